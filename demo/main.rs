@@ -1,0 +1,3 @@
+//! The `softlane` command.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! Softlane, a Vulkan driver for machines with no GPU.
+
+mod ir;
