@@ -26,7 +26,8 @@ fn main() {
     shim.cpp(true).warnings(false).debug(false).flag("-fno-rtti").file(SHIM).compile("shim");
 
     println!("cargo::rustc-link-search=native={}", ask(&["--libdir"]));
-    for library in ask(&[&["--link-static", "--libs"], &COMPONENTS[..]].concat()).split_whitespace() {
+    for library in ask(&[&["--link-static", "--libs"], &COMPONENTS[..]].concat()).split_whitespace()
+    {
         println!("cargo::rustc-link-lib=static:-bundle={}", library.trim_start_matches("-l"));
     }
     let system = ask(&["--link-static", "--system-libs"]);

@@ -1,5 +1,122 @@
 //! Scalar, structured SSA that describes one invocation.
+//!
+//! A [`Function`] is a flat list of instructions, and a [`Value`] is the index of the one that makes
+//! it. Markers bracket the regions of the control-flow tree, so no pass needs recursion:
+//!
+//! ```text
+//! block … end          an exit to it goes to its end, whose phis take the exit's operands
+//! if c … else … end    the same, with two arms
+//! loop … end           an exit to it starts the next iteration; its phis follow the marker
+//! ```
+//!
+//! Invocations that part ways meet again at the `end` that they exit to. Every operation is defined
+//! for every input, and every access is checked, so inactive lanes may compute whatever they like.
+//! Build code with [`Builder`]; [`verify`] lists the invariants.
 
 #![forbid(unsafe_code)]
 
+mod address;
+mod builder;
+pub mod evaluate;
+mod expr;
+#[cfg(test)]
+pub mod interpret;
+mod op;
+mod print;
+mod regions;
 pub mod resources;
+mod simplify;
+mod verify;
+mod writer;
+
+use std::ops::Index;
+
+use smallvec::SmallVec;
+
+pub use address::Address;
+pub use builder::{Builder, Pointer, Variable};
+pub use expr::{Expr, Operand};
+pub use op::*;
+pub use regions::Regions;
+pub use verify::verify;
+pub use writer::Label;
+
+/// The code of one invocation. Instruction 0 is a `block` around all the others.
+#[derive(Clone, Debug, Default)]
+pub struct Function {
+    /// In program order.
+    pub instructions: Vec<Instruction>,
+    /// Invocations in a workgroup.
+    pub invocations: u32,
+    /// The subgroup size, if the code can observe it. Otherwise any vector width will do.
+    pub subgroup_size: Option<u32>,
+    /// The size of workgroup memory.
+    pub shared_bytes: u32,
+    /// Constant data, named by [`Input::Table`].
+    pub tables: Vec<Vec<u8>>,
+}
+
+/// An operation with its operands.
+#[derive(Clone, Debug)]
+pub struct Instruction {
+    /// What it does.
+    pub op: Op,
+    /// The type of its result.
+    pub ty: Type,
+    /// Its operands, as [`Op`] describes them.
+    pub args: Args,
+    /// Where it came from, in terms that the producer of the function chooses.
+    pub position: u32,
+}
+
+/// A list of operands.
+pub type Args = SmallVec<[Value; 4]>;
+
+/// An instruction, or its result.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Value(u32);
+
+impl Value {
+    /// The region around the whole function.
+    pub const ROOT: Self = Self(0);
+
+    /// The instruction at this index.
+    pub fn at(index: usize) -> Self {
+        Self(index as u32)
+    }
+
+    /// Its index, for dense tables.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl Index<Value> for Function {
+    type Output = Instruction;
+
+    fn index(&self, value: Value) -> &Instruction {
+        &self.instructions[value.index()]
+    }
+}
+
+impl Function {
+    /// The instructions in program order.
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (Value, &Instruction)> {
+        self.instructions.iter().enumerate().map(|(index, inst)| (Value::at(index), inst))
+    }
+
+    /// The bits of `value`, if it is a constant.
+    pub fn constant(&self, value: Value) -> Option<u64> {
+        match self[value].op {
+            Op::Const(bits) => Some(bits),
+            _ => None,
+        }
+    }
+
+    /// The phis that follow a `loop` or `end` marker.
+    pub fn phis(&self, marker: Value) -> impl Iterator<Item = Value> {
+        (marker.index() + 1..self.instructions.len())
+            .map(Value::at)
+            .take_while(|&value| self[value].op == Op::Phi)
+    }
+}
