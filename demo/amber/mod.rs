@@ -1,0 +1,48 @@
+//! AmberScript, the test format of google/amber and the Vulkan CTS.
+//!
+//! Where Amber's documentation and its program differ, scripts were written against the program,
+//! so that is what is followed.
+
+mod element;
+mod execute;
+mod expect;
+mod lexer;
+mod parse;
+mod script;
+mod shader;
+
+use std::path::Path;
+
+use crate::files;
+use crate::source::SpirvVersion;
+use crate::vulkan::Driver;
+
+/// Why a script did not pass.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The script needs something that the device or this runner lacks.
+    #[error("needs {0}")]
+    Missing(String),
+    #[error("line {line}: {message}")]
+    Line { line: usize, message: String },
+    #[error("{0:#}")]
+    Other(#[from] anyhow::Error),
+}
+
+type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    fn at(line: usize, message: impl std::fmt::Display) -> Error {
+        Error::Line { line, message: format!("{message:#}") }
+    }
+
+    fn missing(feature: &str) -> Error {
+        Error::Missing(feature.to_owned())
+    }
+}
+
+/// Runs the script at `path`. `version` is for shaders that name no target environment.
+pub fn run(path: &Path, driver: &Driver, version: SpirvVersion) -> Result<()> {
+    let script = parse::parse(&files::read_text(path)?, path)?;
+    execute::execute(script, driver, version)
+}

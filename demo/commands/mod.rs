@@ -1,0 +1,3 @@
+//! One module for each subcommand, with its `Args` and its `main`.
+
+pub mod test;

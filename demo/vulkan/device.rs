@@ -1,0 +1,149 @@
+//! A logical device with everything enabled, the objects that it owns, and its queue.
+
+use std::ffi::CString;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use ash::prelude::VkResult;
+use ash::vk;
+
+use super::driver::{Driver, Instance, extension_names};
+use super::features::Features;
+
+pub struct Device {
+    pub(super) api: ash::Device,
+    pub(super) memory: vk::PhysicalDeviceMemoryProperties,
+    pub features: Features,
+    pub limits: vk::PhysicalDeviceLimits,
+    extensions: Vec<CString>,
+    queue_family: u32,
+    instance: Instance,
+}
+
+impl Device {
+    /// Opens the driver's first device. Must be called before any thread is started.
+    pub fn open(driver: &Driver) -> Result<Device> {
+        let instance = Instance::new(driver)?;
+        let api = &instance.api;
+        // SAFETY: the instance is alive.
+        let devices = unsafe { api.enumerate_physical_devices() };
+        let physical = *devices.context("cannot list devices")?.first().context("no device")?;
+        // SAFETY: `physical` belongs to the instance.
+        let (properties, memory, families, extensions) = unsafe {
+            (
+                api.get_physical_device_properties(physical),
+                api.get_physical_device_memory_properties(physical),
+                api.get_physical_device_queue_family_properties(physical),
+                extension_names(&api.enumerate_device_extension_properties(physical)?),
+            )
+        };
+        let version = properties.api_version;
+        ensure!(version >= vk::API_VERSION_1_1, "the device does not offer Vulkan 1.1");
+        let family = families.iter().position(|f| f.queue_flags.contains(vk::QueueFlags::COMPUTE));
+        let queue_family = family.context("the device has no compute queue")? as u32;
+
+        // Vulkan forbids these two beside their successors in the core.
+        let superseded =
+            [ash::ext::buffer_device_address::NAME, c"VK_AMD_negative_viewport_height"];
+        let names = extensions.iter().filter(|name| !superseded.contains(&name.as_c_str()));
+        let names: Vec<_> = names.map(|name| name.as_ptr()).collect();
+        let queues = [vk::DeviceQueueCreateInfo::default()
+            .queue_family_index(queue_family)
+            .queue_priorities(&[1.0])];
+        // SAFETY: only what the device has just offered is asked for.
+        let (features, device) = unsafe {
+            Features::query(api, physical, version, &extensions, |features| {
+                let info = vk::DeviceCreateInfo::default()
+                    .queue_create_infos(&queues)
+                    .enabled_extension_names(&names)
+                    .push_next(features);
+                api.create_device(physical, &info, None)
+            })
+        };
+        let api = device.context("cannot create the device")?;
+        let limits = properties.limits;
+        Ok(Device { api, memory, features, limits, extensions, queue_family, instance })
+    }
+
+    /// Whether the device or its instance has an extension.
+    pub fn has_extension(&self, name: &str) -> bool {
+        let mut offered = self.extensions.iter().chain(&self.instance.extensions);
+        offered.any(|extension| extension.as_bytes() == name.as_bytes())
+    }
+
+    /// Creates an object that is destroyed when the result is dropped.
+    ///
+    /// # Safety
+    /// `info` is valid for `create`, and `destroy` is its counterpart.
+    pub(super) unsafe fn create<Info, Handle: Copy>(
+        &self,
+        create: unsafe fn(&ash::Device, &Info, Allocator) -> VkResult<Handle>,
+        destroy: Destroy<Handle>,
+        info: &Info,
+    ) -> VkResult<Owned<'_, Handle>> {
+        // SAFETY: the caller's promise.
+        let handle = unsafe { create(&self.api, info, None) }?;
+        Ok(Owned { device: self, handle, destroy })
+    }
+
+    /// Runs the commands that `record` adds, and makes their writes visible to the host.
+    /// Returns the time from submission to completion.
+    ///
+    /// # Safety
+    /// The commands are valid, and the host is not using the memory that they write.
+    pub(super) unsafe fn submit(
+        &self,
+        record: impl FnOnce(vk::CommandBuffer),
+    ) -> VkResult<Duration> {
+        use ash::Device as Api;
+        let api = &self.api;
+        let pool = vk::CommandPoolCreateInfo::default().queue_family_index(self.queue_family);
+        let barrier = vk::MemoryBarrier::default()
+            .src_access_mask(vk::AccessFlags::MEMORY_WRITE)
+            .dst_access_mask(vk::AccessFlags::MEMORY_READ | vk::AccessFlags::MEMORY_WRITE);
+        let before = vk::PipelineStageFlags::ALL_COMMANDS;
+        let after = before | vk::PipelineStageFlags::HOST;
+        // SAFETY: the pool is private to this call, and outlives the work.
+        unsafe {
+            let pool = self.create(Api::create_command_pool, Api::destroy_command_pool, &pool)?;
+            let info = vk::CommandBufferAllocateInfo::default().command_pool(pool.handle);
+            let commands = api.allocate_command_buffers(&info.command_buffer_count(1))?;
+            api.begin_command_buffer(commands[0], &vk::CommandBufferBeginInfo::default())?;
+            record(commands[0]);
+            let flags = vk::DependencyFlags::empty();
+            api.cmd_pipeline_barrier(commands[0], before, after, flags, &[barrier], &[], &[]);
+            api.end_command_buffer(commands[0])?;
+
+            let queue = api.get_device_queue(self.queue_family, 0);
+            let submit = vk::SubmitInfo::default().command_buffers(&commands);
+            let start = Instant::now();
+            api.queue_submit(queue, &[submit], vk::Fence::null())?;
+            api.queue_wait_idle(queue)?;
+            Ok(start.elapsed())
+        }
+    }
+}
+
+impl Drop for Device {
+    fn drop(&mut self) {
+        // SAFETY: every object borrows the device, and `submit` leaves the queue idle.
+        unsafe { self.api.destroy_device(None) }
+    }
+}
+
+type Allocator<'a> = Option<&'a vk::AllocationCallbacks<'a>>;
+type Destroy<Handle> = unsafe fn(&ash::Device, Handle, Allocator);
+
+/// A Vulkan object, destroyed with its Rust value.
+pub(super) struct Owned<'d, Handle: Copy> {
+    pub device: &'d Device,
+    pub handle: Handle,
+    pub destroy: Destroy<Handle>,
+}
+
+impl<Handle: Copy> Drop for Owned<'_, Handle> {
+    fn drop(&mut self) {
+        // SAFETY: the handle came from this device, whose queue is idle between submissions.
+        unsafe { (self.destroy)(&self.device.api, self.handle, None) }
+    }
+}

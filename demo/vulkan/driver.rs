@@ -1,0 +1,105 @@
+//! Chooses the driver, and creates an instance on it.
+
+use std::env;
+use std::ffi::{CString, OsString};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use ash::vk;
+use libloading::Library;
+
+use crate::usage::wrong_call;
+
+/// The driver that is linked in, or one behind the system's loader.
+#[derive(clap::Args)]
+pub struct Driver {
+    /// Go through the system's Vulkan loader to the driver with this manifest
+    #[arg(long = "driver", value_name = "MANIFEST", value_parser = existing_file)]
+    pub manifest: Option<PathBuf>,
+}
+
+fn existing_file(text: &str) -> std::io::Result<PathBuf> {
+    let path = std::path::absolute(text)?;
+    if path.metadata()?.is_dir() { Err(std::io::ErrorKind::IsADirectory.into()) } else { Ok(path) }
+}
+
+/// The environment variables that make the loader offer one driver and no other.
+pub fn select_driver(manifest: &Path) -> Result<[(&'static str, Option<OsString>); 5]> {
+    let list = env::join_paths([manifest]).map_err(|_| {
+        wrong_call!("the Vulkan loader cannot take a path with a colon: {}", manifest.display())
+    })?;
+    Ok([
+        ("VK_DRIVER_FILES", Some(list.clone())),
+        // Loaders before 1.3.207 know only this name.
+        ("VK_ICD_FILENAMES", Some(list)),
+        ("VK_ADD_DRIVER_FILES", None),
+        ("VK_LOADER_DRIVERS_SELECT", None),
+        ("VK_LOADER_DRIVERS_DISABLE", None),
+    ])
+}
+
+/// An instance with every extension that is offered.
+pub struct Instance {
+    pub api: ash::Instance,
+    pub extensions: Vec<CString>,
+    _loader: Option<Library>,
+}
+
+impl Instance {
+    /// May change the environment, so it must be called before any thread is started.
+    pub fn new(driver: &Driver) -> Result<Instance> {
+        let (loader, get_instance_proc_addr) = match &driver.manifest {
+            Some(manifest) => open_loader(manifest).map(|(lib, entry)| (Some(lib), entry))?,
+            None => anyhow::bail!("name a driver with --driver"),
+        };
+        // SAFETY: the function is a `vkGetInstanceProcAddr` whose library outlives the instance.
+        let entry = unsafe { ash::Entry::from_static_fn(ash::StaticFn { get_instance_proc_addr }) };
+        // SAFETY: the call has no preconditions.
+        let offered = unsafe { entry.enumerate_instance_extension_properties(None) };
+        let extensions = extension_names(&offered.context("cannot list instance extensions")?);
+        let names: Vec<_> = extensions.iter().map(|name| name.as_ptr()).collect();
+        let application = vk::ApplicationInfo::default()
+            .application_name(c"softlane")
+            .api_version(vk::API_VERSION_1_3);
+        let info = vk::InstanceCreateInfo::default()
+            .application_info(&application)
+            .enabled_extension_names(&names);
+        // SAFETY: `info` borrows all that it points to.
+        let api = unsafe { entry.create_instance(&info, None) };
+        let api = api.with_context(|| match &driver.manifest {
+            Some(manifest) => format!("the Vulkan loader cannot start {}", manifest.display()),
+            None => "cannot start the driver".to_owned(),
+        })?;
+        Ok(Instance { api, extensions, _loader: loader })
+    }
+}
+
+impl Drop for Instance {
+    fn drop(&mut self) {
+        // SAFETY: a device owns its instance, and is destroyed first.
+        unsafe { self.api.destroy_instance(None) }
+    }
+}
+
+fn open_loader(manifest: &Path) -> Result<(Library, vk::PFN_vkGetInstanceProcAddr)> {
+    for (name, value) in select_driver(manifest)? {
+        // SAFETY: the process has one thread, as `Instance::new` requires.
+        unsafe {
+            match value {
+                Some(value) => env::set_var(name, value),
+                None => env::remove_var(name),
+            }
+        }
+    }
+    // SAFETY: this is the Vulkan loader's name, and the symbol has this type in it.
+    unsafe {
+        let library = Library::new("libvulkan.so.1")
+            .context("--driver needs the Vulkan loader; Debian and Ubuntu have it in libvulkan1")?;
+        let entry = *library.get(c"vkGetInstanceProcAddr")?;
+        Ok((library, entry))
+    }
+}
+
+pub fn extension_names(offered: &[vk::ExtensionProperties]) -> Vec<CString> {
+    offered.iter().filter_map(|e| e.extension_name_as_c_str().ok()).map(CString::from).collect()
+}
