@@ -1,0 +1,141 @@
+//! Bytes to a checked module: types, decorations, specialised constants, interface, source lines.
+//!
+//! There are two steps. [`Binary`] checks what holds under any specialisation: the grammar, that
+//! ids are defined once, the shape of functions, and that none is recursive. [`Module`] then builds
+//! the declarations. The operand types of the instructions in functions are left to their reader.
+
+#![forbid(unsafe_code)]
+
+mod annotations;
+mod binary;
+mod constants;
+mod disassemble;
+mod error;
+mod functions;
+mod grammar;
+mod instruction;
+mod interface;
+pub mod limits;
+mod lines;
+mod spec_op;
+mod types;
+
+use std::collections::BTreeMap;
+
+use rspirv::spirv::{Capability, Op};
+
+pub use annotations::Target;
+pub use binary::{Binary, InstructionSet};
+pub use constants::{Constant, ConstantId, SpecConstant};
+pub use disassemble::disassemble;
+pub(crate) use error::invalid;
+pub use error::{Error, Problem};
+pub use functions::{Block, Function};
+pub use instruction::Instruction;
+pub use interface::{EntryPoint, Global};
+pub use types::{MatrixLayout, Member, Scalar, Type, TypeId, TypeKind};
+
+/// A SPIR-V `<id>`. No instruction defines 0.
+pub type Id = u32;
+
+/// The bytes of each specialisation constant, by `SpecId`, as Vulkan gives them.
+pub type Specialization = BTreeMap<u32, Vec<u8>>;
+
+/// Reports what is wrong with a module whatever its specialisation.
+pub fn check(bytes: &[u8]) -> Result<(), Error> {
+    Binary::parse(bytes).map(drop)
+}
+
+/// A specialised module.
+#[derive(Debug)]
+pub struct Module {
+    pub binary: Binary,
+    pub entry_points: Vec<EntryPoint>,
+    pub globals: Vec<Global>,
+    /// Those that have a `SpecId`.
+    pub spec_constants: Vec<SpecConstant>,
+    /// A type comes after its parts. Only a pointer may name a later one.
+    types: Vec<Type>,
+    constants: Vec<Constant>,
+    /// How many constituents the composites in `constants` have in all.
+    constituents: usize,
+    /// By [`Binary::index`].
+    declarations: Vec<Declaration>,
+    modes: interface::Modes,
+}
+
+/// What an id stands for outside functions.
+#[derive(Clone, Copy, Debug)]
+pub enum Declaration {
+    Type(TypeId),
+    /// `OpUndef` is the constant zero.
+    Constant(TypeId, ConstantId),
+    /// An index into [`Module::globals`].
+    Global(u32),
+    Other,
+}
+
+impl Module {
+    /// Checks a module of either byte order, and gives its specialisation constants their values.
+    pub fn parse(bytes: &[u8], specialization: &Specialization) -> Result<Module, Error> {
+        let binary = Binary::parse(bytes)?;
+        let mut module = Module {
+            entry_points: Vec::new(),
+            globals: Vec::new(),
+            spec_constants: Vec::new(),
+            types: Vec::new(),
+            constants: vec![Constant::Zero],
+            constituents: 0,
+            declarations: vec![Declaration::Other; binary.id_count()],
+            modes: Vec::new(),
+            binary,
+        };
+        let mut words = Vec::new();
+        for position in module.binary.declarations() {
+            // The copy frees the module to be changed while the instruction is read.
+            words.clear();
+            words.extend_from_slice(module.binary.words_at(position));
+            let instruction = Instruction::from_checked(&words, position);
+            module.declare(&instruction, specialization).map_err(|p| module.error(position, p))?;
+        }
+        module.modes = module.read_modes();
+        module.entry_points = module.read_entry_points()?;
+        Ok(module)
+    }
+
+    fn declare(&mut self, inst: &Instruction, values: &Specialization) -> Result<(), Problem> {
+        let declaration = match inst.op {
+            Op::Capability if inst.operands[0] == Capability::Kernel as u32 => {
+                return Err(invalid!("this is an OpenCL kernel, not a Vulkan shader"));
+            }
+            Op::TypeForwardPointer => return self.declare_forward_pointer(inst),
+            Op::Variable => self.declare_global(inst)?,
+            op if op.is_constant() || op == Op::Undef => self.declare_constant(inst, values)?,
+            op if op.is_type() => Declaration::Type(self.declare_type(inst)?),
+            _ => return Ok(()),
+        };
+        self.define(inst.result, declaration);
+        Ok(())
+    }
+
+    fn define(&mut self, id: Id, declaration: Declaration) {
+        if let Some(index) = self.binary.index(id) {
+            self.declarations[index] = declaration;
+        }
+    }
+
+    /// What `id` stands for, if it is defined outside functions.
+    pub fn declaration(&self, id: Id) -> Declaration {
+        self.binary.index(id).map_or(Declaration::Other, |index| self.declarations[index])
+    }
+
+    /// Where the instruction at `position` comes from: `blur.comp:14`, else the instruction.
+    pub fn place(&self, position: u32) -> String {
+        self.binary.place(position)
+    }
+
+    /// An error in the instruction at `position`.
+    pub fn error(&self, position: u32, problem: Problem) -> Error {
+        self.binary.error(position, problem)
+    }
+}
