@@ -5,7 +5,8 @@
 
 use super::evaluate::{self, evaluate};
 use super::{
-    Atomic, Builder, Expr, Function, Input, Op, Pointer, Regions, Scan, Space, Type, Value, verify,
+    Atomic, Binary, Builder, Expr, Function, Input, Op, Pointer, Regions, Scan, Space, Type, Value,
+    verify,
 };
 
 /// Blocks of bytes at made-up addresses.
@@ -27,11 +28,22 @@ impl Memory {
 
 /// Runs one workgroup. `MulAdd` is fused, and `Contractible` operations are not.
 pub fn interpret(function: &Function, memory: &mut Memory, context: u64, group: [u32; 3]) {
+    run_workgroup(function, memory, context, group, true);
+}
+
+fn run_workgroup(
+    function: &Function,
+    memory: &mut Memory,
+    context: u64,
+    group: [u32; 3],
+    has_fma: bool,
+) {
     let blocks = memory.0.len();
     let count = function.invocations as usize;
     let mut workgroup = Workgroup {
         function,
         regions: Regions::new(function),
+        has_fma,
         context,
         group,
         shared: memory.add(vec![0; function.shared_bytes as usize]),
@@ -47,6 +59,24 @@ pub fn interpret(function: &Function, memory: &mut Memory, context: u64, group: 
 /// Applies `formula` to each row of `inputs`, which are bit patterns of these types, and returns the
 /// bits of its results.
 pub fn apply(
+    types: &[Type],
+    inputs: &[Vec<u64>],
+    formula: impl for<'b> FnOnce(&[Expr<'b>]) -> Vec<Expr<'b>>,
+) -> Vec<Vec<u64>> {
+    apply_on(true, types, inputs, formula)
+}
+
+/// Like [`apply`], on a CPU without FMA.
+pub fn apply_unfused(
+    types: &[Type],
+    inputs: &[Vec<u64>],
+    formula: impl for<'b> FnOnce(&[Expr<'b>]) -> Vec<Expr<'b>>,
+) -> Vec<Vec<u64>> {
+    apply_on(false, types, inputs, formula)
+}
+
+fn apply_on(
+    has_fma: bool,
     types: &[Type],
     inputs: &[Vec<u64>],
     formula: impl for<'b> FnOnce(&[Expr<'b>]) -> Vec<Expr<'b>>,
@@ -68,7 +98,7 @@ pub fn apply(
         bytes.resize(ROW_BYTES, 0);
         let mut memory = Memory::default();
         let row = memory.add(bytes);
-        interpret(&function, &mut memory, row, [0; 3]);
+        run_workgroup(&function, &mut memory, row, [0; 3], has_fma);
         memory.at(row).chunks(8).take(result_count).map(read).collect()
     };
     inputs.iter().map(run).collect()
@@ -78,6 +108,7 @@ struct Workgroup<'a> {
     function: &'a Function,
     regions: Regions,
     memory: &'a mut Memory,
+    has_fma: bool,
     context: u64,
     group: [u32; 3],
     shared: u64,
@@ -136,6 +167,10 @@ impl Workgroup<'_> {
             Op::Local(bytes) => self.memory.add(vec![0; bytes as usize]),
             Op::Load(_) | Op::Store(_) | Op::Atomic(..) => self.access(value, id, &args),
             Op::Ballot | Op::Shuffle | Op::Scan(..) => self.across_lanes(value, id, active),
+            Op::MulAdd if !self.has_fma => {
+                let product = evaluate::binary(Binary::FMul, inst.ty, args[0], args[1]);
+                evaluate::binary(Binary::FAdd, inst.ty, product, args[2])
+            }
             op => {
                 let from = inst.args.first().map_or(inst.ty, |&arg| function[arg].ty);
                 evaluate(if op == Op::MulAdd { Op::Fma } else { op }, inst.ty, from, &args).unwrap()

@@ -21,6 +21,7 @@ pub mod evaluate;
 mod expr;
 #[cfg(test)]
 pub mod interpret;
+pub mod maths;
 mod op;
 mod print;
 mod regions;
