@@ -1,10 +1,11 @@
-//! Reading the user's files within a size limit.
+//! Reads the user's files within a size limit, and writes them whole or not at all.
 
-use std::fs::File;
-use std::io::{self, Read};
+use std::fs::{self, File, Permissions};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::usage::wrong_call;
 
@@ -40,4 +41,42 @@ pub fn decode(bytes: &[u8]) -> String {
 /// The folder that holds `path`, which is `.` for a bare name.
 pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// A file's extension in lower case, or nothing.
+pub fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+/// Replaces a file in one step, so that a failure leaves the old one as it was.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || {
+        let existing = path.metadata().ok();
+        if existing.as_ref().is_some_and(|file| !file.is_file()) {
+            // A pipe or a device must be written to, not replaced.
+            return fs::write(path, bytes);
+        }
+        let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        // The umask applies, as to any new file.
+        let permissions = existing.map_or(Permissions::from_mode(0o666), |file| file.permissions());
+        let mut builder = tempfile::Builder::new();
+        let mut file = builder.permissions(permissions).tempfile_in(folder_of(&target))?;
+        file.write_all(bytes)?;
+        file.persist(target).map(drop).map_err(|failed| failed.error)
+    };
+    // Only the kind: the full error would name the temporary file.
+    write()
+        .map_err(|error| io::Error::from(error.kind()))
+        .with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Refuses a path that cannot be written, before any time is spent on its contents.
+pub fn check_output(path: &Path) -> Result<()> {
+    if path.is_dir() {
+        return Err(wrong_call!("cannot write {}: it is a folder", path.display()));
+    }
+    if !folder_of(path).is_dir() {
+        return Err(wrong_call!("cannot write {}: its folder does not exist", path.display()));
+    }
+    Ok(())
 }

@@ -2,22 +2,28 @@
 
 mod amber;
 mod commands;
+mod data;
 mod files;
+mod module;
 mod scalar;
 mod source;
 mod usage;
 mod vulkan;
 
-use std::io::{self, Write};
+use std::io;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use commands::test;
+use commands::{exec, inspect, manifest, run, test};
 
 const AFTER_HELP: &str = "\
 Examples:
+  softlane run double.comp --buffer values=1,2,3,4
+  softlane inspect blur.spv
+  softlane compile blur.spv --emit asm
   softlane test tests/shaders
+  softlane exec -- vulkaninfo --summary
 
 Exit status: 0 for success, 1 for a failed shader or check, 2 for a wrong call.";
 
@@ -31,7 +37,11 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Run(run::Args),
+    Inspect(inspect::Args),
     Test(test::Args),
+    Manifest(manifest::Args),
+    Exec(exec::Args),
 }
 
 fn main() -> ExitCode {
@@ -40,14 +50,11 @@ fn main() -> ExitCode {
     unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
     let out = &mut io::stdout();
     let result = match Cli::parse().command {
+        Command::Run(args) => run::main(&args, out),
+        Command::Inspect(args) => inspect::main(&args, out),
         Command::Test(args) => test::main(&args, out),
+        Command::Manifest(args) => manifest::main(&args, out),
+        Command::Exec(args) => exec::main(&args),
     };
-    result.unwrap_or_else(|error| report(&error))
-}
-
-/// Prints an error, and gives the exit status that it calls for.
-fn report(error: &anyhow::Error) -> ExitCode {
-    // There is nowhere left to report a failure to write to standard error.
-    let _ = writeln!(io::stderr(), "error: {error:#}");
-    ExitCode::from(if error.is::<usage::WrongCall>() { 2 } else { 1 })
+    result.unwrap_or_else(|error| usage::report(&error))
 }

@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use half::f16;
+use softlane::reflect;
 
 /// A scalar type as it is stored in a buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,6 +19,17 @@ pub enum Kind {
     Signed,
     Unsigned,
     Float,
+}
+
+impl Kind {
+    /// As in Rust and NumPy.
+    pub fn letter(self) -> char {
+        match self {
+            Kind::Signed => 'i',
+            Kind::Unsigned => 'u',
+            Kind::Float => 'f',
+        }
+    }
 }
 
 impl Scalar {
@@ -60,6 +72,16 @@ impl Scalar {
         self.load(&bytes)
     }
 
+    /// `value` if it keeps its meaning in this type. Only a float's precision may be lost.
+    pub fn admit(self, value: Number) -> Result<Number, DoesNotFit> {
+        let stored = self.round(value);
+        let fits = match self.kind {
+            Kind::Float => stored.to_f64().is_finite() == value.to_f64().is_finite(),
+            _ => stored.to_integer() == value.to_integer(),
+        };
+        if fits { Ok(stored) } else { Err(DoesNotFit { value, scalar: self }) }
+    }
+
     /// The shortest text that reads back as `value`, a value of this type.
     pub fn display(self, value: Number) -> String {
         match (value, self.bytes) {
@@ -75,14 +97,29 @@ impl Scalar {
     }
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("{value} does not fit in {scalar}")]
+pub struct DoesNotFit {
+    value: Number,
+    scalar: Scalar,
+}
+
+/// A boolean becomes the 32-bit integer that Vulkan passes it as.
+impl From<reflect::Scalar> for Scalar {
+    fn from(scalar: reflect::Scalar) -> Scalar {
+        use reflect::Scalar::*;
+        let kind = match scalar {
+            I8 | I16 | I32 | I64 => Kind::Signed,
+            F16 | F32 | F64 => Kind::Float,
+            _ => Kind::Unsigned,
+        };
+        Scalar { kind, bytes: scalar.size() as usize }
+    }
+}
+
 impl fmt::Display for Scalar {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let kind = match self.kind {
-            Kind::Signed => "int",
-            Kind::Unsigned => "uint",
-            Kind::Float => "float",
-        };
-        write!(f, "{kind}{}", 8 * self.bytes)
+        write!(f, "{}{}", self.kind.letter(), 8 * self.bytes)
     }
 }
 

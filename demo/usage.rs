@@ -1,4 +1,14 @@
-//! The error that blames the command line rather than a shader, and so has its own exit status.
+//! Tells a wrong call from a failed shader, since they have different exit statuses.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+/// Prints an error, and gives the exit status that it calls for.
+pub fn report(error: &anyhow::Error) -> ExitCode {
+    // There is nowhere left to report a failure to write to standard error.
+    let _ = writeln!(io::stderr(), "error: {error:#}");
+    ExitCode::from(if error.is::<WrongCall>() { 2 } else { 1 })
+}
 
 /// A mistake in the arguments that only shows after they have been parsed.
 #[derive(Debug, thiserror::Error)]

@@ -1,3 +1,12 @@
 //! One module for each subcommand, with its `Args` and its `main`.
 
+pub mod exec;
+pub mod inspect;
+pub mod manifest;
+pub mod run;
 pub mod test;
+
+/// A time as it is reported: to the microsecond.
+fn milliseconds(time: std::time::Duration) -> f64 {
+    time.as_micros() as f64 / 1000.0
+}

@@ -63,11 +63,7 @@ impl<'d> ComputePipeline<'d> {
         push: &[u8],
     ) -> Result<Duration> {
         let device = self.pipeline.device;
-        let limit = device.limits.max_compute_work_group_count;
-        ensure!(
-            groups.iter().zip(&limit).all(|(count, limit)| count <= limit),
-            "{groups:?} workgroups is beyond the device's limit of {limit:?}"
-        );
+        device.check_groups(groups)?;
         self.descriptors.write(device, buffers)?;
         let (sets, offsets) = (&self.descriptors.sets, self.descriptors.dynamic_offsets());
         let mut push = push.to_vec();

@@ -71,6 +71,13 @@ impl Device {
         offered.any(|extension| extension.as_bytes() == name.as_bytes())
     }
 
+    pub fn check_groups(&self, groups: [u32; 3]) -> Result<()> {
+        let limit = self.limits.max_compute_work_group_count;
+        let fits = groups.iter().zip(&limit).all(|(count, limit)| count <= limit);
+        ensure!(fits, "{groups:?} workgroups is beyond the device's limit of {limit:?}");
+        Ok(())
+    }
+
     /// Creates an object that is destroyed when the result is dropped.
     ///
     /// # Safety

@@ -10,6 +10,9 @@ use libloading::Library;
 
 use crate::usage::wrong_call;
 
+/// The version of Vulkan that Softlane offers, and that this client asks any driver for.
+pub const API_VERSION: u32 = vk::API_VERSION_1_3;
+
 /// The driver that is linked in, or one behind the system's loader.
 #[derive(clap::Args)]
 pub struct Driver {
@@ -58,9 +61,8 @@ impl Instance {
         let offered = unsafe { entry.enumerate_instance_extension_properties(None) };
         let extensions = extension_names(&offered.context("cannot list instance extensions")?);
         let names: Vec<_> = extensions.iter().map(|name| name.as_ptr()).collect();
-        let application = vk::ApplicationInfo::default()
-            .application_name(c"softlane")
-            .api_version(vk::API_VERSION_1_3);
+        let application =
+            vk::ApplicationInfo::default().application_name(c"softlane").api_version(API_VERSION);
         let info = vk::InstanceCreateInfo::default()
             .application_info(&application)
             .enabled_extension_names(&names);

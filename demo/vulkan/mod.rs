@@ -11,4 +11,4 @@ pub use buffer::{Buffer, MAX_BUFFER_BYTES};
 pub use compute::{ComputePipeline, Stage};
 pub use descriptors::{Binding, Bindings, BufferRange};
 pub use device::Device;
-pub use driver::{Driver, select_driver};
+pub use driver::{API_VERSION, Driver, select_driver};

@@ -16,6 +16,7 @@ use anyhow::Result;
 use serde_json::json;
 use walkdir::WalkDir;
 
+use crate::files;
 use crate::source::SpirvVersion;
 use crate::usage::wrong_call;
 use crate::vulkan::Driver;
@@ -107,8 +108,7 @@ fn find_scripts(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
                 let cause = error.io_error().map_or(error.to_string(), ToString::to_string);
                 wrong_call!("cannot read {}: {cause}", error.path().unwrap_or(path).display())
             })?;
-            let is_script =
-                entry.path().extension().is_some_and(|e| e.eq_ignore_ascii_case("amber"));
+            let is_script = files::extension(entry.path()) == "amber";
             if !entry.path().is_dir() && (is_script || entry.depth() == 0) {
                 scripts.push(entry.into_path());
             }

@@ -1,0 +1,143 @@
+//! Prints and saves what a dispatch leaves in its buffers.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::Args;
+use super::inputs::Input;
+use super::places::Places;
+use crate::data::picture::Picture;
+use crate::data::print::Value;
+use crate::data::{Shape, npy};
+use crate::files;
+use crate::usage::wrong_call;
+use crate::vulkan::Buffer;
+
+/// How much of an array is shown when nobody has asked for it by name.
+const PREVIEW_ELEMENTS: usize = 256;
+
+/// Planned before the dispatch, so that a wrong flag costs no time.
+pub struct Outputs {
+    prints: Vec<Part>,
+    preview: bool,
+    saves: Vec<(Part, Format, PathBuf)>,
+}
+
+/// A place, with the length that its buffer gives it.
+struct Part {
+    label: String,
+    type_name: String,
+    shape: Shape,
+    buffer: usize,
+    offset: usize,
+}
+
+enum Format {
+    Raw,
+    Npy { dimensions: Option<Vec<usize>> },
+    Png(Picture),
+}
+
+impl Outputs {
+    /// `invocations` is the width and height of the dispatch.
+    pub fn plan(
+        args: &Args,
+        places: &Places,
+        inputs: &[Input],
+        invocations: [u32; 2],
+    ) -> Result<Outputs> {
+        let part = |index| Part::new(places, index, inputs);
+        let preview = args.print.is_empty();
+        let mut printed = Vec::new();
+        for name in &args.print {
+            printed
+                .push(places.find(name).map_err(|error| wrong_call!("--print {name}: {error}"))?);
+        }
+        if preview && args.save.is_empty() {
+            printed.extend(places.blocks().filter(|&block| places.all[block].writable));
+        }
+        let prints =
+            printed.into_iter().flat_map(|index| places.members(index)).map(part).collect();
+        let mut saves = Vec::new();
+        for (name, path) in &args.save {
+            let (path, blame) =
+                (PathBuf::from(path), |error| wrong_call!("--save {name}: {error}"));
+            let part = part(places.find(name).map_err(blame)?);
+            files::check_output(&path)?;
+            let dimensions = inputs[part.buffer].dimensions.clone();
+            let format = match files::extension(&path).as_str() {
+                "npy" => Format::Npy { dimensions },
+                "png" => {
+                    let of_input = match dimensions.as_deref() {
+                        Some(&[height, width] | &[height, width, _]) => {
+                            Some([width as u32, height as u32])
+                        }
+                        _ => None,
+                    };
+                    let size = args.size.or(of_input).unwrap_or(invocations);
+                    Format::Png(Picture::new(&part.shape, size).map_err(blame)?)
+                }
+                _ => Format::Raw,
+            };
+            saves.push((part, format, path));
+        }
+        Ok(Outputs { prints, preview, saves })
+    }
+
+    pub fn save(&self, buffers: &[Buffer]) -> Result<()> {
+        for (part, format, path) in &self.saves {
+            let Value { shape, bytes } = part.value(buffers);
+            match format {
+                Format::Raw => files::write(path, &bytes[..shape.size()]),
+                Format::Npy { dimensions } => {
+                    files::write(path, &npy::encode(shape, bytes, dimensions.as_deref())?)
+                }
+                Format::Png(picture) => files::write(path, &picture.encode(shape, bytes)?),
+            }?;
+        }
+        Ok(())
+    }
+
+    pub fn print(&self, buffers: &[Buffer], out: &mut dyn Write) -> Result<()> {
+        let limit = if self.preview { PREVIEW_ELEMENTS } else { usize::MAX };
+        for part @ Part { label, type_name, .. } in &self.prints {
+            let left_out =
+                part.value(buffers).print(&format!("{label}: {type_name}"), limit, out)?;
+            if left_out > 0 {
+                writeln!(out, "  ... and {left_out} more, which --print {label} shows")?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes a JSON object, straight from the buffers since they may be huge.
+    pub fn print_json(&self, buffers: &[Buffer], out: &mut dyn Write) -> Result<()> {
+        write!(out, "{{")?;
+        for (index, part) in self.prints.iter().enumerate() {
+            let comma = if index == 0 { "" } else { ", " };
+            write!(out, "{comma}{}: {:#}", json!(part.label), part.value(buffers))?;
+        }
+        Ok(write!(out, "}}")?)
+    }
+}
+
+impl Part {
+    fn new(places: &Places, index: usize, inputs: &[Input]) -> Part {
+        let place = &places.all[index];
+        let shape =
+            place.shape.within(inputs[place.buffer].bytes.len() - place.offset, Shape::size);
+        let mut type_name = place.ty.to_string();
+        if let Shape::Array { length: Some(length), .. } = shape {
+            type_name = type_name.replacen("[]", &format!("[{length}]"), 1);
+        }
+        let label = places.label(index).to_owned();
+        Part { label, type_name, shape, buffer: place.buffer, offset: place.offset }
+    }
+
+    fn value<'a>(&'a self, buffers: &'a [Buffer]) -> Value<'a> {
+        Value { shape: &self.shape, bytes: &buffers[self.buffer].bytes()[self.offset..] }
+    }
+}

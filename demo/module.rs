@@ -1,0 +1,130 @@
+//! Loads a shader file as SPIR-V, and reflects it with the user's specialisation constants.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use softlane::reflect::{self, EntryPoint, Reflection, SpecConstant};
+
+use crate::data::literal;
+use crate::files::{self, MAX_SOURCE_BYTES};
+use crate::scalar::Scalar;
+use crate::source::{Language, Source, SpirvVersion};
+use crate::usage::wrong_call;
+
+/// The options of every subcommand that takes a shader.
+#[derive(clap::Args)]
+pub struct Options {
+    /// The entry point, if the module has several
+    #[arg(short, long, value_name = "NAME")]
+    entry: Option<String>,
+    /// Set a specialisation constant, by name or id
+    #[arg(short, long, value_name = "NAME=VALUE", value_parser = assignment)]
+    spec: Vec<(String, String)>,
+    /// SPIR-V version to compile source for [default: 1.3]
+    #[arg(long, value_name = "VERSION")]
+    spirv_version: Option<SpirvVersion>,
+}
+
+/// Parses `NAME=VALUE`.
+pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("expected a name, `=` and a value")?;
+    Ok((name.trim().to_owned(), value.to_owned()))
+}
+
+pub struct Module {
+    pub spirv: Vec<u8>,
+    pub specialization: BTreeMap<u32, Vec<u8>>,
+    pub reflection: Reflection,
+}
+
+impl Module {
+    /// Reflects `spirv`, which came from `path`.
+    pub fn new(path: &Path, spirv: Vec<u8>, options: &Options) -> Result<Module> {
+        let file = || path.display().to_string();
+        let mut specialization = BTreeMap::new();
+        let mut reflection = reflect::reflect(&spirv, &specialization).with_context(file)?;
+        for (name, value) in &options.spec {
+            let (id, bytes) = specialize(&reflection.spec_constants, name, value)
+                .map_err(|error| wrong_call!("{}: --spec {name}: {error}", file()))?;
+            specialization.insert(id, bytes);
+        }
+        if !specialization.is_empty() {
+            reflection = reflect::reflect(&spirv, &specialization).with_context(file)?;
+        }
+        let module = Module { spirv, specialization, reflection };
+        if let Some(name) = &options.entry
+            && module.entry_points(options).next().is_none()
+        {
+            let names = list(module.reflection.entry_points.iter().map(|entry| &entry.name));
+            return Err(wrong_call!(
+                "{}: no entry point is named `{name}`; it has {names}",
+                file()
+            ));
+        }
+        Ok(module)
+    }
+
+    pub fn load(path: &Path, options: &Options) -> Result<Module> {
+        Module::new(path, read_spirv(path, options)?, options)
+    }
+
+    /// The entry points that `options` selects, each with its index.
+    pub fn entry_points(&self, options: &Options) -> impl Iterator<Item = (usize, &EntryPoint)> {
+        let all = self.reflection.entry_points.iter().enumerate();
+        all.filter(|(_, entry)| options.entry.as_ref().is_none_or(|name| *name == entry.name))
+    }
+}
+
+/// Reads a module, compiling it first if its extension is that of a source language.
+pub fn read_spirv(path: &Path, options: &Options) -> Result<Vec<u8>> {
+    const MAGIC: u32 = 0x0723_0203;
+    let bytes = files::read(path, MAX_SOURCE_BYTES)?;
+    let is_binary = [MAGIC.to_le_bytes(), MAGIC.to_be_bytes()].iter().any(|m| bytes.starts_with(m));
+    let Some(language) = language(path).filter(|_| !is_binary) else { return Ok(bytes) };
+    let text = files::decode(&bytes);
+    // Disassemblers note the version in a comment, which spirv-as itself ignores.
+    let noted =
+        || text.lines().find_map(|line| line.strip_prefix("; Version:")?.trim().parse().ok());
+    let source = Source {
+        text: &text,
+        language,
+        path,
+        first_line: 1,
+        include_folders: &[files::folder_of(path)],
+        version: options.spirv_version.or_else(noted).unwrap_or(SpirvVersion::DEFAULT),
+    };
+    source.compile().with_context(|| path.display().to_string())
+}
+
+fn language(path: &Path) -> Option<Language> {
+    let stage = |path: &Path| {
+        let extension = files::extension(path);
+        ["comp", "vert", "frag", "geom", "tesc", "tese"].into_iter().find(|&s| s == extension)
+    };
+    let inner_stage = || stage(&path.with_extension("")).unwrap_or("comp");
+    match files::extension(path).as_str() {
+        "spvasm" => Some(Language::Assembly),
+        "glsl" => Some(Language::Glsl { stage: inner_stage() }),
+        "hlsl" => Some(Language::Hlsl { stage: inner_stage() }),
+        _ => stage(path).map(|stage| Language::Glsl { stage }),
+    }
+}
+
+fn specialize(constants: &[SpecConstant], name: &str, value: &str) -> Result<(u32, Vec<u8>)> {
+    let is_named = |c: &&SpecConstant| c.name.as_deref() == Some(name) || name.parse() == Ok(c.id);
+    let constant = constants.iter().find(is_named).with_context(|| {
+        let names = constants.iter().map(|c| c.name.clone().unwrap_or_else(|| c.id.to_string()));
+        format!("no such specialisation constant; the module has {}", list(names))
+    })?;
+    let scalar = Scalar::from(constant.ty);
+    let mut bytes = vec![0; scalar.bytes];
+    scalar.store(scalar.admit(literal::number(value.trim())?)?, &mut bytes);
+    Ok((constant.id, bytes))
+}
+
+/// Names with commas between them, or `none`.
+pub fn list(names: impl IntoIterator<Item = impl ToString>) -> String {
+    let names: Vec<_> = names.into_iter().map(|name| name.to_string()).collect();
+    if names.is_empty() { "none".to_owned() } else { names.join(", ") }
+}
