@@ -1,0 +1,113 @@
+//! Zeroed, aligned host memory whose allocation may fail.
+
+use std::alloc::{self, Layout};
+use std::sync::atomic::AtomicU64;
+
+use memmap2::{Advice, MmapOptions, MmapRaw};
+
+use super::Region;
+
+/// A cache line, and the widest vector.
+pub const BLOCK_ALIGNMENT: usize = 64;
+/// From this size on, fresh pages beat clearing the heap's, and freeing returns them to the system.
+const MAPPED_BYTES: usize = 128 << 10;
+const HUGE_PAGE_BYTES: usize = 2 << 20;
+
+/// The system would not give this many bytes.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("{0} bytes could not be allocated")]
+pub struct OutOfMemory(pub u64);
+
+/// Owned memory that starts as zeros. It is aligned and padded to [`BLOCK_ALIGNMENT`].
+pub struct Block {
+    region: Region,
+    origin: Origin,
+}
+
+enum Origin {
+    Heap(Layout),
+    Mapping { _pages: MmapRaw },
+}
+
+impl Block {
+    /// Memory that will be used throughout, so a large block asks for huge pages.
+    pub fn zeroed(bytes: u64) -> Result<Self, OutOfMemory> {
+        Self::new(bytes, bytes >= HUGE_PAGE_BYTES as u64)
+    }
+
+    /// Memory of which little may ever be touched.
+    pub fn sparse(bytes: u64) -> Result<Self, OutOfMemory> {
+        Self::new(bytes, false)
+    }
+
+    fn new(bytes: u64, huge: bool) -> Result<Self, OutOfMemory> {
+        usize::try_from(bytes)
+            .ok()
+            .and_then(|len| if len < MAPPED_BYTES { Self::on_heap(len) } else { Self::mapped(len, huge) })
+            .ok_or(OutOfMemory(bytes))
+    }
+
+    pub fn region(&self) -> Region {
+        self.region
+    }
+
+    /// The memory as words that threads may share.
+    pub fn words(&self) -> &[AtomicU64] {
+        // SAFETY: the memory is ours, aligned and initialised, and atomics allow shared writes.
+        unsafe { std::slice::from_raw_parts(self.region.as_ptr().cast(), self.region.len() / 8) }
+    }
+
+    fn on_heap(len: usize) -> Option<Self> {
+        let layout = Layout::from_size_align(len.max(1), BLOCK_ALIGNMENT).ok()?.pad_to_align();
+        // SAFETY: the layout is not empty.
+        let start = unsafe { alloc::alloc_zeroed(layout) };
+        (!start.is_null())
+            .then(|| Self { region: Region::new(start, len), origin: Origin::Heap(layout) })
+    }
+
+    fn mapped(len: usize, huge: bool) -> Option<Self> {
+        // Only aligned addresses can get huge pages. The slack is never touched, so it is free.
+        let slack = if huge { HUGE_PAGE_BYTES } else { 0 };
+        let pages = MmapRaw::from(MmapOptions::new().len(len.checked_add(slack)?).map_anon().ok()?);
+        let mut skipped = 0;
+        if huge {
+            skipped = pages.as_ptr().align_offset(HUGE_PAGE_BYTES);
+            // A kernel without transparent huge pages refuses, and small pages serve as well.
+            let _ = pages.advise_range(Advice::HugePage, skipped, len);
+        }
+        let region = Region::new(pages.as_mut_ptr().wrapping_add(skipped), len);
+        Some(Self { region, origin: Origin::Mapping { _pages: pages } })
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        if let Origin::Heap(layout) = self.origin {
+            // SAFETY: `on_heap` allocated this address with this layout.
+            unsafe { alloc::dealloc(self.region.as_ptr(), layout) }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::Ordering::Relaxed;
+
+    use super::*;
+
+    #[test]
+    fn blocks_of_every_origin_are_aligned_zeros() {
+        for bytes in [0, 8, 4096, MAPPED_BYTES, HUGE_PAGE_BYTES + 8] {
+            let block = Block::zeroed(bytes as u64).unwrap();
+            assert_eq!(block.region().len(), bytes);
+            assert_eq!(block.region().as_ptr().align_offset(BLOCK_ALIGNMENT), 0);
+            assert!(block.words().iter().all(|word| word.load(Relaxed) == 0));
+        }
+    }
+
+    #[test]
+    fn an_impossible_size_is_an_error() {
+        assert!(Block::zeroed(1 << 60).is_err());
+        assert!(Block::zeroed(u64::MAX).is_err());
+    }
+}

@@ -1,0 +1,60 @@
+//! Runs the workgroups of a compute dispatch on the pool.
+
+use std::ops::Range;
+
+use super::{Kernel, Pool, Scratch};
+use crate::ir::resources::Dispatch;
+
+/// Runs `context.group_count` workgroups whose ids start at `base`, x fastest.
+///
+/// # Safety
+/// The spans in `context` must be alive and laid out as the kernel's layout says. Nothing else may
+/// use `scratch`, which must have been made for `pool`. The thread must be in a `FloatState`.
+pub unsafe fn dispatch(
+    pool: &Pool,
+    scratch: &Scratch,
+    kernel: &Kernel,
+    context: &Dispatch,
+    base: [u32; 3],
+) {
+    assert!(kernel.scratch_bytes() <= scratch.part_bytes());
+    let count = context.group_count;
+    pool.for_each(workgroups(count), kernel.cost().map(u64::from), |thread, batch| {
+        for (x, y, z) in rows(count, batch) {
+            let x = base[0].saturating_add(x.start)..base[0].saturating_add(x.end);
+            let (y, z) = (base[1].wrapping_add(y), base[2].wrapping_add(z));
+            // SAFETY: the caller's promise; this thread's part is its alone and large enough.
+            unsafe { kernel.run(context, scratch.part(thread), x, y, z) };
+        }
+    });
+}
+
+/// How many workgroups a grid has.
+pub fn workgroups(count: [u32; 3]) -> u64 {
+    count.into_iter().map(u64::from).fold(1, u64::saturating_mul)
+}
+
+/// Cuts a batch of flat workgroup numbers into runs along x, each with its y and z.
+fn rows(count: [u32; 3], mut batch: Range<u64>) -> impl Iterator<Item = (Range<u32>, u32, u32)> {
+    let [width, height, _] = count.map(u64::from);
+    std::iter::from_fn(move || {
+        if batch.is_empty() {
+            return None;
+        }
+        let (row, x) = (batch.start / width, batch.start % width);
+        let len = (width - x).min(batch.end - batch.start);
+        batch.start += len;
+        Some((x as u32..(x + len) as u32, (row % height) as u32, (row / height) as u32))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_batch_is_cut_at_the_ends_of_rows() {
+        let runs: Vec<_> = rows([4, 2, 3], 3..14).collect();
+        assert_eq!(runs, [(3..4, 0, 0), (0..4, 1, 0), (0..4, 0, 1), (0..2, 1, 1)]);
+    }
+}

@@ -1,0 +1,44 @@
+//! Copies and fills of plain memory, spread over the pool when they are large.
+
+use super::{Pool, Region};
+
+/// What one item of the parallel loop moves.
+const CHUNK_BYTES: u64 = 64 << 10;
+
+/// Moving this many bytes, in rough instructions.
+pub fn cost(bytes: usize) -> u64 {
+    bytes as u64 / 8
+}
+
+/// Copies as much of `source` as fits.
+///
+/// # Safety
+/// As for [`Region::copy_from`].
+pub unsafe fn copy(pool: &Pool, source: Region, target: Region) {
+    for_each_chunk(pool, target.len(), |offset, len| {
+        // SAFETY: the caller's promise; chunks are disjoint.
+        unsafe { target.slice(offset, len).copy_from(source.slice(offset, len)) }
+    });
+}
+
+/// Fills `target` with as many whole copies of `word` as fit.
+///
+/// # Safety
+/// As for [`Region::write`].
+pub unsafe fn fill(pool: &Pool, target: Region, word: u32) {
+    for_each_chunk(pool, target.len(), |offset, len| {
+        let chunk = target.slice(offset, len);
+        // SAFETY: the caller's promise; chunks are disjoint, and byte arrays need no alignment.
+        let words = unsafe {
+            std::slice::from_raw_parts_mut(chunk.as_ptr().cast::<[u8; 4]>(), chunk.len() / 4)
+        };
+        words.fill(word.to_ne_bytes());
+    });
+}
+
+fn for_each_chunk(pool: &Pool, bytes: usize, body: impl Fn(u64, u64) + Sync) {
+    let chunks = (bytes as u64).div_ceil(CHUNK_BYTES);
+    pool.for_each(chunks, Some(cost(CHUNK_BYTES as usize)), |_, batch| {
+        body(batch.start * CHUNK_BYTES, (batch.end - batch.start) * CHUNK_BYTES);
+    });
+}

@@ -1,0 +1,84 @@
+//! The table through which shaders follow buffer device addresses.
+//!
+//! Each buffer has a slot of its own, so a pointer is checked against the buffer that it came from,
+//! and the allocation around it may be of any size.
+
+use std::sync::{Arc, Mutex, OnceLock};
+
+use super::error::{Error, Result, check_limit};
+use crate::exec::{Block, Region};
+use crate::ir::resources::Span;
+
+/// The table never moves, since shaders read it while buffers come and go. Unused pages are free.
+const SLOTS: u32 = 1 << 22;
+const SLOT_BYTES: u64 = size_of::<Span>() as u64;
+
+#[derive(Default)]
+pub struct AddressTable {
+    spans: OnceLock<Block>,
+    indices: Mutex<Indices>,
+}
+
+#[derive(Default)]
+struct Indices {
+    /// The highest in use so far. Slot 0 stays empty, for null.
+    highest: u32,
+    free: Vec<u32>,
+}
+
+impl AddressTable {
+    /// The value of `Resources::allocations`.
+    pub fn span(&self) -> Span {
+        self.region().span()
+    }
+
+    pub fn take_slot(self: &Arc<Self>) -> Result<Slot> {
+        let mut indices = self.indices.lock().unwrap();
+        if self.spans.get().is_none() {
+            let spans = Block::sparse(u64::from(SLOTS) * SLOT_BYTES)
+                .map_err(|error| Error::DeviceMemory("the table of device addresses", error))?;
+            self.spans.get_or_init(|| spans);
+        }
+        let index = match indices.free.pop() {
+            Some(index) => index,
+            None => {
+                let next = indices.highest + 1;
+                check_limit("the number of buffers with addresses", next.into(), (SLOTS - 1).into())?;
+                indices.highest = next;
+                next
+            }
+        };
+        Ok(Slot { table: self.clone(), index })
+    }
+
+    fn region(&self) -> Region {
+        self.spans.get().map(Block::region).unwrap_or_default()
+    }
+}
+
+/// One buffer's place in the table.
+pub struct Slot {
+    table: Arc<AddressTable>,
+    index: u32,
+}
+
+impl Slot {
+    pub fn address(&self) -> u64 {
+        u64::from(self.index) << 32
+    }
+
+    pub fn set(&self, target: Region) {
+        let entry = self.table.region().slice(u64::from(self.index) * SLOT_BYTES, SLOT_BYTES);
+        // Freeing the memory and destroying the buffer may happen at once.
+        let _exclusive = self.table.indices.lock().unwrap();
+        // SAFETY: the table is alive, and no shader may use a buffer as it is bound or destroyed.
+        unsafe { entry.write_value(target.span()) };
+    }
+}
+
+impl Drop for Slot {
+    fn drop(&mut self) {
+        self.set(Region::default());
+        self.table.indices.lock().unwrap().free.push(self.index);
+    }
+}

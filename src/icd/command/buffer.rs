@@ -1,0 +1,159 @@
+//! Command pools, and the life of a command buffer.
+
+use std::sync::{Arc, Mutex};
+
+use ash::vk;
+use rustc_hash::FxHashMap;
+
+use super::{Command, Recording};
+use crate::exec::{Kernel, OutOfMemory};
+use crate::icd::debug_utils::Messengers;
+use crate::icd::descriptor::DescriptorSet;
+use crate::icd::device::Device;
+use crate::icd::error::{Error, Result};
+use crate::icd::ffi::{
+    Allocator, Children, Count, Object, Out, OutArray, Ref, Shared, Unused, Valid, members,
+};
+
+pub struct CommandPool {
+    buffers: Children<CommandBuffer>,
+}
+
+impl Object for CommandPool {
+    type Handle = vk::CommandPool;
+}
+
+pub struct CommandBuffer {
+    state: Mutex<State>,
+    messengers: Arc<Messengers>,
+}
+
+impl Object for CommandBuffer {
+    type Handle = vk::CommandBuffer;
+
+    fn messengers(&self) -> Option<&Messengers> {
+        Some(&self.messengers)
+    }
+}
+
+enum State {
+    Initial,
+    Recording(Recorder),
+    /// A command could not be recorded. `vkEndCommandBuffer` is the first that can say so.
+    Failed(Error),
+    Executable(Arc<Recording>),
+}
+
+/// A command buffer that is being recorded, and the state that is resolved meanwhile.
+#[derive(Default)]
+pub struct Recorder {
+    recording: Recording,
+    /// That of the bound compute pipeline.
+    pub kernel: Option<Arc<Kernel>>,
+    /// The latest push descriptors, which the next push starts from.
+    pub pushed: FxHashMap<vk::PipelineBindPoint, Shared<DescriptorSet>>,
+}
+
+impl Recorder {
+    pub fn push(&mut self, command: Command) -> Result<()> {
+        let Recording { commands, needs } = &mut self.recording;
+        commands.try_reserve(1).map_err(|_| {
+            Error::HostMemory("a command buffer", OutOfMemory(2 * size_of_val(&commands[..]) as u64))
+        })?;
+        *needs = needs.then(command.needs());
+        commands.push(command);
+        Ok(())
+    }
+}
+
+impl CommandBuffer {
+    pub fn record(&self, command: Command) {
+        self.record_with(|recorder| recorder.push(command));
+    }
+
+    /// After the first failure, nothing more is recorded.
+    pub fn record_with(&self, record: impl FnOnce(&mut Recorder) -> Result<()>) {
+        let mut state = self.state.lock().unwrap();
+        if let State::Recording(recorder) = &mut *state
+            && let Err(error) = record(recorder)
+        {
+            *state = State::Failed(error);
+        }
+    }
+
+    pub fn recording(&self) -> Result<Arc<Recording>> {
+        match &*self.state.lock().unwrap() {
+            State::Executable(recording) => Ok(recording.clone()),
+            _ => Err(Error::Usage("a command buffer has not been ended successfully")),
+        }
+    }
+
+    fn restart(&self, state: State) {
+        // Whatever a panic left half recorded is discarded here.
+        self.state.clear_poison();
+        *self.state.lock().unwrap() = state;
+    }
+}
+
+members! {
+    vk::CommandBufferAllocateInfo<'a> { pool: Ref<'a, CommandPool> = command_pool }
+}
+
+pub fn create_pool(
+    _: Ref<Device>,
+    _: Unused<*const vk::CommandPoolCreateInfo>,
+    _: Allocator,
+    out: Out<vk::CommandPool>,
+) -> Result<()> {
+    out.create(CommandPool { buffers: Children::new() });
+    Ok(())
+}
+
+pub fn reset_pool(_: Ref<Device>, pool: Ref<CommandPool>, _: Unused<vk::CommandPoolResetFlags>) -> Result<()> {
+    pool.buffers.for_each(|buffer| buffer.restart(State::Initial));
+    Ok(())
+}
+
+/// A pool keeps no memory in reserve.
+pub fn trim_pool(_: Ref<Device>, _: Ref<CommandPool>, _: Unused<vk::CommandPoolTrimFlags>) {}
+
+pub fn allocate(
+    device: Ref<Device>,
+    info: Valid<vk::CommandBufferAllocateInfo>,
+    out: OutArray<vk::CommandBuffer>,
+) -> Result<()> {
+    let new = || CommandBuffer {
+        state: Mutex::new(State::Initial),
+        messengers: device.physical.messengers.clone(),
+    };
+    // SAFETY: the array has an element for each command buffer.
+    let mut out = unsafe { out.with_len(info.command_buffer_count as usize) };
+    out.set(std::iter::repeat_with(|| info.pool().buffers.adopt(new())));
+    Ok(())
+}
+
+pub fn free(_: Ref<Device>, pool: Ref<CommandPool>, _: Count, buffers: &[vk::CommandBuffer]) {
+    pool.buffers.free(buffers);
+}
+
+pub fn begin(buffer: Ref<CommandBuffer>, _: Unused<*const vk::CommandBufferBeginInfo>) -> Result<()> {
+    buffer.restart(State::Recording(Recorder::default()));
+    Ok(())
+}
+
+pub fn end(buffer: Ref<CommandBuffer>) -> Result<()> {
+    let mut state = buffer.state.lock().unwrap();
+    match std::mem::replace(&mut *state, State::Initial) {
+        State::Recording(recorder) => {
+            *state = State::Executable(Arc::new(recorder.recording));
+            Ok(())
+        }
+        State::Failed(error) => Err(error),
+        State::Initial | State::Executable(_) => Err(Error::Usage("the command buffer has not been begun")),
+    }
+}
+
+pub fn reset(buffer: Ref<CommandBuffer>, _: Unused<vk::CommandBufferResetFlags>) -> Result<()> {
+    buffer.restart(State::Initial);
+    Ok(())
+}

@@ -1,0 +1,109 @@
+//! Commands as typed values: `record` makes them from Vulkan calls, and `replay` runs them.
+//!
+//! A queue finishes each command before it starts the next, so barriers record nothing.
+
+pub mod buffer;
+pub mod record;
+mod replay;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use ash::vk;
+pub use buffer::CommandBuffer;
+pub use replay::Replay;
+use smallvec::SmallVec;
+
+use super::descriptor::DescriptorSet;
+use super::ffi::Shared;
+use super::query::{QueryPool, Request};
+use super::sync::Event;
+use crate::exec::{self, Kernel, Region, transfer};
+use crate::ir::resources::Span;
+
+pub enum Command {
+    BindSet {
+        bind_point: vk::PipelineBindPoint,
+        index: usize,
+        set: Shared<DescriptorSet>,
+        /// Its dynamic buffers, with the offsets applied.
+        dynamic: Vec<Span>,
+    },
+    PushConstants { stages: vk::ShaderStageFlags, offset: usize, bytes: SmallVec<[u8; 32]> },
+    Dispatch { kernel: Arc<Kernel>, base: [u32; 3], count: [u32; 3] },
+    DispatchIndirect { kernel: Arc<Kernel>, arguments: Region },
+    Copy { source: Region, target: Region },
+    Fill { target: Region, word: u32 },
+    Update { target: Region, bytes: Box<[u8]> },
+    SetEvent { event: Shared<Event>, signaled: bool },
+    WaitEvent(Shared<Event>),
+    ResetQueries { pool: Shared<QueryPool>, queries: Range<u32> },
+    BeginQuery { pool: Shared<QueryPool>, query: u32 },
+    EndQuery { pool: Shared<QueryPool>, query: u32 },
+    WriteTimestamp { pool: Shared<QueryPool>, query: u32 },
+    CopyQueryResults { pool: Shared<QueryPool>, request: Request, target: Region },
+    Execute(Arc<Recording>),
+}
+
+impl Command {
+    fn needs(&self) -> Needs {
+        /// Of replaying any command.
+        const OVERHEAD: u64 = 20;
+        let costing = |cost: u64| Needs { cost: cost.saturating_add(OVERHEAD), scratch_bytes: 0 };
+        let running = |kernel: &Kernel, workgroups: u64| {
+            let each = kernel.cost().map_or(Needs::UNBOUNDED, |cost| u64::from(cost).max(1));
+            Needs { scratch_bytes: kernel.scratch_bytes(), ..costing(each.saturating_mul(workgroups)) }
+        };
+        match self {
+            Self::BindSet { .. }
+            | Self::PushConstants { .. }
+            | Self::SetEvent { .. }
+            | Self::BeginQuery { .. }
+            | Self::EndQuery { .. }
+            | Self::WriteTimestamp { .. } => costing(0),
+            Self::Dispatch { kernel, count, .. } => running(kernel, exec::workgroups(*count)),
+            Self::DispatchIndirect { kernel, .. } => running(kernel, Needs::UNBOUNDED),
+            Self::Copy { target, .. } | Self::Fill { target, .. } | Self::Update { target, .. } => {
+                costing(transfer::cost(target.len()))
+            }
+            Self::ResetQueries { queries, .. } => costing(queries.len() as u64),
+            Self::WaitEvent(_) | Self::CopyQueryResults { .. } => costing(Needs::UNBOUNDED),
+            Self::Execute(recording) => recording.needs,
+        }
+    }
+}
+
+/// What running some commands takes.
+#[derive(Clone, Copy, Default)]
+pub struct Needs {
+    /// In rough instructions.
+    pub cost: u64,
+    /// For each thread.
+    pub scratch_bytes: usize,
+}
+
+impl Needs {
+    /// The cost of what may loop or wait.
+    const UNBOUNDED: u64 = u64::MAX;
+
+    /// The needs of running `next` after this.
+    pub fn then(self, next: Self) -> Self {
+        Self {
+            cost: self.cost.saturating_add(next.cost),
+            scratch_bytes: self.scratch_bytes.max(next.scratch_bytes),
+        }
+    }
+}
+
+/// The contents of a command buffer.
+#[derive(Default)]
+pub struct Recording {
+    commands: Vec<Command>,
+    needs: Needs,
+}
+
+impl Recording {
+    pub fn needs(&self) -> Needs {
+        self.needs
+    }
+}

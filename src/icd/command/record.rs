@@ -1,0 +1,265 @@
+//! The `vkCmd*` entry points for compute, buffers, events and queries.
+
+use std::sync::Arc;
+
+use ash::vk;
+use smallvec::SmallVec;
+
+use super::buffer::Recorder;
+use super::{Command, CommandBuffer};
+use crate::exec::Kernel;
+use crate::icd::buffer::Buffer;
+use crate::icd::descriptor::update::{self, UpdateTemplate};
+use crate::icd::descriptor::{DescriptorSet, PipelineLayout};
+use crate::icd::error::{Error, Result};
+use crate::icd::ffi::{Count, Data, List, Objects, Opaque, Ref, Shared, Unused, Valid, members};
+use crate::icd::pipeline::Pipeline;
+use crate::icd::query::{QueryPool, Request};
+use crate::icd::sync::Event;
+use crate::ir::resources::{MAX_PUSH_CONSTANT_BYTES, MAX_SETS};
+
+pub fn bind_pipeline(commands: Ref<CommandBuffer>, _: Unused<vk::PipelineBindPoint>, pipeline: Ref<Pipeline>) {
+    commands.record_with(|recorder| {
+        let Pipeline::Compute(kernel) = &*pipeline;
+        recorder.kernel = Some(kernel.clone());
+        Ok(())
+    });
+}
+
+#[expect(clippy::too_many_arguments, reason = "the prototype is Vulkan's")]
+pub fn bind_descriptor_sets(
+    commands: Ref<CommandBuffer>,
+    bind_point: vk::PipelineBindPoint,
+    _: Unused<vk::PipelineLayout>,
+    first: u32,
+    _: Count,
+    sets: Objects<DescriptorSet>,
+    _: Count,
+    dynamic_offsets: &[u32],
+) {
+    let mut offsets = dynamic_offsets.iter().copied();
+    commands.record_with(|recorder| {
+        (first as usize..).zip(sets.iter()).try_for_each(|(index, set)| {
+            let dynamic = set.dynamic_spans(&mut offsets);
+            recorder.push(Command::BindSet { bind_point, index: check_set(index)?, set: set.share(), dynamic })
+        })
+    });
+}
+
+pub fn push_descriptor_set(
+    commands: Ref<CommandBuffer>,
+    bind_point: vk::PipelineBindPoint,
+    layout: Ref<PipelineLayout>,
+    index: u32,
+    _: Count,
+    writes: List<vk::WriteDescriptorSet>,
+) {
+    push_descriptors(&commands, bind_point, &layout, index, |set| {
+        writes.iter().for_each(|write| update::write(set, write));
+    });
+}
+
+pub fn push_descriptor_set_with_template(
+    commands: Ref<CommandBuffer>,
+    template: Ref<UpdateTemplate>,
+    layout: Ref<PipelineLayout>,
+    index: u32,
+    data: Opaque,
+) {
+    // SAFETY: the application lays the data out as the template says.
+    let write = |set: &DescriptorSet| unsafe { template.apply(set, data) };
+    push_descriptors(&commands, template.bind_point, &layout, index, write);
+}
+
+/// Each push makes a new set, since the commands before it must keep seeing the old one.
+fn push_descriptors(
+    commands: &CommandBuffer,
+    bind_point: vk::PipelineBindPoint,
+    layout: &PipelineLayout,
+    index: u32,
+    write: impl FnOnce(&DescriptorSet),
+) {
+    commands.record_with(|recorder| {
+        let index = check_set(index as usize)?;
+        let layout = layout.sets.get(index).ok_or(Error::Usage("the layout has no such set"))?;
+        let set = Shared::new(DescriptorSet::new(layout.clone(), 0)?);
+        if let Some(previous) = recorder.pushed.insert(bind_point, set.clone()) {
+            set.inherit(&previous);
+        }
+        write(&set);
+        recorder.push(Command::BindSet { bind_point, index, set, dynamic: Vec::new() })
+    });
+}
+
+fn check_set(index: usize) -> Result<usize> {
+    if index < MAX_SETS { Ok(index) } else { Err(Error::Usage("a set is past maxBoundDescriptorSets")) }
+}
+
+pub fn push_constants(
+    commands: Ref<CommandBuffer>,
+    _: Unused<vk::PipelineLayout>,
+    stages: vk::ShaderStageFlags,
+    offset: u32,
+    _: Count,
+    Data(bytes): Data,
+) {
+    let offset = offset as usize;
+    commands.record_with(|recorder| {
+        if offset + bytes.len() > MAX_PUSH_CONSTANT_BYTES {
+            return Err(Error::Usage("push constants reach past maxPushConstantsSize"));
+        }
+        recorder.push(Command::PushConstants { stages, offset, bytes: SmallVec::from_slice(bytes) })
+    });
+}
+
+pub fn dispatch(commands: Ref<CommandBuffer>, x: u32, y: u32, z: u32) {
+    dispatch_base(commands, 0, 0, 0, x, y, z);
+}
+
+pub fn dispatch_base(commands: Ref<CommandBuffer>, base_x: u32, base_y: u32, base_z: u32, x: u32, y: u32, z: u32) {
+    let (base, count) = ([base_x, base_y, base_z], [x, y, z]);
+    commands.record_with(|recorder| recorder.push(Command::Dispatch { kernel: bound_kernel(recorder)?, base, count }));
+}
+
+pub fn dispatch_indirect(commands: Ref<CommandBuffer>, buffer: Ref<Buffer>, offset: u64) {
+    let arguments = buffer.slice(offset, vk::WHOLE_SIZE);
+    commands.record_with(|recorder| recorder.push(Command::DispatchIndirect { kernel: bound_kernel(recorder)?, arguments }));
+}
+
+fn bound_kernel(recorder: &Recorder) -> Result<Arc<Kernel>> {
+    recorder.kernel.clone().ok_or(Error::Usage("a dispatch has no compute pipeline bound"))
+}
+
+members! {
+    vk::CopyBufferInfo2<'a> {
+        source: Ref<'a, Buffer> = src_buffer,
+        target: Ref<'a, Buffer> = dst_buffer,
+        regions: List<'a, vk::BufferCopy2<'a>> = p_regions[region_count],
+    }
+}
+
+pub fn copy_buffer(
+    commands: Ref<CommandBuffer>,
+    source: Ref<Buffer>,
+    target: Ref<Buffer>,
+    _: Count,
+    regions: &[vk::BufferCopy],
+) {
+    for region in regions {
+        commands.record(copy(&source, region.src_offset, &target, region.dst_offset, region.size));
+    }
+}
+
+pub fn copy_buffer2(commands: Ref<CommandBuffer>, info: Valid<vk::CopyBufferInfo2>) {
+    let (source, target) = (info.source(), info.target());
+    for region in info.regions().iter() {
+        commands.record(copy(&source, region.src_offset, &target, region.dst_offset, region.size));
+    }
+}
+
+fn copy(source: &Buffer, from: u64, target: &Buffer, to: u64, size: u64) -> Command {
+    Command::Copy { source: source.slice(from, size), target: target.slice(to, size) }
+}
+
+pub fn fill_buffer(commands: Ref<CommandBuffer>, buffer: Ref<Buffer>, offset: u64, size: u64, word: u32) {
+    commands.record(Command::Fill { target: buffer.slice(offset, size), word });
+}
+
+pub fn update_buffer(commands: Ref<CommandBuffer>, buffer: Ref<Buffer>, offset: u64, _: Count<u64>, Data(bytes): Data) {
+    commands.record(Command::Update { target: buffer.slice(offset, bytes.len() as u64), bytes: bytes.into() });
+}
+
+#[expect(clippy::too_many_arguments, reason = "the prototype is Vulkan's")]
+pub fn pipeline_barrier(
+    _: Ref<CommandBuffer>,
+    _source: Unused<vk::PipelineStageFlags>,
+    _target: Unused<vk::PipelineStageFlags>,
+    _: Unused<vk::DependencyFlags>,
+    _: Count,
+    _: List<vk::MemoryBarrier>,
+    _: Count,
+    _: List<vk::BufferMemoryBarrier>,
+    _: Count,
+    _: List<vk::ImageMemoryBarrier>,
+) {
+}
+
+pub fn pipeline_barrier2(_: Ref<CommandBuffer>, _: Valid<vk::DependencyInfo>) {}
+
+/// The scope makes no difference: all earlier commands have finished.
+pub fn set_event<Scope>(commands: Ref<CommandBuffer>, event: Ref<Event>, _: Unused<Scope>) {
+    commands.record(Command::SetEvent { event: event.share(), signaled: true });
+}
+
+pub fn reset_event<Scope>(commands: Ref<CommandBuffer>, event: Ref<Event>, _: Unused<Scope>) {
+    commands.record(Command::SetEvent { event: event.share(), signaled: false });
+}
+
+#[expect(clippy::too_many_arguments, reason = "the prototype is Vulkan's")]
+pub fn wait_events(
+    commands: Ref<CommandBuffer>,
+    _: Count,
+    events: Objects<Event>,
+    _source: Unused<vk::PipelineStageFlags>,
+    _target: Unused<vk::PipelineStageFlags>,
+    _: Count,
+    _: List<vk::MemoryBarrier>,
+    _: Count,
+    _: List<vk::BufferMemoryBarrier>,
+    _: Count,
+    _: List<vk::ImageMemoryBarrier>,
+) {
+    wait_for(&commands, &events);
+}
+
+pub fn wait_events2(commands: Ref<CommandBuffer>, _: Count, events: Objects<Event>, _: List<vk::DependencyInfo>) {
+    wait_for(&commands, &events);
+}
+
+fn wait_for(commands: &CommandBuffer, events: &Objects<Event>) {
+    events.iter().for_each(|event| commands.record(Command::WaitEvent(event.share())));
+}
+
+pub fn reset_query_pool(commands: Ref<CommandBuffer>, pool: Ref<QueryPool>, first: u32, count: u32) {
+    commands.record(Command::ResetQueries { pool: pool.share(), queries: first..first + count });
+}
+
+pub fn begin_query(commands: Ref<CommandBuffer>, pool: Ref<QueryPool>, query: u32, _: Unused<vk::QueryControlFlags>) {
+    commands.record(Command::BeginQuery { pool: pool.share(), query });
+}
+
+pub fn end_query(commands: Ref<CommandBuffer>, pool: Ref<QueryPool>, query: u32) {
+    commands.record(Command::EndQuery { pool: pool.share(), query });
+}
+
+pub fn write_timestamp<Stage>(commands: Ref<CommandBuffer>, _: Unused<Stage>, pool: Ref<QueryPool>, query: u32) {
+    commands.record(Command::WriteTimestamp { pool: pool.share(), query });
+}
+
+#[expect(clippy::too_many_arguments, reason = "the prototype is Vulkan's")]
+pub fn copy_query_pool_results(
+    commands: Ref<CommandBuffer>,
+    pool: Ref<QueryPool>,
+    first: u32,
+    count: u32,
+    buffer: Ref<Buffer>,
+    offset: u64,
+    stride: u64,
+    flags: vk::QueryResultFlags,
+) {
+    commands.record(Command::CopyQueryResults {
+        pool: pool.share(),
+        request: Request { queries: first..first + count, stride, flags },
+        target: buffer.slice(offset, vk::WHOLE_SIZE),
+    });
+}
+
+pub fn execute_commands(commands: Ref<CommandBuffer>, _: Count, secondaries: Objects<CommandBuffer>) {
+    for secondary in secondaries.iter() {
+        let recording = secondary.recording();
+        commands.record_with(|recorder| recorder.push(Command::Execute(recording?)));
+    }
+}
+
+/// A group has one device, so there is one valid mask.
+pub fn set_device_mask(_: Ref<CommandBuffer>, _: Unused<u32>) {}

@@ -1,0 +1,104 @@
+//! Runs recorded commands.
+
+use ash::vk::{self, QueryPipelineStatisticFlags as Statistic, ShaderStageFlags};
+
+use super::{Command, Recording};
+use crate::exec::{self, Kernel, Pool, Region, Scratch, transfer};
+use crate::icd::query::Counters;
+use crate::icd::sync::Progress;
+use crate::ir::resources::{Dispatch, Resources, Span};
+
+/// The state of one primary command buffer as it runs.
+pub struct Replay<'a> {
+    pool: &'a Pool,
+    scratch: &'a Scratch,
+    progress: &'a Progress,
+    compute: Dispatch,
+    graphics: Resources,
+    counters: Counters,
+}
+
+impl<'a> Replay<'a> {
+    pub fn new(pool: &'a Pool, scratch: &'a Scratch, progress: &'a Progress, allocations: Span) -> Self {
+        let resources = Resources { allocations, ..Default::default() };
+        let compute = Dispatch { resources, group_count: [0; 3] };
+        Self { pool, scratch, progress, compute, graphics: resources, counters: Counters::default() }
+    }
+
+    /// Stops early if the device is lost.
+    ///
+    /// # Safety
+    /// The memory that the commands use must be alive and free of races. The scratch must suit the
+    /// recording's needs and have no other user. The thread must be in a `FloatState`.
+    pub unsafe fn run(&mut self, recording: &'a Recording) {
+        for command in recording.commands.iter().take_while(|_| !self.progress.is_lost()) {
+            // SAFETY: the caller's promise.
+            unsafe { self.execute(command) };
+        }
+    }
+
+    /// # Safety
+    /// As for [`Self::run`], which is the reason for every unsafe block here.
+    #[expect(clippy::undocumented_unsafe_blocks)]
+    unsafe fn execute(&mut self, command: &'a Command) {
+        match *command {
+            Command::BindSet { bind_point, index, ref set, ref dynamic } => {
+                let resources = match bind_point {
+                    vk::PipelineBindPoint::COMPUTE => &mut self.compute.resources,
+                    _ => &mut self.graphics,
+                };
+                resources.sets[index] = set.span();
+                let array = Region::new(dynamic.as_ptr().cast_mut().cast(), size_of_val(&dynamic[..]));
+                resources.dynamic[index] = array.span();
+            }
+            Command::PushConstants { stages, offset, ref bytes } => {
+                for (users, resources) in [
+                    (ShaderStageFlags::COMPUTE, &mut self.compute.resources),
+                    (ShaderStageFlags::ALL_GRAPHICS, &mut self.graphics),
+                ] {
+                    if stages.intersects(users) {
+                        resources.push_constants[offset..][..bytes.len()].copy_from_slice(bytes);
+                    }
+                }
+            }
+            Command::Dispatch { ref kernel, base, count } => unsafe { self.dispatch(kernel, base, count) },
+            Command::DispatchIndirect { ref kernel, arguments } => unsafe {
+                self.dispatch(kernel, [0; 3], arguments.read().unwrap_or_default());
+            },
+            Command::Copy { source, target } => unsafe { transfer::copy(self.pool, source, target) },
+            Command::Fill { target, word } => unsafe { transfer::fill(self.pool, target, word) },
+            Command::Update { target, ref bytes } => unsafe { target.write(bytes) },
+            Command::SetEvent { ref event, signaled } => {
+                event.signaled.set(signaled);
+                self.progress.notify();
+            }
+            Command::WaitEvent(ref event) => _ = self.progress.wait(u64::MAX, || event.signaled.get()),
+            Command::ResetQueries { ref pool, ref queries } => pool.reset(queries.clone()),
+            Command::BeginQuery { ref pool, query } => pool.begin(query, &self.counters),
+            Command::EndQuery { ref pool, query } => {
+                pool.end(query, &self.counters);
+                self.progress.notify();
+            }
+            Command::WriteTimestamp { ref pool, query } => {
+                pool.write_timestamp(query);
+                self.progress.notify();
+            }
+            Command::CopyQueryResults { ref pool, ref request, target } => {
+                let _ = pool.fetch(request, self.progress, |offset, bytes| unsafe {
+                    target.slice(offset, vk::WHOLE_SIZE).write(bytes);
+                });
+            }
+            Command::Execute(ref secondary) => unsafe { self.run(secondary) },
+        }
+    }
+
+    /// # Safety
+    /// As for [`Self::run`].
+    unsafe fn dispatch(&mut self, kernel: &Kernel, base: [u32; 3], count: [u32; 3]) {
+        self.compute.group_count = count;
+        // SAFETY: the caller's promise; the recording keeps the bound sets alive.
+        unsafe { exec::dispatch(self.pool, self.scratch, kernel, &self.compute, base) };
+        let invocations = exec::workgroups(count).wrapping_mul(kernel.invocations().into());
+        self.counters.add(Statistic::COMPUTE_SHADER_INVOCATIONS, invocations);
+    }
+}

@@ -1,0 +1,105 @@
+//! Messages about failures, on standard error and through `VK_EXT_debug_utils`.
+
+use std::ffi::{CString, c_void};
+use std::io::Write;
+use std::sync::Mutex;
+
+use ash::vk::{
+    self, DebugUtilsMessageSeverityFlagsEXT as Severity, DebugUtilsMessageTypeFlagsEXT as Kind,
+};
+
+use super::device::Device;
+use super::error::{Error, Result};
+use super::ffi::{Allocator, Object, Out, Owned, Ref, Shared, Unused, Valid};
+use super::instance::Instance;
+
+/// Tells the user, and the application if there is an instance, that `command` failed.
+pub fn report(messengers: Option<&Messengers>, command: &str, error: &Error) {
+    let message = format!("{command}: {error}");
+    // One write keeps the line whole. A closed standard error is no reason to fail.
+    let _ = std::io::stderr().write_all(format!("softlane: {message}\n").as_bytes());
+    if let Some(messengers) = messengers {
+        let message = CString::new(message.replace('\0', "\\0")).unwrap_or_default();
+        let data = vk::DebugUtilsMessengerCallbackDataEXT::default()
+            .message_id_name(c"Softlane")
+            .message(&message);
+        messengers.send(Severity::ERROR, Kind::GENERAL, &data);
+    }
+}
+
+/// The messengers of one instance.
+#[derive(Default)]
+pub struct Messengers(Mutex<Vec<Shared<Messenger>>>);
+
+impl Messengers {
+    pub fn add(&self, info: Valid<vk::DebugUtilsMessengerCreateInfoEXT>) -> Shared<Messenger> {
+        let messenger = Shared::new(Messenger {
+            severities: info.message_severity,
+            kinds: info.message_type,
+            callback: info.pfn_user_callback,
+            user_data: info.p_user_data.expose_provenance(),
+        });
+        self.0.lock().unwrap().push(messenger.clone());
+        messenger
+    }
+
+    fn send(&self, severity: Severity, kind: Kind, data: &vk::DebugUtilsMessengerCallbackDataEXT) {
+        // The lock is not held while the application's code runs.
+        let messengers = self.0.lock().map(|list| list.clone()).unwrap_or_default();
+        for messenger in messengers {
+            if let Some(callback) = messenger.callback
+                && messenger.severities.intersects(severity)
+                && messenger.kinds.intersects(kind)
+            {
+                let user_data = std::ptr::with_exposed_provenance_mut::<c_void>(messenger.user_data);
+                // SAFETY: the application gave this callback for this use.
+                unsafe { callback(severity, kind, data, user_data) };
+            }
+        }
+    }
+}
+
+pub struct Messenger {
+    severities: Severity,
+    kinds: Kind,
+    callback: vk::PFN_vkDebugUtilsMessengerCallbackEXT,
+    user_data: usize,
+}
+
+impl Object for Messenger {
+    type Handle = vk::DebugUtilsMessengerEXT;
+}
+
+pub fn create_messenger(
+    instance: Ref<Instance>,
+    info: Valid<vk::DebugUtilsMessengerCreateInfoEXT>,
+    _: Allocator,
+    out: Out<vk::DebugUtilsMessengerEXT>,
+) -> Result<()> {
+    out.set(instance.messengers.add(info).into_handle());
+    Ok(())
+}
+
+pub fn destroy_messenger(instance: Ref<Instance>, messenger: Owned<Messenger>, _: Allocator) {
+    if let Some(messenger) = messenger.0 {
+        instance.messengers.0.lock().unwrap().retain(|other| other.handle() != messenger.handle());
+    }
+}
+
+pub fn submit_message(
+    instance: Ref<Instance>,
+    severity: Severity,
+    kind: Kind,
+    data: Valid<vk::DebugUtilsMessengerCallbackDataEXT>,
+) {
+    instance.messengers.send(severity, kind, &data);
+}
+
+/// Names, tags and labels are for layers and debuggers; the driver's messages do not use them.
+pub fn annotate_object<Info>(_: Ref<Device>, _: Unused<Info>) -> Result<()> {
+    Ok(())
+}
+
+pub fn label<Handle, Label>(_: Unused<Handle>, _: Unused<Label>) {}
+
+pub fn end_label<Handle>(_: Unused<Handle>) {}

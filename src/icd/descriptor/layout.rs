@@ -1,0 +1,153 @@
+//! Descriptor set layouts and pipeline layouts: where each descriptor is.
+
+use ash::vk::{self, DescriptorBindingFlags, DescriptorType};
+
+use crate::icd::device::Device;
+use crate::icd::error::{Result, check_limit};
+use crate::icd::ffi::{Allocator, List, Object, Objects, Out, Output, Ref, Shared, Valid, members};
+use crate::icd::physical_device::limits::{MAX_DESCRIPTORS, MAX_INLINE_UNIFORM_BLOCK_BYTES};
+use crate::ir::resources::{Binding, Layout, MAX_SETS, MAX_SPAN_BYTES, descriptor_size};
+
+/// That of a uniform buffer, since an inline uniform block is read like one.
+const BINDING_ALIGNMENT: u64 = 16;
+
+pub struct SetLayout {
+    /// In ascending order.
+    pub bindings: Vec<Binding>,
+    /// How many dynamic buffers there are.
+    pub dynamic_count: usize,
+    bytes: u64,
+    /// The binding whose count is chosen for each set. It is the last, also in memory.
+    variable: Option<Binding>,
+}
+
+impl Object for SetLayout {
+    type Handle = vk::DescriptorSetLayout;
+}
+
+members! {
+    vk::DescriptorSetLayoutCreateInfo<'a> {
+        bindings: List<'a, vk::DescriptorSetLayoutBinding<'a>> = p_bindings[binding_count],
+    }
+    vk::DescriptorSetLayoutBindingFlagsCreateInfo<'a> {
+        flags: &'a [DescriptorBindingFlags] = p_binding_flags[binding_count],
+    }
+    vk::PipelineLayoutCreateInfo<'a> {
+        sets: Objects<'a, SetLayout> = p_set_layouts[set_layout_count],
+    }
+}
+
+impl SetLayout {
+    fn new(info: Valid<vk::DescriptorSetLayoutCreateInfo>) -> Result<Self> {
+        let mut declared: Vec<_> = info.bindings().iter().collect();
+        declared.sort_by_key(|binding| binding.binding);
+        let (mut bytes, mut dynamic_bytes) = (0, 0);
+        let mut bindings = Vec::with_capacity(declared.len());
+        for binding in declared {
+            let (ty, count) = (binding.descriptor_type, binding.descriptor_count);
+            let end: &mut u64 = if is_dynamic(ty) { &mut dynamic_bytes } else { &mut bytes };
+            let offset = end.next_multiple_of(BINDING_ALIGNMENT);
+            *end = offset + array_bytes(ty, count);
+            check_limit("the size of a descriptor set in bytes", *end, MAX_SPAN_BYTES.into())?;
+            bindings.push(Binding { number: binding.binding, ty, count, offset: offset as u32 });
+        }
+        let flags = info.next::<vk::DescriptorSetLayoutBindingFlagsCreateInfo>();
+        let is_variable = |flags: &DescriptorBindingFlags| flags.contains(DescriptorBindingFlags::VARIABLE_DESCRIPTOR_COUNT);
+        let has_variable = flags.is_some_and(|flags| flags.flags().iter().any(is_variable));
+        let variable = bindings.last().copied().filter(|_| has_variable);
+        let dynamic = bindings.iter().filter(|binding| is_dynamic(binding.ty));
+        let dynamic_count = dynamic.map(|binding| binding.count as usize).sum();
+        Ok(Self { bindings, dynamic_count, bytes, variable })
+    }
+
+    /// The size of a set's descriptor memory.
+    pub fn set_bytes(&self, variable_count: u32) -> u64 {
+        self.variable.map_or(self.bytes, |last| {
+            u64::from(last.offset) + array_bytes(last.ty, variable_count.min(last.count))
+        })
+    }
+
+    /// The places of consecutive descriptors from this one on. They run on into later bindings.
+    pub fn places(&self, binding: u32, element: u32) -> impl Iterator<Item = Place> {
+        let first = self.bindings.partition_point(|other| other.number < binding);
+        let mut skipped = element;
+        self.bindings[first..].iter().flat_map(move |binding| {
+            let start = skipped.min(binding.count);
+            skipped -= start;
+            let size = descriptor_size(binding.ty);
+            (start..binding.count).map(move |element| {
+                let offset = binding.offset + element * size;
+                match is_dynamic(binding.ty) {
+                    true => Place::Dynamic((offset / size) as usize),
+                    false => Place::Memory { offset: offset.into(), size: size.into() },
+                }
+            })
+        })
+    }
+}
+
+/// Where one descriptor of a set is, or one byte of an inline uniform block.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Place {
+    Memory { offset: u64, size: u64 },
+    /// An index among the set's dynamic buffers.
+    Dynamic(usize),
+}
+
+fn is_dynamic(ty: DescriptorType) -> bool {
+    matches!(ty, DescriptorType::UNIFORM_BUFFER_DYNAMIC | DescriptorType::STORAGE_BUFFER_DYNAMIC)
+}
+
+fn array_bytes(ty: DescriptorType, count: u32) -> u64 {
+    u64::from(descriptor_size(ty)) * u64::from(count)
+}
+
+pub fn create_set_layout(
+    _: Ref<Device>,
+    info: Valid<vk::DescriptorSetLayoutCreateInfo>,
+    _: Allocator,
+    out: Out<vk::DescriptorSetLayout>,
+) -> Result<()> {
+    out.create(SetLayout::new(info)?);
+    Ok(())
+}
+
+pub fn get_support(
+    _: Ref<Device>,
+    info: Valid<vk::DescriptorSetLayoutCreateInfo>,
+    out: Output<vk::DescriptorSetLayoutSupport>,
+) {
+    let layout = SetLayout::new(info).ok();
+    let most = |last: Binding| match last.ty {
+        DescriptorType::INLINE_UNIFORM_BLOCK => MAX_INLINE_UNIFORM_BLOCK_BYTES,
+        ty => MAX_DESCRIPTORS.min((MAX_SPAN_BYTES - last.offset) / descriptor_size(ty)),
+    };
+    out.set(vk::DescriptorSetLayoutSupport::default().supported(layout.is_some()));
+    out.set_next(vk::DescriptorSetVariableDescriptorCountLayoutSupport {
+        max_variable_descriptor_count: layout.and_then(|layout| layout.variable).map_or(0, most),
+        ..Default::default()
+    });
+}
+
+pub struct PipelineLayout {
+    pub sets: Vec<Shared<SetLayout>>,
+    /// The same, as the compiler wants it.
+    pub resources: Layout,
+}
+
+impl Object for PipelineLayout {
+    type Handle = vk::PipelineLayout;
+}
+
+pub fn create_pipeline_layout(
+    _: Ref<Device>,
+    info: Valid<vk::PipelineLayoutCreateInfo>,
+    _: Allocator,
+    out: Out<vk::PipelineLayout>,
+) -> Result<()> {
+    check_limit("the number of descriptor sets", info.set_layout_count.into(), MAX_SETS as u64)?;
+    let sets: Vec<_> = info.sets().iter().map(|set| set.share()).collect();
+    let resources = Layout { sets: sets.iter().map(|set| set.bindings.clone()).collect() };
+    out.create(PipelineLayout { sets, resources });
+    Ok(())
+}

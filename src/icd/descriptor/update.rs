@@ -1,0 +1,151 @@
+//! Descriptor writes, copies and update templates. A write is a template with one entry.
+
+use ash::vk::{self, DescriptorType, DescriptorUpdateTemplateEntry as Entry};
+
+use super::DescriptorSet;
+use super::set::{BufferRange, Descriptor};
+use crate::icd::buffer::Buffer;
+use crate::icd::device::Device;
+use crate::icd::error::Result;
+use crate::icd::ffi::{Allocator, Count, List, Object, Opaque, Out, Ref, Valid, members};
+
+pub struct UpdateTemplate {
+    entries: Vec<Entry>,
+    /// For push descriptors.
+    pub bind_point: vk::PipelineBindPoint,
+}
+
+impl Object for UpdateTemplate {
+    type Handle = vk::DescriptorUpdateTemplate;
+}
+
+impl UpdateTemplate {
+    /// # Safety
+    /// `data` must be laid out as the template says.
+    pub unsafe fn apply(&self, set: &DescriptorSet, data: Opaque) {
+        for entry in &self.entries {
+            // SAFETY: the caller's promise.
+            unsafe { apply(set, entry, data) };
+        }
+    }
+}
+
+members! {
+    vk::WriteDescriptorSet<'a> {
+        set: Ref<'a, DescriptorSet> = dst_set,
+        buffers: Opaque<'a> = p_buffer_info,
+        images: Opaque<'a> = p_image_info,
+        texel_buffers: Opaque<'a> = p_texel_buffer_view,
+    }
+    vk::WriteDescriptorSetInlineUniformBlock<'a> { bytes: Opaque<'a> = p_data }
+    vk::CopyDescriptorSet<'a> {
+        source: Ref<'a, DescriptorSet> = src_set,
+        target: Ref<'a, DescriptorSet> = dst_set,
+    }
+    vk::DescriptorBufferInfo { buffer: Option<Ref<'a, Buffer>> = buffer }
+    vk::DescriptorUpdateTemplateCreateInfo<'a> {
+        entries: &'a [Entry] = p_descriptor_update_entries[descriptor_update_entry_count],
+    }
+}
+
+/// What the application gives for a descriptor.
+enum Source {
+    Buffer,
+    Image,
+    TexelBuffer,
+    Bytes,
+}
+
+impl Source {
+    fn of(ty: DescriptorType) -> Self {
+        match ty {
+            DescriptorType::UNIFORM_BUFFER
+            | DescriptorType::STORAGE_BUFFER
+            | DescriptorType::UNIFORM_BUFFER_DYNAMIC
+            | DescriptorType::STORAGE_BUFFER_DYNAMIC => Self::Buffer,
+            DescriptorType::UNIFORM_TEXEL_BUFFER | DescriptorType::STORAGE_TEXEL_BUFFER => Self::TexelBuffer,
+            DescriptorType::INLINE_UNIFORM_BLOCK => Self::Bytes,
+            _ => Self::Image,
+        }
+    }
+}
+
+/// Applies `write` to `set`, whichever set it names.
+pub fn write(set: &DescriptorSet, write: Valid<vk::WriteDescriptorSet>) {
+    let (data, stride) = match Source::of(write.descriptor_type) {
+        Source::Buffer => (write.buffers(), size_of::<vk::DescriptorBufferInfo>()),
+        Source::Image => (write.images(), size_of::<vk::DescriptorImageInfo>()),
+        Source::TexelBuffer => (write.texel_buffers(), size_of::<vk::BufferView>()),
+        Source::Bytes => match write.next::<vk::WriteDescriptorSetInlineUniformBlock>() {
+            Some(block) => (block.bytes(), 1),
+            None => return,
+        },
+    };
+    let entry = Entry {
+        dst_binding: write.dst_binding,
+        dst_array_element: write.dst_array_element,
+        descriptor_count: write.descriptor_count,
+        descriptor_type: write.descriptor_type,
+        offset: 0,
+        stride,
+    };
+    // SAFETY: the entry describes the array that goes with this type of descriptor.
+    unsafe { apply(set, &entry, data) };
+}
+
+/// # Safety
+/// `data` must be laid out as `entry` says.
+unsafe fn apply(set: &DescriptorSet, entry: &Entry, data: Opaque) {
+    let places = set.layout.places(entry.dst_binding, entry.dst_array_element);
+    for (index, place) in places.take(entry.descriptor_count as usize).enumerate() {
+        let offset = entry.offset.wrapping_add(index.wrapping_mul(entry.stride));
+        let descriptor = match Source::of(entry.descriptor_type) {
+            // SAFETY: the caller's promise.
+            Source::Buffer => unsafe { data.with(offset, buffer_descriptor) },
+            // SAFETY: the caller's promise; the stride of bytes is ignored.
+            Source::Bytes => unsafe { data.with(entry.offset + index, |byte| Descriptor::Byte(*byte)) },
+            // No sampler or view can be created, so these handles can only be null.
+            Source::Image | Source::TexelBuffer => Descriptor::Null,
+        };
+        set.write(place, descriptor);
+    }
+}
+
+fn buffer_descriptor(info: Valid<vk::DescriptorBufferInfo>) -> Descriptor {
+    info.buffer().map_or(Descriptor::Null, |buffer| {
+        Descriptor::Buffer(BufferRange { rest: buffer.slice(info.offset, vk::WHOLE_SIZE), range: info.range })
+    })
+}
+
+pub fn update_sets(
+    _: Ref<Device>,
+    _: Count,
+    writes: List<vk::WriteDescriptorSet>,
+    _: Count,
+    copies: List<vk::CopyDescriptorSet>,
+) {
+    writes.iter().for_each(|info| write(&info.set(), info));
+    for copy in copies.iter() {
+        let (source, target) = (copy.source(), copy.target());
+        let from = source.layout.places(copy.src_binding, copy.src_array_element);
+        let to = target.layout.places(copy.dst_binding, copy.dst_array_element);
+        for (to, from) in to.zip(from).take(copy.descriptor_count as usize) {
+            target.copy(to, &source, from);
+        }
+    }
+}
+
+pub fn create_template(
+    _: Ref<Device>,
+    info: Valid<vk::DescriptorUpdateTemplateCreateInfo>,
+    _: Allocator,
+    out: Out<vk::DescriptorUpdateTemplate>,
+) -> Result<()> {
+    out.create(UpdateTemplate { entries: info.entries().to_vec(), bind_point: info.pipeline_bind_point });
+    Ok(())
+}
+
+pub fn update_with_template(_: Ref<Device>, set: Ref<DescriptorSet>, template: Ref<UpdateTemplate>, data: Opaque) {
+    // SAFETY: the application lays the data out as the template says.
+    unsafe { template.apply(&set, data) };
+}

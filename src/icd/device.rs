@@ -1,0 +1,109 @@
+//! Logical devices.
+
+use std::ffi::c_char;
+use std::sync::Arc;
+
+use ash::vk;
+
+use super::address_table::AddressTable;
+use super::debug_utils::Messengers;
+use super::error::{Error, Result};
+use super::extensions::{self, Enabled};
+use super::ffi::{Allocator, List, Object, Out, Owned, Ref, Shared, Unused, Valid, members};
+use super::physical_device::{PhysicalDevice, QUEUE_FAMILIES, features};
+use super::queue::Queue;
+use super::sync::Progress;
+use crate::exec::Pool;
+
+pub struct Device {
+    pub physical: Shared<PhysicalDevice>,
+    /// The instance's extensions and its own.
+    pub enabled: Enabled,
+    pub progress: Arc<Progress>,
+    pub addresses: Arc<AddressTable>,
+    /// By family and index. Only they hold the pool, so its threads end with the last device.
+    queues: Vec<Vec<Shared<Queue>>>,
+}
+
+impl Object for Device {
+    type Handle = vk::Device;
+
+    fn messengers(&self) -> Option<&Messengers> {
+        Some(&self.physical.messengers)
+    }
+}
+
+impl Drop for Device {
+    fn drop(&mut self) {
+        // A queue that still waits for a signal would never be joined.
+        self.progress.lose();
+    }
+}
+
+members! {
+    vk::DeviceCreateInfo<'a> {
+        queues: List<'a, vk::DeviceQueueCreateInfo<'a>> = p_queue_create_infos[queue_create_info_count],
+        extensions: List<'a, *const c_char> = pp_enabled_extension_names[enabled_extension_count],
+    }
+}
+
+pub fn create(
+    physical: Ref<PhysicalDevice>,
+    info: Valid<vk::DeviceCreateInfo>,
+    _: Allocator,
+    out: Out<vk::Device>,
+) -> Result<()> {
+    let enabled = physical.enabled.clone().with(extensions::DEVICE, info.extensions().strings())?;
+    features::check(info)?;
+    let pool = Pool::shared(physical.settings.threads);
+    let mut device = Device {
+        physical: physical.share(),
+        enabled,
+        progress: Arc::default(),
+        addresses: Arc::default(),
+        queues: vec![Vec::new(); QUEUE_FAMILIES.len()],
+    };
+    for request in info.queues().iter() {
+        let (family, count) = (request.queue_family_index, request.queue_count);
+        if QUEUE_FAMILIES.get(family as usize).is_none_or(|family| count > family.queue_count) {
+            return Err(Error::Queues { family, count });
+        }
+        let queues = (0..count).map(|_| Shared::new(Queue::new(&device, pool.clone())));
+        device.queues[family as usize] = queues.collect();
+    }
+    out.create(device);
+    Ok(())
+}
+
+pub fn destroy(_: Owned<Device>, _: Allocator) {}
+
+/// Destroys an object of a device. Commands that refer to it keep what they need.
+pub fn destroy_child<T: Object>(_: Ref<Device>, _: Owned<T>, _: Allocator) {}
+
+pub fn get_queue(device: Ref<Device>, family: u32, index: u32, out: Out<vk::Queue>) {
+    let queue = device.queues.get(family as usize).and_then(|queues| queues.get(index as usize));
+    out.set(queue.map(Shared::handle).unwrap_or_default());
+}
+
+pub fn get_queue2(device: Ref<Device>, info: Valid<vk::DeviceQueueInfo2>, out: Out<vk::Queue>) {
+    if info.flags.is_empty() {
+        get_queue(device, info.queue_family_index, info.queue_index, out);
+    } else {
+        out.set(vk::Queue::null());
+    }
+}
+
+pub fn wait_idle(device: Ref<Device>) -> vk::Result {
+    device.progress.wait(u64::MAX, || device.queues.iter().flatten().all(|queue| queue.is_idle()))
+}
+
+pub fn get_peer_memory_features(
+    _: Ref<Device>,
+    _heap: Unused<u32>,
+    _local_device: Unused<u32>,
+    _remote_device: Unused<u32>,
+    out: Out<vk::PeerMemoryFeatureFlags>,
+) {
+    use vk::PeerMemoryFeatureFlags as Peer;
+    out.set(Peer::COPY_SRC | Peer::COPY_DST | Peer::GENERIC_SRC | Peer::GENERIC_DST);
+}

@@ -1,0 +1,376 @@
+//! The table of entry points.
+
+use std::ffi::CStr;
+use std::sync::LazyLock;
+
+use ash::{ext, khr, vk};
+use rustc_hash::FxHashMap;
+
+use super::command::{buffer as command_buffer, record};
+use super::descriptor::{layout, pool, update};
+use super::device::{self, destroy_child};
+use super::ffi::{Named, erase, trampoline};
+use super::physical_device::{self, features, properties};
+use super::pipeline::{self, cache, shader};
+use super::{
+    buffer, debug_utils, instance, loader, memory, missing, private_data, query, queue, submit, sync,
+};
+
+pub struct EntryPoint {
+    name: &'static str,
+    pub level: Level,
+    provider: Provider,
+    /// The extension that has the same command, with its vendor's suffix.
+    alias: Option<&'static CStr>,
+    pub pointer: fn() -> unsafe extern "system" fn(),
+}
+
+/// What a command is called on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Level {
+    /// An instance, or nothing.
+    Any,
+    Global,
+    Instance,
+    PhysicalDevice,
+    /// A device, a queue or a command buffer.
+    Device,
+}
+
+/// What brings a name into the API.
+#[derive(Clone, Copy)]
+pub enum Provider {
+    Core(u32),
+    Extension(&'static CStr),
+}
+
+/// The command with this name, and what provides it under that name.
+pub fn find(name: &str) -> Option<(&'static EntryPoint, Provider)> {
+    static BY_NAME: LazyLock<FxHashMap<&str, &EntryPoint>> =
+        LazyLock::new(|| ENTRY_POINTS.iter().map(|entry| (entry.name, entry)).collect());
+    if let Some(entry) = BY_NAME.get(name) {
+        return Some((entry, entry.provider));
+    }
+    let (stem, suffix) = name.split_at_checked(name.len().checked_sub("KHR".len())?)?;
+    let entry = BY_NAME.get(stem)?;
+    let extension = entry.alias?;
+    let vendor = extension.to_bytes().split(|&byte| byte == b'_').nth(1)?;
+    (vendor == suffix.as_bytes()).then_some((entry, Provider::Extension(extension)))
+}
+
+/// A row is `prototype => function`, with `| extension` before the arrow if that has the command
+/// too. The function must match the prototype, unless `(..)` says that it takes only the first
+/// parameters, which C's calling conventions allow.
+macro_rules! entry_points {
+    ($($level:ident, $kind:ident($provider:expr) {$(
+        $prototype:ident $(| $vendor:ident::$alias:ident)? =>
+            $($function:ident)::+ $(::<$object:ty>)? $(($rest:tt))?,
+    )*})*) => {
+        &[$($({
+            struct Name;
+            impl Named for Name {
+                const NAME: &str = stringify!($prototype).split_at("PFN_".len()).1;
+            }
+            EntryPoint {
+                name: Name::NAME,
+                level: Level::$level,
+                provider: Provider::$kind($provider),
+                alias: entry_points!(@alias $($vendor::$alias::NAME)?),
+                pointer: || erase(
+                    trampoline(Name, $($function)::+ $(::<$object>)?),
+                    entry_points!(@check $prototype $($rest)?),
+                ),
+            }
+        },)*)*]
+    };
+    (@alias) => { None };
+    (@alias $name:expr) => { Some($name) };
+    (@check $prototype:ident) => { None::<vk::$prototype> };
+    (@check $prototype:ident ..) => { None };
+}
+
+static ENTRY_POINTS: &[EntryPoint] = entry_points! {
+    Any, Core(vk::API_VERSION_1_0) {
+        PFN_vkGetInstanceProcAddr => loader::find_for_instance,
+    }
+    Global, Core(vk::API_VERSION_1_0) {
+        PFN_vkCreateInstance => instance::create,
+        PFN_vkEnumerateInstanceExtensionProperties => instance::enumerate_extensions,
+        PFN_vkEnumerateInstanceLayerProperties => instance::enumerate_layers,
+    }
+    Global, Core(vk::API_VERSION_1_1) {
+        PFN_vkEnumerateInstanceVersion => instance::enumerate_version,
+    }
+    Instance, Core(vk::API_VERSION_1_0) {
+        PFN_vkDestroyInstance => instance::destroy,
+        PFN_vkEnumeratePhysicalDevices => instance::enumerate_physical_devices,
+    }
+    Instance, Core(vk::API_VERSION_1_1) {
+        PFN_vkEnumeratePhysicalDeviceGroups | khr::device_group_creation =>
+            instance::enumerate_physical_device_groups,
+    }
+    PhysicalDevice, Core(vk::API_VERSION_1_0) {
+        PFN_vkGetPhysicalDeviceFeatures => features::get,
+        PFN_vkGetPhysicalDeviceProperties => properties::get,
+        PFN_vkGetPhysicalDeviceQueueFamilyProperties => physical_device::get_queue_families,
+        PFN_vkGetPhysicalDeviceMemoryProperties => physical_device::get_memory,
+        PFN_vkCreateDevice => device::create,
+        PFN_vkEnumerateDeviceExtensionProperties => physical_device::enumerate_extensions,
+        PFN_vkEnumerateDeviceLayerProperties => physical_device::enumerate_none,
+        PFN_vkGetPhysicalDeviceFormatProperties => missing::get_format_properties,
+        PFN_vkGetPhysicalDeviceImageFormatProperties => missing::get_image_format_properties,
+        PFN_vkGetPhysicalDeviceSparseImageFormatProperties => missing::get_sparse_format_properties,
+    }
+    PhysicalDevice, Core(vk::API_VERSION_1_1) {
+        PFN_vkGetPhysicalDeviceFeatures2 | khr::get_physical_device_properties2 => features::get2,
+        PFN_vkGetPhysicalDeviceProperties2 | khr::get_physical_device_properties2 =>
+            properties::get2,
+        PFN_vkGetPhysicalDeviceQueueFamilyProperties2 | khr::get_physical_device_properties2 =>
+            physical_device::get_queue_families2,
+        PFN_vkGetPhysicalDeviceMemoryProperties2 | khr::get_physical_device_properties2 =>
+            physical_device::get_memory2,
+        PFN_vkGetPhysicalDeviceExternalBufferProperties | khr::external_memory_capabilities =>
+            physical_device::get_external_buffer,
+        PFN_vkGetPhysicalDeviceExternalFenceProperties | khr::external_fence_capabilities =>
+            physical_device::get_external_sync,
+        PFN_vkGetPhysicalDeviceExternalSemaphoreProperties | khr::external_semaphore_capabilities =>
+            physical_device::get_external_sync,
+        PFN_vkGetPhysicalDeviceFormatProperties2 | khr::get_physical_device_properties2 =>
+            missing::get_format_properties2,
+        PFN_vkGetPhysicalDeviceImageFormatProperties2 | khr::get_physical_device_properties2 =>
+            missing::get_image_format_properties2,
+        PFN_vkGetPhysicalDeviceSparseImageFormatProperties2 | khr::get_physical_device_properties2 =>
+            missing::get_sparse,
+    }
+    PhysicalDevice, Core(vk::API_VERSION_1_3) {
+        PFN_vkGetPhysicalDeviceToolProperties | ext::tooling_info =>
+            physical_device::enumerate_none,
+    }
+    Device, Core(vk::API_VERSION_1_0) {
+        PFN_vkGetDeviceProcAddr => loader::find_for_device,
+        PFN_vkDestroyDevice => device::destroy,
+        PFN_vkGetDeviceQueue => device::get_queue,
+        PFN_vkQueueSubmit => submit::submit,
+        PFN_vkQueueWaitIdle => queue::wait_idle,
+        PFN_vkDeviceWaitIdle => device::wait_idle,
+        PFN_vkAllocateMemory => memory::allocate,
+        PFN_vkFreeMemory => destroy_child::<memory::Memory>,
+        PFN_vkMapMemory => memory::map,
+        PFN_vkUnmapMemory => memory::unmap,
+        PFN_vkFlushMappedMemoryRanges => memory::synchronize,
+        PFN_vkInvalidateMappedMemoryRanges => memory::synchronize,
+        PFN_vkGetDeviceMemoryCommitment => memory::get_commitment,
+        PFN_vkBindBufferMemory => buffer::bind,
+        PFN_vkGetBufferMemoryRequirements => buffer::get_requirements,
+        PFN_vkCreateFence => sync::create_fence,
+        PFN_vkDestroyFence => destroy_child::<sync::Fence>,
+        PFN_vkResetFences => sync::reset_fences,
+        PFN_vkGetFenceStatus => sync::get_fence_status,
+        PFN_vkWaitForFences => sync::wait_for_fences,
+        PFN_vkCreateSemaphore => sync::create_semaphore,
+        PFN_vkDestroySemaphore => destroy_child::<sync::Semaphore>,
+        PFN_vkCreateEvent => sync::create_event,
+        PFN_vkDestroyEvent => destroy_child::<sync::Event>,
+        PFN_vkGetEventStatus => sync::get_event_status,
+        PFN_vkSetEvent => sync::set_event,
+        PFN_vkResetEvent => sync::reset_event,
+        PFN_vkCreateQueryPool => query::create_pool,
+        PFN_vkDestroyQueryPool => destroy_child::<query::QueryPool>,
+        PFN_vkGetQueryPoolResults => query::get_results,
+        PFN_vkCreateBuffer => buffer::create,
+        PFN_vkDestroyBuffer => destroy_child::<buffer::Buffer>,
+        PFN_vkCreateShaderModule => shader::create_module,
+        PFN_vkDestroyShaderModule => destroy_child::<shader::ShaderModule>,
+        PFN_vkCreatePipelineCache => cache::create,
+        PFN_vkDestroyPipelineCache => destroy_child::<cache::PipelineCache>,
+        PFN_vkGetPipelineCacheData => cache::get_data,
+        PFN_vkMergePipelineCaches => cache::merge,
+        PFN_vkCreateComputePipelines => pipeline::create_compute,
+        PFN_vkDestroyPipeline => destroy_child::<pipeline::Pipeline>,
+        PFN_vkCreatePipelineLayout => layout::create_pipeline_layout,
+        PFN_vkDestroyPipelineLayout => destroy_child::<layout::PipelineLayout>,
+        PFN_vkCreateDescriptorSetLayout => layout::create_set_layout,
+        PFN_vkDestroyDescriptorSetLayout => destroy_child::<layout::SetLayout>,
+        PFN_vkCreateDescriptorPool => pool::create,
+        PFN_vkDestroyDescriptorPool => destroy_child::<pool::DescriptorPool>,
+        PFN_vkResetDescriptorPool => pool::reset,
+        PFN_vkAllocateDescriptorSets => pool::allocate_sets,
+        PFN_vkFreeDescriptorSets => pool::free_sets,
+        PFN_vkUpdateDescriptorSets => update::update_sets,
+        PFN_vkCreateCommandPool => command_buffer::create_pool,
+        PFN_vkDestroyCommandPool => destroy_child::<command_buffer::CommandPool>,
+        PFN_vkResetCommandPool => command_buffer::reset_pool,
+        PFN_vkAllocateCommandBuffers => command_buffer::allocate,
+        PFN_vkFreeCommandBuffers => command_buffer::free,
+        PFN_vkBeginCommandBuffer => command_buffer::begin,
+        PFN_vkEndCommandBuffer => command_buffer::end,
+        PFN_vkResetCommandBuffer => command_buffer::reset,
+        PFN_vkCmdBindPipeline => record::bind_pipeline,
+        PFN_vkCmdBindDescriptorSets => record::bind_descriptor_sets,
+        PFN_vkCmdDispatch => record::dispatch,
+        PFN_vkCmdDispatchIndirect => record::dispatch_indirect,
+        PFN_vkCmdCopyBuffer => record::copy_buffer,
+        PFN_vkCmdUpdateBuffer => record::update_buffer,
+        PFN_vkCmdFillBuffer => record::fill_buffer,
+        PFN_vkCmdSetEvent => record::set_event,
+        PFN_vkCmdResetEvent => record::reset_event,
+        PFN_vkCmdWaitEvents => record::wait_events,
+        PFN_vkCmdPipelineBarrier => record::pipeline_barrier,
+        PFN_vkCmdBeginQuery => record::begin_query,
+        PFN_vkCmdEndQuery => record::end_query,
+        PFN_vkCmdResetQueryPool => record::reset_query_pool,
+        PFN_vkCmdWriteTimestamp => record::write_timestamp,
+        PFN_vkCmdCopyQueryPoolResults => record::copy_query_pool_results,
+        PFN_vkCmdPushConstants => record::push_constants,
+        PFN_vkCmdExecuteCommands => record::execute_commands,
+        PFN_vkBindImageMemory => missing::bind_image(..),
+        PFN_vkGetImageMemoryRequirements => missing::get(..),
+        PFN_vkGetImageSparseMemoryRequirements => missing::get_sparse,
+        PFN_vkQueueBindSparse => missing::bind_sparse,
+        PFN_vkCreateBufferView => missing::create,
+        PFN_vkDestroyBufferView => missing::destroy,
+        PFN_vkCreateImage => missing::create,
+        PFN_vkDestroyImage => missing::destroy,
+        PFN_vkGetImageSubresourceLayout => missing::get(..),
+        PFN_vkCreateImageView => missing::create,
+        PFN_vkDestroyImageView => missing::destroy,
+        PFN_vkCreateGraphicsPipelines => missing::create_graphics_pipelines,
+        PFN_vkCreateSampler => missing::create,
+        PFN_vkDestroySampler => missing::destroy,
+        PFN_vkCreateFramebuffer => missing::create,
+        PFN_vkDestroyFramebuffer => missing::destroy,
+        PFN_vkCreateRenderPass => missing::create,
+        PFN_vkDestroyRenderPass => missing::destroy,
+        PFN_vkGetRenderAreaGranularity => missing::get(..),
+        PFN_vkCmdSetViewport => missing::set_drawing_state(..),
+        PFN_vkCmdSetScissor => missing::set_drawing_state(..),
+        PFN_vkCmdSetLineWidth => missing::set_drawing_state(..),
+        PFN_vkCmdSetDepthBias => missing::set_drawing_state(..),
+        PFN_vkCmdSetBlendConstants => missing::set_drawing_state(..),
+        PFN_vkCmdSetDepthBounds => missing::set_drawing_state(..),
+        PFN_vkCmdSetStencilCompareMask => missing::set_drawing_state(..),
+        PFN_vkCmdSetStencilWriteMask => missing::set_drawing_state(..),
+        PFN_vkCmdSetStencilReference => missing::set_drawing_state(..),
+        PFN_vkCmdBindIndexBuffer => missing::set_drawing_state(..),
+        PFN_vkCmdBindVertexBuffers => missing::set_drawing_state(..),
+        PFN_vkCmdDraw => missing::record_drawing_command(..),
+        PFN_vkCmdDrawIndexed => missing::record_drawing_command(..),
+        PFN_vkCmdDrawIndirect => missing::record_drawing_command(..),
+        PFN_vkCmdDrawIndexedIndirect => missing::record_drawing_command(..),
+        PFN_vkCmdCopyImage => missing::record_image_command(..),
+        PFN_vkCmdBlitImage => missing::record_image_command(..),
+        PFN_vkCmdCopyBufferToImage => missing::record_image_command(..),
+        PFN_vkCmdCopyImageToBuffer => missing::record_image_command(..),
+        PFN_vkCmdClearColorImage => missing::record_image_command(..),
+        PFN_vkCmdClearDepthStencilImage => missing::record_image_command(..),
+        PFN_vkCmdClearAttachments => missing::record_drawing_command(..),
+        PFN_vkCmdResolveImage => missing::record_image_command(..),
+        PFN_vkCmdBeginRenderPass => missing::record_drawing_command(..),
+        PFN_vkCmdNextSubpass => missing::record_drawing_command(..),
+        PFN_vkCmdEndRenderPass => missing::record_drawing_command(..),
+    }
+    Device, Core(vk::API_VERSION_1_1) {
+        PFN_vkBindBufferMemory2 | khr::bind_memory2 => buffer::bind2,
+        PFN_vkGetDeviceGroupPeerMemoryFeatures | khr::device_group =>
+            device::get_peer_memory_features,
+        PFN_vkCmdSetDeviceMask | khr::device_group => record::set_device_mask,
+        PFN_vkCmdDispatchBase | khr::device_group => record::dispatch_base,
+        PFN_vkGetBufferMemoryRequirements2 | khr::get_memory_requirements2 =>
+            buffer::get_requirements2,
+        PFN_vkTrimCommandPool | khr::maintenance1 => command_buffer::trim_pool,
+        PFN_vkGetDeviceQueue2 => device::get_queue2,
+        PFN_vkCreateDescriptorUpdateTemplate | khr::descriptor_update_template =>
+            update::create_template,
+        PFN_vkDestroyDescriptorUpdateTemplate | khr::descriptor_update_template =>
+            destroy_child::<update::UpdateTemplate>,
+        PFN_vkUpdateDescriptorSetWithTemplate | khr::descriptor_update_template =>
+            update::update_with_template,
+        PFN_vkGetDescriptorSetLayoutSupport | khr::maintenance3 => layout::get_support,
+        PFN_vkBindImageMemory2 | khr::bind_memory2 => missing::bind_image(..),
+        PFN_vkGetImageMemoryRequirements2 | khr::get_memory_requirements2 => missing::get(..),
+        PFN_vkGetImageSparseMemoryRequirements2 | khr::get_memory_requirements2 =>
+            missing::get_sparse,
+        PFN_vkCreateSamplerYcbcrConversion => missing::create,
+        PFN_vkDestroySamplerYcbcrConversion => missing::destroy,
+    }
+    Device, Core(vk::API_VERSION_1_2) {
+        PFN_vkResetQueryPool | ext::host_query_reset => query::reset,
+        PFN_vkGetSemaphoreCounterValue | khr::timeline_semaphore => sync::get_semaphore_value,
+        PFN_vkWaitSemaphores | khr::timeline_semaphore => sync::wait_semaphores,
+        PFN_vkSignalSemaphore | khr::timeline_semaphore => sync::signal_semaphore,
+        PFN_vkGetBufferDeviceAddress | khr::buffer_device_address => buffer::get_device_address,
+        PFN_vkGetBufferOpaqueCaptureAddress | khr::buffer_device_address =>
+            memory::get_opaque_capture_address,
+        PFN_vkGetDeviceMemoryOpaqueCaptureAddress | khr::buffer_device_address =>
+            memory::get_opaque_capture_address,
+        PFN_vkCmdDrawIndirectCount => missing::record_drawing_command(..),
+        PFN_vkCmdDrawIndexedIndirectCount => missing::record_drawing_command(..),
+        PFN_vkCreateRenderPass2 => missing::create,
+        PFN_vkCmdBeginRenderPass2 => missing::record_drawing_command(..),
+        PFN_vkCmdNextSubpass2 => missing::record_drawing_command(..),
+        PFN_vkCmdEndRenderPass2 => missing::record_drawing_command(..),
+    }
+    Device, Core(vk::API_VERSION_1_3) {
+        PFN_vkCreatePrivateDataSlot | ext::private_data => private_data::create_slot,
+        PFN_vkDestroyPrivateDataSlot | ext::private_data =>
+            destroy_child::<private_data::PrivateDataSlot>,
+        PFN_vkSetPrivateData | ext::private_data => private_data::set,
+        PFN_vkGetPrivateData | ext::private_data => private_data::get,
+        PFN_vkCmdSetEvent2 | khr::synchronization2 => record::set_event,
+        PFN_vkCmdResetEvent2 | khr::synchronization2 => record::reset_event,
+        PFN_vkCmdWaitEvents2 | khr::synchronization2 => record::wait_events2,
+        PFN_vkCmdPipelineBarrier2 | khr::synchronization2 => record::pipeline_barrier2,
+        PFN_vkCmdWriteTimestamp2 | khr::synchronization2 => record::write_timestamp,
+        PFN_vkQueueSubmit2 | khr::synchronization2 => submit::submit2,
+        PFN_vkCmdCopyBuffer2 | khr::copy_commands2 => record::copy_buffer2,
+        PFN_vkGetDeviceBufferMemoryRequirements | khr::maintenance4 =>
+            buffer::get_device_requirements,
+        PFN_vkCmdCopyImage2 | khr::copy_commands2 => missing::record_image_command(..),
+        PFN_vkCmdCopyBufferToImage2 | khr::copy_commands2 => missing::record_image_command(..),
+        PFN_vkCmdCopyImageToBuffer2 | khr::copy_commands2 => missing::record_image_command(..),
+        PFN_vkCmdBlitImage2 | khr::copy_commands2 => missing::record_image_command(..),
+        PFN_vkCmdResolveImage2 | khr::copy_commands2 => missing::record_image_command(..),
+        PFN_vkCmdBeginRendering => missing::record_drawing_command(..),
+        PFN_vkCmdEndRendering => missing::record_drawing_command(..),
+        PFN_vkCmdSetCullMode => missing::set_drawing_state(..),
+        PFN_vkCmdSetFrontFace => missing::set_drawing_state(..),
+        PFN_vkCmdSetPrimitiveTopology => missing::set_drawing_state(..),
+        PFN_vkCmdSetViewportWithCount => missing::set_drawing_state(..),
+        PFN_vkCmdSetScissorWithCount => missing::set_drawing_state(..),
+        PFN_vkCmdBindVertexBuffers2 => missing::set_drawing_state(..),
+        PFN_vkCmdSetDepthTestEnable => missing::set_drawing_state(..),
+        PFN_vkCmdSetDepthWriteEnable => missing::set_drawing_state(..),
+        PFN_vkCmdSetDepthCompareOp => missing::set_drawing_state(..),
+        PFN_vkCmdSetDepthBoundsTestEnable => missing::set_drawing_state(..),
+        PFN_vkCmdSetStencilTestEnable => missing::set_drawing_state(..),
+        PFN_vkCmdSetStencilOp => missing::set_drawing_state(..),
+        PFN_vkCmdSetRasterizerDiscardEnable => missing::set_drawing_state(..),
+        PFN_vkCmdSetDepthBiasEnable => missing::set_drawing_state(..),
+        PFN_vkCmdSetPrimitiveRestartEnable => missing::set_drawing_state(..),
+        PFN_vkGetDeviceImageMemoryRequirements | khr::maintenance4 =>
+            missing::get_device_image_requirements,
+        PFN_vkGetDeviceImageSparseMemoryRequirements | khr::maintenance4 => missing::get_sparse,
+    }
+    Instance, Extension(ext::debug_utils::NAME) {
+        PFN_vkCreateDebugUtilsMessengerEXT => debug_utils::create_messenger,
+        PFN_vkDestroyDebugUtilsMessengerEXT => debug_utils::destroy_messenger,
+        PFN_vkSubmitDebugUtilsMessageEXT => debug_utils::submit_message,
+    }
+    Device, Extension(ext::debug_utils::NAME) {
+        PFN_vkSetDebugUtilsObjectNameEXT => debug_utils::annotate_object,
+        PFN_vkSetDebugUtilsObjectTagEXT => debug_utils::annotate_object,
+        PFN_vkQueueBeginDebugUtilsLabelEXT => debug_utils::label,
+        PFN_vkQueueInsertDebugUtilsLabelEXT => debug_utils::label,
+        PFN_vkQueueEndDebugUtilsLabelEXT => debug_utils::end_label,
+        PFN_vkCmdBeginDebugUtilsLabelEXT => debug_utils::label,
+        PFN_vkCmdInsertDebugUtilsLabelEXT => debug_utils::label,
+        PFN_vkCmdEndDebugUtilsLabelEXT => debug_utils::end_label,
+    }
+    Device, Extension(ext::external_memory_host::NAME) {
+        PFN_vkGetMemoryHostPointerPropertiesEXT => memory::get_host_pointer_properties,
+    }
+    Device, Extension(khr::push_descriptor::NAME) {
+        PFN_vkCmdPushDescriptorSetKHR => record::push_descriptor_set,
+        PFN_vkCmdPushDescriptorSetWithTemplateKHR => record::push_descriptor_set_with_template,
+    }
+};

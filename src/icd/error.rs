@@ -1,0 +1,65 @@
+//! Why a command failed: a message for people and a `VkResult` for programs.
+
+use ash::vk;
+
+use crate::exec::{CompileError, OutOfMemory};
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{variable} is {value:?}, but must be {expected}")]
+    Setting { variable: &'static str, value: String, expected: &'static str },
+    #[error("{0}")]
+    Cpu(String),
+    #[error("there is no layer {0:?} in the driver; layers need the Vulkan loader")]
+    Layer(String),
+    #[error("Softlane does not have the extension {0}")]
+    Extension(String),
+    #[error("Softlane does not have the feature {0}")]
+    Feature(String),
+    #[error("Softlane does not support {0} yet")]
+    Missing(&'static str),
+    #[error("queue family {family} does not have {count} queues")]
+    Queues { family: u32, count: u32 },
+    #[error("out of memory for {0}: {1}")]
+    HostMemory(&'static str, OutOfMemory),
+    #[error("out of memory for {0}: {1}")]
+    DeviceMemory(&'static str, OutOfMemory),
+    #[error("{what} is {asked}, but the limit is {limit}")]
+    Limit { what: &'static str, asked: u64, limit: u64 },
+    #[error("a queue's thread could not be started: {0}")]
+    Thread(std::io::Error),
+    #[error("only host memory that is aligned to whole pages can be imported")]
+    Import,
+    #[error(transparent)]
+    Compile(#[from] CompileError),
+    #[error("invalid usage: {0}")]
+    Usage(&'static str),
+    #[error("internal error, please report it: {0}")]
+    Internal(String),
+}
+
+impl Error {
+    pub fn code(&self) -> vk::Result {
+        match self {
+            Self::Setting { .. } | Self::Cpu(_) | Self::Queues { .. } => {
+                vk::Result::ERROR_INITIALIZATION_FAILED
+            }
+            Self::Layer(_) => vk::Result::ERROR_LAYER_NOT_PRESENT,
+            Self::Extension(_) => vk::Result::ERROR_EXTENSION_NOT_PRESENT,
+            Self::Feature(_) | Self::Missing(_) => vk::Result::ERROR_FEATURE_NOT_PRESENT,
+            Self::HostMemory(..) | Self::Thread(_) | Self::Compile(CompileError::OutOfMemory) => {
+                vk::Result::ERROR_OUT_OF_HOST_MEMORY
+            }
+            Self::DeviceMemory(..) | Self::Limit { .. } => vk::Result::ERROR_OUT_OF_DEVICE_MEMORY,
+            Self::Import => vk::Result::ERROR_INVALID_EXTERNAL_HANDLE,
+            Self::Compile(_) | Self::Usage(_) | Self::Internal(_) => vk::Result::ERROR_UNKNOWN,
+        }
+    }
+}
+
+/// Refuses an amount past its limit.
+pub fn check_limit(what: &'static str, asked: u64, limit: u64) -> Result<()> {
+    if asked <= limit { Ok(()) } else { Err(Error::Limit { what, asked, limit }) }
+}

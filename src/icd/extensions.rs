@@ -1,0 +1,121 @@
+//! The table of extensions.
+
+use std::ffi::CStr;
+
+use ash::{ext, khr, vk};
+
+use super::error::{Error, Result};
+use super::ffi::Enumeration;
+
+pub struct Extension {
+    pub name: &'static CStr,
+    version: u32,
+}
+
+macro_rules! extensions {
+    ($($vendor:ident::$name:ident,)*) => {
+        &[$(Extension { name: $vendor::$name::NAME, version: $vendor::$name::SPEC_VERSION }),*]
+    };
+}
+
+pub const INSTANCE: &[Extension] = extensions![
+    ext::debug_utils,
+    khr::device_group_creation,
+    khr::external_fence_capabilities,
+    khr::external_memory_capabilities,
+    khr::external_semaphore_capabilities,
+    khr::get_physical_device_properties2,
+];
+
+pub const DEVICE: &[Extension] = extensions![
+    ext::external_memory_host,
+    ext::host_query_reset,
+    ext::inline_uniform_block,
+    ext::memory_budget,
+    ext::pipeline_creation_cache_control,
+    ext::pipeline_creation_feedback,
+    ext::private_data,
+    ext::robustness2,
+    ext::scalar_block_layout,
+    ext::shader_atomic_float,
+    ext::shader_atomic_float2,
+    ext::subgroup_size_control,
+    ext::tooling_info,
+    khr::_16bit_storage,
+    khr::_8bit_storage,
+    khr::bind_memory2,
+    khr::buffer_device_address,
+    khr::copy_commands2,
+    khr::dedicated_allocation,
+    khr::descriptor_update_template,
+    khr::device_group,
+    khr::driver_properties,
+    khr::external_fence,
+    khr::external_memory,
+    khr::external_semaphore,
+    khr::get_memory_requirements2,
+    khr::maintenance1,
+    khr::maintenance2,
+    khr::maintenance3,
+    khr::maintenance4,
+    khr::push_descriptor,
+    khr::relaxed_block_layout,
+    khr::shader_atomic_int64,
+    khr::shader_clock,
+    khr::shader_expect_assume,
+    khr::shader_float16_int8,
+    khr::shader_float_controls,
+    khr::shader_integer_dot_product,
+    khr::shader_maximal_reconvergence,
+    khr::shader_non_semantic_info,
+    khr::shader_subgroup_extended_types,
+    khr::shader_subgroup_rotate,
+    khr::shader_subgroup_uniform_control_flow,
+    khr::spirv_1_4,
+    khr::storage_buffer_storage_class,
+    khr::synchronization2,
+    khr::timeline_semaphore,
+    khr::uniform_buffer_standard_layout,
+    khr::variable_pointers,
+    khr::vulkan_memory_model,
+    khr::workgroup_memory_explicit_layout,
+    khr::zero_initialize_workgroup_memory,
+];
+
+/// The part of the API that an application has asked for.
+#[derive(Clone)]
+pub struct Enabled {
+    pub api_version: u32,
+    pub extensions: Vec<&'static CStr>,
+}
+
+impl Enabled {
+    /// Adds the extensions with these names, which must all be in `table`.
+    pub fn with<'a>(
+        mut self,
+        table: &[Extension],
+        names: impl Iterator<Item = &'a CStr>,
+    ) -> Result<Self> {
+        for name in names {
+            let found = table.iter().find(|extension| extension.name == name);
+            let found = found.ok_or_else(|| Error::Extension(name.to_string_lossy().into()))?;
+            self.extensions.push(found.name);
+        }
+        Ok(self)
+    }
+}
+
+/// Answers `vkEnumerate*ExtensionProperties`.
+pub fn enumerate(
+    table: &[Extension],
+    layer: Option<&CStr>,
+    out: Enumeration<vk::ExtensionProperties>,
+) -> vk::Result {
+    if layer.is_some() {
+        return vk::Result::ERROR_LAYER_NOT_PRESENT;
+    }
+    out.set(table.iter().map(|extension| {
+        let properties = vk::ExtensionProperties::default().spec_version(extension.version);
+        properties.extension_name(extension.name).expect("the names are Vulkan's own")
+    }))
+}

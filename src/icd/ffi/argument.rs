@@ -1,0 +1,95 @@
+//! What a parameter of a command is, and the simplest kinds.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::marker::PhantomData;
+use std::ptr;
+
+use ash::vk;
+
+use crate::icd::debug_utils::Messengers;
+
+/// The safe form of a C parameter or structure member.
+pub trait Argument {
+    /// Its type in C.
+    type Raw;
+
+    /// # Safety
+    /// `raw` must obey Vulkan's valid usage for as long as the result lives, and `call` must hold
+    /// the length of an array.
+    unsafe fn from_raw(raw: Self::Raw, call: &mut Call) -> Self;
+}
+
+/// What earlier parameters of a call say about later ones.
+pub struct Call {
+    /// The latest [`Count`]: in Vulkan, the length of the arrays that follow it.
+    pub(super) count: usize,
+    /// The latest [`super::Capacity`].
+    pub(super) capacity: *mut c_void,
+    /// Those of the instance that the call is made on, if any.
+    pub(super) messengers: *const Messengers,
+}
+
+impl Call {
+    pub fn with_count(count: usize) -> Self {
+        Self { count, capacity: ptr::null_mut(), messengers: ptr::null() }
+    }
+}
+
+/// The length of the array parameters that follow.
+pub struct Count<T = u32>(PhantomData<T>);
+
+impl<T: TryInto<usize>> Argument for Count<T> {
+    type Raw = T;
+
+    unsafe fn from_raw(raw: T, call: &mut Call) -> Self {
+        call.count = raw.try_into().unwrap_or(0);
+        Self(PhantomData)
+    }
+}
+
+/// A parameter that the command does not need.
+pub struct Unused<T>(PhantomData<T>);
+
+impl<T> Argument for Unused<T> {
+    type Raw = T;
+
+    unsafe fn from_raw(_: T, _: &mut Call) -> Self {
+        Self(PhantomData)
+    }
+}
+
+/// Allocation callbacks, which a driver may leave uncalled.
+pub type Allocator<'a> = Unused<*const vk::AllocationCallbacks<'a>>;
+
+impl Argument for Option<&CStr> {
+    type Raw = *const c_char;
+
+    unsafe fn from_raw(raw: Self::Raw, _: &mut Call) -> Self {
+        // SAFETY: Vulkan's strings end in a null character.
+        (!raw.is_null()).then(|| unsafe { CStr::from_ptr(raw) })
+    }
+}
+
+macro_rules! plain_arguments {
+    ($($ty:ty),* $(,)?) => {$(
+        impl Argument for $ty {
+            type Raw = Self;
+
+            unsafe fn from_raw(raw: Self, _: &mut Call) -> Self {
+                raw
+            }
+        }
+    )*};
+}
+
+plain_arguments!(
+    u32,
+    u64,
+    *const c_void,
+    vk::DebugUtilsMessageSeverityFlagsEXT,
+    vk::DebugUtilsMessageTypeFlagsEXT,
+    vk::ExternalMemoryHandleTypeFlags,
+    vk::PipelineBindPoint,
+    vk::QueryResultFlags,
+    vk::ShaderStageFlags,
+);

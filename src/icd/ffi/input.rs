@@ -1,0 +1,196 @@
+//! Structures and arrays that the application passes in.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::marker::PhantomData;
+use std::ops::Deref;
+
+use ash::vk::{self, TaggedStructure};
+
+use super::{Argument, Call, Object, Ref};
+
+/// A structure that obeys valid usage: its chain, pointers and handles can be followed.
+pub struct Valid<'a, T>(&'a T);
+
+impl<'a, T: TaggedStructure> Valid<'a, T> {
+    /// The structure of this type in the `pNext` chain.
+    pub fn next<U: TaggedStructure>(self) -> Option<Valid<'a, U>> {
+        // SAFETY: a structure's tag says what it is.
+        self.chain().find(|&(tag, _)| tag == U::STRUCTURE_TYPE).map(|(_, at)| Valid(unsafe { &*at.cast() }))
+    }
+
+    /// The tag and address of this structure and of each in its chain.
+    pub fn chain(self) -> impl Iterator<Item = (vk::StructureType, *mut c_void)> {
+        // SAFETY: the structure is tagged and valid.
+        unsafe { chain(std::ptr::from_ref(self.0).cast_mut().cast()) }
+    }
+}
+
+impl<'a, T> Valid<'a, T> {
+    /// A structure that is a member of this one.
+    pub fn part<U>(self, member: impl FnOnce(&'a T) -> &'a U) -> Valid<'a, U> {
+        let part = member(self.0);
+        let offset = std::ptr::from_ref(part).addr().wrapping_sub(std::ptr::from_ref(self.0).addr());
+        assert!(offset < size_of::<T>(), "only members share a structure's validity");
+        Valid(part)
+    }
+}
+
+/// # Safety
+/// `first` must be null or start a valid `pNext` chain that outlives the iterator.
+pub(super) unsafe fn chain(
+    first: *mut c_void,
+) -> impl Iterator<Item = (vk::StructureType, *mut c_void)> {
+    let mut next = first;
+    std::iter::from_fn(move || {
+        // SAFETY: the caller's promise; every link starts like a `BaseOutStructure`.
+        let link = unsafe { next.cast::<vk::BaseOutStructure>().as_ref() }?;
+        Some((link.s_type, std::mem::replace(&mut next, link.p_next.cast())))
+    })
+}
+
+impl<T> Clone for Valid<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Valid<'_, T> {}
+
+impl<T> Deref for Valid<'_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        self.0
+    }
+}
+
+impl<T> Argument for Option<Valid<'_, T>> {
+    type Raw = *const T;
+
+    unsafe fn from_raw(raw: *const T, _: &mut Call) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { raw.as_ref() }.map(Valid)
+    }
+}
+
+impl<T> Argument for Valid<'_, T> {
+    type Raw = *const T;
+
+    unsafe fn from_raw(raw: *const T, call: &mut Call) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { Option::<Self>::from_raw(raw, call) }.expect("a required pointer is null")
+    }
+}
+
+/// An array of plain values. A null array is empty.
+impl<T> Argument for &[T] {
+    type Raw = *const T;
+
+    unsafe fn from_raw(raw: *const T, call: &mut Call) -> Self {
+        if raw.is_null() || call.count == 0 {
+            return &[];
+        }
+        // SAFETY: the caller's promise.
+        unsafe { std::slice::from_raw_parts(raw, call.count) }
+    }
+}
+
+/// An untyped array of bytes.
+pub struct Data<'a>(pub &'a [u8]);
+
+impl Argument for Data<'_> {
+    type Raw = *const c_void;
+
+    unsafe fn from_raw(raw: Self::Raw, call: &mut Call) -> Self {
+        // SAFETY: the caller's promise.
+        Self(unsafe { Argument::from_raw(raw.cast(), call) })
+    }
+}
+
+/// Valid data whose types and places are described elsewhere.
+#[derive(Clone, Copy)]
+pub struct Opaque<'a>(*const c_void, PhantomData<&'a ()>);
+
+impl Opaque<'_> {
+    /// Hands the value at `offset`, which need not be aligned, to `read`.
+    ///
+    /// # Safety
+    /// A `T` must stand there.
+    pub unsafe fn with<T: Copy, R>(self, offset: usize, read: impl FnOnce(Valid<T>) -> R) -> R {
+        // SAFETY: the caller's promise.
+        read(Valid(&unsafe { self.0.byte_add(offset).cast::<T>().read_unaligned() }))
+    }
+}
+
+impl Argument for Opaque<'_> {
+    type Raw = *const c_void;
+
+    unsafe fn from_raw(raw: Self::Raw, _: &mut Call) -> Self {
+        Self(raw, PhantomData)
+    }
+}
+
+/// An array of [`Valid`] structures.
+pub struct List<'a, T>(&'a [T]);
+
+impl<'a, T> List<'a, T> {
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Valid<'a, T>> + use<'a, T> {
+        self.0.iter().map(Valid)
+    }
+}
+
+impl<'a> List<'a, *const c_char> {
+    pub fn strings(&self) -> impl Iterator<Item = &'a CStr> + use<'a> {
+        // SAFETY: the array is valid, so each element is a string.
+        self.0.iter().map(|&string| unsafe { CStr::from_ptr(string) })
+    }
+}
+
+impl<T> Argument for List<'_, T> {
+    type Raw = *const T;
+
+    unsafe fn from_raw(raw: *const T, call: &mut Call) -> Self {
+        // SAFETY: the caller's promise.
+        Self(unsafe { Argument::from_raw(raw, call) })
+    }
+}
+
+/// An array of handles.
+pub struct Objects<'a, T: Object>(&'a [T::Handle], PhantomData<&'a T>);
+
+impl<'a, T: Object> Objects<'a, T> {
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Ref<'a, T>> + use<'a, T> {
+        // SAFETY: the array is valid, so its handles are.
+        self.0.iter().map(|&handle| unsafe { Ref::from_raw(handle, &mut Call::with_count(0)) })
+    }
+}
+
+impl<T: Object> Argument for Objects<'_, T> {
+    type Raw = *const T::Handle;
+
+    unsafe fn from_raw(raw: Self::Raw, call: &mut Call) -> Self {
+        // SAFETY: the caller's promise.
+        Self(unsafe { Argument::from_raw(raw, call) }, PhantomData)
+    }
+}
+
+/// Gives [`Valid`] structures safe methods for their pointers and handles. A row is
+/// `method: Argument = member` or, for an array, `method: Argument = member[length]`.
+///
+/// Each row restates the specification, which is what makes it sound. A member that the
+/// specification ignores in some case must not be asked for in that case.
+macro_rules! members {
+    ($($structure:ty {
+        $($method:ident: $ty:ty = $member:ident $([$length:ident])?),* $(,)?
+    })*) => {$(
+        impl<'a> $crate::icd::ffi::Valid<'a, $structure> {$(
+            fn $method(self) -> $ty {
+                let call = &mut $crate::icd::ffi::Call::with_count(0 $(+ self.$length as usize)?);
+                // SAFETY: the structure is valid, and the row says what this member is.
+                unsafe { <$ty as $crate::icd::ffi::Argument>::from_raw(self.$member as _, call) }
+            }
+        )*}
+    )*};
+}
+
+pub(in crate::icd) use members;

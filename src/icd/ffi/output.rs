@@ -1,0 +1,239 @@
+//! Places where a command writes its results. They may be uninitialised, so none can be read.
+
+use std::ffi::c_void;
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+
+use ash::vk::{self, TaggedStructure};
+
+use super::input::chain;
+use super::{Argument, Call, Object, Shared};
+
+/// One plain result.
+pub struct Out<'a, T>(&'a mut MaybeUninit<T>);
+
+impl<T> Out<'_, T> {
+    pub fn set(self, value: T) {
+        self.0.write(value);
+    }
+
+    /// Gives the application a new object.
+    pub fn create(self, object: impl Object<Handle = T>) {
+        self.set(Shared::new(object).into_handle());
+    }
+}
+
+impl<T> Argument for Out<'_, T> {
+    type Raw = *mut T;
+
+    unsafe fn from_raw(raw: *mut T, _: &mut Call) -> Self {
+        // SAFETY: the caller's promise.
+        Self(unsafe { raw.cast::<MaybeUninit<T>>().as_mut() }.expect("a required pointer is null"))
+    }
+}
+
+/// A result structure whose `sType` and `pNext` the application has set.
+pub struct Output<'a, T>(*mut T, PhantomData<&'a mut T>);
+
+impl<'a, T: TaggedStructure> Output<'a, T> {
+    /// Writes every member but `sType` and `pNext`.
+    pub fn set(&self, value: T) {
+        // SAFETY: the structure is writable, and starts like a `BaseOutStructure`.
+        unsafe {
+            let link = self.0.cast::<vk::BaseOutStructure>();
+            let header = link.read();
+            self.0.write(value);
+            link.write(header);
+        }
+    }
+
+    /// Writes the structure of this type in the chain, if there is one.
+    pub fn set_next<U: TaggedStructure>(&self, value: U) {
+        self.set_next_with(|| value);
+    }
+
+    /// As [`Self::set_next`], for a value that is costly to find.
+    pub fn set_next_with<U: TaggedStructure>(&self, value: impl FnOnce() -> U) {
+        if let Some((_, at)) = self.chain().find(|&(tag, _)| tag == U::STRUCTURE_TYPE) {
+            Output::<U>(at.cast(), PhantomData).set(value());
+        }
+    }
+
+    /// The tag and address of this structure and of each in its chain.
+    pub fn chain(&self) -> impl Iterator<Item = (vk::StructureType, *mut c_void)> + use<'a, T> {
+        // SAFETY: the structure is tagged and its chain is valid.
+        unsafe { chain(self.0.cast()) }
+    }
+}
+
+impl<T> Argument for Output<'_, T> {
+    type Raw = *mut T;
+
+    unsafe fn from_raw(raw: *mut T, _: &mut Call) -> Self {
+        assert!(!raw.is_null(), "a required pointer is null");
+        Self(raw, PhantomData)
+    }
+}
+
+/// An array of plain results. A null array is empty.
+pub struct OutList<'a, T>(&'a mut [MaybeUninit<T>]);
+
+impl<T> OutList<'_, T> {
+    /// Writes from the start, until either the array or the values end.
+    pub fn set(&mut self, values: impl IntoIterator<Item = T>) {
+        for (place, value) in self.0.iter_mut().zip(values) {
+            place.write(value);
+        }
+    }
+}
+
+impl<T> Argument for OutList<'_, T> {
+    type Raw = *mut T;
+
+    unsafe fn from_raw(raw: *mut T, call: &mut Call) -> Self {
+        if raw.is_null() || call.count == 0 {
+            return Self(&mut []);
+        }
+        // SAFETY: the caller's promise.
+        Self(unsafe { std::slice::from_raw_parts_mut(raw.cast(), call.count) })
+    }
+}
+
+/// An array of results whose length is not a parameter.
+pub struct OutArray<'a, T>(*mut T, PhantomData<&'a mut T>);
+
+impl<'a, T> OutArray<'a, T> {
+    /// # Safety
+    /// The array must have this many elements.
+    pub unsafe fn with_len(self, len: usize) -> OutList<'a, T> {
+        // SAFETY: the caller's promise.
+        unsafe { OutList::from_raw(self.0, &mut Call::with_count(len)) }
+    }
+}
+
+impl<T> Argument for OutArray<'_, T> {
+    type Raw = *mut T;
+
+    unsafe fn from_raw(raw: *mut T, _: &mut Call) -> Self {
+        Self(raw, PhantomData)
+    }
+}
+
+/// An untyped array of result bytes.
+pub struct OutData<'a>(OutList<'a, u8>);
+
+impl OutData<'_> {
+    /// Writes as much of `bytes` as fits from `offset` on.
+    pub fn write(&mut self, offset: usize, bytes: &[u8]) {
+        OutList(self.0.0.get_mut(offset..).unwrap_or_default()).set(bytes.iter().copied());
+    }
+}
+
+impl Argument for OutData<'_> {
+    type Raw = *mut c_void;
+
+    unsafe fn from_raw(raw: Self::Raw, call: &mut Call) -> Self {
+        // SAFETY: the caller's promise.
+        Self(unsafe { OutList::from_raw(raw.cast(), call) })
+    }
+}
+
+/// The count of the [`Enumeration`] that follows, or as a `usize` the size of the [`OutBlob`].
+pub struct Capacity<T = u32>(PhantomData<T>);
+
+impl<T> Argument for Capacity<T> {
+    type Raw = *mut T;
+
+    unsafe fn from_raw(raw: *mut T, call: &mut Call) -> Self {
+        call.capacity = raw.cast();
+        Self(PhantomData)
+    }
+}
+
+/// The array of a command that is called twice: for the count, and then for the items.
+pub struct Enumeration<'a, T> {
+    count: Out<'a, u32>,
+    /// None when only the count is wanted.
+    items: Option<OutList<'a, T>>,
+}
+
+impl<T> Enumeration<'_, T> {
+    /// Returns `INCOMPLETE` if the array is too short.
+    pub fn set(self, values: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>) -> vk::Result {
+        self.write(values.into_iter(), |place, value| _ = place.write(value))
+    }
+
+    /// As [`Self::set`], for structures whose `sType` and `pNext` the application has set.
+    pub fn set_chained(self, values: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>) -> vk::Result
+    where
+        T: TaggedStructure,
+    {
+        self.write(values.into_iter(), |place, value| Output(place.as_mut_ptr(), PhantomData).set(value))
+    }
+
+    fn write(
+        self,
+        values: impl ExactSizeIterator<Item = T>,
+        put: impl Fn(&mut MaybeUninit<T>, T),
+    ) -> vk::Result {
+        let available = values.len();
+        let mut count = available;
+        if let Some(OutList(places)) = self.items {
+            count = count.min(places.len());
+            places.iter_mut().zip(values).for_each(|(place, value)| put(place, value));
+        }
+        self.count.set(count as u32);
+        if count < available { vk::Result::INCOMPLETE } else { vk::Result::SUCCESS }
+    }
+}
+
+impl<T> Argument for Enumeration<'_, T> {
+    type Raw = *mut T;
+
+    unsafe fn from_raw(raw: *mut T, call: &mut Call) -> Self {
+        // SAFETY: the count is writable, and where there is an array it holds the length.
+        unsafe {
+            let count: Out<u32> = Out::from_raw(call.capacity.cast(), call);
+            let items = (!raw.is_null())
+                .then(|| OutList::from_raw(raw, &mut Call::with_count(count.0.assume_init() as usize)));
+            Self { count, items }
+        }
+    }
+}
+
+/// As an [`Enumeration`], for bytes that are of use only if they are all there.
+pub struct OutBlob<'a> {
+    size: Out<'a, usize>,
+    /// None when only the size is wanted.
+    bytes: Option<OutList<'a, u8>>,
+}
+
+impl OutBlob<'_> {
+    /// Writes nothing, and returns `INCOMPLETE`, if there is too little room.
+    pub fn set(self, blob: &[u8]) -> vk::Result {
+        match self.bytes {
+            Some(bytes) if bytes.0.len() < blob.len() => {
+                self.size.set(0);
+                return vk::Result::INCOMPLETE;
+            }
+            Some(mut bytes) => bytes.set(blob.iter().copied()),
+            None => {}
+        }
+        self.size.set(blob.len());
+        vk::Result::SUCCESS
+    }
+}
+
+impl Argument for OutBlob<'_> {
+    type Raw = *mut c_void;
+
+    unsafe fn from_raw(raw: Self::Raw, call: &mut Call) -> Self {
+        // SAFETY: the size is writable, and where there are bytes it says how many.
+        unsafe {
+            let size: Out<usize> = Out::from_raw(call.capacity.cast(), call);
+            let bytes = (!raw.is_null())
+                .then(|| OutList::from_raw(raw.cast(), &mut Call::with_count(size.0.assume_init())));
+            Self { size, bytes }
+        }
+    }
+}

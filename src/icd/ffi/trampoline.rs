@@ -1,0 +1,144 @@
+//! Makes a C entry point from a Rust function: converts the arguments, stops panics, reports errors.
+
+use std::any::Any;
+use std::panic::{self, AssertUnwindSafe};
+
+use ash::vk;
+
+use super::{Argument, Call};
+use crate::icd::debug_utils;
+use crate::icd::error::{Error, Result};
+
+/// The C function that calls `command`, and names `N` in its messages.
+pub fn trampoline<N: Named, Arguments, C: Command<Arguments>>(_name: N, _command: C) -> C::Pointer {
+    C::pointer::<N>()
+}
+
+/// Hides the type of an entry point. `_prototype` makes the compiler check that it is the right one.
+pub fn erase<P>(pointer: P, _prototype: Option<P>) -> unsafe extern "system" fn() {
+    const { assert!(size_of::<P>() == size_of::<fn()>()) };
+    // SAFETY: `P` is a function pointer, and applications cast it back before they call it.
+    unsafe { std::mem::transmute_copy(&pointer) }
+}
+
+/// A type that stands for the name of a command.
+pub trait Named {
+    const NAME: &str;
+}
+
+/// A function that takes [`Argument`]s and returns an [`Outcome`].
+pub trait Command<Arguments> {
+    type Pointer;
+
+    fn pointer<N: Named>() -> Self::Pointer;
+}
+
+macro_rules! commands {
+    () => {};
+    ($first:ident: $First:ident $(, $name:ident: $Ty:ident)*) => {
+        commands!(@one $first: $First $(, $name: $Ty)*);
+        commands!($($name: $Ty),*);
+    };
+    (@one $($name:ident: $Ty:ident),*) => {
+        impl<Function, R: Outcome, $($Ty: Argument),*> Command<($($Ty,)*)> for Function
+        where
+            Function: Fn($($Ty),*) -> R + Copy,
+        {
+            type Pointer = unsafe extern "system" fn($($Ty::Raw),*) -> R::Raw;
+
+            fn pointer<N: Named>() -> Self::Pointer {
+                unsafe extern "system" fn entry<N: Named, Function, R: Outcome, $($Ty: Argument),*>(
+                    $($name: $Ty::Raw),*
+                ) -> R::Raw
+                where
+                    Function: Fn($($Ty),*) -> R + Copy,
+                {
+                    const { assert!(size_of::<Function>() == 0) };
+                    guard(N::NAME, |call| {
+                        // SAFETY: a function item has no bytes, so this is the one that
+                        // `trampoline` was given. The application promises valid usage.
+                        unsafe { std::mem::zeroed::<Function>()($($Ty::from_raw($name, call)),*) }
+                    })
+                }
+                entry::<N, Function, R, $($Ty),*>
+            }
+        }
+    };
+}
+
+commands!(a: A, b: B, c: C, d: D, e: E, f: F, g: G, h: H, i: I, j: J, k: K);
+
+fn guard<R: Outcome>(name: &str, body: impl FnOnce(&mut Call) -> R) -> R::Raw {
+    let mut call = Call::with_count(0);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(|| body(&mut call).into_raw()));
+    outcome.unwrap_or_else(|payload| Err(panic_error(&*payload))).unwrap_or_else(|error| {
+        // SAFETY: they belong to an object that the application lent for the whole call.
+        debug_utils::report(unsafe { call.messengers.as_ref() }, name, &error);
+        R::failed(error.code())
+    })
+}
+
+/// The error that stands for a caught panic.
+pub fn panic_error(payload: &(dyn Any + Send)) -> Error {
+    let text = payload.downcast_ref::<String>().map(String::as_str);
+    Error::Internal(text.or(payload.downcast_ref().copied()).unwrap_or("a panic").to_owned())
+}
+
+/// What a command returns.
+pub trait Outcome {
+    /// Its type in C.
+    type Raw;
+
+    fn into_raw(self) -> Result<Self::Raw>;
+
+    /// What the application gets after an error.
+    fn failed(code: vk::Result) -> Self::Raw;
+}
+
+impl Outcome for Result<()> {
+    type Raw = vk::Result;
+
+    fn into_raw(self) -> Result<vk::Result> {
+        self.map(|()| vk::Result::SUCCESS)
+    }
+
+    fn failed(code: vk::Result) -> vk::Result {
+        code
+    }
+}
+
+/// `Ok` holds a code that needs no message, such as `TIMEOUT`.
+impl Outcome for Result<vk::Result> {
+    type Raw = vk::Result;
+
+    fn into_raw(self) -> Self {
+        self
+    }
+
+    fn failed(code: vk::Result) -> vk::Result {
+        code
+    }
+}
+
+macro_rules! plain_outcomes {
+    ($($ty:ty: $failed:expr),*) => {$(
+        impl Outcome for $ty {
+            type Raw = Self;
+
+            fn into_raw(self) -> Result<Self> {
+                Ok(self)
+            }
+
+            fn failed(code: vk::Result) -> Self {
+                $failed(code)
+            }
+        }
+    )*};
+}
+
+plain_outcomes!(
+    (): drop,
+    u64: |_| 0,
+    vk::PFN_vkVoidFunction: |_| None,
+    vk::Result: std::convert::identity
+);

@@ -1,0 +1,202 @@
+//! Device memory, which is the host's: one heap with one coherent, mappable type.
+
+use std::ffi::c_void;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, OnceLock, Weak};
+
+use ash::vk::{self, ExternalMemoryHandleTypeFlags as HandleType, MemoryPropertyFlags as Property};
+
+use super::address_table::Slot;
+use super::device::Device;
+use super::error::{Error, Result};
+use super::ffi::{Allocator, Count, Object, Out, Output, Ref, Unused, Valid};
+use super::host_memory;
+use crate::exec::{BLOCK_ALIGNMENT, Block, Region};
+
+/// The smallest page. An imported range is whole pages, so its last word can be read whole.
+pub const IMPORT_ALIGNMENT: u64 = 4096;
+const MEMORY_TYPE_BITS: u32 = 1;
+
+pub struct Memory {
+    region: Region,
+    /// None if the memory is imported.
+    _allocation: Option<(Block, Charge)>,
+    /// The device addresses of the buffers that are bound here.
+    slots: Mutex<Vec<Weak<Slot>>>,
+}
+
+impl Object for Memory {
+    type Handle = vk::DeviceMemory;
+}
+
+impl Memory {
+    pub fn region(&self) -> Region {
+        self.region
+    }
+
+    /// Makes sure that `slot` leads nowhere once this memory is freed.
+    pub fn watch(&self, slot: &Arc<Slot>) {
+        let mut slots = self.slots.lock().unwrap();
+        if slots.len() == slots.capacity() {
+            slots.retain(|slot| slot.strong_count() > 0);
+        }
+        slots.push(Arc::downgrade(slot));
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        for slot in self.slots.get_mut().unwrap().iter().filter_map(Weak::upgrade) {
+            slot.set(Region::default());
+        }
+    }
+}
+
+/// What a resource of `size` bytes needs of memory.
+pub fn requirements(size: u64) -> vk::MemoryRequirements {
+    let alignment = BLOCK_ALIGNMENT as u64;
+    let size = size.checked_next_multiple_of(alignment).unwrap_or(u64::MAX);
+    vk::MemoryRequirements { size, alignment, memory_type_bits: MEMORY_TYPE_BITS }
+}
+
+/// Answers `vkGet*MemoryRequirements2`.
+pub fn set_requirements(out: &Output<vk::MemoryRequirements2>, size: u64) {
+    out.set(vk::MemoryRequirements2::default().memory_requirements(requirements(size)));
+    out.set_next(vk::MemoryDedicatedRequirements::default());
+}
+
+pub fn external_properties(handle_type: HandleType) -> vk::ExternalMemoryProperties {
+    let mut properties = vk::ExternalMemoryProperties::default().compatible_handle_types(handle_type);
+    if is_host_pointer(handle_type) {
+        properties.external_memory_features = vk::ExternalMemoryFeatureFlags::IMPORTABLE;
+    }
+    properties
+}
+
+fn is_host_pointer(handle_type: HandleType) -> bool {
+    matches!(handle_type, HandleType::HOST_ALLOCATION_EXT | HandleType::HOST_MAPPED_FOREIGN_MEMORY_EXT)
+}
+
+pub fn allocate(
+    device: Ref<Device>,
+    info: Valid<vk::MemoryAllocateInfo>,
+    _: Allocator,
+    out: Out<vk::DeviceMemory>,
+) -> Result<()> {
+    let size = info.allocation_size;
+    let import = info.next::<vk::ImportMemoryHostPointerInfoEXT>();
+    let (region, allocation) = match import.filter(|import| !import.handle_type.is_empty()) {
+        Some(import) => {
+            check_import(import.handle_type, import.p_host_pointer)?;
+            (Region::new(import.p_host_pointer.cast(), size as usize), None)
+        }
+        None => {
+            let charge = Charge::new(&device.physical.heap, size)?;
+            let block = Block::zeroed(size).map_err(|e| Error::DeviceMemory("an allocation", e))?;
+            (block.region(), Some((block, charge)))
+        }
+    };
+    out.create(Memory { region, _allocation: allocation, slots: Mutex::default() });
+    Ok(())
+}
+
+fn check_import(handle_type: HandleType, pointer: *const c_void) -> Result<()> {
+    let aligned = !pointer.is_null() && (pointer.addr() as u64).is_multiple_of(IMPORT_ALIGNMENT);
+    if aligned && is_host_pointer(handle_type) { Ok(()) } else { Err(Error::Import) }
+}
+
+pub fn get_host_pointer_properties(
+    _: Ref<Device>,
+    handle_type: HandleType,
+    pointer: *const c_void,
+    out: Output<vk::MemoryHostPointerPropertiesEXT>,
+) -> Result<()> {
+    check_import(handle_type, pointer)?;
+    out.set(vk::MemoryHostPointerPropertiesEXT::default().memory_type_bits(MEMORY_TYPE_BITS));
+    Ok(())
+}
+
+pub fn map(
+    _: Ref<Device>,
+    memory: Ref<Memory>,
+    offset: u64,
+    size: u64,
+    _: Unused<vk::MemoryMapFlags>,
+    out: Out<*mut c_void>,
+) -> Result<()> {
+    out.set(memory.region.slice(offset, size).as_ptr().cast());
+    Ok(())
+}
+
+pub fn unmap(_: Ref<Device>, _: Ref<Memory>) {}
+
+/// Flushes or invalidates, which coherent memory does not need.
+pub fn synchronize(_: Ref<Device>, _: Count, _: Unused<*const vk::MappedMemoryRange>) -> Result<()> {
+    Ok(())
+}
+
+pub fn get_commitment(_: Ref<Device>, memory: Ref<Memory>, out: Out<u64>) {
+    out.set(memory.region.len() as u64);
+}
+
+/// Addresses cannot be captured and replayed.
+pub fn get_opaque_capture_address<Info>(_: Ref<Device>, _: Unused<Info>) -> u64 {
+    0
+}
+
+/// The one heap: as much memory as the process may have.
+#[derive(Default)]
+pub struct Heap {
+    size: OnceLock<u64>,
+    used: AtomicU64,
+}
+
+impl Heap {
+    pub fn size(&self) -> u64 {
+        *self.size.get_or_init(host_memory::total)
+    }
+
+    pub fn properties(&self) -> vk::PhysicalDeviceMemoryProperties {
+        let property_flags = Property::DEVICE_LOCAL
+            | Property::HOST_VISIBLE
+            | Property::HOST_COHERENT
+            | Property::HOST_CACHED;
+        vk::PhysicalDeviceMemoryProperties::default()
+            .memory_types(&[vk::MemoryType { property_flags, heap_index: 0 }])
+            .memory_heaps(&[vk::MemoryHeap { size: self.size(), flags: vk::MemoryHeapFlags::DEVICE_LOCAL }])
+    }
+
+    pub fn budget(&self) -> vk::PhysicalDeviceMemoryBudgetPropertiesEXT<'static> {
+        let used = self.used.load(Relaxed);
+        let available = host_memory::available().unwrap_or(u64::MAX);
+        let mut budget = vk::PhysicalDeviceMemoryBudgetPropertiesEXT::default();
+        budget.heap_usage[0] = used;
+        budget.heap_budget[0] = used.saturating_add(available).clamp(1, self.size());
+        budget
+    }
+}
+
+/// Bytes that count against the heap until this is dropped. The system hands out addresses that it
+/// cannot back, and kills the process later, so the driver has to do the refusing.
+struct Charge {
+    heap: Arc<Heap>,
+    bytes: u64,
+}
+
+impl Charge {
+    fn new(heap: &Arc<Heap>, bytes: u64) -> Result<Self> {
+        let add = |used: u64| used.checked_add(bytes).filter(|&total| total <= heap.size());
+        if let Err(used) = heap.used.fetch_update(Relaxed, Relaxed, add) {
+            let asked = used.saturating_add(bytes);
+            return Err(Error::Limit { what: "the total of device memory", asked, limit: heap.size() });
+        }
+        Ok(Self { heap: heap.clone(), bytes })
+    }
+}
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        self.heap.used.fetch_sub(self.bytes, Relaxed);
+    }
+}

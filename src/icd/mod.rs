@@ -1,0 +1,29 @@
+//! The Vulkan driver: entry points, objects, command buffers and queues.
+//!
+//! `entry_points` lists every command. `ffi` says how a command is written.
+
+mod address_table;
+mod buffer;
+mod command;
+mod debug_utils;
+mod descriptor;
+mod device;
+mod entry_points;
+mod error;
+mod extensions;
+mod ffi;
+mod host_memory;
+mod instance;
+mod loader;
+mod memory;
+mod missing;
+mod physical_device;
+mod pipeline;
+mod private_data;
+mod query;
+mod queue;
+mod settings;
+mod submit;
+mod sync;
+
+pub use loader::get_instance_proc_addr;

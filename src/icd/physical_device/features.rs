@@ -1,0 +1,262 @@
+//! The table of features. Whatever it does not name is reported as false, and refused.
+
+use std::ffi::c_void;
+use std::mem::offset_of;
+
+use ash::vk::{self, TaggedStructure};
+
+use super::PhysicalDevice;
+use crate::icd::error::{Error, Result};
+use crate::icd::ffi::{Out, Output, Ref, Valid, members};
+
+/// Builds [`STRUCTURES`]. A structure under a version's shares its features with that one.
+macro_rules! features {
+    (
+        core: [$($core:ident),* $(,)?],
+        $($version:ident {
+            $($part:ident: [$($shared:ident),* $(,)?],)*
+            _: [$($own:ident),* $(,)?],
+        },)*
+        extensions: { $($extension:ident: [$($feature:ident),* $(,)?],)* },
+    ) => {
+        const CORE: Structure = Structure {
+            tag: vk::PhysicalDeviceFeatures2::STRUCTURE_TYPE,
+            count: size_of::<vk::PhysicalDeviceFeatures>() / size_of::<vk::Bool32>(),
+            supported: &[$(offset_of!(vk::PhysicalDeviceFeatures, $core) / size_of::<vk::Bool32>()),*],
+            describe: || format!("{:?}", vk::PhysicalDeviceFeatures::default()),
+        };
+        const STRUCTURES: &[Structure] = &[
+            CORE,
+            $(
+                features!(@structure $version: $($($shared)*)* $($own)*),
+                $(features!(@structure $part: $($shared)*),)*
+            )*
+            $(features!(@structure $extension: $($feature)*),)*
+        ];
+    };
+    (@structure $name:ident: $($feature:ident)*) => {
+        Structure {
+            tag: vk::$name::STRUCTURE_TYPE,
+            // The marker follows the last feature, before any padding.
+            count: index_at(offset_of!(vk::$name, _marker)),
+            supported: &[$(index_at(offset_of!(vk::$name, $feature))),*],
+            describe: || format!("{:?}", vk::$name::default()),
+        }
+    };
+}
+
+features! {
+    core: [
+        robust_buffer_access,
+        pipeline_statistics_query,
+        inherited_queries,
+        shader_uniform_buffer_array_dynamic_indexing,
+        shader_storage_buffer_array_dynamic_indexing,
+        shader_float64,
+        shader_int64,
+        shader_int16,
+    ],
+    PhysicalDeviceVulkan11Features {
+        PhysicalDevice16BitStorageFeatures: [
+            storage_buffer16_bit_access,
+            uniform_and_storage_buffer16_bit_access,
+            storage_push_constant16,
+        ],
+        PhysicalDeviceMultiviewFeatures: [],
+        PhysicalDeviceProtectedMemoryFeatures: [],
+        PhysicalDeviceSamplerYcbcrConversionFeatures: [],
+        PhysicalDeviceShaderDrawParametersFeatures: [],
+        PhysicalDeviceVariablePointersFeatures: [variable_pointers_storage_buffer, variable_pointers],
+        _: [],
+    },
+    PhysicalDeviceVulkan12Features {
+        PhysicalDevice8BitStorageFeatures: [
+            storage_buffer8_bit_access,
+            uniform_and_storage_buffer8_bit_access,
+            storage_push_constant8,
+        ],
+        PhysicalDeviceBufferDeviceAddressFeatures: [buffer_device_address],
+        PhysicalDeviceDescriptorIndexingFeatures: [
+            shader_uniform_buffer_array_non_uniform_indexing,
+            shader_storage_buffer_array_non_uniform_indexing,
+            descriptor_binding_uniform_buffer_update_after_bind,
+            descriptor_binding_storage_buffer_update_after_bind,
+            descriptor_binding_update_unused_while_pending,
+            descriptor_binding_partially_bound,
+            descriptor_binding_variable_descriptor_count,
+            runtime_descriptor_array,
+        ],
+        PhysicalDeviceHostQueryResetFeatures: [host_query_reset],
+        PhysicalDeviceImagelessFramebufferFeatures: [],
+        PhysicalDeviceScalarBlockLayoutFeatures: [scalar_block_layout],
+        PhysicalDeviceSeparateDepthStencilLayoutsFeatures: [],
+        PhysicalDeviceShaderAtomicInt64Features: [
+            shader_buffer_int64_atomics,
+            shader_shared_int64_atomics,
+        ],
+        PhysicalDeviceShaderFloat16Int8Features: [shader_float16, shader_int8],
+        PhysicalDeviceShaderSubgroupExtendedTypesFeatures: [shader_subgroup_extended_types],
+        PhysicalDeviceTimelineSemaphoreFeatures: [timeline_semaphore],
+        PhysicalDeviceUniformBufferStandardLayoutFeatures: [uniform_buffer_standard_layout],
+        PhysicalDeviceVulkanMemoryModelFeatures: [
+            vulkan_memory_model,
+            vulkan_memory_model_device_scope,
+            vulkan_memory_model_availability_visibility_chains,
+        ],
+        _: [subgroup_broadcast_dynamic_id],
+    },
+    PhysicalDeviceVulkan13Features {
+        PhysicalDeviceDynamicRenderingFeatures: [],
+        PhysicalDeviceImageRobustnessFeatures: [],
+        PhysicalDeviceInlineUniformBlockFeatures: [
+            inline_uniform_block,
+            descriptor_binding_inline_uniform_block_update_after_bind,
+        ],
+        PhysicalDeviceMaintenance4Features: [maintenance4],
+        PhysicalDevicePipelineCreationCacheControlFeatures: [pipeline_creation_cache_control],
+        PhysicalDevicePrivateDataFeatures: [private_data],
+        PhysicalDeviceShaderDemoteToHelperInvocationFeatures: [],
+        PhysicalDeviceShaderIntegerDotProductFeatures: [shader_integer_dot_product],
+        PhysicalDeviceShaderTerminateInvocationFeatures: [],
+        PhysicalDeviceSubgroupSizeControlFeatures: [subgroup_size_control, compute_full_subgroups],
+        PhysicalDeviceSynchronization2Features: [synchronization2],
+        PhysicalDeviceTextureCompressionASTCHDRFeatures: [],
+        PhysicalDeviceZeroInitializeWorkgroupMemoryFeatures: [shader_zero_initialize_workgroup_memory],
+        _: [],
+    },
+    extensions: {
+        PhysicalDeviceRobustness2FeaturesEXT: [robust_buffer_access2, null_descriptor],
+        PhysicalDeviceShaderAtomicFloatFeaturesEXT: [
+            shader_buffer_float32_atomics,
+            shader_buffer_float32_atomic_add,
+            shader_buffer_float64_atomics,
+            shader_buffer_float64_atomic_add,
+            shader_shared_float32_atomics,
+            shader_shared_float32_atomic_add,
+            shader_shared_float64_atomics,
+            shader_shared_float64_atomic_add,
+        ],
+        PhysicalDeviceShaderAtomicFloat2FeaturesEXT: [
+            shader_buffer_float32_atomic_min_max,
+            shader_buffer_float64_atomic_min_max,
+            shader_shared_float32_atomic_min_max,
+            shader_shared_float64_atomic_min_max,
+        ],
+        PhysicalDeviceShaderClockFeaturesKHR: [shader_subgroup_clock, shader_device_clock],
+        PhysicalDeviceShaderExpectAssumeFeaturesKHR: [shader_expect_assume],
+        PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR: [shader_maximal_reconvergence],
+        PhysicalDeviceShaderSubgroupRotateFeaturesKHR: [
+            shader_subgroup_rotate,
+            shader_subgroup_rotate_clustered,
+        ],
+        PhysicalDeviceShaderSubgroupUniformControlFlowFeaturesKHR: [
+            shader_subgroup_uniform_control_flow,
+        ],
+        PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR: [
+            workgroup_memory_explicit_layout,
+            workgroup_memory_explicit_layout_scalar_block_layout,
+            workgroup_memory_explicit_layout8_bit_access,
+            workgroup_memory_explicit_layout16_bit_access,
+        ],
+    },
+}
+
+const HEADER_BYTES: usize = size_of::<vk::BaseOutStructure>();
+
+const fn index_at(offset: usize) -> usize {
+    (offset - HEADER_BYTES) / size_of::<vk::Bool32>()
+}
+
+/// A feature structure, seen as a header and an array of booleans.
+struct Structure {
+    tag: vk::StructureType,
+    count: usize,
+    /// Indices into the array.
+    supported: &'static [usize],
+    /// Its `Debug` form, which is where the names of the other features can be had.
+    describe: fn() -> String,
+}
+
+impl Structure {
+    /// # Safety
+    /// `features` must be this structure's array.
+    unsafe fn fill(&self, features: *mut vk::Bool32) {
+        for index in 0..self.count {
+            // SAFETY: the caller's promise.
+            unsafe { features.add(index).write(self.supported.contains(&index).into()) };
+        }
+    }
+
+    /// # Safety
+    /// `features` must be this structure's array.
+    unsafe fn check(&self, features: *const vk::Bool32) -> Result<()> {
+        // SAFETY: the caller's promise.
+        let asked = unsafe { std::slice::from_raw_parts(features, self.count) };
+        match (0..self.count).find(|at| asked[*at] != vk::FALSE && !self.supported.contains(at)) {
+            Some(index) => Err(Error::Feature(self.feature_name(index))),
+            None => Ok(()),
+        }
+    }
+
+    fn feature_name(&self, index: usize) -> String {
+        let description = (self.describe)();
+        let members = description.split(' ').filter_map(|word| word.strip_suffix(':'));
+        let mut features = members.filter(|name| !["s_type", "p_next"].contains(name));
+        features.nth(index).unwrap_or_default().to_owned()
+    }
+}
+
+/// The feature structures in a chain, each with its array.
+fn known(
+    chain: impl Iterator<Item = (vk::StructureType, *mut c_void)>,
+) -> impl Iterator<Item = (&'static Structure, *mut vk::Bool32)> {
+    chain.filter_map(|(tag, address)| {
+        let structure = STRUCTURES.iter().find(|structure| structure.tag == tag)?;
+        Some((structure, address.wrapping_byte_add(HEADER_BYTES).cast()))
+    })
+}
+
+pub fn get(_: Ref<PhysicalDevice>, out: Out<vk::PhysicalDeviceFeatures>) {
+    let mut features = vk::PhysicalDeviceFeatures::default();
+    // SAFETY: this structure is the array of `CORE`.
+    unsafe { CORE.fill((&raw mut features).cast()) };
+    out.set(features);
+}
+
+pub fn get2(_: Ref<PhysicalDevice>, out: Output<vk::PhysicalDeviceFeatures2>) {
+    for (structure, features) in known(out.chain()) {
+        // SAFETY: the tag says which structure it is.
+        unsafe { structure.fill(features) };
+    }
+}
+
+members! {
+    vk::DeviceCreateInfo<'a> {
+        core_features: Option<Valid<'a, vk::PhysicalDeviceFeatures>> = p_enabled_features,
+    }
+}
+
+/// Refuses a device that asks for a feature that is not in the table.
+pub fn check(info: Valid<vk::DeviceCreateInfo>) -> Result<()> {
+    if let Some(features) = info.core_features() {
+        // SAFETY: this structure is the array of `CORE`.
+        unsafe { CORE.check((&raw const *features).cast()) }?;
+    }
+    // SAFETY: the tag says which structure it is.
+    known(info.chain()).try_for_each(|(structure, features)| unsafe { structure.check(features) })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_structure_is_listed_once_and_has_as_many_names_as_features() {
+        for structure in STRUCTURES {
+            let tag = structure.tag;
+            assert_eq!(STRUCTURES.iter().filter(|other| other.tag == tag).count(), 1, "{tag:?}");
+            assert_ne!(structure.feature_name(structure.count - 1), "", "{tag:?}");
+            assert!(matches!(&*structure.feature_name(structure.count), "" | "_marker"), "{tag:?}");
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! The limits of the device.
+
+use ash::vk::{self, SampleCountFlags};
+
+use crate::exec::BLOCK_ALIGNMENT;
+use crate::ir::resources::{MAX_PUSH_CONSTANT_BYTES, MAX_SETS, MAX_SPAN_BYTES};
+
+/// Of one type, in a stage, a set or a pipeline. Descriptors are plain memory, so this is generous.
+pub const MAX_DESCRIPTORS: u32 = 1 << 20;
+pub const MAX_DYNAMIC_BUFFERS: u32 = 64;
+pub const MAX_INLINE_UNIFORM_BLOCK_BYTES: u32 = 4096;
+pub const MAX_WORKGROUP_INVOCATIONS: u32 = 1024;
+pub const MAX_BUFFER_BYTES: u64 = MAX_SPAN_BYTES as u64;
+const MAX_IMAGE_SIDE: u32 = 16_384;
+const MAX_LAYERS: u32 = 2048;
+
+/// Those for images and drawing are at least what Vulkan 1.3 requires of any device.
+pub fn limits() -> vk::PhysicalDeviceLimits {
+    let samples = SampleCountFlags::TYPE_1 | SampleCountFlags::TYPE_4;
+    vk::PhysicalDeviceLimits {
+        max_uniform_buffer_range: MAX_SPAN_BYTES,
+        max_storage_buffer_range: MAX_SPAN_BYTES,
+        max_push_constants_size: MAX_PUSH_CONSTANT_BYTES as u32,
+        max_memory_allocation_count: u32::MAX,
+        buffer_image_granularity: 1,
+        min_memory_map_alignment: BLOCK_ALIGNMENT,
+        min_texel_buffer_offset_alignment: 16,
+        min_uniform_buffer_offset_alignment: 16,
+        min_storage_buffer_offset_alignment: 16,
+        optimal_buffer_copy_offset_alignment: BLOCK_ALIGNMENT as u64,
+        optimal_buffer_copy_row_pitch_alignment: BLOCK_ALIGNMENT as u64,
+        non_coherent_atom_size: BLOCK_ALIGNMENT as u64,
+
+        max_bound_descriptor_sets: MAX_SETS as u32,
+        max_per_stage_descriptor_samplers: MAX_DESCRIPTORS,
+        max_per_stage_descriptor_uniform_buffers: MAX_DESCRIPTORS,
+        max_per_stage_descriptor_storage_buffers: MAX_DESCRIPTORS,
+        max_per_stage_descriptor_sampled_images: MAX_DESCRIPTORS,
+        max_per_stage_descriptor_storage_images: MAX_DESCRIPTORS,
+        max_per_stage_descriptor_input_attachments: MAX_DESCRIPTORS,
+        max_per_stage_resources: MAX_DESCRIPTORS,
+        max_descriptor_set_samplers: MAX_DESCRIPTORS,
+        max_descriptor_set_uniform_buffers: MAX_DESCRIPTORS,
+        max_descriptor_set_uniform_buffers_dynamic: MAX_DYNAMIC_BUFFERS,
+        max_descriptor_set_storage_buffers: MAX_DESCRIPTORS,
+        max_descriptor_set_storage_buffers_dynamic: MAX_DYNAMIC_BUFFERS,
+        max_descriptor_set_sampled_images: MAX_DESCRIPTORS,
+        max_descriptor_set_storage_images: MAX_DESCRIPTORS,
+        max_descriptor_set_input_attachments: MAX_DESCRIPTORS,
+
+        max_compute_shared_memory_size: 64 << 10,
+        max_compute_work_group_count: [i32::MAX as u32, 65_535, 65_535],
+        max_compute_work_group_invocations: MAX_WORKGROUP_INVOCATIONS,
+        max_compute_work_group_size: [MAX_WORKGROUP_INVOCATIONS; 3],
+        timestamp_compute_and_graphics: vk::TRUE,
+        timestamp_period: 1.0,
+        discrete_queue_priorities: 2,
+
+        max_image_dimension1_d: MAX_IMAGE_SIDE,
+        max_image_dimension2_d: MAX_IMAGE_SIDE,
+        max_image_dimension3_d: MAX_LAYERS,
+        max_image_dimension_cube: MAX_IMAGE_SIDE,
+        max_image_array_layers: MAX_LAYERS,
+        max_texel_buffer_elements: 1 << 27,
+        max_sampler_allocation_count: MAX_DESCRIPTORS,
+        sub_texel_precision_bits: 8,
+        mipmap_precision_bits: 8,
+        max_sampler_lod_bias: 16.0,
+        max_sampler_anisotropy: 1.0,
+        min_texel_offset: -8,
+        max_texel_offset: 7,
+        sampled_image_color_sample_counts: samples,
+        sampled_image_integer_sample_counts: samples,
+        sampled_image_depth_sample_counts: samples,
+        sampled_image_stencil_sample_counts: samples,
+        storage_image_sample_counts: SampleCountFlags::TYPE_1,
+
+        max_vertex_input_attributes: 32,
+        max_vertex_input_bindings: 32,
+        max_vertex_input_attribute_offset: 2047,
+        max_vertex_input_binding_stride: 2048,
+        max_vertex_output_components: 128,
+        max_fragment_input_components: 128,
+        max_fragment_output_attachments: 8,
+        max_fragment_combined_output_resources: MAX_DESCRIPTORS,
+        max_color_attachments: 8,
+        sub_pixel_precision_bits: 8,
+        max_draw_indexed_index_value: (1 << 24) - 1,
+        max_draw_indirect_count: 1,
+        max_viewports: 1,
+        max_viewport_dimensions: [MAX_IMAGE_SIDE; 2],
+        viewport_bounds_range: [-2.0 * MAX_IMAGE_SIDE as f32, 2.0 * MAX_IMAGE_SIDE as f32 - 1.0],
+        max_framebuffer_width: MAX_IMAGE_SIDE,
+        max_framebuffer_height: MAX_IMAGE_SIDE,
+        max_framebuffer_layers: MAX_LAYERS,
+        framebuffer_color_sample_counts: samples,
+        framebuffer_depth_sample_counts: samples,
+        framebuffer_stencil_sample_counts: samples,
+        framebuffer_no_attachments_sample_counts: samples,
+        max_sample_mask_words: 1,
+        point_size_range: [1.0; 2],
+        line_width_range: [1.0; 2],
+        ..Default::default()
+    }
+}

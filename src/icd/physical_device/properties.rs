@@ -1,0 +1,213 @@
+//! The properties of the device.
+
+use std::ffi::c_char;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use ash::vk::{self, SubgroupFeatureFlags as Subgroup};
+
+use super::limits::{
+    MAX_BUFFER_BYTES, MAX_DESCRIPTORS, MAX_DYNAMIC_BUFFERS, MAX_INLINE_UNIFORM_BLOCK_BYTES,
+    MAX_WORKGROUP_INVOCATIONS, limits,
+};
+use super::{API_VERSION, PhysicalDevice};
+use crate::icd::ffi::{Out, Output, Ref};
+use crate::icd::memory::IMPORT_ALIGNMENT;
+use crate::icd::settings::{MAX_SUBGROUP_SIZE, MIN_SUBGROUP_SIZE};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+const MAX_INLINE_UNIFORM_BLOCKS: u32 = 32;
+
+pub fn get(device: Ref<PhysicalDevice>, out: Out<vk::PhysicalDeviceProperties>) {
+    out.set(vulkan10(&device));
+}
+
+pub fn get2(device: Ref<PhysicalDevice>, out: Output<vk::PhysicalDeviceProperties2>) {
+    out.set(vk::PhysicalDeviceProperties2::default().properties(vulkan10(&device)));
+    set_vulkan11(&device, &out);
+    set_vulkan12(&out);
+    set_vulkan13(&out);
+    out.set_next(vk::PhysicalDeviceExternalMemoryHostPropertiesEXT {
+        min_imported_host_pointer_alignment: IMPORT_ALIGNMENT,
+        ..Default::default()
+    });
+    out.set_next(vk::PhysicalDevicePushDescriptorPropertiesKHR::default().max_push_descriptors(32));
+    out.set_next(vk::PhysicalDeviceRobustness2PropertiesEXT {
+        robust_storage_buffer_access_size_alignment: 1,
+        robust_uniform_buffer_access_size_alignment: 1,
+        ..Default::default()
+    });
+}
+
+pub fn vulkan10(device: &PhysicalDevice) -> vk::PhysicalDeviceProperties {
+    let [major, minor, patch] = [
+        env!("CARGO_PKG_VERSION_MAJOR"),
+        env!("CARGO_PKG_VERSION_MINOR"),
+        env!("CARGO_PKG_VERSION_PATCH"),
+    ]
+    .map(|part| part.parse().unwrap_or(0));
+    vk::PhysicalDeviceProperties {
+        api_version: API_VERSION,
+        driver_version: vk::make_api_version(0, major, minor, patch),
+        vendor_id: 0,
+        device_id: 0,
+        device_type: vk::PhysicalDeviceType::CPU,
+        device_name: c_array(&format!("Softlane ({})", device.settings.cpu)),
+        pipeline_cache_uuid: uuid((VERSION, &device.settings.cpu)),
+        limits: limits(),
+        sparse_properties: Default::default(),
+    }
+}
+
+/// Sets a version's structure, and each older one that holds some of the same members. A member
+/// that the version names differently is written `older as newer`.
+macro_rules! set_promoted {
+    ($out:expr, $version:ident {
+        $($part:ident { $($member:ident $(as $renamed:ident)?: $value:expr,)* },)*
+        _ { $($own:ident: $own_value:expr,)* },
+    }) => {
+        let mut version = vk::$version { $($own: $own_value,)* ..Default::default() };
+        $(
+            let part = vk::$part { $($member: $value,)* ..Default::default() };
+            $(set_promoted!(@member version, $($renamed)? $member) = part.$member;)*
+            $out.set_next(part);
+        )*
+        $out.set_next(version);
+    };
+    (@member $version:ident, $name:ident $($older:ident)?) => { $version.$name };
+}
+
+fn set_vulkan11(device: &PhysicalDevice, out: &Output<vk::PhysicalDeviceProperties2>) {
+    let subgroup_operations = Subgroup::BASIC
+        | Subgroup::VOTE
+        | Subgroup::ARITHMETIC
+        | Subgroup::BALLOT
+        | Subgroup::SHUFFLE
+        | Subgroup::SHUFFLE_RELATIVE
+        | Subgroup::CLUSTERED
+        | Subgroup::QUAD
+        | Subgroup::ROTATE_KHR
+        | Subgroup::ROTATE_CLUSTERED_KHR;
+    set_promoted!(out, PhysicalDeviceVulkan11Properties {
+        PhysicalDeviceIDProperties {
+            device_uuid: uuid("device"),
+            driver_uuid: uuid(VERSION),
+        },
+        PhysicalDeviceSubgroupProperties {
+            subgroup_size: device.settings.subgroup_size,
+            supported_stages as subgroup_supported_stages: vk::ShaderStageFlags::COMPUTE,
+            supported_operations as subgroup_supported_operations: subgroup_operations,
+        },
+        PhysicalDevicePointClippingProperties {},
+        PhysicalDeviceMultiviewProperties {
+            max_multiview_view_count: 6,
+            max_multiview_instance_index: (1 << 27) - 1,
+        },
+        PhysicalDeviceProtectedMemoryProperties {},
+        PhysicalDeviceMaintenance3Properties {
+            max_per_set_descriptors: MAX_DESCRIPTORS,
+            // Vulkan requires a gibibyte, even where the heap is smaller.
+            max_memory_allocation_size: device.heap.size().max(1 << 30),
+        },
+        _ {},
+    });
+}
+
+fn set_vulkan12(out: &Output<vk::PhysicalDeviceProperties2>) {
+    set_promoted!(out, PhysicalDeviceVulkan12Properties {
+        // The driver id and conformance version stay 0: Khronos has assigned neither.
+        PhysicalDeviceDriverProperties {
+            driver_name: c_array("Softlane"),
+            driver_info: c_array(VERSION),
+        },
+        PhysicalDeviceFloatControlsProperties {
+            denorm_behavior_independence: vk::ShaderFloatControlsIndependence::ALL,
+            rounding_mode_independence: vk::ShaderFloatControlsIndependence::ALL,
+            shader_signed_zero_inf_nan_preserve_float16: vk::TRUE,
+            shader_signed_zero_inf_nan_preserve_float32: vk::TRUE,
+            shader_signed_zero_inf_nan_preserve_float64: vk::TRUE,
+            shader_denorm_preserve_float16: vk::TRUE,
+            shader_denorm_preserve_float32: vk::TRUE,
+            shader_denorm_preserve_float64: vk::TRUE,
+            shader_rounding_mode_rte_float16: vk::TRUE,
+            shader_rounding_mode_rte_float32: vk::TRUE,
+            shader_rounding_mode_rte_float64: vk::TRUE,
+        },
+        PhysicalDeviceDescriptorIndexingProperties {
+            max_update_after_bind_descriptors_in_all_pools: u32::MAX,
+            robust_buffer_access_update_after_bind: vk::TRUE,
+            max_per_stage_descriptor_update_after_bind_samplers: MAX_DESCRIPTORS,
+            max_per_stage_descriptor_update_after_bind_uniform_buffers: MAX_DESCRIPTORS,
+            max_per_stage_descriptor_update_after_bind_storage_buffers: MAX_DESCRIPTORS,
+            max_per_stage_descriptor_update_after_bind_sampled_images: MAX_DESCRIPTORS,
+            max_per_stage_descriptor_update_after_bind_storage_images: MAX_DESCRIPTORS,
+            max_per_stage_descriptor_update_after_bind_input_attachments: MAX_DESCRIPTORS,
+            max_per_stage_update_after_bind_resources: MAX_DESCRIPTORS,
+            max_descriptor_set_update_after_bind_samplers: MAX_DESCRIPTORS,
+            max_descriptor_set_update_after_bind_uniform_buffers: MAX_DESCRIPTORS,
+            max_descriptor_set_update_after_bind_uniform_buffers_dynamic: MAX_DYNAMIC_BUFFERS,
+            max_descriptor_set_update_after_bind_storage_buffers: MAX_DESCRIPTORS,
+            max_descriptor_set_update_after_bind_storage_buffers_dynamic: MAX_DYNAMIC_BUFFERS,
+            max_descriptor_set_update_after_bind_sampled_images: MAX_DESCRIPTORS,
+            max_descriptor_set_update_after_bind_storage_images: MAX_DESCRIPTORS,
+            max_descriptor_set_update_after_bind_input_attachments: MAX_DESCRIPTORS,
+        },
+        PhysicalDeviceDepthStencilResolveProperties {
+            supported_depth_resolve_modes: vk::ResolveModeFlags::SAMPLE_ZERO,
+            supported_stencil_resolve_modes: vk::ResolveModeFlags::SAMPLE_ZERO,
+        },
+        PhysicalDeviceSamplerFilterMinmaxProperties {},
+        PhysicalDeviceTimelineSemaphoreProperties {
+            max_timeline_semaphore_value_difference: u64::MAX,
+        },
+        _ {
+            framebuffer_integer_color_sample_counts: vk::SampleCountFlags::TYPE_1,
+        },
+    });
+}
+
+fn set_vulkan13(out: &Output<vk::PhysicalDeviceProperties2>) {
+    let texel_alignment = limits().min_texel_buffer_offset_alignment;
+    set_promoted!(out, PhysicalDeviceVulkan13Properties {
+        PhysicalDeviceSubgroupSizeControlProperties {
+            min_subgroup_size: MIN_SUBGROUP_SIZE,
+            max_subgroup_size: MAX_SUBGROUP_SIZE,
+            max_compute_workgroup_subgroups: MAX_WORKGROUP_INVOCATIONS / MIN_SUBGROUP_SIZE,
+            required_subgroup_size_stages: vk::ShaderStageFlags::COMPUTE,
+        },
+        PhysicalDeviceInlineUniformBlockProperties {
+            max_inline_uniform_block_size: MAX_INLINE_UNIFORM_BLOCK_BYTES,
+            max_per_stage_descriptor_inline_uniform_blocks: MAX_INLINE_UNIFORM_BLOCKS,
+            max_per_stage_descriptor_update_after_bind_inline_uniform_blocks: MAX_INLINE_UNIFORM_BLOCKS,
+            max_descriptor_set_inline_uniform_blocks: MAX_INLINE_UNIFORM_BLOCKS,
+            max_descriptor_set_update_after_bind_inline_uniform_blocks: MAX_INLINE_UNIFORM_BLOCKS,
+        },
+        PhysicalDeviceShaderIntegerDotProductProperties {
+            integer_dot_product4x8_bit_packed_unsigned_accelerated: vk::TRUE,
+            integer_dot_product4x8_bit_packed_signed_accelerated: vk::TRUE,
+            integer_dot_product4x8_bit_packed_mixed_signedness_accelerated: vk::TRUE,
+        },
+        PhysicalDeviceTexelBufferAlignmentProperties {
+            storage_texel_buffer_offset_alignment_bytes: texel_alignment,
+            uniform_texel_buffer_offset_alignment_bytes: texel_alignment,
+        },
+        PhysicalDeviceMaintenance4Properties {
+            max_buffer_size: MAX_BUFFER_BYTES,
+        },
+        _ {
+            max_inline_uniform_total_size: MAX_INLINE_UNIFORM_BLOCKS * MAX_INLINE_UNIFORM_BLOCK_BYTES,
+        },
+    });
+}
+
+/// `text` as a C string, cut to fit.
+fn c_array<const N: usize>(text: &str) -> [c_char; N] {
+    let mut array = [0; N];
+    array[..N - 1].iter_mut().zip(text.bytes()).for_each(|(place, byte)| *place = byte as c_char);
+    array
+}
+
+fn uuid(identity: impl Hash) -> [u8; vk::UUID_SIZE] {
+    let mut hasher = DefaultHasher::new();
+    identity.hash(&mut hasher);
+    bytemuck::cast([*b"softlane", hasher.finish().to_le_bytes()])
+}

@@ -1,0 +1,79 @@
+//! Shader modules, and the stages of a pipeline that name them.
+
+use std::ffi::CStr;
+use std::sync::Arc;
+
+use ash::vk;
+
+use crate::exec::Specialization;
+use crate::icd::device::Device;
+use crate::icd::error::{Error, Result};
+use crate::icd::ffi::{Allocator, Object, Out, Ref, Valid, members};
+use crate::icd::settings::is_subgroup_size;
+
+pub struct ShaderModule {
+    spirv: Arc<[u8]>,
+}
+
+impl Object for ShaderModule {
+    type Handle = vk::ShaderModule;
+}
+
+members! {
+    vk::ShaderModuleCreateInfo<'a> { code: &'a [u8] = p_code[code_size] }
+    vk::PipelineShaderStageCreateInfo<'a> {
+        module: Option<Ref<'a, ShaderModule>> = module,
+        name: Option<&'a CStr> = p_name,
+        specialization: Option<Valid<'a, vk::SpecializationInfo<'a>>> = p_specialization_info,
+    }
+    vk::SpecializationInfo<'a> {
+        entries: &'a [vk::SpecializationMapEntry] = p_map_entries[map_entry_count],
+        data: &'a [u8] = p_data[data_size],
+    }
+}
+
+pub fn create_module(
+    _: Ref<Device>,
+    info: Valid<vk::ShaderModuleCreateInfo>,
+    _: Allocator,
+    out: Out<vk::ShaderModule>,
+) -> Result<()> {
+    out.create(ShaderModule { spirv: info.code().into() });
+    Ok(())
+}
+
+/// All that a `VkPipelineShaderStageCreateInfo` says about the code to generate.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Stage {
+    pub spirv: Arc<[u8]>,
+    pub entry_point: String,
+    pub specialization: Specialization,
+    pub subgroup_size: u32,
+}
+
+impl Stage {
+    pub fn new(device: &Device, info: Valid<vk::PipelineShaderStageCreateInfo>) -> Result<Self> {
+        let module = info.module().ok_or(Error::Usage("a stage has no shader module"))?;
+        let subgroup_size = info
+            .next::<vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo>()
+            .map_or(device.physical.settings.subgroup_size, |required| required.required_subgroup_size);
+        if !is_subgroup_size(&subgroup_size) {
+            return Err(Error::Usage("the required subgroup size is not 4, 8, 16, 32 or 64"));
+        }
+        Ok(Self {
+            spirv: module.spirv.clone(),
+            entry_point: info.name().unwrap_or_default().to_string_lossy().into(),
+            specialization: info.specialization().map(constants).transpose()?.unwrap_or_default(),
+            subgroup_size,
+        })
+    }
+}
+
+fn constants(info: Valid<vk::SpecializationInfo>) -> Result<Specialization> {
+    let constant = |entry: &vk::SpecializationMapEntry| {
+        let bytes = info.data().get(entry.offset as usize..)?.get(..entry.size)?;
+        Some((entry.constant_id, bytes.to_vec()))
+    };
+    let constants = info.entries().iter().map(constant).collect::<Option<_>>();
+    constants.ok_or(Error::Usage("a specialization constant lies outside its data"))
+}

@@ -1,0 +1,153 @@
+//! Query pools.
+
+use std::ops::Range;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use ash::vk::{self, QueryPipelineStatisticFlags as Statistic, QueryResultFlags as Flags};
+
+use super::device::Device;
+use super::error::{Error, Result};
+use super::ffi::{Allocator, Count, Object, Out, OutData, Ref, Valid};
+use super::sync::Progress;
+use crate::exec::Block;
+
+/// How many pipeline statistics there are.
+const STATISTICS: usize = 11;
+const SAMPLES_PASSED: usize = STATISTICS;
+const CLOCK: usize = STATISTICS + 1;
+
+/// Running totals: each statistic at the number of its bit, then the other sources of results.
+#[derive(Default)]
+pub struct Counters([u64; CLOCK + 1]);
+
+impl Counters {
+    pub fn add(&mut self, statistic: Statistic, count: u64) {
+        let counter = &mut self.0[statistic.as_raw().trailing_zeros() as usize];
+        *counter = counter.wrapping_add(count);
+    }
+}
+
+pub struct QueryPool {
+    /// The indices into [`Counters`] of one query's results.
+    sources: Vec<usize>,
+    /// For each query, its availability and then its results.
+    words: Block,
+}
+
+impl Object for QueryPool {
+    type Handle = vk::QueryPool;
+}
+
+/// Which results to fetch, and how to lay them out.
+pub struct Request {
+    pub queries: Range<u32>,
+    pub stride: u64,
+    pub flags: Flags,
+}
+
+impl QueryPool {
+    pub fn reset(&self, queries: Range<u32>) {
+        queries.for_each(|query| self.query(query).0.store(0, Release));
+    }
+
+    /// Until the query ends, its results hold the totals at its start.
+    pub fn begin(&self, query: u32, counters: &Counters) {
+        for (result, &source) in self.query(query).1.iter().zip(&self.sources) {
+            result.store(counters.0[source], Relaxed);
+        }
+    }
+
+    pub fn end(&self, query: u32, counters: &Counters) {
+        let (available, results) = self.query(query);
+        for (result, &source) in results.iter().zip(&self.sources) {
+            result.store(counters.0[source].wrapping_sub(result.load(Relaxed)), Relaxed);
+        }
+        available.store(1, Release);
+    }
+
+    pub fn write_timestamp(&self, query: u32) {
+        let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: `now` is writable.
+        unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
+        let (available, results) = self.query(query);
+        results[0].store(now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64, Relaxed);
+        available.store(1, Release);
+    }
+
+    /// Calls `write(offset, bytes)` for each value. Returns `NOT_READY` if any query is not.
+    pub fn fetch(
+        &self,
+        request: &Request,
+        progress: &Progress,
+        mut write: impl FnMut(u64, &[u8]),
+    ) -> vk::Result {
+        let width = if request.flags.contains(Flags::TYPE_64) { 8 } else { 4 };
+        let mut all_ready = true;
+        for (row, query) in (0..).zip(request.queries.clone()) {
+            let (available, results) = self.query(query);
+            let is_ready = || available.load(Acquire) != 0;
+            if request.flags.contains(Flags::WAIT) {
+                let _ = progress.wait(u64::MAX, is_ready);
+            }
+            let ready = is_ready();
+            all_ready &= ready;
+            let mut put = |column: usize, value: u64| {
+                write(row * request.stride + (column * width) as u64, &value.to_le_bytes()[..width]);
+            };
+            if ready || request.flags.contains(Flags::PARTIAL) {
+                for (column, result) in results.iter().enumerate() {
+                    put(column, if ready { result.load(Relaxed) } else { 0 });
+                }
+            }
+            if request.flags.contains(Flags::WITH_AVAILABILITY) {
+                put(results.len(), ready.into());
+            }
+        }
+        progress.status(all_ready, vk::Result::NOT_READY)
+    }
+
+    fn query(&self, query: u32) -> (&AtomicU64, &[AtomicU64]) {
+        let words = &self.words.words()[query as usize * (1 + self.sources.len())..];
+        (&words[0], &words[1..=self.sources.len()])
+    }
+}
+
+pub fn create_pool(
+    _: Ref<Device>,
+    info: Valid<vk::QueryPoolCreateInfo>,
+    _: Allocator,
+    out: Out<vk::QueryPool>,
+) -> Result<()> {
+    let sources = match info.query_type {
+        vk::QueryType::OCCLUSION => vec![SAMPLES_PASSED],
+        vk::QueryType::TIMESTAMP => vec![CLOCK],
+        vk::QueryType::PIPELINE_STATISTICS => {
+            (0..STATISTICS).filter(|bit| info.pipeline_statistics.as_raw() >> bit & 1 != 0).collect()
+        }
+        _ => return Err(Error::Usage("the query type belongs to an extension that is not enabled")),
+    };
+    let bytes = u64::from(info.query_count) * size_of::<u64>() as u64 * (1 + sources.len() as u64);
+    let words = Block::sparse(bytes).map_err(|error| Error::DeviceMemory("a query pool", error))?;
+    out.create(QueryPool { sources, words });
+    Ok(())
+}
+
+pub fn reset(_: Ref<Device>, pool: Ref<QueryPool>, first: u32, count: u32) {
+    pool.reset(first..first + count);
+}
+
+#[expect(clippy::too_many_arguments, reason = "the prototype is Vulkan's")]
+pub fn get_results(
+    device: Ref<Device>,
+    pool: Ref<QueryPool>,
+    first: u32,
+    count: u32,
+    _: Count<usize>,
+    mut data: OutData,
+    stride: u64,
+    flags: Flags,
+) -> vk::Result {
+    let request = Request { queries: first..first + count, stride, flags };
+    pool.fetch(&request, &device.progress, |offset, bytes| data.write(offset as usize, bytes))
+}
