@@ -1,5 +1,9 @@
 //! Softlane, a Vulkan driver for machines with no GPU.
 
+mod exec;
+mod icd;
 mod ir;
 pub mod reflect;
 mod spirv_parse;
+
+pub use icd::get_instance_proc_addr;

@@ -43,7 +43,9 @@ impl Block {
     fn new(bytes: u64, huge: bool) -> Result<Self, OutOfMemory> {
         usize::try_from(bytes)
             .ok()
-            .and_then(|len| if len < MAPPED_BYTES { Self::on_heap(len) } else { Self::mapped(len, huge) })
+            .and_then(
+                |len| if len < MAPPED_BYTES { Self::on_heap(len) } else { Self::mapped(len, huge) },
+            )
             .ok_or(OutOfMemory(bytes))
     }
 

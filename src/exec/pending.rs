@@ -1,11 +1,10 @@
 //! Stands where the compiler will be: every compilation fails.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use crate::ir::resources::{Dispatch, Layout};
 
-pub type Specialization = BTreeMap<u32, Vec<u8>>;
+use crate::spirv_parse::Specialization;
 
 pub struct ComputeShader<'a> {
     pub spirv: &'a [u8],

@@ -43,7 +43,11 @@ impl AddressTable {
             Some(index) => index,
             None => {
                 let next = indices.highest + 1;
-                check_limit("the number of buffers with addresses", next.into(), (SLOTS - 1).into())?;
+                check_limit(
+                    "the number of buffers with addresses",
+                    next.into(),
+                    (SLOTS - 1).into(),
+                )?;
                 indices.highest = next;
                 next
             }

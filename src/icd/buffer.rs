@@ -59,7 +59,9 @@ pub fn bind(_: Ref<Device>, buffer: Ref<Buffer>, memory: Ref<Memory>, offset: u6
 }
 
 pub fn bind2(_: Ref<Device>, _: Count, binds: List<vk::BindBufferMemoryInfo>) -> Result<()> {
-    binds.iter().try_for_each(|bind| bind_memory(&bind.buffer(), &bind.memory(), bind.memory_offset))
+    binds
+        .iter()
+        .try_for_each(|bind| bind_memory(&bind.buffer(), &bind.memory(), bind.memory_offset))
 }
 
 fn bind_memory(buffer: &Buffer, memory: &Memory, offset: u64) -> Result<()> {

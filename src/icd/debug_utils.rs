@@ -51,7 +51,8 @@ impl Messengers {
                 && messenger.severities.intersects(severity)
                 && messenger.kinds.intersects(kind)
             {
-                let user_data = std::ptr::with_exposed_provenance_mut::<c_void>(messenger.user_data);
+                let user_data =
+                    std::ptr::with_exposed_provenance_mut::<c_void>(messenger.user_data);
                 // SAFETY: the application gave this callback for this use.
                 unsafe { callback(severity, kind, data, user_data) };
             }

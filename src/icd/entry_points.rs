@@ -13,7 +13,8 @@ use super::ffi::{Named, erase, trampoline};
 use super::physical_device::{self, features, properties};
 use super::pipeline::{self, cache, shader};
 use super::{
-    buffer, debug_utils, instance, loader, memory, missing, private_data, query, queue, submit, sync,
+    buffer, debug_utils, instance, loader, memory, missing, private_data, query, queue, submit,
+    sync,
 };
 
 pub struct EntryPoint {

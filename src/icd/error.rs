@@ -3,6 +3,7 @@
 use ash::vk;
 
 use crate::exec::{CompileError, OutOfMemory};
+use crate::spirv_parse;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -33,6 +34,8 @@ pub enum Error {
     #[error("only host memory that is aligned to whole pages can be imported")]
     Import,
     #[error(transparent)]
+    Module(#[from] spirv_parse::Error),
+    #[error(transparent)]
     Compile(#[from] CompileError),
     #[error("invalid usage: {0}")]
     Usage(&'static str),
@@ -54,7 +57,9 @@ impl Error {
             }
             Self::DeviceMemory(..) | Self::Limit { .. } => vk::Result::ERROR_OUT_OF_DEVICE_MEMORY,
             Self::Import => vk::Result::ERROR_INVALID_EXTERNAL_HANDLE,
-            Self::Compile(_) | Self::Usage(_) | Self::Internal(_) => vk::Result::ERROR_UNKNOWN,
+            Self::Module(_) | Self::Compile(_) | Self::Usage(_) | Self::Internal(_) => {
+                vk::Result::ERROR_UNKNOWN
+            }
         }
     }
 }

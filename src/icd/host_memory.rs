@@ -6,7 +6,8 @@ use std::path::Path;
 /// The physical memory, or the tightest limit of the process's cgroups if that is less.
 pub fn total() -> u64 {
     // SAFETY: `sysconf` has no preconditions.
-    let [pages, page_bytes] = [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| unsafe { libc::sysconf(name) });
+    let [pages, page_bytes] =
+        [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| unsafe { libc::sysconf(name) });
     let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
     let limit = cgroup_limit(Path::new("/sys/fs/cgroup"), &groups);
     (pages as u64).saturating_mul(page_bytes as u64).min(limit.unwrap_or(u64::MAX))
@@ -29,7 +30,11 @@ fn cgroup_limit(root: &Path, groups: &str) -> Option<u64> {
             _ => return None,
         };
         let read = |group: &Path| {
-            fs::read_to_string(root.join(controllers).join(group).join(file)).ok()?.trim().parse().ok()
+            fs::read_to_string(root.join(controllers).join(group).join(file))
+                .ok()?
+                .trim()
+                .parse()
+                .ok()
         };
         Path::new(path.trim_start_matches('/')).ancestors().filter_map(read).min()
     };

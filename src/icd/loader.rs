@@ -64,7 +64,10 @@ pub fn find_for_instance(
             return Some(erase::<Negotiate>(negotiate_interface_version, None));
         }
         b"vk_icdGetPhysicalDeviceProcAddr" => {
-            return Some(erase::<vk::PFN_vkGetInstanceProcAddr>(get_physical_device_proc_addr, None));
+            return Some(erase::<vk::PFN_vkGetInstanceProcAddr>(
+                get_physical_device_proc_addr,
+                None,
+            ));
         }
         _ => {}
     }

@@ -67,7 +67,8 @@ pub fn set_requirements(out: &Output<vk::MemoryRequirements2>, size: u64) {
 }
 
 pub fn external_properties(handle_type: HandleType) -> vk::ExternalMemoryProperties {
-    let mut properties = vk::ExternalMemoryProperties::default().compatible_handle_types(handle_type);
+    let mut properties =
+        vk::ExternalMemoryProperties::default().compatible_handle_types(handle_type);
     if is_host_pointer(handle_type) {
         properties.external_memory_features = vk::ExternalMemoryFeatureFlags::IMPORTABLE;
     }
@@ -75,7 +76,10 @@ pub fn external_properties(handle_type: HandleType) -> vk::ExternalMemoryPropert
 }
 
 fn is_host_pointer(handle_type: HandleType) -> bool {
-    matches!(handle_type, HandleType::HOST_ALLOCATION_EXT | HandleType::HOST_MAPPED_FOREIGN_MEMORY_EXT)
+    matches!(
+        handle_type,
+        HandleType::HOST_ALLOCATION_EXT | HandleType::HOST_MAPPED_FOREIGN_MEMORY_EXT
+    )
 }
 
 pub fn allocate(
@@ -132,7 +136,11 @@ pub fn map(
 pub fn unmap(_: Ref<Device>, _: Ref<Memory>) {}
 
 /// Flushes or invalidates, which coherent memory does not need.
-pub fn synchronize(_: Ref<Device>, _: Count, _: Unused<*const vk::MappedMemoryRange>) -> Result<()> {
+pub fn synchronize(
+    _: Ref<Device>,
+    _: Count,
+    _: Unused<*const vk::MappedMemoryRange>,
+) -> Result<()> {
     Ok(())
 }
 
@@ -164,7 +172,10 @@ impl Heap {
             | Property::HOST_CACHED;
         vk::PhysicalDeviceMemoryProperties::default()
             .memory_types(&[vk::MemoryType { property_flags, heap_index: 0 }])
-            .memory_heaps(&[vk::MemoryHeap { size: self.size(), flags: vk::MemoryHeapFlags::DEVICE_LOCAL }])
+            .memory_heaps(&[vk::MemoryHeap {
+                size: self.size(),
+                flags: vk::MemoryHeapFlags::DEVICE_LOCAL,
+            }])
     }
 
     pub fn budget(&self) -> vk::PhysicalDeviceMemoryBudgetPropertiesEXT<'static> {
@@ -189,7 +200,11 @@ impl Charge {
         let add = |used: u64| used.checked_add(bytes).filter(|&total| total <= heap.size());
         if let Err(used) = heap.used.fetch_update(Relaxed, Relaxed, add) {
             let asked = used.saturating_add(bytes);
-            return Err(Error::Limit { what: "the total of device memory", asked, limit: heap.size() });
+            return Err(Error::Limit {
+                what: "the total of device memory",
+                asked,
+                limit: heap.size(),
+            });
         }
         Ok(Self { heap: heap.clone(), bytes })
     }

@@ -8,9 +8,7 @@ use ash::vk;
 use super::command::CommandBuffer;
 use super::device::Device;
 use super::error::{Error, Result};
-use super::ffi::{
-    Allocator, Capacity, Count, Enumeration, Out, OutList, Output, Ref, Unused,
-};
+use super::ffi::{Allocator, Capacity, Count, Enumeration, Out, OutList, Output, Ref, Unused};
 use super::physical_device::PhysicalDevice;
 use super::queue::Queue;
 
@@ -37,7 +35,12 @@ missing! {
     SamplerYcbcrConversion: "Y'CbCr conversions",
 }
 
-pub fn create<Info, Handle: Missing>(_: Ref<Device>, _: Unused<Info>, _: Allocator, out: Out<Handle>) -> Result<()> {
+pub fn create<Info, Handle: Missing>(
+    _: Ref<Device>,
+    _: Unused<Info>,
+    _: Allocator,
+    out: Out<Handle>,
+) -> Result<()> {
     out.set(Handle::default());
     Err(Error::Missing(Handle::WHAT))
 }
@@ -83,11 +86,19 @@ pub fn record_drawing_command(commands: Ref<CommandBuffer>) {
 /// Only a draw could tell that the state has changed.
 pub fn set_drawing_state(_: Ref<CommandBuffer>) {}
 
-pub fn get_format_properties(_: Ref<PhysicalDevice>, _: Unused<vk::Format>, out: Out<vk::FormatProperties>) {
+pub fn get_format_properties(
+    _: Ref<PhysicalDevice>,
+    _: Unused<vk::Format>,
+    out: Out<vk::FormatProperties>,
+) {
     out.set(vk::FormatProperties::default());
 }
 
-pub fn get_format_properties2(_: Ref<PhysicalDevice>, _: Unused<vk::Format>, out: Output<vk::FormatProperties2>) {
+pub fn get_format_properties2(
+    _: Ref<PhysicalDevice>,
+    _: Unused<vk::Format>,
+    out: Output<vk::FormatProperties2>,
+) {
     out.set(vk::FormatProperties2::default());
     out.set_next(vk::FormatProperties3::default());
 }
@@ -129,10 +140,20 @@ pub fn get_sparse_format_properties(
 }
 
 /// Lists the sparse properties or requirements of an image, of which there are none.
-pub fn get_sparse<Parent, Image, Item>(_: Unused<Parent>, _: Unused<Image>, _: Capacity, out: Enumeration<Item>) {
+pub fn get_sparse<Parent, Image, Item>(
+    _: Unused<Parent>,
+    _: Unused<Image>,
+    _: Capacity,
+    out: Enumeration<Item>,
+) {
     let _ = out.set([]);
 }
 
-pub fn bind_sparse(_: Ref<Queue>, _: Count, _: Unused<*const vk::BindSparseInfo>, _: Unused<vk::Fence>) -> Result<()> {
+pub fn bind_sparse(
+    _: Ref<Queue>,
+    _: Count,
+    _: Unused<*const vk::BindSparseInfo>,
+    _: Unused<vk::Fence>,
+) -> Result<()> {
     Err(Error::Feature("sparse_binding".into()))
 }

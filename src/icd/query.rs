@@ -93,7 +93,10 @@ impl QueryPool {
             let ready = is_ready();
             all_ready &= ready;
             let mut put = |column: usize, value: u64| {
-                write(row * request.stride + (column * width) as u64, &value.to_le_bytes()[..width]);
+                write(
+                    row * request.stride + (column * width) as u64,
+                    &value.to_le_bytes()[..width],
+                );
             };
             if ready || request.flags.contains(Flags::PARTIAL) {
                 for (column, result) in results.iter().enumerate() {
@@ -122,10 +125,12 @@ pub fn create_pool(
     let sources = match info.query_type {
         vk::QueryType::OCCLUSION => vec![SAMPLES_PASSED],
         vk::QueryType::TIMESTAMP => vec![CLOCK],
-        vk::QueryType::PIPELINE_STATISTICS => {
-            (0..STATISTICS).filter(|bit| info.pipeline_statistics.as_raw() >> bit & 1 != 0).collect()
+        vk::QueryType::PIPELINE_STATISTICS => (0..STATISTICS)
+            .filter(|bit| info.pipeline_statistics.as_raw() >> bit & 1 != 0)
+            .collect(),
+        _ => {
+            return Err(Error::Usage("the query type belongs to an extension that is not enabled"));
         }
-        _ => return Err(Error::Usage("the query type belongs to an extension that is not enabled")),
     };
     let bytes = u64::from(info.query_count) * size_of::<u64>() as u64 * (1 + sources.len() as u64);
     let words = Block::sparse(bytes).map_err(|error| Error::DeviceMemory("a query pool", error))?;

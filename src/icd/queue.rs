@@ -72,13 +72,18 @@ impl Queue {
     }
 
     /// After an error nothing has changed, as Vulkan requires.
-    pub fn submit(&self, mut batches: Vec<Batch>, fence: Option<Shared<Fence>>) -> Result<vk::Result> {
+    pub fn submit(
+        &self,
+        mut batches: Vec<Batch>,
+        fence: Option<Shared<Fence>>,
+    ) -> Result<vk::Result> {
         let runner = &*self.runner;
         if runner.progress.is_lost() {
             return Ok(vk::Result::ERROR_DEVICE_LOST);
         }
         let recordings = batches.iter().flat_map(|batch| &batch.recordings);
-        let needs = recordings.map(|recording| recording.needs()).fold(Needs::default(), Needs::then);
+        let needs =
+            recordings.map(|recording| recording.needs()).fold(Needs::default(), Needs::then);
         let scratch = self.reserve_scratch(needs.scratch_bytes)?;
         let inline = needs.cost <= INLINE_COST
             && self.is_idle()
@@ -118,7 +123,9 @@ impl Queue {
         let mut thread = self.thread.lock().unwrap();
         if thread.is_none() {
             let runner = self.runner.clone();
-            *thread = Some(Thread::spawn("softlane-queue", move || runner.serve()).map_err(Error::Thread)?);
+            *thread = Some(
+                Thread::spawn("softlane-queue", move || runner.serve()).map_err(Error::Thread)?,
+            );
         }
         Ok(())
     }
@@ -163,7 +170,11 @@ impl Runner {
     fn run(&self, Submission { batches, fence, scratch }: Submission) {
         let work = || batches.into_iter().for_each(|batch| self.run_batch(batch, &scratch));
         if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(work)) {
-            debug_utils::report(Some(&self.messengers), "the device is lost", &panic_error(&*payload));
+            debug_utils::report(
+                Some(&self.messengers),
+                "the device is lost",
+                &panic_error(&*payload),
+            );
             self.progress.lose();
         }
         if let Some(fence) = fence {
@@ -177,7 +188,8 @@ impl Runner {
             return;
         }
         for recording in batch.recordings {
-            let mut replay = Replay::new(&self.pool, scratch, &self.progress, self.addresses.span());
+            let mut replay =
+                Replay::new(&self.pool, scratch, &self.progress, self.addresses.span());
             // SAFETY: the application keeps what a pending command buffer uses alive and ordered.
             // The scratch is this queue's, and both callers are in a `FloatState`.
             unsafe { replay.run(&recording) };

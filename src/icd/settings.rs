@@ -21,9 +21,10 @@ pub struct Settings {
 
 impl Settings {
     pub fn from_environment() -> Result<Self> {
-        let threads = read("SOFTLANE_THREADS", "a number from 1 to 1024", |count: &NonZeroUsize| {
-            count.get() <= MAX_THREADS
-        })?;
+        let threads =
+            read("SOFTLANE_THREADS", "a number from 1 to 1024", |count: &NonZeroUsize| {
+                count.get() <= MAX_THREADS
+            })?;
         let subgroup_size = read("SOFTLANE_SUBGROUP_SIZE", "4, 8, 16, 32 or 64", is_subgroup_size)?;
         Ok(Self {
             // The standard library heeds the affinity mask and the cgroup's quota.

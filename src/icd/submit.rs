@@ -61,7 +61,8 @@ pub fn submit2(
         value: info.value,
     };
     let batch = |info: Valid<vk::SubmitInfo2>| {
-        let recordings = info.command_buffers().iter().map(|info| info.command_buffer().recording());
+        let recordings =
+            info.command_buffers().iter().map(|info| info.command_buffer().recording());
         Ok(Batch {
             waits: info.waits().iter().map(point).collect(),
             recordings: recordings.collect::<Result<_>>()?,

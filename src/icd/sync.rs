@@ -22,7 +22,8 @@ pub struct Progress {
 impl Progress {
     /// Returns `SUCCESS` once `ready`, or `TIMEOUT`, or `ERROR_DEVICE_LOST`.
     pub fn wait(&self, nanoseconds: u64, ready: impl Fn() -> bool) -> vk::Result {
-        let ended = self.wakeup.wait_for(Duration::from_nanos(nanoseconds), || ready() || self.is_lost());
+        let ended =
+            self.wakeup.wait_for(Duration::from_nanos(nanoseconds), || ready() || self.is_lost());
         self.status(ended, vk::Result::TIMEOUT)
     }
 
@@ -78,7 +79,9 @@ pub fn create_fence(
     _: Allocator,
     out: Out<vk::Fence>,
 ) -> Result<()> {
-    out.create(Fence { signaled: Flag(info.flags.contains(vk::FenceCreateFlags::SIGNALED).into()) });
+    out.create(Fence {
+        signaled: Flag(info.flags.contains(vk::FenceCreateFlags::SIGNALED).into()),
+    });
     Ok(())
 }
 
@@ -220,12 +223,20 @@ pub fn create_semaphore(
     Ok(())
 }
 
-pub fn get_semaphore_value(device: Ref<Device>, semaphore: Ref<Semaphore>, out: Out<u64>) -> vk::Result {
+pub fn get_semaphore_value(
+    device: Ref<Device>,
+    semaphore: Ref<Semaphore>,
+    out: Out<u64>,
+) -> vk::Result {
     out.set(semaphore.value.load(Acquire));
     device.progress.status(true, vk::Result::SUCCESS)
 }
 
-pub fn wait_semaphores(device: Ref<Device>, info: Valid<vk::SemaphoreWaitInfo>, timeout: u64) -> vk::Result {
+pub fn wait_semaphores(
+    device: Ref<Device>,
+    info: Valid<vk::SemaphoreWaitInfo>,
+    timeout: u64,
+) -> vk::Result {
     let all = !info.flags.contains(vk::SemaphoreWaitFlags::ANY);
     device.progress.wait(timeout, || {
         let points = info.semaphores().iter().zip(info.values());

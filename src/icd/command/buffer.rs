@@ -58,7 +58,10 @@ impl Recorder {
     pub fn push(&mut self, command: Command) -> Result<()> {
         let Recording { commands, needs } = &mut self.recording;
         commands.try_reserve(1).map_err(|_| {
-            Error::HostMemory("a command buffer", OutOfMemory(2 * size_of_val(&commands[..]) as u64))
+            Error::HostMemory(
+                "a command buffer",
+                OutOfMemory(2 * size_of_val(&commands[..]) as u64),
+            )
         })?;
         *needs = needs.then(command.needs());
         commands.push(command);
@@ -109,7 +112,11 @@ pub fn create_pool(
     Ok(())
 }
 
-pub fn reset_pool(_: Ref<Device>, pool: Ref<CommandPool>, _: Unused<vk::CommandPoolResetFlags>) -> Result<()> {
+pub fn reset_pool(
+    _: Ref<Device>,
+    pool: Ref<CommandPool>,
+    _: Unused<vk::CommandPoolResetFlags>,
+) -> Result<()> {
     pool.buffers.for_each(|buffer| buffer.restart(State::Initial));
     Ok(())
 }
@@ -136,7 +143,10 @@ pub fn free(_: Ref<Device>, pool: Ref<CommandPool>, _: Count, buffers: &[vk::Com
     pool.buffers.free(buffers);
 }
 
-pub fn begin(buffer: Ref<CommandBuffer>, _: Unused<*const vk::CommandBufferBeginInfo>) -> Result<()> {
+pub fn begin(
+    buffer: Ref<CommandBuffer>,
+    _: Unused<*const vk::CommandBufferBeginInfo>,
+) -> Result<()> {
     buffer.restart(State::Recording(Recorder::default()));
     Ok(())
 }
@@ -149,7 +159,9 @@ pub fn end(buffer: Ref<CommandBuffer>) -> Result<()> {
             Ok(())
         }
         State::Failed(error) => Err(error),
-        State::Initial | State::Executable(_) => Err(Error::Usage("the command buffer has not been begun")),
+        State::Initial | State::Executable(_) => {
+            Err(Error::Usage("the command buffer has not been begun"))
+        }
     }
 }
 

@@ -29,19 +29,58 @@ pub enum Command {
         /// Its dynamic buffers, with the offsets applied.
         dynamic: Vec<Span>,
     },
-    PushConstants { stages: vk::ShaderStageFlags, offset: usize, bytes: SmallVec<[u8; 32]> },
-    Dispatch { kernel: Arc<Kernel>, base: [u32; 3], count: [u32; 3] },
-    DispatchIndirect { kernel: Arc<Kernel>, arguments: Region },
-    Copy { source: Region, target: Region },
-    Fill { target: Region, word: u32 },
-    Update { target: Region, bytes: Box<[u8]> },
-    SetEvent { event: Shared<Event>, signaled: bool },
+    PushConstants {
+        stages: vk::ShaderStageFlags,
+        offset: usize,
+        bytes: SmallVec<[u8; 32]>,
+    },
+    Dispatch {
+        kernel: Arc<Kernel>,
+        base: [u32; 3],
+        count: [u32; 3],
+    },
+    DispatchIndirect {
+        kernel: Arc<Kernel>,
+        arguments: Region,
+    },
+    Copy {
+        source: Region,
+        target: Region,
+    },
+    Fill {
+        target: Region,
+        word: u32,
+    },
+    Update {
+        target: Region,
+        bytes: Box<[u8]>,
+    },
+    SetEvent {
+        event: Shared<Event>,
+        signaled: bool,
+    },
     WaitEvent(Shared<Event>),
-    ResetQueries { pool: Shared<QueryPool>, queries: Range<u32> },
-    BeginQuery { pool: Shared<QueryPool>, query: u32 },
-    EndQuery { pool: Shared<QueryPool>, query: u32 },
-    WriteTimestamp { pool: Shared<QueryPool>, query: u32 },
-    CopyQueryResults { pool: Shared<QueryPool>, request: Request, target: Region },
+    ResetQueries {
+        pool: Shared<QueryPool>,
+        queries: Range<u32>,
+    },
+    BeginQuery {
+        pool: Shared<QueryPool>,
+        query: u32,
+    },
+    EndQuery {
+        pool: Shared<QueryPool>,
+        query: u32,
+    },
+    WriteTimestamp {
+        pool: Shared<QueryPool>,
+        query: u32,
+    },
+    CopyQueryResults {
+        pool: Shared<QueryPool>,
+        request: Request,
+        target: Region,
+    },
     Execute(Arc<Recording>),
 }
 
@@ -52,7 +91,10 @@ impl Command {
         let costing = |cost: u64| Needs { cost: cost.saturating_add(OVERHEAD), scratch_bytes: 0 };
         let running = |kernel: &Kernel, workgroups: u64| {
             let each = kernel.cost().map_or(Needs::UNBOUNDED, |cost| u64::from(cost).max(1));
-            Needs { scratch_bytes: kernel.scratch_bytes(), ..costing(each.saturating_mul(workgroups)) }
+            Needs {
+                scratch_bytes: kernel.scratch_bytes(),
+                ..costing(each.saturating_mul(workgroups))
+            }
         };
         match self {
             Self::BindSet { .. }

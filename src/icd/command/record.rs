@@ -18,7 +18,11 @@ use crate::icd::query::{QueryPool, Request};
 use crate::icd::sync::Event;
 use crate::ir::resources::{MAX_PUSH_CONSTANT_BYTES, MAX_SETS};
 
-pub fn bind_pipeline(commands: Ref<CommandBuffer>, _: Unused<vk::PipelineBindPoint>, pipeline: Ref<Pipeline>) {
+pub fn bind_pipeline(
+    commands: Ref<CommandBuffer>,
+    _: Unused<vk::PipelineBindPoint>,
+    pipeline: Ref<Pipeline>,
+) {
     commands.record_with(|recorder| {
         let Pipeline::Compute(kernel) = &*pipeline;
         recorder.kernel = Some(kernel.clone());
@@ -41,7 +45,12 @@ pub fn bind_descriptor_sets(
     commands.record_with(|recorder| {
         (first as usize..).zip(sets.iter()).try_for_each(|(index, set)| {
             let dynamic = set.dynamic_spans(&mut offsets);
-            recorder.push(Command::BindSet { bind_point, index: check_set(index)?, set: set.share(), dynamic })
+            recorder.push(Command::BindSet {
+                bind_point,
+                index: check_set(index)?,
+                set: set.share(),
+                dynamic,
+            })
         })
     });
 }
@@ -92,7 +101,11 @@ fn push_descriptors(
 }
 
 fn check_set(index: usize) -> Result<usize> {
-    if index < MAX_SETS { Ok(index) } else { Err(Error::Usage("a set is past maxBoundDescriptorSets")) }
+    if index < MAX_SETS {
+        Ok(index)
+    } else {
+        Err(Error::Usage("a set is past maxBoundDescriptorSets"))
+    }
 }
 
 pub fn push_constants(
@@ -116,14 +129,26 @@ pub fn dispatch(commands: Ref<CommandBuffer>, x: u32, y: u32, z: u32) {
     dispatch_base(commands, 0, 0, 0, x, y, z);
 }
 
-pub fn dispatch_base(commands: Ref<CommandBuffer>, base_x: u32, base_y: u32, base_z: u32, x: u32, y: u32, z: u32) {
+pub fn dispatch_base(
+    commands: Ref<CommandBuffer>,
+    base_x: u32,
+    base_y: u32,
+    base_z: u32,
+    x: u32,
+    y: u32,
+    z: u32,
+) {
     let (base, count) = ([base_x, base_y, base_z], [x, y, z]);
-    commands.record_with(|recorder| recorder.push(Command::Dispatch { kernel: bound_kernel(recorder)?, base, count }));
+    commands.record_with(|recorder| {
+        recorder.push(Command::Dispatch { kernel: bound_kernel(recorder)?, base, count })
+    });
 }
 
 pub fn dispatch_indirect(commands: Ref<CommandBuffer>, buffer: Ref<Buffer>, offset: u64) {
     let arguments = buffer.slice(offset, vk::WHOLE_SIZE);
-    commands.record_with(|recorder| recorder.push(Command::DispatchIndirect { kernel: bound_kernel(recorder)?, arguments }));
+    commands.record_with(|recorder| {
+        recorder.push(Command::DispatchIndirect { kernel: bound_kernel(recorder)?, arguments })
+    });
 }
 
 fn bound_kernel(recorder: &Recorder) -> Result<Arc<Kernel>> {
@@ -161,12 +186,27 @@ fn copy(source: &Buffer, from: u64, target: &Buffer, to: u64, size: u64) -> Comm
     Command::Copy { source: source.slice(from, size), target: target.slice(to, size) }
 }
 
-pub fn fill_buffer(commands: Ref<CommandBuffer>, buffer: Ref<Buffer>, offset: u64, size: u64, word: u32) {
+pub fn fill_buffer(
+    commands: Ref<CommandBuffer>,
+    buffer: Ref<Buffer>,
+    offset: u64,
+    size: u64,
+    word: u32,
+) {
     commands.record(Command::Fill { target: buffer.slice(offset, size), word });
 }
 
-pub fn update_buffer(commands: Ref<CommandBuffer>, buffer: Ref<Buffer>, offset: u64, _: Count<u64>, Data(bytes): Data) {
-    commands.record(Command::Update { target: buffer.slice(offset, bytes.len() as u64), bytes: bytes.into() });
+pub fn update_buffer(
+    commands: Ref<CommandBuffer>,
+    buffer: Ref<Buffer>,
+    offset: u64,
+    _: Count<u64>,
+    Data(bytes): Data,
+) {
+    commands.record(Command::Update {
+        target: buffer.slice(offset, bytes.len() as u64),
+        bytes: bytes.into(),
+    });
 }
 
 #[expect(clippy::too_many_arguments, reason = "the prototype is Vulkan's")]
@@ -212,7 +252,12 @@ pub fn wait_events(
     wait_for(&commands, &events);
 }
 
-pub fn wait_events2(commands: Ref<CommandBuffer>, _: Count, events: Objects<Event>, _: List<vk::DependencyInfo>) {
+pub fn wait_events2(
+    commands: Ref<CommandBuffer>,
+    _: Count,
+    events: Objects<Event>,
+    _: List<vk::DependencyInfo>,
+) {
     wait_for(&commands, &events);
 }
 
@@ -220,11 +265,21 @@ fn wait_for(commands: &CommandBuffer, events: &Objects<Event>) {
     events.iter().for_each(|event| commands.record(Command::WaitEvent(event.share())));
 }
 
-pub fn reset_query_pool(commands: Ref<CommandBuffer>, pool: Ref<QueryPool>, first: u32, count: u32) {
+pub fn reset_query_pool(
+    commands: Ref<CommandBuffer>,
+    pool: Ref<QueryPool>,
+    first: u32,
+    count: u32,
+) {
     commands.record(Command::ResetQueries { pool: pool.share(), queries: first..first + count });
 }
 
-pub fn begin_query(commands: Ref<CommandBuffer>, pool: Ref<QueryPool>, query: u32, _: Unused<vk::QueryControlFlags>) {
+pub fn begin_query(
+    commands: Ref<CommandBuffer>,
+    pool: Ref<QueryPool>,
+    query: u32,
+    _: Unused<vk::QueryControlFlags>,
+) {
     commands.record(Command::BeginQuery { pool: pool.share(), query });
 }
 
@@ -232,7 +287,12 @@ pub fn end_query(commands: Ref<CommandBuffer>, pool: Ref<QueryPool>, query: u32)
     commands.record(Command::EndQuery { pool: pool.share(), query });
 }
 
-pub fn write_timestamp<Stage>(commands: Ref<CommandBuffer>, _: Unused<Stage>, pool: Ref<QueryPool>, query: u32) {
+pub fn write_timestamp<Stage>(
+    commands: Ref<CommandBuffer>,
+    _: Unused<Stage>,
+    pool: Ref<QueryPool>,
+    query: u32,
+) {
     commands.record(Command::WriteTimestamp { pool: pool.share(), query });
 }
 
@@ -254,7 +314,11 @@ pub fn copy_query_pool_results(
     });
 }
 
-pub fn execute_commands(commands: Ref<CommandBuffer>, _: Count, secondaries: Objects<CommandBuffer>) {
+pub fn execute_commands(
+    commands: Ref<CommandBuffer>,
+    _: Count,
+    secondaries: Objects<CommandBuffer>,
+) {
     for secondary in secondaries.iter() {
         let recording = secondary.recording();
         commands.record_with(|recorder| recorder.push(Command::Execute(recording?)));

@@ -19,10 +19,22 @@ pub struct Replay<'a> {
 }
 
 impl<'a> Replay<'a> {
-    pub fn new(pool: &'a Pool, scratch: &'a Scratch, progress: &'a Progress, allocations: Span) -> Self {
+    pub fn new(
+        pool: &'a Pool,
+        scratch: &'a Scratch,
+        progress: &'a Progress,
+        allocations: Span,
+    ) -> Self {
         let resources = Resources { allocations, ..Default::default() };
         let compute = Dispatch { resources, group_count: [0; 3] };
-        Self { pool, scratch, progress, compute, graphics: resources, counters: Counters::default() }
+        Self {
+            pool,
+            scratch,
+            progress,
+            compute,
+            graphics: resources,
+            counters: Counters::default(),
+        }
     }
 
     /// Stops early if the device is lost.
@@ -48,7 +60,8 @@ impl<'a> Replay<'a> {
                     _ => &mut self.graphics,
                 };
                 resources.sets[index] = set.span();
-                let array = Region::new(dynamic.as_ptr().cast_mut().cast(), size_of_val(&dynamic[..]));
+                let array =
+                    Region::new(dynamic.as_ptr().cast_mut().cast(), size_of_val(&dynamic[..]));
                 resources.dynamic[index] = array.span();
             }
             Command::PushConstants { stages, offset, ref bytes } => {
@@ -61,18 +74,24 @@ impl<'a> Replay<'a> {
                     }
                 }
             }
-            Command::Dispatch { ref kernel, base, count } => unsafe { self.dispatch(kernel, base, count) },
+            Command::Dispatch { ref kernel, base, count } => unsafe {
+                self.dispatch(kernel, base, count)
+            },
             Command::DispatchIndirect { ref kernel, arguments } => unsafe {
                 self.dispatch(kernel, [0; 3], arguments.read().unwrap_or_default());
             },
-            Command::Copy { source, target } => unsafe { transfer::copy(self.pool, source, target) },
+            Command::Copy { source, target } => unsafe {
+                transfer::copy(self.pool, source, target)
+            },
             Command::Fill { target, word } => unsafe { transfer::fill(self.pool, target, word) },
             Command::Update { target, ref bytes } => unsafe { target.write(bytes) },
             Command::SetEvent { ref event, signaled } => {
                 event.signaled.set(signaled);
                 self.progress.notify();
             }
-            Command::WaitEvent(ref event) => _ = self.progress.wait(u64::MAX, || event.signaled.get()),
+            Command::WaitEvent(ref event) => {
+                _ = self.progress.wait(u64::MAX, || event.signaled.get())
+            }
             Command::ResetQueries { ref pool, ref queries } => pool.reset(queries.clone()),
             Command::BeginQuery { ref pool, query } => pool.begin(query, &self.counters),
             Command::EndQuery { ref pool, query } => {

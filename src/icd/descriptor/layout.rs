@@ -52,7 +52,9 @@ impl SetLayout {
             bindings.push(Binding { number: binding.binding, ty, count, offset: offset as u32 });
         }
         let flags = info.next::<vk::DescriptorSetLayoutBindingFlagsCreateInfo>();
-        let is_variable = |flags: &DescriptorBindingFlags| flags.contains(DescriptorBindingFlags::VARIABLE_DESCRIPTOR_COUNT);
+        let is_variable = |flags: &DescriptorBindingFlags| {
+            flags.contains(DescriptorBindingFlags::VARIABLE_DESCRIPTOR_COUNT)
+        };
         let has_variable = flags.is_some_and(|flags| flags.flags().iter().any(is_variable));
         let variable = bindings.last().copied().filter(|_| has_variable);
         let dynamic = bindings.iter().filter(|binding| is_dynamic(binding.ty));
@@ -89,7 +91,10 @@ impl SetLayout {
 /// Where one descriptor of a set is, or one byte of an inline uniform block.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Place {
-    Memory { offset: u64, size: u64 },
+    Memory {
+        offset: u64,
+        size: u64,
+    },
     /// An index among the set's dynamic buffers.
     Dynamic(usize),
 }

@@ -38,7 +38,11 @@ pub fn create(
     Ok(())
 }
 
-pub fn reset(_: Ref<Device>, pool: Ref<DescriptorPool>, _: Unused<vk::DescriptorPoolResetFlags>) -> Result<()> {
+pub fn reset(
+    _: Ref<Device>,
+    pool: Ref<DescriptorPool>,
+    _: Unused<vk::DescriptorPoolResetFlags>,
+) -> Result<()> {
     pool.sets.clear();
     Ok(())
 }
@@ -66,7 +70,12 @@ pub fn allocate_sets(
     Ok(vk::Result::SUCCESS)
 }
 
-pub fn free_sets(_: Ref<Device>, pool: Ref<DescriptorPool>, _: Count, sets: &[vk::DescriptorSet]) -> Result<()> {
+pub fn free_sets(
+    _: Ref<Device>,
+    pool: Ref<DescriptorPool>,
+    _: Count,
+    sets: &[vk::DescriptorSet],
+) -> Result<()> {
     pool.sets.free(sets);
     Ok(())
 }

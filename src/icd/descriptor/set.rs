@@ -62,8 +62,12 @@ impl DescriptorSet {
 
     pub fn write(&self, place: Place, descriptor: Descriptor) {
         match (place, descriptor) {
-            (Place::Dynamic(index), Descriptor::Buffer(buffer)) => self.dynamic.lock().unwrap()[index] = buffer,
-            (Place::Dynamic(index), _) => self.dynamic.lock().unwrap()[index] = BufferRange::default(),
+            (Place::Dynamic(index), Descriptor::Buffer(buffer)) => {
+                self.dynamic.lock().unwrap()[index] = buffer
+            }
+            (Place::Dynamic(index), _) => {
+                self.dynamic.lock().unwrap()[index] = BufferRange::default()
+            }
             (Place::Memory { offset, size }, descriptor) => {
                 let target = self.memory.region().slice(offset, size);
                 // SAFETY: the memory is ours, and a descriptor in use must not be updated.

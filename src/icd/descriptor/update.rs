@@ -63,7 +63,9 @@ impl Source {
             | DescriptorType::STORAGE_BUFFER
             | DescriptorType::UNIFORM_BUFFER_DYNAMIC
             | DescriptorType::STORAGE_BUFFER_DYNAMIC => Self::Buffer,
-            DescriptorType::UNIFORM_TEXEL_BUFFER | DescriptorType::STORAGE_TEXEL_BUFFER => Self::TexelBuffer,
+            DescriptorType::UNIFORM_TEXEL_BUFFER | DescriptorType::STORAGE_TEXEL_BUFFER => {
+                Self::TexelBuffer
+            }
             DescriptorType::INLINE_UNIFORM_BLOCK => Self::Bytes,
             _ => Self::Image,
         }
@@ -103,7 +105,9 @@ unsafe fn apply(set: &DescriptorSet, entry: &Entry, data: Opaque) {
             // SAFETY: the caller's promise.
             Source::Buffer => unsafe { data.with(offset, buffer_descriptor) },
             // SAFETY: the caller's promise; the stride of bytes is ignored.
-            Source::Bytes => unsafe { data.with(entry.offset + index, |byte| Descriptor::Byte(*byte)) },
+            Source::Bytes => unsafe {
+                data.with(entry.offset + index, |byte| Descriptor::Byte(*byte))
+            },
             // No sampler or view can be created, so these handles can only be null.
             Source::Image | Source::TexelBuffer => Descriptor::Null,
         };
@@ -113,7 +117,10 @@ unsafe fn apply(set: &DescriptorSet, entry: &Entry, data: Opaque) {
 
 fn buffer_descriptor(info: Valid<vk::DescriptorBufferInfo>) -> Descriptor {
     info.buffer().map_or(Descriptor::Null, |buffer| {
-        Descriptor::Buffer(BufferRange { rest: buffer.slice(info.offset, vk::WHOLE_SIZE), range: info.range })
+        Descriptor::Buffer(BufferRange {
+            rest: buffer.slice(info.offset, vk::WHOLE_SIZE),
+            range: info.range,
+        })
     })
 }
 
@@ -141,11 +148,19 @@ pub fn create_template(
     _: Allocator,
     out: Out<vk::DescriptorUpdateTemplate>,
 ) -> Result<()> {
-    out.create(UpdateTemplate { entries: info.entries().to_vec(), bind_point: info.pipeline_bind_point });
+    out.create(UpdateTemplate {
+        entries: info.entries().to_vec(),
+        bind_point: info.pipeline_bind_point,
+    });
     Ok(())
 }
 
-pub fn update_with_template(_: Ref<Device>, set: Ref<DescriptorSet>, template: Ref<UpdateTemplate>, data: Opaque) {
+pub fn update_with_template(
+    _: Ref<Device>,
+    set: Ref<DescriptorSet>,
+    template: Ref<UpdateTemplate>,
+    data: Opaque,
+) {
     // SAFETY: the application lays the data out as the template says.
     unsafe { template.apply(&set, data) };
 }

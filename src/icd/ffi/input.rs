@@ -15,7 +15,9 @@ impl<'a, T: TaggedStructure> Valid<'a, T> {
     /// The structure of this type in the `pNext` chain.
     pub fn next<U: TaggedStructure>(self) -> Option<Valid<'a, U>> {
         // SAFETY: a structure's tag says what it is.
-        self.chain().find(|&(tag, _)| tag == U::STRUCTURE_TYPE).map(|(_, at)| Valid(unsafe { &*at.cast() }))
+        self.chain()
+            .find(|&(tag, _)| tag == U::STRUCTURE_TYPE)
+            .map(|(_, at)| Valid(unsafe { &*at.cast() }))
     }
 
     /// The tag and address of this structure and of each in its chain.
@@ -29,7 +31,8 @@ impl<'a, T> Valid<'a, T> {
     /// A structure that is a member of this one.
     pub fn part<U>(self, member: impl FnOnce(&'a T) -> &'a U) -> Valid<'a, U> {
         let part = member(self.0);
-        let offset = std::ptr::from_ref(part).addr().wrapping_sub(std::ptr::from_ref(self.0).addr());
+        let offset =
+            std::ptr::from_ref(part).addr().wrapping_sub(std::ptr::from_ref(self.0).addr());
         assert!(offset < size_of::<T>(), "only members share a structure's validity");
         Valid(part)
     }

@@ -15,6 +15,6 @@ mod trampoline;
 pub use argument::{Allocator, Argument, Call, Count, Unused};
 pub use handle::{Children, Header, Object, Owned, Ref, Shared};
 pub(super) use input::members;
-pub use input::{Data, Opaque, List, Objects, Valid};
+pub use input::{Data, List, Objects, Opaque, Valid};
 pub use output::{Capacity, Enumeration, Out, OutArray, OutBlob, OutData, OutList, Output};
 pub use trampoline::{Named, erase, panic_error, trampoline};

@@ -159,16 +159,24 @@ pub struct Enumeration<'a, T> {
 
 impl<T> Enumeration<'_, T> {
     /// Returns `INCOMPLETE` if the array is too short.
-    pub fn set(self, values: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>) -> vk::Result {
+    pub fn set(
+        self,
+        values: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>,
+    ) -> vk::Result {
         self.write(values.into_iter(), |place, value| _ = place.write(value))
     }
 
     /// As [`Self::set`], for structures whose `sType` and `pNext` the application has set.
-    pub fn set_chained(self, values: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>) -> vk::Result
+    pub fn set_chained(
+        self,
+        values: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>,
+    ) -> vk::Result
     where
         T: TaggedStructure,
     {
-        self.write(values.into_iter(), |place, value| Output(place.as_mut_ptr(), PhantomData).set(value))
+        self.write(values.into_iter(), |place, value| {
+            Output(place.as_mut_ptr(), PhantomData).set(value)
+        })
     }
 
     fn write(
@@ -194,8 +202,9 @@ impl<T> Argument for Enumeration<'_, T> {
         // SAFETY: the count is writable, and where there is an array it holds the length.
         unsafe {
             let count: Out<u32> = Out::from_raw(call.capacity.cast(), call);
-            let items = (!raw.is_null())
-                .then(|| OutList::from_raw(raw, &mut Call::with_count(count.0.assume_init() as usize)));
+            let items = (!raw.is_null()).then(|| {
+                OutList::from_raw(raw, &mut Call::with_count(count.0.assume_init() as usize))
+            });
             Self { count, items }
         }
     }
@@ -231,8 +240,9 @@ impl Argument for OutBlob<'_> {
         // SAFETY: the size is writable, and where there are bytes it says how many.
         unsafe {
             let size: Out<usize> = Out::from_raw(call.capacity.cast(), call);
-            let bytes = (!raw.is_null())
-                .then(|| OutList::from_raw(raw.cast(), &mut Call::with_count(size.0.assume_init())));
+            let bytes = (!raw.is_null()).then(|| {
+                OutList::from_raw(raw.cast(), &mut Call::with_count(size.0.assume_init()))
+            });
             Self { size, bytes }
         }
     }

@@ -137,7 +137,7 @@ macro_rules! plain_outcomes {
 }
 
 plain_outcomes!(
-    (): drop,
+    (): |_| (),
     u64: |_| 0,
     vk::PFN_vkVoidFunction: |_| None,
     vk::Result: std::convert::identity

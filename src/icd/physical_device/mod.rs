@@ -85,7 +85,9 @@ pub fn get_memory(device: Ref<PhysicalDevice>, out: Out<vk::PhysicalDeviceMemory
 }
 
 pub fn get_memory2(device: Ref<PhysicalDevice>, out: Output<vk::PhysicalDeviceMemoryProperties2>) {
-    out.set(vk::PhysicalDeviceMemoryProperties2::default().memory_properties(device.heap.properties()));
+    out.set(
+        vk::PhysicalDeviceMemoryProperties2::default().memory_properties(device.heap.properties()),
+    );
     out.set_next_with(|| device.heap.budget());
 }
 

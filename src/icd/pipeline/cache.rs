@@ -49,7 +49,12 @@ pub fn create(
     Ok(())
 }
 
-pub fn merge(_: Ref<Device>, target: Ref<PipelineCache>, _: Count, sources: Objects<PipelineCache>) -> Result<()> {
+pub fn merge(
+    _: Ref<Device>,
+    target: Ref<PipelineCache>,
+    _: Count,
+    sources: Objects<PipelineCache>,
+) -> Result<()> {
     for source in sources.iter() {
         let kernels = source.kernels.lock().unwrap().clone();
         target.kernels.lock().unwrap().extend(kernels);
@@ -57,7 +62,12 @@ pub fn merge(_: Ref<Device>, target: Ref<PipelineCache>, _: Count, sources: Obje
     Ok(())
 }
 
-pub fn get_data(device: Ref<Device>, _: Ref<PipelineCache>, _: Capacity<usize>, data: OutBlob) -> vk::Result {
+pub fn get_data(
+    device: Ref<Device>,
+    _: Ref<PipelineCache>,
+    _: Capacity<usize>,
+    data: OutBlob,
+) -> vk::Result {
     let properties = properties::vulkan10(&device.physical);
     let words = [
         size_of::<vk::PipelineCacheHeaderVersionOne>() as u32,
@@ -65,5 +75,7 @@ pub fn get_data(device: Ref<Device>, _: Ref<PipelineCache>, _: Capacity<usize>, 
         properties.vendor_id,
         properties.device_id,
     ];
-    data.set(&[words.map(u32::to_le_bytes).as_flattened(), &properties.pipeline_cache_uuid].concat())
+    data.set(
+        &[words.map(u32::to_le_bytes).as_flattened(), &properties.pipeline_cache_uuid].concat(),
+    )
 }

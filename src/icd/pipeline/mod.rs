@@ -92,7 +92,9 @@ fn create_each<'a, Info: vk::TaggedStructure>(
             break;
         }
     }
-    out.set(pipelines.into_iter().map(|pipeline| pipeline.map(Shared::into_handle).unwrap_or_default()));
+    out.set(
+        pipelines.into_iter().map(|pipeline| pipeline.map(Shared::into_handle).unwrap_or_default()),
+    );
     status
 }
 

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use ash::vk;
 
-use crate::exec::Specialization;
 use crate::icd::device::Device;
 use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{Allocator, Object, Out, Ref, Valid, members};
 use crate::icd::settings::is_subgroup_size;
+use crate::spirv_parse::{self, Specialization};
 
 pub struct ShaderModule {
     spirv: Arc<[u8]>,
@@ -38,6 +38,7 @@ pub fn create_module(
     _: Allocator,
     out: Out<vk::ShaderModule>,
 ) -> Result<()> {
+    spirv_parse::check(info.code())?;
     out.create(ShaderModule { spirv: info.code().into() });
     Ok(())
 }
@@ -56,7 +57,9 @@ impl Stage {
         let module = info.module().ok_or(Error::Usage("a stage has no shader module"))?;
         let subgroup_size = info
             .next::<vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo>()
-            .map_or(device.physical.settings.subgroup_size, |required| required.required_subgroup_size);
+            .map_or(device.physical.settings.subgroup_size, |required| {
+                required.required_subgroup_size
+            });
         if !is_subgroup_size(&subgroup_size) {
             return Err(Error::Usage("the required subgroup size is not 4, 8, 16, 32 or 64"));
         }
