@@ -53,7 +53,7 @@ impl Instance {
     pub fn new(driver: &Driver) -> Result<Instance> {
         let (loader, get_instance_proc_addr) = match &driver.manifest {
             Some(manifest) => open_loader(manifest).map(|(lib, entry)| (Some(lib), entry))?,
-            None => anyhow::bail!("name a driver with --driver"),
+            None => (None, softlane::get_instance_proc_addr as vk::PFN_vkGetInstanceProcAddr),
         };
         // SAFETY: the function is a `vkGetInstanceProcAddr` whose library outlives the instance.
         let entry = unsafe { ash::Entry::from_static_fn(ash::StaticFn { get_instance_proc_addr }) };
