@@ -1,0 +1,55 @@
+# Every target says which system packages it lacks, installs them, and builds what it needs.
+
+PREFIX ?= /usr/local
+# Cargo's profile for everything but the tests.
+PROFILE ?= release
+SUITE ?= compute
+
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+BUILD := $(TARGET)/$(PROFILE:dev=debug)
+SOFTLANE := $(BUILD)/softlane
+# Make leaves a ~ in a variable as it is, and the quotes below would keep it from the shell.
+ROOT := $(patsubst ~/%,$(HOME)/%,$(PREFIX))
+
+NEEDS := scripts/install-packages g++ libzstd-dev zlib1g-dev $(if $(LLVM_SYS_191_PREFIX),,llvm-19-dev)
+CARGO_BUILD := cargo build --locked --profile $(PROFILE)
+
+.PHONY: build demo test test-packages install bench cts
+.NOTPARALLEL:
+
+build:
+	@$(NEEDS)
+	$(CARGO_BUILD)
+
+demo:
+	@$(NEEDS) glslang-tools
+	$(CARGO_BUILD)
+	"$(SOFTLANE)" run examples/gyroid.comp --groups 80,90 --buffer pixels=zeros:921600 \
+		--save pixels="$(TARGET)/demo.png" --time
+	@echo "The picture is in $(TARGET)/demo.png"
+
+test: test-packages
+	cargo test --locked
+
+test-packages:
+	@$(NEEDS) glslang-tools spirv-tools libvulkan-dev vulkan-tools vulkan-validationlayers
+
+install: build
+	install -D -m 755 "$(SOFTLANE)" "$(DESTDIR)$(ROOT)/bin/softlane"
+	install -D -m 644 "$(BUILD)/libsoftlane.so" "$(DESTDIR)$(ROOT)/lib/libsoftlane.so"
+	install -d "$(DESTDIR)$(ROOT)/share/vulkan/icd.d"
+	umask 022 && "$(SOFTLANE)" manifest --library "$(ROOT)/lib/libsoftlane.so" \
+		--output "$(DESTDIR)$(ROOT)/share/vulkan/icd.d/softlane_icd.json"
+
+# BENCH_FLAGS go to bench/run.
+bench:
+	@$(NEEDS) glslang-tools libvulkan-dev python3
+	$(CARGO_BUILD)
+	peers=$$(bench/peers) && bench/run --icd softlane="$$("$(SOFTLANE)" manifest)" $$peers \
+		--suite $(SUITE) $(BENCH_FLAGS)
+
+# CASES names a file of cases to run instead of the subset.
+cts:
+	@$(NEEDS) libvulkan1
+	$(CARGO_BUILD)
+	"$(SOFTLANE)" exec -- cts/run "$(TARGET)" $(if $(CASES),"$(CASES)")
