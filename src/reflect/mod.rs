@@ -2,6 +2,8 @@
 
 mod bindings;
 mod stage_variables;
+#[cfg(test)]
+mod tests;
 mod types;
 
 use std::collections::BTreeMap;

@@ -18,6 +18,10 @@ mod interface;
 pub mod limits;
 mod lines;
 mod spec_op;
+#[cfg(test)]
+pub mod test_modules;
+#[cfg(test)]
+mod tests;
 mod types;
 
 use std::collections::BTreeMap;
