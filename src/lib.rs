@@ -5,5 +5,6 @@ mod icd;
 mod ir;
 pub mod reflect;
 mod spirv_parse;
+mod translate;
 
 pub use icd::get_instance_proc_addr;

@@ -307,6 +307,11 @@ impl<'b> Pointer<'b> {
         })
     }
 
+    /// The same memory, from its base.
+    pub fn start(&self) -> Self {
+        Self::new(self.space(), self.base(), self.size()).volatile(self.volatile)
+    }
+
     /// This many bytes further on.
     pub fn offset(&self, bytes: u32) -> Self {
         let mut moved = self.clone();

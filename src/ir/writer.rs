@@ -17,6 +17,11 @@ pub struct Label(usize);
 impl Label {
     /// The whole function: an exit to it returns.
     pub const ROOT: Self = Self(0);
+
+    /// How many regions are around it.
+    pub fn depth(self) -> usize {
+        self.0
+    }
 }
 
 pub(super) struct Writer {

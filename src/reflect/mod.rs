@@ -13,6 +13,7 @@ use rspirv::spirv::{Capability, ExecutionModel, Op, StorageClass};
 
 use crate::spirv_parse::{self, Module};
 pub use crate::spirv_parse::{Error, disassemble};
+use crate::translate::spirv::{Options, translate};
 pub(crate) use bindings::layout;
 pub use bindings::{Binding, DescriptorType};
 pub use stage_variables::StageVariable;
@@ -184,7 +185,9 @@ fn entry_point(
 }
 
 fn refusal(module: &Module, entry: &spirv_parse::EntryPoint) -> Option<Error> {
-    layout(module, entry).err()
+    // Every subgroup size that a pipeline may ask for is accepted or refused alike.
+    let attempt = |layout| translate(module, entry, &Options { layout: &layout, subgroup_size: 4 });
+    layout(module, entry).and_then(attempt).err()
 }
 
 fn spec_constant(module: &Module, constant: &spirv_parse::SpecConstant) -> SpecConstant {

@@ -78,15 +78,10 @@ impl Binary {
     ) -> Result<(), Problem> {
         // Tools that strip code often leave its names and decorations behind.
         let may_dangle = inst.op.is_annotation() || matches!(inst.op, Op::Name | Op::MemberName);
-        let mut note_use = |id| match self.index(id) {
+        self.for_each_id(inst, |id| match self.index(id) {
             Some(index) => functions.note_use(id, self.definitions[index] < self.declarations_end),
             None if may_dangle => {}
             None => forward_uses.push((id, inst.position)),
-        };
-        grammar::walk(self, inst, &mut |operand| {
-            if let Operand::Id(id) = operand {
-                note_use(id);
-            }
         })?;
         if inst.result_type != 0 && self.index(inst.result_type).is_none() {
             forward_uses.push((inst.result_type, inst.position));
@@ -194,6 +189,29 @@ impl Binary {
     pub fn instruction_set(&self, id: Id) -> Option<InstructionSet> {
         let at = self.instruction_sets.binary_search_by_key(&id, |&(id, _)| id).ok()?;
         Some(self.instruction_sets[at].1)
+    }
+
+    /// Whether an instruction is of an extended set that has no effect on results.
+    pub fn is_non_semantic(&self, inst: &Instruction) -> bool {
+        use InstructionSet::{DebugInfo, NonSemantic, OldDebugInfo};
+        matches!(inst.op, Op::ExtInst | Op::ExtInstWithForwardRefsKHR)
+            && matches!(
+                self.instruction_set(inst.operands[0]),
+                Some(DebugInfo | OldDebugInfo | NonSemantic)
+            )
+    }
+
+    /// Visits the ids among an instruction's operands.
+    pub fn for_each_id(
+        &self,
+        inst: &Instruction,
+        mut visit: impl FnMut(Id),
+    ) -> Result<(), Problem> {
+        grammar::walk(self, inst, &mut |operand| {
+            if let Operand::Id(id) = operand {
+                visit(id);
+            }
+        })
     }
 
     /// How many words a literal of type `ty` takes.

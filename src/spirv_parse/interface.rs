@@ -55,12 +55,24 @@ impl Module {
 
     /// The variables that an entry point lists or uses, in the order of their declarations.
     pub fn globals_of(&self, entry: &EntryPoint) -> Vec<&Global> {
-        let listed = self.binary.instruction(entry.position).string(2).1;
+        self.globals_with(entry, self.binary.instruction(entry.position).string(2).1)
+    }
+
+    /// The variables that an entry point uses, in the order of their declarations.
+    pub fn globals_used_by(&self, entry: &EntryPoint) -> Vec<&Global> {
+        self.globals_with(entry, &[])
+    }
+
+    fn globals_with(&self, entry: &EntryPoint, listed: &[Id]) -> Vec<&Global> {
         let functions = self.binary.reachable_functions(entry.function);
         let ids = listed.iter().chain(functions.iter().flat_map(|function| &function.uses));
         let index =
             |&id| if let Declaration::Global(i) = self.declaration(id) { Some(i) } else { None };
         let mut indices: Vec<u32> = ids.filter_map(index).collect();
+        // A pointer variable may start as the address of another variable.
+        let initializers =
+            indices.iter().filter_map(|&i| self.globals[i as usize].initializer.as_ref());
+        indices.extend(initializers.filter_map(index).collect::<Vec<_>>());
         indices.sort_unstable();
         indices.dedup();
         indices.iter().map(|&index| &self.globals[index as usize]).collect()

@@ -1,0 +1,333 @@
+//! Walks blocks and calls, and opens and closes the regions that the flow graph asks for.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use rspirv::spirv::Op;
+
+use super::flow_graph::FlowGraph;
+use super::values::{Slot, Value};
+use super::{Result, Translator, support};
+use crate::ir::{Expr, Label};
+use crate::spirv_parse::{ConstantId, Function, Id, Instruction, TypeId, TypeKind, invalid};
+
+/// What a call costs of the budget, beyond its ids.
+const CALL_STEPS: usize = 32;
+
+/// A call that is being inlined.
+pub struct Frame<'b> {
+    function: &'b Function,
+    graph: Rc<FlowGraph>,
+    /// The block being translated.
+    pub block: usize,
+    /// By block.
+    targets: Vec<BranchTarget<'b>>,
+    /// The region that a return leaves.
+    exit: Label,
+    returned: Returned<'b>,
+}
+
+/// How a branch gets to a block.
+#[derive(Clone, Default)]
+struct BranchTarget<'b> {
+    /// The open region that ends before it, or the open loop that it heads.
+    label: Option<Label>,
+    phis: Vec<Slot<'b>>,
+}
+
+enum Returned<'b> {
+    /// The function has at most one `OpReturnValue`, whose operand is then the result.
+    Once(TypeId, Option<Value<'b>>),
+    Through(Slot<'b>),
+}
+
+/// What is left to do, which stands in for recursion.
+enum Task<'b> {
+    Enter(usize),
+    /// Goes on with a block from this position.
+    Resume(usize, u32),
+    Branch {
+        from: usize,
+        to: usize,
+    },
+    /// Opens an `if` on this condition.
+    If(Expr<'b>),
+    Else,
+    /// Ends the innermost region, which is the way to this block if there is one.
+    End(Option<usize>),
+    /// Ends the call at this position.
+    Return(u32),
+}
+
+type Tasks<'b> = Vec<Task<'b>>;
+
+impl Frame<'_> {
+    /// Whether the id with this index, defined in `block`, is in scope.
+    pub fn can_use(&self, index: usize, block: usize) -> bool {
+        self.function.indices.contains(&index) && self.graph.dominates(block, self.block)
+    }
+}
+
+impl<'b> Translator<'b> {
+    /// Translates the entry point's function, whose returns leave `exit`.
+    pub(super) fn run(&mut self, function: usize, exit: Label) -> Result<()> {
+        let mut tasks = Tasks::new();
+        self.begin_function(function, Vec::new(), || exit, &mut tasks)?;
+        while let Some(task) = tasks.pop() {
+            match task {
+                Task::If(condition) => _ = self.b.begin_if(condition),
+                Task::Else => self.b.begin_else(),
+                Task::End(block) => {
+                    self.b.end();
+                    if let Some(block) = block {
+                        self.frame().targets[block].label = None;
+                    }
+                }
+                Task::Return(call) => self.end_call(call)?,
+                _ if !self.b.is_reachable() => {}
+                Task::Enter(block) => self.enter(block, &mut tasks)?,
+                Task::Resume(block, position) => self.resume(block, position, &mut tasks)?,
+                Task::Branch { from, to } => self.branch(from, to, &mut tasks)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn frame(&mut self) -> &mut Frame<'b> {
+        self.frames.last_mut().expect("tasks run inside a function")
+    }
+
+    fn begin_function(
+        &mut self,
+        index: usize,
+        arguments: Vec<Value<'b>>,
+        exit: impl FnOnce() -> Label,
+        tasks: &mut Tasks<'b>,
+    ) -> Result<()> {
+        let binary = &self.module.binary;
+        let function = &binary.functions[index];
+        self.spend(CALL_STEPS + function.indices.len())?;
+        if arguments.len() != function.parameters.len() {
+            let (name, count) = (binary.label(function.id), function.parameters.len());
+            return Err(invalid!("{name} takes {count} arguments, not {}", arguments.len()));
+        }
+        let graph = match &self.graphs[index] {
+            Some(graph) => graph.clone(),
+            None => Rc::new(FlowGraph::new(binary, function, &self.budget)?),
+        };
+        self.graphs[index] = Some(graph.clone());
+        self.definitions[function.indices.clone()].fill(None);
+
+        let ty = self.result_type(&binary.instruction(function.position))?;
+        let terminators = function.blocks.iter().map(|block| binary.instruction(block.terminator));
+        let returned = match terminators.filter(|inst| inst.op == Op::ReturnValue).count() {
+            0 | 1 => Returned::Once(ty, None),
+            _ => Returned::Through(self.slot(ty)?),
+        };
+        let targets = vec![BranchTarget::default(); function.blocks.len()];
+        self.frames.push(Frame { function, graph, block: 0, targets, exit: exit(), returned });
+        for (&parameter, argument) in function.parameters.iter().zip(arguments) {
+            self.define(&binary.instruction(parameter), argument)?;
+        }
+        tasks.push(Task::Enter(0));
+        Ok(())
+    }
+
+    fn begin_call(&mut self, call: &Instruction, tasks: &mut Tasks<'b>) -> Result<()> {
+        let callee = self.module.binary.function(call.operands[0])?;
+        let arguments =
+            call.operands[1..].iter().map(|&id| self.value(id)).collect::<Result<_>>()?;
+        let b = self.b;
+        tasks.push(Task::Return(call.position));
+        self.begin_function(callee, arguments, || b.begin_block(), tasks)
+    }
+
+    fn end_call(&mut self, position: u32) -> Result<()> {
+        self.move_to(position)?;
+        self.b.end();
+        let result = match self.frames.pop().expect("the call's frame").returned {
+            Returned::Once(ty, _) if self.module[ty] == TypeKind::Void => return Ok(()),
+            _ if !self.b.is_reachable() => return Ok(()),
+            Returned::Once(_, Some(value)) => value,
+            Returned::Once(ty, None) => self.constant(ty, ConstantId::ZERO)?,
+            Returned::Through(slot) => self.read_slot(&slot)?,
+        };
+        self.define(&self.module.binary.instruction(position), result)
+    }
+
+    fn enter(&mut self, block: usize, tasks: &mut Tasks<'b>) -> Result<()> {
+        let frame = self.frame();
+        frame.block = block;
+        let (graph, start) = (frame.graph.clone(), frame.function.blocks[block].start);
+        let node = &graph.nodes[block];
+        if node.is_loop {
+            self.open_joins(&node.joins[node.inner_joins..], tasks)?;
+            self.frame().targets[block].label = Some(self.b.begin_loop());
+            tasks.push(Task::End(Some(block)));
+        }
+        for (slot, &phi) in self.frame().targets[block].phis.clone().iter().zip(&node.phis) {
+            self.move_to(phi)?;
+            self.define(&self.module.binary.instruction(phi), self.read_slot(slot)?)?;
+        }
+        tasks.push(Task::Resume(block, start));
+        Ok(())
+    }
+
+    /// Opens a region for each join, and has the join follow its end.
+    fn open_joins(&mut self, joins: &[usize], tasks: &mut Tasks<'b>) -> Result<()> {
+        let b = self.b;
+        joins.iter().rev().try_for_each(|&join| self.open_join(join, || b.begin_block(), tasks))
+    }
+
+    fn open_join(
+        &mut self,
+        join: usize,
+        open: impl FnOnce() -> Label,
+        tasks: &mut Tasks<'b>,
+    ) -> Result<()> {
+        self.declare_phis(join)?;
+        self.frame().targets[join].label = Some(open());
+        tasks.extend([Task::Enter(join), Task::End(Some(join))]);
+        Ok(())
+    }
+
+    fn declare_phis(&mut self, block: usize) -> Result<()> {
+        let graph = self.frame().graph.clone();
+        let slot = |&phi: &u32| self.slot(self.result_type(&self.module.binary.instruction(phi))?);
+        self.frame().targets[block].phis =
+            graph.nodes[block].phis.iter().map(slot).collect::<Result<_>>()?;
+        Ok(())
+    }
+
+    fn resume(&mut self, block: usize, position: u32, tasks: &mut Tasks<'b>) -> Result<()> {
+        let binary = &self.module.binary;
+        let frame = self.frame();
+        frame.block = block;
+        let terminator = frame.function.blocks[block].terminator;
+        for inst in binary.instructions(position, terminator) {
+            self.move_to(inst.position)?;
+            if inst.op == Op::FunctionCall {
+                tasks.push(Task::Resume(block, inst.next()));
+                return self.begin_call(&inst, tasks);
+            }
+            self.instruction(&inst)?;
+        }
+        self.move_to(terminator)?;
+        self.terminate(block, &binary.instruction(terminator), tasks)
+    }
+
+    fn terminate(&mut self, from: usize, inst: &Instruction, tasks: &mut Tasks<'b>) -> Result<()> {
+        let graph = self.frame().graph.clone();
+        let joins = &graph.nodes[from].joins[..graph.nodes[from].inner_joins];
+        if let (Op::BranchConditional, &[condition, yes, no, ..]) = (inst.op, inst.operands)
+            && yes != no
+        {
+            let arms = [self.block(yes)?, self.block(no)?];
+            return self.branch_conditional(from, self.boolean(condition)?, arms, joins, tasks);
+        }
+        self.open_joins(joins, tasks)?;
+        match inst.op {
+            Op::Branch => tasks.push(Task::Branch { from, to: self.block(inst.operands[0])? }),
+            Op::BranchConditional => {
+                tasks.push(Task::Branch { from, to: self.block(inst.operands[1])? })
+            }
+            Op::Switch => self.switch(from, inst, tasks)?,
+            Op::Return | Op::Unreachable => self.b.exit(self.frame().exit),
+            Op::ReturnValue => self.return_value(self.value(inst.operands[0])?)?,
+            op => return Err(support::refuse(op)),
+        }
+        Ok(())
+    }
+
+    fn block(&mut self, label: Id) -> Result<usize> {
+        self.module.binary.block(self.frame().function, label)
+    }
+
+    fn branch_conditional(
+        &mut self,
+        from: usize,
+        condition: Expr<'b>,
+        arms: [usize; 2],
+        joins: &[usize],
+        tasks: &mut Tasks<'b>,
+    ) -> Result<()> {
+        let b = self.b;
+        let merge = self.frame().function.blocks[from].merge;
+        let is_selection =
+            merge.is_some_and(|at| self.module.binary.instruction(at).op == Op::SelectionMerge);
+        let [yes, no] = arms.map(|to| Task::Branch { from, to });
+        if let (true, [first, outer @ ..]) = (is_selection, joins) {
+            self.open_joins(outer, tasks)?;
+            self.open_join(*first, || b.begin_if(condition), tasks)?;
+            tasks.extend([no, Task::Else, yes]);
+            return Ok(());
+        }
+        // The side that leaves goes into the `if`, and the other follows it.
+        self.open_joins(joins, tasks)?;
+        let depths = arms.map(|to| self.frame().targets[to].label.map_or(usize::MAX, Label::depth));
+        tasks.extend(match depths[0] <= depths[1] {
+            true => [no, Task::End(None), yes, Task::If(condition)],
+            false => [yes, Task::End(None), no, Task::If(!condition)],
+        });
+        Ok(())
+    }
+
+    /// A run of `if`s that each end in an exit, then the default.
+    fn switch(&mut self, from: usize, inst: &Instruction, tasks: &mut Tasks<'b>) -> Result<()> {
+        let (selector, default) = (self.integer(inst.operands[0])?, self.block(inst.operands[1])?);
+        let mut conditions = BTreeMap::new();
+        for (literal, label) in self.module.binary.cases(inst) {
+            self.spend(1)?;
+            let condition = conditions.entry(self.block(label)?).or_insert(self.b.bool(false));
+            *condition = *condition | selector.eq(literal);
+        }
+        conditions.remove(&default);
+        tasks.push(Task::Branch { from, to: default });
+        for (&to, &condition) in conditions.iter().rev() {
+            tasks.extend([Task::End(None), Task::Branch { from, to }, Task::If(condition)]);
+        }
+        Ok(())
+    }
+
+    fn return_value(&mut self, value: Value<'b>) -> Result<()> {
+        match &mut self.frame().returned {
+            Returned::Once(_, result) => *result = Some(value),
+            Returned::Through(slot) => {
+                let slot = slot.clone();
+                self.write_slot(&slot, value)?;
+            }
+        }
+        self.b.exit(self.frame().exit);
+        Ok(())
+    }
+
+    fn branch(&mut self, from: usize, to: usize, tasks: &mut Tasks<'b>) -> Result<()> {
+        let frame = self.frame();
+        frame.block = from;
+        let (graph, source, label) =
+            (frame.graph.clone(), frame.function.blocks[from], frame.targets[to].label);
+        self.move_to(source.terminator)?;
+        if label.is_none() {
+            if graph.nodes[to].is_join || !graph.is_forward(from, to) {
+                return Err(invalid!("this branch breaks the rules of structured control flow"));
+            }
+            self.declare_phis(to)?;
+        }
+        for (slot, &phi) in self.frame().targets[to].phis.clone().iter().zip(&graph.nodes[to].phis)
+        {
+            self.move_to(phi)?;
+            let pairs = self.module.binary.instruction(phi).operands;
+            // Comparing labels is far cheaper than a step.
+            self.spend(pairs.len() / 64)?;
+            let pair = pairs.chunks(2).find(|pair| pair[1] == source.label);
+            let pair =
+                pair.ok_or_else(|| invalid!("it has no value for block %{}", source.label))?;
+            self.write_slot(slot, self.value(pair[0])?)?;
+        }
+        match label {
+            Some(label) => self.b.exit(label),
+            None => tasks.push(Task::Enter(to)),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,119 @@
+//! Finds what is bound to a variable.
+
+use std::mem::offset_of;
+
+use ash::vk::DescriptorType;
+use rspirv::spirv::{Decoration, StorageClass};
+
+use super::places::Place;
+use super::{Result, Translator};
+use crate::ir::resources::{Binding, MAX_PUSH_CONSTANT_BYTES, Resources, Span, descriptor_size};
+use crate::ir::{Expr, Pointer, Space};
+use crate::spirv_parse::{Global, TypeId, TypeKind, invalid};
+
+/// What the descriptors of a binding are.
+#[derive(Clone, Copy)]
+pub struct Descriptors {
+    ty: DescriptorType,
+    /// That of the buffers that they describe.
+    space: Space,
+    is_coherent: bool,
+}
+
+impl<'b> Translator<'b> {
+    /// The `Resources` that start the context.
+    pub(super) fn resources(&self) -> Pointer<'b> {
+        self.b.context(size_of::<Resources>())
+    }
+
+    pub(super) fn push_constants(&self, ty: TypeId) -> Place<'b> {
+        let start = offset_of!(Resources, push_constants) as u32;
+        Place::explicit(window(&self.resources(), start, MAX_PUSH_CONSTANT_BYTES as u32), ty)
+    }
+
+    /// The place of a variable that has this set and binding.
+    pub(super) fn bound_place(&self, global: &Global, set: u32, number: u32) -> Result<Place<'b>> {
+        use DescriptorType as D;
+        let mut contents = global.ty;
+        while let TypeKind::Array { element, .. } = self.module[contents] {
+            contents = element;
+        }
+        if global.class == StorageClass::UniformConstant {
+            self.check_has_values(contents)?;
+            return Err(invalid!("a UniformConstant variable must be an image or a sampler"));
+        }
+        let is_storage = global.class == StorageClass::StorageBuffer
+            || self
+                .module
+                .binary
+                .is_decorated(self.module.type_id(contents), Decoration::BufferBlock);
+        let (kind, space, accepted) = match is_storage {
+            true => ("storage", Space::Buffer, &[D::STORAGE_BUFFER, D::STORAGE_BUFFER_DYNAMIC][..]),
+            false => {
+                let accepted =
+                    &[D::UNIFORM_BUFFER, D::UNIFORM_BUFFER_DYNAMIC, D::INLINE_UNIFORM_BLOCK];
+                ("uniform", Space::Constant, &accepted[..])
+            }
+        };
+        let Some(binding) = self.layout.binding(set, number).filter(|b| accepted.contains(&b.ty))
+        else {
+            let name = self.module.binary.label(global.id);
+            return Err(invalid!(
+                "the pipeline layout has no {kind} buffer at set {set}, binding {number}, for {name}"
+            ));
+        };
+        let descriptors =
+            Descriptors { ty: binding.ty, space, is_coherent: self.is_coherent(global.id.into()) };
+        Ok(self.resolve(self.binding_memory(set, binding), global.ty, descriptors))
+    }
+
+    /// The descriptors of one binding and no other, so that an index past them finds a null one.
+    fn binding_memory(&self, set: u32, binding: &Binding) -> Pointer<'b> {
+        let sets = match binding.ty {
+            DescriptorType::UNIFORM_BUFFER_DYNAMIC | DescriptorType::STORAGE_BUFFER_DYNAMIC => {
+                offset_of!(Resources, dynamic)
+            }
+            _ => offset_of!(Resources, sets),
+        };
+        let span = self.resources().offset((sets + set as usize * size_of::<Span>()) as u32);
+        let bytes = binding.count.saturating_mul(descriptor_size(binding.ty));
+        window(&span.load_span(Space::Constant), binding.offset, bytes)
+    }
+
+    pub(super) fn descriptor_element(
+        &self,
+        array: &Place<'b>,
+        descriptors: Descriptors,
+        index: Expr<'b>,
+    ) -> Result<Place<'b>> {
+        match self.module[array.ty] {
+            TypeKind::Array { element, .. }
+                if !matches!(self.module[element], TypeKind::Array { .. }) =>
+            {
+                let descriptor = array.pointer.index(index, descriptor_size(descriptors.ty));
+                Ok(self.resolve(descriptor, element, descriptors))
+            }
+            _ => Err(invalid!("Vulkan has no arrays of arrays of descriptors")),
+        }
+    }
+
+    /// Follows the descriptor at `pointer`, unless `ty` is still an array of them.
+    fn resolve(&self, pointer: Pointer<'b>, ty: TypeId, descriptors: Descriptors) -> Place<'b> {
+        if let TypeKind::Array { .. } = self.module[ty] {
+            let mut array = Place::explicit(pointer, ty);
+            array.descriptors = Some(descriptors);
+            return array;
+        }
+        let contents = match descriptors.ty {
+            DescriptorType::INLINE_UNIFORM_BLOCK => pointer,
+            _ => pointer.load_span(descriptors.space).volatile(descriptors.is_coherent),
+        };
+        Place::explicit(contents, ty)
+    }
+}
+
+/// At most `bytes` of a span, from `start` on.
+fn window<'b>(span: &Pointer<'b>, start: u32, bytes: u32) -> Pointer<'b> {
+    let size = (span.size().umax(start) - start).umin(bytes);
+    Pointer::new(span.space(), span.base() + start, size)
+}

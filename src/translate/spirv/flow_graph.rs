@@ -1,0 +1,203 @@
+//! Arranges a function's blocks as a tree of regions.
+//!
+//! A block that has one way in is translated where that branch is. Any other is a *join*: its
+//! immediate dominator opens a region, branches to it become exits, and it follows the region's end.
+//! Declared merge blocks and continue targets count as successors of their header, and always as
+//! joins, so invocations meet again exactly where the module says. Switch cases that fall through,
+//! and arms that meet before their merge block, need nothing more.
+
+use rspirv::spirv::Op;
+use smallvec::SmallVec;
+
+use super::Result;
+use super::limits::Budget;
+use crate::spirv_parse::{Binary, Block, Function, Id, invalid};
+
+pub struct FlowGraph {
+    /// By block.
+    pub nodes: Vec<Node>,
+    order: Order,
+}
+
+#[derive(Default)]
+pub struct Node {
+    /// The positions of its `OpPhi`s.
+    pub phis: Vec<u32>,
+    pub is_join: bool,
+    pub is_loop: bool,
+    /// The joins that it immediately dominates, in the order of their code.
+    pub joins: Vec<usize>,
+    /// How many of those lie inside its loop: all, if it heads none.
+    pub inner_joins: usize,
+    /// The blocks that it dominates have their `start` in this range.
+    subtree: std::ops::Range<usize>,
+}
+
+/// The edges that leave a block.
+#[derive(Default)]
+struct Edges {
+    /// Its merge block, then its continue target.
+    declared: SmallVec<[usize; 2]>,
+    /// Without repeats.
+    branches: SmallVec<[usize; 2]>,
+}
+
+impl FlowGraph {
+    pub fn new(binary: &Binary, function: &Function, budget: &Budget) -> Result<Self> {
+        if function.blocks.is_empty() {
+            return Err(invalid!("function {} has no body", binary.label(function.id)));
+        }
+        let edges = function.blocks.iter().map(|block| read_edges(binary, function, block));
+        let edges = edges.collect::<Result<Vec<_>>>()?;
+        let order = Order::new(&edges);
+        let mut nodes: Vec<Node> =
+            function.blocks.iter().map(|block| read_node(binary, block)).collect();
+
+        let mut branched_to = vec![false; nodes.len()];
+        for &from in &order.blocks {
+            for &to in edges[from].declared.iter().filter(|&&to| order.is_forward(from, to)) {
+                nodes[to].is_join = true;
+            }
+            for &to in &edges[from].branches {
+                match order.is_forward(from, to) {
+                    true => nodes[to].is_join |= std::mem::replace(&mut branched_to[to], true),
+                    false => nodes[to].is_loop = true,
+                }
+            }
+        }
+        let all = |from: usize| edges[from].declared.iter().chain(&edges[from].branches).copied();
+        let owners = order.dominators(all, budget)?;
+        for &join in &order.blocks {
+            let (true, Some(owner)) = (nodes[join].is_join, owners[join]) else { continue };
+            let merge = edges[owner].declared.first().filter(|_| nodes[owner].is_loop);
+            nodes[owner].joins.push(join);
+            nodes[owner].inner_joins +=
+                usize::from(merge.is_none_or(|&m| order.is_forward(join, m)));
+        }
+        let dominators = order.dominators(|from| edges[from].branches.iter().copied(), budget)?;
+        number_subtrees(&mut nodes, &order, &dominators);
+        Ok(Self { nodes, order })
+    }
+
+    /// Whether a branch is other than a back edge.
+    pub fn is_forward(&self, from: usize, to: usize) -> bool {
+        self.order.is_forward(from, to)
+    }
+
+    /// Whether every path to `block` passes `dominator`.
+    pub fn dominates(&self, dominator: usize, block: usize) -> bool {
+        self.nodes[dominator].subtree.contains(&self.nodes[block].subtree.start)
+    }
+}
+
+fn read_node(binary: &Binary, block: &Block) -> Node {
+    let phis = binary.instructions(block.start, block.terminator).filter(|inst| inst.op == Op::Phi);
+    Node { phis: phis.map(|phi| phi.position).collect(), ..Node::default() }
+}
+
+fn read_edges(binary: &Binary, function: &Function, block: &Block) -> Result<Edges> {
+    let find = |labels: &[Id]| {
+        labels.iter().map(|&label| binary.block(function, label)).collect::<Result<SmallVec<_>>>()
+    };
+    let declared = match block.merge.map(|position| binary.instruction(position)) {
+        Some(merge) if merge.op == Op::LoopMerge => find(&merge.operands[..2])?,
+        Some(merge) => find(&merge.operands[..1])?,
+        None => SmallVec::new(),
+    };
+    let terminator = binary.instruction(block.terminator);
+    let mut branches = match terminator.op {
+        Op::Branch => find(terminator.operands)?,
+        Op::BranchConditional => find(&terminator.operands[1..3])?,
+        Op::Switch => {
+            let cases = binary.cases(&terminator).map(|(_, label)| label);
+            find(&cases.chain([terminator.operands[1]]).collect::<Vec<_>>())?
+        }
+        _ => SmallVec::new(),
+    };
+    branches.sort_unstable_by_key(|&block| std::cmp::Reverse(block));
+    branches.dedup();
+    Ok(Edges { declared, branches })
+}
+
+/// Reverse postorder. The search takes declared edges first, which puts a continue target after
+/// its loop's body, and a merge block after its whole construct.
+struct Order {
+    blocks: Vec<usize>,
+    /// By block: its index in `blocks`.
+    ranks: Vec<usize>,
+}
+
+impl Order {
+    fn new(edges: &[Edges]) -> Self {
+        let successors = |block: usize| edges[block].declared.iter().chain(&edges[block].branches);
+        let mut seen = vec![false; edges.len()];
+        let mut blocks = Vec::with_capacity(edges.len());
+        let mut path = vec![(0, successors(0))];
+        seen[0] = true;
+        while let Some((block, rest)) = path.last_mut() {
+            match rest.find(|&&next| !std::mem::replace(&mut seen[next], true)) {
+                Some(&next) => path.push((next, successors(next))),
+                None => {
+                    blocks.push(*block);
+                    path.pop();
+                }
+            }
+        }
+        blocks.reverse();
+        let mut ranks = vec![usize::MAX; edges.len()];
+        blocks.iter().enumerate().for_each(|(rank, &block)| ranks[block] = rank);
+        Self { blocks, ranks }
+    }
+
+    fn is_forward(&self, from: usize, to: usize) -> bool {
+        self.ranks[from] < self.ranks[to]
+    }
+
+    /// The immediate dominator of each block that the entry reaches. Back edges change none in a
+    /// structured function, and translation refuses any other.
+    fn dominators<I: Iterator<Item = usize>>(
+        &self,
+        successors: impl Fn(usize) -> I,
+        budget: &Budget,
+    ) -> Result<Vec<Option<usize>>> {
+        let mut parents: Vec<Option<usize>> = vec![None; self.ranks.len()];
+        let mut predecessors = vec![SmallVec::<[usize; 2]>::new(); self.ranks.len()];
+        for &block in &self.blocks {
+            // Latest first: a long run of early exits then costs a step each.
+            let mut common = predecessors[block].pop();
+            for &(mut other) in predecessors[block].iter().rev() {
+                while let Some(candidate) = common.filter(|&candidate| candidate != other) {
+                    budget.spend(1)?;
+                    match self.is_forward(other, candidate) {
+                        true => common = parents[candidate],
+                        false => other = parents[other].unwrap_or(0),
+                    }
+                }
+            }
+            parents[block] = common;
+            if block == 0 || common.is_some() {
+                for next in successors(block).filter(|&next| self.is_forward(block, next)) {
+                    predecessors[next].push(block);
+                }
+            }
+        }
+        Ok(parents)
+    }
+}
+
+/// Numbers the dominator tree in preorder.
+fn number_subtrees(nodes: &mut [Node], order: &Order, parents: &[Option<usize>]) {
+    let children = || order.blocks.iter().filter_map(|&block| Some((block, parents[block]?)));
+    let mut sizes = vec![1; nodes.len()];
+    for (block, parent) in children().rev() {
+        sizes[parent] += sizes[block];
+    }
+    let mut next_free = vec![1; nodes.len()];
+    nodes[0].subtree = 0..sizes[0];
+    for (block, parent) in children() {
+        let start = next_free[parent];
+        next_free[parent] += sizes[block];
+        next_free[block] = start + 1;
+        nodes[block].subtree = start..start + sizes[block];
+    }
+}

@@ -1,0 +1,100 @@
+//! Sends each instruction inside a block to the code that translates it.
+
+use rspirv::spirv::Op;
+use smallvec::smallvec;
+
+use super::conversions::regroup;
+use super::numbers::{map, reduce, zip};
+use super::{Result, Translator, atomics, floats, integers, support};
+use crate::spirv_parse::{ConstantId, Instruction};
+
+impl Translator<'_> {
+    /// Translates anything but a call or a terminator.
+    pub(super) fn instruction(&mut self, inst: &Instruction) -> Result<()> {
+        use Op::*;
+        let operands = inst.operands;
+        match inst.op {
+            // A claim of the shader's is never trusted.
+            Nop | Line | NoLine | Phi | SelectionMerge | LoopMerge | AssumeTrueKHR => Ok(()),
+            Undef => self.define(inst, self.constant(self.result_type(inst)?, ConstantId::ZERO)?),
+            // Values have no layout, so types that differ only in theirs are alike.
+            CopyObject | CopyLogical | ExpectKHR => self.define(inst, self.value(operands[0])?),
+            ExtInst | ExtInstWithForwardRefsKHR => self.extended(inst),
+            ReadClockKHR => {
+                let words = regroup(&[self.b.clock()], self.integer_result(inst)?)?;
+                self.define_scalars(inst, words)
+            }
+
+            Variable => self.function_variable(inst),
+            Load => self.load_instruction(inst),
+            Store => self.store_instruction(inst),
+            CopyMemory => self.copy_instruction(inst),
+            AccessChain | InBoundsAccessChain | PtrAccessChain | InBoundsPtrAccessChain => {
+                self.access_chain(inst)
+            }
+            ArrayLength => self.array_length(inst),
+            PtrEqual | PtrNotEqual | PtrDiff => self.compare_pointers(inst),
+
+            CompositeConstruct => self.construct(inst),
+            CompositeExtract => self.extract(inst),
+            CompositeInsert => self.insert(inst),
+            VectorShuffle => self.vector_shuffle(inst),
+            VectorExtractDynamic | VectorInsertDynamic => self.dynamic_component(inst),
+            Select => self.select(inst),
+
+            UConvert | SConvert | ConvertFToU | ConvertFToS | ConvertPtrToU | ConvertUToPtr => {
+                self.convert_to_integer(inst)
+            }
+            FConvert | ConvertSToF | ConvertUToF => self.convert_to_float(inst),
+            Bitcast => self.bitcast(inst),
+
+            LogicalNot | Any | All | LogicalAnd | LogicalOr | LogicalEqual | LogicalNotEqual => {
+                self.logical(inst)
+            }
+            SNegate | Not | BitReverse | BitCount => self.integer_unary(inst),
+            ShiftLeftLogical | ShiftRightLogical | ShiftRightArithmetic => self.shift(inst),
+            BitFieldInsert | BitFieldSExtract | BitFieldUExtract => self.bit_field(inst),
+            IAddCarry | ISubBorrow | UMulExtended | SMulExtended => self.wide_arithmetic(inst),
+            SDot | UDot | SUDot | SDotAccSat | UDotAccSat | SUDotAccSat => self.integer_dot(inst),
+            FNegate | IsNan | IsInf | QuantizeToF16 => self.float_unary(inst),
+            FAdd | FSub | FMul | FDiv | FRem | FMod => self.float_arithmetic(inst),
+            VectorTimesScalar | MatrixTimesScalar => self.scale(inst),
+            Dot | OuterProduct | VectorTimesMatrix | MatrixTimesVector | MatrixTimesMatrix => {
+                self.product(inst)
+            }
+            Transpose => self.transpose(inst),
+
+            ControlBarrier | MemoryBarrier => self.barrier(inst),
+            op => {
+                if let Some(operation) = integers::binary(op) {
+                    let (left, right) = (self.integers(operands[0])?, self.integers(operands[1])?);
+                    self.define_scalars(inst, zip(&left, &right, operation)?)
+                } else if let Some(comparison) = floats::comparison(op) {
+                    let (left, right) = (self.floats(operands[0])?, self.floats(operands[1])?);
+                    self.define_scalars(inst, zip(&left, &right, comparison)?)
+                } else if let Some(atomic) = atomics::operation(op) {
+                    self.atomic(inst, atomic)
+                } else if let Some(results) = self.subgroup(inst)? {
+                    self.define_scalars(inst, results)
+                } else {
+                    Err(support::refuse(op))
+                }
+            }
+        }
+    }
+
+    fn logical(&mut self, inst: &Instruction) -> Result<()> {
+        let left = self.booleans(inst.operands[0])?;
+        let right = || self.booleans(inst.operands[1]);
+        let results = match inst.op {
+            Op::LogicalNot => map(&left, |a| !a),
+            Op::Any => smallvec![reduce(&left, |a, b| a | b)],
+            Op::All => smallvec![reduce(&left, |a, b| a & b)],
+            Op::LogicalAnd => zip(&left, &right()?, |a, b| a & b)?,
+            Op::LogicalOr => zip(&left, &right()?, |a, b| a | b)?,
+            Op::LogicalEqual => zip(&left, &right()?, |a, b| !(a ^ b))?,
+            _ => zip(&left, &right()?, |a, b| a ^ b)?,
+        };
+        self.define_scalars(inst, results)
+    }
+}

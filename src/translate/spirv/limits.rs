@@ -1,0 +1,28 @@
+//! How large a shader may be.
+
+use std::cell::Cell;
+
+use super::Result;
+use crate::spirv_parse::limits::Limit;
+
+pub const INVOCATIONS: Limit = Limit::new("the number of invocations in a workgroup", 1024);
+pub const WORKGROUP_BYTES: Limit = Limit::new("the size of workgroup memory in bytes", 1 << 20);
+pub const PRIVATE_BYTES: Limit =
+    Limit::new("the size of an invocation's variables in bytes", 1 << 24);
+pub const TABLE_BYTES: Limit = Limit::new("the size of a constant in bytes", 1 << 24);
+pub const INSTRUCTIONS: Limit =
+    Limit::new("the number of scalar operations with every call inlined", 1 << 20);
+/// Bounds the work that leaves no instruction behind, such as calls of empty functions.
+const STEPS: Limit =
+    Limit::new("the number of steps to translate it with every call inlined", 1 << 24);
+
+/// Counts steps, each about the work of reading one instruction or moving one scalar.
+#[derive(Default)]
+pub struct Budget(Cell<u64>);
+
+impl Budget {
+    pub fn spend(&self, steps: usize) -> Result<()> {
+        self.0.set(self.0.get() + steps as u64);
+        STEPS.check(self.0.get())
+    }
+}

@@ -1,0 +1,110 @@
+//! Which parts of SPIR-V Softlane runs, and what it calls the others.
+
+use rspirv::grammar::INSTRUCTION_TABLE;
+use rspirv::spirv::{AddressingModel, Capability, ExecutionMode, ExecutionModel, Op};
+
+use super::{Result, limits};
+use crate::spirv_parse::{EntryPoint, Error, Module, Problem, invalid};
+
+/// The capabilities that a module may declare. Those of images and of other stages are harmless
+/// until an instruction uses them, and one module may serve several stages.
+#[rustfmt::skip]
+const CAPABILITIES: &[Capability] = {
+    use Capability::*;
+    &[
+        Matrix, Shader, Linkage, Float16, Float64, Int8, Int16, Int64, DeviceGroup, ExpectAssumeKHR,
+        ShaderClockKHR, VulkanMemoryModel, VulkanMemoryModelDeviceScope,
+        // Memory
+        StorageBuffer16BitAccess, UniformAndStorageBuffer16BitAccess, StoragePushConstant16,
+        StorageBuffer8BitAccess, UniformAndStorageBuffer8BitAccess, StoragePushConstant8,
+        VariablePointersStorageBuffer, VariablePointers, PhysicalStorageBufferAddresses,
+        WorkgroupMemoryExplicitLayoutKHR, WorkgroupMemoryExplicitLayout8BitAccessKHR,
+        WorkgroupMemoryExplicitLayout16BitAccessKHR,
+        Int64Atomics, AtomicFloat32AddEXT, AtomicFloat64AddEXT, AtomicFloat32MinMaxEXT,
+        AtomicFloat64MinMaxEXT,
+        // Arithmetic
+        DenormPreserve, SignedZeroInfNanPreserve, RoundingModeRTE, FloatControls2,
+        DotProduct, DotProductInputAll, DotProductInput4x8Bit, DotProductInput4x8BitPacked,
+        // Subgroups
+        GroupNonUniform, GroupNonUniformVote, GroupNonUniformArithmetic, GroupNonUniformBallot,
+        GroupNonUniformShuffle, GroupNonUniformShuffleRelative, GroupNonUniformClustered,
+        GroupNonUniformQuad, GroupNonUniformRotateKHR, QuadControlKHR, SubgroupBallotKHR,
+        SubgroupVoteKHR,
+        // Arrays of descriptors
+        ShaderNonUniform, RuntimeDescriptorArray,
+        UniformBufferArrayDynamicIndexing, UniformBufferArrayNonUniformIndexing,
+        StorageBufferArrayDynamicIndexing, StorageBufferArrayNonUniformIndexing,
+        SampledImageArrayDynamicIndexing, SampledImageArrayNonUniformIndexing,
+        StorageImageArrayDynamicIndexing, StorageImageArrayNonUniformIndexing,
+        InputAttachmentArrayDynamicIndexing, InputAttachmentArrayNonUniformIndexing,
+        UniformTexelBufferArrayDynamicIndexing, UniformTexelBufferArrayNonUniformIndexing,
+        StorageTexelBufferArrayDynamicIndexing, StorageTexelBufferArrayNonUniformIndexing,
+        // Images
+        Sampled1D, Image1D, SampledBuffer, ImageBuffer, SampledCubeArray, ImageCubeArray,
+        ImageMSArray, StorageImageMultisample, StorageImageExtendedFormats, ImageQuery,
+        ImageGatherExtended, StorageImageReadWithoutFormat, StorageImageWriteWithoutFormat, MinLod,
+        // Other stages
+        Geometry, GeometryPointSize, Tessellation, TessellationPointSize, ClipDistance,
+        CullDistance, SampleRateShading, InputAttachment, DerivativeControl, InterpolationFunction,
+        MultiViewport, MultiView, DrawParameters, ShaderLayer, ShaderViewportIndex,
+        ShaderViewportIndexLayerEXT, DemoteToHelperInvocation, StorageInputOutput16,
+    ]
+};
+
+/// Refuses the capabilities and addressing models that Softlane lacks.
+pub fn check_declarations(module: &Module) -> Result<(), Error> {
+    for inst in module.binary.declared(Op::Capability) {
+        let feature = match Capability::from_u32(inst.operands[0]) {
+            Some(capability) if CAPABILITIES.contains(&capability) => continue,
+            Some(capability) => feature_name(capability),
+            None => format!("capability {}", inst.operands[0]),
+        };
+        return Err(module.error(inst.position, Problem::Unsupported(feature)));
+    }
+    for inst in module.binary.declared(Op::MemoryModel) {
+        use AddressingModel::{Logical, PhysicalStorageBuffer64};
+        if !matches!(
+            AddressingModel::from_u32(inst.operands[0]),
+            Some(Logical | PhysicalStorageBuffer64)
+        ) {
+            let problem = invalid!("Vulkan does not allow this addressing model");
+            return Err(module.error(inst.position, problem));
+        }
+    }
+    Ok(())
+}
+
+/// Checks the stage and its execution modes, and returns the workgroup size.
+pub fn check_entry_point(module: &Module, entry: &EntryPoint) -> Result<[u32; 3]> {
+    let (ExecutionModel::GLCompute, Some(size)) = (entry.model, entry.workgroup_size) else {
+        return Err(Problem::Unsupported(format!("the {:?} stage", entry.model)));
+    };
+    for (mode, _) in module.modes(entry) {
+        if matches!(mode, ExecutionMode::DenormFlushToZero | ExecutionMode::RoundingModeRTZ) {
+            return Err(Problem::Unsupported(format!("the execution mode {mode:?}")));
+        }
+    }
+    if size.contains(&0) {
+        return Err(invalid!("its workgroup size, {size:?}, has no invocations"));
+    }
+    let invocations = size.iter().fold(1u64, |product, &n| product.saturating_mul(n.into()));
+    limits::INVOCATIONS.check(invocations).map(|()| size)
+}
+
+/// The refusal of an instruction or a type that the translator does not know.
+pub fn refuse(op: Op) -> Problem {
+    let capabilities = INSTRUCTION_TABLE.get(op).capabilities;
+    match capabilities.iter().find(|capability| !CAPABILITIES.contains(capability)) {
+        Some(&capability) => Problem::Unsupported(feature_name(capability)),
+        None => invalid!("a compute shader cannot use it here"),
+    }
+}
+
+fn feature_name(capability: Capability) -> String {
+    let name = format!("{capability:?}");
+    let families = [("Ray", "ray tracing"), ("CooperativeMatrix", "cooperative matrices")];
+    match families.iter().find(|(prefix, _)| name.starts_with(prefix)) {
+        Some((_, family)) => family.to_string(),
+        None => format!("the capability {name}"),
+    }
+}
