@@ -72,7 +72,7 @@ fn check_values(
 ) -> Result<()> {
     let (size, len) = (element.size, bytes.len());
     ensure!(
-        offset % size == 0,
+        offset.is_multiple_of(size),
         "IDX {offset} is in bytes, and no multiple of the element's {size}"
     );
     let end = offset + values.len().div_ceil(element.fields.len()) * size;

@@ -14,43 +14,38 @@ pub fn number(word: &str) -> Result<Number, NotANumber> {
     }
 }
 
-/// Numbers are separated by commas, semicolons or white space. Brackets and quotes are ignored,
-/// and `#` starts a comment.
+/// Numbers are separated by commas, semicolons or white space. Square brackets and quotes are
+/// ignored, and so is the rest of a line from `# `. A spreadsheet's `#N/A` or `(6)` is an error.
 pub fn numbers(text: &str) -> Result<Vec<Number>> {
+    let (has_brackets, has_lines) = (text.contains('['), text.contains('\n'));
     let mut numbers = Vec::new();
     for (index, line) in text.lines().enumerate() {
-        let read = read_line(line.split('#').next().unwrap_or(line), &mut numbers);
-        if text.contains('\n') {
-            read.with_context(|| format!("line {}", index + 1))
-        } else {
-            read
-        }?;
+        let line = line.split("# ").next().unwrap_or(line).replace(['[', ']'], " ");
+        // In a table, a comma at the end would mean an empty cell.
+        let line = if has_brackets { line.trim_end().trim_end_matches(',') } else { &line };
+        let read = read_line(line, &mut numbers);
+        if has_lines { read.with_context(|| format!("line {}", index + 1)) } else { read }?;
     }
     Ok(numbers)
 }
 
 fn read_line(line: &str, numbers: &mut Vec<Number>) -> Result<()> {
-    let line = line.replace(['[', ']', '(', ')', '{', '}'], " ");
-    let separator = if line.contains(';') {
-        ';'
-    } else if line.contains(',') {
-        ','
-    } else {
-        '\t'
-    };
-    let line = line.trim().trim_end_matches(|c: char| c == separator || c.is_whitespace());
-    for field in line.split(separator).filter(|_| !line.is_empty()) {
-        let words: Vec<_> = field.split_whitespace().collect();
-        ensure!(!words.is_empty(), "a value is missing between two separators");
-        // `1,5 2,5` or `1,5;2,5` may be two numbers or four.
-        let mixed = field.contains(',') || field.matches('"').count() % 2 == 1;
-        ensure!(
-            !mixed && (separator != ',' || words.len() == 1),
-            "commas are mixed with other separators; use one kind, and a point for decimals"
-        );
-        for word in words {
+    // `1,5 2,5` or `1,5;2,5` may be two numbers or four.
+    const MIXED: &str =
+        "commas are mixed with other separators; use one kind, and a point for decimals";
+    let separator = [';', ','].into_iter().find(|&mark| line.contains(mark)).unwrap_or('\t');
+    let line = line.trim();
+    if line.chars().all(|c| c == separator) {
+        return Ok(());
+    }
+    for field in line.split(separator) {
+        ensure!(!field.contains(',') && field.matches('"').count() % 2 == 0, MIXED);
+        let before = numbers.len();
+        for word in field.split_whitespace() {
             numbers.push(number(word.trim_matches('"'))?);
         }
+        ensure!(numbers.len() > before, "a value is missing beside a separator");
+        ensure!(separator != ',' || numbers.len() == before + 1, MIXED);
     }
     Ok(())
 }
@@ -61,7 +56,8 @@ mod tests {
 
     #[test]
     fn takes_any_one_separator() {
-        for text in ["1,2,3", "1, 2, 3,", "1;2;3", "1\t2 3", "[[1, 2],\n [3]]", "#x\n\"1\"\n\n2\n3"]
+        for text in
+            ["1,2,3", "1, 2, 3\n,,", "1;2;3", "1\t2 3", "[[1, 2],\n [3]]", "# x\n\"1\"\n\n2\n3"]
         {
             assert_eq!(numbers(text).unwrap(), [1, 2, 3].map(Number::Integer), "{text}");
         }
@@ -69,7 +65,17 @@ mod tests {
 
     #[test]
     fn does_not_guess() {
-        for text in ["1,,2", ",1", "1,5;2,5", "1,5\t2,5", "\"1,5\",\"2,5\"", "x,y\n1,2"] {
+        for text in [
+            "1,,2",
+            ",1",
+            "1,",
+            "#N/A,1",
+            "(6)",
+            "1,5;2,5",
+            "1,5\t2,5",
+            "\"1,5\",\"2,5\"",
+            "x,y\n1,2",
+        ] {
             assert!(numbers(text).is_err(), "{text}");
         }
     }

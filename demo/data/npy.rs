@@ -28,9 +28,14 @@ struct Stored {
 
 /// The limit on one item of a structured array.
 const MAX_ITEM_BYTES: usize = 1 << 26;
+/// NumPy's own limit.
+const MAX_HEADER_BYTES: usize = 10_000;
+/// Enough for records five deep.
+const MAX_HEADER_DEPTH: usize = 12;
 
 impl Array {
     pub fn read(mut file: Vec<u8>) -> Result<Array> {
+        check_header(&file)?;
         let mut rest = &file[..];
         let header = NpyHeader::from_reader(&mut rest).context("not a NumPy file")?;
         let data_bytes = rest.len();
@@ -66,6 +71,30 @@ impl Array {
         }
         stored.scalar.load(word)
     }
+}
+
+/// Bounds the work of npyz's parser, whose time is exponential in the depth of brackets.
+fn check_header(file: &[u8]) -> Result<()> {
+    let (length, rest) = match *file.strip_prefix(b"\x93NUMPY").unwrap_or_default() {
+        [1, _, a, b, ref rest @ ..] => (u32::from_le_bytes([a, b, 0, 0]), rest),
+        [_, _, a, b, c, d, ref rest @ ..] => (u32::from_le_bytes([a, b, c, d]), rest),
+        _ => bail!("not a NumPy file"),
+    };
+    ensure!(length as usize <= MAX_HEADER_BYTES, "its header is over {MAX_HEADER_BYTES} bytes");
+    let (mut depth, mut quote) = (0_usize, None);
+    let mut header = rest.iter().take(length as usize);
+    while let Some(&byte) = header.next() {
+        match (quote, byte) {
+            (Some(_), b'\\') => _ = header.next(),
+            (Some(open), _) if byte == open => quote = None,
+            (None, b'\'' | b'"') => quote = Some(byte),
+            (None, b'(' | b'[' | b'{') => depth += 1,
+            (None, b')' | b']' | b'}') => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        ensure!(depth <= MAX_HEADER_DEPTH, "its header nests more than {MAX_HEADER_DEPTH} deep");
+    }
+    Ok(())
 }
 
 impl Item {
