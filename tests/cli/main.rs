@@ -1,0 +1,10 @@
+//! Black-box tests of the `softlane` command.
+
+mod amber;
+mod inspect;
+mod loader;
+mod run;
+mod run_files;
+mod sandbox;
+mod shaders;
+mod usage;

@@ -1,0 +1,116 @@
+//! `softlane run`, with data in files.
+
+use std::io::Cursor;
+
+use crate::sandbox::{DOUBLE, Sandbox};
+
+fn npy(descr: &str, fortran_order: &str, shape: &str, data: &[u8]) -> Vec<u8> {
+    let header =
+        format!("{{'descr': {descr}, 'fortran_order': {fortran_order}, 'shape': {shape}}}\n");
+    [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data]
+        .concat()
+}
+
+fn floats(values: &[f32]) -> Vec<u8> {
+    values.iter().flat_map(|value| value.to_le_bytes()).collect()
+}
+
+#[test]
+fn reads_every_form_of_the_same_numbers() {
+    let doubles = [1.0, 2.0, 3.0, 4.0, 5.0, 6.0].map(f64::to_be_bytes).concat();
+    for (name, contents) in [
+        ("in.bin", floats(&[1.0, 2.0, 3.0, 4.0, 5.0, 6.0])),
+        ("in.csv", "\u{feff}1;2;3\r\n4;5;6\r\n\r\n".into()),
+        ("in.json", "[[1, 2, 3],\n [4, 5, 6]]".into()),
+        ("in.npy", npy("'>f8'", "False", "(6,)", &doubles)),
+        ("in.npy", npy("'|u1'", "True", "(2, 3)", &[1, 4, 2, 5, 3, 6])),
+        (
+            "in.npy",
+            npy(
+                "[('a', '|u1'), ('', '|V1'), ('b', '|i1', (2,))]",
+                "False",
+                "(2,)",
+                &[1, 9, 2, 3, 4, 9, 5, 6],
+            ),
+        ),
+    ] {
+        let sandbox = Sandbox::new().with("a.comp", DOUBLE).with(name, contents);
+        assert_eq!(
+            sandbox.run(&format!("run a.comp -b values=@{name} -o values=out")).succeeds(),
+            ""
+        );
+        assert_eq!(sandbox.read("out"), floats(&[2.0, 4.0, 6.0, 8.0, 10.0, 12.0]), "{name}");
+    }
+}
+
+#[test]
+fn refuses_damaged_files() {
+    for (name, contents, message) in [
+        ("in.bin", vec![0; 6], "expected 4 bytes for each element, found 6"),
+        ("in.csv", "1;2\n3,5;4\n".into(), "in.csv: line 2: commas are mixed"),
+        ("in.npy", "text".into(), "in.npy: not a NumPy file"),
+        ("in.npy", npy("'<f4'", "False", "(9,)", &[0; 8]), "promises 36 bytes, but 8 follow"),
+        ("in.npy", npy("'<f4'", "False", "(4294967296, 4294967296)", &[]), "in.npy: "),
+        ("in.npy", npy(&"[".repeat(40), "False", "(1,)", &[]), "nests more than 12 deep"),
+        ("in.npy", npy("'<c8'", "False", "(1,)", &[0; 8]), "the dtype <c8"),
+        ("in.npy", npy("'|O'", "False", "(1,)", &[0; 8]), "Python objects"),
+    ] {
+        let sandbox = Sandbox::new().with("a.comp", DOUBLE).with(name, contents);
+        sandbox.run(&format!("run a.comp -b values=@{name}")).fails(2, &[message]);
+    }
+}
+
+#[test]
+fn a_saved_array_keeps_the_dimensions_of_its_input() {
+    let input = npy("'<f4'", "False", "(2, 1)", &floats(&[1.0, 2.0]));
+    let sandbox = Sandbox::new().with("a.comp", DOUBLE).with("v.npy", input);
+    sandbox.run("run a.comp -b values=@v.npy -o values=v.npy").succeeds();
+    let saved = npyz::NpyFile::new(Cursor::new(sandbox.read("v.npy"))).unwrap();
+    assert_eq!(saved.shape(), [2, 1]);
+    assert_eq!(saved.into_vec::<f32>().unwrap(), [2.0, 4.0]);
+}
+
+#[test]
+fn structs_go_through_npy_as_records() {
+    let sandbox = Sandbox::with_shader(
+        "struct S { int id; vec3 v; };
+        layout(binding = 0) buffer B { uint n; S s[]; };
+        void main() { n++; s[1].v.z++; }",
+    );
+    sandbox.run("run a.comp -b B=0,-1,1,2,3,-2,4,5,6 -o B=b.npy -o s=s.npy").succeeds();
+    let saved = npyz::NpyFile::new(Cursor::new(sandbox.read("s.npy"))).unwrap();
+    let dtype = npyz::DType::parse("[('id', '<i4'), ('v', '<f4', (3,))]").unwrap();
+    assert_eq!((saved.shape(), saved.dtype()), (&[2][..], dtype));
+    assert_eq!(
+        sandbox.run("run a.comp -b B=@b.npy").succeeds(),
+        "n: u32 = 2\ns: S[2] = [{id: -1, v: [1.0, 2.0, 3.0]}, {id: -2, v: [4.0, 5.0, 8.0]}]\n"
+    );
+}
+
+#[test]
+fn saves_pictures() {
+    for (ty, data, pixels) in [
+        ("uint", "0x04030201,0xff0000ff", &[1, 2, 3, 4, 255, 0, 0, 255][..]),
+        ("float", "0.5,7", &[128, 255]),
+        ("vec3", "0,1,-1,0.2,nan,1", &[0, 255, 0, 51, 0, 255]),
+    ] {
+        let sandbox = Sandbox::with_shader(&format!(
+            "layout(binding = 0) buffer B {{ {ty} p[]; }}; void main() {{ p.length(); }}"
+        ));
+        sandbox.run(&format!("run a.comp -g 1,2 -b p={data} -o p=p.png")).succeeds();
+        let mut reader = png::Decoder::new(Cursor::new(sandbox.read("p.png"))).read_info().unwrap();
+        let mut decoded = vec![0; pixels.len()];
+        let frame = reader.next_frame(&mut decoded).unwrap();
+        assert_eq!((frame.width, frame.height, &decoded[..]), (1, 2, pixels), "{ty}");
+    }
+}
+
+#[test]
+fn a_wrong_output_spoils_nothing() {
+    let sandbox = Sandbox::new().with("a.comp", DOUBLE).with("old.bin", "old");
+    let call = "run a.comp -b values=1,2,3 -o values=old.bin";
+    sandbox.run(&format!("{call} -o values=p.png --size 2x2")).fails(2, &["not 2x2 pixels"]);
+    sandbox.run(&format!("{call} -o values=absent/out")).fails(2, &["folder does not exist"]);
+    assert_eq!(sandbox.read("old.bin"), b"old");
+    assert!(!sandbox.path("p.png").exists());
+}

@@ -1,0 +1,29 @@
+//! Runs the scripts in tests/shaders, which must pass on every CPU level and thread count.
+
+use std::process::Command;
+
+use crate::sandbox::{Finished, SOFTLANE};
+
+fn all_pass(environment: &[(&str, &str)]) {
+    let mut command = Command::new(SOFTLANE);
+    command.args(["test", "--fail-on-skip", "--timeout", "300"]);
+    command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/shaders"));
+    let report = Finished::of(command.envs(environment.iter().copied())).succeeds();
+    assert!(report.ends_with(" passed, 0 failed, 0 skipped\n"), "{report}");
+}
+
+#[test]
+fn pass_on_the_host_cpu() {
+    all_pass(&[]);
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn pass_without_avx() {
+    all_pass(&[("SOFTLANE_CPU", "x86-64-v2")]);
+}
+
+#[test]
+fn pass_on_one_thread() {
+    all_pass(&[("SOFTLANE_THREADS", "1")]);
+}
