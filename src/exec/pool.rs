@@ -56,12 +56,13 @@ impl Pool {
         self.threads
     }
 
-    /// Calls `body(thread, batch)` for batches that cover `0..count`, and returns when all are done.
+    /// Calls `body(thread, batch)` for batches that cover `0..count`, and waits for them all.
     ///
-    /// `cost` is one item's, in rough instructions, if known; a cheap loop wakes no one. `thread` is
-    /// below [`Self::threads`], and no two concurrent calls of `body` get the same. Batches start in
-    /// ascending order, so an item may wait for an earlier one. The caller takes part, so the loop
-    /// ends even while other loops hold all the workers. A panic in `body` continues in the caller.
+    /// `cost` is one item's, in rough instructions, if known; a cheap loop wakes no one. `thread`
+    /// is below [`Self::threads`], and no two concurrent calls of `body` get the same. Batches
+    /// start in ascending order, so an item may wait for an earlier one. The caller takes part, so
+    /// the loop ends even while other loops hold all the workers. A panic in `body` continues in
+    /// the caller.
     pub fn for_each(&self, count: u64, cost: Option<u64>, body: impl Fn(usize, Range<u64>) + Sync) {
         let least_batch = cost.map_or(1, |cost| BATCH_COST.div_ceil(cost.max(1)));
         match (count / least_batch).min(self.threads as u64) {

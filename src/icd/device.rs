@@ -42,7 +42,8 @@ impl Drop for Device {
 
 members! {
     vk::DeviceCreateInfo<'a> {
-        queues: List<'a, vk::DeviceQueueCreateInfo<'a>> = p_queue_create_infos[queue_create_info_count],
+        queues: List<'a, vk::DeviceQueueCreateInfo<'a>> =
+            p_queue_create_infos[queue_create_info_count],
         extensions: List<'a, *const c_char> = pp_enabled_extension_names[enabled_extension_count],
     }
 }

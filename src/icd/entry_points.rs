@@ -140,8 +140,8 @@ static ENTRY_POINTS: &[EntryPoint] = entry_points! {
             missing::get_format_properties2,
         PFN_vkGetPhysicalDeviceImageFormatProperties2 | khr::get_physical_device_properties2 =>
             missing::get_image_format_properties2,
-        PFN_vkGetPhysicalDeviceSparseImageFormatProperties2 | khr::get_physical_device_properties2 =>
-            missing::get_sparse,
+        PFN_vkGetPhysicalDeviceSparseImageFormatProperties2
+            | khr::get_physical_device_properties2 => missing::get_sparse,
     }
     PhysicalDevice, Core(vk::API_VERSION_1_3) {
         PFN_vkGetPhysicalDeviceToolProperties | ext::tooling_info =>

@@ -19,9 +19,12 @@ members! {
         signal_values: &'a [u64] = p_signal_semaphore_values[signal_semaphore_value_count],
     }
     vk::SubmitInfo2<'a> {
-        waits: List<'a, vk::SemaphoreSubmitInfo<'a>> = p_wait_semaphore_infos[wait_semaphore_info_count],
-        command_buffers: List<'a, vk::CommandBufferSubmitInfo<'a>> = p_command_buffer_infos[command_buffer_info_count],
-        signals: List<'a, vk::SemaphoreSubmitInfo<'a>> = p_signal_semaphore_infos[signal_semaphore_info_count],
+        waits: List<'a, vk::SemaphoreSubmitInfo<'a>> =
+            p_wait_semaphore_infos[wait_semaphore_info_count],
+        command_buffers: List<'a, vk::CommandBufferSubmitInfo<'a>> =
+            p_command_buffer_infos[command_buffer_info_count],
+        signals: List<'a, vk::SemaphoreSubmitInfo<'a>> =
+            p_signal_semaphore_infos[signal_semaphore_info_count],
     }
     vk::SemaphoreSubmitInfo<'a> { semaphore: Ref<'a, Semaphore> = semaphore }
     vk::CommandBufferSubmitInfo<'a> { command_buffer: Ref<'a, CommandBuffer> = command_buffer }

@@ -1,4 +1,4 @@
-//! Makes a C entry point from a Rust function: converts the arguments, stops panics, reports errors.
+//! Makes a C entry point of a function: converts the arguments, stops panics, reports errors.
 
 use std::any::Any;
 use std::panic::{self, AssertUnwindSafe};
@@ -14,7 +14,7 @@ pub fn trampoline<N: Named, Arguments, C: Command<Arguments>>(_name: N, _command
     C::pointer::<N>()
 }
 
-/// Hides the type of an entry point. `_prototype` makes the compiler check that it is the right one.
+/// Hides the type of an entry point. `_prototype` makes the compiler check it first.
 pub fn erase<P>(pointer: P, _prototype: Option<P>) -> unsafe extern "system" fn() {
     const { assert!(size_of::<P>() == size_of::<fn()>()) };
     // SAFETY: `P` is a function pointer, and applications cast it back before they call it.

@@ -22,7 +22,9 @@ macro_rules! features {
         const CORE: Structure = Structure {
             tag: vk::PhysicalDeviceFeatures2::STRUCTURE_TYPE,
             count: size_of::<vk::PhysicalDeviceFeatures>() / size_of::<vk::Bool32>(),
-            supported: &[$(offset_of!(vk::PhysicalDeviceFeatures, $core) / size_of::<vk::Bool32>()),*],
+            supported: &[
+                $(offset_of!(vk::PhysicalDeviceFeatures, $core) / size_of::<vk::Bool32>()),*
+            ],
             describe: || format!("{:?}", vk::PhysicalDeviceFeatures::default()),
         };
         const STRUCTURES: &[Structure] = &[
@@ -67,7 +69,10 @@ features! {
             PhysicalDeviceProtectedMemoryFeatures: [],
             PhysicalDeviceSamplerYcbcrConversionFeatures: [],
             PhysicalDeviceShaderDrawParametersFeatures: [],
-            PhysicalDeviceVariablePointersFeatures: [variable_pointers_storage_buffer, variable_pointers],
+            PhysicalDeviceVariablePointersFeatures: [
+                variable_pointers_storage_buffer,
+                variable_pointers,
+            ],
             _: [],
         },
         PhysicalDeviceVulkan12Features {
@@ -119,10 +124,15 @@ features! {
             PhysicalDeviceShaderDemoteToHelperInvocationFeatures: [],
             PhysicalDeviceShaderIntegerDotProductFeatures: [shader_integer_dot_product],
             PhysicalDeviceShaderTerminateInvocationFeatures: [],
-            PhysicalDeviceSubgroupSizeControlFeatures: [subgroup_size_control, compute_full_subgroups],
+            PhysicalDeviceSubgroupSizeControlFeatures: [
+                subgroup_size_control,
+                compute_full_subgroups,
+            ],
             PhysicalDeviceSynchronization2Features: [synchronization2],
             PhysicalDeviceTextureCompressionASTCHDRFeatures: [],
-            PhysicalDeviceZeroInitializeWorkgroupMemoryFeatures: [shader_zero_initialize_workgroup_memory],
+            PhysicalDeviceZeroInitializeWorkgroupMemoryFeatures: [
+                shader_zero_initialize_workgroup_memory,
+            ],
             _: [],
         },
     },

@@ -177,7 +177,8 @@ fn set_vulkan13(out: &Output<vk::PhysicalDeviceProperties2>) {
         PhysicalDeviceInlineUniformBlockProperties {
             max_inline_uniform_block_size: MAX_INLINE_UNIFORM_BLOCK_BYTES,
             max_per_stage_descriptor_inline_uniform_blocks: MAX_INLINE_UNIFORM_BLOCKS,
-            max_per_stage_descriptor_update_after_bind_inline_uniform_blocks: MAX_INLINE_UNIFORM_BLOCKS,
+            max_per_stage_descriptor_update_after_bind_inline_uniform_blocks:
+                MAX_INLINE_UNIFORM_BLOCKS,
             max_descriptor_set_inline_uniform_blocks: MAX_INLINE_UNIFORM_BLOCKS,
             max_descriptor_set_update_after_bind_inline_uniform_blocks: MAX_INLINE_UNIFORM_BLOCKS,
         },
@@ -194,7 +195,8 @@ fn set_vulkan13(out: &Output<vk::PhysicalDeviceProperties2>) {
             max_buffer_size: MAX_BUFFER_BYTES,
         },
         _ {
-            max_inline_uniform_total_size: MAX_INLINE_UNIFORM_BLOCKS * MAX_INLINE_UNIFORM_BLOCK_BYTES,
+            max_inline_uniform_total_size:
+                MAX_INLINE_UNIFORM_BLOCKS * MAX_INLINE_UNIFORM_BLOCK_BYTES,
         },
     });
 }

@@ -1,0 +1,277 @@
+//! A device for one test. It destroys what the test made, and fails on any unexpected message.
+
+use std::cell::RefCell;
+use std::ffi::c_void;
+use std::ops::Deref;
+use std::sync::{Arc, Mutex};
+
+use ash::{ext, khr, vk};
+
+/// Set by `loader`, to run other modules' tests under the validation layer.
+pub const VALIDATE: &str = "DRIVER_TEST_VALIDATE";
+/// In nanoseconds. It only turns a hang into a failure.
+pub const PATIENCE: u64 = 60_000_000_000;
+
+pub fn entry() -> ash::Entry {
+    entry_from(softlane::get_instance_proc_addr)
+}
+
+pub fn entry_from(get_instance_proc_addr: vk::PFN_vkGetInstanceProcAddr) -> ash::Entry {
+    unsafe { ash::Entry::from_static_fn(ash::StaticFn { get_instance_proc_addr }) }
+}
+
+/// What a debug messenger has heard.
+#[derive(Default)]
+pub struct Messages(Arc<Mutex<Vec<String>>>);
+
+impl Messages {
+    pub fn messenger(&self) -> vk::DebugUtilsMessengerCreateInfoEXT<'_> {
+        unsafe extern "system" fn hear(
+            _: vk::DebugUtilsMessageSeverityFlagsEXT,
+            _: vk::DebugUtilsMessageTypeFlagsEXT,
+            data: *const vk::DebugUtilsMessengerCallbackDataEXT,
+            messages: *mut c_void,
+        ) -> vk::Bool32 {
+            let text = unsafe { (*data).message_as_c_str() }.unwrap().to_string_lossy();
+            unsafe { &*messages.cast::<Mutex<Vec<String>>>() }.lock().unwrap().push(text.into());
+            vk::FALSE
+        }
+        use vk::DebugUtilsMessageTypeFlagsEXT as Kind;
+        vk::DebugUtilsMessengerCreateInfoEXT::default()
+            .message_severity(vk::DebugUtilsMessageSeverityFlagsEXT::ERROR)
+            .message_type(Kind::GENERAL | Kind::VALIDATION)
+            .pfn_user_callback(Some(hear))
+            .user_data(Arc::as_ptr(&self.0).cast_mut().cast())
+    }
+
+    /// Takes the one message that there must be, which must contain `text`.
+    pub fn expect(&self, text: &str) {
+        let messages = std::mem::take(&mut *self.0.lock().unwrap());
+        assert!(matches!(&messages[..], [one] if one.contains(text)), "{text:?} in {messages:?}");
+    }
+}
+
+type Cleanup = Box<dyn FnOnce(&ash::Device)>;
+type Destroy<T> = unsafe fn(&ash::Device, T, Option<&vk::AllocationCallbacks>);
+
+pub struct Gpu {
+    pub entry: ash::Entry,
+    pub instance: ash::Instance,
+    pub physical: vk::PhysicalDevice,
+    device: ash::Device,
+    /// Of the first family.
+    pub queues: [vk::Queue; 2],
+    pub messages: Messages,
+    messenger: vk::DebugUtilsMessengerEXT,
+    cleanups: RefCell<Vec<Cleanup>>,
+}
+
+impl Deref for Gpu {
+    type Target = ash::Device;
+
+    fn deref(&self) -> &ash::Device {
+        &self.device
+    }
+}
+
+impl Gpu {
+    pub fn new() -> Self {
+        if std::env::var_os(VALIDATE).is_none() {
+            return Self::open(entry(), &[]);
+        }
+        let loader =
+            Box::leak(Box::new(unsafe { libloading::Library::new("libvulkan.so.1") }.unwrap()));
+        let entry = entry_from(*unsafe { loader.get("vkGetInstanceProcAddr") }.unwrap());
+        Self::open(entry, &[c"VK_LAYER_KHRONOS_validation".as_ptr()])
+    }
+
+    /// Turns on every core feature.
+    pub fn open(entry: ash::Entry, layers: &[*const std::ffi::c_char]) -> Self {
+        let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_3);
+        let extensions = [ext::debug_utils::NAME.as_ptr()];
+        let info = vk::InstanceCreateInfo::default()
+            .application_info(&application)
+            .enabled_layer_names(layers)
+            .enabled_extension_names(&extensions);
+        unsafe {
+            let instance = entry.create_instance(&info, None).unwrap();
+            let messages = Messages::default();
+            let messenger = ext::debug_utils::Instance::new(&entry, &instance)
+                .create_debug_utils_messenger(&messages.messenger(), None)
+                .unwrap();
+            let physical = instance.enumerate_physical_devices().unwrap()[0];
+            let mut vulkan12 = vk::PhysicalDeviceVulkan12Features::default();
+            let mut vulkan13 = vk::PhysicalDeviceVulkan13Features::default();
+            let mut features = vk::PhysicalDeviceFeatures2::default()
+                .push_next(&mut vulkan12)
+                .push_next(&mut vulkan13);
+            instance.get_physical_device_features2(physical, &mut features);
+            let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0; 2])];
+            let extensions =
+                [khr::push_descriptor::NAME.as_ptr(), ext::external_memory_host::NAME.as_ptr()];
+            let info = vk::DeviceCreateInfo::default()
+                .queue_create_infos(&queues)
+                .enabled_extension_names(&extensions)
+                .push_next(&mut features);
+            let device = instance.create_device(physical, &info, None).unwrap();
+            let queues = [0, 1].map(|index| device.get_device_queue(0, index));
+            Self {
+                entry,
+                instance,
+                physical,
+                device,
+                queues,
+                messages,
+                messenger,
+                cleanups: RefCell::default(),
+            }
+        }
+    }
+
+    /// Unwraps a new object, and destroys it with the device.
+    pub fn own<T: Copy + 'static>(
+        &self,
+        object: ash::prelude::VkResult<T>,
+        destroy: Destroy<T>,
+    ) -> T {
+        let object = object.unwrap();
+        self.cleanups
+            .borrow_mut()
+            .push(Box::new(move |device| unsafe { destroy(device, object, None) }));
+        object
+    }
+
+    /// A mapped buffer of zeros, for every use.
+    pub fn buffer(&self, words: usize) -> Buffer {
+        use vk::BufferUsageFlags as Usage;
+        let usage = Usage::TRANSFER_SRC
+            | Usage::TRANSFER_DST
+            | Usage::UNIFORM_BUFFER
+            | Usage::STORAGE_BUFFER
+            | Usage::INDIRECT_BUFFER
+            | Usage::SHADER_DEVICE_ADDRESS;
+        let info = vk::BufferCreateInfo::default().size(4 * words as u64).usage(usage);
+        unsafe {
+            let handle = self.own(self.create_buffer(&info, None), ash::Device::destroy_buffer);
+            let mut flags = vk::MemoryAllocateFlagsInfo::default()
+                .flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
+            let info = vk::MemoryAllocateInfo::default()
+                .allocation_size(self.get_buffer_memory_requirements(handle).size)
+                .push_next(&mut flags);
+            let memory = self.own(self.allocate_memory(&info, None), ash::Device::free_memory);
+            self.bind_buffer_memory(handle, memory, 0).unwrap();
+            let data = self.map_memory(memory, 0, vk::WHOLE_SIZE, Default::default()).unwrap();
+            Buffer { handle, data: data.cast(), words }
+        }
+    }
+
+    pub fn fence(&self) -> vk::Fence {
+        self.own(
+            unsafe { self.create_fence(&Default::default(), None) },
+            ash::Device::destroy_fence,
+        )
+    }
+
+    /// A command buffer that has been begun.
+    pub fn begin(&self, level: vk::CommandBufferLevel) -> vk::CommandBuffer {
+        unsafe {
+            let pool = self.own(
+                self.create_command_pool(&Default::default(), None),
+                ash::Device::destroy_command_pool,
+            );
+            let info = vk::CommandBufferAllocateInfo::default()
+                .command_pool(pool)
+                .level(level)
+                .command_buffer_count(1);
+            let commands = self.allocate_command_buffers(&info).unwrap()[0];
+            let inheritance = Default::default();
+            let info = vk::CommandBufferBeginInfo::default().inheritance_info(&inheritance);
+            self.begin_command_buffer(commands, &info).unwrap();
+            commands
+        }
+    }
+
+    pub fn record(&self, record: impl FnOnce(vk::CommandBuffer)) -> vk::CommandBuffer {
+        let commands = self.begin(vk::CommandBufferLevel::PRIMARY);
+        record(commands);
+        unsafe { self.end_command_buffer(commands) }.unwrap();
+        commands
+    }
+
+    pub fn submit(&self, commands: vk::CommandBuffer) -> ash::prelude::VkResult<vk::Fence> {
+        let (fence, commands) = (self.fence(), [commands]);
+        let info = vk::SubmitInfo::default().command_buffers(&commands);
+        unsafe { self.queue_submit(self.queues[0], &[info], fence) }.map(|()| fence)
+    }
+
+    pub fn wait(&self, fence: vk::Fence) {
+        unsafe { self.wait_for_fences(&[fence], true, PATIENCE) }.unwrap();
+    }
+
+    /// Records, submits and waits.
+    pub fn run(&self, record: impl FnOnce(vk::CommandBuffer)) {
+        self.wait(self.submit(self.record(record)).unwrap());
+    }
+
+    pub fn barrier(&self, commands: vk::CommandBuffer) {
+        let barrier = [vk::MemoryBarrier2::default()
+            .src_stage_mask(vk::PipelineStageFlags2::ALL_COMMANDS)
+            .src_access_mask(vk::AccessFlags2::MEMORY_WRITE)
+            .dst_stage_mask(vk::PipelineStageFlags2::ALL_COMMANDS)
+            .dst_access_mask(vk::AccessFlags2::MEMORY_READ | vk::AccessFlags2::MEMORY_WRITE)];
+        unsafe {
+            self.cmd_pipeline_barrier2(
+                commands,
+                &vk::DependencyInfo::default().memory_barriers(&barrier),
+            )
+        };
+    }
+
+    pub fn fill(&self, commands: vk::CommandBuffer, buffer: &Buffer, word: u32) {
+        unsafe { self.cmd_fill_buffer(commands, buffer.handle, 0, vk::WHOLE_SIZE, word) };
+    }
+
+    pub fn copy(&self, commands: vk::CommandBuffer, source: &Buffer, target: &Buffer) {
+        let region = vk::BufferCopy::default().size(4 * source.words as u64);
+        unsafe { self.cmd_copy_buffer(commands, source.handle, target.handle, &[region]) };
+    }
+}
+
+impl Drop for Gpu {
+    fn drop(&mut self) {
+        // After a failure, a queue may be waiting for something that will never come.
+        if std::thread::panicking() {
+            return;
+        }
+        unsafe {
+            self.device_wait_idle().unwrap();
+            self.cleanups.take().into_iter().rev().for_each(|cleanup| cleanup(&self.device));
+            self.destroy_device(None);
+            ext::debug_utils::Instance::new(&self.entry, &self.instance)
+                .destroy_debug_utils_messenger(self.messenger, None);
+            self.instance.destroy_instance(None);
+        }
+        assert_eq!(*self.messages.0.lock().unwrap(), [""; 0]);
+    }
+}
+
+pub struct Buffer {
+    pub handle: vk::Buffer,
+    data: *mut u32,
+    words: usize,
+}
+
+impl Buffer {
+    pub fn read(&self) -> Vec<u32> {
+        unsafe { std::slice::from_raw_parts(self.data, self.words) }.to_vec()
+    }
+
+    pub fn write(&self, words: &[u32]) {
+        let mapped = unsafe { std::slice::from_raw_parts_mut(self.data, self.words) };
+        mapped[..words.len()].copy_from_slice(words);
+    }
+
+    pub fn whole(&self) -> vk::DescriptorBufferInfo {
+        vk::DescriptorBufferInfo { buffer: self.handle, offset: 0, range: vk::WHOLE_SIZE }
+    }
+}

@@ -1,0 +1,40 @@
+//! The built library, through the system's loader and under the validation layer.
+
+use ash::vk;
+
+use crate::gpu::{Gpu, VALIDATE};
+use crate::process::{alone, library, run_tests};
+
+fn with_loader(run: impl FnOnce(&[(&str, &str)])) {
+    let manifest = tempfile::Builder::new().suffix(".json").tempfile().unwrap();
+    let json = serde_json::json!({
+        "file_format_version": "1.0.0",
+        "ICD": { "library_path": library(), "api_version": "1.3.0" },
+    });
+    serde_json::to_writer(&manifest, &json).unwrap();
+    let path = manifest.path().to_str().unwrap();
+    run(&[("VK_DRIVER_FILES", path), ("VK_ICD_FILENAMES", path), (VALIDATE, "1")]);
+}
+
+/// The loader may leave a layer out in silence, so this shows that silence means something.
+#[test]
+fn the_validation_layer_is_loaded_over_this_driver() {
+    with_loader(|variables| {
+        alone(variables, || unsafe {
+            let gpu = Gpu::new();
+            let properties = gpu.instance.get_physical_device_properties(gpu.physical);
+            assert!(properties.device_name_as_c_str().unwrap().to_bytes().starts_with(b"Softlane"));
+            let empty = vk::BufferCreateInfo::default().usage(vk::BufferUsageFlags::TRANSFER_SRC);
+            if let Ok(buffer) = gpu.create_buffer(&empty, None) {
+                gpu.destroy_buffer(buffer, None);
+            }
+            gpu.messages.expect("VkBufferCreateInfo");
+        });
+    });
+}
+
+#[test]
+fn the_tests_of_valid_usage_pass_under_validation() {
+    let modules = ["compute::", "descriptors::", "queries::", "synchronization::", "transfers::"];
+    with_loader(|variables| run_tests(&modules, variables));
+}

@@ -1,0 +1,68 @@
+//! Timestamp and statistics queries.
+
+use ash::vk::{self, QueryResultFlags as Flags};
+
+use crate::gpu::Gpu;
+
+fn pool(
+    gpu: &Gpu,
+    ty: vk::QueryType,
+    statistics: vk::QueryPipelineStatisticFlags,
+) -> vk::QueryPool {
+    let info = vk::QueryPoolCreateInfo::default()
+        .query_type(ty)
+        .query_count(3)
+        .pipeline_statistics(statistics);
+    let pool =
+        gpu.own(unsafe { gpu.create_query_pool(&info, None) }, ash::Device::destroy_query_pool);
+    unsafe { gpu.reset_query_pool(pool, 0, 3) };
+    pool
+}
+
+#[test]
+fn timestamps_ascend_and_an_unwritten_one_is_left_alone() {
+    let gpu = Gpu::new();
+    let pool = pool(&gpu, vk::QueryType::TIMESTAMP, Default::default());
+    let large = gpu.buffer(1 << 18);
+    gpu.run(|commands| unsafe {
+        gpu.cmd_write_timestamp(commands, vk::PipelineStageFlags::TOP_OF_PIPE, pool, 0);
+        gpu.fill(commands, &large, 1);
+        gpu.cmd_write_timestamp2(commands, vk::PipelineStageFlags2::ALL_COMMANDS, pool, 1);
+    });
+    let mut results = [[7u64; 2]; 3];
+    let flags = Flags::TYPE_64 | Flags::WITH_AVAILABILITY;
+    assert_eq!(
+        unsafe { gpu.get_query_pool_results(pool, 0, &mut results, flags) },
+        Err(vk::Result::NOT_READY)
+    );
+    assert!(results[0][0] < results[1][0]);
+    assert_eq!((results[0][1], results[1][1], results[2]), (1, 1, [7, 0]));
+}
+
+#[test]
+fn statistics_count_the_invocations_inside_the_query() {
+    use vk::QueryPipelineStatisticFlags as Statistic;
+    let gpu = Gpu::new();
+    let statistics = Statistic::INPUT_ASSEMBLY_VERTICES | Statistic::COMPUTE_SHADER_INVOCATIONS;
+    let pool = pool(&gpu, vk::QueryType::PIPELINE_STATISTICS, statistics);
+    let (data, results) = (gpu.buffer(1), gpu.buffer(3));
+    let kernel =
+        gpu.kernel(&data, "layout(local_size_x = 5) in; void main() { atomicAdd(data[0], 1); }");
+    gpu.run(|commands| unsafe {
+        gpu.dispatch(commands, &kernel, 2);
+        gpu.cmd_begin_query(commands, pool, 1, Default::default());
+        gpu.dispatch(commands, &kernel, 3);
+        gpu.cmd_end_query(commands, pool, 1);
+        gpu.cmd_copy_query_pool_results(
+            commands,
+            pool,
+            1,
+            1,
+            results.handle,
+            0,
+            12,
+            Flags::WAIT | Flags::WITH_AVAILABILITY,
+        );
+    });
+    assert_eq!((data.read(), results.read()), (vec![25], vec![0, 15, 1]));
+}
