@@ -12,7 +12,8 @@ use super::{Binary, Error, Id, Instruction, Problem, invalid};
 pub struct Function {
     pub id: Id,
     pub position: u32,
-    pub parameters: Vec<Id>,
+    /// The positions of its `OpFunctionParameter`s.
+    pub parameters: Vec<u32>,
     /// The entry block comes first.
     pub blocks: Vec<Block>,
     /// The [`Binary::index`] of each id that it defines, starting with its own.
@@ -59,7 +60,7 @@ impl FunctionReader {
         match (inst.op, &mut self.block) {
             (Op::Function, _) => return Err(invalid!("the function before has no OpFunctionEnd")),
             (Op::FunctionParameter, None) if function.blocks.is_empty() => {
-                function.parameters.push(inst.result);
+                function.parameters.push(inst.position);
             }
             (Op::Label, None) => {
                 let start = inst.next();
