@@ -96,6 +96,11 @@ impl Binary {
         Some(&inst.operands[if inst.op == Op::MemberDecorate { 3 } else { 2 }..])
     }
 
+    /// Whether anything in the module has this decoration.
+    pub fn has_decoration(&self, decoration: Decoration) -> bool {
+        self.annotations.0.iter().any(|annotation| annotation.decoration == Some(decoration as u32))
+    }
+
     pub fn is_decorated(&self, target: impl Into<Target>, decoration: Decoration) -> bool {
         self.decoration_operands(target.into(), decoration).is_some()
     }

@@ -8,6 +8,9 @@ use super::{Result, Translator, limits};
 use crate::ir::{Expr, Space, Type, Variable};
 use crate::spirv_parse::{Instruction, Target, TypeId, TypeKind, invalid};
 
+/// The decorations of memory that other threads may change at any time.
+pub const COHERENT: [Decoration; 2] = [Decoration::Coherent, Decoration::Volatile];
+
 /// What is left to do of a copy.
 enum Transfer<'b> {
     Value {
@@ -60,8 +63,7 @@ impl<'b> Translator<'b> {
     }
 
     pub(super) fn is_coherent(&self, target: Target) -> bool {
-        let is_decorated = |decoration| self.module.binary.is_decorated(target, decoration);
-        is_decorated(Decoration::Coherent) || is_decorated(Decoration::Volatile)
+        COHERENT.iter().any(|&decoration| self.module.binary.is_decorated(target, decoration))
     }
 
     /// New private memory, which holds zero.

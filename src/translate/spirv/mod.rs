@@ -30,6 +30,8 @@ mod pointers;
 mod subgroups;
 mod support;
 mod tables;
+#[cfg(test)]
+mod tests;
 mod values;
 mod variables;
 
@@ -89,7 +91,7 @@ fn translate_code(
         definitions: vec![None; module.binary.id_count()],
         frames: Vec::new(),
         has_explicit_workgroup_layout: false,
-        has_coherent_variables: false,
+        has_coherent_variables: memory::COHERENT.iter().any(|&d| module.binary.has_decoration(d)),
         private_bytes: Cell::new(0),
         budget: Budget::default(),
         position: entry.position,
