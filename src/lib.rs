@@ -1,8 +1,10 @@
 //! Softlane, a Vulkan driver for machines with no GPU.
 
+pub mod aot;
 mod exec;
 mod icd;
 mod ir;
+mod llvm_wrap;
 pub mod reflect;
 mod spirv_parse;
 mod translate;

@@ -1,8 +1,12 @@
 //! Compiling kernels and running work: the pool, dispatches and transfers.
 
 mod block;
+pub mod compile;
+mod cpu;
 mod dispatch;
-mod pending;
+mod float_state;
+mod kernel;
+pub mod passes;
 mod pool;
 mod region;
 mod scratch;
@@ -11,8 +15,11 @@ pub mod transfer;
 mod wakeup;
 
 pub use block::{BLOCK_ALIGNMENT, Block, OutOfMemory};
+pub use compile::{CompileError, ComputeShader, DEFAULT_SUBGROUP_SIZE, compile_compute};
+pub use cpu::{Cpu, CpuError};
 pub use dispatch::{dispatch, workgroups};
-pub use pending::*;
+pub use float_state::FloatState;
+pub use kernel::Kernel;
 pub use pool::Pool;
 pub use region::Region;
 pub use scratch::Scratch;

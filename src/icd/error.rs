@@ -2,7 +2,7 @@
 
 use ash::vk;
 
-use crate::exec::{CompileError, OutOfMemory};
+use crate::exec::{CompileError, CpuError, OutOfMemory};
 use crate::spirv_parse;
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -11,8 +11,8 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub enum Error {
     #[error("{variable} is {value:?}, but must be {expected}")]
     Setting { variable: &'static str, value: String, expected: &'static str },
-    #[error("{0}")]
-    Cpu(String),
+    #[error(transparent)]
+    Cpu(#[from] CpuError),
     #[error("there is no layer {0:?} in the driver; layers need the Vulkan loader")]
     Layer(String),
     #[error("Softlane does not have the extension {0}")]
@@ -52,7 +52,8 @@ impl Error {
             Self::Layer(_) => vk::Result::ERROR_LAYER_NOT_PRESENT,
             Self::Extension(_) => vk::Result::ERROR_EXTENSION_NOT_PRESENT,
             Self::Feature(_) | Self::Missing(_) => vk::Result::ERROR_FEATURE_NOT_PRESENT,
-            Self::HostMemory(..) | Self::Thread(_) | Self::Compile(CompileError::OutOfMemory) => {
+            Self::HostMemory(..) | Self::Thread(_) => vk::Result::ERROR_OUT_OF_HOST_MEMORY,
+            Self::Compile(error) if error.is_out_of_memory() => {
                 vk::Result::ERROR_OUT_OF_HOST_MEMORY
             }
             Self::DeviceMemory(..) | Self::Limit { .. } => vk::Result::ERROR_OUT_OF_DEVICE_MEMORY,

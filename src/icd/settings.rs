@@ -3,11 +3,10 @@
 use std::num::NonZeroUsize;
 
 use super::error::{Error, Result};
-use crate::exec;
+use crate::exec::{Cpu, DEFAULT_SUBGROUP_SIZE};
 
 pub const MIN_SUBGROUP_SIZE: u32 = 4;
 pub const MAX_SUBGROUP_SIZE: u32 = 64;
-const DEFAULT_SUBGROUP_SIZE: u32 = 16;
 const MAX_THREADS: usize = 1024;
 
 pub struct Settings {
@@ -16,7 +15,7 @@ pub struct Settings {
     /// For pipelines that ask for none.
     pub subgroup_size: u32,
     /// The CPU that code is generated for.
-    pub cpu: String,
+    pub cpu: Cpu,
 }
 
 impl Settings {
@@ -32,7 +31,7 @@ impl Settings {
                 .or_else(|| std::thread::available_parallelism().ok())
                 .unwrap_or(NonZeroUsize::MIN),
             subgroup_size: subgroup_size.unwrap_or(DEFAULT_SUBGROUP_SIZE),
-            cpu: exec::cpu_name().map_err(|error| Error::Cpu(error.to_string()))?,
+            cpu: Cpu::from_environment()?,
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Function, Space, Value};
+use super::{Function, Space, Type, Value};
 
 /// `base + offset + Σ index × stride`, in arithmetic that cannot wrap, with unsigned indices.
 ///
@@ -40,5 +40,11 @@ impl Function {
         let inst = &self[access];
         let (space, first) = inst.op.memory().expect("a memory access");
         Address::from_operands(self, space, &inst.args[first..])
+    }
+
+    /// The type that a load, store or atomic finds in memory.
+    pub fn accessed_type(&self, access: Value) -> Type {
+        let inst = &self[access];
+        if inst.ty == Type::Void { self[inst.args[0]].ty } else { inst.ty }
     }
 }

@@ -186,7 +186,7 @@ impl Workgroup<'_> {
 
     fn access(&mut self, value: Value, id: usize, args: &[u64]) -> u64 {
         let inst = &self.function[value];
-        let ty = if inst.ty == Type::Void { self.function[inst.args[0]].ty } else { inst.ty };
+        let ty = self.function.accessed_type(value);
         let address = self.function.address(value);
         let of = |value: Value| u128::from(self.values[id][value.index()]);
         let terms = address.terms.iter().map(|&(index, stride)| of(index) * u128::from(stride));

@@ -16,6 +16,7 @@
 #![forbid(unsafe_code)]
 
 mod address;
+pub mod analysis;
 mod builder;
 pub mod evaluate;
 mod expr;
@@ -23,6 +24,7 @@ mod expr;
 pub mod interpret;
 pub mod maths;
 mod op;
+pub mod passes;
 mod print;
 mod regions;
 pub mod resources;
@@ -112,6 +114,13 @@ impl Function {
             Op::Const(bits) => Some(bits),
             _ => None,
         }
+    }
+
+    /// How often each value is an operand.
+    pub fn use_counts(&self) -> Vec<u32> {
+        let mut uses = vec![0; self.instructions.len()];
+        self.instructions.iter().flat_map(|inst| &inst.args).for_each(|arg| uses[arg.index()] += 1);
+        uses
     }
 
     /// The phis that follow a `loop` or `end` marker.

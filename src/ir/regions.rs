@@ -6,7 +6,7 @@ use super::{Function, Op, Value};
 pub struct Regions {
     /// The marker that opens the innermost region around each instruction.
     parent: Vec<Value>,
-    /// For an opening marker, its index in `regions`.
+    /// For an opening marker, its index in `regions`; for a phi, the index of its region's marker.
     slot: Vec<u32>,
     regions: Vec<Region>,
 }
@@ -24,21 +24,22 @@ impl Regions {
         let count = function.instructions.len();
         let mut this =
             Self { parent: Vec::with_capacity(count), slot: vec![0; count], regions: Vec::new() };
-        let mut current = Value::ROOT;
+        let (mut current, mut with_phis) = (Value::ROOT, Value::ROOT);
         for (value, inst) in function.iter() {
             this.parent.push(current);
             match inst.op {
                 Op::Block | Op::If | Op::Loop => {
                     this.slot[value.index()] = this.regions.len() as u32;
                     this.regions.push(Region::default());
-                    current = value;
+                    (current, with_phis) = (value, value);
                 }
                 Op::Else => this.region_mut(current).else_marker = Some(value),
                 Op::Exit(target) => this.region_mut(target).exits.push(value),
                 Op::End => {
                     this.region_mut(current).end = value;
-                    current = this.parent(current);
+                    (current, with_phis) = (this.parent(current), current);
                 }
+                Op::Phi => this.slot[value.index()] = with_phis.index() as u32,
                 _ => {}
             }
         }
@@ -67,12 +68,24 @@ impl Regions {
         if function[region].op == Op::Loop { region } else { self.end(region) }
     }
 
-    /// The region that a phi belongs to, and the phi's place among the operands of its exits.
-    pub fn phi_source(&self, function: &Function, phi: Value) -> (Value, usize) {
-        let before = (0..phi.index()).rev().map(Value::at);
-        let marker = before.into_iter().find(|&v| function[v].op != Op::Phi).unwrap_or(Value::ROOT);
-        let region = if function[marker].op == Op::Loop { marker } else { self.parent(marker) };
-        (region, phi.index() - marker.index() - 1)
+    /// The region whose exits feed a phi.
+    pub fn phi_region(&self, phi: Value) -> Value {
+        Value::at(self.slot[phi.index()] as usize)
+    }
+
+    /// The values that a phi may take.
+    pub fn phi_inputs(&self, function: &Function, phi: Value) -> impl Iterator<Item = Value> {
+        let region = self.phi_region(phi);
+        let index = phi.index() - self.phi_marker(function, region).index() - 1;
+        let entry = (function[region].op == Op::Loop).then_some(region);
+        let sources = entry.into_iter().chain(self.exits(region).iter().copied());
+        sources.map(move |source| function[source].args[index])
+    }
+
+    /// The regions that an exit leaves on its way to `target`, innermost first.
+    pub fn crossed(&self, exit: Value, target: Value) -> impl Iterator<Item = Value> {
+        std::iter::successors(Some(self.parent(exit)), |&region| Some(self.parent(region)))
+            .take_while(move |&region| region != target)
     }
 
     /// Whether `value` may be an operand of the later instruction `user`.

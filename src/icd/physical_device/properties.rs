@@ -51,8 +51,8 @@ pub fn vulkan10(device: &PhysicalDevice) -> vk::PhysicalDeviceProperties {
         vendor_id: 0,
         device_id: 0,
         device_type: vk::PhysicalDeviceType::CPU,
-        device_name: c_array(&format!("Softlane ({})", device.settings.cpu)),
-        pipeline_cache_uuid: uuid((VERSION, &device.settings.cpu)),
+        device_name: c_array(&format!("Softlane ({})", device.settings.cpu.name())),
+        pipeline_cache_uuid: uuid((VERSION, device.settings.cpu.name())),
         limits: limits(),
         sparse_properties: Default::default(),
     }

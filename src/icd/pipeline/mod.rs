@@ -117,6 +117,7 @@ fn build_compute(
         specialization: &key.stage.specialization,
         layout: &key.layout,
         subgroup_size: key.stage.subgroup_size,
+        cpu: device.physical.settings.cpu,
     })?);
     if let Some(cache) = cache {
         cache.insert(key, kernel.clone());

@@ -1,0 +1,154 @@
+//! From SPIR-V to a kernel that can run.
+
+use std::sync::{Mutex, PoisonError};
+
+use rspirv::spirv::ExecutionModel;
+
+use super::passes::{llvm_passes, lower_for, optimize};
+use super::{Cpu, FloatState, Kernel};
+use crate::ir::resources::Layout;
+use crate::ir::{self, Function};
+use crate::llvm_wrap::{self, Code, FileType, TargetMachine};
+use crate::spirv_parse::{self, EntryPoint, Module, Specialization};
+use crate::translate::spirv;
+use crate::translate::vector::{self, Summary};
+
+/// The subgroup size of a pipeline that asks for none, on every CPU.
+pub const DEFAULT_SUBGROUP_SIZE: u32 = 16;
+/// The optimisation level of the code that the driver runs.
+pub const DEFAULT_LEVEL: u8 = 2;
+/// The stack that LLVM is given: it recurses along chains of instructions.
+const STACK_BYTES: usize = 1 << 20;
+const STACK_BYTES_PER_INSTRUCTION: usize = 1 << 10;
+
+/// A compute shader, with all that its code depends on.
+pub struct ComputeShader<'a> {
+    pub spirv: &'a [u8],
+    pub entry_point: &'a str,
+    pub specialization: &'a Specialization,
+    pub layout: &'a Layout,
+    pub subgroup_size: u32,
+    pub cpu: Cpu,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum CompileError {
+    #[error(transparent)]
+    Shader(#[from] spirv_parse::Error),
+    #[error(transparent)]
+    Llvm(#[from] llvm_wrap::Error),
+    #[error("internal error in the IR: {0}")]
+    Ir(String),
+}
+
+impl CompileError {
+    pub fn is_out_of_memory(&self) -> bool {
+        matches!(self, Self::Llvm(llvm_wrap::Error::OutOfMemory))
+    }
+}
+
+/// Any thread may call this, and several at once.
+pub fn compile_compute(shader: &ComputeShader) -> Result<Kernel, CompileError> {
+    let _float_state = FloatState::enter();
+    let module = Module::parse(shader.spirv, shader.specialization)?;
+    let entry = module.entry_point(shader.entry_point, ExecutionModel::GLCompute)?;
+    let options = spirv::Options { layout: shader.layout, subgroup_size: shader.subgroup_size };
+    let function = optimize(&translate(&module, entry, &options)?);
+    compile(&function, &describe(&module, entry), shader.cpu, None)
+}
+
+/// Compiles an optimised function, at the fastest width unless `lanes` is given. The thread must be
+/// in a [`FloatState`].
+pub fn compile(
+    function: &Function,
+    name: &str,
+    cpu: Cpu,
+    lanes: Option<u32>,
+) -> Result<Kernel, CompileError> {
+    let machine = Machine::take(cpu)?;
+    let machine = machine.get();
+    let function = lower_for(function, machine.target());
+    let lanes = lanes.unwrap_or_else(|| vector::choose_lanes(&function, machine.target()));
+    with_stack_for(&function, || {
+        let (mut module, summary) = vectorize(&function, name, lanes, machine)?;
+        module.run_passes(llvm_passes(DEFAULT_LEVEL), machine)?;
+        let object = machine.emit(module, FileType::Object)?;
+        Ok(Kernel::new(
+            Code::load(&object, vector::SYMBOL)?,
+            &function,
+            lanes,
+            summary.scratch_bytes,
+        ))
+    })
+}
+
+/// SPIR-V to verified IR.
+pub fn translate(
+    module: &Module,
+    entry: &EntryPoint,
+    options: &spirv::Options,
+) -> Result<Function, CompileError> {
+    let function = spirv::translate(module, entry, options)?;
+    ir::verify(&function, false).map_err(CompileError::Ir)?;
+    Ok(function)
+}
+
+/// Lowered IR to a verified LLVM module.
+pub fn vectorize(
+    function: &Function,
+    name: &str,
+    lanes: u32,
+    machine: &TargetMachine,
+) -> Result<(llvm_wrap::Module, Summary), CompileError> {
+    let module = llvm_wrap::Module::new(name, machine);
+    let summary = vector::emit(function, lanes, &module);
+    module.verify()?;
+    Ok((module, summary))
+}
+
+/// Runs LLVM's work on `function` with enough stack, however little the caller's thread has.
+pub fn with_stack_for<T>(function: &Function, work: impl FnOnce() -> T) -> T {
+    let needed = STACK_BYTES + STACK_BYTES_PER_INSTRUCTION * function.instructions.len();
+    stacker::maybe_grow(needed, needed, work)
+}
+
+/// The effort of LLVM's code generator at an optimisation level.
+pub fn code_generation_level(level: u8) -> u8 {
+    if level == DEFAULT_LEVEL { 1 } else { level }
+}
+
+/// What a message calls a shader.
+pub fn describe(module: &Module, entry: &EntryPoint) -> String {
+    format!(
+        "entry point {:?} ({})",
+        entry.name,
+        module.place(module.binary.functions[entry.function].position)
+    )
+}
+
+/// A target machine, borrowed from those that earlier compilations have warmed up.
+struct Machine(Cpu, Option<TargetMachine>);
+
+static IDLE_MACHINES: Mutex<Vec<(Cpu, TargetMachine)>> = Mutex::new(Vec::new());
+
+impl Machine {
+    fn take(cpu: Cpu) -> Result<Self, llvm_wrap::Error> {
+        let mut idle = IDLE_MACHINES.lock().unwrap_or_else(PoisonError::into_inner);
+        let found =
+            idle.iter().position(|machine| machine.0 == cpu).map(|at| idle.swap_remove(at).1);
+        drop(idle);
+        let new = || TargetMachine::new(&cpu.target()?, code_generation_level(DEFAULT_LEVEL));
+        Ok(Self(cpu, Some(found.map_or_else(new, Ok)?)))
+    }
+
+    fn get(&self) -> &TargetMachine {
+        self.1.as_ref().expect("there until dropped")
+    }
+}
+
+impl Drop for Machine {
+    fn drop(&mut self) {
+        let mut idle = IDLE_MACHINES.lock().unwrap_or_else(PoisonError::into_inner);
+        idle.extend(self.1.take().map(|machine| (self.0, machine)));
+    }
+}

@@ -1,0 +1,98 @@
+//! Which CPU code is generated for: the host, or the lower one that `SOFTLANE_CPU` names.
+
+use crate::llvm_wrap::{self, Architecture, Target};
+
+const VARIABLE: &str = "SOFTLANE_CPU";
+/// The levels of the x86-64 ABI that code can be generated for, lowest first.
+const LEVELS: [&str; 3] = ["x86-64-v2", "x86-64-v3", "x86-64-v4"];
+
+/// Why there is no CPU to generate code for.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum CpuError {
+    #[error("{VARIABLE} is {0:?}, but must be native, {levels}", levels = LEVELS.join(", "))]
+    Unknown(String),
+    #[error("{VARIABLE} is {0}, which this CPU cannot run; choose a lower level or unset it")]
+    Beyond(&'static str),
+    #[error("this CPU is below {}, the least that Softlane needs", LEVELS[0])]
+    TooOld,
+}
+
+/// A CPU that the host can run code for. Choosing one does not start LLVM.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cpu {
+    Native,
+    Level(&'static str),
+}
+
+impl Cpu {
+    pub fn from_environment() -> Result<Self, CpuError> {
+        Self::parse(std::env::var_os(VARIABLE).unwrap_or_default().to_string_lossy().trim())
+    }
+
+    pub(super) fn parse(name: &str) -> Result<Self, CpuError> {
+        match LEVELS.iter().position(|&level| level == name) {
+            Some(index) if index < host_levels() => Ok(Self::Level(LEVELS[index])),
+            Some(index) => Err(CpuError::Beyond(LEVELS[index])),
+            None if !matches!(name, "" | "native") => Err(CpuError::Unknown(name.into())),
+            None if cfg!(target_arch = "x86_64") && host_levels() == 0 => Err(CpuError::TooOld),
+            None => Ok(Self::Native),
+        }
+    }
+
+    /// The level or architecture, for the device's name.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Level(name) => name,
+            Self::Native => LEVELS[..host_levels()].last().unwrap_or(&std::env::consts::ARCH),
+        }
+    }
+
+    pub fn target(self) -> Result<Target, llvm_wrap::Error> {
+        match self {
+            Self::Native => Ok(Target::host()),
+            Self::Level(name) => Target::named(Architecture::X86_64, name),
+        }
+    }
+}
+
+/// How many of the levels the host can run.
+fn host_levels() -> usize {
+    #[cfg(target_arch = "x86_64")]
+    {
+        macro_rules! has {
+            ($($feature:tt)*) => { $(std::arch::is_x86_feature_detected!($feature))&&* };
+        }
+        let levels = [
+            has!("sse4.2" "ssse3" "popcnt" "cmpxchg16b"),
+            has!("avx2" "bmi1" "bmi2" "f16c" "fma" "lzcnt" "movbe"),
+            has!("avx512f" "avx512bw" "avx512cd" "avx512dq" "avx512vl"),
+        ];
+        levels.into_iter().take_while(|&has| has).count()
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    0
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_levels_that_the_host_has_are_accepted() {
+        for (index, level) in LEVELS.into_iter().enumerate() {
+            assert_eq!(
+                Cpu::parse(level).ok(),
+                (index < host_levels()).then_some(Cpu::Level(level))
+            );
+        }
+        assert_eq!(Cpu::parse("").unwrap(), Cpu::Native);
+        assert!(Cpu::parse("z80").unwrap_err().to_string().contains("x86-64-v3"));
+    }
+
+    #[test]
+    fn a_level_has_its_features_and_no_more() {
+        let [v2, v3] = ["x86-64-v2", "x86-64-v3"].map(|name| Cpu::Level(name).target().unwrap());
+        assert!(v2.has("sse4.2") && !v2.has("avx2") && !v2.has("fma"));
+        assert!(v3.has("avx2") && v3.has("fma") && v3.has("f16c") && !v3.has("avx512f"));
+    }
+}

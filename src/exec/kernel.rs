@@ -1,0 +1,64 @@
+//! Compiled code that runs workgroups.
+
+use std::ops::Range;
+
+use crate::ir::{Function, Op};
+use crate::llvm_wrap::Code;
+
+/// The signature that `translate::vector` gives it.
+type Entry = unsafe extern "C" fn(*const u8, *mut u8, u32, u32, u32, u32);
+
+pub struct Kernel {
+    code: Code,
+    scratch_bytes: usize,
+    invocations: u32,
+    cost: Option<u32>,
+}
+
+impl Kernel {
+    pub(super) fn new(code: Code, function: &Function, lanes: u32, scratch_bytes: u64) -> Self {
+        let per_subgroup = function.iter().try_fold(0u32, |sum, (_, inst)| match inst.op {
+            Op::Loop => None,
+            Op::Local(bytes) => sum.checked_add(bytes / 4),
+            op => sum.checked_add(op.cost()),
+        });
+        let cost =
+            per_subgroup.and_then(|cost| cost.checked_mul(function.invocations.div_ceil(lanes)));
+        Self {
+            code,
+            scratch_bytes: scratch_bytes as usize,
+            invocations: function.invocations,
+            cost,
+        }
+    }
+
+    /// What each thread that runs it needs for itself.
+    pub fn scratch_bytes(&self) -> usize {
+        self.scratch_bytes
+    }
+
+    /// Invocations in a workgroup.
+    pub fn invocations(&self) -> u32 {
+        self.invocations
+    }
+
+    /// Roughly how many instructions a workgroup takes; `None` if it has loops.
+    pub fn cost(&self) -> Option<u32> {
+        self.cost
+    }
+
+    /// Runs a row of workgroups, in ascending order.
+    ///
+    /// # Safety
+    /// `context` is what the function was built for, and the spans that it leads to are alive.
+    /// `scratch` is 64-byte aligned, has [`Self::scratch_bytes`] and no other user. The thread is
+    /// in a `FloatState`.
+    pub unsafe fn run<C>(&self, context: &C, scratch: *mut u8, x: Range<u32>, y: u32, z: u32) {
+        // SAFETY: the code has this signature and lives as long as `self`. It checks every access
+        // against the spans that the caller vouches for.
+        unsafe {
+            let entry = std::mem::transmute::<*const (), Entry>(self.code.entry());
+            entry(std::ptr::from_ref(context).cast(), scratch, x.start, x.end, y, z);
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! The passes, in order: ours, on the IR, and then LLVM's.
+
+use std::io::Write;
+use std::sync::LazyLock;
+
+use crate::ir::passes::{Native, contract, lower, promote, split_locals, sweep, unroll};
+use crate::ir::{Function, verify};
+use crate::llvm_wrap::{Architecture, Target};
+
+/// Each round unrolls one level of a nest of loops.
+const MAX_UNROLL_ROUNDS: usize = 5;
+
+/// Takes a function as it was built, and decides all that affects the bits of its results. Nothing
+/// here depends on the CPU or the vector width.
+pub fn optimize(function: &Function) -> Function {
+    let mut function = to_values(function);
+    for _ in 0..MAX_UNROLL_ROUNDS {
+        let Some(unrolled) = unroll(&function) else { break };
+        function = to_values(&after("unroll", unrolled));
+    }
+    after("contract", sweep(contract(&function)))
+}
+
+/// Leaves only operations that `target` has.
+pub fn lower_for(function: &Function, target: &Target) -> Function {
+    let is_arm = target.architecture == Architecture::AArch64;
+    let native =
+        Native { fma: is_arm || target.has("fma"), half_conversions: is_arm || target.has("f16c") };
+    after("lower", sweep(lower(function, native)))
+}
+
+/// LLVM's passes at an optimisation level. Our own have done the work that needs to know about
+/// lanes, and most of the time goes to code generation, so the list is short.
+pub fn llvm_passes(level: u8) -> &'static str {
+    match level {
+        0 => "",
+        1 => "sroa,early-cse",
+        2 => "sroa,early-cse,simplifycfg,loop-mssa(licm),adce",
+        _ => "sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),gvn,adce",
+    }
+}
+
+/// Turns variables and private memory into values, wherever it can.
+fn to_values(function: &Function) -> Function {
+    let split = split_locals(function);
+    let mut function = after("promote", sweep(promote(split.as_ref().unwrap_or(function))));
+    // An index that was in a variable may have turned out to be constant.
+    while let Some(split) = split_locals(&function) {
+        function = after("promote", sweep(promote(&split)));
+    }
+    function
+}
+
+/// Verifies the result of a pass in a debug build, and prints it if `SOFTLANE_PRINT_IR` is set.
+fn after(pass: &str, function: Function) -> Function {
+    static PRINT: LazyLock<bool> =
+        LazyLock::new(|| std::env::var_os("SOFTLANE_PRINT_IR").is_some_and(|value| value == "1"));
+    if *PRINT {
+        let _ = writeln!(std::io::stderr(), "; after {pass}\n{function}");
+    }
+    debug_assert_eq!(verify(&function, true), Ok(()), "after {pass}");
+    function
+}

@@ -1,0 +1,12 @@
+//! What can be known about a promoted function before it is turned into vector code.
+
+mod counted_loop;
+mod divergence;
+mod linear;
+mod ranges;
+mod shapes;
+
+pub use counted_loop::CountedLoop;
+pub use divergence::Flow;
+pub use ranges::Ranges;
+pub use shapes::{Scope, Shape, Shapes};

@@ -1,0 +1,18 @@
+//! Transformations of the IR. Each reads a function and writes a new one, which the writer
+//! simplifies on the way.
+
+mod contract;
+mod lower;
+mod promote;
+mod rewrite;
+mod split_locals;
+mod sweep;
+mod unroll;
+
+pub use contract::contract;
+pub use lower::{Native, lower};
+pub use promote::promote;
+pub use rewrite::rewrite;
+pub use split_locals::split_locals;
+pub use sweep::sweep;
+pub use unroll::unroll;

@@ -1,0 +1,150 @@
+//! Copies a function instruction by instruction, so that a pass need only handle what it changes.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::ir::writer::Writer;
+use crate::ir::{Args, Builder, Expr, Function, Label, Op, Regions, Value};
+
+/// Copies `function`, but where `replace` gives a value for an instruction, uses that instead.
+pub fn rewrite(
+    function: &Function,
+    mut replace: impl for<'r> FnMut(&'r Rewriter, Value) -> Option<Expr<'r>>,
+) -> Function {
+    let regions = Regions::new(function);
+    let mut rewriter = Rewriter::new(function, &regions);
+    for (value, inst) in function.iter() {
+        rewriter.builder.set_position(inst.position);
+        match replace(&rewriter, value).map(Expr::value) {
+            Some(new) => rewriter.bind(value, new),
+            None => rewriter.copy(value),
+        }
+    }
+    rewriter.finish()
+}
+
+/// A copy in progress.
+pub struct Rewriter<'f> {
+    pub builder: Builder,
+    old: &'f Function,
+    regions: &'f Regions,
+    new: Vec<Value>,
+    labels: Vec<Label>,
+    /// For each loop that has phis which never change, which of its phis do.
+    changing: FxHashMap<Value, Vec<bool>>,
+}
+
+impl<'f> Rewriter<'f> {
+    pub(super) fn new(old: &'f Function, regions: &'f Regions) -> Self {
+        let count = old.instructions.len();
+        let empty = Function {
+            instructions: Vec::with_capacity(count),
+            tables: old.tables.clone(),
+            ..*old
+        };
+        Self {
+            builder: Builder::resume(Writer::new(empty), old.subgroup_size.unwrap_or(1)),
+            old,
+            regions,
+            new: vec![Value::ROOT; count],
+            labels: vec![Label::ROOT; count],
+            changing: FxHashMap::default(),
+        }
+    }
+
+    pub(super) fn finish(self) -> Function {
+        self.builder.finish()
+    }
+
+    /// What an old value has become.
+    pub fn get(&self, old: Value) -> Expr<'_> {
+        self.builder.expr(self.new[old.index()])
+    }
+
+    /// What the operands of an old instruction have become.
+    pub fn operands(&self, old: Value) -> SmallVec<[Expr<'_>; 4]> {
+        self.old[old].args.iter().map(|&arg| self.get(arg)).collect()
+    }
+
+    pub(super) fn bind(&mut self, old: Value, new: Value) {
+        self.new[old.index()] = new;
+    }
+
+    pub(super) fn args(&self, old: Value) -> Args {
+        self.old[old].args.iter().map(|arg| self.new[arg.index()]).collect()
+    }
+
+    pub(super) fn copy(&mut self, value: Value) {
+        self.copy_with(value, self.args(value));
+    }
+
+    /// Copies an instruction with these operands. A loop or an exit may have more than it had, and
+    /// the phis that result from those are returned.
+    pub(super) fn copy_with(&mut self, value: Value, mut args: Args) -> Args {
+        let inst = &self.old[value];
+        self.builder.set_position(inst.position);
+        match inst.op {
+            Op::Nop | Op::Phi => {}
+            Op::Block if value == Value::ROOT => {}
+            Op::End if self.regions.parent(value) == Value::ROOT => {}
+            Op::Block => self.labels[value.index()] = self.builder.begin_block(),
+            Op::If => self.labels[value.index()] = self.builder.with(|w| w.begin_if(args[0])),
+            Op::Else => self.builder.begin_else(),
+            Op::Loop => return self.begin_loop(value, args),
+            Op::End => {
+                let results = self.builder.with(Writer::end);
+                return self.bind_phis(value, results);
+            }
+            Op::Exit(target) => {
+                self.drop_unchanging(target, &mut args);
+                self.builder.with(|w| w.exit(self.labels[target.index()], &args));
+            }
+            op => self.new[value.index()] = self.builder.with(|w| w.push(op, inst.ty, &args)),
+        }
+        Args::new()
+    }
+
+    /// Opens a block that stands for one iteration of a loop, and whose results start the next.
+    pub(super) fn begin_iteration(&mut self, marker: Value, phis: Args) {
+        self.changing.remove(&marker);
+        self.labels[marker.index()] = self.builder.begin_block();
+        self.bind_phis(marker, phis);
+    }
+
+    fn begin_loop(&mut self, marker: Value, mut values: Args) -> Args {
+        let changes = |(index, phi): (usize, Value)| {
+            let same = [phi, self.old[marker].args[index]];
+            let exits = self.regions.exits(marker);
+            exits.iter().any(|&exit| !same.contains(&self.old[exit].args[index]))
+        };
+        let changing: Vec<bool> = self.old.phis(marker).enumerate().map(changes).collect();
+        if changing.contains(&false) {
+            self.changing.insert(marker, changing.clone());
+        }
+        let mut initial = values.clone();
+        self.drop_unchanging(marker, &mut initial);
+        let (label, phis) = self.builder.with(|w| w.begin_loop(&initial));
+        self.labels[marker.index()] = label;
+        let kept = (0..values.len()).filter(|&index| changing.get(index) != Some(&false));
+        kept.zip(phis).for_each(|(index, phi)| values[index] = phi);
+        self.bind_phis(marker, values)
+    }
+
+    fn drop_unchanging(&self, region: Value, args: &mut Args) {
+        if let Some(changing) = self.changing.get(&region) {
+            let mut changing = changing.iter();
+            args.retain(|_| changing.next() != Some(&false));
+        }
+    }
+
+    /// Gives the phis after `marker` the first of `values`, and returns the rest. Unreachable phis
+    /// have no values, and become zero.
+    fn bind_phis(&mut self, marker: Value, values: Args) -> Args {
+        let mut values = values.into_iter();
+        for phi in self.old.phis(marker) {
+            let zero = || self.builder.constant(self.old[phi].ty, 0).value();
+            self.new[phi.index()] = values.next().unwrap_or_else(zero);
+        }
+        values.collect()
+    }
+}

@@ -1,0 +1,52 @@
+//! Removes the instructions and phis whose results make no difference.
+
+use crate::ir::{Function, Op, Regions, Value};
+
+/// `function` must be promoted.
+pub fn sweep(mut function: Function) -> Function {
+    let regions = Regions::new(&function);
+    let live = live_instructions(&function, &regions);
+    let first_phis: Vec<Option<usize>> = (function.iter())
+        .map(|(value, inst)| match inst.op {
+            Op::Loop => Some(value.index() + 1),
+            Op::Exit(target) => Some(regions.phi_marker(&function, target).index() + 1),
+            _ => None,
+        })
+        .collect();
+
+    let mut renumbered = Vec::with_capacity(live.len());
+    let mut kept = 0;
+    function.instructions.retain_mut(|inst| {
+        let index = renumbered.len();
+        renumbered.push(Value::at(kept));
+        kept += usize::from(live[index]);
+        if let Some(first) = first_phis[index] {
+            let mut phis = live[first..].iter();
+            inst.args.retain(|_| phis.next() == Some(&true));
+        }
+        if let Op::Exit(target) = &mut inst.op {
+            *target = renumbered[target.index()];
+        }
+        inst.args.iter_mut().for_each(|arg| *arg = renumbered[arg.index()]);
+        live[index]
+    });
+    function
+}
+
+fn live_instructions(function: &Function, regions: &Regions) -> Vec<bool> {
+    let mut live = vec![false; function.instructions.len()];
+    let is_root = |op: Op| op.has_effect() || op.is_control();
+    let mut work: Vec<Value> =
+        function.iter().filter(|(_, inst)| is_root(inst.op)).map(|(value, _)| value).collect();
+    while let Some(value) = work.pop() {
+        if std::mem::replace(&mut live[value.index()], true) {
+            continue;
+        }
+        match function[value].op {
+            Op::Loop | Op::Exit(_) => {}
+            Op::Phi => work.extend(regions.phi_inputs(function, value)),
+            _ => work.extend(&function[value].args),
+        }
+    }
+    live
+}

@@ -1,0 +1,151 @@
+//! The memory manager that all engines share. Each module takes whole pages from a few large
+//! arenas, since a process may have only so many mappings. A page is writable until it is sealed,
+//! executable after, and never both.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use memmap2::{Mmap, MmapMut};
+
+use super::Error;
+
+const ARENA_BYTES: usize = 4 << 20;
+
+static ARENAS: Mutex<Vec<Arena>> = Mutex::new(Vec::new());
+
+/// A run of pages, which goes back to its arena when dropped.
+pub(super) struct Pages(Range<usize>);
+
+impl Pages {
+    /// Writable pages for at least `bytes`.
+    pub fn new(bytes: usize) -> Result<Self, Error> {
+        let bytes = bytes.max(1).next_multiple_of(page_size());
+        let mut arenas = arenas();
+        let start = match arenas.iter_mut().find_map(|arena| arena.take(bytes)) {
+            Some(start) => start,
+            None => {
+                let mut arena = Arena::new(bytes.max(ARENA_BYTES)).ok_or(Error::OutOfMemory)?;
+                let start = arena.take(bytes).ok_or(Error::OutOfMemory)?;
+                arenas.push(arena);
+                start
+            }
+        };
+        drop(arenas);
+        let pages = Self(start..start + bytes);
+        pages.protect(libc::PROT_READ | libc::PROT_WRITE).map(|()| pages)
+    }
+
+    pub fn addresses(&self) -> Range<usize> {
+        self.0.clone()
+    }
+
+    /// Makes the pages executable, for good, and gives back those past the address `end`.
+    pub fn seal(&mut self, end: usize) -> Result<(), Error> {
+        self.protect(libc::PROT_READ | libc::PROT_EXEC)?;
+        let end = end.next_multiple_of(page_size()).max(self.0.start + page_size());
+        if end < self.0.end {
+            drop(Self(end..std::mem::replace(&mut self.0.end, end)));
+        }
+        #[cfg(target_arch = "aarch64")]
+        {
+            unsafe extern "C" {
+                fn __clear_cache(start: usize, end: usize);
+            }
+            // SAFETY: the range is mapped.
+            unsafe { __clear_cache(self.0.start, self.0.end) };
+        }
+        Ok(())
+    }
+
+    fn protect(&self, protection: i32) -> Result<(), Error> {
+        // SAFETY: the pages are ours, and hold no code that is in use.
+        let result = unsafe { libc::mprotect(self.0.start as _, self.0.len(), protection) };
+        if result == 0 { Ok(()) } else { Err(Error::OutOfMemory) }
+    }
+}
+
+impl Drop for Pages {
+    fn drop(&mut self) {
+        // They keep their protection, so that they stay one mapping with their neighbours.
+        // SAFETY: the pages are ours, and their contents are finished with.
+        unsafe { libc::madvise(self.0.start as _, self.0.len(), libc::MADV_DONTNEED) };
+        arenas().retain_mut(|arena| {
+            if arena.addresses().contains(&self.0.start) {
+                arena.give(self.0.clone());
+            }
+            !arena.is_unused()
+        });
+    }
+}
+
+struct Arena {
+    map: Mmap,
+    /// The start and end of each free run. No two touch.
+    free: BTreeMap<usize, usize>,
+}
+
+impl Arena {
+    fn new(bytes: usize) -> Option<Self> {
+        let map = MmapMut::map_anon(bytes).and_then(MmapMut::make_read_only).ok()?;
+        let start = map.as_ptr().expose_provenance();
+        Some(Self { map, free: [(start, start + bytes)].into() })
+    }
+
+    fn addresses(&self) -> Range<usize> {
+        self.map.as_ptr().addr()..self.map.as_ptr().addr() + self.map.len()
+    }
+
+    fn is_unused(&self) -> bool {
+        self.free.get(&self.addresses().start) == Some(&self.addresses().end)
+    }
+
+    fn take(&mut self, bytes: usize) -> Option<usize> {
+        let (&start, &end) = self.free.iter().find(|&(start, end)| end - start >= bytes)?;
+        self.free.remove(&start);
+        if start + bytes < end {
+            self.free.insert(start + bytes, end);
+        }
+        Some(start)
+    }
+
+    fn give(&mut self, run: Range<usize>) {
+        let end = self.free.remove(&run.end).unwrap_or(run.end);
+        let before = self.free.range(..run.start).next_back().filter(|free| *free.1 == run.start);
+        self.free.insert(before.map_or(run.start, |free| *free.0), end);
+    }
+}
+
+fn arenas() -> MutexGuard<'static, Vec<Arena>> {
+    ARENAS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn page_size() -> usize {
+    // SAFETY: it only reads a setting.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn freed_runs_merge_and_are_reused() {
+        let page = page_size();
+        let mut arena = Arena::new(4 * page).unwrap();
+        let starts = [1, 2, 1].map(|pages| arena.take(pages * page).unwrap());
+        assert_eq!(arena.take(page), None);
+        arena.give(starts[0]..starts[1]);
+        arena.give(starts[2]..starts[2] + page);
+        assert_eq!(arena.take(2 * page), None);
+        assert!(!arena.is_unused());
+        arena.give(starts[1]..starts[2]);
+        assert!(arena.is_unused());
+        assert_eq!(arena.take(4 * page), Some(starts[0]));
+    }
+
+    #[test]
+    fn more_than_the_address_space_is_an_error() {
+        assert!(matches!(Pages::new(1 << 60), Err(Error::OutOfMemory)));
+    }
+}

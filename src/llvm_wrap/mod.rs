@@ -1,0 +1,109 @@
+//! LLVM behind a safe interface: targets, modules, the instruction builder, passes and the JIT.
+//!
+//! Handles borrow their [`Module`], which owns its context, so each compiling thread has its own.
+//! LLVM does not check operand types as code is built; [`Module::verify`] does, and must pass before
+//! any pass or code generator sees the module.
+
+mod builder;
+mod code_pages;
+mod handles;
+mod jit;
+mod module;
+mod target;
+
+use std::cell::RefCell;
+use std::ffi::{CStr, CString, c_char};
+use std::io::Write;
+use std::sync::Once;
+
+pub use builder::Builder;
+pub use handles::{Block, Type, Value};
+pub use jit::{Code, loaded_size};
+pub use llvm_sys::{
+    LLVMAtomicOrdering as AtomicOrdering, LLVMAtomicRMWBinOp as AtomicOp,
+    LLVMIntPredicate as IntPredicate, LLVMOpcode as Opcode, LLVMRealPredicate as RealPredicate,
+};
+pub use module::Module;
+pub use target::{Architecture, FileType, Target, TargetMachine};
+
+/// Why LLVM could not do what was asked.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    #[error("LLVM knows no {1} CPU named `{0}`")]
+    UnknownCpu(String, Architecture),
+    #[error("the pass list is wrong: {0}")]
+    Passes(String),
+    #[error("there is no memory left for machine code")]
+    OutOfMemory,
+    #[error("internal error in {0}: {1}")]
+    Internal(&'static str, String),
+}
+
+thread_local! {
+    /// The name of the module that this thread is working on.
+    static WORKING_ON: RefCell<String> = const { RefCell::new(String::new()) };
+}
+
+/// Starts LLVM, on the first call.
+fn initialize() {
+    use llvm_sys::target::*;
+    static ONCE: Once = Once::new();
+    // SAFETY: these fill global registries, once, before anything reads them.
+    ONCE.call_once(|| unsafe {
+        LLVMInitializeX86TargetInfo();
+        LLVMInitializeX86Target();
+        LLVMInitializeX86TargetMC();
+        LLVMInitializeX86AsmPrinter();
+        LLVMInitializeAArch64TargetInfo();
+        LLVMInitializeAArch64Target();
+        LLVMInitializeAArch64TargetMC();
+        LLVMInitializeAArch64AsmPrinter();
+        llvm_sys::execution_engine::LLVMLinkInMCJIT();
+        llvm_sys::error_handling::LLVMInstallFatalErrorHandler(Some(name_the_shader));
+    });
+}
+
+/// LLVM ends the process after a fatal error; all that can be done is to say what led to it.
+extern "C" fn name_the_shader(reason: *const c_char) {
+    // SAFETY: LLVM passes a C string.
+    let reason = unsafe { CStr::from_ptr(reason) }.to_string_lossy();
+    let _ = WORKING_ON.try_with(|name| {
+        writeln!(std::io::stderr(), "softlane: LLVM failed on {}: {reason}", name.borrow())
+    });
+}
+
+/// `text` up to its first NUL.
+fn c_string(text: &str) -> CString {
+    CString::new(text.split('\0').next().unwrap_or_default()).unwrap_or_default()
+}
+
+/// Copies a message and frees it.
+///
+/// # Safety
+/// `message` is null, or a string from LLVM that is the caller's to dispose of.
+unsafe fn take_message(message: *mut c_char) -> String {
+    if message.is_null() {
+        return String::new();
+    }
+    // SAFETY: by this function's contract.
+    unsafe {
+        let text = CStr::from_ptr(message).to_string_lossy().into_owned();
+        llvm_sys::core::LLVMDisposeMessage(message);
+        text
+    }
+}
+
+/// Copies a buffer and frees it.
+///
+/// # Safety
+/// `buffer` is valid, and the caller's to dispose of.
+unsafe fn take_buffer(buffer: llvm_sys::prelude::LLVMMemoryBufferRef) -> Vec<u8> {
+    use llvm_sys::core::*;
+    // SAFETY: by this function's contract.
+    unsafe {
+        let start = LLVMGetBufferStart(buffer).cast();
+        let bytes = std::slice::from_raw_parts(start, LLVMGetBufferSize(buffer)).to_vec();
+        LLVMDisposeMemoryBuffer(buffer);
+        bytes
+    }
+}

@@ -1,0 +1,168 @@
+//! A module with a context of its own: its functions and constants, the verifier and the passes.
+
+use std::cell::RefCell;
+use std::ffi::{CStr, c_void};
+use std::ptr;
+
+use llvm_sys::analysis::{LLVMVerifierFailureAction, LLVMVerifyModule};
+use llvm_sys::core::*;
+use llvm_sys::error::{LLVMDisposeErrorMessage, LLVMGetErrorMessage};
+use llvm_sys::prelude::*;
+use llvm_sys::target::{LLVMDisposeTargetData, LLVMSetModuleDataLayout};
+use llvm_sys::target_machine::LLVMCreateTargetDataLayout;
+use llvm_sys::transforms::pass_builder::*;
+use llvm_sys::{LLVMAttributeFunctionIndex, LLVMDiagnosticSeverity, LLVMLinkage, LLVMUnnamedAddr};
+
+use super::{
+    Error, Target, TargetMachine, Type, Value, WORKING_ON, c_string, take_buffer, take_message,
+};
+
+pub struct Module {
+    pub(super) context: LLVMContextRef,
+    pub(super) raw: LLVMModuleRef,
+    target: Target,
+    /// The errors that LLVM has reported. Boxed, since the context points to it.
+    diagnostics: Box<RefCell<String>>,
+}
+
+impl Module {
+    /// `name` is what a fatal error calls it.
+    pub fn new(name: &str, machine: &TargetMachine) -> Self {
+        WORKING_ON.set(name.into());
+        let target = machine.target().clone();
+        let diagnostics = Box::<RefCell<String>>::default();
+        // SAFETY: the handler's state lives as long as the context, and the layout is copied.
+        unsafe {
+            let context = LLVMContextCreate();
+            let state = ptr::from_ref(&*diagnostics).cast_mut().cast();
+            LLVMContextSetDiagnosticHandler(context, Some(note_diagnostic), state);
+            let raw = LLVMModuleCreateWithNameInContext(c"shader".as_ptr(), context);
+            LLVMSetTarget(raw, c_string(target.architecture.triple()).as_ptr());
+            let layout = LLVMCreateTargetDataLayout(machine.raw);
+            LLVMSetModuleDataLayout(raw, layout);
+            LLVMDisposeTargetData(layout);
+            Self { context, raw, target, diagnostics }
+        }
+    }
+
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+
+    /// Adds an external function that returns nothing, to be compiled for the module's target.
+    pub fn add_function<'m>(&'m self, name: &str, parameters: &[Type<'m>]) -> Value<'m> {
+        let features = self.target.feature_list();
+        let attributes = [
+            ("target-cpu", self.target.cpu.as_str()),
+            ("target-features", &features),
+            // Otherwise LLVM keeps to 256 bits on most CPUs with AVX-512.
+            ("min-legal-vector-width", "512"),
+            ("prefer-vector-width", "512"),
+            // A large frame must meet the guard page, not jump over it.
+            ("probe-stack", "inline-asm"),
+            ("no-builtins", ""),
+        ];
+        // SAFETY: all handles are of this context, and the strings are copied.
+        unsafe {
+            let void = LLVMVoidTypeInContext(self.context);
+            let ty = LLVMFunctionType(void, Type::list(parameters), parameters.len() as u32, 0);
+            let function = LLVMAddFunction(self.raw, c_string(name).as_ptr(), ty);
+            let add = |attribute| {
+                LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex, attribute)
+            };
+            for (key, value) in attributes {
+                let (key_length, length) = (key.len() as u32, value.len() as u32);
+                add(LLVMCreateStringAttribute(
+                    self.context,
+                    key.as_ptr().cast(),
+                    key_length,
+                    value.as_ptr().cast(),
+                    length,
+                ));
+            }
+            let kind = LLVMGetEnumAttributeKindForName(c"nounwind".as_ptr(), "nounwind".len());
+            add(LLVMCreateEnumAttribute(self.context, kind, 0));
+            Value::new(function)
+        }
+    }
+
+    /// Adds read-only bytes, padded to whole 64-byte lines, and returns their address.
+    pub fn add_constant(&self, bytes: &[u8]) -> Value<'_> {
+        let mut padded = bytes.to_vec();
+        padded.resize(bytes.len().max(1).next_multiple_of(64), 0);
+        // SAFETY: all handles are of this context, and the bytes are copied.
+        unsafe {
+            let data =
+                LLVMConstStringInContext2(self.context, padded.as_ptr().cast(), padded.len(), 1);
+            let global = LLVMAddGlobal(self.raw, LLVMTypeOf(data), c"table".as_ptr());
+            LLVMSetInitializer(global, data);
+            LLVMSetGlobalConstant(global, 1);
+            LLVMSetLinkage(global, LLVMLinkage::LLVMPrivateLinkage);
+            LLVMSetUnnamedAddress(global, LLVMUnnamedAddr::LLVMGlobalUnnamedAddr);
+            LLVMSetAlignment(global, 64);
+            Value::new(global)
+        }
+    }
+
+    pub fn verify(&self) -> Result<(), Error> {
+        let mut message = ptr::null_mut();
+        let action = LLVMVerifierFailureAction::LLVMReturnStatusAction;
+        // SAFETY: the module is live, and the message is ours either way.
+        let (broken, message) =
+            unsafe { (LLVMVerifyModule(self.raw, action, &mut message), take_message(message)) };
+        if broken == 0 { Ok(()) } else { Err(Error::Internal("the LLVM verifier", message)) }
+    }
+
+    /// Runs passes, named as for `opt -passes`, on a verified module.
+    pub fn run_passes(&mut self, passes: &str, machine: &TargetMachine) -> Result<(), Error> {
+        if passes.is_empty() {
+            return Ok(());
+        }
+        // SAFETY: all handles are live, and each is disposed of once.
+        unsafe {
+            let options = LLVMCreatePassBuilderOptions();
+            let error = LLVMRunPasses(self.raw, c_string(passes).as_ptr(), machine.raw, options);
+            LLVMDisposePassBuilderOptions(options);
+            if !error.is_null() {
+                let message = LLVMGetErrorMessage(error);
+                let text = CStr::from_ptr(message).to_string_lossy().into_owned();
+                LLVMDisposeErrorMessage(message);
+                return Err(Error::Passes(text));
+            }
+        }
+        self.check_diagnostics("LLVM's passes")
+    }
+
+    pub fn to_text(&self) -> String {
+        // SAFETY: the module is live, and the string is new.
+        unsafe { take_message(LLVMPrintModuleToString(self.raw)) }
+    }
+
+    pub fn to_bitcode(&self) -> Vec<u8> {
+        // SAFETY: the module is live, and the buffer is new.
+        unsafe { take_buffer(llvm_sys::bit_writer::LLVMWriteBitcodeToMemoryBuffer(self.raw)) }
+    }
+
+    pub(super) fn check_diagnostics(&self, stage: &'static str) -> Result<(), Error> {
+        let errors = self.diagnostics.take();
+        if errors.is_empty() { Ok(()) } else { Err(Error::Internal(stage, errors)) }
+    }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        // SAFETY: nothing borrows the context any more, and it takes its module with it.
+        unsafe { LLVMContextDispose(self.context) }
+    }
+}
+
+/// Without a handler, LLVM would print an error and exit.
+extern "C" fn note_diagnostic(info: LLVMDiagnosticInfoRef, state: *mut c_void) {
+    // SAFETY: `state` is the module's `diagnostics`, and `info` is valid during the call.
+    unsafe {
+        if matches!(LLVMGetDiagInfoSeverity(info), LLVMDiagnosticSeverity::LLVMDSError) {
+            let text = take_message(LLVMGetDiagInfoDescription(info));
+            (*state.cast::<RefCell<String>>()).borrow_mut().push_str(&text);
+        }
+    }
+}

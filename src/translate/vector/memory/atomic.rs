@@ -1,0 +1,163 @@
+//! Atomics and fences. Workgroup memory belongs to one thread, so its atomics are plain operations.
+
+use super::{Emitter, RemarkKind, Site};
+use crate::ir::{Atomic, Binary, Ordering, Scan, Space, Value};
+use crate::llvm_wrap::AtomicOp::*;
+use crate::llvm_wrap::AtomicOrdering::{self, *};
+use crate::llvm_wrap::{self as llvm};
+
+/// One atomic on scalars.
+#[derive(Clone, Copy)]
+struct Operation<'m> {
+    atomic: Atomic,
+    ordering: Ordering,
+    value: llvm::Value<'m>,
+    comparator: llvm::Value<'m>,
+}
+
+impl<'m> Emitter<'m> {
+    pub(in super::super) fn fence(&self, ordering: Ordering) {
+        if ordering != Ordering::Relaxed {
+            self.b.fence(llvm_ordering(ordering, true, true));
+        }
+    }
+
+    pub(in super::super) fn atomic(
+        &mut self,
+        access: Value,
+        atomic: Atomic,
+        ordering: Ordering,
+    ) -> llvm::Value<'m> {
+        let (b, inst) = (self.b, &self.function[access]);
+        let site = self.site(&[access]);
+        let (address, first) = self.lane_address(&site);
+        if let Atomic::Update(op) = atomic
+            && inst.ty.is_int()
+            && self.is_one_place(&site)
+        {
+            // One update does for all lanes, and each gets what it would have seen in its turn.
+            let combine = if op == Binary::Sub { Binary::Add } else { op };
+            let total = self.scan_of(inst.args[0], combine, Scan::Reduce(self.lanes));
+            let value = b.extract(total, b.u32(0));
+            let (pointer, inside) = self.member_places(&site, &address, b.u64(0))[0];
+            let old = self.checked(
+                &site,
+                pointer,
+                inside,
+                Operation { atomic, ordering, value, comparator: value },
+            );
+            let before = self.scan_of(inst.args[0], combine, Scan::Exclusive);
+            return b.select(
+                inside,
+                self.binary(op, b.splat(old, self.lanes), before),
+                before.like(0),
+            );
+        }
+
+        self.remark(RemarkKind::Scatter, access);
+        let element = self.element_type(&site);
+        let (values, comparators) =
+            (self.per_lane(inst.args[0], first), self.per_lane(inst.args[1], first + 1));
+        let results = self.temporary(element.vector(self.lanes), first + 2);
+        let is_used = self.uses[access.index()] > 0;
+        self.for_each_lane(|this, lane| {
+            let (pointer, inside) = this.member_places(&site, &address, lane)[0];
+            let (value, comparator) = (this.in_lane(values, lane), this.in_lane(comparators, lane));
+            let old = this.checked(
+                &site,
+                pointer,
+                inside,
+                Operation { atomic, ordering, value, comparator },
+            );
+            if is_used {
+                b.store(old, this.lane_of(results, element, lane));
+            }
+        });
+        b.load(element.vector(self.lanes), results)
+    }
+
+    fn checked(
+        &mut self,
+        site: &Site<'m>,
+        pointer: llvm::Value<'m>,
+        inside: llvm::Value<'m>,
+        operation: Operation<'m>,
+    ) -> llvm::Value<'m> {
+        let apply = |this: &mut Self| match site.address.space {
+            Space::Shared => vec![this.plain(pointer, operation)],
+            _ => vec![this.locked(pointer, operation)],
+        };
+        self.usually(inside, apply, |_| vec![operation.value.like(0)])[0]
+    }
+
+    fn plain(&self, pointer: llvm::Value<'m>, operation: Operation<'m>) -> llvm::Value<'m> {
+        let (b, Operation { value, comparator, .. }) = (self.b, operation);
+        let old = b.load(value.ty(), pointer);
+        let new = match operation.atomic {
+            Atomic::Load => return old,
+            Atomic::Store | Atomic::Exchange => value,
+            Atomic::CompareExchange => b.select(b.eq(old, comparator), value, old),
+            Atomic::Update(op) => self.binary(op, old, value),
+        };
+        b.store(new, pointer);
+        old
+    }
+
+    fn locked(&self, pointer: llvm::Value<'m>, operation: Operation<'m>) -> llvm::Value<'m> {
+        let (b, Operation { ordering, value, comparator, .. }) = (self.b, operation);
+        // An address that a shader made up may be misaligned, and a locked access across two cache
+        // lines kills the process on some kernels. Spans start aligned, so this stays inside.
+        let address = b.cast(llvm::Opcode::LLVMPtrToInt, pointer, b.module.int_type(64));
+        let pointer = self.pointer_at(b.and(address, b.u64(!u64::from(value.ty().bytes() - 1))));
+        let order = |reads, writes| llvm_ordering(ordering, reads, writes);
+        let exchange = |old, new| {
+            b.compare_exchange(pointer, old, new, [order(true, true), order(true, false)])
+        };
+        let op = match operation.atomic {
+            Atomic::Load => return b.atomic_load(value.ty(), pointer, order(true, false)),
+            Atomic::Store => {
+                b.atomic_store(value, pointer, order(false, true));
+                return value.like(0);
+            }
+            Atomic::CompareExchange => return exchange(comparator, value),
+            Atomic::Exchange => LLVMAtomicRMWBinOpXchg,
+            Atomic::Update(Binary::Add) => LLVMAtomicRMWBinOpAdd,
+            Atomic::Update(Binary::Sub) => LLVMAtomicRMWBinOpSub,
+            Atomic::Update(Binary::And) => LLVMAtomicRMWBinOpAnd,
+            Atomic::Update(Binary::Or) => LLVMAtomicRMWBinOpOr,
+            Atomic::Update(Binary::Xor) => LLVMAtomicRMWBinOpXor,
+            Atomic::Update(Binary::UMin) => LLVMAtomicRMWBinOpUMin,
+            Atomic::Update(Binary::UMax) => LLVMAtomicRMWBinOpUMax,
+            Atomic::Update(Binary::SMin) => LLVMAtomicRMWBinOpMin,
+            Atomic::Update(Binary::SMax) => LLVMAtomicRMWBinOpMax,
+            Atomic::Update(op) => {
+                let word = value.ty().with_int(value.ty().element_bits());
+                let first = b.atomic_load(word, pointer, LLVMAtomicOrderingMonotonic);
+                let (before, retry, done) = (b.block(), b.new_block(), b.new_block());
+                b.jump(retry);
+                b.continue_in(retry);
+                let expected = b.phi(&[(first, before)]);
+                let old = b.bitcast(expected, value.ty());
+                let found = exchange(expected, b.bitcast(self.binary(op, old, value), word));
+                b.add_input(expected, found, retry);
+                b.branch(b.eq(found, expected), done, retry);
+                b.continue_in(done);
+                return old;
+            }
+        };
+        b.atomic_update(op, pointer, value, order(true, true))
+    }
+}
+
+/// As much of `ordering` as applies to an operation that `reads` and `writes`.
+fn llvm_ordering(ordering: Ordering, reads: bool, writes: bool) -> AtomicOrdering {
+    let acquires = reads && matches!(ordering, Ordering::Acquire | Ordering::AcquireRelease);
+    let releases = writes && matches!(ordering, Ordering::Release | Ordering::AcquireRelease);
+    match (ordering, acquires, releases) {
+        (Ordering::SequentiallyConsistent, ..) => LLVMAtomicOrderingSequentiallyConsistent,
+        (_, true, true) => LLVMAtomicOrderingAcquireRelease,
+        (_, true, false) => LLVMAtomicOrderingAcquire,
+        (_, false, true) => LLVMAtomicOrderingRelease,
+        (_, false, false) => LLVMAtomicOrderingMonotonic,
+    }
+}

@@ -1,0 +1,182 @@
+//! Loads and stores, each by the cheapest way that the shape of its address allows:
+//!
+//! - a uniform address is one scalar access (`uniform`);
+//! - a linear one is one range check and plain vector accesses (`linear`);
+//! - one that is probably linear is tested for that first;
+//! - anything else, and whatever fails a test, is a gather or a loop over the lanes (`varying`).
+//!
+//! Every way gives the same result: each scalar is inside its span, or reads 0 and is not written.
+
+mod atomic;
+mod groups;
+mod linear;
+mod uniform;
+mod varying;
+
+use rustc_hash::FxHashMap;
+
+pub(super) use groups::Groups;
+
+use super::{Emitter, RemarkKind};
+use crate::ir::{Address, Op, Space, Value};
+use crate::llvm_wrap as llvm;
+
+/// The memory that the emitter has set aside.
+#[derive(Default)]
+pub(super) struct Places<'m> {
+    /// The scratch offset of each local, and the bytes between two subgroups' copies.
+    locals: FxHashMap<Value, (u64, u64)>,
+    /// Stack space by type and number, which every access may reuse.
+    temporaries: FxHashMap<(llvm::Type<'m>, usize), llvm::Value<'m>>,
+}
+
+/// Accesses that differ only in their constant offset.
+struct Site<'m> {
+    address: Address,
+    volatile: bool,
+    /// The bytes of one scalar.
+    bytes: u32,
+    /// The accesses, each with its distance from the lowest.
+    members: Vec<(Value, u32)>,
+    /// The lowest offset plus the uniform terms, in 64 bits.
+    start: llvm::Value<'m>,
+    /// The other terms.
+    terms: Vec<(Value, u32)>,
+    /// Whether every lane, active or not, is known to be inside.
+    is_inside: bool,
+}
+
+impl<'m> Emitter<'m> {
+    pub(super) fn load(&mut self, load: Value) {
+        if self.is_uniform(load) {
+            let result = self.load_uniform(load);
+            return self.define(load, result);
+        }
+        let Some(members) = self.groups.led_by(load) else { return };
+        let site = self.site(&members);
+        let results = if site.address.space == Space::Private && site.terms.is_empty() {
+            vec![self.load_private(&site)]
+        } else if let Some(results) = self.load_linear(&site) {
+            results
+        } else {
+            self.remark(RemarkKind::Gather, load);
+            self.load_varying(&site)
+        };
+        for (&(member, _), bits) in site.members.iter().zip(results) {
+            let ty = self.scalar_type(self.function[member].ty).vector(self.lanes);
+            self.define(member, self.b.bitcast(bits, ty));
+        }
+    }
+
+    pub(super) fn store(&mut self, store: Value) {
+        let Some(members) = self.groups.led_by(store) else { return };
+        let site = self.site(&members);
+        if site.address.space == Space::Private && site.terms.is_empty() {
+            self.store_private(&site);
+        } else if self.is_one_place(&site) {
+            self.store_uniform(&site);
+        } else if self.store_linear(&site).is_none() {
+            self.remark(RemarkKind::Scatter, store);
+            self.store_by_lane(&site);
+        }
+    }
+
+    fn site(&mut self, accesses: &[Value]) -> Site<'m> {
+        let (b, function) = (self.b, self.function);
+        let offsets = accesses.iter().map(|&access| function.address(access).offset);
+        let lowest = offsets.clone().min().expect("a member");
+        let members: Vec<_> = accesses.iter().copied().zip(offsets.map(|at| at - lowest)).collect();
+        let address = function.address(accesses[0]);
+        let bytes = function.accessed_type(accesses[0]).bytes();
+
+        let (mut start, mut terms) = (b.u64(lowest.into()), Vec::new());
+        for &(index, stride) in &address.terms {
+            if self.is_uniform(index) {
+                let index = self.get(index);
+                start = b.add(self.scale(index, stride), start);
+            } else {
+                terms.push((index, stride));
+            }
+        }
+        let volatile =
+            matches!(function[accesses[0]].op, Op::Load(kind) | Op::Store(kind) if kind.volatile);
+        let mut site = Site { address, volatile, bytes, members, start, terms, is_inside: false };
+        let reach = |&(index, stride): &(Value, u32)| {
+            u128::from(self.ranges.max(index) * u64::from(stride))
+        };
+        let end = site.address.terms.iter().map(reach).sum::<u128>()
+            + u128::from(lowest)
+            + u128::from(site.extent());
+        site.is_inside =
+            function.constant(site.address.size).is_some_and(|size| end <= size.into());
+        site
+    }
+
+    /// `index × stride` in 64 bits, cut to where sums of them cannot wrap but are still outside.
+    fn scale(&self, index: llvm::Value<'m>, stride: u32) -> llvm::Value<'m> {
+        let b = self.b;
+        let product = b.mul(b.resize(index, 64, false), b.u64(stride.into()));
+        if stride < 1 << 16 { product } else { b.generic("llvm.umin", &[product, b.u64(1 << 32)]) }
+    }
+
+    /// Whether all lanes have one base and size.
+    fn has_one_span(&self, site: &Site) -> bool {
+        let Address { space, base, size, .. } = site.address;
+        space == Space::Private || self.is_uniform(base) && self.is_uniform(size)
+    }
+
+    fn is_one_place(&self, site: &Site) -> bool {
+        site.terms.is_empty() && self.has_one_span(site)
+    }
+
+    /// The base of a site that has one span.
+    fn base(&mut self, site: &Site) -> llvm::Value<'m> {
+        match self.memory.locals.get(&site.address.base) {
+            Some(&(offset, stride)) => self.scratch_element(offset, stride, self.subgroup()),
+            None => {
+                let address = self.get(site.address.base);
+                self.pointer_at(address)
+            }
+        }
+    }
+
+    fn pointer_at(&self, address: llvm::Value<'m>) -> llvm::Value<'m> {
+        self.b.cast(llvm::Opcode::LLVMIntToPtr, address, self.b.module.pointer_type())
+    }
+
+    /// Whether `bytes` from the 64-bit `offset` lie within the 32-bit `size`.
+    fn fits(&self, offset: llvm::Value<'m>, bytes: u32, size: llvm::Value<'m>) -> llvm::Value<'m> {
+        let b = self.b;
+        b.slt(offset, b.sub(b.resize(size, 64, false), b.u64(u64::from(bytes) - 1)))
+    }
+
+    /// The type in which a site's scalars are moved. Floats stay floats, to stay in their registers.
+    fn element_type(&self, site: &Site) -> llvm::Type<'m> {
+        self.scalar_type(self.function.accessed_type(site.members[0].0))
+    }
+
+    /// What a store writes, as a vector of the site's element type.
+    fn stored_vector(&mut self, site: &Site, store: Value) -> llvm::Value<'m> {
+        let value = self.vector(self.function[store].args[0]);
+        self.b.bitcast(value, self.element_type(site).vector(self.lanes))
+    }
+
+    fn temporary(&mut self, ty: llvm::Type<'m>, number: usize) -> llvm::Value<'m> {
+        *self.memory.temporaries.entry((ty, number)).or_insert_with(|| self.b.alloca(ty))
+    }
+
+    /// Where an access that is outside goes instead: zeros to read, or a place that nobody reads.
+    fn harmless_place(&mut self, writes: bool) -> llvm::Value<'m> {
+        match writes {
+            true => self.temporary(self.b.module.int_type(64).vector(self.lanes), usize::MAX),
+            false => self.constant_data(None),
+        }
+    }
+}
+
+impl Site<'_> {
+    /// The bytes from the start of the lowest member to the end of the highest.
+    fn extent(&self) -> u32 {
+        self.members.iter().map(|member| member.1).max().unwrap_or(0) + self.bytes
+    }
+}

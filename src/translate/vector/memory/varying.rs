@@ -1,0 +1,303 @@
+//! Accesses that make no assumption about their lanes: gathers, and loops over the active lanes.
+
+use super::linear::ROW_BYTES;
+use super::{Emitter, Site};
+use crate::ir::{Binary, Space, Unary, Value};
+use crate::llvm_wrap as llvm;
+
+/// A value that a loop over lanes can read.
+#[derive(Clone, Copy)]
+pub(super) enum PerLane<'m> {
+    Same(llvm::Value<'m>),
+    /// An array of this type.
+    Array(llvm::Type<'m>, llvm::Value<'m>),
+}
+
+/// What a loop over lanes needs to find each lane's place.
+pub(super) struct LaneAddress<'m> {
+    base: PerLane<'m>,
+    size: PerLane<'m>,
+    indices: Vec<PerLane<'m>>,
+}
+
+impl<'m> Emitter<'m> {
+    pub(super) fn load_varying(&mut self, site: &Site<'m>) -> Vec<llvm::Value<'m>> {
+        let interleaved_bytes = match site.address.space {
+            Space::Private => {
+                self.function.constant(site.address.size).unwrap_or(0) * u64::from(self.lanes)
+            }
+            _ => 0,
+        };
+        if !self.isa.avx2
+            || site.volatile
+            || !self.has_one_span(site)
+            || interleaved_bytes >= 1 << 31
+        {
+            return self.load_by_lane(site);
+        }
+        let offsets = self.lane_offsets(site);
+        let gather = |this: &mut Self| {
+            site.members.iter().map(|m| this.gather(site, offsets, m.1)).collect()
+        };
+        let is_linear = site.terms.iter().all(|term| self.shapes.offsets(term.0).is_some());
+        if site.bytes != 4 || site.members.len() < 3 || is_linear {
+            return gather(self);
+        }
+        // One load for each lane's row beats a gather for each member.
+        let inside = self.lanes_that_fit(site, offsets, ROW_BYTES);
+        let rows = |this: &mut Self| {
+            let (b, start) = (this.b, this.b.offset(this.base(site), site.start));
+            let offsets = this.spill(offsets, 0);
+            let pointer = |lane: u64| {
+                b.offset(start, b.resize(this.in_lane(offsets, b.u64(lane)), 64, false))
+            };
+            this.load_rows(site, &(0..this.lanes.into()).map(pointer).collect::<Vec<_>>())
+        };
+        self.usually(self.in_all_lanes(inside), rows, gather)
+    }
+
+    /// The sum of the terms that vary, in 32 bits. If it overflows, it is past the end of any span.
+    fn lane_offsets(&mut self, site: &Site<'m>) -> llvm::Value<'m> {
+        let b = self.b;
+        let term = |&(index, stride): &(Value, u32)| {
+            let (indices, limit) = (self.vector(index), u64::from(u32::MAX / stride));
+            let scaled = |indices: llvm::Value<'m>| b.mul(indices, indices.like(stride.into()));
+            match self.ranges.max(index) <= limit {
+                true => scaled(indices),
+                false if stride < 1 << 15 => {
+                    scaled(self.binary(Binary::UMin, indices, indices.like(limit)))
+                }
+                false => b.select(
+                    b.ult(indices.like(limit), indices),
+                    indices.ty().ones(),
+                    scaled(indices),
+                ),
+            }
+        };
+        let terms: Vec<_> = site.terms.iter().map(term).collect();
+        let add = if site.is_inside { Binary::Add } else { Binary::UAddSat };
+        terms
+            .into_iter()
+            .reduce(|sum, term| self.binary(add, sum, term))
+            .expect("a term that varies")
+    }
+
+    /// The lanes for which `bytes` from their offset are inside.
+    fn lanes_that_fit(
+        &mut self,
+        site: &Site<'m>,
+        offsets: llvm::Value<'m>,
+        bytes: u32,
+    ) -> llvm::Value<'m> {
+        let b = self.b;
+        if site.is_inside && bytes <= site.extent() {
+            return offsets.ty().with_int(1).ones();
+        }
+        let size = b.resize(self.get(site.address.size), 64, false);
+        let room = b.sub(b.sub(size, b.u64(u64::from(bytes) - 1)), site.start);
+        let limit = b.resize(self.binary(Binary::SMax, room, b.u64(0)), 32, false);
+        b.ult(offsets, b.splat(limit, self.lanes))
+    }
+
+    /// The member at `distance`, with zero in the lanes that are outside.
+    fn gather(
+        &mut self,
+        site: &Site<'m>,
+        mut offsets: llvm::Value<'m>,
+        distance: u32,
+    ) -> llvm::Value<'m> {
+        let (b, lanes) = (self.b, self.lanes);
+        let inside = self.lanes_that_fit(site, offsets, distance + site.bytes);
+        let mut start = b.add(site.start, b.u64(distance.into()));
+        if site.address.space == Space::Private {
+            let own =
+                offsets.ty().element().constants((0..lanes).map(|lane| (lane * site.bytes).into()));
+            offsets = b.add(b.mul(offsets, offsets.like(lanes.into())), own);
+            start = b.mul(start, b.u64(lanes.into()));
+        }
+        let pointer = b.offset(self.base(site), start);
+        let bits = match site.bytes {
+            4 => self.gather_words(pointer, offsets, inside),
+            8 => {
+                let half = |at| {
+                    b.resize(
+                        self.gather_words(b.offset(pointer, b.u64(at)), offsets, inside),
+                        64,
+                        false,
+                    )
+                };
+                let (low, high) = (half(0), half(4));
+                b.or(low, b.shl(high, high.like(32)))
+            }
+            // The aligned word around a narrow scalar is always readable.
+            _ => {
+                let skew = b.and(b.cast(llvm::Opcode::LLVMPtrToInt, pointer, start.ty()), b.u64(3));
+                let offsets = b.add(offsets, b.splat(b.resize(skew, 32, false), lanes));
+                let aligned = b.offset(pointer, b.sub(b.u64(0), skew));
+                let words = self.gather_words(aligned, b.and(offsets, offsets.like(!3)), inside);
+                let shift = b.shl(b.and(offsets, offsets.like(3)), offsets.like(3));
+                b.resize(b.lshr(words, shift), 8 * site.bytes, false)
+            }
+        };
+        b.bitcast(bits, self.element_type(site).vector(lanes))
+    }
+
+    /// LLVM's own gather would become a branch for each lane on most CPUs.
+    fn gather_words(
+        &self,
+        pointer: llvm::Value<'m>,
+        offsets: llvm::Value<'m>,
+        inside: llvm::Value<'m>,
+    ) -> llvm::Value<'m> {
+        let (b, lanes) = (self.b, self.lanes.min(self.isa.register_lanes()));
+        // The instruction takes signed offsets, and ours go up to 2^32.
+        let pointer = b.offset(pointer, b.u64(1 << 31));
+        let offsets = b.split(b.xor(offsets, offsets.like(1 << 31)), lanes);
+        let (name, masks, scale) = match lanes {
+            4 => ("llvm.x86.avx2.gather.d.d", b.resize(inside, 32, true), 8),
+            8 => ("llvm.x86.avx2.gather.d.d.256", b.resize(inside, 32, true), 8),
+            _ => ("llvm.x86.avx512.mask.gather.dpi.512", inside, 32),
+        };
+        let scale = b.module.int_type(scale).constant(1);
+        let piece = |(offsets, mask): (llvm::Value<'m>, _)| {
+            b.intrinsic(name, &[], &[offsets.ty().zero(), pointer, offsets, mask, scale])
+        };
+        b.concat(&offsets.into_iter().zip(b.split(masks, lanes)).map(piece).collect::<Vec<_>>())
+    }
+
+    fn load_by_lane(&mut self, site: &Site<'m>) -> Vec<llvm::Value<'m>> {
+        let (b, element) = (self.b, self.element_type(site));
+        let ty = element.vector(self.lanes);
+        let (address, first) = self.lane_address(site);
+        let results: Vec<_> =
+            (first..first + site.members.len()).map(|at| self.temporary(ty, at)).collect();
+        self.for_each_lane(|this, lane| {
+            for (pointer, &result) in
+                this.member_pointers(site, &address, lane, false).into_iter().zip(&results)
+            {
+                b.store(
+                    b.load_with(element, pointer, site.volatile),
+                    this.lane_of(result, element, lane),
+                );
+            }
+        });
+        results.into_iter().map(|result| b.load(ty, result)).collect()
+    }
+
+    pub(super) fn store_by_lane(&mut self, site: &Site<'m>) {
+        let (address, first) = self.lane_address(site);
+        let sources = site.members.iter().map(|member| self.function[member.0].args[0]);
+        let sources: Vec<_> = sources.collect();
+        let values: Vec<_> =
+            (first..).zip(sources).map(|(at, value)| self.per_lane(value, at)).collect();
+        self.for_each_lane(|this, lane| {
+            for (pointer, &value) in
+                this.member_pointers(site, &address, lane, true).into_iter().zip(&values)
+            {
+                this.b.store_with(this.in_lane(value, lane), pointer, site.volatile);
+            }
+        });
+    }
+
+    /// Runs `body` for each active lane in ascending order, with its number in 64 bits.
+    pub(super) fn for_each_lane(&mut self, body: impl FnOnce(&mut Self, llvm::Value<'m>)) {
+        let b = self.b;
+        let (before, head, after) = (b.block(), b.new_block(), b.new_block());
+        b.jump(head);
+        b.continue_in(head);
+        let left = b.phi(&[(self.mask, before)]);
+        body(self, b.resize(self.unary(Unary::TrailingZeros, left), 64, false));
+        let rest = b.and(left, b.sub(left, left.like(1)));
+        b.add_input(left, rest, b.block());
+        b.branch(b.is_nonzero(rest), head, after);
+        b.continue_in(after);
+    }
+
+    /// Also returns the first number of a temporary that it has not used.
+    pub(super) fn lane_address(&mut self, site: &Site<'m>) -> (LaneAddress<'m>, usize) {
+        let base = match self.has_one_span(site) {
+            true => PerLane::Same(self.base(site)),
+            false => self.per_lane(site.address.base, 0),
+        };
+        let size = self.per_lane(site.address.size, 1);
+        let indices = (2..).zip(&site.terms).map(|(at, term)| self.per_lane(term.0, at)).collect();
+        (LaneAddress { base, size, indices }, 2 + site.terms.len())
+    }
+
+    /// Where each member is for one lane, or a harmless place if it is outside.
+    pub(super) fn member_pointers(
+        &mut self,
+        site: &Site<'m>,
+        address: &LaneAddress<'m>,
+        lane: llvm::Value<'m>,
+        writes: bool,
+    ) -> Vec<llvm::Value<'m>> {
+        let harmless = self.harmless_place(writes);
+        let places = self.member_places(site, address, lane).into_iter();
+        places.map(|(pointer, inside)| self.b.select(inside, pointer, harmless)).collect()
+    }
+
+    /// Where each member would be for one lane, and whether that is inside.
+    pub(super) fn member_places(
+        &self,
+        site: &Site<'m>,
+        address: &LaneAddress<'m>,
+        lane: llvm::Value<'m>,
+    ) -> Vec<(llvm::Value<'m>, llvm::Value<'m>)> {
+        let b = self.b;
+        let offset =
+            address.indices.iter().zip(&site.terms).fold(site.start, |sum, (&index, term)| {
+                b.add(self.scale(self.in_lane(index, lane), term.1), sum)
+            });
+        let (base, size) = (self.in_lane(address.base, lane), self.in_lane(address.size, lane));
+        let lowest = match site.address.space {
+            Space::Private => {
+                let column = b.offset(base, b.mul(offset, b.u64(self.lanes.into())));
+                self.lane_of(column, self.element_type(site), lane)
+            }
+            _ if self.has_one_span(site) => b.offset(base, offset),
+            _ => b.offset(self.pointer_at(base), offset),
+        };
+        let place = |&(_, distance): &(Value, u32)| {
+            let inside = match site.is_inside {
+                true => b.module.int_type(1).ones(),
+                false => self.fits(offset, distance + site.bytes, size),
+            };
+            (b.offset(lowest, b.u64(distance.into())), inside)
+        };
+        site.members.iter().map(place).collect()
+    }
+
+    /// Makes `value` readable by lane, in the temporary with this number.
+    pub(super) fn per_lane(&mut self, value: Value, number: usize) -> PerLane<'m> {
+        if self.is_uniform(value) {
+            return PerLane::Same(self.get(value));
+        }
+        let vector = self.vector(value);
+        self.spill(vector, number)
+    }
+
+    fn spill(&mut self, vector: llvm::Value<'m>, number: usize) -> PerLane<'m> {
+        let array = self.temporary(vector.ty(), number);
+        self.b.store(vector, array);
+        PerLane::Array(vector.ty().element(), array)
+    }
+
+    pub(super) fn in_lane(&self, value: PerLane<'m>, lane: llvm::Value<'m>) -> llvm::Value<'m> {
+        match value {
+            PerLane::Same(value) => value,
+            PerLane::Array(element, array) => {
+                self.b.load(element, self.lane_of(array, element, lane))
+            }
+        }
+    }
+
+    pub(super) fn lane_of(
+        &self,
+        array: llvm::Value<'m>,
+        element: llvm::Type<'m>,
+        lane: llvm::Value<'m>,
+    ) -> llvm::Value<'m> {
+        self.b.offset(array, self.b.mul(lane, self.b.u64(element.bytes().into())))
+    }
+}

@@ -1,0 +1,299 @@
+//! IR to vector LLVM: one lane for each invocation, with uniform values kept in scalars.
+//!
+//! The function that it writes runs a row of workgroups:
+//!
+//! ```text
+//! void kernel(const void *context, void *scratch, u32 first_x, u32 end_x, u32 y, u32 z)
+//! ```
+//!
+//! Each workgroup is a sequence of *phases*, and each phase a loop over its subgroups. A mask is an
+//! integer with a bit for each lane, and it is never empty where anything but arithmetic runs.
+
+mod arithmetic;
+mod control;
+mod masks;
+mod memory;
+mod phases;
+mod subgroup;
+mod values;
+mod width;
+
+use rustc_hash::FxHashMap;
+
+use crate::ir::analysis::{Ranges, Scope, Shape, Shapes};
+use crate::ir::{Function, Input, Op, Regions, Type, Value};
+use crate::llvm_wrap::{self as llvm, Architecture, Builder, Module};
+
+pub use width::choose_lanes;
+
+/// The name of the function.
+pub const SYMBOL: &str = "softlane_kernel";
+/// A load from workgroup memory may run this far past what it needs.
+const SCRATCH_SLACK: u64 = 64;
+
+/// What the caller of the function, and the shader's author, need to know.
+pub struct Summary {
+    /// The size of `scratch`, which is 64-byte aligned and may hold anything.
+    pub scratch_bytes: u64,
+    /// The slow things that are left, by the position of their instruction.
+    pub remarks: Vec<(RemarkKind, u32)>,
+}
+
+/// Something that costs much more than arithmetic in vector code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum RemarkKind {
+    /// A load whose lanes go to unrelated places.
+    Gather,
+    /// A store or an atomic that is done one lane at a time.
+    Scatter,
+    /// A branch that the lanes of one vector may take differently.
+    DivergentBranch,
+}
+
+impl std::fmt::Display for RemarkKind {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Gather => "gather",
+            Self::Scatter => "scatter",
+            Self::DivergentBranch => "divergent branch",
+        })
+    }
+}
+
+/// Adds the kernel to `module`. `function` is promoted and lowered, and `lanes` is its subgroup
+/// size if it has one.
+pub fn emit(function: &Function, lanes: u32, module: &Module) -> Summary {
+    let regions = Regions::new(function);
+    let ranges = Ranges::new(function, &regions, lanes);
+    let shapes = Shapes::new(function, &regions, &ranges, lanes);
+    let (pointer, word) = (module.pointer_type(), module.int_type(32));
+    let b = Builder::new(module, SYMBOL, &[pointer, pointer, word, word, word, word]);
+
+    let (entry, row, next, done) = (b.block(), b.new_block(), b.new_block(), b.new_block());
+    b.branch(b.ult(b.parameter(2), b.parameter(3)), row, done);
+    b.continue_in(row);
+    let group_x = b.phi(&[(b.parameter(2), entry)]);
+
+    let mut emitter = Emitter {
+        function,
+        regions: &regions,
+        ranges: &ranges,
+        shapes: &shapes,
+        groups: &memory::Groups::new(function, &shapes),
+        uses: function.use_counts(),
+        b: &b,
+        isa: Isa::of(module.target()),
+        lanes,
+        entry,
+        group_x,
+        definitions: values::Definitions::new(function, &shapes),
+        mask: masks::whole_workgroup(module, function.invocations, lanes),
+        idle: next,
+        open: Vec::new(),
+        phases: Default::default(),
+        memory: Default::default(),
+        constants: FxHashMap::default(),
+        scratch_bytes: u64::from(function.shared_bytes),
+        remarks: Vec::new(),
+    };
+    function.iter().for_each(|(value, _)| emitter.instruction(value));
+    emitter.close_phase();
+    emitter.jump_if_open(next);
+
+    b.continue_in(next);
+    let following = b.add(group_x, b.u32(1));
+    b.add_input(group_x, following, next);
+    b.branch(b.ult(following, b.parameter(3)), row, done);
+    b.continue_in(done);
+    b.ret();
+    Summary { scratch_bytes: emitter.scratch_bytes + SCRATCH_SLACK, remarks: emitter.remarks }
+}
+
+/// The instructions that the shape of the code depends on.
+#[derive(Clone, Copy)]
+struct Isa {
+    x86: bool,
+    avx2: bool,
+    avx512: bool,
+}
+
+impl Isa {
+    fn of(target: &llvm::Target) -> Self {
+        Self {
+            x86: target.architecture == Architecture::X86_64,
+            avx2: target.has("avx2"),
+            avx512: ["avx512bw", "avx512dq", "avx512vl"].iter().all(|name| target.has(name)),
+        }
+    }
+
+    /// The 32-bit lanes of one register.
+    fn register_lanes(self) -> u32 {
+        4 << (u32::from(self.avx2) + u32::from(self.avx512))
+    }
+}
+
+struct Emitter<'m> {
+    function: &'m Function,
+    regions: &'m Regions,
+    ranges: &'m Ranges,
+    shapes: &'m Shapes,
+    groups: &'m memory::Groups,
+    uses: Vec<u32>,
+    b: &'m Builder<'m>,
+    isa: Isa,
+    lanes: u32,
+    /// Runs once, before the first workgroup.
+    entry: llvm::Block<'m>,
+    group_x: llvm::Value<'m>,
+    definitions: values::Definitions<'m>,
+    /// In a phase, the active lanes of the subgroup; between phases, those of the whole workgroup.
+    mask: llvm::Value<'m>,
+    /// Where to go when `mask` becomes empty.
+    idle: llvm::Block<'m>,
+    open: Vec<control::Region<'m>>,
+    phases: phases::Phases<'m>,
+    memory: memory::Places<'m>,
+    /// The address of each table, and of a block of zeros.
+    constants: FxHashMap<Option<u32>, llvm::Value<'m>>,
+    scratch_bytes: u64,
+    remarks: Vec<(RemarkKind, u32)>,
+}
+
+impl<'m> Emitter<'m> {
+    fn instruction(&mut self, value: Value) {
+        match self.function[value].op {
+            Op::Nop | Op::Const(_) | Op::Phi => {}
+            Op::Block | Op::If | Op::Loop => self.begin_region(value),
+            Op::Else => self.begin_else(),
+            Op::End => self.end_region(),
+            Op::Exit(target) => self.exit(value, target),
+            Op::Barrier => self.barrier(value),
+            _ => match self.block_outside_phases(value) {
+                Some(block) => {
+                    let result = self.inside(block, |this| this.compute(value));
+                    self.define_outside(value, result);
+                }
+                None => {
+                    self.open_phase();
+                    self.per_subgroup(value);
+                }
+            },
+        }
+    }
+
+    /// Where a value that all subgroups share can be computed once.
+    fn block_outside_phases(&self, value: Value) -> Option<llvm::Block<'m>> {
+        let inst = &self.function[value];
+        match self.shapes.of(value) {
+            _ if !inst.op.is_pure() => None,
+            Shape::Uniform(Scope::Dispatch) => Some(self.entry),
+            Shape::Uniform(Scope::Workgroup) if inst.args.iter().all(|&a| self.is_outside(a)) => {
+                Some(self.block_before_phase())
+            }
+            _ => None,
+        }
+    }
+
+    fn per_subgroup(&mut self, value: Value) {
+        let result = match self.function[value].op {
+            Op::Local(bytes) => return self.declare_local(value, bytes),
+            Op::Load(_) => return self.load(value),
+            Op::Store(_) => return self.store(value),
+            Op::Fence(ordering) => return self.fence(ordering),
+            Op::Atomic(_, atomic, ordering) => self.atomic(value, atomic, ordering),
+            Op::Ballot => self.ballot(value),
+            Op::Shuffle => self.shuffle(value),
+            Op::Scan(op, scan) => self.scan(value, op, scan),
+            Op::Clock if self.isa.x86 => self.b.intrinsic("llvm.readcyclecounter", &[], &[]),
+            Op::Clock => self.b.intrinsic("llvm.readsteadycounter", &[], &[]),
+            _ => self.compute(value),
+        };
+        self.define(value, result);
+    }
+
+    /// A pure instruction that needs no branch.
+    fn compute(&mut self, value: Value) -> llvm::Value<'m> {
+        let (b, inst) = (self.b, &self.function[value]);
+        let address = |pointer| b.cast(llvm::Opcode::LLVMPtrToInt, pointer, b.module.int_type(64));
+        match inst.op {
+            Op::Input(Input::Context) => address(b.parameter(0)),
+            Op::Input(Input::Shared) => address(b.parameter(1)),
+            Op::Input(Input::Table(table)) => address(self.constant_data(Some(table))),
+            Op::Input(Input::GroupId(0)) => self.group_x,
+            Op::Input(Input::GroupId(axis)) => b.parameter(3 + u32::from(axis)),
+            Op::Input(Input::InvocationIndex) => {
+                b.resize(b.mul(self.subgroup(), b.u64(self.lanes.into())), 32, false)
+            }
+            Op::Load(_) => self.load_uniform(value),
+            _ => self.arithmetic(value),
+        }
+    }
+
+    /// Writes straight-line code at the end of an earlier block.
+    fn inside<T>(&mut self, block: llvm::Block<'m>, write: impl FnOnce(&mut Self) -> T) -> T {
+        let here = self.b.block();
+        self.b.move_to(block);
+        let result = write(self);
+        self.b.move_to(here);
+        result
+    }
+
+    fn jump_if_open(&self, target: llvm::Block<'m>) {
+        if !self.b.block().is_terminated() {
+            self.b.jump(target);
+        }
+    }
+
+    /// Runs `usual` if the condition holds, as it nearly always does, and otherwise `rare`.
+    fn usually(
+        &mut self,
+        condition: llvm::Value<'m>,
+        usual: impl FnOnce(&mut Self) -> Vec<llvm::Value<'m>>,
+        rare: impl FnOnce(&mut Self) -> Vec<llvm::Value<'m>>,
+    ) -> Vec<llvm::Value<'m>> {
+        match condition.to_integer() {
+            Some(0) => return rare(self),
+            Some(_) => return usual(self),
+            None => {}
+        }
+        let b = self.b;
+        let (first, second, join) = (b.new_block(), b.new_block(), b.new_block());
+        b.branch_likely(condition, first, second);
+        b.continue_in(first);
+        let (usual, usual_end) = (usual(self), b.block());
+        b.jump(join);
+        b.continue_in(second);
+        let (rare, rare_end) = (rare(self), b.block());
+        b.jump(join);
+        b.continue_in(join);
+        usual.into_iter().zip(rare).map(|(x, y)| b.phi(&[(x, usual_end), (y, rare_end)])).collect()
+    }
+
+    /// The address of a table, or of enough zeros for any vector.
+    fn constant_data(&mut self, table: Option<u32>) -> llvm::Value<'m> {
+        let (module, tables) = (self.b.module, &self.function.tables);
+        *self.constants.entry(table).or_insert_with(|| match table {
+            Some(table) => module.add_constant(&tables[table as usize]),
+            None => module.add_constant(&vec![0; 8 * self.lanes as usize]),
+        })
+    }
+
+    /// Reserves scratch memory, and returns its offset.
+    fn reserve_scratch(&mut self, bytes: u64) -> u64 {
+        let offset = self.scratch_bytes.next_multiple_of(64);
+        self.scratch_bytes = offset + bytes;
+        offset
+    }
+
+    fn scalar_type(&self, ty: Type) -> llvm::Type<'m> {
+        match ty.is_float() {
+            true => self.b.module.float_type(ty.bits()),
+            false => self.b.module.int_type(ty.bits()),
+        }
+    }
+
+    fn remark(&mut self, kind: RemarkKind, value: Value) {
+        self.remarks.push((kind, self.function[value].position));
+    }
+}

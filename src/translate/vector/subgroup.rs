@@ -1,0 +1,121 @@
+//! Operations across the lanes of a subgroup.
+
+use super::Emitter;
+use crate::ir::{Binary, Scan, Type, Unary, Value};
+use crate::llvm_wrap as llvm;
+
+impl<'m> Emitter<'m> {
+    pub(super) fn ballot(&mut self, value: Value) -> llvm::Value<'m> {
+        let holds = self.mask_of(self.function[value].args[0]);
+        self.b.resize(self.b.and(holds, self.mask), 64, false)
+    }
+
+    pub(super) fn shuffle(&mut self, value: Value) -> llvm::Value<'m> {
+        let (b, inst) = (self.b, &self.function[value]);
+        let (source, last) = (self.active_or(inst.args[0], 0), self.lanes - 1);
+        let lane = inst.args[1];
+        let result = match (self.shapes.known_base(lane), self.shapes.offsets(lane)) {
+            _ if self.is_uniform(lane) => b.extract(source, b.and(self.get(lane), b.u32(last))),
+            (Some(base), Some((offsets, _))) => {
+                b.pick(source, offsets.iter().map(|offset| base.wrapping_add(*offset) & last))
+            }
+            _ => {
+                let lanes = self.vector(lane);
+                self.permute(source, b.and(lanes, lanes.like(last.into())))
+            }
+        };
+        self.narrow_boolean(result, inst.ty)
+    }
+
+    /// Picks from `source` by `lanes`, which are all within it.
+    fn permute(&self, source: llvm::Value<'m>, lanes: llvm::Value<'m>) -> llvm::Value<'m> {
+        let b = self.b;
+        if !self.isa.avx2 || source.ty().element_bits() != 32 || !matches!(self.lanes, 8 | 16) {
+            let pick = |result, lane| {
+                b.insert(result, b.extract(source, b.extract(lanes, b.u32(lane))), lane)
+            };
+            return (0..self.lanes).fold(source, pick);
+        }
+        let sources = b.split(source, 8);
+        let piece = |lanes: llvm::Value<'m>| match sources[..] {
+            [low, high] => b.select(
+                b.slt(lanes, lanes.like(8)),
+                self.permute_eight(low, lanes),
+                self.permute_eight(high, lanes),
+            ),
+            _ => self.permute_eight(source, lanes),
+        };
+        b.concat(&b.split(lanes, 8).into_iter().map(piece).collect::<Vec<_>>())
+    }
+
+    /// AVX2's permutation of eight 32-bit lanes, by the low three bits of each of `lanes`.
+    pub(super) fn permute_eight(
+        &self,
+        source: llvm::Value<'m>,
+        lanes: llvm::Value<'m>,
+    ) -> llvm::Value<'m> {
+        let b = self.b;
+        let words = b.bitcast(source, lanes.ty());
+        b.bitcast(b.intrinsic("llvm.x86.avx2.permd", &[], &[words, lanes]), source.ty())
+    }
+
+    pub(super) fn scan(&mut self, value: Value, op: Binary, scan: Scan) -> llvm::Value<'m> {
+        let inst = &self.function[value];
+        let mut result = self.scan_of(inst.args[0], op, scan);
+        if self.is_uniform(value) {
+            result = self.b.extract(result, self.b.u32(0));
+        }
+        self.narrow_boolean(result, inst.ty)
+    }
+
+    /// A scan of `operand`, as a vector. The order of the steps is part of the result for floats,
+    /// and depends on nothing but the subgroup size.
+    pub(super) fn scan_of(&mut self, operand: Value, op: Binary, scan: Scan) -> llvm::Value<'m> {
+        let (b, ty, all) = (self.b, self.function[operand].ty, 0..self.lanes);
+        let (identity, neutral) = op.identity(ty).zip(op.neutral(ty)).expect("verified");
+        let mut x = self.active_or(operand, neutral);
+        let neutrals = x.like(neutral);
+        let cluster = if let Scan::Reduce(cluster) = scan { cluster } else { self.lanes };
+        for distance in (0..cluster.ilog2()).map(|step| 1 << step) {
+            let pick =
+                |lane: fn(u32, u32) -> u32| b.pick(x, all.clone().map(|at| lane(at, distance)));
+            x = match scan {
+                Scan::Reduce(_) if op.is_commutative() => {
+                    self.binary(op, x, pick(|at, by| at ^ by))
+                }
+                Scan::Reduce(_) => self.binary(op, pick(|at, by| at & !by), pick(|at, by| at | by)),
+                _ => {
+                    let below = |at: u32| match at & distance {
+                        0 => self.lanes + at,
+                        _ => at & !distance | (distance - 1),
+                    };
+                    self.binary(op, b.shuffle(x, neutrals, all.clone().map(below)), x)
+                }
+            };
+        }
+        if scan != Scan::Exclusive {
+            return x;
+        }
+        let below =
+            b.shuffle(x, neutrals, all.clone().map(|at| at.checked_sub(1).unwrap_or(self.lanes)));
+        if identity == neutral {
+            return below;
+        }
+        let first = b.resize(self.unary(Unary::TrailingZeros, self.mask), 32, false);
+        let is_first = b.eq(b.splat(first, self.lanes), first.ty().constants(all.map(u64::from)));
+        b.select(is_first, x.like(identity), below)
+    }
+
+    /// A value with `bits` in its inactive lanes. A boolean becomes a 32-bit 0 or 1.
+    fn active_or(&mut self, value: Value, bits: u64) -> llvm::Value<'m> {
+        let mut lanes = self.vector(value);
+        if self.function[value].ty == Type::Bool {
+            lanes = self.b.resize(lanes, 32, false);
+        }
+        self.active_lanes().map_or(lanes, |active| self.b.select(active, lanes, lanes.like(bits)))
+    }
+
+    fn narrow_boolean(&self, value: llvm::Value<'m>, ty: Type) -> llvm::Value<'m> {
+        if ty == Type::Bool { self.b.is_nonzero(value) } else { value }
+    }
+}
