@@ -175,3 +175,17 @@ fn the_device_is_an_uncertified_cpu_with_the_chosen_subgroup_size() {
         assert_eq!(vulkan11.subgroup_size, 32);
     });
 }
+
+#[test]
+fn a_plain_device_hides_newer_and_extension_commands() {
+    unsafe {
+        let instance = entry().create_instance(&Default::default(), None).unwrap();
+        let physical = instance.enumerate_physical_devices().unwrap()[0];
+        let device = instance.create_device(physical, &Default::default(), None).unwrap();
+        let found = [c"vkQueueSubmit", c"vkQueueSubmit2", c"vkCmdBeginDebugUtilsLabelEXT"]
+            .map(|name| instance.get_device_proc_addr(device.handle(), name.as_ptr()).is_some());
+        assert_eq!(found, [true, false, false]);
+        device.destroy_device(None);
+        instance.destroy_instance(None);
+    }
+}
