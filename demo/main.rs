@@ -15,7 +15,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use commands::{exec, inspect, manifest, run, test};
+use commands::{compile, exec, inspect, manifest, run, test};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -39,6 +39,7 @@ struct Cli {
 enum Command {
     Run(run::Args),
     Inspect(inspect::Args),
+    Compile(compile::Args),
     Test(test::Args),
     Manifest(manifest::Args),
     Exec(exec::Args),
@@ -52,6 +53,7 @@ fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Run(args) => run::main(&args, out),
         Command::Inspect(args) => inspect::main(&args, out),
+        Command::Compile(args) => compile::main(&args, out),
         Command::Test(args) => test::main(&args, out),
         Command::Manifest(args) => manifest::main(&args, out),
         Command::Exec(args) => exec::main(&args),

@@ -1,5 +1,6 @@
 //! One module for each subcommand, with its `Args` and its `main`.
 
+pub mod compile;
 pub mod exec;
 pub mod inspect;
 pub mod manifest;

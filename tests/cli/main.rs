@@ -1,6 +1,7 @@
 //! Black-box tests of the `softlane` command.
 
 mod amber;
+mod compile;
 mod inspect;
 mod loader;
 mod run;
