@@ -16,6 +16,8 @@ impl Translator<'_> {
         match inst.op {
             // A claim of the shader's is never trusted.
             Nop | Line | NoLine | Phi | SelectionMerge | LoopMerge | AssumeTrueKHR => Ok(()),
+            // Only a use of such a value is an error.
+            Undef if self.footprints[self.result_type(inst)?].has_no_values => Ok(()),
             Undef => self.define(inst, self.constant(self.result_type(inst)?, ConstantId::ZERO)?),
             // Values have no layout, so types that differ only in theirs are alike.
             CopyObject | CopyLogical | ExpectKHR => self.define(inst, self.value(operands[0])?),

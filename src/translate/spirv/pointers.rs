@@ -148,7 +148,8 @@ impl<'b> Translator<'b> {
                 (Space::Buffer, base, size, offset)
             }
             (StorageClass::Workgroup, &[base, size, offset]) => (Space::Shared, base, size, offset),
-            _ => return Err(not_variable()),
+            // No other pointer can become data, so this one is null or undefined.
+            _ => return Ok(Place::new(self.b.local(0), pointee)),
         };
         let pointer =
             Pointer::new(space, base, size).index(offset, 1).volatile(self.has_coherent_variables);

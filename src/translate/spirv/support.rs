@@ -77,7 +77,7 @@ pub fn check_declarations(module: &Module) -> Result<(), Error> {
 /// Checks the stage and its execution modes, and returns the workgroup size.
 pub fn check_entry_point(module: &Module, entry: &EntryPoint) -> Result<[u32; 3]> {
     let (ExecutionModel::GLCompute, Some(size)) = (entry.model, entry.workgroup_size) else {
-        return Err(Problem::Unsupported(format!("the {:?} stage", entry.model)));
+        return Err(Problem::Unsupported(stage_name(entry.model)));
     };
     for (mode, _) in module.modes(entry) {
         if matches!(mode, ExecutionMode::DenormFlushToZero | ExecutionMode::RoundingModeRTZ) {
@@ -97,6 +97,17 @@ pub fn refuse(op: Op) -> Problem {
     match capabilities.iter().find(|capability| !CAPABILITIES.contains(capability)) {
         Some(&capability) => Problem::Unsupported(feature_name(capability)),
         None => invalid!("a compute shader cannot use it here"),
+    }
+}
+
+fn stage_name(model: ExecutionModel) -> String {
+    use ExecutionModel::*;
+    match model {
+        RayGenerationKHR | IntersectionKHR | AnyHitKHR | ClosestHitKHR | MissKHR | CallableKHR => {
+            "ray tracing".into()
+        }
+        TaskNV | TaskEXT | MeshNV | MeshEXT => "mesh shading".into(),
+        _ => format!("the {model:?} stage"),
     }
 }
 

@@ -66,6 +66,15 @@ fn refuses_ill_typed_instructions() {
 }
 
 #[test]
+fn accepts_undefined_values_of_any_type() {
+    let declarations =
+        "%pointer = OpTypePointer Function %uint \n %endless = OpTypeRuntimeArray %uint";
+    let body = "%array = OpUndef %endless \n %nowhere = OpUndef %pointer \n OpStore %nowhere %one";
+    let function = try_translate(&compute_module(declarations, body)).unwrap();
+    assert!(!function.iter().any(|(_, inst)| inst.op.has_effect()));
+}
+
+#[test]
 fn a_host_address_cannot_be_made_from_data() {
     let declarations = "%long = OpTypeInt 64 0 \n %fake = OpTypeStruct %long %uint %uint
         %null = OpConstantNull %fake \n %pointer = OpTypePointer Workgroup %uint
