@@ -10,6 +10,8 @@ pub mod passes;
 mod pool;
 mod region;
 mod scratch;
+#[cfg(test)]
+mod tests;
 mod thread;
 pub mod transfer;
 mod wakeup;

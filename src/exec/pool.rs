@@ -47,7 +47,7 @@ impl Pool {
         }
     }
 
-    fn new(threads: NonZeroUsize) -> Self {
+    pub(super) fn new(threads: NonZeroUsize) -> Self {
         Self { threads: threads.get(), board: Arc::default(), workers: OnceLock::new() }
     }
 

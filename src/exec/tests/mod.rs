@@ -1,0 +1,116 @@
+//! Generated code against the IR interpreter, on seeded random programs.
+
+mod program;
+
+use std::mem::offset_of;
+use std::num::NonZeroUsize;
+
+use fastrand::Rng;
+
+use super::compile::compile;
+use super::passes::optimize;
+use super::{Cpu, FloatState, Kernel, Pool, Scratch, dispatch};
+use crate::ir::interpret::{Memory, interpret};
+use crate::ir::resources::{Dispatch, Resources, Span};
+use crate::ir::{Function, verify};
+use program::{Launch, generate};
+
+/// Room after each buffer, which must stay as it is.
+const GUARD_BYTES: usize = 256;
+
+/// By `program::Buffer`.
+type Buffers = [Vec<u8>; 3];
+
+/// `SOFTLANE_TEST_SEEDS=1000..2000` runs other seeds.
+fn seeds() -> std::ops::Range<u64> {
+    let Ok(range) = std::env::var("SOFTLANE_TEST_SEEDS") else { return 0..60 };
+    let (first, end) = range.split_once("..").expect("FIRST..END");
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
+#[test]
+fn random_programs_give_the_same_bits_at_every_width_and_thread_count() {
+    for seed in seeds() {
+        check(seed, None);
+    }
+}
+
+#[test]
+fn random_programs_with_subgroups_give_the_same_bits() {
+    for seed in seeds() {
+        check(seed + (1 << 32), Some(4 << (seed % 5)));
+    }
+}
+
+fn check(seed: u64, subgroup_size: Option<u32>) {
+    let _float_state = FloatState::enter();
+    let mut random = Rng::with_seed(seed);
+    let invocations = random.choice([1, 3, 8, 16, 24, 32, 37, 64, 64, 96]).unwrap();
+    let launch = Launch { invocations, groups: random.u32(1..4), subgroup_size };
+    let built = generate(&mut random, &launch);
+    verify(&built, false).unwrap();
+    let mut byte = |_| if random.bool() { random.u8(..) } else { 0 };
+    let buffers =
+        [(0..1501).map(&mut byte).collect(), vec![7; launch.output_bytes()], vec![0; 200]];
+
+    let expected = interpreted(&built, &launch, &buffers);
+    let function = optimize(&built);
+    assert!(
+        interpreted(&function, &launch, &buffers) == expected,
+        "seed {seed}: the passes\n{built}"
+    );
+    let levels = ["native", "x86-64-v3", "x86-64-v2"].map(Cpu::parse);
+    for (cpu, threads) in levels.into_iter().flatten().zip(1..) {
+        let lanes = function.subgroup_size.unwrap_or(4 << random.u32(..4));
+        let kernel = compile(&function, "a test", cpu, Some(lanes)).unwrap();
+        for (buffer, (got, expected)) in
+            run(&kernel, threads, &launch, &buffers).iter().zip(&expected).enumerate()
+        {
+            let wrong = got.iter().zip(expected).position(|(got, expected)| got != expected);
+            assert_eq!(
+                wrong, None,
+                "seed {seed}: buffer {buffer}, {cpu:?}, {lanes} lanes\n{function}"
+            );
+        }
+    }
+}
+
+fn interpreted(function: &Function, launch: &Launch, buffers: &Buffers) -> Buffers {
+    let mut memory = Memory::default();
+    let addresses = buffers.each_ref().map(|buffer| memory.add(guarded(buffer)));
+    let mut context = vec![0; size_of::<Resources>()];
+    for (index, (address, buffer)) in addresses.iter().zip(buffers).enumerate() {
+        let span = &mut context[offset_of!(Resources, sets) + index * size_of::<Span>()..];
+        span[offset_of!(Span, base)..][..8].copy_from_slice(&address.to_le_bytes());
+        span[offset_of!(Span, size)..][..4].copy_from_slice(&(buffer.len() as u32).to_le_bytes());
+    }
+    let context = memory.add(context);
+    (0..launch.groups).for_each(|x| interpret(function, &mut memory, context, [x, 0, 0]));
+    addresses.map(|address| memory.at(address).to_vec())
+}
+
+fn run(kernel: &Kernel, threads: usize, launch: &Launch, buffers: &Buffers) -> Buffers {
+    let mut results = buffers.each_ref().map(|buffer| guarded(buffer));
+    let mut context = Dispatch { group_count: [launch.groups, 1, 1], ..Dispatch::default() };
+    for (span, (result, buffer)) in
+        context.resources.sets.iter_mut().zip(results.iter_mut().zip(buffers))
+    {
+        *span = Span {
+            base: result.as_mut_ptr().expose_provenance() as u64,
+            size: buffer.len() as u32,
+        };
+    }
+    let pool = Pool::new(NonZeroUsize::new(threads).unwrap());
+    let scratch = Scratch::new(&pool, kernel.scratch_bytes()).unwrap();
+    // SAFETY: the spans lie in `results`, and the scratch is this call's own.
+    unsafe {
+        (0..threads)
+            .for_each(|thread| scratch.part(thread).write_bytes(0xA5, scratch.part_bytes()));
+        dispatch(&pool, &scratch, kernel, &context, [0; 3]);
+    }
+    results
+}
+
+fn guarded(buffer: &[u8]) -> Vec<u8> {
+    [buffer, &[0xEE; GUARD_BYTES]].concat()
+}

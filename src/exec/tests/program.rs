@@ -1,0 +1,382 @@
+//! Seeded random programs that are free of data races, so that they have one right result.
+
+use std::mem::offset_of;
+
+use fastrand::Rng;
+
+use crate::ir::resources::{Resources, Span};
+use crate::ir::{
+    Atomic, Binary, Builder, Compare, Expr, Function, Label, Op, Ordering, Pointer, Scan, Space,
+    Type, Unary, Variable,
+};
+
+/// The bytes of output that each invocation may write, in each of `LAYOUTS`.
+const OWN_BYTES: u32 = 64;
+const LAYOUTS: u32 = 6;
+const NUMBERS: [Type; 6] = [Type::I32, Type::F32, Type::I64, Type::F64, Type::I16, Type::I8];
+const PRIVATE_WORDS: u32 = 7;
+
+/// The buffers stand in `Resources::sets`.
+#[derive(Clone, Copy)]
+pub enum Buffer {
+    Input,
+    Output,
+    /// Only ever changed by atomics whose order does not matter.
+    Counters,
+}
+
+pub struct Launch {
+    pub invocations: u32,
+    pub groups: u32,
+    /// Whether the program may use subgroup operations, and at which size.
+    pub subgroup_size: Option<u32>,
+}
+
+impl Launch {
+    fn total(&self) -> u32 {
+        self.invocations * self.groups
+    }
+
+    /// The last few stores fall outside.
+    pub fn output_bytes(&self) -> usize {
+        (self.total() * OWN_BYTES * (LAYOUTS + 1)) as usize - 30
+    }
+}
+
+pub fn generate(random: &mut Rng, launch: &Launch) -> Function {
+    let b = Builder::new(launch.invocations, launch.subgroup_size.unwrap_or(16));
+    let id = b.group_id(0) * launch.invocations + b.invocation_index();
+    let types = NUMBERS.into_iter().chain([Type::Bool, Type::I32, Type::I32, Type::I32]);
+    let mut generator = Generator {
+        random,
+        launch,
+        b: &b,
+        id,
+        variables: types.map(|ty| (ty, b.variable(b.constant(ty, 1)))).collect(),
+        labels: Vec::new(),
+        counters: Vec::new(),
+        shared: None,
+        private: b.local(4 * PRIVATE_WORDS),
+    };
+    if generator.random.bool() {
+        generator.shared = Some(b.shared(0, 4 * launch.invocations));
+        generator.exchange();
+    }
+    generator.statements(0, 7);
+    let results = generator.output(LAYOUTS).index(id, OWN_BYTES);
+    let mut offset = 0u32;
+    for &(ty, variable) in &generator.variables {
+        offset = offset.next_multiple_of(ty.bytes());
+        results.offset(offset).store(observable(variable.get()));
+        offset += ty.bytes();
+    }
+    b.finish()
+}
+
+struct Generator<'a, 'b> {
+    random: &'a mut Rng,
+    launch: &'a Launch,
+    b: &'b Builder,
+    id: Expr<'b>,
+    variables: Vec<(Type, Variable<'b>)>,
+    labels: Vec<Label>,
+    counters: Vec<Expr<'b>>,
+    /// Written in full before anything else happens, if the program has barriers.
+    shared: Option<Pointer<'b>>,
+    private: Pointer<'b>,
+}
+
+impl<'b> Generator<'_, 'b> {
+    fn statements(&mut self, depth: u32, most: u32) {
+        for _ in 0..self.random.u32(most / 2..=most) {
+            self.statement(depth);
+        }
+    }
+
+    fn statement(&mut self, depth: u32) {
+        let b = self.b;
+        match self.random.u32(..if depth < 3 { 14 } else { 9 }) {
+            0..=2 => {
+                let (ty, variable) = self.variables[self.random.usize(..self.variables.len())];
+                variable.set(self.value(ty, 3));
+            }
+            3 | 4 => self.store(),
+            5 => self.private_place().store(self.value(Type::I32, 1)),
+            6 => self.exchange(),
+            7 => self.count(),
+            8 => {
+                let label = self.random.choice(self.labels.iter().copied()).unwrap_or(Label::ROOT);
+                b.exit_if(
+                    self.condition(),
+                    if self.random.u32(..8) == 0 { Label::ROOT } else { label },
+                );
+            }
+            9 | 10 => {
+                let label = b.begin_if(self.condition());
+                self.nested(label, depth);
+                b.begin_else();
+                if self.random.bool() {
+                    self.nested(label, depth);
+                }
+                b.end();
+            }
+            11 => {
+                self.nested(b.begin_block(), depth);
+                b.end();
+            }
+            _ => self.repeat(depth),
+        }
+    }
+
+    fn nested(&mut self, label: Label, depth: u32) {
+        self.labels.push(label);
+        self.statements(depth + 1, 3);
+        self.labels.pop();
+    }
+
+    fn repeat(&mut self, depth: u32) {
+        let b = self.b;
+        let limit =
+            if self.random.bool() { b.u32(self.random.u32(..5)) } else { self.index(1) & 3 };
+        let (counter, done) = (b.variable(b.u32(0)), b.begin_block());
+        let again = b.begin_loop();
+        let number = counter.get();
+        b.exit_if(number.uge(limit), done);
+        counter.set(number + 1);
+        self.labels.push(done);
+        self.counters.push(number);
+        self.nested(again, depth);
+        self.counters.pop();
+        self.labels.pop();
+        b.end();
+        b.end();
+        // A value of the last iteration, used after its region.
+        let last = self.variables[0].1;
+        last.set(last.get() + number * u32::from(self.random.bool()));
+    }
+
+    /// Stores that no two invocations have in common, in one of several layouts.
+    fn store(&mut self) {
+        let (layout, total) = (self.random.u32(..LAYOUTS), self.launch.total());
+        let (id, part) = (self.id, self.random.u32(..4));
+        let (ty, members, index, stride) = match layout {
+            0 => (Type::F32, 1, id + part * total, 4),
+            1 => (Type::I32, self.random.u32(1..=4), id, 16),
+            2 => (Type::I16, 2, (total - 1) as i32 - id, 4),
+            3 => (Type::I8, 1, id.umin(total) + part * total, 1),
+            4 => (Type::F64, 1, id * 2 + (self.index(1) & 1), 8),
+            _ => (Type::F32, 3, id ^ 1, 12),
+        };
+        let values: Vec<_> = (0..members).map(|_| observable(self.value(ty, 1))).collect();
+        let place = self.output(layout).index(index, stride);
+        (0..)
+            .zip(values)
+            .for_each(|(member, value)| place.offset(member * ty.bytes()).store(value));
+    }
+
+    /// Passes a value to another invocation through workgroup memory.
+    fn exchange(&mut self) {
+        let b = self.b;
+        let Some(shared) = self.shared.clone() else { return };
+        shared.index(b.invocation_index(), 4).store(self.value(Type::I32, 1));
+        b.barrier();
+        let other =
+            if self.random.bool() { b.invocation_index() + self.small() } else { self.index(1) };
+        let received = shared.index(other, 4).load(Type::I32);
+        b.barrier();
+        let variable = self.variables[0].1;
+        variable.set(variable.get() ^ received);
+    }
+
+    fn count(&mut self) {
+        let (kind, op) = self.pick([(0, Binary::Add), (1, Binary::Xor), (2, Binary::UMax)]);
+        let place = self.buffer(Buffer::Counters).offset(4 * kind).index(self.index(1), 12);
+        let value = self.value(Type::I32, 1);
+        place.atomic(Atomic::Update(op), Ordering::Relaxed, value, value);
+    }
+
+    fn condition(&mut self) -> Expr<'b> {
+        match self.random.u32(..4) {
+            0 => self.value(Type::Bool, 2),
+            1 => (self.uniform() & 1).eq(0),
+            _ => {
+                let compare = self.pick([Compare::ULt, Compare::ULe, Compare::SLt, Compare::SLe]);
+                let (index, bound) = (self.index(1), self.uniform());
+                if self.random.bool() {
+                    index.compare(compare, bound)
+                } else {
+                    bound.compare(compare, index)
+                }
+            }
+        }
+    }
+
+    fn uniform(&mut self) -> Expr<'b> {
+        match self.random.u32(..6) {
+            0 => self.b.group_id(0),
+            1 => self.buffer(Buffer::Input).offset(4 * self.random.u32(..8)).load(Type::I32) & 63,
+            2 => self.b.invocation_index() >> self.random.u32(3..7),
+            3 if !self.counters.is_empty() => {
+                self.counters[self.random.usize(..self.counters.len())]
+            }
+            _ => self.b.u32(self.random.u32(..self.launch.total() + 2)),
+        }
+    }
+
+    /// An integer of the kind that the shape analysis follows.
+    fn index(&mut self, depth: u32) -> Expr<'b> {
+        use Binary::*;
+        if depth == 0 {
+            let uniform = self.uniform();
+            return self.pick([self.id, self.id, self.b.invocation_index(), uniform]);
+        }
+        let inner = self.index(depth - 1);
+        match self.random.u32(..8) {
+            0 => inner,
+            1 => self.value(Type::I32, 0) & 255,
+            2 => inner + self.index(depth - 1),
+            3 => inner.binary(self.pick([Add, Sub, Mul, UMin, SMax]), self.uniform()),
+            // Near where numbers wrap, or where an index times a stride does.
+            4 => inner + self.pick([0u32, 1 << 30, 1 << 31]).wrapping_sub(self.random.u32(..20)),
+            5 => inner.binary(self.pick([Shl, LShr, AShr]), self.random.u32(..5)),
+            _ => inner
+                .binary(self.pick([Add, Mul, And, Or, Xor, UDiv, URem, SDiv, SRem]), self.small()),
+        }
+    }
+
+    fn value(&mut self, ty: Type, depth: u32) -> Expr<'b> {
+        let b = self.b;
+        match (self.random.u32(..if depth == 0 { 3 } else { 12 }), ty) {
+            (0 | 1, _) => {
+                let of_type: Vec<_> =
+                    self.variables.iter().filter(|variable| variable.0 == ty).collect();
+                of_type[self.random.usize(..of_type.len())].1.get()
+            }
+            (2, _) if ty.is_float() => b.float(ty, self.pick([0.0, -0.0, 1.0, 0.5, -3.0, 1e30])),
+            (2, _) => b.constant(ty, self.pick([0, 1, 2, 7, 32, u64::MAX, ty.mask() / 2 + 1])),
+            (3, _) => self
+                .value(Type::Bool, depth - 1)
+                .select(self.value(ty, depth - 1), self.value(ty, depth - 1)),
+            (4, _) if self.launch.subgroup_size.is_some() => self.across_lanes(ty, depth - 1),
+            (4..=6, Type::Bool) => self
+                .value(ty, depth - 1)
+                .binary(self.pick([Binary::And, Binary::Or, Binary::Xor]), self.condition()),
+            (_, Type::Bool) => self.comparison(depth - 1),
+            (4..=6, _) => self.load(ty),
+            (7, Type::I32) if self.random.bool() => self.private_place().load(ty),
+            (7, Type::I32) => self.index(2),
+            (8, _) => self.conversion(ty, depth - 1),
+            _ => self.arithmetic(ty, depth - 1),
+        }
+    }
+
+    /// Several neighbouring scalars of the input, combined.
+    fn load(&mut self, ty: Type) -> Expr<'b> {
+        let stride = ty.bytes() * self.pick([1, 1, 1, 2, 3, 4, 9]);
+        let mut place = self.buffer(Buffer::Input).index(self.index(2), stride);
+        if self.random.u32(..4) == 0 {
+            place = place.index(self.index(1), ty.bytes() * self.pick([1, 8, 1 << 20]));
+        }
+        let member = |member: u32| place.offset(member * ty.bytes()).load(ty);
+        (1..self.pick([1, 1, 2, 3, 4])).fold(member(0), |sum, at| sum - member(at))
+    }
+
+    fn arithmetic(&mut self, ty: Type, depth: u32) -> Expr<'b> {
+        use {Binary::*, Unary::*};
+        let (x, y) = (self.value(ty, depth), self.value(ty, depth));
+        let unary = |op| x.builder().push(Op::Unary(op), ty, &[x]);
+        match (self.random.u32(..6), ty) {
+            (0, Type::F32 | Type::F64) => {
+                unary(self.pick([FNeg, FAbs, Sqrt, Floor, Ceil, Trunc, RoundEven]))
+            }
+            (1, Type::F32 | Type::F64) => x.fma(y, self.value(ty, depth)),
+            (2, Type::F32) => x.float_to_half().half_to_float(),
+            (_, Type::F32 | Type::F64) => {
+                x.binary(self.pick([FAdd, FSub, FMul, FDiv, FMin, FMax, NMin, NMax]), y)
+            }
+            (0, _) => unary(self.pick([CountOnes, LeadingZeros, TrailingZeros, ReverseBits])),
+            (1, Type::I32) => x.binary(self.pick([SDot4, UDot4, SUDot4, SDot2]), y),
+            (2, _) => x.binary(self.pick([UDiv, SDiv, URem, SRem, UMulHigh, SMulHigh]), y),
+            (3, _) => x.binary(self.pick([UMin, UMax, SMin, SMax, UAddSat, SAddSat]), y),
+            _ => x.binary(self.pick([Add, Sub, Mul, And, Or, Xor, Shl, LShr, AShr]), y),
+        }
+    }
+
+    fn comparison(&mut self, depth: u32) -> Expr<'b> {
+        use Compare::*;
+        let ty = self.pick(NUMBERS);
+        let op = if ty.is_float() {
+            self.pick([FEq, FNe, FLt, FLe])
+        } else {
+            self.pick([Eq, Ne, ULt, ULe, SLt, SLe])
+        };
+        self.value(ty, depth).compare(op, self.value(ty, depth))
+    }
+
+    fn conversion(&mut self, to: Type, depth: u32) -> Expr<'b> {
+        let from = self.pick(NUMBERS);
+        let x = self.value(from, depth);
+        match (from.is_float(), to.is_float(), self.random.bool()) {
+            (true, true, _) => x.resize_float(to),
+            (true, false, true) => x.float_to_signed(to),
+            (true, false, false) => x.float_to_unsigned(to),
+            (false, true, true) => x.signed_to_float(to),
+            (false, true, false) => x.unsigned_to_float(to),
+            (false, false, true) => x.resize_signed(to),
+            (false, false, false) => x.resize_unsigned(to),
+        }
+    }
+
+    fn across_lanes(&mut self, ty: Type, depth: u32) -> Expr<'b> {
+        use Binary::*;
+        let (b, x) = (self.b, self.value(ty, depth));
+        let op = match ty {
+            Type::Bool => self.pick([And, Or, Xor]),
+            Type::F32 | Type::F64 => self.pick([FAdd, FMul, NMin, NMax]),
+            _ => self.pick([Add, Mul, And, Or, Xor, UMin, UMax, SMin, SMax]),
+        };
+        match self.random.u32(..5) {
+            0 if ty.is_int() => b.ballot(self.condition()).resize_unsigned(ty),
+            0 | 1 => b.shuffle(
+                x,
+                if self.random.bool() { b.lane() ^ self.small() } else { self.index(1) },
+            ),
+            _ => b.scan(
+                op,
+                self.pick([Scan::Inclusive, Scan::Exclusive, Scan::Reduce(2), Scan::Reduce(64)]),
+                x,
+            ),
+        }
+    }
+
+    fn private_place(&mut self) -> Pointer<'b> {
+        let index = if self.random.bool() { self.uniform() } else { self.index(1) };
+        self.private.index(index & 7, 4)
+    }
+
+    fn output(&self, layout: u32) -> Pointer<'b> {
+        self.buffer(Buffer::Output).offset(layout * OWN_BYTES * self.launch.total())
+    }
+
+    fn buffer(&self, buffer: Buffer) -> Pointer<'b> {
+        let offset = offset_of!(Resources, sets) + buffer as usize * size_of::<Span>();
+        self.b.context(size_of::<Resources>()).offset(offset as u32).load_span(Space::Buffer)
+    }
+
+    fn small(&mut self) -> u32 {
+        self.pick([1, 2, 3, 4, 7, 8, 15, 16, 24, 32, 48])
+    }
+
+    fn pick<T: Copy, const N: usize>(&mut self, choices: [T; N]) -> T {
+        choices[self.random.usize(..N)]
+    }
+}
+
+/// The value in a form that can be stored, and that hides what a NaN is made of.
+fn observable(value: Expr) -> Expr {
+    match value.ty() {
+        Type::Bool => value.resize_unsigned(Type::I8),
+        Type::F32 | Type::F64 => value.eq(value).select(value, 123.0),
+        _ => value,
+    }
+}
