@@ -5,6 +5,7 @@ mod exec;
 mod icd;
 mod ir;
 mod llvm_wrap;
+mod raster;
 pub mod reflect;
 mod spirv_parse;
 mod translate;

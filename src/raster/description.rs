@@ -1,0 +1,105 @@
+//! What a pipeline fixes: all that its generated code depends on.
+
+use ash::vk;
+
+use super::state::DepthStencil;
+use crate::exec::Cpu;
+use crate::ir::resources::Layout;
+use crate::spirv_parse::Specialization;
+
+/// `maxColorAttachments`.
+pub const MAX_COLOR_ATTACHMENTS: usize = 8;
+/// `maxVertexInputBindings` and `maxVertexInputAttributes`.
+pub const MAX_VERTEX_INPUTS: usize = 32;
+/// `maxClipDistances`, `maxCullDistances` and `maxCombinedClipAndCullDistances`.
+pub const MAX_DISTANCES: usize = 8;
+
+/// All that [`Pipeline::compile`](super::Pipeline::compile) needs.
+pub struct Description<'a> {
+    pub vertex: Shader<'a>,
+    pub fragment: Option<Shader<'a>>,
+    pub layout: &'a Layout,
+    /// What shaders that can observe their subgroup see.
+    pub subgroup_size: u32,
+    pub cpu: Cpu,
+    pub fixed: &'a FixedState,
+}
+
+/// One stage.
+#[derive(Clone, Copy)]
+pub struct Shader<'a> {
+    pub spirv: &'a [u8],
+    pub entry_point: &'a str,
+    pub specialization: &'a Specialization,
+}
+
+/// The state that cannot be dynamic. It can be the key of a cache.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct FixedState {
+    pub attributes: Vec<Attribute>,
+    /// Only its class counts, which is points, lines or triangles: each draw has its own topology.
+    pub topology: vk::PrimitiveTopology,
+    pub polygon_mode: vk::PolygonMode,
+    pub is_last_vertex_provoking: bool,
+    pub clamps_depth: bool,
+    /// Unless the application says otherwise, this is `clamps_depth`.
+    pub skips_depth_clip: bool,
+    pub multisample: Multisample,
+    /// By location. `None` is an unused attachment.
+    pub colors: [Option<ColorOutput>; MAX_COLOR_ATTACHMENTS],
+    pub logic_op: Option<vk::LogicOp>,
+    /// The format of the attachment that has a depth aspect. Without one, this is `UNDEFINED`.
+    pub depth_format: vk::Format,
+    pub has_stencil: bool,
+    /// `None` if any part of it is dynamic: the code then follows each draw's.
+    pub depth_stencil: Option<DepthStencil>,
+}
+
+/// A vertex attribute, with the input rate of its binding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Attribute {
+    pub location: u32,
+    pub binding: u32,
+    pub format: vk::Format,
+    pub offset: u32,
+    /// For an attribute of the instance: how many share an element, or 0 for all.
+    pub divisor: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Multisample {
+    /// 1 or 4, at the standard locations.
+    pub samples: u32,
+    pub mask: u32,
+    /// Whether sample shading is enabled and `minSampleShading × samples` is above 1.
+    pub shades_samples: bool,
+    pub alpha_to_coverage: bool,
+    pub alpha_to_one: bool,
+}
+
+impl Default for Multisample {
+    fn default() -> Self {
+        Self {
+            samples: 1,
+            mask: u32::MAX,
+            shades_samples: false,
+            alpha_to_coverage: false,
+            alpha_to_one: false,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ColorOutput {
+    pub format: vk::Format,
+    pub write_mask: vk::ColorComponentFlags,
+    /// For colour, and for alpha.
+    pub blend: Option<[Blend; 2]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Blend {
+    pub source: vk::BlendFactor,
+    pub destination: vk::BlendFactor,
+    pub op: vk::BlendOp,
+}

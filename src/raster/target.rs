@@ -1,0 +1,55 @@
+//! What a pass draws into.
+
+use ash::vk;
+
+use super::description::MAX_COLOR_ATTACHMENTS;
+
+/// The attachments of one dynamic rendering, or of one subpass.
+#[derive(Clone, Debug, Default)]
+pub struct Target {
+    /// Nothing outside it is read or written. It lies within every attachment.
+    pub area: vk::Rect2D,
+    /// Ignored with multiview. Primitives sent to a layer past these are dropped.
+    pub layers: u32,
+    /// Not 0 for multiview.
+    pub view_mask: u32,
+    pub colors: [Option<Attachment>; MAX_COLOR_ATTACHMENTS],
+    pub depth: Option<Attachment>,
+    pub stencil: Option<Attachment>,
+}
+
+/// Names an attachment of a [`Target`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Slot {
+    Color(usize),
+    Depth,
+    Stencil,
+}
+
+/// The bits of a clear colour's components. A depth (as `f32`) or a stencil value comes first.
+pub type ClearValue = [u32; 4];
+
+#[derive(Clone, Copy, Debug)]
+pub struct Attachment {
+    pub surface: Surface,
+    /// Without one, the contents are loaded.
+    pub clear: Option<ClearValue>,
+    /// Whether the store operation is `DONT_CARE`, so that results need not reach memory.
+    pub is_discarded: bool,
+    /// A surface of the same format with one sample, written as the pass ends. `AVERAGE` of an
+    /// integer format is sample zero.
+    pub resolve: Option<(Surface, vk::ResolveModeFlags)>,
+}
+
+/// One aspect of one level of an image. Pitches are in bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct Surface {
+    /// Of this aspect alone, so never a combined depth and stencil format.
+    pub format: vk::Format,
+    /// Of the first texel of the view's first layer.
+    pub address: u64,
+    pub row_pitch: u64,
+    pub sample_pitch: u64,
+    pub layer_pitch: u64,
+    pub samples: u32,
+}
