@@ -52,7 +52,7 @@ impl Device {
             .queue_priorities(&[1.0])];
         // SAFETY: only what the device has just offered is asked for.
         let (features, device) = unsafe {
-            Features::query(api, physical, version, &extensions, |features| {
+            Features::query(&instance, physical, version, &extensions, |features| {
                 let info = vk::DeviceCreateInfo::default()
                     .queue_create_infos(&queues)
                     .enabled_extension_names(&names)

@@ -45,6 +45,7 @@ pub fn select_driver(manifest: &Path) -> Result<[(&'static str, Option<OsString>
 pub struct Instance {
     pub api: ash::Instance,
     pub extensions: Vec<CString>,
+    entry: ash::Entry,
     _loader: Option<Library>,
 }
 
@@ -72,7 +73,22 @@ impl Instance {
             Some(manifest) => format!("the Vulkan loader cannot start {}", manifest.display()),
             None => "cannot start the driver".to_owned(),
         })?;
-        Ok(Instance { api, extensions, _loader: loader })
+        Ok(Instance { api, extensions, entry, _loader: loader })
+    }
+
+    /// The release (the 239 of 1.3.239) of the Khronos validation layer, if that is active.
+    ///
+    /// # Safety
+    /// `physical` belongs to the instance, and offers `VK_EXT_tooling_info`.
+    pub unsafe fn validation_release(&self, physical: vk::PhysicalDevice) -> Option<u32> {
+        // Older layers answer only to the extension's name for this query, not to the core's.
+        let tooling = ash::ext::tooling_info::Instance::new(&self.entry, &self.api);
+        // SAFETY: the caller's promise.
+        let tools = unsafe { tooling.get_physical_device_tool_properties(physical) }.ok()?;
+        let layer = tools
+            .iter()
+            .find(|tool| tool.layer_as_c_str() == Ok(c"VK_LAYER_KHRONOS_validation"))?;
+        layer.version_as_c_str().ok()?.to_str().ok()?.rsplit('.').next()?.parse().ok()
     }
 }
 

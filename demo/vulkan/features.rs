@@ -4,6 +4,8 @@ use std::ffi::CString;
 
 use ash::{ext, khr, vk};
 
+use super::driver::Instance;
+
 /// What a device offers. The `p_next` pointers inside are stale, and never followed.
 #[derive(Default)]
 pub struct Features {
@@ -31,7 +33,7 @@ impl Features {
     /// # Safety
     /// `physical` belongs to `instance`, and offers `version` (at least 1.1) and `extensions`.
     pub unsafe fn query<T>(
-        instance: &ash::Instance,
+        instance: &Instance,
         physical: vk::PhysicalDevice,
         version: u32,
         extensions: &[CString],
@@ -57,37 +59,44 @@ impl Features {
         if has(khr::index_type_uint8::NAME) || has(ext::index_type_uint8::NAME) {
             chain = chain.push_next(&mut found.index_type);
         }
+        // SAFETY: the caller's promise, and the device has the extension.
+        let layer =
+            has(ext::tooling_info::NAME).then(|| unsafe { instance.validation_release(physical) });
+        // A validation layer reports structures that are newer than itself as errors.
+        let known = layer.flatten().unwrap_or(u32::MAX);
         macro_rules! chain_if_offered {
-            ($($vendor:ident::$extension:ident => $structure:ident,)*) => {$(
+            ($($release:literal $vendor:ident::$extension:ident => $structure:ident,)*) => {$(
                 let mut features = vk::$structure::default();
-                if has($vendor::$extension::NAME) {
+                if has($vendor::$extension::NAME) && $release <= known {
                     chain = chain.push_next(&mut features);
                 }
             )*};
         }
-        // The extensions beyond Vulkan 1.3 whose features change what a shader may do.
+        // The extensions beyond Vulkan 1.3 whose features change what a shader may do, each after
+        // the release of the specification that added it.
         chain_if_offered! {
-            ext::robustness2 => PhysicalDeviceRobustness2FeaturesEXT,
-            ext::shader_atomic_float => PhysicalDeviceShaderAtomicFloatFeaturesEXT,
-            ext::shader_atomic_float2 => PhysicalDeviceShaderAtomicFloat2FeaturesEXT,
-            ext::shader_image_atomic_int64 => PhysicalDeviceShaderImageAtomicInt64FeaturesEXT,
-            khr::cooperative_matrix => PhysicalDeviceCooperativeMatrixFeaturesKHR,
-            khr::maintenance5 => PhysicalDeviceMaintenance5FeaturesKHR,
-            khr::shader_clock => PhysicalDeviceShaderClockFeaturesKHR,
-            khr::shader_expect_assume => PhysicalDeviceShaderExpectAssumeFeaturesKHR,
-            khr::shader_float_controls2 => PhysicalDeviceShaderFloatControls2FeaturesKHR,
-            khr::shader_maximal_reconvergence => PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR,
-            khr::shader_quad_control => PhysicalDeviceShaderQuadControlFeaturesKHR,
-            khr::shader_subgroup_rotate => PhysicalDeviceShaderSubgroupRotateFeaturesKHR,
-            khr::shader_subgroup_uniform_control_flow =>
+            139 ext::robustness2 => PhysicalDeviceRobustness2FeaturesEXT,
+            148 ext::shader_atomic_float => PhysicalDeviceShaderAtomicFloatFeaturesEXT,
+            185 ext::shader_atomic_float2 => PhysicalDeviceShaderAtomicFloat2FeaturesEXT,
+            155 ext::shader_image_atomic_int64 => PhysicalDeviceShaderImageAtomicInt64FeaturesEXT,
+            255 khr::cooperative_matrix => PhysicalDeviceCooperativeMatrixFeaturesKHR,
+            260 khr::maintenance5 => PhysicalDeviceMaintenance5FeaturesKHR,
+            124 khr::shader_clock => PhysicalDeviceShaderClockFeaturesKHR,
+            276 khr::shader_expect_assume => PhysicalDeviceShaderExpectAssumeFeaturesKHR,
+            276 khr::shader_float_controls2 => PhysicalDeviceShaderFloatControls2FeaturesKHR,
+            276 khr::shader_maximal_reconvergence =>
+                PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR,
+            276 khr::shader_quad_control => PhysicalDeviceShaderQuadControlFeaturesKHR,
+            276 khr::shader_subgroup_rotate => PhysicalDeviceShaderSubgroupRotateFeaturesKHR,
+            180 khr::shader_subgroup_uniform_control_flow =>
                 PhysicalDeviceShaderSubgroupUniformControlFlowFeaturesKHR,
-            khr::workgroup_memory_explicit_layout =>
+            168 khr::workgroup_memory_explicit_layout =>
                 PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR,
         }
         // SAFETY: the chains hold only structures that the version or an extension defines.
         unsafe {
-            instance.get_physical_device_properties2(physical, &mut properties);
-            instance.get_physical_device_features2(physical, &mut chain);
+            instance.api.get_physical_device_properties2(physical, &mut properties);
+            instance.api.get_physical_device_features2(physical, &mut chain);
         }
         found.core = chain.features;
         let enabled = enable(&mut chain);

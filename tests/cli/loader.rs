@@ -24,6 +24,19 @@ fn the_manifest_leads_the_loader_to_the_driver() {
 }
 
 #[test]
+fn the_command_is_a_valid_client() {
+    let sandbox = Sandbox::new().with("a.amber", include_str!("../shaders/amber_bindings.amber"));
+    sandbox.run("manifest -o here.json").succeeds();
+    let mut command = sandbox.command("test a.amber --driver here.json");
+    command
+        .env("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation")
+        .env("VK_LOADER_DEBUG", "layer");
+    let report = Finished::of(&mut command).succeeds();
+    assert_has(&report, &["Insert instance layer", "VK_LAYER_KHRONOS_validation", "1 passed"]);
+    assert!(!report.contains("Validation Error"), "{report}");
+}
+
+#[test]
 fn a_manifest_that_leads_nowhere_is_named() {
     let sandbox = Sandbox::new().with("a.comp", DOUBLE).with("bad.json", "{}");
     sandbox.run("run a.comp -b values=1 --driver bad.json").fails(1, &["cannot start", "bad.json"]);
