@@ -148,7 +148,8 @@ fn run_stages(
     let translation = spirv::Options { layout, subgroup_size: compile::DEFAULT_SUBGROUP_SIZE };
     let function = compile::translate(module, entry, &translation)?;
     clock.lap("translate");
-    let function = passes::lower_for(&passes::optimize(&function), machine.target());
+    let function = passes::lower_images(&passes::optimize(&function), &[]);
+    let function = passes::lower_for(&function, machine.target());
     clock.lap("optimize");
 
     compile::with_stack_for(&function, || {

@@ -3,6 +3,7 @@
 pub mod aot;
 mod exec;
 mod icd;
+mod image;
 mod ir;
 mod llvm_wrap;
 mod raster;

@@ -4,8 +4,10 @@ use std::sync::{Mutex, PoisonError};
 
 use rspirv::spirv::ExecutionModel;
 
-use super::passes::{llvm_passes, lower_for, optimize};
+use super::image::Variants;
+use super::passes::{llvm_passes, lower_for, lower_images, optimize};
 use super::{Cpu, FloatState, Kernel};
+use crate::image;
 use crate::ir::resources::Layout;
 use crate::ir::{self, Function};
 use crate::llvm_wrap::{self, Code, FileType, TargetMachine};
@@ -60,6 +62,21 @@ pub fn compile_compute(shader: &ComputeShader) -> Result<Kernel, CompileError> {
 /// Compiles an optimised function, at the fastest width unless `lanes` is given. The thread must be
 /// in a [`FloatState`].
 pub fn compile(
+    function: &Function,
+    name: &str,
+    cpu: Cpu,
+    lanes: Option<u32>,
+) -> Result<Kernel, CompileError> {
+    let sites = image::lower::sites(function);
+    if sites.is_empty() {
+        return generate(function, name, cpu, lanes);
+    }
+    let general = generate(&lower_images(function, &[]), name, cpu, lanes)?;
+    Ok(general.with_variants(Variants::new(function, sites, name, cpu, lanes)))
+}
+
+/// Like [`compile`], for a function with no image operations left.
+pub(super) fn generate(
     function: &Function,
     name: &str,
     cpu: Cpu,

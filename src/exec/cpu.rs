@@ -18,7 +18,7 @@ pub enum CpuError {
 }
 
 /// A CPU that the host can run code for. Choosing one does not start LLVM.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Cpu {
     Native,
     Level(&'static str),

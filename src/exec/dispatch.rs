@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Kernel, Pool, Scratch};
+use super::{CompileError, Kernel, Pool, Scratch};
 use crate::ir::resources::Dispatch;
 
 /// Runs `context.group_count` workgroups whose ids start at `base`, x fastest.
@@ -11,6 +11,33 @@ use crate::ir::resources::Dispatch;
 /// The spans in `context` must be alive and laid out as the kernel's layout says. Nothing else may
 /// use `scratch`, which must have been made for `pool`. The thread must be in a `FloatState`.
 pub unsafe fn dispatch(
+    pool: &Pool,
+    scratch: &Scratch,
+    kernel: &Kernel,
+    context: &Dispatch,
+    base: [u32; 3],
+) -> Result<(), CompileError> {
+    let invocations = workgroups(context.group_count).saturating_mul(kernel.invocations().into());
+    let run = |best: &Kernel, callee| {
+        let mut context = *context;
+        context.resources.callee = callee;
+        let is_short = best.scratch_bytes() > scratch.part_bytes();
+        let larger = is_short.then(|| Scratch::new(pool, best.scratch_bytes()));
+        let (kernel, scratch) = match &larger {
+            None => (best, scratch),
+            Some(Ok(larger)) => (best, larger),
+            Some(Err(_)) => (kernel, scratch),
+        };
+        // SAFETY: the caller's promise.
+        unsafe { run_workgroups(pool, scratch, kernel, &context, base) }
+    };
+    // SAFETY: the caller's promise.
+    unsafe { kernel.with_best_code(&context.resources, invocations, run) }
+}
+
+/// # Safety
+/// As for [`dispatch`].
+unsafe fn run_workgroups(
     pool: &Pool,
     scratch: &Scratch,
     kernel: &Kernel,

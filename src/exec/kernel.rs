@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+use super::CompileError;
+use super::image::Variants;
+use crate::ir::resources::{Callee, Resources};
 use crate::ir::{Function, Op};
 use crate::llvm_wrap::Code;
 
@@ -13,6 +16,8 @@ pub struct Kernel {
     scratch_bytes: usize,
     invocations: u32,
     cost: Option<u32>,
+    /// Present if it uses images.
+    variants: Option<Box<Variants>>,
 }
 
 impl Kernel {
@@ -29,6 +34,35 @@ impl Kernel {
             scratch_bytes: scratch_bytes as usize,
             invocations: function.invocations,
             cost,
+            variants: None,
+        }
+    }
+
+    pub(super) fn with_variants(self, variants: Variants) -> Self {
+        Self { variants: Some(Box::new(variants)), ..self }
+    }
+
+    /// Hands `run` the best code there is for these descriptors, which may need more scratch memory
+    /// than this, and the `Callee` that its context must hold. That is good until `run` returns.
+    /// An error means that some image operations were not done.
+    ///
+    /// # Safety
+    /// The sets in `resources` must be alive, and `run` must use the same. The thread is in a
+    /// `FloatState`.
+    pub unsafe fn with_best_code(
+        &self,
+        resources: &Resources,
+        invocations: u64,
+        run: impl FnOnce(&Self, Callee),
+    ) -> Result<(), CompileError> {
+        let Some(variants) = &self.variants else {
+            run(self, Callee::default());
+            return Ok(());
+        };
+        // SAFETY: the caller's promise.
+        unsafe {
+            variants
+                .run(resources, invocations, |variant, callee| run(variant.unwrap_or(self), callee))
         }
     }
 

@@ -5,6 +5,7 @@ pub mod compile;
 mod cpu;
 mod dispatch;
 mod float_state;
+pub mod image;
 mod kernel;
 pub mod passes;
 mod pool;

@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::sync::LazyLock;
 
+use crate::image;
 use crate::ir::passes::{Native, contract, lower, promote, split_locals, sweep, unroll};
 use crate::ir::{Function, verify};
 use crate::llvm_wrap::{Architecture, Target};
@@ -19,6 +20,12 @@ pub fn optimize(function: &Function) -> Function {
         function = to_values(&after("unroll", unrolled));
     }
     after("contract", sweep(contract(&function)))
+}
+
+/// Inlines the image operations whose states are known, and makes calls of the others. It comes
+/// after contraction, so every choice of states gives the same bits.
+pub fn lower_images(function: &Function, known: &[Option<image::lower::States>]) -> Function {
+    after("images", sweep(promote(&image::lower::lower(function, known))))
 }
 
 /// Leaves only operations that `target` has.

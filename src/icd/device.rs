@@ -21,7 +21,9 @@ pub struct Device {
     pub enabled: Enabled,
     pub progress: Arc<Progress>,
     pub addresses: Arc<AddressTable>,
-    /// By family and index. Only they hold the pool, so its threads end with the last device.
+    /// Only devices and their queues hold it, so its threads end with the last device.
+    pub pool: Arc<Pool>,
+    /// By family and index.
     queues: Vec<Vec<Shared<Queue>>>,
 }
 
@@ -62,6 +64,7 @@ pub fn create(
         enabled,
         progress: Arc::default(),
         addresses: Arc::default(),
+        pool: pool.clone(),
         queues: vec![Vec::new(); QUEUE_FAMILIES.len()],
     };
     for request in info.queues().iter() {

@@ -10,6 +10,7 @@ use super::command::{buffer as command_buffer, record};
 use super::descriptor::{layout, pool, update};
 use super::device::{self, destroy_child};
 use super::ffi::{Named, erase, trampoline};
+use super::image::{self, commands as image_commands, formats, host_copy, sampler, view};
 use super::physical_device::{self, features, properties};
 use super::pipeline::{self, cache, shader};
 use super::{
@@ -118,8 +119,8 @@ static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkCreateDevice => device::create,
         PFN_vkEnumerateDeviceExtensionProperties => physical_device::enumerate_extensions,
         PFN_vkEnumerateDeviceLayerProperties => physical_device::enumerate_none,
-        PFN_vkGetPhysicalDeviceFormatProperties => missing::get_format_properties,
-        PFN_vkGetPhysicalDeviceImageFormatProperties => missing::get_image_format_properties,
+        PFN_vkGetPhysicalDeviceFormatProperties => formats::get_properties,
+        PFN_vkGetPhysicalDeviceImageFormatProperties => formats::get_image_properties,
         PFN_vkGetPhysicalDeviceSparseImageFormatProperties => missing::get_sparse_format_properties,
     }
     PhysicalDevice, Core(vk::API_VERSION_1_1) {
@@ -137,9 +138,9 @@ static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkGetPhysicalDeviceExternalSemaphoreProperties | khr::external_semaphore_capabilities =>
             physical_device::get_external_sync,
         PFN_vkGetPhysicalDeviceFormatProperties2 | khr::get_physical_device_properties2 =>
-            missing::get_format_properties2,
+            formats::get_properties2,
         PFN_vkGetPhysicalDeviceImageFormatProperties2 | khr::get_physical_device_properties2 =>
-            missing::get_image_format_properties2,
+            formats::get_image_properties2,
         PFN_vkGetPhysicalDeviceSparseImageFormatProperties2
             | khr::get_physical_device_properties2 => missing::get_sparse,
     }
@@ -224,20 +225,20 @@ static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkCmdCopyQueryPoolResults => record::copy_query_pool_results,
         PFN_vkCmdPushConstants => record::push_constants,
         PFN_vkCmdExecuteCommands => record::execute_commands,
-        PFN_vkBindImageMemory => missing::bind_image(..),
-        PFN_vkGetImageMemoryRequirements => missing::get(..),
+        PFN_vkBindImageMemory => image::bind,
+        PFN_vkGetImageMemoryRequirements => image::get_requirements,
         PFN_vkGetImageSparseMemoryRequirements => missing::get_sparse,
         PFN_vkQueueBindSparse => missing::bind_sparse,
-        PFN_vkCreateBufferView => missing::create,
-        PFN_vkDestroyBufferView => missing::destroy,
-        PFN_vkCreateImage => missing::create,
-        PFN_vkDestroyImage => missing::destroy,
-        PFN_vkGetImageSubresourceLayout => missing::get(..),
-        PFN_vkCreateImageView => missing::create,
-        PFN_vkDestroyImageView => missing::destroy,
+        PFN_vkCreateBufferView => view::create_buffer_view,
+        PFN_vkDestroyBufferView => destroy_child::<view::BufferView>,
+        PFN_vkCreateImage => image::create,
+        PFN_vkDestroyImage => destroy_child::<image::Image>,
+        PFN_vkGetImageSubresourceLayout => image::get_subresource_layout,
+        PFN_vkCreateImageView => view::create_image_view,
+        PFN_vkDestroyImageView => destroy_child::<view::ImageView>,
         PFN_vkCreateGraphicsPipelines => missing::create_graphics_pipelines,
-        PFN_vkCreateSampler => missing::create,
-        PFN_vkDestroySampler => missing::destroy,
+        PFN_vkCreateSampler => sampler::create,
+        PFN_vkDestroySampler => destroy_child::<sampler::Sampler>,
         PFN_vkCreateFramebuffer => missing::create,
         PFN_vkDestroyFramebuffer => missing::destroy,
         PFN_vkCreateRenderPass => missing::create,
@@ -258,14 +259,14 @@ static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkCmdDrawIndexed => missing::record_drawing_command(..),
         PFN_vkCmdDrawIndirect => missing::record_drawing_command(..),
         PFN_vkCmdDrawIndexedIndirect => missing::record_drawing_command(..),
-        PFN_vkCmdCopyImage => missing::record_image_command(..),
-        PFN_vkCmdBlitImage => missing::record_image_command(..),
-        PFN_vkCmdCopyBufferToImage => missing::record_image_command(..),
-        PFN_vkCmdCopyImageToBuffer => missing::record_image_command(..),
-        PFN_vkCmdClearColorImage => missing::record_image_command(..),
-        PFN_vkCmdClearDepthStencilImage => missing::record_image_command(..),
+        PFN_vkCmdCopyImage => image_commands::copy_image,
+        PFN_vkCmdBlitImage => image_commands::blit_image,
+        PFN_vkCmdCopyBufferToImage => image_commands::copy_buffer_to_image,
+        PFN_vkCmdCopyImageToBuffer => image_commands::copy_image_to_buffer,
+        PFN_vkCmdClearColorImage => image_commands::clear_color_image,
+        PFN_vkCmdClearDepthStencilImage => image_commands::clear_depth_stencil_image,
         PFN_vkCmdClearAttachments => missing::record_drawing_command(..),
-        PFN_vkCmdResolveImage => missing::record_image_command(..),
+        PFN_vkCmdResolveImage => image_commands::resolve_image,
         PFN_vkCmdBeginRenderPass => missing::record_drawing_command(..),
         PFN_vkCmdNextSubpass => missing::record_drawing_command(..),
         PFN_vkCmdEndRenderPass => missing::record_drawing_command(..),
@@ -287,8 +288,8 @@ static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkUpdateDescriptorSetWithTemplate | khr::descriptor_update_template =>
             update::update_with_template,
         PFN_vkGetDescriptorSetLayoutSupport | khr::maintenance3 => layout::get_support,
-        PFN_vkBindImageMemory2 | khr::bind_memory2 => missing::bind_image(..),
-        PFN_vkGetImageMemoryRequirements2 | khr::get_memory_requirements2 => missing::get(..),
+        PFN_vkBindImageMemory2 | khr::bind_memory2 => image::bind2,
+        PFN_vkGetImageMemoryRequirements2 | khr::get_memory_requirements2 => image::get_requirements2,
         PFN_vkGetImageSparseMemoryRequirements2 | khr::get_memory_requirements2 =>
             missing::get_sparse,
         PFN_vkCreateSamplerYcbcrConversion => missing::create,
@@ -326,11 +327,11 @@ static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkCmdCopyBuffer2 | khr::copy_commands2 => record::copy_buffer2,
         PFN_vkGetDeviceBufferMemoryRequirements | khr::maintenance4 =>
             buffer::get_device_requirements,
-        PFN_vkCmdCopyImage2 | khr::copy_commands2 => missing::record_image_command(..),
-        PFN_vkCmdCopyBufferToImage2 | khr::copy_commands2 => missing::record_image_command(..),
-        PFN_vkCmdCopyImageToBuffer2 | khr::copy_commands2 => missing::record_image_command(..),
-        PFN_vkCmdBlitImage2 | khr::copy_commands2 => missing::record_image_command(..),
-        PFN_vkCmdResolveImage2 | khr::copy_commands2 => missing::record_image_command(..),
+        PFN_vkCmdCopyImage2 | khr::copy_commands2 => image_commands::copy_image2,
+        PFN_vkCmdCopyBufferToImage2 | khr::copy_commands2 => image_commands::copy_buffer_to_image2,
+        PFN_vkCmdCopyImageToBuffer2 | khr::copy_commands2 => image_commands::copy_image_to_buffer2,
+        PFN_vkCmdBlitImage2 | khr::copy_commands2 => image_commands::blit_image2,
+        PFN_vkCmdResolveImage2 | khr::copy_commands2 => image_commands::resolve_image2,
         PFN_vkCmdBeginRendering => missing::record_drawing_command(..),
         PFN_vkCmdEndRendering => missing::record_drawing_command(..),
         PFN_vkCmdSetCullMode => missing::set_drawing_state(..),
@@ -349,7 +350,7 @@ static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkCmdSetDepthBiasEnable => missing::set_drawing_state(..),
         PFN_vkCmdSetPrimitiveRestartEnable => missing::set_drawing_state(..),
         PFN_vkGetDeviceImageMemoryRequirements | khr::maintenance4 =>
-            missing::get_device_image_requirements,
+            image::get_device_requirements,
         PFN_vkGetDeviceImageSparseMemoryRequirements | khr::maintenance4 => missing::get_sparse,
     }
     Instance, Extension(ext::debug_utils::NAME) {
@@ -369,6 +370,13 @@ static ENTRY_POINTS: &[EntryPoint] = entry_points! {
     }
     Device, Extension(ext::external_memory_host::NAME) {
         PFN_vkGetMemoryHostPointerPropertiesEXT => memory::get_host_pointer_properties,
+    }
+    Device, Extension(ext::host_image_copy::NAME) {
+        PFN_vkCopyMemoryToImageEXT => host_copy::copy_memory_to_image,
+        PFN_vkCopyImageToMemoryEXT => host_copy::copy_image_to_memory,
+        PFN_vkCopyImageToImageEXT => host_copy::copy_image_to_image,
+        PFN_vkTransitionImageLayoutEXT => host_copy::transition_layouts,
+        PFN_vkGetImageSubresourceLayout2EXT => image::get_subresource_layout2(..),
     }
     Device, Extension(khr::push_descriptor::NAME) {
         PFN_vkCmdPushDescriptorSetKHR => record::push_descriptor_set,

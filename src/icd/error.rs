@@ -21,6 +21,10 @@ pub enum Error {
     Feature(String),
     #[error("Softlane does not support {0} yet")]
     Missing(&'static str),
+    #[error("Softlane does not support the format {0:?} for this")]
+    Format(vk::Format),
+    #[error("the image has more than {0} texels, counting its levels, layers, samples and padding")]
+    ImageSize(u64),
     #[error("queue family {family} does not have {count} queues")]
     Queues { family: u32, count: u32 },
     #[error("out of memory for {0}: {1}")]
@@ -56,7 +60,10 @@ impl Error {
             Self::Compile(error) if error.is_out_of_memory() => {
                 vk::Result::ERROR_OUT_OF_HOST_MEMORY
             }
-            Self::DeviceMemory(..) | Self::Limit { .. } => vk::Result::ERROR_OUT_OF_DEVICE_MEMORY,
+            Self::Format(_) => vk::Result::ERROR_FORMAT_NOT_SUPPORTED,
+            Self::DeviceMemory(..) | Self::ImageSize(_) | Self::Limit { .. } => {
+                vk::Result::ERROR_OUT_OF_DEVICE_MEMORY
+            }
             Self::Import => vk::Result::ERROR_INVALID_EXTERNAL_HANDLE,
             Self::Module(_) | Self::Compile(_) | Self::Usage(_) | Self::Internal(_) => {
                 vk::Result::ERROR_UNKNOWN

@@ -1,6 +1,6 @@
-//! The commands of Vulkan 1.3 for what the driver cannot do: images, drawing and sparse memory.
+//! The commands of Vulkan 1.3 for what the driver cannot do: drawing and sparse memory.
 //!
-//! No format has any feature, and creating an object that is missing fails with a message. Most of
+//! Creating an object that is missing fails with a message. Most of
 //! the other commands need such an object, so no valid program reaches them.
 
 use ash::vk;
@@ -8,7 +8,7 @@ use ash::vk;
 use super::command::CommandBuffer;
 use super::device::Device;
 use super::error::{Error, Result};
-use super::ffi::{Allocator, Capacity, Count, Enumeration, Out, OutList, Output, Ref, Unused};
+use super::ffi::{Allocator, Capacity, Count, Enumeration, Out, OutList, Ref, Unused};
 use super::physical_device::PhysicalDevice;
 use super::queue::Queue;
 
@@ -26,12 +26,8 @@ macro_rules! missing {
 }
 
 missing! {
-    BufferView: "buffer views",
     Framebuffer: "framebuffers",
-    Image: "images",
-    ImageView: "image views",
     RenderPass: "render passes",
-    Sampler: "samplers",
     SamplerYcbcrConversion: "Y'CbCr conversions",
 }
 
@@ -60,24 +56,8 @@ pub fn create_graphics_pipelines(
     Err(Error::Missing("graphics pipelines"))
 }
 
-pub fn bind_image(_: Ref<Device>) -> Result<()> {
-    Err(Error::Missing(vk::Image::WHAT))
-}
-
 /// Asks about an object that cannot exist.
 pub fn get(_: Ref<Device>) {}
-
-pub fn get_device_image_requirements(
-    _: Ref<Device>,
-    _: Unused<*const vk::DeviceImageMemoryRequirements>,
-    out: Output<vk::MemoryRequirements2>,
-) {
-    out.set(vk::MemoryRequirements2::default());
-}
-
-pub fn record_image_command(commands: Ref<CommandBuffer>) {
-    commands.record_with(|_| Err(Error::Missing(vk::Image::WHAT)));
-}
 
 pub fn record_drawing_command(commands: Ref<CommandBuffer>) {
     commands.record_with(|_| Err(Error::Missing("drawing")));
@@ -85,45 +65,6 @@ pub fn record_drawing_command(commands: Ref<CommandBuffer>) {
 
 /// Only a draw could tell that the state has changed.
 pub fn set_drawing_state(_: Ref<CommandBuffer>) {}
-
-pub fn get_format_properties(
-    _: Ref<PhysicalDevice>,
-    _: Unused<vk::Format>,
-    out: Out<vk::FormatProperties>,
-) {
-    out.set(vk::FormatProperties::default());
-}
-
-pub fn get_format_properties2(
-    _: Ref<PhysicalDevice>,
-    _: Unused<vk::Format>,
-    out: Output<vk::FormatProperties2>,
-) {
-    out.set(vk::FormatProperties2::default());
-    out.set_next(vk::FormatProperties3::default());
-}
-
-pub fn get_image_format_properties(
-    _: Ref<PhysicalDevice>,
-    _: Unused<vk::Format>,
-    _: Unused<vk::ImageType>,
-    _: Unused<vk::ImageTiling>,
-    _: Unused<vk::ImageUsageFlags>,
-    _: Unused<vk::ImageCreateFlags>,
-    out: Out<vk::ImageFormatProperties>,
-) -> vk::Result {
-    out.set(vk::ImageFormatProperties::default());
-    vk::Result::ERROR_FORMAT_NOT_SUPPORTED
-}
-
-pub fn get_image_format_properties2(
-    _: Ref<PhysicalDevice>,
-    _: Unused<*const vk::PhysicalDeviceImageFormatInfo2>,
-    out: Output<vk::ImageFormatProperties2>,
-) -> vk::Result {
-    out.set(vk::ImageFormatProperties2::default());
-    vk::Result::ERROR_FORMAT_NOT_SUPPORTED
-}
 
 #[expect(clippy::too_many_arguments, reason = "the prototype is Vulkan's")]
 pub fn get_sparse_format_properties(

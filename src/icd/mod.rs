@@ -13,6 +13,7 @@ mod error;
 mod extensions;
 mod ffi;
 mod host_memory;
+mod image;
 mod instance;
 mod loader;
 mod memory;

@@ -168,13 +168,10 @@ impl Runner {
 
     /// The caller notifies of the fence.
     fn run(&self, Submission { batches, fence, scratch }: Submission) {
-        let work = || batches.into_iter().for_each(|batch| self.run_batch(batch, &scratch));
-        if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(work)) {
-            debug_utils::report(
-                Some(&self.messengers),
-                "the device is lost",
-                &panic_error(&*payload),
-            );
+        let work = || batches.into_iter().try_for_each(|batch| self.run_batch(batch, &scratch));
+        let outcome = panic::catch_unwind(AssertUnwindSafe(work));
+        if let Err(error) = outcome.unwrap_or_else(|payload| Err(panic_error(&*payload))) {
+            debug_utils::report(Some(&self.messengers), "the device is lost", &error);
             self.progress.lose();
         }
         if let Some(fence) = fence {
@@ -182,21 +179,22 @@ impl Runner {
         }
     }
 
-    fn run_batch(&self, batch: Batch, scratch: &Scratch) {
+    fn run_batch(&self, batch: Batch, scratch: &Scratch) -> Result<()> {
         let ready = || batch.waits.iter().all(TimePoint::is_reached);
         if self.progress.wait(u64::MAX, ready) != vk::Result::SUCCESS {
-            return;
+            return Ok(());
         }
         for recording in batch.recordings {
             let mut replay =
                 Replay::new(&self.pool, scratch, &self.progress, self.addresses.span());
             // SAFETY: the application keeps what a pending command buffer uses alive and ordered.
             // The scratch is this queue's, and both callers are in a `FloatState`.
-            unsafe { replay.run(&recording) };
+            unsafe { replay.run(&recording) }?;
         }
         if !batch.signals.is_empty() {
             batch.signals.iter().for_each(TimePoint::signal);
             self.progress.notify();
         }
+        Ok(())
     }
 }

@@ -20,6 +20,7 @@ pub mod analysis;
 mod builder;
 pub mod evaluate;
 mod expr;
+pub mod image;
 #[cfg(test)]
 pub mod interpret;
 pub mod maths;

@@ -1,6 +1,7 @@
 //! The types and operations of the IR. `evaluate` gives the arithmetic ones their exact meaning.
 
 use super::Value;
+use super::image::ImageOp;
 
 /// A scalar type. Integers have no sign, addresses are `I64`, and a half float is its `I16` bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -106,6 +107,13 @@ pub enum Op {
     /// An `I64` counter that never runs backwards.
     Clock,
 
+    /// (descriptors, operands): see [`ImageOp`]. It is lowered before code is generated.
+    Image(ImageOp),
+    /// (`I32` words): hands a vector to the context's `Callee`, which may access any buffer.
+    Call,
+    /// (image operation or call): one of its four `I32` results, which follow it at once.
+    Result(u8),
+
     /// (condition): an `I64` with a bit for each active lane where it holds.
     Ballot,
     /// (value, `I32` lane): that lane's value, or 0 if it is inactive. The lane number wraps.
@@ -149,7 +157,10 @@ impl Op {
     /// Whether it must run even if its result is unused.
     pub fn has_effect(self) -> bool {
         use Op::*;
-        matches!(self, Set | Store(_) | Atomic(..) | Fence(_) | Barrier)
+        match self {
+            Image(op) => op.action.has_effect(),
+            _ => matches!(self, Set | Store(_) | Atomic(..) | Fence(_) | Barrier | Call),
+        }
     }
 
     /// Whether its result may be used anywhere after it, whatever region it stands in.
@@ -183,6 +194,9 @@ impl Op {
             Op::Nop | Op::Const(_) | Op::Input(_) | Op::Convert(Convert::Bitcast) | Op::Phi => 0,
             Op::Block | Op::Else | Op::End | Op::Exit(_) => 0,
             Op::Unary(Unary::Sqrt) | Op::Binary(FDiv) | Op::Load(_) | Op::Store(_) => 4,
+            Op::Image(op) if op.action.has_sampler() => 60,
+            Op::Image(_) => 12,
+            Op::Call => 200,
             Op::Binary(UDiv | SDiv | URem | SRem) | Op::Scan(..) | Op::Atomic(..) => 12,
             _ => 1,
         }

@@ -1,6 +1,10 @@
 //! How shaders reach what is bound: the memory layouts that the driver fills and generated code reads.
 
+use std::mem::offset_of;
+
 use ash::vk;
+
+use super::{Expr, Pointer, Type};
 
 /// `maxBoundDescriptorSets`.
 pub const MAX_SETS: usize = 8;
@@ -8,6 +12,11 @@ pub const MAX_SETS: usize = 8;
 pub const MAX_PUSH_CONSTANT_BYTES: usize = 256;
 /// The largest [`Span`]. The gap below 2^32 keeps an index that wraps inside a vector outside it.
 pub const MAX_SPAN_BYTES: u32 = u32::MAX - 0xFFFF;
+
+/// Every descriptor starts at a multiple of this.
+pub const DESCRIPTOR_ALIGNMENT: u32 = 16;
+/// The levels of the largest image.
+pub const MAX_LEVELS: usize = 15;
 
 /// Bytes that a shader may reach. All zeros is the empty span, which is also a null descriptor.
 ///
@@ -22,6 +31,73 @@ pub struct Span {
     pub size: u32,
 }
 
+/// The descriptor of an image view or a texel buffer. All zeros is the null descriptor.
+#[repr(C, align(16))]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ImageDescriptor {
+    /// The host address of the first texel.
+    pub base: u64,
+    /// How far accesses may reach: in bytes, or for a view too large for a [`Span`], in texels.
+    pub size: u32,
+    /// The bits of the view's state, which only the `image` module understands.
+    pub state: u32,
+    /// Of the first level. The samples of a multisampled image are its depth.
+    pub extent: [u32; 3],
+    pub layers: u32,
+    pub levels: u32,
+    /// In texels, as are the rest.
+    pub row_padding: u32,
+    pub layer_pitch: u32,
+    pub level_offsets: [u32; MAX_LEVELS],
+}
+
+impl ImageDescriptor {
+    /// The extent of a level of the view whose descriptor is there.
+    pub fn extent_at<'b>(descriptor: &Pointer<'b>, level: Expr<'b>) -> [Expr<'b>; 3] {
+        [0, 4, 8].map(|axis| {
+            let side = descriptor.offset(offset_of!(Self, extent) as u32 + axis).load(Type::I32);
+            if level.constant() == Some(0) { side } else { (side >> level).smax(1) }
+        })
+    }
+}
+
+/// The descriptor of a sampler. That of a combined image sampler is the image's, then this.
+#[repr(C, align(16))]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SamplerDescriptor {
+    /// The bits of the sampler's state, which only the `image` module understands.
+    pub state: u32,
+    pub lod_bias: f32,
+    pub min_lod: f32,
+    pub max_lod: f32,
+    /// The bits of each component.
+    pub border: [u32; 4],
+    pub max_anisotropy: f32,
+}
+
+/// What `Op::Call` calls, and a pointer that only that function uses.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Callee {
+    /// Takes the context, the frame, and a bit for each active lane.
+    pub function: Option<unsafe extern "C" fn(*const Resources, *mut CallFrame, u64)>,
+    pub data: usize,
+}
+
+/// The operands and results of an `Op::Call`, each with a word for every lane.
+#[repr(C)]
+pub struct CallFrame {
+    pub results: [CallRow; 4],
+    pub words: [CallRow; Self::MAX_WORDS],
+}
+
+impl CallFrame {
+    pub const MAX_WORDS: usize = 20;
+}
+
+/// As long as the widest vector.
+pub type CallRow = [u32; 64];
+
 /// Everything bound at one bind point.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
@@ -32,6 +108,8 @@ pub struct Resources {
     pub dynamic: [Span; MAX_SETS],
     /// An array of [`Span`]. A buffer device address is `slot << 32 | offset`; slot 0 is empty.
     pub allocations: Span,
+    /// Set for code that calls.
+    pub callee: Callee,
     /// Bytes never pushed are zero.
     pub push_constants: [u8; MAX_PUSH_CONSTANT_BYTES],
 }
@@ -42,6 +120,7 @@ impl Default for Resources {
             sets: Default::default(),
             dynamic: Default::default(),
             allocations: Span::default(),
+            callee: Callee::default(),
             push_constants: [0; MAX_PUSH_CONSTANT_BYTES],
         }
     }
@@ -88,8 +167,14 @@ pub struct Binding {
 
 /// The bytes from one descriptor of this type to the next.
 pub fn descriptor_size(ty: vk::DescriptorType) -> u32 {
-    match ty {
-        vk::DescriptorType::INLINE_UNIFORM_BLOCK => 1,
-        _ => size_of::<Span>() as u32,
-    }
+    use vk::DescriptorType as D;
+    let bytes = match ty {
+        D::INLINE_UNIFORM_BLOCK => 1,
+        D::SAMPLER => size_of::<SamplerDescriptor>(),
+        D::COMBINED_IMAGE_SAMPLER => size_of::<ImageDescriptor>() + size_of::<SamplerDescriptor>(),
+        D::SAMPLED_IMAGE | D::STORAGE_IMAGE | D::INPUT_ATTACHMENT => size_of::<ImageDescriptor>(),
+        D::UNIFORM_TEXEL_BUFFER | D::STORAGE_TEXEL_BUFFER => size_of::<ImageDescriptor>(),
+        _ => size_of::<Span>(),
+    };
+    bytes as u32
 }

@@ -106,6 +106,12 @@ fn is_well_typed(function: &Function, regions: &Regions, value: Value) -> bool {
         (Op::Atomic(Space::Buffer | Space::Shared, atomic, _), &[a, b, ..]) => {
             a == ty && b == ty && ty.bits() >= 32 && is_atomic(atomic, ty)
         }
+        (Op::Image(_), [I64, I64, I32, I32, words @ ..]) | (Op::Call, words) => {
+            ty == Void && words.iter().all(|&word| word == I32)
+        }
+        (Op::Result(0..4), [Void]) => {
+            ty == I32 && matches!(function[inst.args[0]].op, Op::Image(_) | Op::Call)
+        }
         (Op::Ballot, [Bool]) => ty == I64 && has_subgroups,
         (Op::Shuffle, &[a, I32]) => a == ty && has_subgroups,
         (Op::Scan(op, _), &[a]) => {

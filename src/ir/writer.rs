@@ -302,6 +302,9 @@ impl Writer {
         }
         match op {
             Op::Store(access) => self.changed[access.space as usize] = value,
+            Op::Image(_) | Op::Call if op.has_effect() => {
+                self.changed[Space::Buffer as usize] = value
+            }
             Op::Local(_) => self.changed[Space::Private as usize] = value,
             Op::Loop | Op::Atomic(..) | Op::Fence(_) | Op::Barrier => self.changed = [value; 4],
             Op::Load(Access { volatile: true, .. }) => self.changed = [value; 4],

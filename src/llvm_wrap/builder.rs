@@ -83,6 +83,15 @@ impl<'m> Builder<'m> {
         self.annotate(branch, "prof", &mut [name, weight(1000), weight(1)]);
     }
 
+    /// Calls the C function at an address. It returns nothing.
+    pub fn call(&self, function: Value<'m>, args: &[Value<'m>]) {
+        let (types, count): (Vec<_>, _) =
+            (args.iter().map(|arg| arg.ty()).collect(), args.len() as u32);
+        let void = llvm!(LLVMVoidTypeInContext(self.module.context));
+        let ty = llvm!(LLVMFunctionType(void, Type::list(&types), count, 0));
+        llvm!(LLVMBuildCall2(self.raw, ty, function.0, Value::list(args), count, UNNAMED));
+    }
+
     pub fn ret(&self) {
         llvm!(LLVMBuildRetVoid(self.raw));
     }

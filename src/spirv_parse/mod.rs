@@ -37,7 +37,7 @@ pub use error::{Error, Problem};
 pub use functions::{Block, Function};
 pub use instruction::Instruction;
 pub use interface::{EntryPoint, Global};
-pub use types::{MatrixLayout, Scalar, Type, TypeId, TypeKind};
+pub use types::{Image, MatrixLayout, Scalar, Type, TypeId, TypeKind};
 
 /// A SPIR-V `<id>`. No instruction defines 0.
 pub type Id = u32;

@@ -1,6 +1,6 @@
 //! Commands as typed values: `record` makes them from Vulkan calls, and `replay` runs them.
 //!
-//! A queue finishes each command before it starts the next, so barriers record nothing.
+//! A queue finishes each command before it starts the next, so barriers have nothing to wait for.
 
 pub mod buffer;
 pub mod record;
@@ -18,6 +18,7 @@ use super::descriptor::DescriptorSet;
 use super::ffi::Shared;
 use super::query::{QueryPool, Request};
 use super::sync::Event;
+use crate::exec::image::transfer::Transfer;
 use crate::exec::{self, Kernel, Region, transfer};
 use crate::ir::resources::Span;
 
@@ -55,6 +56,8 @@ pub enum Command {
         target: Region,
         bytes: Box<[u8]>,
     },
+    /// One region of an image command.
+    Transfer(Box<Transfer>),
     SetEvent {
         event: Shared<Event>,
         signaled: bool,
@@ -107,6 +110,9 @@ impl Command {
             Self::DispatchIndirect { kernel, .. } => running(kernel, Needs::UNBOUNDED),
             Self::Copy { target, .. } | Self::Fill { target, .. } | Self::Update { target, .. } => {
                 costing(transfer::cost(target.len()))
+            }
+            Self::Transfer(transfer) => {
+                Needs { scratch_bytes: transfer.scratch_bytes(), ..costing(transfer.cost()) }
             }
             Self::ResetQueries { queries, .. } => costing(queries.len() as u64),
             Self::WaitEvent(_) | Self::CopyQueryResults { .. } => costing(Needs::UNBOUNDED),

@@ -13,6 +13,7 @@ use crate::icd::descriptor::update::{self, UpdateTemplate};
 use crate::icd::descriptor::{DescriptorSet, PipelineLayout};
 use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{Count, Data, List, Objects, Opaque, Ref, Shared, Unused, Valid, members};
+use crate::icd::image;
 use crate::icd::pipeline::Pipeline;
 use crate::icd::query::{QueryPool, Request};
 use crate::icd::sync::Event;
@@ -211,7 +212,7 @@ pub fn update_buffer(
 
 #[expect(clippy::too_many_arguments, reason = "the prototype is Vulkan's")]
 pub fn pipeline_barrier(
-    _: Ref<CommandBuffer>,
+    commands: Ref<CommandBuffer>,
     _source: Unused<vk::PipelineStageFlags>,
     _target: Unused<vk::PipelineStageFlags>,
     _: Unused<vk::DependencyFlags>,
@@ -220,11 +221,14 @@ pub fn pipeline_barrier(
     _: Count,
     _: List<vk::BufferMemoryBarrier>,
     _: Count,
-    _: List<vk::ImageMemoryBarrier>,
+    images: List<vk::ImageMemoryBarrier>,
 ) {
+    image::commands::barriers(&commands, images);
 }
 
-pub fn pipeline_barrier2(_: Ref<CommandBuffer>, _: Valid<vk::DependencyInfo>) {}
+pub fn pipeline_barrier2(commands: Ref<CommandBuffer>, info: Valid<vk::DependencyInfo>) {
+    image::commands::barriers2(&commands, info);
+}
 
 /// The scope makes no difference: all earlier commands have finished.
 pub fn set_event<Scope>(commands: Ref<CommandBuffer>, event: Ref<Event>, _: Unused<Scope>) {
@@ -247,18 +251,20 @@ pub fn wait_events(
     _: Count,
     _: List<vk::BufferMemoryBarrier>,
     _: Count,
-    _: List<vk::ImageMemoryBarrier>,
+    images: List<vk::ImageMemoryBarrier>,
 ) {
     wait_for(&commands, &events);
+    image::commands::barriers(&commands, images);
 }
 
 pub fn wait_events2(
     commands: Ref<CommandBuffer>,
     _: Count,
     events: Objects<Event>,
-    _: List<vk::DependencyInfo>,
+    infos: List<vk::DependencyInfo>,
 ) {
     wait_for(&commands, &events);
+    infos.iter().for_each(|info| image::commands::barriers2(&commands, info));
 }
 
 fn wait_for(commands: &CommandBuffer, events: &Objects<Event>) {

@@ -4,6 +4,7 @@ use ash::vk::{self, QueryPipelineStatisticFlags as Statistic, ShaderStageFlags};
 
 use super::{Command, Recording};
 use crate::exec::{self, Kernel, Pool, Region, Scratch, transfer};
+use crate::icd::error::Result;
 use crate::icd::query::Counters;
 use crate::icd::sync::Progress;
 use crate::ir::resources::{Dispatch, Resources, Span};
@@ -42,17 +43,18 @@ impl<'a> Replay<'a> {
     /// # Safety
     /// The memory that the commands use must be alive and free of races. The scratch must suit the
     /// recording's needs and have no other user. The thread must be in a `FloatState`.
-    pub unsafe fn run(&mut self, recording: &'a Recording) {
+    pub unsafe fn run(&mut self, recording: &'a Recording) -> Result<()> {
         for command in recording.commands.iter().take_while(|_| !self.progress.is_lost()) {
             // SAFETY: the caller's promise.
-            unsafe { self.execute(command) };
+            unsafe { self.execute(command) }?;
         }
+        Ok(())
     }
 
     /// # Safety
     /// As for [`Self::run`], which is the reason for every unsafe block here.
     #[expect(clippy::undocumented_unsafe_blocks)]
-    unsafe fn execute(&mut self, command: &'a Command) {
+    unsafe fn execute(&mut self, command: &'a Command) -> Result<()> {
         match *command {
             Command::BindSet { bind_point, index, ref set, ref dynamic } => {
                 let resources = match bind_point {
@@ -75,16 +77,17 @@ impl<'a> Replay<'a> {
                 }
             }
             Command::Dispatch { ref kernel, base, count } => unsafe {
-                self.dispatch(kernel, base, count)
+                self.dispatch(kernel, base, count)?
             },
             Command::DispatchIndirect { ref kernel, arguments } => unsafe {
-                self.dispatch(kernel, [0; 3], arguments.read().unwrap_or_default());
+                self.dispatch(kernel, [0; 3], arguments.read().unwrap_or_default())?;
             },
             Command::Copy { source, target } => unsafe {
                 transfer::copy(self.pool, source, target)
             },
             Command::Fill { target, word } => unsafe { transfer::fill(self.pool, target, word) },
             Command::Update { target, ref bytes } => unsafe { target.write(bytes) },
+            Command::Transfer(ref transfer) => unsafe { transfer.run(self.pool, self.scratch) },
             Command::SetEvent { ref event, signaled } => {
                 event.signaled.set(signaled);
                 self.progress.notify();
@@ -107,17 +110,19 @@ impl<'a> Replay<'a> {
                     target.slice(offset, vk::WHOLE_SIZE).write(bytes);
                 });
             }
-            Command::Execute(ref secondary) => unsafe { self.run(secondary) },
+            Command::Execute(ref secondary) => unsafe { self.run(secondary)? },
         }
+        Ok(())
     }
 
     /// # Safety
     /// As for [`Self::run`].
-    unsafe fn dispatch(&mut self, kernel: &Kernel, base: [u32; 3], count: [u32; 3]) {
+    unsafe fn dispatch(&mut self, kernel: &Kernel, base: [u32; 3], count: [u32; 3]) -> Result<()> {
         self.compute.group_count = count;
         // SAFETY: the caller's promise; the recording keeps the bound sets alive.
-        unsafe { exec::dispatch(self.pool, self.scratch, kernel, &self.compute, base) };
+        unsafe { exec::dispatch(self.pool, self.scratch, kernel, &self.compute, base) }?;
         let invocations = exec::workgroups(count).wrapping_mul(kernel.invocations().into());
         self.counters.add(Statistic::COMPUTE_SHADER_INVOCATIONS, invocations);
+        Ok(())
     }
 }

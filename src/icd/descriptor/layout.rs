@@ -5,17 +5,20 @@ use ash::vk::{self, DescriptorBindingFlags, DescriptorType};
 use crate::icd::device::Device;
 use crate::icd::error::{Result, check_limit};
 use crate::icd::ffi::{Allocator, List, Object, Objects, Out, Output, Ref, Shared, Valid, members};
+use crate::icd::image::sampler::Sampler;
 use crate::icd::physical_device::limits::{MAX_DESCRIPTORS, MAX_INLINE_UNIFORM_BLOCK_BYTES};
-use crate::ir::resources::{Binding, Layout, MAX_SETS, MAX_SPAN_BYTES, descriptor_size};
-
-/// That of a uniform buffer, since an inline uniform block is read like one.
-const BINDING_ALIGNMENT: u64 = 16;
+use crate::ir::resources::{
+    Binding, DESCRIPTOR_ALIGNMENT, Layout, MAX_SETS, MAX_SPAN_BYTES, SamplerDescriptor,
+    descriptor_size,
+};
 
 pub struct SetLayout {
     /// In ascending order.
     pub bindings: Vec<Binding>,
     /// How many dynamic buffers there are.
     pub dynamic_count: usize,
+    /// The immutable samplers, each with its offset, in ascending order.
+    pub samplers: Vec<(u64, SamplerDescriptor)>,
     bytes: u64,
     /// The binding whose count is chosen for each set. It is the last, also in memory.
     variable: Option<Binding>,
@@ -28,6 +31,9 @@ impl Object for SetLayout {
 members! {
     vk::DescriptorSetLayoutCreateInfo<'a> {
         bindings: List<'a, vk::DescriptorSetLayoutBinding<'a>> = p_bindings[binding_count],
+    }
+    vk::DescriptorSetLayoutBinding<'a> {
+        samplers: Objects<'a, Sampler> = p_immutable_samplers[descriptor_count],
     }
     vk::DescriptorSetLayoutBindingFlagsCreateInfo<'a> {
         flags: &'a [DescriptorBindingFlags] = p_binding_flags[binding_count],
@@ -43,13 +49,20 @@ impl SetLayout {
         declared.sort_by_key(|binding| binding.binding);
         let (mut bytes, mut dynamic_bytes) = (0, 0);
         let mut bindings = Vec::with_capacity(declared.len());
+        let mut samplers = Vec::new();
         for binding in declared {
             let (ty, count) = (binding.descriptor_type, binding.descriptor_count);
             let end: &mut u64 = if is_dynamic(ty) { &mut dynamic_bytes } else { &mut bytes };
-            let offset = end.next_multiple_of(BINDING_ALIGNMENT);
+            let offset = end.next_multiple_of(DESCRIPTOR_ALIGNMENT.into());
             *end = offset + array_bytes(ty, count);
             check_limit("the size of a descriptor set in bytes", *end, MAX_SPAN_BYTES.into())?;
             bindings.push(Binding { number: binding.binding, ty, count, offset: offset as u32 });
+            if let Some(first) = sampler_offset(ty).map(|inside| offset + inside) {
+                let offsets = (first..).step_by(descriptor_size(ty) as usize);
+                samplers.extend(
+                    offsets.zip(binding.samplers().iter().map(|sampler| sampler.descriptor)),
+                );
+            }
         }
         let flags = info.next::<vk::DescriptorSetLayoutBindingFlagsCreateInfo>();
         let is_variable = |flags: &DescriptorBindingFlags| {
@@ -59,7 +72,7 @@ impl SetLayout {
         let variable = bindings.last().copied().filter(|_| has_variable);
         let dynamic = bindings.iter().filter(|binding| is_dynamic(binding.ty));
         let dynamic_count = dynamic.map(|binding| binding.count as usize).sum();
-        Ok(Self { bindings, dynamic_count, bytes, variable })
+        Ok(Self { bindings, dynamic_count, samplers, bytes, variable })
     }
 
     /// The size of a set's descriptor memory.
@@ -77,11 +90,19 @@ impl SetLayout {
             let start = skipped.min(binding.count);
             skipped -= start;
             let size = descriptor_size(binding.ty);
+            // An update reaches only as far as an immutable sampler.
+            let writable = sampler_offset(binding.ty).filter(|inside| {
+                let first = u64::from(binding.offset) + inside;
+                self.samplers.binary_search_by_key(&first, |sampler| sampler.0).is_ok()
+            });
             (start..binding.count).map(move |element| {
                 let offset = binding.offset + element * size;
                 match is_dynamic(binding.ty) {
                     true => Place::Dynamic((offset / size) as usize),
-                    false => Place::Memory { offset: offset.into(), size: size.into() },
+                    false => Place::Memory {
+                        offset: offset.into(),
+                        size: writable.unwrap_or(size.into()),
+                    },
                 }
             })
         })
@@ -97,6 +118,12 @@ pub enum Place {
     },
     /// An index among the set's dynamic buffers.
     Dynamic(usize),
+}
+
+/// Where the sampler is in a descriptor that has one: at its end.
+pub fn sampler_offset(ty: DescriptorType) -> Option<u64> {
+    matches!(ty, DescriptorType::SAMPLER | DescriptorType::COMBINED_IMAGE_SAMPLER)
+        .then(|| u64::from(descriptor_size(ty)) - size_of::<SamplerDescriptor>() as u64)
 }
 
 fn is_dynamic(ty: DescriptorType) -> bool {

@@ -6,7 +6,7 @@ use super::layout::{Place, SetLayout};
 use crate::exec::{Block, Region};
 use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{Object, Shared};
-use crate::ir::resources::Span;
+use crate::ir::resources::{ImageDescriptor, SamplerDescriptor, Span};
 
 /// Shaders read the memory in place, so an update after binding needs nothing more. Descriptors
 /// that were never written are zeros, which are null descriptors.
@@ -24,6 +24,9 @@ impl Object for DescriptorSet {
 pub enum Descriptor {
     Null,
     Buffer(BufferRange),
+    /// Also a texel buffer. The sampler is for a combined descriptor, unless its own is immutable.
+    Image(ImageDescriptor, Option<SamplerDescriptor>),
+    Sampler(SamplerDescriptor),
     /// One byte of an inline uniform block.
     Byte(u8),
 }
@@ -46,7 +49,15 @@ impl DescriptorSet {
         let memory = Block::sparse(layout.set_bytes(variable_count))
             .map_err(|error| Error::DeviceMemory("a descriptor set", error))?;
         let dynamic = Mutex::new(vec![BufferRange::default(); layout.dynamic_count]);
-        Ok(Self { layout, memory, dynamic })
+        let set = Self { layout, memory, dynamic };
+        set.write_immutable_samplers();
+        Ok(set)
+    }
+
+    fn write_immutable_samplers(&self) {
+        for &(offset, sampler) in &self.layout.samplers {
+            self.write(Place::Memory { offset, size: u64::MAX }, Descriptor::Sampler(sampler));
+        }
     }
 
     /// The value for `Resources::sets`.
@@ -75,6 +86,12 @@ impl DescriptorSet {
                     match descriptor {
                         Descriptor::Null => target.as_ptr().write_bytes(0, target.len()),
                         Descriptor::Buffer(buffer) => target.write_value(buffer.span(0)),
+                        Descriptor::Image(image, sampler) => {
+                            target.write_value(image);
+                            let rest = target.slice(size_of_val(&image) as u64, u64::MAX);
+                            sampler.into_iter().for_each(|sampler| rest.write_value(sampler));
+                        }
+                        Descriptor::Sampler(sampler) => target.write_value(sampler),
                         Descriptor::Byte(byte) => target.write_value(byte),
                     }
                 }
@@ -102,6 +119,7 @@ impl DescriptorSet {
         if self.layout.bindings == previous.layout.bindings {
             // SAFETY: both sets are alive, and neither is in use while it is being recorded.
             unsafe { self.memory.region().copy_from(previous.memory.region()) };
+            self.write_immutable_samplers();
         }
     }
 }

@@ -3,11 +3,14 @@
 use ash::vk::{self, DescriptorType, DescriptorUpdateTemplateEntry as Entry};
 
 use super::DescriptorSet;
+use super::layout::{Place, sampler_offset};
 use super::set::{BufferRange, Descriptor};
 use crate::icd::buffer::Buffer;
 use crate::icd::device::Device;
 use crate::icd::error::Result;
 use crate::icd::ffi::{Allocator, Count, List, Object, Opaque, Out, Ref, Valid, members};
+use crate::icd::image::sampler::Sampler;
+use crate::icd::image::view::{BufferView, ImageView};
 
 pub struct UpdateTemplate {
     entries: Vec<Entry>,
@@ -43,9 +46,21 @@ members! {
         target: Ref<'a, DescriptorSet> = dst_set,
     }
     vk::DescriptorBufferInfo { buffer: Option<Ref<'a, Buffer>> = buffer }
+    vk::DescriptorImageInfo {
+        sampler: Option<Ref<'a, Sampler>> = sampler,
+        view: Option<Ref<'a, ImageView>> = image_view,
+    }
+    TexelBufferInfo { view: Option<Ref<'a, BufferView>> = view }
     vk::DescriptorUpdateTemplateCreateInfo<'a> {
         entries: &'a [Entry] = p_descriptor_update_entries[descriptor_update_entry_count],
     }
+}
+
+/// An element of `pTexelBufferView`.
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+struct TexelBufferInfo {
+    view: vk::BufferView,
 }
 
 /// What the application gives for a descriptor.
@@ -108,8 +123,12 @@ unsafe fn apply(set: &DescriptorSet, entry: &Entry, data: Opaque) {
             Source::Bytes => unsafe {
                 data.with(entry.offset + index, |byte| Descriptor::Byte(*byte))
             },
-            // No sampler or view can be created, so these handles can only be null.
-            Source::Image | Source::TexelBuffer => Descriptor::Null,
+            // SAFETY: the caller's promise.
+            Source::Image => unsafe {
+                data.with(offset, |info| image_descriptor(info, entry.descriptor_type, place))
+            },
+            // SAFETY: the caller's promise.
+            Source::TexelBuffer => unsafe { data.with(offset, texel_buffer_descriptor) },
         };
         set.write(place, descriptor);
     }
@@ -122,6 +141,27 @@ fn buffer_descriptor(info: Valid<vk::DescriptorBufferInfo>) -> Descriptor {
             range: info.range,
         })
     })
+}
+
+/// The handles that a descriptor has no use for may be anything.
+fn image_descriptor(
+    info: Valid<vk::DescriptorImageInfo>,
+    ty: DescriptorType,
+    place: Place,
+) -> Descriptor {
+    let takes_sampler = |at| matches!(place, Place::Memory { size, .. } if size > at);
+    let sampler = sampler_offset(ty).is_some_and(takes_sampler).then(|| info.sampler()).flatten();
+    let sampler = sampler.map(|sampler| sampler.descriptor);
+    match ty {
+        DescriptorType::SAMPLER => sampler.map_or(Descriptor::Null, Descriptor::Sampler),
+        _ => {
+            Descriptor::Image(info.view().map(|view| view.descriptor).unwrap_or_default(), sampler)
+        }
+    }
+}
+
+fn texel_buffer_descriptor(info: Valid<TexelBufferInfo>) -> Descriptor {
+    info.view().map_or(Descriptor::Null, |view| Descriptor::Image(view.descriptor, None))
 }
 
 pub fn update_sets(

@@ -1,8 +1,11 @@
 //! The limits of the device.
 
-use ash::vk::{self, SampleCountFlags};
+use ash::vk;
 
 use crate::exec::BLOCK_ALIGNMENT;
+use crate::icd::image::formats::SAMPLE_COUNTS;
+use crate::image::sample::axis::WEIGHT_BITS;
+use crate::image::sample::{MAX_ANISOTROPY, MAX_LOD_BIAS};
 use crate::ir::resources::{MAX_PUSH_CONSTANT_BYTES, MAX_SETS, MAX_SPAN_BYTES};
 
 /// Of one type, in a stage, a set or a pipeline. Descriptors are plain memory, so this is generous.
@@ -11,12 +14,12 @@ pub const MAX_DYNAMIC_BUFFERS: u32 = 64;
 pub const MAX_INLINE_UNIFORM_BLOCK_BYTES: u32 = 4096;
 pub const MAX_WORKGROUP_INVOCATIONS: u32 = 1024;
 pub const MAX_BUFFER_BYTES: u64 = MAX_SPAN_BYTES as u64;
-const MAX_IMAGE_SIDE: u32 = 16_384;
-const MAX_LAYERS: u32 = 2048;
+pub const MAX_IMAGE_SIDE: u32 = 16_384;
+pub const MAX_LAYERS: u32 = 2048;
 
 /// Those for images and drawing are at least what Vulkan 1.3 requires of any device.
 pub fn limits() -> vk::PhysicalDeviceLimits {
-    let samples = SampleCountFlags::TYPE_1 | SampleCountFlags::TYPE_4;
+    let samples = SAMPLE_COUNTS;
     vk::PhysicalDeviceLimits {
         max_uniform_buffer_range: MAX_SPAN_BYTES,
         max_storage_buffer_range: MAX_SPAN_BYTES,
@@ -63,17 +66,19 @@ pub fn limits() -> vk::PhysicalDeviceLimits {
         max_image_array_layers: MAX_LAYERS,
         max_texel_buffer_elements: 1 << 27,
         max_sampler_allocation_count: MAX_DESCRIPTORS,
-        sub_texel_precision_bits: 8,
-        mipmap_precision_bits: 8,
-        max_sampler_lod_bias: 16.0,
-        max_sampler_anisotropy: 1.0,
-        min_texel_offset: -8,
-        max_texel_offset: 7,
+        sub_texel_precision_bits: WEIGHT_BITS,
+        mipmap_precision_bits: WEIGHT_BITS,
+        max_sampler_lod_bias: MAX_LOD_BIAS,
+        max_sampler_anisotropy: MAX_ANISOTROPY,
+        min_texel_offset: -32,
+        max_texel_offset: 31,
+        min_texel_gather_offset: -32,
+        max_texel_gather_offset: 31,
         sampled_image_color_sample_counts: samples,
         sampled_image_integer_sample_counts: samples,
         sampled_image_depth_sample_counts: samples,
         sampled_image_stencil_sample_counts: samples,
-        storage_image_sample_counts: SampleCountFlags::TYPE_1,
+        storage_image_sample_counts: samples,
 
         max_vertex_input_attributes: 32,
         max_vertex_input_bindings: 32,

@@ -11,6 +11,7 @@ use super::limits::{
 };
 use super::{API_VERSION, PhysicalDevice};
 use crate::icd::ffi::{Out, Output, Ref};
+use crate::icd::image::host_copy;
 use crate::icd::memory::IMPORT_ALIGNMENT;
 use crate::icd::settings::{MAX_SUBGROUP_SIZE, MIN_SUBGROUP_SIZE};
 
@@ -26,6 +27,11 @@ pub fn get2(device: Ref<PhysicalDevice>, out: Output<vk::PhysicalDevicePropertie
     set_vulkan11(&device, &out);
     set_vulkan12(&out);
     set_vulkan13(&out);
+    host_copy::set_properties(&out);
+    out.set_next(vk::PhysicalDeviceCustomBorderColorPropertiesEXT {
+        max_custom_border_color_samplers: MAX_DESCRIPTORS,
+        ..Default::default()
+    });
     out.set_next(vk::PhysicalDeviceExternalMemoryHostPropertiesEXT {
         min_imported_host_pointer_alignment: IMPORT_ALIGNMENT,
         ..Default::default()
@@ -155,7 +161,10 @@ fn set_vulkan12(out: &Output<vk::PhysicalDeviceProperties2>) {
             supported_depth_resolve_modes: vk::ResolveModeFlags::SAMPLE_ZERO,
             supported_stencil_resolve_modes: vk::ResolveModeFlags::SAMPLE_ZERO,
         },
-        PhysicalDeviceSamplerFilterMinmaxProperties {},
+        PhysicalDeviceSamplerFilterMinmaxProperties {
+            filter_minmax_single_component_formats: vk::TRUE,
+            filter_minmax_image_component_mapping: vk::TRUE,
+        },
         PhysicalDeviceTimelineSemaphoreProperties {
             max_timeline_semaphore_value_difference: u64::MAX,
         },
@@ -189,7 +198,9 @@ fn set_vulkan13(out: &Output<vk::PhysicalDeviceProperties2>) {
         },
         PhysicalDeviceTexelBufferAlignmentProperties {
             storage_texel_buffer_offset_alignment_bytes: texel_alignment,
+            storage_texel_buffer_offset_single_texel_alignment: vk::TRUE,
             uniform_texel_buffer_offset_alignment_bytes: texel_alignment,
+            uniform_texel_buffer_offset_single_texel_alignment: vk::TRUE,
         },
         PhysicalDeviceMaintenance4Properties {
             max_buffer_size: MAX_BUFFER_BYTES,
@@ -208,7 +219,7 @@ fn c_array<const N: usize>(text: &str) -> [c_char; N] {
     array
 }
 
-fn uuid(identity: impl Hash) -> [u8; vk::UUID_SIZE] {
+pub fn uuid(identity: impl Hash) -> [u8; vk::UUID_SIZE] {
     let mut hasher = DefaultHasher::new();
     identity.hash(&mut hasher);
     bytemuck::cast([*b"softlane", hasher.finish().to_le_bytes()])

@@ -4,6 +4,7 @@ use rspirv::spirv::{MemorySemantics, Op, Scope};
 use smallvec::smallvec;
 
 use super::footprints::ir_type;
+use super::image_values::Opaque;
 use super::numbers::single;
 use super::{Result, Translator};
 use crate::ir::{Atomic, Binary, Ordering, Space};
@@ -35,10 +36,13 @@ pub fn operation(op: Op) -> Option<Atomic> {
 impl Translator<'_> {
     pub(super) fn atomic(&mut self, inst: &Instruction, atomic: Atomic) -> Result<()> {
         let place = self.place(inst.operands[0])?;
-        let (TypeKind::Scalar(scalar), Space::Buffer | Space::Shared) =
-            (&self.module[place.ty], place.pointer.space())
-        else {
-            return Err(invalid!("it needs a scalar in a storage buffer or in workgroup memory"));
+        let texel = place.opaque.as_deref().and_then(Opaque::texel);
+        let is_writable =
+            texel.is_some() || matches!(place.pointer.space(), Space::Buffer | Space::Shared);
+        let (TypeKind::Scalar(scalar), true) = (&self.module[place.ty], is_writable) else {
+            return Err(invalid!(
+                "it needs a scalar in a storage buffer, an image or workgroup memory"
+            ));
         };
         let ty = ir_type(*scalar);
         let fits = match atomic {
@@ -60,7 +64,10 @@ impl Translator<'_> {
             _ => (self.b.constant(ty, 1), self.b.constant(ty, 0)),
         };
         let ordering = self.ordering(inst.operands[1], inst.operands[2])?;
-        let old = place.pointer.atomic(atomic, ordering, value, comparator);
+        let old = match texel {
+            Some(texel) => texel.atomic(atomic, ordering, value, comparator),
+            None => place.pointer.atomic(atomic, ordering, value, comparator),
+        };
         if atomic == Atomic::Store { Ok(()) } else { self.define_scalars(inst, smallvec![old]) }
     }
 

@@ -40,7 +40,7 @@ impl<'b> Translator<'b> {
         }
         if global.class == StorageClass::UniformConstant {
             self.check_has_values(contents)?;
-            return Err(invalid!("a UniformConstant variable must be an image or a sampler"));
+            return self.image_place(global, contents, set, number);
         }
         let is_storage = global.class == StorageClass::StorageBuffer
             || self
@@ -48,23 +48,35 @@ impl<'b> Translator<'b> {
                 .binary
                 .is_decorated(self.module.type_id(contents), Decoration::BufferBlock);
         let (kind, space, accepted) = match is_storage {
-            true => ("storage", Space::Buffer, &[D::STORAGE_BUFFER, D::STORAGE_BUFFER_DYNAMIC][..]),
+            true => (
+                "storage buffer",
+                Space::Buffer,
+                &[D::STORAGE_BUFFER, D::STORAGE_BUFFER_DYNAMIC][..],
+            ),
             false => {
                 let accepted =
                     &[D::UNIFORM_BUFFER, D::UNIFORM_BUFFER_DYNAMIC, D::INLINE_UNIFORM_BLOCK];
-                ("uniform", Space::Constant, &accepted[..])
+                ("uniform buffer", Space::Constant, &accepted[..])
             }
         };
-        let Some(binding) = self.layout.binding(set, number).filter(|b| accepted.contains(&b.ty))
-        else {
-            let name = self.module.binary.label(global.id);
-            return Err(invalid!(
-                "the pipeline layout has no {kind} buffer at set {set}, binding {number}, for {name}"
-            ));
-        };
+        let binding = self.binding(global, (set, number), kind, accepted)?;
         let descriptors =
             Descriptors { ty: binding.ty, space, is_coherent: self.is_coherent(global.id.into()) };
         Ok(self.resolve(self.binding_memory(set, binding), global.ty, descriptors))
+    }
+
+    /// The binding of a variable, which must have an accepted type.
+    pub(super) fn binding(
+        &self,
+        global: &Global,
+        (set, number): (u32, u32),
+        kind: &str,
+        accepted: &[DescriptorType],
+    ) -> Result<&'b Binding> {
+        self.layout.binding(set, number).filter(|b| accepted.contains(&b.ty)).ok_or_else(|| {
+            let name = self.module.binary.label(global.id);
+            invalid!("the pipeline layout has no {kind} at set {set}, binding {number}, for {name}")
+        })
     }
 
     /// The descriptors of one binding and no other, so that an index past them finds a null one.

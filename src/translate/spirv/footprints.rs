@@ -13,6 +13,12 @@ const MAX_FLAT_SCALARS: u64 = 128;
 /// A logical pointer as data: base, size and offset, each with its place in memory.
 pub const LOGICAL_POINTER: [(Type, u32); 3] = [(Type::I64, 0), (Type::I32, 8), (Type::I32, 12)];
 
+/// An image or a sampler as data: the array and the handle of its descriptor.
+pub const DESCRIPTOR: [(Type, u32); 2] = [(Type::I64, 0), (Type::I32, 8)];
+/// The two of them together.
+pub const SAMPLED_IMAGE: [(Type, u32); 4] =
+    [DESCRIPTOR[0], DESCRIPTOR[1], (Type::I64, 16), (Type::I32, 24)];
+
 /// By type.
 pub struct Footprints(Vec<Footprint>);
 
@@ -24,9 +30,10 @@ pub struct Footprint {
     alignment: u32,
     /// For each member of a struct, how many scalars come before it, and its offset.
     pub members: Vec<(u64, u32)>,
-    /// Void, a run-time array, a descriptor, or something that contains one.
+    /// Void, a run-time array, or something that contains one.
     pub has_no_values: bool,
-    /// These hold host addresses, so no other type may ever be taken for one that contains them.
+    /// These, and images and samplers, lead to host addresses, so no other type may ever be taken
+    /// for one that contains them.
     pub has_logical_pointers: bool,
 }
 
@@ -51,6 +58,12 @@ impl Footprints {
             TypeKind::Pointer { class: StorageClass::PhysicalStorageBuffer, .. } => plain(1, 8),
             TypeKind::Pointer { .. } => {
                 Footprint { has_logical_pointers: true, ..plain(LOGICAL_POINTER.len() as u64, 16) }
+            }
+            TypeKind::Image(_) | TypeKind::Sampler => {
+                Footprint { has_logical_pointers: true, ..plain(DESCRIPTOR.len() as u64, 16) }
+            }
+            TypeKind::SampledImage(_) => {
+                Footprint { has_logical_pointers: true, ..plain(SAMPLED_IMAGE.len() as u64, 32) }
             }
             TypeKind::Vector { component: part, count }
             | TypeKind::Matrix { column: part, count }

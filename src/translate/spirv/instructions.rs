@@ -5,7 +5,7 @@ use smallvec::smallvec;
 
 use super::conversions::regroup;
 use super::numbers::{map, reduce, zip};
-use super::{Result, Translator, atomics, floats, integers, support};
+use super::{Result, Translator, atomics, floats, images, integers, support};
 use crate::spirv_parse::{ConstantId, Instruction};
 
 impl Translator<'_> {
@@ -66,6 +66,12 @@ impl Translator<'_> {
             }
             Transpose => self.transpose(inst),
 
+            SampledImage | Image => self.combine_or_split(inst),
+            ImageTexelPointer => self.texel_pointer(inst),
+            ImageQuerySize | ImageQuerySizeLod | ImageQueryLevels | ImageQuerySamples => {
+                self.query_image(inst)
+            }
+
             ControlBarrier | MemoryBarrier => self.barrier(inst),
             op => {
                 if let Some(operation) = integers::binary(op) {
@@ -76,6 +82,8 @@ impl Translator<'_> {
                     self.define_scalars(inst, zip(&left, &right, comparison)?)
                 } else if let Some(atomic) = atomics::operation(op) {
                     self.atomic(inst, atomic)
+                } else if let Some(form) = images::Form::of(op) {
+                    self.image_instruction(inst, form)
                 } else if let Some(results) = self.subgroup(inst)? {
                     self.define_scalars(inst, results)
                 } else {

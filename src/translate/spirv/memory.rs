@@ -101,6 +101,9 @@ impl<'b> Translator<'b> {
     }
 
     fn load_scalars(&self, place: &Place<'b>) -> Result<Scalars<'b>> {
+        if let Some(opaque) = &place.opaque {
+            return self.load_opaque(place.ty, opaque);
+        }
         let load = |(ty, offset)| match ty {
             Type::Bool => place.pointer.offset(offset).load(Type::I32).ne(0),
             _ => place.pointer.offset(offset).load(ty),

@@ -1,9 +1,12 @@
 //! Places in memory, and where the parts of a type lie in them.
 
+use std::rc::Rc;
+
 use smallvec::{SmallVec, smallvec};
 
 use super::descriptors::Descriptors;
-use super::footprints::{LOGICAL_POINTER, ir_type};
+use super::footprints::{DESCRIPTOR, LOGICAL_POINTER, SAMPLED_IMAGE, ir_type};
+use super::image_values::Opaque;
 use super::{Result, Translator, support};
 use crate::ir::{Expr, Pointer, Space, Type};
 use crate::spirv_parse::{MatrixLayout, Problem, Target, TypeId, TypeKind, invalid};
@@ -18,6 +21,8 @@ pub struct Place<'b> {
     pub address: Option<Expr<'b>>,
     /// Set while `ty` is an array of descriptors, which `pointer` then points to.
     pub descriptors: Option<Descriptors>,
+    /// Set for images, samplers and texels, which are not in any memory that `pointer` can reach.
+    pub opaque: Option<Rc<Opaque<'b>>>,
     /// Whether it is part of a struct, and so may have neighbours of other types.
     in_struct: bool,
 }
@@ -51,7 +56,15 @@ pub type Cells = SmallVec<[(Type, u32); 16]>;
 impl<'b> Place<'b> {
     pub fn new(pointer: Pointer<'b>, ty: TypeId) -> Self {
         let arrangement = Arrangement::Natural;
-        Self { pointer, ty, arrangement, address: None, descriptors: None, in_struct: false }
+        Self {
+            pointer,
+            ty,
+            arrangement,
+            address: None,
+            descriptors: None,
+            opaque: None,
+            in_struct: false,
+        }
     }
 
     pub fn explicit(pointer: Pointer<'b>, ty: TypeId) -> Self {
@@ -79,6 +92,7 @@ impl<'b> Translator<'b> {
             arrangement,
             address: place.address.map(|address| address + offset),
             descriptors: None,
+            opaque: None,
             in_struct: true,
         })
     }
@@ -87,6 +101,9 @@ impl<'b> Translator<'b> {
     pub(super) fn element(&self, place: &Place<'b>, mut index: Expr<'b>) -> Result<Place<'b>> {
         if let Some(descriptors) = place.descriptors {
             return self.descriptor_element(place, descriptors, index);
+        }
+        if let Some(opaque) = &place.opaque {
+            return self.opaque_element(place, opaque, index);
         }
         let Step { ty, arrangement, offset: stride } = self.stride(place.ty, place.arrangement)?;
         // The bounds of a private variable would let an index stray into a member of another type.
@@ -104,6 +121,7 @@ impl<'b> Translator<'b> {
             ty,
             arrangement,
             address,
+            opaque: None,
             ..*place
         })
     }
@@ -165,11 +183,16 @@ impl<'b> Translator<'b> {
         let mut cells = Cells::new();
         let mut pending: SmallVec<[Step; 8]> = smallvec![Step { ty, arrangement, offset: 0 }];
         while let Some(Step { ty, arrangement, offset }) = pending.pop() {
+            let placed = |&(ty, at): &(Type, u32)| (ty, offset.saturating_add(at));
             match self.module[ty] {
                 TypeKind::Scalar(scalar) => cells.push((ir_type(scalar), offset)),
                 TypeKind::Pointer { .. } if self.footprints[ty].has_logical_pointers => {
-                    cells.extend(LOGICAL_POINTER.map(|(ty, at)| (ty, offset.saturating_add(at))));
+                    cells.extend(LOGICAL_POINTER.iter().map(placed));
                 }
+                TypeKind::Image(_) | TypeKind::Sampler => {
+                    cells.extend(DESCRIPTOR.iter().map(placed))
+                }
+                TypeKind::SampledImage(_) => cells.extend(SAMPLED_IMAGE.iter().map(placed)),
                 TypeKind::Pointer { .. } => cells.push((Type::I64, offset)),
                 _ if self.footprints[ty].scalars == 0 => {}
                 _ => {
@@ -190,9 +213,6 @@ impl<'b> Translator<'b> {
         match self.module[ty] {
             _ if !self.footprints[ty].has_no_values => Ok(()),
             TypeKind::Foreign(op) => Err(support::refuse(op)),
-            TypeKind::Image(_) | TypeKind::SampledImage(_) | TypeKind::Sampler => {
-                Err(Problem::Unsupported("images".into()))
-            }
             _ => Err(invalid!("type %{} has no values of a fixed size", self.module.type_id(ty))),
         }
     }

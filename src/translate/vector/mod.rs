@@ -10,6 +10,7 @@
 //! integer with a bit for each lane, and it is never empty where anything but arithmetic runs.
 
 mod arithmetic;
+mod call;
 mod control;
 mod masks;
 mod memory;
@@ -95,6 +96,7 @@ pub fn emit(function: &Function, lanes: u32, module: &Module) -> Summary {
         memory: Default::default(),
         constants: FxHashMap::default(),
         scratch_bytes: u64::from(function.shared_bytes),
+        call_frame: None,
         remarks: Vec::new(),
     };
     function.iter().for_each(|(value, _)| emitter.instruction(value));
@@ -157,6 +159,8 @@ struct Emitter<'m> {
     /// The address of each table, and of a block of zeros.
     constants: FxHashMap<Option<u32>, llvm::Value<'m>>,
     scratch_bytes: u64,
+    /// The scratch offset of the frame that all calls share.
+    call_frame: Option<u64>,
     remarks: Vec<(RemarkKind, u32)>,
 }
 
@@ -202,6 +206,8 @@ impl<'m> Emitter<'m> {
             Op::Store(_) => return self.store(value),
             Op::Fence(ordering) => return self.fence(ordering),
             Op::Atomic(_, atomic, ordering) => self.atomic(value, atomic, ordering),
+            Op::Call => return self.call(value),
+            Op::Result(index) => self.call_result(index),
             Op::Ballot => self.ballot(value),
             Op::Shuffle => self.shuffle(value),
             Op::Scan(op, scan) => self.scan(value, op, scan),

@@ -1,0 +1,8 @@
+//! Running work on images: transfers, and the two tiers of shaders that use images.
+
+mod routines;
+pub mod transfer;
+mod variants;
+
+pub use routines::blit_kernel;
+pub(super) use variants::Variants;

@@ -1,0 +1,146 @@
+//! Small kernels that are compiled on first use and shared by the whole process: the routines that
+//! general shader code calls, and blits.
+
+use std::cell::Cell;
+use std::hash::BuildHasher;
+use std::mem::MaybeUninit;
+use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use crate::exec::compile::compile;
+use crate::exec::passes::optimize;
+use crate::exec::{CompileError, Cpu, DEFAULT_SUBGROUP_SIZE, FloatState, Kernel, Region};
+use crate::image::blit::Blit;
+use crate::image::lower::{self, ROUTINE_LANES, RoutineContext, States};
+use crate::ir::image::{Handle, ImageOp};
+use crate::ir::resources::{CallFrame, ImageDescriptor, Resources, SamplerDescriptor, Span};
+
+/// The routines that each thread finds without a lock.
+const RECENT_ROUTINES: usize = 32;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Key {
+    Routine(ImageOp, States),
+    Blit(Blit),
+}
+
+/// A routine has no barrier and no array, so this is ample.
+#[repr(align(64))]
+struct RoutineScratch([MaybeUninit<u8>; 256]);
+
+pub fn blit_kernel(cpu: Cpu, blit: Blit) -> Result<&'static Kernel, CompileError> {
+    shared_kernel(cpu, Key::Blit(blit))
+}
+
+/// Does `op` for the active lanes of a call, a run of a routine for each pair of descriptors.
+///
+/// # Safety
+/// `frame` holds the call's words in the active lanes. The spans in `resources` are alive, and so
+/// is the memory of the descriptors that those lanes use. The thread is in a `FloatState`.
+pub(super) unsafe fn serve_call(
+    cpu: Cpu,
+    op: ImageOp,
+    resources: &Resources,
+    frame: *mut CallFrame,
+    mut waiting: u64,
+) -> Result<(), CompileError> {
+    // SAFETY: the caller's promise; only active lanes are asked about.
+    let handles_in =
+        |lane: u32| [1, 2].map(|word| Handle(unsafe { (*frame).words[word][lane as usize] }));
+    while waiting != 0 {
+        let lane = waiting.trailing_zeros();
+        let (handles, first) = (handles_in(lane), lane - lane % ROUTINE_LANES);
+        let is_served = |&other: &u32| waiting >> other & 1 != 0 && handles_in(other) == handles;
+        let served = (lane..first + ROUTINE_LANES)
+            .filter(is_served)
+            .fold(0u64, |lanes, lane| lanes | 1 << lane);
+        waiting &= !served;
+
+        let descriptors = handles.map(|handle| descriptor(resources, handle));
+        // SAFETY: the caller's promise.
+        let states = unsafe { [image_state(descriptors[0]), sampler_state(descriptors[1])] };
+        let context = RoutineContext {
+            descriptors: descriptors.map(Region::span),
+            frame: Region::new(frame.cast(), size_of::<CallFrame>())
+                .slice((4 * first).into(), u64::MAX)
+                .span(),
+            active: (served >> first) as u32,
+        };
+        let routine = recent_routine(cpu, Key::Routine(op, states))?;
+        let mut scratch = RoutineScratch([MaybeUninit::uninit(); _]);
+        assert!(routine.scratch_bytes() <= scratch.0.len());
+        // SAFETY: the routine is for this context and these states, and its spans are alive.
+        unsafe { routine.run(&context, scratch.0.as_mut_ptr().cast(), 0..1, 0, 0) };
+    }
+    Ok(())
+}
+
+/// The memory of a set from a descriptor on, which is empty for a null handle.
+pub(super) fn descriptor(resources: &Resources, handle: Handle) -> Region {
+    let Span { base, size } = resources.sets.get(handle.set()).copied().unwrap_or_default();
+    let set = Region::new(std::ptr::with_exposed_provenance_mut(base as usize), size as usize);
+    set.slice(handle.offset().into(), u64::MAX)
+}
+
+/// # Safety
+/// The descriptor must be alive.
+pub(super) unsafe fn image_state(descriptor: Region) -> u32 {
+    // SAFETY: the caller's promise.
+    unsafe { word_at(descriptor, std::mem::offset_of!(ImageDescriptor, state)) }
+}
+
+/// # Safety
+/// The descriptor must be alive.
+pub(super) unsafe fn sampler_state(descriptor: Region) -> u32 {
+    // SAFETY: the caller's promise.
+    unsafe { word_at(descriptor, std::mem::offset_of!(SamplerDescriptor, state)) }
+}
+
+/// # Safety
+/// The region must be alive.
+unsafe fn word_at(region: Region, offset: usize) -> u32 {
+    // SAFETY: the caller's promise.
+    unsafe { region.slice(offset as u64, 4).read().unwrap_or(0) }
+}
+
+fn recent_routine(cpu: Cpu, key: Key) -> Result<&'static Kernel, CompileError> {
+    type Entry = Cell<Option<((Cpu, Key), &'static Kernel)>>;
+    // With no destructor, this does not keep the library from being unloaded.
+    thread_local!(static RECENT: [Entry; RECENT_ROUTINES] = const { [const { Cell::new(None) }; _] });
+    RECENT.with(|recent| {
+        let entry = &recent[FxBuildHasher.hash_one(key) as usize % RECENT_ROUTINES];
+        if let Some((_, kernel)) = entry.get().filter(|found| found.0 == (cpu, key)) {
+            return Ok(kernel);
+        }
+        let kernel = shared_kernel(cpu, key)?;
+        entry.set(Some(((cpu, key), kernel)));
+        Ok(kernel)
+    })
+}
+
+/// Threads that want the same kernel wait for one compilation. A failure is not remembered.
+fn shared_kernel(cpu: Cpu, key: Key) -> Result<&'static Kernel, CompileError> {
+    #[derive(Default)]
+    struct Slot {
+        kernel: OnceLock<Kernel>,
+        compiling: Mutex<()>,
+    }
+    static SLOTS: LazyLock<Mutex<FxHashMap<(Cpu, Key), &Slot>>> = LazyLock::new(Mutex::default);
+
+    let mut slots = SLOTS.lock().unwrap_or_else(PoisonError::into_inner);
+    let slot = *slots.entry((cpu, key)).or_insert_with(|| Box::leak(Box::default()));
+    drop(slots);
+    let _alone = slot.compiling.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(kernel) = slot.kernel.get() {
+        return Ok(kernel);
+    }
+    let _float_state = FloatState::enter();
+    let (function, name) = match key {
+        Key::Routine(op, states) => (lower::routine(op, states), "an image routine"),
+        Key::Blit(blit) => (blit.kernel(DEFAULT_SUBGROUP_SIZE), "a blit"),
+    };
+    let lanes = matches!(key, Key::Routine(..)).then_some(ROUTINE_LANES);
+    let kernel = compile(&optimize(&function), name, cpu, lanes)?;
+    Ok(slot.kernel.get_or_init(|| kernel))
+}

@@ -1,0 +1,170 @@
+//! Copies, clears, decoding and blits of images, row by row on the pool.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use crate::exec::{Kernel, Pool, Region, Scratch, transfer};
+use crate::image::blit::{self, RUN_TEXELS};
+use crate::image::decode::{MAX_DECODED_BYTES, decode_block};
+use crate::image::format::Format;
+
+/// A multiple of the size of every texel, and of a cache line.
+const PATTERN_BYTES: usize = 960;
+/// Of decoding one texel, in rough instructions.
+const DECODING_COST: u64 = 20;
+
+/// Rows of blocks in memory, from the first that a transfer touches. Pitches are in bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct Grid {
+    /// Nothing outside it is touched, whatever the rest says.
+    pub memory: Region,
+    pub row_pitch: u64,
+    /// Between slices, layers or samples.
+    pub slice_pitch: u64,
+}
+
+/// One region of an image command.
+pub struct Transfer {
+    pub action: Action,
+    /// In blocks; for decoding, the width and height are in texels.
+    pub extent: [u32; 3],
+}
+
+pub enum Action {
+    Copy { source: Grid, target: Grid, block_bytes: u32 },
+    Clear { target: Grid, texel: SmallVec<[u8; 16]> },
+    Decode { format: &'static Format, blocks: Grid, texels: Grid },
+    Blit { kernel: &'static Kernel, context: Box<blit::Context> },
+}
+
+impl Transfer {
+    /// In rough instructions.
+    pub fn cost(&self) -> u64 {
+        self.row_cost().saturating_mul(self.rows() * u64::from(self.extent[2]))
+    }
+
+    /// What each thread needs.
+    pub fn scratch_bytes(&self) -> usize {
+        if let Action::Blit { kernel, .. } = self.action { kernel.scratch_bytes() } else { 0 }
+    }
+
+    /// # Safety
+    /// The memory must be alive and free of races. For a blit, `scratch` must be large enough, made
+    /// for `pool` and have no other user, and the thread must be in a `FloatState`.
+    pub unsafe fn run(&self, pool: &Pool, scratch: &Scratch) {
+        let rows = self.rows();
+        pool.for_each(rows * u64::from(self.extent[2]), Some(self.row_cost()), |thread, batch| {
+            // SAFETY: the caller's promise; batches are disjoint, and this thread's part is its own.
+            unsafe { self.run_rows(batch, || scratch.part(thread)) }
+        });
+    }
+
+    /// # Safety
+    /// As for [`Self::run`].
+    #[expect(clippy::undocumented_unsafe_blocks, reason = "each is the caller's promise")]
+    unsafe fn run_rows(&self, batch: Range<u64>, scratch: impl Fn() -> *mut u8) {
+        let (width, rows) = (u64::from(self.extent[0]), self.rows());
+        let places = batch.map(|row| (row % rows, row / rows));
+        match &self.action {
+            Action::Copy { source, target, block_bytes } => {
+                let bytes = width * u64::from(*block_bytes);
+                for (y, z) in places {
+                    unsafe { target.row(y, z, bytes).copy_from(source.row(y, z, bytes)) };
+                }
+            }
+            Action::Clear { target, texel } => {
+                let mut pattern = [0; PATTERN_BYTES];
+                pattern
+                    .chunks_exact_mut(texel.len())
+                    .for_each(|place| place.copy_from_slice(texel));
+                for row in places.map(|(y, z)| target.row(y, z, width * texel.len() as u64)) {
+                    for start in (0..row.len() as u64).step_by(PATTERN_BYTES) {
+                        unsafe { row.slice(start, u64::MAX).write(&pattern) };
+                    }
+                }
+            }
+            Action::Decode { format, blocks, texels } => {
+                for (y, z) in places {
+                    unsafe { self.decode_row(format, blocks, texels, y, z) };
+                }
+            }
+            Action::Blit { kernel, context } => {
+                let runs = self.extent[0].div_ceil(RUN_TEXELS);
+                for (y, z) in places {
+                    unsafe { kernel.run(&**context, scratch(), 0..runs, y as u32, z as u32) };
+                }
+            }
+        }
+    }
+
+    /// Decodes one row of blocks, cut to the extent.
+    ///
+    /// # Safety
+    /// The memory must be alive and free of races.
+    unsafe fn decode_row(
+        &self,
+        format: &'static Format,
+        blocks: &Grid,
+        texels: &Grid,
+        y: u64,
+        z: u64,
+    ) {
+        let ([width, height], texel_bytes) =
+            (format.block.map(u64::from), u64::from(format.decoded().bytes));
+        let (row_bytes, pitch) = (u64::from(self.extent[0]) * texel_bytes, width * texel_bytes);
+        let lines = y * height..((y + 1) * height).min(self.extent[1].into());
+        let (mut block, mut decoded) = ([0; 16], [0; MAX_DECODED_BYTES]);
+        let block = &mut block[..format.bytes as usize];
+        for x in 0..row_bytes.div_ceil(pitch) {
+            let source = blocks.row(y, z, u64::MAX).slice(x * u64::from(format.bytes), u64::MAX);
+            // SAFETY: the caller's promise; the block is ours.
+            unsafe { Region::new(block.as_mut_ptr(), block.len()).copy_from(source) };
+            decode_block(format, block, &mut decoded);
+            for (line, bytes) in lines.clone().zip(decoded.chunks(pitch as usize)) {
+                // SAFETY: the caller's promise.
+                unsafe { texels.row(line, z, row_bytes).slice(x * pitch, pitch).write(bytes) };
+            }
+        }
+    }
+
+    /// In each slice.
+    fn rows(&self) -> u64 {
+        match self.action {
+            Action::Decode { format, .. } => self.extent[1].div_ceil(format.block[1]).into(),
+            _ => self.extent[1].into(),
+        }
+    }
+
+    fn row_cost(&self) -> u64 {
+        /// Of starting on a row.
+        const OVERHEAD: u64 = 20;
+        let width = self.extent[0] as usize;
+        OVERHEAD
+            + match &self.action {
+                Action::Copy { block_bytes, .. } => transfer::cost(width * *block_bytes as usize),
+                Action::Clear { texel, .. } => transfer::cost(width * texel.len()),
+                Action::Decode { format, .. } => {
+                    width as u64 * u64::from(format.block[1]) * DECODING_COST
+                }
+                Action::Blit { kernel, .. } => {
+                    u64::from(self.extent[0].div_ceil(RUN_TEXELS))
+                        * u64::from(kernel.cost().unwrap_or(u32::MAX))
+                }
+            }
+    }
+}
+
+impl Grid {
+    /// The same rows, from this many bytes, rows and slices further on.
+    pub fn skip(self, bytes: u64, rows: u64, slices: u64) -> Self {
+        let offset = rows
+            .saturating_mul(self.row_pitch)
+            .saturating_add(slices.saturating_mul(self.slice_pitch));
+        Self { memory: self.memory.slice(offset.saturating_add(bytes), u64::MAX), ..self }
+    }
+
+    fn row(&self, y: u64, z: u64, bytes: u64) -> Region {
+        self.skip(0, y, z).memory.slice(0, bytes)
+    }
+}

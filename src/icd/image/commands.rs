@@ -1,0 +1,309 @@
+//! The `vkCmd*` entry points for images. An older one converts its regions to the newest form.
+
+use ash::vk::{self, ImageLayout};
+
+use super::Image;
+use super::regions::{self, Corner, Direction, Linear};
+use super::sampler::color_bits;
+use crate::exec::image::transfer::Transfer;
+use crate::icd::buffer::Buffer;
+use crate::icd::command::{Command, CommandBuffer};
+use crate::icd::error::Result;
+use crate::icd::ffi::{Count, List, Ref, Unused, Valid, members};
+use crate::image::blit::Method;
+
+/// A layout changes nothing about how an image is stored.
+type Layout = Unused<ImageLayout>;
+
+/// The newer structure with the same members.
+macro_rules! upgrade {
+    ($old:expr => $new:ident { $($member:ident),* }) => {
+        &vk::$new { $($member: $old.$member,)* ..Default::default() }
+    };
+}
+
+members! {
+    vk::CopyImageInfo2<'a> {
+        source: Ref<'a, Image> = src_image,
+        target: Ref<'a, Image> = dst_image,
+        regions: &'a [vk::ImageCopy2<'a>] = p_regions[region_count],
+    }
+    vk::BlitImageInfo2<'a> {
+        source: Ref<'a, Image> = src_image,
+        target: Ref<'a, Image> = dst_image,
+        regions: &'a [vk::ImageBlit2<'a>] = p_regions[region_count],
+    }
+    vk::ResolveImageInfo2<'a> {
+        source: Ref<'a, Image> = src_image,
+        target: Ref<'a, Image> = dst_image,
+        regions: &'a [vk::ImageResolve2<'a>] = p_regions[region_count],
+    }
+    vk::CopyBufferToImageInfo2<'a> {
+        buffer: Ref<'a, Buffer> = src_buffer,
+        image: Ref<'a, Image> = dst_image,
+        regions: &'a [vk::BufferImageCopy2<'a>] = p_regions[region_count],
+    }
+    vk::CopyImageToBufferInfo2<'a> {
+        image: Ref<'a, Image> = src_image,
+        buffer: Ref<'a, Buffer> = dst_buffer,
+        regions: &'a [vk::BufferImageCopy2<'a>] = p_regions[region_count],
+    }
+    vk::ImageMemoryBarrier<'a> { image: Ref<'a, Image> = image }
+    vk::ImageMemoryBarrier2<'a> { image: Ref<'a, Image> = image }
+    vk::DependencyInfo<'a> {
+        images: List<'a, vk::ImageMemoryBarrier2<'a>> =
+            p_image_memory_barriers[image_memory_barrier_count],
+    }
+}
+
+fn record<T>(commands: &CommandBuffer, regions: &[T], plan: impl Fn(&T) -> Result<Vec<Transfer>>) {
+    commands.record_with(|recorder| {
+        regions.iter().try_for_each(|region| {
+            plan(region)?
+                .into_iter()
+                .try_for_each(|transfer| recorder.push(Command::Transfer(Box::new(transfer))))
+        })
+    });
+}
+
+pub fn copy_image(
+    commands: Ref<CommandBuffer>,
+    source: Ref<Image>,
+    _: Layout,
+    target: Ref<Image>,
+    _: Layout,
+    _: Count,
+    regions: &[vk::ImageCopy],
+) {
+    record(&commands, regions, |old| {
+        let region = upgrade!(old => ImageCopy2 { src_subresource, src_offset, dst_subresource, dst_offset, extent });
+        plan_copy(&source, &target, region)
+    });
+}
+
+pub fn copy_image2(commands: Ref<CommandBuffer>, info: Valid<vk::CopyImageInfo2>) {
+    record(&commands, info.regions(), |region| plan_copy(&info.source(), &info.target(), region));
+}
+
+pub(super) fn plan_copy(
+    source: &Image,
+    target: &Image,
+    region: &vk::ImageCopy2,
+) -> Result<Vec<Transfer>> {
+    regions::copy_between_images(
+        Corner { image: source, subresource: region.src_subresource, offset: region.src_offset },
+        Corner { image: target, subresource: region.dst_subresource, offset: region.dst_offset },
+        region.extent,
+    )
+}
+
+pub fn copy_buffer_to_image(
+    commands: Ref<CommandBuffer>,
+    buffer: Ref<Buffer>,
+    image: Ref<Image>,
+    _: Layout,
+    _: Count,
+    regions: &[vk::BufferImageCopy],
+) {
+    record(&commands, regions, |old| {
+        plan_old_buffer_copy(&buffer, &image, old, Direction::ToImage)
+    });
+}
+
+pub fn copy_image_to_buffer(
+    commands: Ref<CommandBuffer>,
+    image: Ref<Image>,
+    _: Layout,
+    buffer: Ref<Buffer>,
+    _: Count,
+    regions: &[vk::BufferImageCopy],
+) {
+    record(&commands, regions, |old| {
+        plan_old_buffer_copy(&buffer, &image, old, Direction::FromImage)
+    });
+}
+
+pub fn copy_buffer_to_image2(
+    commands: Ref<CommandBuffer>,
+    info: Valid<vk::CopyBufferToImageInfo2>,
+) {
+    record(&commands, info.regions(), |region| {
+        plan_buffer_copy(&info.buffer(), &info.image(), region, Direction::ToImage)
+    });
+}
+
+pub fn copy_image_to_buffer2(
+    commands: Ref<CommandBuffer>,
+    info: Valid<vk::CopyImageToBufferInfo2>,
+) {
+    record(&commands, info.regions(), |region| {
+        plan_buffer_copy(&info.buffer(), &info.image(), region, Direction::FromImage)
+    });
+}
+
+fn plan_old_buffer_copy(
+    buffer: &Buffer,
+    image: &Image,
+    old: &vk::BufferImageCopy,
+    direction: Direction,
+) -> Result<Vec<Transfer>> {
+    let region = upgrade!(old => BufferImageCopy2 {
+        buffer_offset, buffer_row_length, buffer_image_height, image_subresource, image_offset,
+        image_extent
+    });
+    plan_buffer_copy(buffer, image, region, direction)
+}
+
+fn plan_buffer_copy(
+    buffer: &Buffer,
+    image: &Image,
+    region: &vk::BufferImageCopy2,
+    direction: Direction,
+) -> Result<Vec<Transfer>> {
+    let linear = Linear {
+        memory: buffer.slice(region.buffer_offset, vk::WHOLE_SIZE),
+        lengths: Some([region.buffer_row_length, region.buffer_image_height]),
+    };
+    let corner =
+        Corner { image, subresource: region.image_subresource, offset: region.image_offset };
+    regions::copy_linear(linear, corner, region.image_extent, direction)
+}
+
+#[expect(clippy::too_many_arguments, reason = "the prototype is Vulkan's")]
+pub fn blit_image(
+    commands: Ref<CommandBuffer>,
+    source: Ref<Image>,
+    _: Layout,
+    target: Ref<Image>,
+    _: Layout,
+    _: Count,
+    regions: &[vk::ImageBlit],
+    filter: vk::Filter,
+) {
+    record(&commands, regions, |old| {
+        let region = upgrade!(old => ImageBlit2 { src_subresource, src_offsets, dst_subresource, dst_offsets });
+        plan_blit(&commands, &source, &target, region, filter)
+    });
+}
+
+pub fn blit_image2(commands: Ref<CommandBuffer>, info: Valid<vk::BlitImageInfo2>) {
+    record(&commands, info.regions(), |region| {
+        plan_blit(&commands, &info.source(), &info.target(), region, info.filter)
+    });
+}
+
+fn plan_blit(
+    commands: &CommandBuffer,
+    source: &Image,
+    target: &Image,
+    region: &vk::ImageBlit2,
+    filter: vk::Filter,
+) -> Result<Vec<Transfer>> {
+    let span = |image, subresource, [offset, end]: [vk::Offset3D; 2]| {
+        (Corner { image, subresource, offset }, end)
+    };
+    regions::blit(
+        commands.cpu,
+        span(source, region.src_subresource, region.src_offsets),
+        span(target, region.dst_subresource, region.dst_offsets),
+        if filter == vk::Filter::LINEAR { Method::Linear } else { Method::Nearest },
+    )
+}
+
+pub fn resolve_image(
+    commands: Ref<CommandBuffer>,
+    source: Ref<Image>,
+    _: Layout,
+    target: Ref<Image>,
+    _: Layout,
+    _: Count,
+    regions: &[vk::ImageResolve],
+) {
+    record(&commands, regions, |old| {
+        let region = upgrade!(old => ImageResolve2 { src_subresource, src_offset, dst_subresource, dst_offset, extent });
+        plan_resolve(&commands, &source, &target, region)
+    });
+}
+
+pub fn resolve_image2(commands: Ref<CommandBuffer>, info: Valid<vk::ResolveImageInfo2>) {
+    record(&commands, info.regions(), |region| {
+        plan_resolve(&commands, &info.source(), &info.target(), region)
+    });
+}
+
+fn plan_resolve(
+    commands: &CommandBuffer,
+    source: &Image,
+    target: &Image,
+    region: &vk::ImageResolve2,
+) -> Result<Vec<Transfer>> {
+    let vk::Extent3D { width, height, depth } = region.extent;
+    let span = |image, subresource, offset: vk::Offset3D| {
+        let [x, y, z] = [(offset.x, width), (offset.y, height), (offset.z, depth)]
+            .map(|(start, length)| start.saturating_add_unsigned(length));
+        (Corner { image, subresource, offset }, vk::Offset3D { x, y, z })
+    };
+    regions::blit(
+        commands.cpu,
+        span(source, region.src_subresource, region.src_offset),
+        span(target, region.dst_subresource, region.dst_offset),
+        Method::Resolve(source.layout.shape.samples),
+    )
+}
+
+pub fn clear_color_image(
+    commands: Ref<CommandBuffer>,
+    image: Ref<Image>,
+    _: Layout,
+    color: Valid<vk::ClearColorValue>,
+    _: Count,
+    ranges: &[vk::ImageSubresourceRange],
+) {
+    record(&commands, ranges, |range| regions::clear(&image, range, |_| color_bits(&color)));
+}
+
+pub fn clear_depth_stencil_image(
+    commands: Ref<CommandBuffer>,
+    image: Ref<Image>,
+    _: Layout,
+    value: Valid<vk::ClearDepthStencilValue>,
+    _: Count,
+    ranges: &[vk::ImageSubresourceRange],
+) {
+    let of_aspect = |aspect| match aspect {
+        vk::ImageAspectFlags::DEPTH => [value.depth.to_bits(); 4],
+        _ => [value.stencil & 0xFF; 4],
+    };
+    record(&commands, ranges, |range| regions::clear(&image, range, of_aspect));
+}
+
+/// All that image barriers do: they decode blocks that may have been written behind the copy's back.
+pub fn barriers(commands: &CommandBuffer, barriers: List<vk::ImageMemoryBarrier>) {
+    for barrier in barriers.iter() {
+        refresh(commands, &barrier.image(), barrier.subresource_range, barrier.old_layout);
+    }
+}
+
+/// Like [`barriers`].
+pub fn barriers2(commands: &CommandBuffer, info: Valid<vk::DependencyInfo>) {
+    for barrier in info.images().iter() {
+        // Equal layouts mean no transition, even if they are undefined.
+        let old = if barrier.old_layout == barrier.new_layout {
+            ImageLayout::GENERAL
+        } else {
+            barrier.old_layout
+        };
+        refresh(commands, &barrier.image(), barrier.subresource_range, old);
+    }
+}
+
+fn refresh(
+    commands: &CommandBuffer,
+    image: &Image,
+    range: vk::ImageSubresourceRange,
+    old_layout: ImageLayout,
+) {
+    if image.has_unseen_writes() && old_layout != ImageLayout::UNDEFINED {
+        record(commands, &[range], |range| regions::refresh(image, range));
+    }
+}

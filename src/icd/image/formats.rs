@@ -1,0 +1,185 @@
+//! What the physical device says about formats.
+
+use ash::vk::{
+    self, FormatFeatureFlags2 as Features, ImageCreateFlags as Flags, ImageUsageFlags as Usage,
+    SampleCountFlags,
+};
+
+use crate::icd::ffi::{Out, Output, Ref, Valid};
+use crate::icd::memory;
+use crate::icd::physical_device::PhysicalDevice;
+use crate::icd::physical_device::limits::{MAX_IMAGE_SIDE, MAX_LAYERS};
+use crate::image::format::{Class, DRAWING_FEATURES, Format};
+use crate::image::layout::MAX_PLANE_BLOCKS;
+
+pub const SAMPLE_COUNTS: SampleCountFlags = SampleCountFlags::from_raw(
+    SampleCountFlags::TYPE_1.as_raw() | SampleCountFlags::TYPE_4.as_raw(),
+);
+
+/// The features of the format table that the driver cannot honour.
+const WITHHELD: Features = DRAWING_FEATURES;
+
+const ATTACHMENT: Features = Features::from_raw(
+    Features::COLOR_ATTACHMENT.as_raw() | Features::DEPTH_STENCIL_ATTACHMENT.as_raw(),
+);
+
+/// Each usage needs one of its features.
+const USAGES: [(Usage, Features); 9] = [
+    (Usage::TRANSFER_SRC, Features::TRANSFER_SRC),
+    (Usage::TRANSFER_DST, Features::TRANSFER_DST),
+    (Usage::SAMPLED, Features::SAMPLED_IMAGE),
+    (Usage::STORAGE, Features::STORAGE_IMAGE),
+    (Usage::COLOR_ATTACHMENT, Features::COLOR_ATTACHMENT),
+    (Usage::DEPTH_STENCIL_ATTACHMENT, Features::DEPTH_STENCIL_ATTACHMENT),
+    (Usage::INPUT_ATTACHMENT, ATTACHMENT),
+    (Usage::TRANSIENT_ATTACHMENT, Features::TRANSFER_SRC),
+    (Usage::HOST_TRANSFER_EXT, Features::HOST_IMAGE_TRANSFER_EXT),
+];
+
+const FLAGS: [Flags; 6] = [
+    Flags::MUTABLE_FORMAT,
+    Flags::CUBE_COMPATIBLE,
+    Flags::ALIAS,
+    Flags::TYPE_2D_ARRAY_COMPATIBLE,
+    Flags::BLOCK_TEXEL_VIEW_COMPATIBLE,
+    Flags::EXTENDED_USAGE,
+];
+
+pub fn get_properties(_: Ref<PhysicalDevice>, format: vk::Format, out: Out<vk::FormatProperties>) {
+    out.set(narrow(&properties(format)));
+}
+
+pub fn get_properties2(
+    _: Ref<PhysicalDevice>,
+    format: vk::Format,
+    out: Output<vk::FormatProperties2>,
+) {
+    let properties = properties(format);
+    out.set(vk::FormatProperties2::default().format_properties(narrow(&properties)));
+    out.set_next(properties);
+}
+
+pub fn properties(format: vk::Format) -> vk::FormatProperties3<'static> {
+    Format::of(format).map_or_else(Default::default, |format| {
+        vk::FormatProperties3::default()
+            .linear_tiling_features(format.image_features(vk::ImageTiling::LINEAR) & !WITHHELD)
+            .optimal_tiling_features(format.image_features(vk::ImageTiling::OPTIMAL) & !WITHHELD)
+            .buffer_features(format.buffer_features() & !WITHHELD)
+    })
+}
+
+/// The older flags are the low 31 bits.
+fn narrow(properties: &vk::FormatProperties3) -> vk::FormatProperties {
+    let low = |features: Features| {
+        vk::FormatFeatureFlags::from_raw(features.as_raw() as u32 & !(1 << 31))
+    };
+    vk::FormatProperties {
+        linear_tiling_features: low(properties.linear_tiling_features),
+        optimal_tiling_features: low(properties.optimal_tiling_features),
+        buffer_features: low(properties.buffer_features),
+    }
+}
+
+pub fn get_image_properties(
+    _: Ref<PhysicalDevice>,
+    format: vk::Format,
+    ty: vk::ImageType,
+    tiling: vk::ImageTiling,
+    usage: Usage,
+    flags: Flags,
+    out: Out<vk::ImageFormatProperties>,
+) -> vk::Result {
+    let info = vk::PhysicalDeviceImageFormatInfo2 {
+        format,
+        ty,
+        tiling,
+        usage,
+        flags,
+        ..Default::default()
+    };
+    let properties = image_properties(&info);
+    out.set(properties.unwrap_or_default());
+    verdict(properties)
+}
+
+pub fn get_image_properties2(
+    _: Ref<PhysicalDevice>,
+    info: Valid<vk::PhysicalDeviceImageFormatInfo2>,
+    out: Output<vk::ImageFormatProperties2>,
+) -> vk::Result {
+    let stencil_usage =
+        info.next::<vk::ImageStencilUsageCreateInfo>().map(|next| next.stencil_usage);
+    let external =
+        info.next::<vk::PhysicalDeviceExternalImageFormatInfo>().map(|next| next.handle_type);
+    let external =
+        external.filter(|handle_type| !handle_type.is_empty()).map(memory::external_properties);
+    let properties = image_properties(&info.usage(info.usage | stencil_usage.unwrap_or_default()))
+        .filter(|_| external.is_none_or(|external| !external.external_memory_features.is_empty()));
+    out.set(
+        vk::ImageFormatProperties2::default()
+            .image_format_properties(properties.unwrap_or_default()),
+    );
+    out.set_next(
+        vk::ExternalImageFormatProperties::default()
+            .external_memory_properties(external.unwrap_or_default()),
+    );
+    out.set_next(
+        vk::SamplerYcbcrConversionImageFormatProperties::default()
+            .combined_image_sampler_descriptor_count(1),
+    );
+    out.set_next(
+        vk::HostImageCopyDevicePerformanceQueryEXT::default()
+            .optimal_device_access(true)
+            .identical_memory_layout(true),
+    );
+    verdict(properties)
+}
+
+fn verdict(properties: Option<vk::ImageFormatProperties>) -> vk::Result {
+    properties.map_or(vk::Result::ERROR_FORMAT_NOT_SUPPORTED, |_| vk::Result::SUCCESS)
+}
+
+fn image_properties(
+    info: &vk::PhysicalDeviceImageFormatInfo2,
+) -> Option<vk::ImageFormatProperties> {
+    let format = Format::of(info.format)?;
+    let own = format.image_features(info.tiling);
+    let lenders = Format::all().iter().filter(|view| lends_usage(view, format, info.flags));
+    let features =
+        lenders.fold(own, |all, view| all | view.image_features(info.tiling)) & !WITHHELD;
+    let usable = USAGES.iter().filter(|(_, needs)| features.intersects(*needs));
+    let is_supported = !own.is_empty()
+        && usable.fold(Usage::empty(), |all, row| all | row.0).contains(info.usage)
+        && FLAGS.iter().fold(Flags::empty(), |all, &flag| all | flag).contains(info.flags);
+    let [width, height, depth] = match info.ty {
+        vk::ImageType::TYPE_1D if format.codec().is_none() => [MAX_IMAGE_SIDE, 1, 1],
+        vk::ImageType::TYPE_2D => [MAX_IMAGE_SIDE, MAX_IMAGE_SIDE, 1],
+        vk::ImageType::TYPE_3D if format.aspects() == vk::ImageAspectFlags::COLOR => {
+            [MAX_LAYERS; 3]
+        }
+        _ => return None,
+    };
+    let can_multisample = (info.ty, info.tiling)
+        == (vk::ImageType::TYPE_2D, vk::ImageTiling::OPTIMAL)
+        && !info.flags.contains(Flags::CUBE_COMPATIBLE)
+        && own.intersects(ATTACHMENT);
+    is_supported.then(|| vk::ImageFormatProperties {
+        max_extent: vk::Extent3D { width, height, depth },
+        max_mip_levels: width.ilog2() + 1,
+        max_array_layers: if depth == 1 { MAX_LAYERS } else { 1 },
+        sample_counts: if can_multisample { SAMPLE_COUNTS } else { SampleCountFlags::TYPE_1 },
+        max_resource_size: MAX_PLANE_BLOCKS * u64::from(format.decoded().bytes),
+    })
+}
+
+/// Whether an image of `format` may have a usage for the sake of its views in another format.
+fn lends_usage(view: &Format, format: &Format, flags: Flags) -> bool {
+    let is_color =
+        |format: &Format| matches!(format.class, Class::Color | Class::SharedExponent(_));
+    let has_block_views =
+        format.codec().is_some() && flags.contains(Flags::BLOCK_TEXEL_VIEW_COMPATIBLE);
+    flags.contains(Flags::EXTENDED_USAGE)
+        && view.bytes == format.bytes
+        && is_color(view)
+        && (is_color(format) || has_block_views)
+}

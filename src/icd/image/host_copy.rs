@@ -1,0 +1,163 @@
+//! `VK_EXT_host_image_copy`: the transfers of a command buffer, run at once.
+
+use std::ffi::c_void;
+
+use ash::vk::{self, HostImageCopyFlagsEXT as Flags, ImageLayout};
+
+use super::Image;
+use super::commands::plan_copy;
+use super::regions::{self, Corner, Direction, Linear};
+use crate::exec::image::transfer::Transfer;
+use crate::exec::{Region, Scratch};
+use crate::icd::device::Device;
+use crate::icd::error::{Error, Result};
+use crate::icd::ffi::{Count, List, Output, Ref, Valid, members};
+use crate::icd::physical_device::properties::uuid;
+
+/// A layout changes nothing about how an image is stored, so these are all that the device has.
+const LAYOUTS: [ImageLayout; 16] = [
+    ImageLayout::GENERAL,
+    ImageLayout::COLOR_ATTACHMENT_OPTIMAL,
+    ImageLayout::DEPTH_STENCIL_ATTACHMENT_OPTIMAL,
+    ImageLayout::DEPTH_STENCIL_READ_ONLY_OPTIMAL,
+    ImageLayout::SHADER_READ_ONLY_OPTIMAL,
+    ImageLayout::TRANSFER_SRC_OPTIMAL,
+    ImageLayout::TRANSFER_DST_OPTIMAL,
+    ImageLayout::PREINITIALIZED,
+    ImageLayout::DEPTH_READ_ONLY_STENCIL_ATTACHMENT_OPTIMAL,
+    ImageLayout::DEPTH_ATTACHMENT_STENCIL_READ_ONLY_OPTIMAL,
+    ImageLayout::DEPTH_ATTACHMENT_OPTIMAL,
+    ImageLayout::DEPTH_READ_ONLY_OPTIMAL,
+    ImageLayout::STENCIL_ATTACHMENT_OPTIMAL,
+    ImageLayout::STENCIL_READ_ONLY_OPTIMAL,
+    ImageLayout::READ_ONLY_OPTIMAL,
+    ImageLayout::ATTACHMENT_OPTIMAL,
+];
+
+members! {
+    vk::CopyMemoryToImageInfoEXT<'a> {
+        image: Ref<'a, Image> = dst_image,
+        regions: &'a [vk::MemoryToImageCopyEXT<'a>] = p_regions[region_count],
+    }
+    vk::CopyImageToMemoryInfoEXT<'a> {
+        image: Ref<'a, Image> = src_image,
+        regions: &'a [vk::ImageToMemoryCopyEXT<'a>] = p_regions[region_count],
+    }
+    vk::CopyImageToImageInfoEXT<'a> {
+        source: Ref<'a, Image> = src_image,
+        target: Ref<'a, Image> = dst_image,
+        regions: &'a [vk::ImageCopy2<'a>] = p_regions[region_count],
+    }
+}
+
+pub fn copy_memory_to_image(
+    device: Ref<Device>,
+    info: Valid<vk::CopyMemoryToImageInfoEXT>,
+) -> Result<()> {
+    let image = info.image();
+    info.regions().iter().try_for_each(|region| {
+        let linear = host_memory(
+            region.p_host_pointer,
+            [region.memory_row_length, region.memory_image_height],
+            info.flags,
+        );
+        let corner = Corner {
+            image: &image,
+            subresource: region.image_subresource,
+            offset: region.image_offset,
+        };
+        run(&device, regions::copy_linear(linear, corner, region.image_extent, Direction::ToImage)?)
+    })
+}
+
+pub fn copy_image_to_memory(
+    device: Ref<Device>,
+    info: Valid<vk::CopyImageToMemoryInfoEXT>,
+) -> Result<()> {
+    let image = info.image();
+    info.regions().iter().try_for_each(|region| {
+        let linear = host_memory(
+            region.p_host_pointer,
+            [region.memory_row_length, region.memory_image_height],
+            info.flags,
+        );
+        let corner = Corner {
+            image: &image,
+            subresource: region.image_subresource,
+            offset: region.image_offset,
+        };
+        run(
+            &device,
+            regions::copy_linear(linear, corner, region.image_extent, Direction::FromImage)?,
+        )
+    })
+}
+
+pub fn copy_image_to_image(
+    device: Ref<Device>,
+    info: Valid<vk::CopyImageToImageInfoEXT>,
+) -> Result<()> {
+    info.regions()
+        .iter()
+        .try_for_each(|region| run(&device, plan_copy(&info.source(), &info.target(), region)?))
+}
+
+pub fn transition_layouts(
+    _: Ref<Device>,
+    _: Count,
+    _: List<vk::HostImageLayoutTransitionInfoEXT>,
+) -> Result<()> {
+    Ok(())
+}
+
+/// The application does not say how long its memory is: only that it is long enough.
+fn host_memory(start: *const c_void, lengths: [u32; 2], flags: Flags) -> Linear {
+    let memory = Region::new(start.cast_mut().cast(), usize::MAX - start.addr());
+    Linear { memory, lengths: (!flags.contains(Flags::MEMCPY)).then_some(lengths) }
+}
+
+fn run(device: &Device, transfers: Vec<Transfer>) -> Result<()> {
+    let scratch =
+        Scratch::new(&device.pool, 0).map_err(|error| Error::HostMemory("a copy", error))?;
+    for transfer in transfers {
+        // SAFETY: the application keeps both sides alive and to itself, and none of these is a blit.
+        unsafe { transfer.run(&device.pool, &scratch) };
+    }
+    Ok(())
+}
+
+/// This structure has arrays that the application provides, so it is filled in place.
+pub fn set_properties(out: &Output<vk::PhysicalDeviceProperties2>) {
+    type Properties<'a> = vk::PhysicalDeviceHostImageCopyPropertiesEXT<'a>;
+    let tag = <Properties as vk::TaggedStructure>::STRUCTURE_TYPE;
+    for (_, address) in out.chain().filter(|link| link.0 == tag) {
+        let properties = address.cast::<Properties>();
+        // SAFETY: the tag says which structure it is, and each array has room for its count.
+        unsafe {
+            list_layouts(
+                &raw mut (*properties).copy_src_layout_count,
+                (*properties).p_copy_src_layouts,
+            );
+            list_layouts(
+                &raw mut (*properties).copy_dst_layout_count,
+                (*properties).p_copy_dst_layouts,
+            );
+            (*properties).optimal_tiling_layout_uuid = uuid(("layout", env!("CARGO_PKG_VERSION")));
+            (*properties).identical_memory_type_requirements = vk::TRUE;
+        }
+    }
+}
+
+/// # Safety
+/// `count` must be writable. `array` must be null, or have room for as many as `count` says.
+unsafe fn list_layouts(count: *mut u32, array: *mut ImageLayout) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let mut listed = LAYOUTS.len();
+        if !array.is_null() {
+            listed = listed.min(*count as usize);
+            array.copy_from(LAYOUTS.as_ptr(), listed);
+        }
+        *count = listed as u32;
+    }
+}

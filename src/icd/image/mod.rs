@@ -1,0 +1,193 @@
+//! Images, and all that goes with them: formats, views, samplers and transfers.
+
+pub mod commands;
+pub mod formats;
+pub mod host_copy;
+mod regions;
+pub mod sampler;
+pub mod view;
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use ash::vk::{self, ImageCreateFlags as Flags};
+
+use super::device::Device;
+use super::error::{Error, Result, check_limit};
+use super::ffi::{Allocator, Count, List, Object, Out, Output, Ref, Valid, members};
+use super::memory::{self, Memory};
+use super::physical_device::limits::{MAX_IMAGE_SIDE, MAX_LAYERS};
+use crate::exec::Region;
+use crate::image::descriptor::Selection;
+use crate::image::format::Format;
+use crate::image::layout::{Layout, MAX_PLANE_BLOCKS, Shape};
+use crate::ir::resources::ImageDescriptor;
+
+pub struct Image {
+    pub layout: Layout,
+    pub ty: vk::ImageType,
+    flags: Flags,
+    bound: OnceLock<Region>,
+}
+
+impl Object for Image {
+    type Handle = vk::Image;
+}
+
+impl Image {
+    fn new(info: &vk::ImageCreateInfo) -> Result<Self> {
+        let vk::Extent3D { width, height, depth } = info.extent;
+        let longest = width.max(height).max(depth);
+        check_limit("a side of the image", longest.into(), MAX_IMAGE_SIDE.into())?;
+        check_limit("the number of layers", info.array_layers.into(), MAX_LAYERS.into())?;
+        if [width, height, depth, info.array_layers, info.mip_levels].contains(&0) {
+            return Err(Error::Usage("the image has no texels"));
+        }
+        check_limit("the number of levels", info.mip_levels.into(), (longest.ilog2() + 1).into())?;
+        if !formats::SAMPLE_COUNTS.contains(info.samples) {
+            return Err(Error::Usage("an image must have 1 or 4 samples"));
+        }
+        let shape = Shape {
+            format: format(info.format)?,
+            extent: [width, height, depth],
+            levels: info.mip_levels,
+            layers: info.array_layers,
+            samples: info.samples.as_raw(),
+            tiling: info.tiling,
+            is_mutable: info.flags.contains(Flags::MUTABLE_FORMAT),
+        };
+        let layout = Layout::new(shape).ok_or(Error::ImageSize(MAX_PLANE_BLOCKS))?;
+        Ok(Self { layout, ty: info.image_type, flags: info.flags, bound: OnceLock::new() })
+    }
+
+    /// Empty until the image is bound.
+    pub fn memory(&self) -> Region {
+        self.bound.get().copied().unwrap_or_default()
+    }
+
+    /// Null until the image is bound.
+    pub fn descriptor(&self, selection: &Selection) -> ImageDescriptor {
+        let of = |memory: &Region| selection.descriptor(&self.layout, memory.span().base);
+        self.bound.get().map(of).unwrap_or_default()
+    }
+
+    /// The levels from `first` on, where the count may be `VK_REMAINING_MIP_LEVELS`.
+    pub fn levels(&self, first: u32, count: u32) -> Result<Range<u32>> {
+        within(first, count, self.layout.shape.levels)
+            .ok_or(Error::Usage("the image has no such level"))
+    }
+
+    /// Like [`Self::levels`].
+    pub fn layers(&self, first: u32, count: u32) -> Result<Range<u32>> {
+        within(first, count, self.layout.shape.layers)
+            .ok_or(Error::Usage("the image has no such layer"))
+    }
+
+    /// Whether its blocks can change by other means than a transfer to it.
+    pub fn has_unseen_writes(&self) -> bool {
+        self.layout.shape.format.codec().is_some()
+            && self.flags.intersects(Flags::BLOCK_TEXEL_VIEW_COMPATIBLE | Flags::ALIAS)
+    }
+
+    fn subresource_layout(&self, at: &vk::ImageSubresource) -> vk::SubresourceLayout {
+        let level = at.mip_level.min(self.layout.shape.levels - 1);
+        let part = self.layout.plane(at.aspect_mask).subresource(level, at.array_layer);
+        vk::SubresourceLayout {
+            offset: part.offset,
+            size: part.bytes(),
+            row_pitch: part.row_pitch,
+            array_pitch: part.layer_pitch,
+            depth_pitch: part.slice_pitch,
+        }
+    }
+}
+
+/// A range that is not empty, cut to end at `end`.
+fn within(first: u32, count: u32, end: u32) -> Option<Range<u32>> {
+    Some(first..first.saturating_add(count).min(end)).filter(|range| !range.is_empty())
+}
+
+pub fn format(format: vk::Format) -> Result<&'static Format> {
+    Format::of(format).ok_or(Error::Format(format))
+}
+
+members! {
+    vk::BindImageMemoryInfo<'a> {
+        image: Ref<'a, Image> = image,
+        memory: Ref<'a, Memory> = memory,
+    }
+    vk::ImageMemoryRequirementsInfo2<'a> { image: Ref<'a, Image> = image }
+    vk::DeviceImageMemoryRequirements<'a> {
+        create_info: Valid<'a, vk::ImageCreateInfo<'a>> = p_create_info,
+    }
+}
+
+pub fn create(
+    _: Ref<Device>,
+    info: Valid<vk::ImageCreateInfo>,
+    _: Allocator,
+    out: Out<vk::Image>,
+) -> Result<()> {
+    out.create(Image::new(&info)?);
+    Ok(())
+}
+
+pub fn bind(_: Ref<Device>, image: Ref<Image>, memory: Ref<Memory>, offset: u64) -> Result<()> {
+    bind_memory(&image, &memory, offset)
+}
+
+pub fn bind2(_: Ref<Device>, _: Count, binds: List<vk::BindImageMemoryInfo>) -> Result<()> {
+    binds.iter().try_for_each(|bind| bind_memory(&bind.image(), &bind.memory(), bind.memory_offset))
+}
+
+fn bind_memory(image: &Image, memory: &Memory, offset: u64) -> Result<()> {
+    let region = memory.region().slice(offset, image.layout.bytes);
+    if (region.len() as u64) < image.layout.bytes {
+        return Err(Error::Usage("the memory is too small for the image"));
+    }
+    image.bound.set(region).map_err(|_| Error::Usage("the image is bound already"))
+}
+
+pub fn get_requirements(_: Ref<Device>, image: Ref<Image>, out: Out<vk::MemoryRequirements>) {
+    out.set(memory::requirements(image.layout.bytes));
+}
+
+pub fn get_requirements2(
+    _: Ref<Device>,
+    info: Valid<vk::ImageMemoryRequirementsInfo2>,
+    out: Output<vk::MemoryRequirements2>,
+) {
+    memory::set_requirements(&out, info.image().layout.bytes);
+}
+
+/// An image that cannot be created needs more memory than there is.
+pub fn get_device_requirements(
+    _: Ref<Device>,
+    info: Valid<vk::DeviceImageMemoryRequirements>,
+    out: Output<vk::MemoryRequirements2>,
+) {
+    memory::set_requirements(
+        &out,
+        Image::new(&info.create_info()).map_or(u64::MAX, |image| image.layout.bytes),
+    );
+}
+
+pub fn get_subresource_layout(
+    _: Ref<Device>,
+    image: Ref<Image>,
+    subresource: Valid<vk::ImageSubresource>,
+    out: Out<vk::SubresourceLayout>,
+) {
+    out.set(image.subresource_layout(&subresource));
+}
+
+pub fn get_subresource_layout2(
+    _: Ref<Device>,
+    image: Ref<Image>,
+    subresource: Valid<vk::ImageSubresource2KHR>,
+    out: Output<vk::SubresourceLayout2KHR>,
+) {
+    let layout = image.subresource_layout(&subresource.image_subresource);
+    out.set(vk::SubresourceLayout2KHR::default().subresource_layout(layout));
+    out.set_next(vk::SubresourceHostMemcpySizeEXT::default().size(layout.size));
+}

@@ -1,0 +1,99 @@
+//! Image views and buffer views. Each is little more than its descriptor.
+
+use ash::vk::{self, ComponentSwizzle};
+
+use super::{Image, format, within};
+use crate::icd::buffer::Buffer;
+use crate::icd::device::Device;
+use crate::icd::error::{Error, Result};
+use crate::icd::ffi::{Allocator, Object, Out, Ref, Shared, Valid, members};
+use crate::image::descriptor::{self, Selection};
+use crate::image::state::Source;
+use crate::ir::resources::ImageDescriptor;
+
+pub struct ImageView {
+    pub image: Shared<Image>,
+    pub selection: Selection,
+    pub descriptor: ImageDescriptor,
+}
+
+impl Object for ImageView {
+    type Handle = vk::ImageView;
+}
+
+pub struct BufferView {
+    pub descriptor: ImageDescriptor,
+}
+
+impl Object for BufferView {
+    type Handle = vk::BufferView;
+}
+
+members! {
+    vk::ImageViewCreateInfo<'a> { image: Ref<'a, Image> = image }
+    vk::BufferViewCreateInfo<'a> { buffer: Ref<'a, Buffer> = buffer }
+}
+
+pub fn create_image_view(
+    _: Ref<Device>,
+    info: Valid<vk::ImageViewCreateInfo>,
+    _: Allocator,
+    out: Out<vk::ImageView>,
+) -> Result<()> {
+    let (image, range) = (info.image(), info.subresource_range);
+    let levels = image.levels(range.base_mip_level, range.level_count)?;
+    let layers_are_slices =
+        image.ty == vk::ImageType::TYPE_3D && info.view_type != vk::ImageViewType::TYPE_3D;
+    let layers = match layers_are_slices {
+        true => {
+            let slices = (image.layout.shape.extent[2] >> levels.start).max(1);
+            within(range.base_array_layer, range.layer_count, slices)
+                .ok_or(Error::Usage("the image has no such slice"))?
+        }
+        false => image.layers(range.base_array_layer, range.layer_count)?,
+    };
+    let vk::ComponentMapping { r, g, b, a } = info.components;
+    let selection = Selection {
+        format: format(info.format)?,
+        aspect: range.aspect_mask,
+        swizzle: std::array::from_fn(|index| {
+            source([r, g, b, a][index]).unwrap_or(Source::IDENTITY[index])
+        }),
+        levels,
+        layers,
+        layers_are_slices,
+    };
+    out.create(ImageView {
+        descriptor: image.descriptor(&selection),
+        image: image.share(),
+        selection,
+    });
+    Ok(())
+}
+
+fn source(swizzle: ComponentSwizzle) -> Option<Source> {
+    Some(match swizzle {
+        ComponentSwizzle::R => Source::Red,
+        ComponentSwizzle::G => Source::Green,
+        ComponentSwizzle::B => Source::Blue,
+        ComponentSwizzle::A => Source::Alpha,
+        ComponentSwizzle::ZERO => Source::Zero,
+        ComponentSwizzle::ONE => Source::One,
+        _ => return None,
+    })
+}
+
+pub fn create_buffer_view(
+    _: Ref<Device>,
+    info: Valid<vk::BufferViewCreateInfo>,
+    _: Allocator,
+    out: Out<vk::BufferView>,
+) -> Result<()> {
+    let format = format(info.format)?;
+    if format.channels.iter().all(Option::is_none) {
+        return Err(Error::Format(format.vk));
+    }
+    let bytes = info.buffer().slice(info.offset, info.range).span();
+    out.create(BufferView { descriptor: descriptor::of_buffer(format, bytes) });
+    Ok(())
+}

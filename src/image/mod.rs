@@ -1,0 +1,18 @@
+//! Formats, image layout, and the code that reads, writes and samples texels.
+//!
+//! That code is written once against the IR builder, for a known [`state`] of the view and the
+//! sampler. [`lower`] inlines it where a shader's descriptors are known, and otherwise calls it.
+
+#![forbid(unsafe_code)]
+
+pub mod blit;
+pub mod decode;
+pub mod descriptor;
+pub mod format;
+pub mod layout;
+pub mod lower;
+pub mod sample;
+mod srgb;
+pub mod state;
+pub mod texel;
+pub mod view;

@@ -1,0 +1,245 @@
+//! Sampling, as the specification's chapter "Image Operations" lays it out: the level of detail
+//! chooses levels and a filter, coordinates choose texels, and the filter combines those.
+
+pub mod axis;
+mod cube;
+pub mod filter;
+mod lod;
+
+use std::mem::offset_of;
+
+use ash::vk::{self, SamplerAddressMode as Mode};
+use smallvec::SmallVec;
+
+use self::axis::{Axis, Footprint, Weight, nearest_integer};
+use self::cube::Face;
+use self::filter::Filter;
+use self::lod::Detail;
+use super::format::Numeric;
+use super::state::SamplerState;
+use super::texel::{self, Color};
+use super::view::View;
+use crate::ir::image::{Action, ImageOp, ImageOperands};
+use crate::ir::resources::SamplerDescriptor;
+use crate::ir::{Expr, Pointer, Type, maths};
+
+pub struct Sampler<'b> {
+    pub state: SamplerState,
+    /// To a [`SamplerDescriptor`].
+    pub descriptor: Pointer<'b>,
+}
+
+/// Coordinates, or their changes: one for each dimension of the image, or of a cube's face.
+type Point<'b> = SmallVec<[Expr<'b>; 3]>;
+
+/// One sampling operation, with its operands in the terms of one layer.
+struct Lookup<'a, 'b> {
+    view: &'a View<'b>,
+    state: SamplerState,
+    filter: Filter<'a, 'b>,
+    /// For a cube, that of its first face.
+    layer: Expr<'b>,
+    face: Option<Face<'b>>,
+    offset: Option<[Expr<'b>; 3]>,
+}
+
+impl<'b> Sampler<'b> {
+    /// Carries out an action that has a sampler.
+    pub fn sample(&self, view: &View<'b>, op: ImageOp, operands: &ImageOperands<'b>) -> Color<'b> {
+        let face = op.is_cube.then(|| Face::facing(operands.coordinates));
+        let flat = |vector: [Expr<'b>; 3]| Point::from_slice(&vector[..op.dimensions.into()]);
+        let point = face.map_or_else(|| flat(operands.coordinates), |face| face.point());
+        let gradients = || {
+            operands
+                .gradients
+                .map(|change| face.map_or_else(|| flat(change), |face| face.gradient(change)))
+        };
+        let lookup = self.lookup(view, op, operands, face);
+        match op.action {
+            Action::Gather { component, .. } => lookup.gather(&point, component.into()),
+            Action::Sample { has_gradients: false, .. } => {
+                view.swizzle(lookup.at_lod(&point, self.clamp_lod(self.biased(operands.lod, None))))
+            }
+            action => {
+                let detail = Detail::new(view, &gradients(), self.max_anisotropy(&lookup.state));
+                let biased = self.biased(detail.lod, Some(operands.lod));
+                if action == Action::QueryLod {
+                    return [lookup.level_accessed(self.clamp_lod(biased)), biased, biased, biased];
+                }
+                let lod = self.clamp_lod(biased.max(operands.min_lod));
+                view.swizzle(detail.average(&point, |point| lookup.at_lod(point, lod)))
+            }
+        }
+    }
+
+    fn lookup<'a>(
+        &self,
+        view: &'a View<'b>,
+        op: ImageOp,
+        operands: &ImageOperands<'b>,
+        face: Option<Face<'b>>,
+    ) -> Lookup<'a, 'b> {
+        let format = view.state.format;
+        let (compares, has_offset) = op.action.options();
+        let state = match format.is_integer() {
+            true => SamplerState {
+                is_unnormalized: self.state.is_unnormalized,
+                address_modes: self.state.address_modes,
+                ..Default::default()
+            },
+            false => self.state,
+        };
+        let modes = &state.address_modes[..op.dimensions.into()];
+        let reference = match format.numeric {
+            Numeric::Unorm => maths::clamp(operands.reference, 0.0, 1.0),
+            _ => operands.reference,
+        };
+        let filter = Filter {
+            view,
+            reduction: state.reduction,
+            border: (!op.is_cube && modes.contains(&Mode::CLAMP_TO_BORDER))
+                .then(|| self.border(view)),
+            comparison: (compares && !format.is_integer()).then_some((state.compare, reference)),
+        };
+        let faces = if op.is_cube { cube::FACES } else { 1 };
+        let layer = match op.is_arrayed {
+            true => {
+                let last = (view.layers().udiv(faces) - 1).signed_to_float(Type::F32);
+                nearest_integer(operands.layer.max(0.0).min(last)) * faces
+            }
+            false => view.builder().u32(0),
+        };
+        Lookup { view, state, filter, layer, face, offset: has_offset.then_some(operands.offset) }
+    }
+
+    /// The border colour, as a texel of the view's format would hold it.
+    fn border(&self, view: &View<'b>) -> Color<'b> {
+        let format = view.state.format;
+        texel::fill(format, view.builder(), |index, _| {
+            let offset = offset_of!(SamplerDescriptor, border) + 4 * index;
+            let value = self.descriptor.offset(offset as u32).load(texel::component_type(format));
+            match format.numeric {
+                Numeric::Unorm | Numeric::Srgb => maths::clamp(value, 0.0, 1.0),
+                Numeric::Snorm => maths::clamp(value, -1.0, 1.0),
+                Numeric::Ufloat => value.max(0.0),
+                _ => value,
+            }
+        })
+    }
+
+    fn biased(&self, lod: Expr<'b>, shader_bias: Option<Expr<'b>>) -> Expr<'b> {
+        let own = self.number(offset_of!(SamplerDescriptor, lod_bias));
+        let bias = shader_bias.map_or(own, |bias| own + bias);
+        lod + maths::clamp(bias, -f64::from(MAX_LOD_BIAS), MAX_LOD_BIAS.into())
+    }
+
+    fn clamp_lod(&self, lod: Expr<'b>) -> Expr<'b> {
+        lod.max(self.number(offset_of!(SamplerDescriptor, min_lod)))
+            .min(self.number(offset_of!(SamplerDescriptor, max_lod)))
+    }
+
+    fn max_anisotropy(&self, state: &SamplerState) -> Option<Expr<'b>> {
+        let most = || self.number(offset_of!(SamplerDescriptor, max_anisotropy));
+        state.is_anisotropic.then(|| maths::clamp(most(), 1.0, MAX_ANISOTROPY.into()))
+    }
+
+    fn number(&self, offset: usize) -> Expr<'b> {
+        self.descriptor.offset(offset as u32).load(Type::F32)
+    }
+}
+
+/// `maxSamplerLodBias`.
+pub const MAX_LOD_BIAS: f32 = 16.0;
+/// `maxSamplerAnisotropy`.
+pub const MAX_ANISOTROPY: f32 = 16.0;
+
+impl<'b> Lookup<'_, 'b> {
+    fn at_lod(&self, point: &[Expr<'b>], lod: Expr<'b>) -> Color<'b> {
+        let b = self.view.builder();
+        let SamplerState { magnifies_linearly, minifies_linearly, .. } = self.state;
+        if magnifies_linearly == minifies_linearly {
+            return self.minified(point, lod);
+        }
+        let color = texel::zeros(self.view.state.format, b).map(|zero| b.variable(zero));
+        b.begin_if(lod.gt(0.0));
+        texel::assign(color, self.minified(point, lod));
+        b.begin_else();
+        texel::assign(color, self.in_level(point, b.u32(0), magnifies_linearly));
+        b.end();
+        color.map(|component| component.get())
+    }
+
+    fn minified(&self, point: &[Expr<'b>], lod: Expr<'b>) -> Color<'b> {
+        let (b, is_linear) = (self.view.builder(), self.state.minifies_linearly);
+        if !self.view.state.is_mipmapped {
+            return self.in_level(point, b.u32(0), is_linear);
+        }
+        let level = self.level_accessed(lod);
+        if !self.state.blends_levels {
+            return self.in_level(point, nearest_integer(level), is_linear);
+        }
+        let (finer, weight) = Weight::split(level);
+        let fine = self.in_level(point, finer, is_linear);
+        let color = fine.map(|component| b.variable(component));
+        b.when(weight.steps.ne(0), || {
+            let coarse = self.in_level(point, finer + 1, is_linear);
+            texel::assign(color, self.filter.mix(fine, coarse, weight));
+        });
+        color.map(|component| component.get())
+    }
+
+    /// An `F32`, which is whole unless levels are blended.
+    fn level_accessed(&self, lod: Expr<'b>) -> Expr<'b> {
+        let level = lod.max(0.0).min((self.view.levels() - 1).signed_to_float(Type::F32));
+        if self.state.blends_levels { level } else { (level + 0.5).ceil() - 1.0 }
+    }
+
+    fn in_level(&self, point: &[Expr<'b>], level: Expr<'b>, is_linear: bool) -> Color<'b> {
+        let footprint = if is_linear { Footprint::Linear } else { Footprint::Nearest };
+        let (axes, indices) = self.texels(point, level, footprint);
+        self.filter.apply(&axes, &indices)
+    }
+
+    fn gather(&self, point: &[Expr<'b>], component: usize) -> Color<'b> {
+        let (axes, indices) = self.texels(point, self.view.builder().u32(0), Footprint::Gather);
+        let colors = self.filter.colors(&axes, &indices);
+        // Anticlockwise from the lower left. An image that is not 2D has no such order.
+        [2, 3, 1, 0].map(|corner| self.view.swizzle(colors[corner % colors.len()])[component % 4])
+    }
+
+    /// The axes of a footprint, and the numbers of its texels.
+    fn texels(
+        &self,
+        point: &[Expr<'b>],
+        level: Expr<'b>,
+        footprint: Footprint,
+    ) -> (Vec<Axis<'b>>, Vec<Expr<'b>>) {
+        let level = self.view.level(level, self.layer);
+        if let Some(face) = self.face {
+            return face.texels(point, &level, self.view.layer_pitch(), footprint);
+        }
+        let along = |(axis, &at): (usize, &Expr<'b>)| {
+            let (size, mode) = (level.extent[axis], self.state.address_modes[axis]);
+            match self.state.is_unnormalized {
+                true => Axis::in_texels(at, size, mode, footprint),
+                false => Axis::new(at, self.offset.map(|by| by[axis]), size, mode, footprint),
+            }
+        };
+        let axes: Vec<_> = point.iter().enumerate().map(along).collect();
+        let indices = axis::corners(&axes).map(|corner| level.index(&corner)).collect();
+        (axes, indices)
+    }
+}
+
+/// The result of a depth test of `reference` against `stored`, both `F32`.
+pub fn compare<'b>(op: vk::CompareOp, reference: Expr<'b>, stored: Expr<'b>) -> Expr<'b> {
+    match op {
+        vk::CompareOp::LESS => reference.lt(stored),
+        vk::CompareOp::EQUAL => reference.eq(stored),
+        vk::CompareOp::LESS_OR_EQUAL => reference.le(stored),
+        vk::CompareOp::GREATER => reference.gt(stored),
+        vk::CompareOp::NOT_EQUAL => reference.ne(stored),
+        vk::CompareOp::GREATER_OR_EQUAL => reference.ge(stored),
+        _ => stored.builder().bool(op == vk::CompareOp::ALWAYS),
+    }
+}

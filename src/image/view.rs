@@ -1,0 +1,148 @@
+//! Code that finds, reads and writes single texels of a view whose state is known.
+
+use std::mem::offset_of;
+
+use super::layout::ROW_ALIGNMENT;
+use super::state::{Source, ViewState};
+use super::texel::{self, Color};
+use crate::ir::image::{Action, ImageOp, ImageOperands};
+use crate::ir::resources::ImageDescriptor;
+use crate::ir::{Builder, Expr, Pointer, Space, Type};
+
+pub struct View<'b> {
+    pub state: ViewState,
+    /// To an [`ImageDescriptor`].
+    pub descriptor: Pointer<'b>,
+}
+
+/// One level of one layer. Texels are numbered from the start of the view.
+#[derive(Clone, Copy)]
+pub struct Level<'b> {
+    pub extent: [Expr<'b>; 3],
+    row_pitch: Expr<'b>,
+    first: Expr<'b>,
+}
+
+impl<'b> Level<'b> {
+    /// The number of a texel. Missing coordinates are 0.
+    pub fn index(&self, coordinates: &[Expr<'b>]) -> Expr<'b> {
+        match *coordinates {
+            [] => self.first,
+            [x] => self.first + x,
+            [x, y] => self.first + y * self.row_pitch + x,
+            [x, y, z, ..] => self.index(&[x, z * self.extent[1] + y]),
+        }
+    }
+}
+
+impl<'b> View<'b> {
+    pub fn builder(&self) -> &'b Builder {
+        self.descriptor.base().builder()
+    }
+
+    pub fn layers(&self) -> Expr<'b> {
+        self.field(offset_of!(ImageDescriptor, layers))
+    }
+
+    pub fn levels(&self) -> Expr<'b> {
+        match self.state.is_mipmapped {
+            true => self.field(offset_of!(ImageDescriptor, levels)),
+            false => self.builder().u32(1),
+        }
+    }
+
+    pub fn layer_pitch(&self) -> Expr<'b> {
+        self.field(offset_of!(ImageDescriptor, layer_pitch))
+    }
+
+    /// Both numbers must be in range for the result to mean anything.
+    pub fn level(&self, level: Expr<'b>, layer: Expr<'b>) -> Level<'b> {
+        let level = if self.state.is_mipmapped { level } else { level.like(0) };
+        let extent = ImageDescriptor::extent_at(&self.descriptor, level);
+        let offsets = self.descriptor.offset(offset_of!(ImageDescriptor, level_offsets) as u32);
+        let offset = match level.constant() {
+            Some(0) => level,
+            _ => offsets.index(level, 4).load(Type::I32),
+        };
+        // The padding is a multiple of the alignment.
+        let slack = self.field(offset_of!(ImageDescriptor, row_padding)) | (ROW_ALIGNMENT - 1);
+        let row_pitch = (extent[0] + slack) & !(ROW_ALIGNMENT - 1);
+        Level { extent, row_pitch, first: offset + layer * self.layer_pitch() }
+    }
+
+    /// Where the texel with this number is. The next one can be reached from there too.
+    ///
+    /// Even sampled texels are not `Constant`: such loads may run early, and a descriptor that is
+    /// never used may point to memory that has been freed.
+    pub fn texel(&self, index: Expr<'b>) -> Pointer<'b> {
+        let base = self.descriptor.offset(offset_of!(ImageDescriptor, base) as u32).load(Type::I64);
+        let size = self.field(offset_of!(ImageDescriptor, size));
+        let bytes = self.state.format.bytes;
+        if !self.state.is_huge {
+            return Pointer::new(Space::Buffer, base, size).index(index, bytes);
+        }
+        let reach = (size - index).umin(2) * bytes;
+        let own = base + index.resize_unsigned(Type::I64) * bytes;
+        Pointer::new(Space::Buffer, own, index.ult(size).select(reach, 0))
+    }
+
+    pub fn swizzle(&self, color: Color<'b>) -> Color<'b> {
+        self.state.swizzle.map(|source| match source {
+            Source::Zero => texel::number(self.state.format, self.builder(), 0),
+            Source::One => texel::number(self.state.format, self.builder(), 1),
+            component => color[component as usize],
+        })
+    }
+
+    /// Carries out an action that has no sampler. Outside the view, texels are zeros that stay so.
+    pub fn access(&self, op: ImageOp, operands: &ImageOperands<'b>) -> Color<'b> {
+        let (b, format) = (self.builder(), self.state.format);
+        let level = self.level(operands.lod, operands.layer);
+        let coordinates = &operands.coordinates[..op.dimensions.into()];
+        let mut bounds: Vec<_> = coordinates.iter().copied().zip(level.extent).collect();
+        bounds.extend(op.is_arrayed.then(|| (operands.layer, self.layers())));
+        bounds.extend((op.action == Action::Fetch).then(|| (operands.lod, self.levels())));
+        let is_inside = bounds.iter().fold(b.bool(true), |all, (at, end)| all & at.ult(*end));
+        let place = self.texel(level.index(coordinates));
+        let mut result = [b.u32(0); 4];
+        match op.action {
+            Action::Write { volatile } => {
+                let color = operands.texel.map(|bits| bits.bitcast(texel::component_type(format)));
+                let words = texel::pack(format, color);
+                b.when(is_inside, || texel::store(format, &place.volatile(volatile), &words));
+            }
+            Action::Atomic(.., ty) if ty.bytes() != format.bytes => {}
+            Action::Atomic(atomic, ordering, ty) => {
+                let [value, comparator, ..] = operands.texel.map(|bits| bits.bitcast(ty));
+                let update = || place.atomic(atomic, ordering, value, comparator).bits();
+                result[0] = zero_unless(is_inside, || smallvec::smallvec![update()])[0];
+            }
+            action => {
+                let place = place.volatile(action == Action::Read { volatile: true });
+                let words = zero_unless(is_inside, || texel::load(format, &place));
+                result = self.swizzle(texel::unpack(format, &words));
+            }
+        }
+        result
+    }
+
+    fn field(&self, offset: usize) -> Expr<'b> {
+        self.descriptor.offset(offset as u32).load(Type::I32)
+    }
+}
+
+/// What `body` computes where the condition holds, and zeros elsewhere.
+pub fn zero_unless<'b>(
+    condition: Expr<'b>,
+    body: impl FnOnce() -> texel::Words<'b>,
+) -> texel::Words<'b> {
+    let b = condition.builder();
+    let variables = [(); 4].map(|()| b.variable(b.u32(0)));
+    let mut count = 0;
+    b.when(condition, || {
+        let words = body();
+        count = words.len();
+        variables.iter().zip(words).for_each(|(variable, word)| variable.set(word));
+    });
+    variables[..count].iter().map(|variable| variable.get()).collect()
+}

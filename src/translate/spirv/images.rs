@@ -1,0 +1,273 @@
+//! The instructions that sample, read and write images.
+
+use rspirv::spirv::{Dim, Op};
+
+use super::footprints::ir_type;
+use super::image_operands::Optional;
+use super::image_values::ImageValue;
+use super::numbers::{map, single};
+use super::values::Scalars;
+use super::{Result, Translator};
+use crate::ir::image::{Action, Descriptor, ImageOp, ImageOperands};
+use crate::ir::{Expr, Type};
+use crate::spirv_parse::{Id, Image, Instruction, Problem, Scalar, invalid};
+
+/// What an opcode says about an instruction.
+#[derive(Clone, Copy)]
+pub enum Form {
+    Sample { is_projective: bool, compares: bool },
+    Gather { compares: bool },
+    QueryLod,
+    Fetch,
+    Read,
+    Write,
+}
+
+impl Form {
+    pub fn of(op: Op) -> Option<Self> {
+        use Op::*;
+        let sample = |is_projective, compares| Self::Sample { is_projective, compares };
+        Some(match op {
+            ImageSampleImplicitLod | ImageSampleExplicitLod => sample(false, false),
+            ImageSampleDrefImplicitLod | ImageSampleDrefExplicitLod => sample(false, true),
+            ImageSampleProjImplicitLod | ImageSampleProjExplicitLod => sample(true, false),
+            ImageSampleProjDrefImplicitLod | ImageSampleProjDrefExplicitLod => sample(true, true),
+            ImageGather => Self::Gather { compares: false },
+            ImageDrefGather => Self::Gather { compares: true },
+            ImageQueryLod => Self::QueryLod,
+            ImageFetch => Self::Fetch,
+            ImageRead => Self::Read,
+            ImageWrite => Self::Write,
+            _ => return None,
+        })
+    }
+
+    /// How many operands come before the optional ones.
+    fn required_operands(self) -> usize {
+        match self {
+            Self::Sample { compares: true, .. } | Self::Gather { .. } | Self::Write => 3,
+            _ => 2,
+        }
+    }
+}
+
+/// How many numbers give the size of one layer.
+pub fn sides(dim: Dim) -> usize {
+    match dim {
+        Dim::Dim1D | Dim::DimBuffer => 1,
+        Dim::Dim3D => 3,
+        _ => 2,
+    }
+}
+
+/// `action` on an image of this type.
+pub fn operation(image: Image, action: Action) -> ImageOp {
+    let is_cube = image.dim == Dim::DimCube && action.has_sampler();
+    let has_third = is_cube || image.multisampled && !action.has_sampler();
+    ImageOp {
+        action,
+        dimensions: if has_third { 3 } else { sides(image.dim) as u8 },
+        is_cube,
+        is_arrayed: image.arrayed || image.dim == Dim::DimCube && !is_cube,
+    }
+}
+
+impl<'b> Translator<'b> {
+    pub(super) fn image_instruction(&mut self, inst: &Instruction, form: Form) -> Result<()> {
+        let image = self.image_value(&self.value(inst.operands[0])?)?;
+        let optional = self.optional_operands(&inst.operands[form.required_operands()..])?;
+        let volatile = optional.is_volatile;
+        let results = match form {
+            Form::Fetch => self.access_texel(inst, &image, Action::Fetch, &optional)?,
+            Form::Read => self.access_texel(inst, &image, Action::Read { volatile }, &optional)?,
+            Form::Write => {
+                return self
+                    .access_texel(inst, &image, Action::Write { volatile }, &optional)
+                    .map(drop);
+            }
+            _ => self.sample(inst, &image, form, &optional)?,
+        };
+        let Some((scalar, count @ ..=4)) = self.module.components(self.result_type(inst)?) else {
+            return Err(invalid!("its result is not a scalar or a vector"));
+        };
+        let results = &results[..count as usize];
+        match check_texel_type(scalar)? {
+            Scalar::Float { .. } => {
+                self.define_floats(inst, map(results, |x| x.bitcast(Type::F32)))
+            }
+            _ => self.define_scalars(inst, map(results, |x| x.resize_unsigned(ir_type(scalar)))),
+        }
+    }
+
+    fn access_texel(
+        &self,
+        inst: &Instruction,
+        image: &ImageValue<'b>,
+        action: Action,
+        optional: &Optional,
+    ) -> Result<[Expr<'b>; 4]> {
+        let op = operation(image.ty, action);
+        let mut operands =
+            self.integer_coordinates(image.ty, op, inst.operands[1], optional.sample)?;
+        if let Some(offset) = optional.offset {
+            let offset = self.words(offset)?;
+            operands.coordinates.iter_mut().zip(offset).for_each(|(at, by)| *at = *at + by);
+        }
+        if let Some(lod) = optional.lod {
+            operands.lod = single(lod, &self.words(lod)?)?;
+        }
+        if let Action::Write { .. } = action {
+            let (scalar, components) = self.numbers(inst.operands[2])?;
+            let components = match check_texel_type(scalar)? {
+                Scalar::Float { .. } => map(&self.singles(inst.operands[2])?, Expr::bits),
+                Scalar::Int { signed: true, .. } => {
+                    map(&components, |x| x.resize_signed(Type::I32))
+                }
+                _ => map(&components, |x| x.resize_unsigned(Type::I32)),
+            };
+            operands.texel.iter_mut().zip(components).for_each(|(place, x)| *place = x);
+        }
+        Ok(self.b.image(op, [image.image, Descriptor::null(self.b)], operands))
+    }
+
+    /// The operands that say which texel an action without a sampler is on.
+    pub(super) fn integer_coordinates(
+        &self,
+        image: Image,
+        op: ImageOp,
+        coordinate: Id,
+        sample: Option<Id>,
+    ) -> Result<ImageOperands<'b>> {
+        if image.dim == Dim::DimSubpassData {
+            return Err(invalid!("only a fragment shader has input attachments"));
+        }
+        let mut operands = ImageOperands::zeros(self.b, op);
+        set_coordinates(&mut operands, op, sides(image.dim), &self.words(coordinate)?)?;
+        if let Some(sample) = sample.filter(|_| image.multisampled) {
+            operands.coordinates[2] = single(sample, &self.words(sample)?)?;
+        }
+        Ok(operands)
+    }
+
+    fn sample(
+        &self,
+        inst: &Instruction,
+        image: &ImageValue<'b>,
+        form: Form,
+        optional: &Optional,
+    ) -> Result<[Expr<'b>; 4]> {
+        let sampler = image.sampler.ok_or_else(|| invalid!("its image has no sampler"))?;
+        let mut op = operation(image.ty, self.sampling_action(inst, form, optional)?);
+        op.is_arrayed &= op.action != Action::QueryLod;
+        let dimensions = usize::from(op.dimensions);
+        let number = |id| single(id, &self.singles(id)?);
+
+        let mut operands = ImageOperands::zeros(self.b, op);
+        let mut coordinates = self.singles(inst.operands[1])?;
+        if op.action.options().0 {
+            operands.reference = number(inst.operands[2])?;
+        }
+        if let Form::Sample { is_projective: true, .. } = form {
+            let q = *coordinates.get(dimensions).ok_or_else(too_few_components)?;
+            coordinates = map(&coordinates, |x| x / q);
+            operands.reference = operands.reference / q;
+        }
+        set_coordinates(&mut operands, op, dimensions, &coordinates)?;
+        operands.lod = optional.lod.or(optional.bias).map_or(Ok(operands.lod), number)?;
+        operands.min_lod =
+            optional.min_lod.map_or(Ok(operands.lod.like(f64::NEG_INFINITY)), number)?;
+        if let Action::Sample { has_gradients: true, .. } | Action::QueryLod = op.action {
+            let gradients = match optional.gradients {
+                Some([x, y]) => [self.singles(x)?, self.singles(y)?],
+                None => self.implicit_gradients(&coordinates[..dimensions])?,
+            };
+            for (place, gradient) in operands.gradients.iter_mut().zip(gradients) {
+                place[..dimensions]
+                    .copy_from_slice(gradient.get(..dimensions).ok_or_else(too_few_components)?);
+            }
+        }
+
+        let with_offset = |offset: &[Expr<'b>]| {
+            let mut operands = operands;
+            operands.offset.iter_mut().zip(offset).for_each(|(place, &by)| *place = by);
+            self.b.image(op, [image.image, sampler], operands)
+        };
+        let Some(offsets) = optional.offsets else {
+            return Ok(with_offset(
+                &optional.offset.map_or(Ok(Scalars::new()), |id| self.words(id))?,
+            ));
+        };
+        // Each offset names one texel: the first of its footprint, which a gather returns last.
+        match self.flatten(&self.value(offsets)?)? {
+            all if all.len() == 8 && all.iter().all(|by| by.ty().is_int()) => {
+                let all = map(&all, |by| by.resize_signed(Type::I32));
+                Ok([0, 2, 4, 6].map(|at| with_offset(&all[at..at + 2])[3]))
+            }
+            _ => Err(invalid!("%{offsets} is not an array of four offsets")),
+        }
+    }
+
+    fn sampling_action(
+        &self,
+        inst: &Instruction,
+        form: Form,
+        optional: &Optional,
+    ) -> Result<Action> {
+        let has_offset = optional.offset.or(optional.offsets).is_some();
+        Ok(match form {
+            Form::Sample { compares, .. } => {
+                Action::Sample { has_gradients: optional.lod.is_none(), compares, has_offset }
+            }
+            Form::Gather { compares } => {
+                let component =
+                    if compares { 0 } else { self.module.integer_constant(inst.operands[2])? };
+                Action::Gather { component: (component % 4) as u8, compares, has_offset }
+            }
+            _ => Action::QueryLod,
+        })
+    }
+
+    /// How coordinates change along x and along y, across an invocation's quad.
+    fn implicit_gradients(&self, _coordinates: &[Expr<'b>]) -> Result<[Scalars<'b>; 2]> {
+        Err(invalid!(
+            "only a fragment shader has an implicit level of detail; give one, as textureLod does"
+        ))
+    }
+
+    /// The components of a float operand, as `F32`.
+    fn singles(&self, id: Id) -> Result<Scalars<'b>> {
+        Ok(map(&self.floats(id)?, |x| x.resize_float(Type::F32)))
+    }
+
+    /// The components of an integer operand, as `I32`. What does not fit stays outside any image.
+    fn words(&self, id: Id) -> Result<Scalars<'b>> {
+        let fit =
+            |x: Expr<'b>| if x.ty() == Type::I64 { x.smax(i32::MIN).smin(i32::MAX) } else { x };
+        Ok(map(&self.integers(id)?, |x| fit(x).resize_signed(Type::I32)))
+    }
+}
+
+/// Takes `count` coordinates, and the layer after them.
+fn set_coordinates<'b>(
+    operands: &mut ImageOperands<'b>,
+    op: ImageOp,
+    count: usize,
+    given: &[Expr<'b>],
+) -> Result<()> {
+    let given = given.get(..count + usize::from(op.is_arrayed)).ok_or_else(too_few_components)?;
+    operands.coordinates[..count].copy_from_slice(&given[..count]);
+    operands.layer = given.get(count).copied().unwrap_or(operands.layer);
+    Ok(())
+}
+
+fn too_few_components() -> Problem {
+    invalid!("an operand has too few components for the image")
+}
+
+fn check_texel_type(scalar: Scalar) -> Result<Scalar> {
+    match scalar {
+        Scalar::Bool => Err(invalid!("texels cannot be booleans")),
+        _ if scalar.bits() > 32 => Err(Problem::Unsupported("64-bit texels".into())),
+        _ => Ok(scalar),
+    }
+}

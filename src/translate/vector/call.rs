@@ -1,0 +1,35 @@
+//! Calls to the context's `Callee`, whose operands and results pass through scratch memory.
+
+use std::mem::offset_of;
+
+use super::Emitter;
+use crate::ir::Value;
+use crate::ir::resources::{CallFrame, CallRow, Callee, Resources};
+use crate::llvm_wrap as llvm;
+
+impl<'m> Emitter<'m> {
+    pub(super) fn call(&mut self, call: Value) {
+        let b = self.b;
+        assert!(self.function[call].args.len() <= CallFrame::MAX_WORDS);
+        for (number, &word) in self.function[call].args.iter().enumerate() {
+            b.store(self.vector(word), self.frame_row(offset_of!(CallFrame, words), number));
+        }
+        let place = b.u64((offset_of!(Resources, callee) + offset_of!(Callee, function)) as u64);
+        let function = b.load(b.module.pointer_type(), b.offset(b.parameter(0), place));
+        b.call(function, &[b.parameter(0), self.frame_row(0, 0), b.resize(self.mask, 64, false)]);
+    }
+
+    /// A result of the latest call.
+    pub(super) fn call_result(&mut self, index: u8) -> llvm::Value<'m> {
+        let row = self.frame_row(offset_of!(CallFrame, results), index.into());
+        self.b.load(self.b.module.int_type(32).vector(self.lanes), row)
+    }
+
+    fn frame_row(&mut self, first: usize, number: usize) -> llvm::Value<'m> {
+        let frame =
+            self.call_frame.unwrap_or_else(|| self.reserve_scratch(size_of::<CallFrame>() as u64));
+        self.call_frame = Some(frame);
+        let offset = frame + (first + number * size_of::<CallRow>()) as u64;
+        self.b.offset(self.b.parameter(1), self.b.u64(offset))
+    }
+}
