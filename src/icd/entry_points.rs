@@ -9,10 +9,12 @@ use rustc_hash::FxHashMap;
 use super::command::{buffer as command_buffer, record};
 use super::descriptor::{layout, pool, update};
 use super::device::{self, destroy_child};
+use super::draw::{commands as draws, dynamic_state, rendering};
 use super::ffi::{Named, erase, trampoline};
 use super::image::{self, commands as image_commands, formats, host_copy, sampler, view};
 use super::physical_device::{self, features, properties};
-use super::pipeline::{self, cache, shader};
+use super::pipeline::{self, cache, compute, graphics, shader};
+use super::render_pass::{RenderPass, commands as passes, declaration, framebuffer};
 use super::{
     buffer, debug_utils, instance, loader, memory, missing, private_data, query, queue, submit,
     sync,
@@ -187,7 +189,7 @@ static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkDestroyPipelineCache => destroy_child::<cache::PipelineCache>,
         PFN_vkGetPipelineCacheData => cache::get_data,
         PFN_vkMergePipelineCaches => cache::merge,
-        PFN_vkCreateComputePipelines => pipeline::create_compute,
+        PFN_vkCreateComputePipelines => compute::create,
         PFN_vkDestroyPipeline => destroy_child::<pipeline::Pipeline>,
         PFN_vkCreatePipelineLayout => layout::create_pipeline_layout,
         PFN_vkDestroyPipelineLayout => destroy_child::<layout::PipelineLayout>,
@@ -236,40 +238,45 @@ static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkGetImageSubresourceLayout => image::get_subresource_layout,
         PFN_vkCreateImageView => view::create_image_view,
         PFN_vkDestroyImageView => destroy_child::<view::ImageView>,
-        PFN_vkCreateGraphicsPipelines => missing::create_graphics_pipelines,
+        PFN_vkCreateGraphicsPipelines => graphics::create,
         PFN_vkCreateSampler => sampler::create,
         PFN_vkDestroySampler => destroy_child::<sampler::Sampler>,
-        PFN_vkCreateFramebuffer => missing::create,
-        PFN_vkDestroyFramebuffer => missing::destroy,
-        PFN_vkCreateRenderPass => missing::create,
-        PFN_vkDestroyRenderPass => missing::destroy,
-        PFN_vkGetRenderAreaGranularity => missing::get(..),
-        PFN_vkCmdSetViewport => missing::set_drawing_state(..),
-        PFN_vkCmdSetScissor => missing::set_drawing_state(..),
-        PFN_vkCmdSetLineWidth => missing::set_drawing_state(..),
-        PFN_vkCmdSetDepthBias => missing::set_drawing_state(..),
-        PFN_vkCmdSetBlendConstants => missing::set_drawing_state(..),
-        PFN_vkCmdSetDepthBounds => missing::set_drawing_state(..),
-        PFN_vkCmdSetStencilCompareMask => missing::set_drawing_state(..),
-        PFN_vkCmdSetStencilWriteMask => missing::set_drawing_state(..),
-        PFN_vkCmdSetStencilReference => missing::set_drawing_state(..),
-        PFN_vkCmdBindIndexBuffer => missing::set_drawing_state(..),
-        PFN_vkCmdBindVertexBuffers => missing::set_drawing_state(..),
-        PFN_vkCmdDraw => missing::record_drawing_command(..),
-        PFN_vkCmdDrawIndexed => missing::record_drawing_command(..),
-        PFN_vkCmdDrawIndirect => missing::record_drawing_command(..),
-        PFN_vkCmdDrawIndexedIndirect => missing::record_drawing_command(..),
+        PFN_vkCreateFramebuffer => framebuffer::create,
+        PFN_vkDestroyFramebuffer => destroy_child::<framebuffer::Framebuffer>,
+        PFN_vkCreateRenderPass => declaration::create,
+        PFN_vkDestroyRenderPass => destroy_child::<RenderPass>,
+        PFN_vkGetRenderAreaGranularity => declaration::get_granularity,
+        PFN_vkCmdSetViewport | ext::extended_dynamic_state => dynamic_state::set_viewport,
+        PFN_vkCmdSetScissor | ext::extended_dynamic_state => dynamic_state::set_scissor,
+        PFN_vkCmdSetLineWidth | ext::extended_dynamic_state => dynamic_state::set_line_width,
+        PFN_vkCmdSetDepthBias | ext::extended_dynamic_state => dynamic_state::set_depth_bias,
+        PFN_vkCmdSetBlendConstants | ext::extended_dynamic_state =>
+            dynamic_state::set_blend_constants,
+        PFN_vkCmdSetDepthBounds | ext::extended_dynamic_state => dynamic_state::set_depth_bounds,
+        PFN_vkCmdSetStencilCompareMask | ext::extended_dynamic_state =>
+            dynamic_state::set_stencil_compare_mask,
+        PFN_vkCmdSetStencilWriteMask | ext::extended_dynamic_state =>
+            dynamic_state::set_stencil_write_mask,
+        PFN_vkCmdSetStencilReference | ext::extended_dynamic_state =>
+            dynamic_state::set_stencil_reference,
+        PFN_vkCmdBindIndexBuffer => draws::bind_index_buffer,
+        PFN_vkCmdBindVertexBuffers | ext::extended_dynamic_state =>
+            dynamic_state::bind_vertex_buffers,
+        PFN_vkCmdDraw => draws::draw,
+        PFN_vkCmdDrawIndexed => draws::draw_indexed,
+        PFN_vkCmdDrawIndirect => draws::draw_indirect,
+        PFN_vkCmdDrawIndexedIndirect => draws::draw_indexed_indirect,
         PFN_vkCmdCopyImage => image_commands::copy_image,
         PFN_vkCmdBlitImage => image_commands::blit_image,
         PFN_vkCmdCopyBufferToImage => image_commands::copy_buffer_to_image,
         PFN_vkCmdCopyImageToBuffer => image_commands::copy_image_to_buffer,
         PFN_vkCmdClearColorImage => image_commands::clear_color_image,
         PFN_vkCmdClearDepthStencilImage => image_commands::clear_depth_stencil_image,
-        PFN_vkCmdClearAttachments => missing::record_drawing_command(..),
+        PFN_vkCmdClearAttachments => rendering::clear_attachments,
         PFN_vkCmdResolveImage => image_commands::resolve_image,
-        PFN_vkCmdBeginRenderPass => missing::record_drawing_command(..),
-        PFN_vkCmdNextSubpass => missing::record_drawing_command(..),
-        PFN_vkCmdEndRenderPass => missing::record_drawing_command(..),
+        PFN_vkCmdBeginRenderPass => passes::begin,
+        PFN_vkCmdNextSubpass => passes::next_subpass,
+        PFN_vkCmdEndRenderPass => passes::end,
     }
     Device, Core(vk::API_VERSION_1_1) {
         PFN_vkBindBufferMemory2 | khr::bind_memory2 => buffer::bind2,
@@ -292,8 +299,8 @@ static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkGetImageMemoryRequirements2 | khr::get_memory_requirements2 => image::get_requirements2,
         PFN_vkGetImageSparseMemoryRequirements2 | khr::get_memory_requirements2 =>
             missing::get_sparse,
-        PFN_vkCreateSamplerYcbcrConversion => missing::create,
-        PFN_vkDestroySamplerYcbcrConversion => missing::destroy,
+        PFN_vkCreateSamplerYcbcrConversion => missing::create_ycbcr_conversion,
+        PFN_vkDestroySamplerYcbcrConversion => missing::destroy_ycbcr_conversion,
     }
     Device, Core(vk::API_VERSION_1_2) {
         PFN_vkResetQueryPool | ext::host_query_reset => query::reset,
@@ -305,12 +312,13 @@ static ENTRY_POINTS: &[EntryPoint] = entry_points! {
             memory::get_opaque_capture_address,
         PFN_vkGetDeviceMemoryOpaqueCaptureAddress | khr::buffer_device_address =>
             memory::get_opaque_capture_address,
-        PFN_vkCmdDrawIndirectCount => missing::record_drawing_command(..),
-        PFN_vkCmdDrawIndexedIndirectCount => missing::record_drawing_command(..),
-        PFN_vkCreateRenderPass2 => missing::create,
-        PFN_vkCmdBeginRenderPass2 => missing::record_drawing_command(..),
-        PFN_vkCmdNextSubpass2 => missing::record_drawing_command(..),
-        PFN_vkCmdEndRenderPass2 => missing::record_drawing_command(..),
+        PFN_vkCmdDrawIndirectCount | khr::draw_indirect_count => draws::draw_indirect_count,
+        PFN_vkCmdDrawIndexedIndirectCount | khr::draw_indirect_count =>
+            draws::draw_indexed_indirect_count,
+        PFN_vkCreateRenderPass2 | khr::create_renderpass2 => declaration::create2,
+        PFN_vkCmdBeginRenderPass2 | khr::create_renderpass2 => passes::begin,
+        PFN_vkCmdNextSubpass2 | khr::create_renderpass2 => passes::next_subpass2,
+        PFN_vkCmdEndRenderPass2 | khr::create_renderpass2 => passes::end2,
     }
     Device, Core(vk::API_VERSION_1_3) {
         PFN_vkCreatePrivateDataSlot | ext::private_data => private_data::create_slot,
@@ -332,23 +340,35 @@ static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkCmdCopyImageToBuffer2 | khr::copy_commands2 => image_commands::copy_image_to_buffer2,
         PFN_vkCmdBlitImage2 | khr::copy_commands2 => image_commands::blit_image2,
         PFN_vkCmdResolveImage2 | khr::copy_commands2 => image_commands::resolve_image2,
-        PFN_vkCmdBeginRendering => missing::record_drawing_command(..),
-        PFN_vkCmdEndRendering => missing::record_drawing_command(..),
-        PFN_vkCmdSetCullMode => missing::set_drawing_state(..),
-        PFN_vkCmdSetFrontFace => missing::set_drawing_state(..),
-        PFN_vkCmdSetPrimitiveTopology => missing::set_drawing_state(..),
-        PFN_vkCmdSetViewportWithCount => missing::set_drawing_state(..),
-        PFN_vkCmdSetScissorWithCount => missing::set_drawing_state(..),
-        PFN_vkCmdBindVertexBuffers2 => missing::set_drawing_state(..),
-        PFN_vkCmdSetDepthTestEnable => missing::set_drawing_state(..),
-        PFN_vkCmdSetDepthWriteEnable => missing::set_drawing_state(..),
-        PFN_vkCmdSetDepthCompareOp => missing::set_drawing_state(..),
-        PFN_vkCmdSetDepthBoundsTestEnable => missing::set_drawing_state(..),
-        PFN_vkCmdSetStencilTestEnable => missing::set_drawing_state(..),
-        PFN_vkCmdSetStencilOp => missing::set_drawing_state(..),
-        PFN_vkCmdSetRasterizerDiscardEnable => missing::set_drawing_state(..),
-        PFN_vkCmdSetDepthBiasEnable => missing::set_drawing_state(..),
-        PFN_vkCmdSetPrimitiveRestartEnable => missing::set_drawing_state(..),
+        PFN_vkCmdBeginRendering | khr::dynamic_rendering => rendering::begin,
+        PFN_vkCmdEndRendering | khr::dynamic_rendering => rendering::end,
+        PFN_vkCmdSetCullMode | ext::extended_dynamic_state => dynamic_state::set_cull_mode,
+        PFN_vkCmdSetFrontFace | ext::extended_dynamic_state => dynamic_state::set_front_face,
+        PFN_vkCmdSetPrimitiveTopology | ext::extended_dynamic_state =>
+            dynamic_state::set_primitive_topology,
+        PFN_vkCmdSetViewportWithCount | ext::extended_dynamic_state =>
+            dynamic_state::set_viewport_with_count,
+        PFN_vkCmdSetScissorWithCount | ext::extended_dynamic_state =>
+            dynamic_state::set_scissor_with_count,
+        PFN_vkCmdBindVertexBuffers2 | ext::extended_dynamic_state =>
+            dynamic_state::bind_vertex_buffers2,
+        PFN_vkCmdSetDepthTestEnable | ext::extended_dynamic_state =>
+            dynamic_state::set_depth_test_enable,
+        PFN_vkCmdSetDepthWriteEnable | ext::extended_dynamic_state =>
+            dynamic_state::set_depth_write_enable,
+        PFN_vkCmdSetDepthCompareOp | ext::extended_dynamic_state =>
+            dynamic_state::set_depth_compare_op,
+        PFN_vkCmdSetDepthBoundsTestEnable | ext::extended_dynamic_state =>
+            dynamic_state::set_depth_bounds_test_enable,
+        PFN_vkCmdSetStencilTestEnable | ext::extended_dynamic_state =>
+            dynamic_state::set_stencil_test_enable,
+        PFN_vkCmdSetStencilOp | ext::extended_dynamic_state => dynamic_state::set_stencil_op,
+        PFN_vkCmdSetRasterizerDiscardEnable | ext::extended_dynamic_state2 =>
+            dynamic_state::set_rasterizer_discard_enable,
+        PFN_vkCmdSetDepthBiasEnable | ext::extended_dynamic_state2 =>
+            dynamic_state::set_depth_bias_enable,
+        PFN_vkCmdSetPrimitiveRestartEnable | ext::extended_dynamic_state2 =>
+            dynamic_state::set_primitive_restart_enable,
         PFN_vkGetDeviceImageMemoryRequirements | khr::maintenance4 =>
             image::get_device_requirements,
         PFN_vkGetDeviceImageSparseMemoryRequirements | khr::maintenance4 => missing::get_sparse,
@@ -368,6 +388,10 @@ static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkCmdInsertDebugUtilsLabelEXT => debug_utils::label,
         PFN_vkCmdEndDebugUtilsLabelEXT => debug_utils::end_label,
     }
+    Device, Extension(ext::extended_dynamic_state2::NAME) {
+        PFN_vkCmdSetLogicOpEXT => missing::set_logic_op,
+        PFN_vkCmdSetPatchControlPointsEXT => missing::set_patch_control_points,
+    }
     Device, Extension(ext::external_memory_host::NAME) {
         PFN_vkGetMemoryHostPointerPropertiesEXT => memory::get_host_pointer_properties,
     }
@@ -377,6 +401,10 @@ static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkCopyImageToImageEXT => host_copy::copy_image_to_image,
         PFN_vkTransitionImageLayoutEXT => host_copy::transition_layouts,
         PFN_vkGetImageSubresourceLayout2EXT => image::get_subresource_layout2(..),
+    }
+    Device, Extension(ext::multi_draw::NAME) {
+        PFN_vkCmdDrawMultiEXT => draws::draw_multi,
+        PFN_vkCmdDrawMultiIndexedEXT => draws::draw_multi_indexed,
     }
     Device, Extension(khr::push_descriptor::NAME) {
         PFN_vkCmdPushDescriptorSetKHR => record::push_descriptor_set,

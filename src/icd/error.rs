@@ -19,8 +19,6 @@ pub enum Error {
     Extension(String),
     #[error("Softlane does not have the feature {0}")]
     Feature(String),
-    #[error("Softlane does not support {0} yet")]
-    Missing(&'static str),
     #[error("Softlane does not support the format {0:?} for this")]
     Format(vk::Format),
     #[error("the image has more than {0} texels, counting its levels, layers, samples and padding")]
@@ -55,7 +53,7 @@ impl Error {
             }
             Self::Layer(_) => vk::Result::ERROR_LAYER_NOT_PRESENT,
             Self::Extension(_) => vk::Result::ERROR_EXTENSION_NOT_PRESENT,
-            Self::Feature(_) | Self::Missing(_) => vk::Result::ERROR_FEATURE_NOT_PRESENT,
+            Self::Feature(_) => vk::Result::ERROR_FEATURE_NOT_PRESENT,
             Self::HostMemory(..) | Self::Thread(_) => vk::Result::ERROR_OUT_OF_HOST_MEMORY,
             Self::Compile(error) if error.is_out_of_memory() => {
                 vk::Result::ERROR_OUT_OF_HOST_MEMORY

@@ -1,70 +1,42 @@
-//! The commands of Vulkan 1.3 for what the driver cannot do: drawing and sparse memory.
+//! The commands of optional features that the driver does not offer.
 //!
-//! Creating an object that is missing fails with a message. Most of
-//! the other commands need such an object, so no valid program reaches them.
+//! No valid program reaches those that fail, but each must have an entry point.
 
 use ash::vk;
 
 use super::command::CommandBuffer;
 use super::device::Device;
 use super::error::{Error, Result};
-use super::ffi::{Allocator, Capacity, Count, Enumeration, Out, OutList, Ref, Unused};
+use super::ffi::{Allocator, Capacity, Count, Enumeration, Out, Ref, Unused};
 use super::physical_device::PhysicalDevice;
 use super::queue::Queue;
 
-/// A type of object that cannot be created.
-pub trait Missing: Default {
-    const WHAT: &str;
-}
-
-macro_rules! missing {
-    ($($handle:ident: $what:literal,)*) => {$(
-        impl Missing for vk::$handle {
-            const WHAT: &str = $what;
-        }
-    )*};
-}
-
-missing! {
-    Framebuffer: "framebuffers",
-    RenderPass: "render passes",
-    SamplerYcbcrConversion: "Y'CbCr conversions",
-}
-
-pub fn create<Info, Handle: Missing>(
+pub fn create_ycbcr_conversion(
     _: Ref<Device>,
-    _: Unused<Info>,
+    _: Unused<*const vk::SamplerYcbcrConversionCreateInfo>,
     _: Allocator,
-    out: Out<Handle>,
+    out: Out<vk::SamplerYcbcrConversion>,
 ) -> Result<()> {
-    out.set(Handle::default());
-    Err(Error::Missing(Handle::WHAT))
+    out.set(vk::SamplerYcbcrConversion::null());
+    Err(Error::Feature("sampler_ycbcr_conversion".into()))
 }
 
 /// The handle can only be null.
-pub fn destroy<Handle: Missing>(_: Ref<Device>, _: Unused<Handle>, _: Allocator) {}
-
-pub fn create_graphics_pipelines(
+pub fn destroy_ycbcr_conversion(
     _: Ref<Device>,
-    _: Unused<vk::PipelineCache>,
-    _: Count,
-    _: Unused<*const vk::GraphicsPipelineCreateInfo>,
+    _: Unused<vk::SamplerYcbcrConversion>,
     _: Allocator,
-    mut out: OutList<vk::Pipeline>,
-) -> Result<()> {
-    out.set(std::iter::repeat(vk::Pipeline::null()));
-    Err(Error::Missing("graphics pipelines"))
+) {
 }
 
-/// Asks about an object that cannot exist.
-pub fn get(_: Ref<Device>) {}
-
-pub fn record_drawing_command(commands: Ref<CommandBuffer>) {
-    commands.record_with(|_| Err(Error::Missing("drawing")));
+pub fn set_logic_op(commands: Ref<CommandBuffer>, _: Unused<vk::LogicOp>) {
+    commands.record_with(|_| Err(Error::Feature("extended_dynamic_state2_logic_op".into())));
 }
 
-/// Only a draw could tell that the state has changed.
-pub fn set_drawing_state(_: Ref<CommandBuffer>) {}
+pub fn set_patch_control_points(commands: Ref<CommandBuffer>, _: Unused<u32>) {
+    let feature = "extended_dynamic_state2_patch_control_points";
+    commands.record_with(|_| Err(Error::Feature(feature.into())));
+}
 
 #[expect(clippy::too_many_arguments, reason = "the prototype is Vulkan's")]
 pub fn get_sparse_format_properties(

@@ -11,6 +11,7 @@ use super::error::{Error, Result};
 use super::ffi::{Allocator, Count, Object, Out, OutData, Ref, Valid};
 use super::sync::Progress;
 use crate::exec::Block;
+use crate::raster::Statistics;
 
 /// How many pipeline statistics there are.
 const STATISTICS: usize = 11;
@@ -25,6 +26,16 @@ impl Counters {
     pub fn add(&mut self, statistic: Statistic, count: u64) {
         let counter = &mut self.0[statistic.as_raw().trailing_zeros() as usize];
         *counter = counter.wrapping_add(count);
+    }
+
+    pub fn add_drawn(&mut self, drawn: &Statistics) {
+        self.add(Statistic::INPUT_ASSEMBLY_VERTICES, drawn.input_vertices);
+        self.add(Statistic::INPUT_ASSEMBLY_PRIMITIVES, drawn.input_primitives);
+        self.add(Statistic::VERTEX_SHADER_INVOCATIONS, drawn.vertex_invocations);
+        self.add(Statistic::CLIPPING_INVOCATIONS, drawn.clipping_invocations);
+        self.add(Statistic::CLIPPING_PRIMITIVES, drawn.clipping_primitives);
+        self.add(Statistic::FRAGMENT_SHADER_INVOCATIONS, drawn.fragment_invocations);
+        self.0[SAMPLES_PASSED] = self.0[SAMPLES_PASSED].wrapping_add(drawn.samples_passed);
     }
 }
 
@@ -58,12 +69,16 @@ impl QueryPool {
         }
     }
 
-    pub fn end(&self, query: u32, counters: &Counters) {
-        let (available, results) = self.query(query);
-        for (result, &source) in results.iter().zip(&self.sources) {
-            result.store(counters.0[source].wrapping_sub(result.load(Relaxed)), Relaxed);
+    /// With multiview there is a query for each view. The first gets the sum, as Vulkan allows.
+    pub fn end(&self, queries: Range<u32>, counters: &Counters) {
+        for query in queries.clone() {
+            let (available, results) = self.query(query);
+            for (result, &source) in results.iter().zip(&self.sources) {
+                let count = counters.0[source].wrapping_sub(result.load(Relaxed));
+                result.store(if query == queries.start { count } else { 0 }, Relaxed);
+            }
+            available.store(1, Release);
         }
-        available.store(1, Release);
     }
 
     pub fn write_timestamp(&self, query: u32) {

@@ -19,6 +19,7 @@ use super::error::{Error, Result};
 use super::ffi::{Object, Ref, Shared, panic_error};
 use super::sync::{Fence, Progress, TimePoint};
 use crate::exec::{FloatState, Pool, Scratch, Thread, Wakeup};
+use crate::raster::Workspace;
 
 /// The costliest submission that runs on the caller's thread, in rough instructions: about what it
 /// takes to wake the queue's thread and be woken by it.
@@ -59,6 +60,7 @@ impl Queue {
             progress: device.progress.clone(),
             addresses: device.addresses.clone(),
             messengers: device.physical.messengers.clone(),
+            workspace: Mutex::default(),
             waiting: Mutex::default(),
             unfinished: AtomicUsize::new(0),
             closed: AtomicBool::new(false),
@@ -148,6 +150,7 @@ struct Runner {
     progress: Arc<Progress>,
     addresses: Arc<AddressTable>,
     messengers: Arc<Messengers>,
+    workspace: Mutex<Workspace>,
     waiting: Mutex<VecDeque<Submission>>,
     /// Those that wait, and the one that runs.
     unfinished: AtomicUsize,
@@ -189,7 +192,7 @@ impl Runner {
                 Replay::new(&self.pool, scratch, &self.progress, self.addresses.span());
             // SAFETY: the application keeps what a pending command buffer uses alive and ordered.
             // The scratch is this queue's, and both callers are in a `FloatState`.
-            unsafe { replay.run(&recording) }?;
+            unsafe { replay.run(&recording, &self.workspace) }?;
         }
         if !batch.signals.is_empty() {
             batch.signals.iter().for_each(TimePoint::signal);

@@ -95,7 +95,7 @@ fn what_is_missing_is_named() {
     unsafe {
         let conversion = gpu.create_sampler_ycbcr_conversion(&Default::default(), None);
         assert_eq!(conversion, Err(vk::Result::ERROR_FEATURE_NOT_PRESENT));
-        gpu.messages.expect("vkCreateSamplerYcbcrConversion: Softlane does not support Y'CbCr");
+        gpu.messages.expect("Softlane does not have the feature sampler_ycbcr_conversion");
 
         let features = vk::PhysicalDeviceFeatures::default().sparse_binding(true);
         let device = gpu.instance.create_device(

@@ -10,10 +10,12 @@ use crate::exec::{Cpu, Kernel, OutOfMemory};
 use crate::icd::debug_utils::Messengers;
 use crate::icd::descriptor::DescriptorSet;
 use crate::icd::device::Device;
+use crate::icd::draw::state::GraphicsState;
 use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{
     Allocator, Children, Count, Object, Out, OutArray, Ref, Shared, Unused, Valid, members,
 };
+use crate::icd::render_pass::commands::Instance;
 
 pub struct CommandPool {
     buffers: Children<CommandBuffer>,
@@ -52,6 +54,8 @@ pub struct Recorder {
     recording: Recording,
     /// That of the bound compute pipeline.
     pub kernel: Option<Arc<Kernel>>,
+    pub graphics: GraphicsState,
+    pub render_pass: Option<Instance>,
     /// The latest push descriptors, which the next push starts from.
     pub pushed: FxHashMap<vk::PipelineBindPoint, Shared<DescriptorSet>>,
 }

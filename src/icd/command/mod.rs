@@ -1,6 +1,7 @@
 //! Commands as typed values: `record` makes them from Vulkan calls, and `replay` runs them.
 //!
-//! A queue finishes each command before it starts the next, so barriers have nothing to wait for.
+//! A queue finishes each command before it starts the next, except the draws of one rendering. So
+//! only there does a barrier have anything to wait for.
 
 pub mod buffer;
 pub mod record;
@@ -15,12 +16,15 @@ pub use replay::Replay;
 use smallvec::SmallVec;
 
 use super::descriptor::DescriptorSet;
+use super::draw::commands::IndirectDraws;
+use super::draw::state::Prepared;
 use super::ffi::Shared;
 use super::query::{QueryPool, Request};
 use super::sync::Event;
 use crate::exec::image::transfer::Transfer;
 use crate::exec::{self, Kernel, Region, transfer};
 use crate::ir::resources::Span;
+use crate::raster::{ClearRegion, ClearValue, Draw, Slot, Target};
 
 pub enum Command {
     BindSet {
@@ -44,6 +48,13 @@ pub enum Command {
         kernel: Arc<Kernel>,
         arguments: Region,
     },
+    BeginRendering(Box<Target>),
+    EndRendering,
+    PrepareDraws(Box<Prepared>),
+    Draw(Draw),
+    DrawIndirect(Box<IndirectDraws>),
+    ClearAttachment(Box<(Slot, ClearValue, ClearRegion)>),
+    Barrier,
     Copy {
         source: Region,
         target: Region,
@@ -102,12 +113,22 @@ impl Command {
         match self {
             Self::BindSet { .. }
             | Self::PushConstants { .. }
+            | Self::EndRendering
+            | Self::Draw(_)
+            | Self::DrawIndirect(_)
+            | Self::ClearAttachment(_)
+            | Self::Barrier
             | Self::SetEvent { .. }
             | Self::BeginQuery { .. }
             | Self::EndQuery { .. }
             | Self::WriteTimestamp { .. } => costing(0),
             Self::Dispatch { kernel, count, .. } => running(kernel, exec::workgroups(*count)),
             Self::DispatchIndirect { kernel, .. } => running(kernel, Needs::UNBOUNDED),
+            // This stands for all that is drawn.
+            Self::BeginRendering(_) => costing(Needs::UNBOUNDED),
+            Self::PrepareDraws(prepared) => {
+                Needs { scratch_bytes: prepared.pipeline.scratch_bytes(), ..costing(0) }
+            }
             Self::Copy { target, .. } | Self::Fill { target, .. } | Self::Update { target, .. } => {
                 costing(transfer::cost(target.len()))
             }
@@ -153,5 +174,28 @@ pub struct Recording {
 impl Recording {
     pub fn needs(&self) -> Needs {
         self.needs
+    }
+}
+
+/// The commands of a recording, with those of each secondary in its place.
+struct Commands<'a>(SmallVec<[std::slice::Iter<'a, Command>; 2]>);
+
+impl<'a> Commands<'a> {
+    fn of(recording: &'a Recording) -> Self {
+        Self(smallvec::smallvec![recording.commands.iter()])
+    }
+}
+
+impl<'a> Iterator for Commands<'a> {
+    type Item = &'a Command;
+
+    fn next(&mut self) -> Option<&'a Command> {
+        loop {
+            match self.0.last_mut()?.next() {
+                Some(Command::Execute(secondary)) => self.0.push(secondary.commands.iter()),
+                Some(command) => return Some(command),
+                None => _ = self.0.pop(),
+            }
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! The `vkCmd*` entry points for compute, buffers, events and queries.
+//! The `vkCmd*` entry points for binding, compute, buffers, events and queries.
 
 use std::sync::Arc;
 
@@ -25,8 +25,10 @@ pub fn bind_pipeline(
     pipeline: Ref<Pipeline>,
 ) {
     commands.record_with(|recorder| {
-        let Pipeline::Compute(kernel) = &*pipeline;
-        recorder.kernel = Some(kernel.clone());
+        match &*pipeline {
+            Pipeline::Compute(kernel) => recorder.kernel = Some(kernel.clone()),
+            Pipeline::Graphics(pipeline) => recorder.graphics.bind(pipeline.clone()),
+        }
         Ok(())
     });
 }
@@ -223,10 +225,12 @@ pub fn pipeline_barrier(
     _: Count,
     images: List<vk::ImageMemoryBarrier>,
 ) {
+    commands.record(Command::Barrier);
     image::commands::barriers(&commands, images);
 }
 
 pub fn pipeline_barrier2(commands: Ref<CommandBuffer>, info: Valid<vk::DependencyInfo>) {
+    commands.record(Command::Barrier);
     image::commands::barriers2(&commands, info);
 }
 
@@ -327,7 +331,10 @@ pub fn execute_commands(
 ) {
     for secondary in secondaries.iter() {
         let recording = secondary.recording();
-        commands.record_with(|recorder| recorder.push(Command::Execute(recording?)));
+        commands.record_with(|recorder| {
+            recorder.graphics.invalidate();
+            recorder.push(Command::Execute(recording?))
+        });
     }
 }
 

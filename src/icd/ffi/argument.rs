@@ -70,6 +70,14 @@ impl Argument for Option<&CStr> {
     }
 }
 
+impl Argument for bool {
+    type Raw = vk::Bool32;
+
+    unsafe fn from_raw(raw: Self::Raw, _: &mut Call) -> Self {
+        raw != vk::FALSE
+    }
+}
+
 macro_rules! plain_arguments {
     ($($ty:ty),* $(,)?) => {$(
         impl Argument for $ty {
@@ -83,19 +91,28 @@ macro_rules! plain_arguments {
 }
 
 plain_arguments!(
+    f32,
+    i32,
     u32,
     u64,
     *const c_void,
+    vk::CompareOp,
+    vk::CullModeFlags,
     vk::DebugUtilsMessageSeverityFlagsEXT,
     vk::DebugUtilsMessageTypeFlagsEXT,
     vk::ExternalMemoryHandleTypeFlags,
     vk::Filter,
     vk::Format,
+    vk::FrontFace,
     vk::ImageCreateFlags,
     vk::ImageTiling,
     vk::ImageType,
     vk::ImageUsageFlags,
+    vk::IndexType,
     vk::PipelineBindPoint,
+    vk::PrimitiveTopology,
     vk::QueryResultFlags,
     vk::ShaderStageFlags,
+    vk::StencilFaceFlags,
+    vk::StencilOp,
 );

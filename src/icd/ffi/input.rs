@@ -110,9 +110,27 @@ impl Argument for Data<'_> {
     }
 }
 
-/// Valid data whose types and places are described elsewhere.
-#[derive(Clone, Copy)]
-pub struct Opaque<'a>(*const c_void, PhantomData<&'a ()>);
+/// Valid data whose types or places are described elsewhere.
+pub struct Opaque<'a, T = c_void>(*const T, PhantomData<&'a ()>);
+
+impl<T> Clone for Opaque<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Opaque<'_, T> {}
+
+impl<T: Copy> Opaque<'_, T> {
+    /// An element of an array whose elements are `stride` bytes apart.
+    ///
+    /// # Safety
+    /// The array must have that element.
+    pub unsafe fn element(self, index: u32, stride: u32) -> T {
+        // SAFETY: the caller's promise.
+        unsafe { self.0.byte_add(index as usize * stride as usize).read_unaligned() }
+    }
+}
 
 impl Opaque<'_> {
     /// Hands the value at `offset`, which need not be aligned, to `read`.
@@ -125,8 +143,8 @@ impl Opaque<'_> {
     }
 }
 
-impl Argument for Opaque<'_> {
-    type Raw = *const c_void;
+impl<T> Argument for Opaque<'_, T> {
+    type Raw = *const T;
 
     unsafe fn from_raw(raw: Self::Raw, _: &mut Call) -> Self {
         Self(raw, PhantomData)
@@ -163,8 +181,12 @@ pub struct Objects<'a, T: Object>(&'a [T::Handle], PhantomData<&'a T>);
 
 impl<'a, T: Object> Objects<'a, T> {
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Ref<'a, T>> + use<'a, T> {
+        self.iter_nullable().map(|object| object.expect("a required handle is null"))
+    }
+
+    pub fn iter_nullable(&self) -> impl ExactSizeIterator<Item = Option<Ref<'a, T>>> + use<'a, T> {
         // SAFETY: the array is valid, so its handles are.
-        self.0.iter().map(|&handle| unsafe { Ref::from_raw(handle, &mut Call::with_count(0)) })
+        self.0.iter().map(|&handle| unsafe { Option::from_raw(handle, &mut Call::with_count(0)) })
     }
 }
 

@@ -9,15 +9,12 @@ use crate::icd::ffi::{Out, Output, Ref, Valid};
 use crate::icd::memory;
 use crate::icd::physical_device::PhysicalDevice;
 use crate::icd::physical_device::limits::{MAX_IMAGE_SIDE, MAX_LAYERS};
-use crate::image::format::{Class, DRAWING_FEATURES, Format};
+use crate::image::format::{Class, Format};
 use crate::image::layout::MAX_PLANE_BLOCKS;
 
 pub const SAMPLE_COUNTS: SampleCountFlags = SampleCountFlags::from_raw(
     SampleCountFlags::TYPE_1.as_raw() | SampleCountFlags::TYPE_4.as_raw(),
 );
-
-/// The features of the format table that the driver cannot honour.
-const WITHHELD: Features = DRAWING_FEATURES;
 
 const ATTACHMENT: Features = Features::from_raw(
     Features::COLOR_ATTACHMENT.as_raw() | Features::DEPTH_STENCIL_ATTACHMENT.as_raw(),
@@ -62,9 +59,9 @@ pub fn get_properties2(
 pub fn properties(format: vk::Format) -> vk::FormatProperties3<'static> {
     Format::of(format).map_or_else(Default::default, |format| {
         vk::FormatProperties3::default()
-            .linear_tiling_features(format.image_features(vk::ImageTiling::LINEAR) & !WITHHELD)
-            .optimal_tiling_features(format.image_features(vk::ImageTiling::OPTIMAL) & !WITHHELD)
-            .buffer_features(format.buffer_features() & !WITHHELD)
+            .linear_tiling_features(format.image_features(vk::ImageTiling::LINEAR))
+            .optimal_tiling_features(format.image_features(vk::ImageTiling::OPTIMAL))
+            .buffer_features(format.buffer_features())
     })
 }
 
@@ -145,8 +142,7 @@ fn image_properties(
     let format = Format::of(info.format)?;
     let own = format.image_features(info.tiling);
     let lenders = Format::all().iter().filter(|view| lends_usage(view, format, info.flags));
-    let features =
-        lenders.fold(own, |all, view| all | view.image_features(info.tiling)) & !WITHHELD;
+    let features = lenders.fold(own, |all, view| all | view.image_features(info.tiling));
     let usable = USAGES.iter().filter(|(_, needs)| features.intersects(*needs));
     let is_supported = !own.is_empty()
         && usable.fold(Usage::empty(), |all, row| all | row.0).contains(info.usage)

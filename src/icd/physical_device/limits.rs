@@ -7,6 +7,9 @@ use crate::icd::image::formats::SAMPLE_COUNTS;
 use crate::image::sample::axis::WEIGHT_BITS;
 use crate::image::sample::{MAX_ANISOTROPY, MAX_LOD_BIAS};
 use crate::ir::resources::{MAX_PUSH_CONSTANT_BYTES, MAX_SETS, MAX_SPAN_BYTES};
+use crate::raster::{
+    MAX_COLOR_ATTACHMENTS, MAX_DISTANCES, MAX_VERTEX_INPUTS, MAX_VIEWPORTS, MAX_WIDTH,
+};
 
 /// Of one type, in a stage, a set or a pipeline. Descriptors are plain memory, so this is generous.
 pub const MAX_DESCRIPTORS: u32 = 1 << 20;
@@ -17,7 +20,6 @@ pub const MAX_BUFFER_BYTES: u64 = MAX_SPAN_BYTES as u64;
 pub const MAX_IMAGE_SIDE: u32 = 16_384;
 pub const MAX_LAYERS: u32 = 2048;
 
-/// Those for images and drawing are at least what Vulkan 1.3 requires of any device.
 pub fn limits() -> vk::PhysicalDeviceLimits {
     let samples = SAMPLE_COUNTS;
     vk::PhysicalDeviceLimits {
@@ -80,19 +82,20 @@ pub fn limits() -> vk::PhysicalDeviceLimits {
         sampled_image_stencil_sample_counts: samples,
         storage_image_sample_counts: samples,
 
-        max_vertex_input_attributes: 32,
-        max_vertex_input_bindings: 32,
+        max_vertex_input_attributes: MAX_VERTEX_INPUTS as u32,
+        max_vertex_input_bindings: MAX_VERTEX_INPUTS as u32,
         max_vertex_input_attribute_offset: 2047,
         max_vertex_input_binding_stride: 2048,
         max_vertex_output_components: 128,
         max_fragment_input_components: 128,
-        max_fragment_output_attachments: 8,
+        max_fragment_output_attachments: MAX_COLOR_ATTACHMENTS as u32,
+        max_fragment_dual_src_attachments: 1,
         max_fragment_combined_output_resources: MAX_DESCRIPTORS,
-        max_color_attachments: 8,
+        max_color_attachments: MAX_COLOR_ATTACHMENTS as u32,
         sub_pixel_precision_bits: 8,
-        max_draw_indexed_index_value: (1 << 24) - 1,
-        max_draw_indirect_count: 1,
-        max_viewports: 1,
+        max_draw_indexed_index_value: u32::MAX,
+        max_draw_indirect_count: u32::MAX,
+        max_viewports: MAX_VIEWPORTS as u32,
         max_viewport_dimensions: [MAX_IMAGE_SIDE; 2],
         viewport_bounds_range: [-2.0 * MAX_IMAGE_SIDE as f32, 2.0 * MAX_IMAGE_SIDE as f32 - 1.0],
         max_framebuffer_width: MAX_IMAGE_SIDE,
@@ -103,8 +106,18 @@ pub fn limits() -> vk::PhysicalDeviceLimits {
         framebuffer_stencil_sample_counts: samples,
         framebuffer_no_attachments_sample_counts: samples,
         max_sample_mask_words: 1,
-        point_size_range: [1.0; 2],
-        line_width_range: [1.0; 2],
+        standard_sample_locations: vk::TRUE,
+        min_interpolation_offset: -0.5,
+        max_interpolation_offset: 0.5,
+        sub_pixel_interpolation_offset_bits: 8,
+        max_clip_distances: MAX_DISTANCES as u32,
+        max_cull_distances: MAX_DISTANCES as u32,
+        max_combined_clip_and_cull_distances: MAX_DISTANCES as u32,
+        point_size_range: [1.0, MAX_WIDTH],
+        point_size_granularity: 1.0 / 128.0,
+        line_width_range: [1.0, MAX_WIDTH],
+        line_width_granularity: 1.0 / 128.0,
+        strict_lines: vk::TRUE,
         ..Default::default()
     }
 }

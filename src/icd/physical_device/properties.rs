@@ -3,7 +3,9 @@
 use std::ffi::c_char;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use ash::vk::{self, SubgroupFeatureFlags as Subgroup};
+use ash::vk::{
+    self, ResolveModeFlags as Resolve, ShaderStageFlags as Stage, SubgroupFeatureFlags as Subgroup,
+};
 
 use super::limits::{
     MAX_BUFFER_BYTES, MAX_DESCRIPTORS, MAX_DYNAMIC_BUFFERS, MAX_INLINE_UNIFORM_BLOCK_BYTES,
@@ -11,6 +13,7 @@ use super::limits::{
 };
 use super::{API_VERSION, PhysicalDevice};
 use crate::icd::ffi::{Out, Output, Ref};
+use crate::icd::image::formats::SAMPLE_COUNTS;
 use crate::icd::image::host_copy;
 use crate::icd::memory::IMPORT_ALIGNMENT;
 use crate::icd::settings::{MAX_SUBGROUP_SIZE, MIN_SUBGROUP_SIZE};
@@ -34,6 +37,22 @@ pub fn get2(device: Ref<PhysicalDevice>, out: Output<vk::PhysicalDevicePropertie
     });
     out.set_next(vk::PhysicalDeviceExternalMemoryHostPropertiesEXT {
         min_imported_host_pointer_alignment: IMPORT_ALIGNMENT,
+        ..Default::default()
+    });
+    out.set_next(
+        vk::PhysicalDeviceMultiDrawPropertiesEXT::default().max_multi_draw_count(u32::MAX),
+    );
+    out.set_next(vk::PhysicalDeviceProvokingVertexPropertiesEXT {
+        provoking_vertex_mode_per_pipeline: vk::TRUE,
+        ..Default::default()
+    });
+    out.set_next(vk::PhysicalDeviceVertexAttributeDivisorPropertiesEXT {
+        max_vertex_attrib_divisor: u32::MAX,
+        ..Default::default()
+    });
+    out.set_next(vk::PhysicalDeviceVertexAttributeDivisorPropertiesKHR {
+        max_vertex_attrib_divisor: u32::MAX,
+        supports_non_zero_first_instance: vk::TRUE,
         ..Default::default()
     });
     out.set_next(vk::PhysicalDevicePushDescriptorPropertiesKHR::default().max_push_descriptors(32));
@@ -100,13 +119,17 @@ fn set_vulkan11(device: &PhysicalDevice, out: &Output<vk::PhysicalDeviceProperti
         },
         PhysicalDeviceSubgroupProperties {
             subgroup_size: device.settings.subgroup_size,
-            supported_stages as subgroup_supported_stages: vk::ShaderStageFlags::COMPUTE,
+            supported_stages as subgroup_supported_stages:
+                Stage::VERTEX | Stage::FRAGMENT | Stage::COMPUTE,
             supported_operations as subgroup_supported_operations: subgroup_operations,
+            quad_operations_in_all_stages as subgroup_quad_operations_in_all_stages: vk::TRUE,
         },
-        PhysicalDevicePointClippingProperties {},
+        PhysicalDevicePointClippingProperties {
+            point_clipping_behavior: vk::PointClippingBehavior::ALL_CLIP_PLANES,
+        },
         PhysicalDeviceMultiviewProperties {
-            max_multiview_view_count: 6,
-            max_multiview_instance_index: (1 << 27) - 1,
+            max_multiview_view_count: 16,
+            max_multiview_instance_index: u32::MAX,
         },
         PhysicalDeviceProtectedMemoryProperties {},
         PhysicalDeviceMaintenance3Properties {
@@ -119,6 +142,7 @@ fn set_vulkan11(device: &PhysicalDevice, out: &Output<vk::PhysicalDeviceProperti
 }
 
 fn set_vulkan12(out: &Output<vk::PhysicalDeviceProperties2>) {
+    let picking_resolves = Resolve::SAMPLE_ZERO | Resolve::MIN | Resolve::MAX;
     set_promoted!(out, PhysicalDeviceVulkan12Properties {
         // The driver id and conformance version stay 0: Khronos has assigned neither.
         PhysicalDeviceDriverProperties {
@@ -158,8 +182,10 @@ fn set_vulkan12(out: &Output<vk::PhysicalDeviceProperties2>) {
             max_descriptor_set_update_after_bind_input_attachments: MAX_DESCRIPTORS,
         },
         PhysicalDeviceDepthStencilResolveProperties {
-            supported_depth_resolve_modes: vk::ResolveModeFlags::SAMPLE_ZERO,
-            supported_stencil_resolve_modes: vk::ResolveModeFlags::SAMPLE_ZERO,
+            supported_depth_resolve_modes: picking_resolves | Resolve::AVERAGE,
+            supported_stencil_resolve_modes: picking_resolves,
+            independent_resolve_none: vk::TRUE,
+            independent_resolve: vk::TRUE,
         },
         PhysicalDeviceSamplerFilterMinmaxProperties {
             filter_minmax_single_component_formats: vk::TRUE,
@@ -169,7 +195,7 @@ fn set_vulkan12(out: &Output<vk::PhysicalDeviceProperties2>) {
             max_timeline_semaphore_value_difference: u64::MAX,
         },
         _ {
-            framebuffer_integer_color_sample_counts: vk::SampleCountFlags::TYPE_1,
+            framebuffer_integer_color_sample_counts: SAMPLE_COUNTS,
         },
     });
 }
@@ -181,7 +207,7 @@ fn set_vulkan13(out: &Output<vk::PhysicalDeviceProperties2>) {
             min_subgroup_size: MIN_SUBGROUP_SIZE,
             max_subgroup_size: MAX_SUBGROUP_SIZE,
             max_compute_workgroup_subgroups: MAX_WORKGROUP_INVOCATIONS / MIN_SUBGROUP_SIZE,
-            required_subgroup_size_stages: vk::ShaderStageFlags::COMPUTE,
+            required_subgroup_size_stages: Stage::COMPUTE,
         },
         PhysicalDeviceInlineUniformBlockProperties {
             max_inline_uniform_block_size: MAX_INLINE_UNIFORM_BLOCK_BYTES,

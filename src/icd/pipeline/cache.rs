@@ -1,42 +1,49 @@
-//! Pipeline caches. They keep kernels for as long as they live; their saved data is only a header.
+//! Pipeline caches. They keep code for as long as they live; their saved data is only a header.
 
+use std::hash::Hash;
 use std::sync::{Arc, Mutex};
 
 use ash::vk;
 use rustc_hash::FxHashMap;
 
-use super::shader::Stage;
-use crate::exec::Kernel;
+use super::{compute, graphics};
+use crate::exec::{CompileError, Kernel};
 use crate::icd::device::Device;
 use crate::icd::error::Result;
 use crate::icd::ffi::{Allocator, Capacity, Count, Object, Objects, Out, OutBlob, Ref, Unused};
 use crate::icd::physical_device::properties;
-use crate::ir::resources::Layout;
+use crate::raster;
 
 #[derive(Default)]
 pub struct PipelineCache {
-    kernels: Mutex<FxHashMap<Key, Arc<Kernel>>>,
+    pub(super) compute: Table<compute::Key, Kernel>,
+    pub(super) graphics: Table<graphics::Key, raster::Pipeline>,
 }
+
+type Table<Key, Code> = Mutex<FxHashMap<Key, Arc<Code>>>;
 
 impl Object for PipelineCache {
     type Handle = vk::PipelineCache;
 }
 
-/// Everything that a kernel depends on, within one process.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Key {
-    pub stage: Stage,
-    pub layout: Layout,
-}
-
-impl PipelineCache {
-    pub fn get(&self, key: &Key) -> Option<Arc<Kernel>> {
-        self.kernels.lock().unwrap().get(key).cloned()
+/// The code for `key`, and whether the table had it. None if `flags` forbid compiling it.
+pub(super) fn get_or_compile<Key: Eq + Hash, Code>(
+    table: Option<&Table<Key, Code>>,
+    key: Key,
+    flags: vk::PipelineCreateFlags,
+    compile: impl FnOnce(&Key) -> std::result::Result<Code, CompileError>,
+) -> Result<Option<(Arc<Code>, bool)>> {
+    if let Some(code) = table.and_then(|table| table.lock().unwrap().get(&key).cloned()) {
+        return Ok(Some((code, true)));
     }
-
-    pub fn insert(&self, key: Key, kernel: Arc<Kernel>) {
-        self.kernels.lock().unwrap().insert(key, kernel);
+    if flags.contains(vk::PipelineCreateFlags::FAIL_ON_PIPELINE_COMPILE_REQUIRED) {
+        return Ok(None);
     }
+    let code = Arc::new(compile(&key)?);
+    if let Some(table) = table {
+        table.lock().unwrap().insert(key, code.clone());
+    }
+    Ok(Some((code, false)))
 }
 
 pub fn create(
@@ -56,10 +63,18 @@ pub fn merge(
     sources: Objects<PipelineCache>,
 ) -> Result<()> {
     for source in sources.iter() {
-        let kernels = source.kernels.lock().unwrap().clone();
-        target.kernels.lock().unwrap().extend(kernels);
+        merge_tables(&target.compute, &source.compute);
+        merge_tables(&target.graphics, &source.graphics);
     }
     Ok(())
+}
+
+fn merge_tables<Key: Clone + Eq + Hash, Code>(
+    target: &Table<Key, Code>,
+    source: &Table<Key, Code>,
+) {
+    let entries = source.lock().unwrap().clone();
+    target.lock().unwrap().extend(entries);
 }
 
 pub fn get_data(

@@ -1,6 +1,9 @@
 //! Pipelines, and the shader modules and caches that go into them.
 
 pub mod cache;
+pub mod compute;
+pub mod graphics;
+mod graphics_state;
 pub mod shader;
 
 use std::sync::Arc;
@@ -8,17 +11,16 @@ use std::time::Instant;
 
 use ash::vk::{self, PipelineCreateFlags as Flags, PipelineCreationFeedbackFlags as Feedback};
 
-use self::cache::{Key, PipelineCache};
-use self::shader::Stage;
+use self::graphics::GraphicsPipeline;
 use super::debug_utils;
-use super::descriptor::PipelineLayout;
 use super::device::Device;
 use super::error::Result;
-use super::ffi::{Allocator, Count, List, Object, Out, OutList, Ref, Shared, Valid, members};
-use crate::exec::{ComputeShader, Kernel, compile_compute};
+use super::ffi::{List, Object, Out, OutList, Shared, Valid, members};
+use crate::exec::Kernel;
 
 pub enum Pipeline {
     Compute(Arc<Kernel>),
+    Graphics(Arc<GraphicsPipeline>),
 }
 
 impl Object for Pipeline {
@@ -26,7 +28,6 @@ impl Object for Pipeline {
 }
 
 members! {
-    vk::ComputePipelineCreateInfo<'a> { layout: Ref<'a, PipelineLayout> = layout }
     vk::PipelineCreationFeedbackCreateInfo<'a> {
         whole: Out<'a, vk::PipelineCreationFeedback> = p_pipeline_creation_feedback,
         stages: OutList<'a, vk::PipelineCreationFeedback> =
@@ -38,18 +39,6 @@ members! {
 struct Built {
     pipeline: Pipeline,
     cache_hit: bool,
-}
-
-pub fn create_compute(
-    device: Ref<Device>,
-    cache: Option<Ref<PipelineCache>>,
-    _: Count,
-    infos: List<vk::ComputePipelineCreateInfo>,
-    _: Allocator,
-    out: OutList<vk::Pipeline>,
-) -> vk::Result {
-    let build = |info| build_compute(&device, cache.as_deref(), info);
-    create_each(&device, "vkCreateComputePipelines", &infos, |info| info.flags, build, out)
 }
 
 /// Tries every pipeline, as Vulkan asks. One that fails gets a null handle and its own message.
@@ -96,31 +85,4 @@ fn create_each<'a, Info: vk::TaggedStructure>(
         pipelines.into_iter().map(|pipeline| pipeline.map(Shared::into_handle).unwrap_or_default()),
     );
     status
-}
-
-fn build_compute(
-    device: &Device,
-    cache: Option<&PipelineCache>,
-    info: Valid<vk::ComputePipelineCreateInfo>,
-) -> Result<Option<Built>> {
-    let stage = Stage::new(device, info.part(|info| &info.stage))?;
-    let key = Key { stage, layout: info.layout().resources.clone() };
-    if let Some(kernel) = cache.and_then(|cache| cache.get(&key)) {
-        return Ok(Some(Built { pipeline: Pipeline::Compute(kernel), cache_hit: true }));
-    }
-    if info.flags.contains(Flags::FAIL_ON_PIPELINE_COMPILE_REQUIRED) {
-        return Ok(None);
-    }
-    let kernel = Arc::new(compile_compute(&ComputeShader {
-        spirv: &key.stage.spirv,
-        entry_point: &key.stage.entry_point,
-        specialization: &key.stage.specialization,
-        layout: &key.layout,
-        subgroup_size: key.stage.subgroup_size,
-        cpu: device.physical.settings.cpu,
-    })?);
-    if let Some(cache) = cache {
-        cache.insert(key, kernel.clone());
-    }
-    Ok(Some(Built { pipeline: Pipeline::Compute(kernel), cache_hit: false }))
 }

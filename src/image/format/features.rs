@@ -4,14 +4,6 @@ use ash::vk::{self, FormatFeatureFlags2 as Features};
 
 use super::{Class, Format, Numeric};
 
-/// The features that only a draw uses.
-pub const DRAWING_FEATURES: Features = Features::from_raw(
-    Features::COLOR_ATTACHMENT.as_raw()
-        | Features::COLOR_ATTACHMENT_BLEND.as_raw()
-        | Features::DEPTH_STENCIL_ATTACHMENT.as_raw()
-        | Features::VERTEX_BUFFER.as_raw(),
-);
-
 impl Format {
     /// The features of images with this tiling.
     pub fn image_features(&self, tiling: vk::ImageTiling) -> Features {

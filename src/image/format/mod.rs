@@ -5,8 +5,6 @@ mod table;
 
 use ash::vk;
 
-pub use features::DRAWING_FEATURES;
-
 /// How the texels of one format lie in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Format {

@@ -1,13 +1,19 @@
 //! Runs recorded commands.
 
+mod rendering;
+
+use std::sync::Mutex;
+
 use ash::vk::{self, QueryPipelineStatisticFlags as Statistic, ShaderStageFlags};
 
-use super::{Command, Recording};
+use super::{Command, Commands, Recording};
 use crate::exec::{self, Kernel, Pool, Region, Scratch, transfer};
-use crate::icd::error::Result;
+use crate::icd::draw::state::Prepared;
+use crate::icd::error::{Error, Result};
 use crate::icd::query::Counters;
 use crate::icd::sync::Progress;
 use crate::ir::resources::{Dispatch, Resources, Span};
+use crate::raster::Workspace;
 
 /// The state of one primary command buffer as it runs.
 pub struct Replay<'a> {
@@ -16,7 +22,11 @@ pub struct Replay<'a> {
     progress: &'a Progress,
     compute: Dispatch,
     graphics: Resources,
+    prepared: Option<&'a Prepared>,
     counters: Counters,
+    active_queries: u32,
+    /// How many consecutive queries a command writes: with multiview, one for each view.
+    views: u32,
 }
 
 impl<'a> Replay<'a> {
@@ -34,7 +44,10 @@ impl<'a> Replay<'a> {
             progress,
             compute,
             graphics: resources,
+            prepared: None,
             counters: Counters::default(),
+            active_queries: 0,
+            views: 1,
         }
     }
 
@@ -43,10 +56,22 @@ impl<'a> Replay<'a> {
     /// # Safety
     /// The memory that the commands use must be alive and free of races. The scratch must suit the
     /// recording's needs and have no other user. The thread must be in a `FloatState`.
-    pub unsafe fn run(&mut self, recording: &'a Recording) -> Result<()> {
-        for command in recording.commands.iter().take_while(|_| !self.progress.is_lost()) {
+    pub unsafe fn run(
+        &mut self,
+        recording: &'a Recording,
+        workspace: &Mutex<Workspace>,
+    ) -> Result<()> {
+        let mut commands = Commands::of(recording);
+        while let Some(command) = commands.next().filter(|_| !self.progress.is_lost()) {
             // SAFETY: the caller's promise.
-            unsafe { self.execute(command) }?;
+            unsafe {
+                match command {
+                    Command::BeginRendering(target) => {
+                        self.render(target, &mut commands, &mut workspace.lock().unwrap())
+                    }
+                    _ => self.execute(command),
+                }
+            }?;
         }
         Ok(())
     }
@@ -82,6 +107,17 @@ impl<'a> Replay<'a> {
             Command::DispatchIndirect { ref kernel, arguments } => unsafe {
                 self.dispatch(kernel, [0; 3], arguments.read().unwrap_or_default())?;
             },
+            Command::PrepareDraws(ref prepared) => self.prepared = Some(prepared),
+            Command::Barrier => {}
+            Command::BeginRendering(_) => {
+                return Err(Error::Usage("a render pass begins inside another"));
+            }
+            Command::EndRendering
+            | Command::Draw(_)
+            | Command::DrawIndirect(_)
+            | Command::ClearAttachment(_) => {
+                return Err(Error::Usage("a command that needs a render pass is outside one"));
+            }
             Command::Copy { source, target } => unsafe {
                 transfer::copy(self.pool, source, target)
             },
@@ -96,13 +132,17 @@ impl<'a> Replay<'a> {
                 _ = self.progress.wait(u64::MAX, || event.signaled.get())
             }
             Command::ResetQueries { ref pool, ref queries } => pool.reset(queries.clone()),
-            Command::BeginQuery { ref pool, query } => pool.begin(query, &self.counters),
+            Command::BeginQuery { ref pool, query } => {
+                pool.begin(query, &self.counters);
+                self.active_queries += 1;
+            }
             Command::EndQuery { ref pool, query } => {
-                pool.end(query, &self.counters);
+                pool.end(query..query + self.views, &self.counters);
+                self.active_queries = self.active_queries.saturating_sub(1);
                 self.progress.notify();
             }
             Command::WriteTimestamp { ref pool, query } => {
-                pool.write_timestamp(query);
+                (query..query + self.views).for_each(|query| pool.write_timestamp(query));
                 self.progress.notify();
             }
             Command::CopyQueryResults { ref pool, ref request, target } => {
@@ -110,7 +150,7 @@ impl<'a> Replay<'a> {
                     target.slice(offset, vk::WHOLE_SIZE).write(bytes);
                 });
             }
-            Command::Execute(ref secondary) => unsafe { self.run(secondary)? },
+            Command::Execute(_) => unreachable!("`Commands` yields what is in a secondary"),
         }
         Ok(())
     }

@@ -1,0 +1,54 @@
+//! Runs the commands of one rendering.
+
+use super::Replay;
+use crate::icd::command::{Command, Commands};
+use crate::icd::error::Result;
+use crate::raster::{Draw, Renderer, Target, Workspace};
+
+impl<'a> Replay<'a> {
+    /// Takes the commands up to the end of the rendering.
+    ///
+    /// # Safety
+    /// As for [`Self::run`], which is the reason for every unsafe block here.
+    #[expect(clippy::undocumented_unsafe_blocks)]
+    pub(super) unsafe fn render(
+        &mut self,
+        target: &Target,
+        commands: &mut Commands<'a>,
+        workspace: &mut Workspace,
+    ) -> Result<()> {
+        let mut renderer = unsafe { Renderer::begin(self.pool, self.scratch, workspace, target) };
+        renderer.count_fragments(self.active_queries > 0);
+        self.views = target.view_mask.count_ones().max(1);
+        for command in commands {
+            match command {
+                Command::EndRendering => break,
+                Command::Draw(draw) => self.draw(&mut renderer, draw),
+                Command::DrawIndirect(draws) => {
+                    unsafe { draws.read() }.for_each(|draw| self.draw(&mut renderer, &draw));
+                }
+                Command::ClearAttachment(clear) => {
+                    let (slot, value, region) = &**clear;
+                    renderer.clear(*slot, *value, region);
+                }
+                Command::PrepareDraws(_)
+                | Command::BindSet { .. }
+                | Command::PushConstants { .. } => unsafe { self.execute(command) }?,
+                // Any other command may depend on what has been drawn.
+                _ => {
+                    self.counters.add_drawn(&renderer.flush());
+                    unsafe { self.execute(command) }?;
+                    renderer.count_fragments(self.active_queries > 0);
+                }
+            }
+        }
+        self.counters.add_drawn(&renderer.end());
+        self.views = 1;
+        Ok(())
+    }
+
+    fn draw(&self, renderer: &mut Renderer, draw: &Draw) {
+        let prepared = self.prepared.expect("the first draw of a recording has been prepared");
+        renderer.draw(&prepared.pipeline, &prepared.state, &self.graphics, draw);
+    }
+}

@@ -1,0 +1,209 @@
+//! The `vkCmd*` entry points that draw.
+
+use ash::vk;
+
+use crate::exec::Region;
+use crate::icd::buffer::Buffer;
+use crate::icd::command::buffer::Recorder;
+use crate::icd::command::{Command, CommandBuffer};
+use crate::icd::error::{Error, Result};
+use crate::icd::ffi::{Opaque, Ref, Valid};
+use crate::raster::{Draw, Indices};
+
+pub fn bind_index_buffer(
+    commands: Ref<CommandBuffer>,
+    buffer: Ref<Buffer>,
+    offset: u64,
+    ty: vk::IndexType,
+) {
+    commands.record_with(|recorder| {
+        let index_bytes = match ty {
+            vk::IndexType::UINT8_KHR => 1,
+            vk::IndexType::UINT16 => 2,
+            vk::IndexType::UINT32 => 4,
+            _ => return Err(Error::Usage("an index must have 8, 16 or 32 bits")),
+        };
+        let bytes = buffer.slice(offset, vk::WHOLE_SIZE).span();
+        recorder.graphics.indices = Some(Indices { bytes, index_bytes, vertex_offset: 0 });
+        Ok(())
+    });
+}
+
+pub fn draw(
+    commands: Ref<CommandBuffer>,
+    count: u32,
+    instance_count: u32,
+    first: u32,
+    first_instance: u32,
+) {
+    let draw = Draw { first, count, first_instance, instance_count, ..Default::default() };
+    record(&commands, draw, None);
+}
+
+pub fn draw_indexed(
+    commands: Ref<CommandBuffer>,
+    count: u32,
+    instance_count: u32,
+    first: u32,
+    vertex_offset: i32,
+    first_instance: u32,
+) {
+    let draw = Draw { first, count, first_instance, instance_count, ..Default::default() };
+    record(&commands, draw, Some(vertex_offset));
+}
+
+pub fn draw_multi(
+    commands: Ref<CommandBuffer>,
+    draw_count: u32,
+    infos: Opaque<vk::MultiDrawInfoEXT>,
+    instance_count: u32,
+    first_instance: u32,
+    stride: u32,
+) {
+    for draw_index in 0..draw_count {
+        // SAFETY: there are that many structures, that far apart.
+        let info = unsafe { infos.element(draw_index, stride) };
+        let (first, count) = (info.first_vertex, info.vertex_count);
+        let draw = Draw { indices: None, first, count, first_instance, instance_count, draw_index };
+        record(&commands, draw, None);
+    }
+}
+
+pub fn draw_multi_indexed(
+    commands: Ref<CommandBuffer>,
+    draw_count: u32,
+    infos: Opaque<vk::MultiDrawIndexedInfoEXT>,
+    instance_count: u32,
+    first_instance: u32,
+    stride: u32,
+    vertex_offset: Option<Valid<i32>>,
+) {
+    for draw_index in 0..draw_count {
+        // SAFETY: there are that many structures, that far apart.
+        let info = unsafe { infos.element(draw_index, stride) };
+        let (first, count) = (info.first_index, info.index_count);
+        let draw = Draw { indices: None, first, count, first_instance, instance_count, draw_index };
+        record(&commands, draw, Some(vertex_offset.map_or(info.vertex_offset, |offset| *offset)));
+    }
+}
+
+/// A draw with a vertex offset is an indexed one.
+fn record(commands: &CommandBuffer, draw: Draw, vertex_offset: Option<i32>) {
+    commands.record_with(|recorder| {
+        let indices = prepare(recorder, vertex_offset)?;
+        recorder.push(Command::Draw(Draw { indices, ..draw }))
+    });
+}
+
+/// Records the state if it has changed, and returns the indices of a draw that has some.
+fn prepare(recorder: &mut Recorder, vertex_offset: Option<i32>) -> Result<Option<Indices>> {
+    if let Some(prepared) = recorder.graphics.prepare()? {
+        recorder.push(Command::PrepareDraws(prepared))?;
+    }
+    let Some(vertex_offset) = vertex_offset else { return Ok(None) };
+    let bound = recorder.graphics.indices;
+    let bound = bound.ok_or(Error::Usage("an indexed draw has no index buffer bound"))?;
+    Ok(Some(Indices { vertex_offset, ..bound }))
+}
+
+pub fn draw_indirect(
+    commands: Ref<CommandBuffer>,
+    buffer: Ref<Buffer>,
+    offset: u64,
+    draw_count: u32,
+    stride: u32,
+) {
+    record_indirect(&commands, IndirectDraws::new(&buffer, offset, draw_count, stride), false);
+}
+
+pub fn draw_indirect_count(
+    commands: Ref<CommandBuffer>,
+    buffer: Ref<Buffer>,
+    offset: u64,
+    count_buffer: Ref<Buffer>,
+    count_offset: u64,
+    max_count: u32,
+    stride: u32,
+) {
+    let draws = IndirectDraws::new(&buffer, offset, max_count, stride);
+    record_indirect(&commands, draws.counted(&count_buffer, count_offset), false);
+}
+
+pub fn draw_indexed_indirect(
+    commands: Ref<CommandBuffer>,
+    buffer: Ref<Buffer>,
+    offset: u64,
+    draw_count: u32,
+    stride: u32,
+) {
+    record_indirect(&commands, IndirectDraws::new(&buffer, offset, draw_count, stride), true);
+}
+
+pub fn draw_indexed_indirect_count(
+    commands: Ref<CommandBuffer>,
+    buffer: Ref<Buffer>,
+    offset: u64,
+    count_buffer: Ref<Buffer>,
+    count_offset: u64,
+    max_count: u32,
+    stride: u32,
+) {
+    let draws = IndirectDraws::new(&buffer, offset, max_count, stride);
+    record_indirect(&commands, draws.counted(&count_buffer, count_offset), true);
+}
+
+fn record_indirect(commands: &CommandBuffer, draws: IndirectDraws, is_indexed: bool) {
+    commands.record_with(|recorder| {
+        let indices = prepare(recorder, is_indexed.then_some(0))?;
+        recorder.push(Command::DrawIndirect(Box::new(IndirectDraws { indices, ..draws })))
+    });
+}
+
+/// Draws whose parameters are in a buffer.
+pub struct IndirectDraws {
+    indices: Option<Indices>,
+    parameters: Region,
+    stride: u32,
+    max_count: u32,
+    /// Where a lower count may be.
+    count: Option<Region>,
+}
+
+impl IndirectDraws {
+    fn new(buffer: &Buffer, offset: u64, max_count: u32, stride: u32) -> Self {
+        let parameters = buffer.slice(offset, vk::WHOLE_SIZE);
+        Self { indices: None, parameters, stride, max_count, count: None }
+    }
+
+    fn counted(self, buffer: &Buffer, offset: u64) -> Self {
+        Self { count: Some(buffer.slice(offset, vk::WHOLE_SIZE)), ..self }
+    }
+
+    /// The draws end where the buffer does.
+    ///
+    /// # Safety
+    /// Until the iterator is dropped, the buffers must be alive and nothing may write these parts.
+    pub unsafe fn read(&self) -> impl Iterator<Item = Draw> {
+        // SAFETY: the caller's promise.
+        let count = self.count.map_or(u32::MAX, |count| unsafe { count.read() }.unwrap_or(0));
+        // SAFETY: likewise.
+        (0..count.min(self.max_count)).map_while(|index| unsafe { self.read_one(index) })
+    }
+
+    /// # Safety
+    /// As for [`Self::read`].
+    unsafe fn read_one(&self, draw_index: u32) -> Option<Draw> {
+        let offset = u64::from(draw_index) * u64::from(self.stride);
+        let parameters = self.parameters.slice(offset, vk::WHOLE_SIZE);
+        let mut indices = self.indices;
+        // SAFETY: the caller's promise.
+        let [count, instance_count, first, mut first_instance] = unsafe { parameters.read() }?;
+        if let Some(indices) = &mut indices {
+            // `VkDrawIndexedIndirectCommand` has the vertex offset before the first instance.
+            // SAFETY: the caller's promise.
+            let [.., vertex_offset, last]: [u32; 5] = unsafe { parameters.read() }?;
+            (indices.vertex_offset, first_instance) = (vertex_offset.cast_signed(), last);
+        }
+        Some(Draw { indices, first, count, first_instance, instance_count, draw_index })
+    }
+}

@@ -1,0 +1,136 @@
+//! Turns image views into what the rasteriser draws into.
+
+use ash::vk::{self, ImageAspectFlags as Aspect};
+
+use crate::icd::command::Command;
+use crate::icd::error::{Error, Result};
+use crate::icd::ffi::{Valid, members};
+use crate::icd::image::sampler::color_bits;
+use crate::icd::image::view::ImageView;
+use crate::raster::{Attachment, ClearValue, MAX_COLOR_ATTACHMENTS, Slot, Surface, Target};
+
+const TOO_MANY_COLORS: Error = Error::Usage("a colour attachment is past maxColorAttachments");
+
+/// The formats of a pass's attachments. That of an unused one is `UNDEFINED`.
+#[derive(Clone, Copy, Default)]
+pub struct Formats {
+    pub colors: [vk::Format; MAX_COLOR_ATTACHMENTS],
+    pub depth: vk::Format,
+    pub stencil: vk::Format,
+}
+
+impl Formats {
+    pub fn set(&mut self, slot: Slot, format: vk::Format) -> Result<()> {
+        *match slot {
+            Slot::Color(at) => self.colors.get_mut(at).ok_or(TOO_MANY_COLORS)?,
+            Slot::Depth => &mut self.depth,
+            Slot::Stencil => &mut self.stencil,
+        } = format;
+        Ok(())
+    }
+}
+
+/// An [`Attachment`] as Vulkan gives it.
+pub struct ViewAttachment<'a> {
+    pub view: &'a ImageView,
+    pub clear: Option<vk::ClearValue>,
+    pub is_discarded: bool,
+    pub resolve: Option<(&'a ImageView, vk::ResolveModeFlags)>,
+}
+
+/// Keeps the area, layers and views of a target within each of its attachments.
+pub struct TargetBuilder(Target);
+
+impl TargetBuilder {
+    pub fn new(area: vk::Rect2D, layers: u32, view_mask: u32) -> Self {
+        let offset = vk::Offset2D { x: area.offset.x.max(0), y: area.offset.y.max(0) };
+        Self(Target { area: area.offset(offset), layers, view_mask, ..Default::default() })
+    }
+
+    pub fn attach(&mut self, slot: Slot, given: ViewAttachment) -> Result<()> {
+        let surface = self.surface(given.view, slot)?;
+        let resolve = given.resolve.map(|(view, mode)| self.surface(view, slot).map(|s| (s, mode)));
+        let attachment = Attachment {
+            surface,
+            clear: given.clear.map(|value| clear_value(&value, slot)),
+            is_discarded: given.is_discarded,
+            resolve: resolve.transpose()?,
+        };
+        *match slot {
+            Slot::Color(at) => self.0.colors.get_mut(at).ok_or(TOO_MANY_COLORS)?,
+            Slot::Depth => &mut self.0.depth,
+            Slot::Stencil => &mut self.0.stencil,
+        } = Some(attachment);
+        Ok(())
+    }
+
+    pub fn into_command(self) -> Command {
+        Command::BeginRendering(Box::new(self.0))
+    }
+
+    /// The slot decides the aspect: Vulkan ignores that of a view which is an attachment.
+    fn surface(&mut self, view: &ImageView, slot: Slot) -> Result<Surface> {
+        let (image, selection, aspect) = (&view.image, &view.selection, aspect_of(slot));
+        if image.memory().len() == 0 {
+            return Err(Error::Usage("an attachment has no memory"));
+        }
+        if !selection.format.aspects().contains(aspect) {
+            return Err(Error::Usage("the format of an attachment does not suit its use"));
+        }
+        let level = image.layout.plane(aspect).subresource(selection.levels.start, 0);
+        self.shrink_to([level.extent[0], level.extent[1]], selection.layers.len() as u32)?;
+        let layer_pitch =
+            if selection.layers_are_slices { level.slice_pitch } else { level.layer_pitch };
+        let offset = level.offset + u64::from(selection.layers.start) * layer_pitch;
+        Ok(Surface {
+            format: selection.format.of_aspect(aspect).vk,
+            address: image.memory().span().base + offset,
+            row_pitch: level.row_pitch,
+            sample_pitch: level.slice_pitch,
+            layer_pitch,
+            samples: image.layout.shape.samples,
+        })
+    }
+
+    fn shrink_to(&mut self, [width, height]: [u32; 2], layers: u32) -> Result<()> {
+        if self.0.view_mask.unbounded_shr(layers) != 0 {
+            return Err(Error::Usage("an attachment has no layer for one of the views"));
+        }
+        let vk::Rect2D { offset, extent } = &mut self.0.area;
+        extent.width = extent.width.min(width.saturating_sub(offset.x.cast_unsigned()));
+        extent.height = extent.height.min(height.saturating_sub(offset.y.cast_unsigned()));
+        self.0.layers = self.0.layers.min(layers);
+        Ok(())
+    }
+}
+
+pub fn aspect_of(slot: Slot) -> Aspect {
+    match slot {
+        Slot::Color(_) => Aspect::COLOR,
+        Slot::Depth => Aspect::DEPTH,
+        Slot::Stencil => Aspect::STENCIL,
+    }
+}
+
+pub fn clear_value(value: &vk::ClearValue, slot: Slot) -> ClearValue {
+    // SAFETY: the slot says which member of the union the application has set.
+    unsafe {
+        match slot {
+            Slot::Color(_) => color_bits(&value.color),
+            Slot::Depth => [value.depth_stencil.depth.to_bits(), 0, 0, 0],
+            Slot::Stencil => [value.depth_stencil.stencil & 0xFF, 0, 0, 0],
+        }
+    }
+}
+
+members! {
+    vk::DeviceGroupRenderPassBeginInfo<'a> {
+        areas: &'a [vk::Rect2D] = p_device_render_areas[device_render_area_count],
+    }
+}
+
+/// The area that `info` gives the one device of the group, or else `common`.
+pub fn render_area<T: vk::TaggedStructure>(info: Valid<T>, common: vk::Rect2D) -> vk::Rect2D {
+    let group = info.next::<vk::DeviceGroupRenderPassBeginInfo>();
+    group.and_then(|group| group.areas().first().copied()).unwrap_or(common)
+}

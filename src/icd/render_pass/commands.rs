@@ -1,0 +1,122 @@
+//! The `vkCmd*` entry points for render passes, which record dynamic renderings.
+
+use ash::vk;
+
+use super::framebuffer::Framebuffer;
+use super::{Output, RenderPass};
+use crate::icd::command::buffer::Recorder;
+use crate::icd::command::{Command, CommandBuffer};
+use crate::icd::draw::target::{self, TargetBuilder, ViewAttachment};
+use crate::icd::error::{Error, Result};
+use crate::icd::ffi::{Objects, Ref, Shared, Unused, Valid, members};
+use crate::icd::image::view::ImageView;
+
+/// A render pass that has been begun.
+pub struct Instance {
+    pass: Shared<RenderPass>,
+    subpass: u32,
+    area: vk::Rect2D,
+    layers: u32,
+    /// By attachment, as is the next.
+    views: Vec<Shared<ImageView>>,
+    clear_values: Vec<vk::ClearValue>,
+}
+
+members! {
+    vk::RenderPassBeginInfo<'a> {
+        pass: Ref<'a, RenderPass> = render_pass,
+        framebuffer: Ref<'a, Framebuffer> = framebuffer,
+        clear_values: &'a [vk::ClearValue] = p_clear_values[clear_value_count],
+    }
+    vk::RenderPassAttachmentBeginInfo<'a> {
+        views: Objects<'a, ImageView> = p_attachments[attachment_count],
+    }
+}
+
+pub fn begin<Contents>(
+    commands: Ref<CommandBuffer>,
+    info: Valid<vk::RenderPassBeginInfo>,
+    _: Unused<Contents>,
+) {
+    let (pass, framebuffer) = (info.pass(), info.framebuffer());
+    let given_views = || {
+        let given = info.next::<vk::RenderPassAttachmentBeginInfo>().into_iter();
+        given.flat_map(|given| given.views().iter()).map(|view| view.share()).collect()
+    };
+    // If nothing is cleared, the pointer to the values may be anything.
+    let clear_values = if pass.clears() { info.clear_values() } else { &[] };
+    let instance = Instance {
+        pass: pass.share(),
+        subpass: 0,
+        area: target::render_area(info, info.render_area),
+        layers: framebuffer.layers,
+        views: framebuffer.views.clone().unwrap_or_else(given_views),
+        clear_values: clear_values.to_vec(),
+    };
+    commands.record_with(|recorder| instance.begin_subpass(recorder));
+}
+
+pub fn next_subpass<Contents>(commands: Ref<CommandBuffer>, _: Unused<Contents>) {
+    commands.record_with(|recorder| {
+        let mut instance = end_subpass(recorder)?;
+        instance.subpass += 1;
+        instance.begin_subpass(recorder)
+    });
+}
+
+pub fn next_subpass2(
+    commands: Ref<CommandBuffer>,
+    begin: Unused<*const vk::SubpassBeginInfo>,
+    _: Unused<*const vk::SubpassEndInfo>,
+) {
+    next_subpass(commands, begin);
+}
+
+pub fn end(commands: Ref<CommandBuffer>) {
+    commands.record_with(|recorder| end_subpass(recorder).map(drop));
+}
+
+pub fn end2(commands: Ref<CommandBuffer>, _: Unused<*const vk::SubpassEndInfo>) {
+    end(commands);
+}
+
+fn end_subpass(recorder: &mut Recorder) -> Result<Instance> {
+    recorder.push(Command::EndRendering)?;
+    recorder.render_pass.take().ok_or(Error::Usage("no render pass has been begun"))
+}
+
+impl Instance {
+    fn begin_subpass(self, recorder: &mut Recorder) -> Result<()> {
+        let subpass = self.pass.subpass(self.subpass)?;
+        for &(output, view_mask) in &subpass.early_clears {
+            recorder.push(self.begin_rendering(&[output], view_mask)?)?;
+            recorder.push(Command::EndRendering)?;
+        }
+        recorder.push(self.begin_rendering(&subpass.outputs, subpass.view_mask)?)?;
+        recorder.render_pass = Some(self);
+        Ok(())
+    }
+
+    fn begin_rendering(&self, outputs: &[Output], view_mask: u32) -> Result<Command> {
+        let view = |attachment: usize| {
+            let view = self.views.get(attachment).map(|view| &**view);
+            view.ok_or(Error::Usage("the framebuffer lacks an attachment of the render pass"))
+        };
+        let clear_value = |attachment: usize| {
+            let value = self.clear_values.get(attachment).copied();
+            value.ok_or(Error::Usage("an attachment that is cleared has no clear value"))
+        };
+        let mut target = TargetBuilder::new(self.area, self.layers, view_mask);
+        for output in outputs {
+            let resolve = output.resolve.map(|(at, mode)| view(at).map(|view| (view, mode)));
+            let attachment = ViewAttachment {
+                view: view(output.attachment)?,
+                clear: output.is_cleared.then(|| clear_value(output.attachment)).transpose()?,
+                is_discarded: output.is_discarded,
+                resolve: resolve.transpose()?,
+            };
+            target.attach(output.slot, attachment)?;
+        }
+        Ok(target.into_command())
+    }
+}
