@@ -42,6 +42,18 @@ fn random_programs_with_subgroups_give_the_same_bits() {
     }
 }
 
+/// Loading fails if the code calls a library, so this says more than that LLVM accepts it.
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn random_programs_compile_for_avx512_on_any_host() {
+    for seed in seeds().step_by(3) {
+        let subgroup_size = (seed % 2 == 0).then_some(4 << (seed % 5));
+        let launch = Launch { invocations: 64, groups: 1, subgroup_size };
+        let function = optimize(&generate(&mut Rng::with_seed(seed), &launch));
+        compile(&function, "a test", Cpu::Level("x86-64-v4"), None).unwrap();
+    }
+}
+
 fn check(seed: u64, subgroup_size: Option<u32>) {
     let _float_state = FloatState::enter();
     let mut random = Rng::with_seed(seed);

@@ -186,6 +186,11 @@ impl<'b> Generator<'_, 'b> {
         b.barrier();
         let variable = self.variables[0].1;
         variable.set(variable.get() ^ received);
+        if self.random.bool() {
+            let compare = self.pick([Compare::ULt, Compare::SLe, Compare::Eq]);
+            let index = b.invocation_index() >> self.pick([0, 0, 3]);
+            b.when(index.compare(compare, self.uniform()), || self.store());
+        }
     }
 
     fn count(&mut self) {
@@ -200,7 +205,13 @@ impl<'b> Generator<'_, 'b> {
             0 => self.value(Type::Bool, 2),
             1 => (self.uniform() & 1).eq(0),
             _ => {
-                let compare = self.pick([Compare::ULt, Compare::ULe, Compare::SLt, Compare::SLe]);
+                let compare = self.pick([
+                    Compare::ULt,
+                    Compare::ULe,
+                    Compare::SLt,
+                    Compare::SLe,
+                    Compare::Eq,
+                ]);
                 let (index, bound) = (self.index(1), self.uniform());
                 if self.random.bool() {
                     index.compare(compare, bound)
@@ -232,16 +243,24 @@ impl<'b> Generator<'_, 'b> {
         }
         let inner = self.index(depth - 1);
         match self.random.u32(..8) {
-            0 => inner,
+            0 => inner.slt(self.uniform()).select(self.index(0), self.index(0)),
             1 => self.value(Type::I32, 0) & 255,
             2 => inner + self.index(depth - 1),
-            3 => inner.binary(self.pick([Add, Sub, Mul, UMin, SMax]), self.uniform()),
+            3 => inner.binary(
+                self.pick([Add, Sub, Mul, UMin, UMax, SMin, SMax, UDiv, SRem]),
+                self.uniform(),
+            ),
             // Near where numbers wrap, or where an index times a stride does.
             4 => inner + self.pick([0u32, 1 << 30, 1 << 31]).wrapping_sub(self.random.u32(..20)),
             5 => inner.binary(self.pick([Shl, LShr, AShr]), self.random.u32(..5)),
             _ => inner
                 .binary(self.pick([Add, Mul, And, Or, Xor, UDiv, URem, SDiv, SRem]), self.small()),
         }
+    }
+
+    fn some_index(&mut self) -> Expr<'b> {
+        let depth = self.random.u32(1..=3);
+        self.index(depth)
     }
 
     fn value(&mut self, ty: Type, depth: u32) -> Expr<'b> {
@@ -273,7 +292,7 @@ impl<'b> Generator<'_, 'b> {
     /// Several neighbouring scalars of the input, combined.
     fn load(&mut self, ty: Type) -> Expr<'b> {
         let stride = ty.bytes() * self.pick([1, 1, 1, 2, 3, 4, 9]);
-        let mut place = self.buffer(Buffer::Input).index(self.index(2), stride);
+        let mut place = self.buffer(Buffer::Input).index(self.some_index(), stride);
         if self.random.u32(..4) == 0 {
             place = place.index(self.index(1), ty.bytes() * self.pick([1, 8, 1 << 20]));
         }

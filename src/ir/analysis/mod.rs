@@ -2,11 +2,13 @@
 
 mod counted_loop;
 mod divergence;
+mod guesses;
 mod linear;
 mod ranges;
 mod shapes;
 
 pub use counted_loop::CountedLoop;
 pub use divergence::Flow;
+pub use guesses::{Guesses, Test, constant_divisor};
 pub use ranges::Ranges;
 pub use shapes::{Scope, Shape, Shapes};

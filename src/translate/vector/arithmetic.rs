@@ -10,20 +10,26 @@ use crate::llvm_wrap::{self as llvm};
 
 impl<'m> Emitter<'m> {
     pub(super) fn arithmetic(&mut self, value: Value) -> llvm::Value<'m> {
-        let (b, inst) = (self.b, &self.function[value]);
+        let inst = &self.function[value];
         let mut operand = |(index, &arg): (usize, &Value)| match inst.op {
             Op::Select if index == 0 && self.is_uniform(arg) => self.get(arg),
             _ => self.get_like(arg, value),
         };
         let x: smallvec::SmallVec<[_; 3]> =
             inst.args.iter().enumerate().map(&mut operand).collect();
+        self.apply(value, &x)
+    }
+
+    /// Does what an instruction does, to these operands.
+    pub(super) fn apply(&self, value: Value, x: &[llvm::Value<'m>]) -> llvm::Value<'m> {
+        let (b, inst) = (self.b, &self.function[value]);
         match inst.op {
             Op::Unary(op) => self.unary(op, x[0]),
             Op::Binary(op) => self.binary(op, x[0], x[1]),
             Op::Compare(op) => self.compare(op, x[0], x[1]),
             Op::Convert(op) => self.convert(op, x[0], self.function[inst.args[0]].ty, inst.ty),
             Op::Select => b.select(x[0], x[1], x[2]),
-            Op::Fma => b.generic("llvm.fma", &x),
+            Op::Fma => b.generic("llvm.fma", x),
             op => unreachable!("{op:?} is removed by an earlier pass"),
         }
     }

@@ -29,6 +29,8 @@ pub(super) struct Region<'m> {
     phis: Vec<(Value, Slot<'m>)>,
     /// Where an `if` goes on to its second arm, with the mask to check there if it diverges.
     second_arm: Option<(llvm::Block<'m>, Option<llvm::Value<'m>>)>,
+    /// Whether its phase leaves out the subgroups that would not enter it, and so must end with it.
+    owns_phase: bool,
 }
 
 impl<'m> Emitter<'m> {
@@ -38,8 +40,12 @@ impl<'m> Emitter<'m> {
         let phis: Vec<_> = phis
             .map(|phi| (phi, self.new_slot(phi, flow.is_split && !is_shared(self.shapes.of(phi)))))
             .collect();
-        if !flow.is_split {
-            self.open_phase();
+        let starts_phase = !flow.is_split && self.phase_number().is_none();
+        let leading = starts_phase.then(|| self.leading_invocations(marker)).flatten();
+        match leading {
+            Some(invocations) => self.open_phase_for(invocations),
+            None if starts_phase => self.open_phase(),
+            None => {}
         }
         let mut taken = None;
         match inst.op {
@@ -65,6 +71,7 @@ impl<'m> Emitter<'m> {
             arrived,
             phis,
             second_arm: None,
+            owns_phase: leading.is_some(),
         };
         if inst.op == Op::Loop {
             b.store(entry_mask, arrived);
@@ -189,6 +196,9 @@ impl<'m> Emitter<'m> {
             (false, _) => {}
         }
         region.phis.iter().for_each(|&(phi, slot)| self.define_from(phi, slot));
+        if region.owns_phase {
+            self.close_phase();
+        }
     }
 
     pub(super) fn exit(&mut self, exit: Value, target: Value) {

@@ -150,13 +150,8 @@ impl<'m> Emitter<'m> {
         let (first, bound) = (self.get(test.linear), self.get(test.bound));
         let below = b.sub(b.sub(bound, first), b.u32((!test.changes_after).into()));
         let mut agree = b.ult(b.u32(test.span - 1), below);
-        let end = u32::MAX >> u32::from(test.signed);
         if self.ranges.max(test.linear) > u64::from(i32::MAX as u32 - test.span) {
-            let last_safe = b.u32(end - test.span + 1);
-            agree = b.and(
-                agree,
-                if test.signed { b.slt(first, last_safe) } else { b.ult(first, last_safe) },
-            );
+            agree = b.and(agree, self.does_not_wrap(first, test.span, test.signed));
         }
         let by_scalars = |this: &mut Self| {
             let (x, y) = (this.get(args[0]), this.get(args[1]));

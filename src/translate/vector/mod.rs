@@ -12,6 +12,8 @@
 mod arithmetic;
 mod call;
 mod control;
+mod guesses;
+mod leading;
 mod masks;
 mod memory;
 mod phases;
@@ -21,7 +23,7 @@ mod width;
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::analysis::{Ranges, Scope, Shape, Shapes};
+use crate::ir::analysis::{Guesses, Ranges, Scope, Shape, Shapes};
 use crate::ir::{Function, Input, Op, Regions, Type, Value};
 use crate::llvm_wrap::{self as llvm, Architecture, Builder, Module};
 
@@ -81,6 +83,7 @@ pub fn emit(function: &Function, lanes: u32, module: &Module) -> Summary {
         regions: &regions,
         ranges: &ranges,
         shapes: &shapes,
+        guesses: &Guesses::new(function, &shapes, lanes),
         groups: &memory::Groups::new(function, &shapes),
         uses: function.use_counts(),
         b: &b,
@@ -140,6 +143,7 @@ struct Emitter<'m> {
     regions: &'m Regions,
     ranges: &'m Ranges,
     shapes: &'m Shapes,
+    guesses: &'m Guesses,
     groups: &'m memory::Groups,
     uses: Vec<u32>,
     b: &'m Builder<'m>,
@@ -178,9 +182,11 @@ impl<'m> Emitter<'m> {
                     let result = self.inside(block, |this| this.compute(value));
                     self.define_outside(value, result);
                 }
+                None if self.phase_number().is_none() && self.is_cheap(value) => self.defer(value),
                 None => {
                     self.open_phase();
                     self.per_subgroup(value);
+                    self.prepare_guess(value);
                 }
             },
         }

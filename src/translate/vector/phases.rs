@@ -26,6 +26,8 @@ struct Phase<'m> {
     workgroup_idle: llvm::Block<'m>,
     /// Whether an invocation may exit to a split region.
     loses_lanes: bool,
+    /// How many subgroups it visits, though it always visits one.
+    subgroups: llvm::Value<'m>,
 }
 
 impl<'m> Emitter<'m> {
@@ -57,6 +59,7 @@ impl<'m> Emitter<'m> {
             workgroup_mask,
             workgroup_idle,
             loses_lanes: false,
+            subgroups: b.u64(self.subgroup_count().into()),
         });
         if known {
             self.mask = self.mask_type().constant(u64::MAX >> (64 - invocations.min(self.lanes)));
@@ -71,11 +74,23 @@ impl<'m> Emitter<'m> {
         b.continue_in(body);
     }
 
+    /// Opens a phase for only the subgroups of the workgroup's first invocations.
+    pub(super) fn open_phase_for(&mut self, invocations: llvm::Value<'m>) {
+        let b = self.b;
+        let needed = b.lshr(
+            b.add(invocations, b.u64(u64::from(self.lanes) - 1)),
+            b.u64(self.lanes.ilog2().into()),
+        );
+        let subgroups = b.generic("llvm.umin", &[needed, b.u64(self.subgroup_count().into())]);
+        self.open_phase();
+        self.phases.current.as_mut().expect("just opened").subgroups = subgroups;
+    }
+
     /// Ends the open phase, if there is one.
     pub(super) fn close_phase(&mut self) {
         let Some(phase) = &self.phases.current else { return };
         let (b, head, workgroup_mask) = (self.b, phase.head, phase.workgroup_mask);
-        let workgroup_idle = phase.workgroup_idle;
+        let (workgroup_idle, subgroups) = (phase.workgroup_idle, phase.subgroups);
         let active = phase.loses_lanes.then(|| self.active_mask(workgroup_mask));
         let (latch, after) = (b.new_block(), b.new_block());
         for (block, mask) in [(b.block(), self.mask), (self.idle, self.mask_type().zero())] {
@@ -91,7 +106,7 @@ impl<'m> Emitter<'m> {
         } else {
             let next = b.add(self.subgroup(), b.u64(1));
             b.add_input(self.subgroup(), next, latch);
-            b.branch(b.ult(next, b.u64(self.subgroup_count().into())), head, after);
+            b.branch(b.ult(next, subgroups), head, after);
         }
         b.continue_in(after);
         self.phases.current = None;

@@ -21,6 +21,8 @@ enum Place<'m> {
     Outside(llvm::Value<'m>),
     /// Made in this phase and block; `saved` once another phase has needed it.
     Phase { value: llvm::Value<'m>, phase: u32, block: llvm::Block<'m>, saved: Option<Slot<'m>> },
+    /// Cheap, and not yet needed by any phase.
+    Deferred,
     /// A phi of a split region.
     Slot(Slot<'m>),
 }
@@ -83,6 +85,16 @@ impl<'m> Emitter<'m> {
         self.definitions.places[value.index()] = Some(Place::Outside(result));
     }
 
+    pub(super) fn defer(&mut self, value: Value) {
+        self.definitions.places[value.index()] = Some(Place::Deferred);
+    }
+
+    /// Whether each phase that needs a value computes it for itself.
+    pub(super) fn is_cheap(&self, value: Value) -> bool {
+        !is_shared(self.shapes.of(value))
+            && self.definitions.recompute_cost[value.index()] <= MAX_RECOMPUTE_COST
+    }
+
     /// Gives a phi the contents of its slot: at once, or for a subgroup's slot, where it is used.
     pub(super) fn define_from(&mut self, phi: Value, slot: Slot<'m>) {
         match slot.is_per_subgroup() {
@@ -111,24 +123,22 @@ impl<'m> Emitter<'m> {
         if let Some(bits) = self.function.constant(value).or(known) {
             return self.scalar_type(self.function[value].ty).constant(bits);
         }
-        let shared = is_shared(self.shapes.of(value));
-        let cheap = !shared && self.definitions.recompute_cost[value.index()] <= MAX_RECOMPUTE_COST;
         match self.definitions.places[value.index()].expect("defined before it is used") {
             Place::Outside(result) => result,
             Place::Phase { value, phase, .. } if Some(phase) == self.phase_number() => value,
             Place::Slot(slot) | Place::Phase { saved: Some(slot), .. } => self.read(slot),
-            Place::Phase { .. } if cheap => self.inside(self.phase_prologue(), |this| {
-                let result = this.compute(value);
-                this.define(value, result);
-                result
-            }),
-            Place::Phase { value: result, phase, block, saved: None } => {
-                let slot = self.new_slot(value, !shared);
+            Place::Phase { value: result, phase, block, saved: None } if !self.is_cheap(value) => {
+                let slot = self.new_slot(value, !is_shared(self.shapes.of(value)));
                 self.inside(block, |this| this.write_in_phase(slot, result, phase));
                 let place = Place::Phase { value: result, phase, block, saved: Some(slot) };
                 self.definitions.places[value.index()] = Some(place);
                 self.read(slot)
             }
+            Place::Phase { .. } | Place::Deferred => self.inside(self.phase_prologue(), |this| {
+                let result = this.compute(value);
+                this.define(value, result);
+                result
+            }),
         }
     }
 

@@ -60,7 +60,8 @@ impl<'m> Emitter<'m> {
             (self.per_lane(inst.args[0], first), self.per_lane(inst.args[1], first + 1));
         let results = self.temporary(element.vector(self.lanes), first + 2);
         let is_used = self.uses[access.index()] > 0;
-        self.for_each_lane(|this, lane| {
+        let is_tiny = site.is_inside && site.address.space == Space::Shared;
+        self.for_each_lane(is_tiny, |this, lane| {
             let (pointer, inside) = this.member_places(&site, &address, lane)[0];
             let (value, comparator) = (this.in_lane(values, lane), this.in_lane(comparators, lane));
             let old = this.checked(

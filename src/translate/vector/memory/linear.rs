@@ -11,6 +11,8 @@ use crate::llvm_wrap as llvm;
 /// The indices in a run differ by less than this. So if one of them wraps round 2^32, the least of
 /// them is past the end of any span, and the range check fails.
 const MAX_SPREAD: i64 = (u32::MAX - MAX_SPAN_BYTES) as i64;
+const CACHE_LINE: usize = 64;
+const PREFETCH_BYTES: u32 = 512;
 const MIN_RUN: usize = 4;
 /// A window may hold this many scalars for each lane that it serves.
 const MAX_WINDOW_PER_LANE: usize = 4;
@@ -51,6 +53,7 @@ impl<'m> Emitter<'m> {
         if has_rows(site, &runs) {
             let inside = self.runs_fit(site, &runs, |run| run.last() + ROW_BYTES, holds);
             let usual = |this: &mut Self| {
+                this.prefetch(site, &runs);
                 let pointers = this.lane_pointers(site, &runs);
                 this.load_rows(site, &pointers)
             };
@@ -69,6 +72,7 @@ impl<'m> Emitter<'m> {
         );
         let usual = |this: &mut Self| {
             let (base, element) = (this.base(site), this.element_type(site));
+            this.prefetch(site, &runs);
             let load = |window: &Window| {
                 let ty = element.vector(padded(window.length));
                 b.load_with(ty, this.window_pointer(base, &runs, window), site.volatile)
@@ -97,7 +101,7 @@ impl<'m> Emitter<'m> {
         }
         let (runs, elements) = self.near_runs(site)?;
         let holds = self.in_all_lanes(b.eq(b.and(elements, elements.like(!7)), elements.like(0)));
-        let inside = self.runs_fit(site, &runs, |run| run.last() + 4, Some(holds));
+        let inside = self.runs_fit(site, &runs, |run| run.last() + 4, holds);
         let usual = |this: &mut Self| {
             let (base, ty) = (this.base(site), this.element_type(site).vector(NEAR_RUN));
             let piece = |(run, lanes): (&Run<'m>, _)| {
@@ -126,6 +130,7 @@ impl<'m> Emitter<'m> {
             Vec::new()
         };
         let whole = |this: &mut Self| {
+            this.prefetch(site, &runs);
             match by_rows {
                 true => this.store_rows(site, &runs),
                 false => this.store_windows(site, &runs, &windows, None),
@@ -224,21 +229,23 @@ impl<'m> Emitter<'m> {
         ]
     }
 
-    /// The runs of a site, with the condition on which they hold if that is only known at run time.
-    fn runs(&mut self, site: &Site<'m>) -> Option<(Vec<Run<'m>>, Option<llvm::Value<'m>>)> {
+    /// The runs of a site, and whether its lanes really lie as they say.
+    fn runs(&mut self, site: &Site<'m>) -> Option<(Vec<Run<'m>>, llvm::Value<'m>)> {
         let b = self.b;
         if let Some((runs, elements)) = self.near_runs(site) {
             let run = self.lanes.min(NEAR_RUN);
             let in_order =
                 elements.ty().element().constants((0..self.lanes).map(|lane| (lane % run).into()));
-            return Some((runs, Some(self.in_all_lanes(b.eq(elements, in_order)))));
+            return Some((runs, self.in_all_lanes(b.eq(elements, in_order))));
         }
         if site.address.space == Space::Private || !self.has_one_span(site) {
             return None;
         }
-        let shapes = self.shapes;
-        let terms: Vec<_> =
-            site.terms.iter().map(|term| shapes.offsets(term.0)).collect::<Option<_>>()?;
+        let (shapes, guesses, lanes) = (self.shapes, self.guesses, self.lanes);
+        let likely = |&(index, _): &(Value, u32)| {
+            shapes.offsets(index).or_else(|| Some((&guesses.get(index)?.offsets[..], lanes)))
+        };
+        let terms: Vec<_> = site.terms.iter().map(likely).collect::<Option<_>>()?;
         let longest = terms.iter().map(|term| term.1 as usize).min()?;
         let is_tight = |&length: &usize| {
             let spread =
@@ -250,13 +257,14 @@ impl<'m> Emitter<'m> {
         };
         let length = halvings(longest).find(is_tight).filter(|_| terms.len() < 16)?;
         let firsts = (0..self.lanes as usize).step_by(length);
+        let mut holds = b.module.int_type(1).ones();
         let run = |first: usize| {
             let (mut start, mut distances) = (site.start, vec![0; length]);
-            for (&(index, stride), (offsets, _)) in site.terms.iter().zip(&terms) {
+            for (&(index, stride), &(offsets, run)) in site.terms.iter().zip(&terms) {
                 let offsets = &offsets[first..first + length];
                 let least = steps(offsets).min().unwrap_or(0);
-                let own = match self.is_scalar(index) {
-                    true => b.add(self.get(index), b.u32(offsets[0])),
+                let own = match run == lanes {
+                    true => b.add(self.first_lane(index, &mut holds), b.u32(offsets[0])),
                     false => b.extract(self.get(index), b.u32(first as u32)),
                 };
                 start = b.add(self.scale(b.add(own, b.u32(least as u32)), stride), start);
@@ -266,7 +274,7 @@ impl<'m> Emitter<'m> {
             }
             Run { start, distances }
         };
-        Some((firsts.map(run).collect(), None))
+        Some((firsts.map(run).collect(), holds))
     }
 
     /// For a site with one index that is probably near: runs that start at their first lane and
@@ -275,7 +283,11 @@ impl<'m> Emitter<'m> {
         let (b, length) = (self.b, self.lanes.min(NEAR_RUN));
         let &[(index, stride)] = &site.terms[..] else { return None };
         let is_near = self.shapes.of(index) == Shape::Varying { near: true } && stride <= ROW_BYTES;
-        if !is_near || site.address.space == Space::Private || !self.has_one_span(site) {
+        if !is_near
+            || self.guesses.get(index).is_some()
+            || site.address.space == Space::Private
+            || !self.has_one_span(site)
+        {
             return None;
         }
         let indices = self.get(index);
@@ -296,15 +308,30 @@ impl<'m> Emitter<'m> {
         site: &Site<'m>,
         runs: &[Run<'m>],
         reach: impl Fn(&Run) -> u32,
-        holds: Option<llvm::Value<'m>>,
+        holds: llvm::Value<'m>,
     ) -> llvm::Value<'m> {
-        let holds = holds.unwrap_or(self.b.module.int_type(1).ones());
         // Scratch memory has room after workgroup memory for what a load reads beyond its need.
         if site.is_inside && site.address.space == Space::Shared {
             return holds;
         }
         let size = self.get(site.address.size);
         runs.iter().fold(holds, |all, run| self.b.and(self.fits(run.start, reach(run), size), all))
+    }
+
+    /// Asks for the memory that a later subgroup will want. The CPU does not foresee that when a
+    /// workgroup walks down a tile, or a subgroup takes long strides through a loop.
+    fn prefetch(&mut self, site: &Site<'m>, runs: &[Run<'m>]) {
+        let (b, base) = (self.b, self.base(site));
+        let bytes = |run: &Run| run.last() + site.extent();
+        let is_dense = |run: &&Run| bytes(run) <= ROW_BYTES * run.distances.len() as u32;
+        for run in runs.iter().filter(is_dense).filter(|_| site.address.space == Space::Buffer) {
+            for line in (0..bytes(run)).step_by(CACHE_LINE) {
+                let ahead =
+                    b.offset(b.offset(base, run.start), b.u64((PREFETCH_BYTES + line).into()));
+                let (to_read, into_every_cache, as_data) = (b.u32(0), b.u32(3), b.u32(1));
+                b.generic("llvm.prefetch", &[ahead, to_read, into_every_cache, as_data]);
+            }
+        }
     }
 
     fn window_pointer(

@@ -171,7 +171,7 @@ impl<'m> Emitter<'m> {
         let (address, first) = self.lane_address(site);
         let results: Vec<_> =
             (first..first + site.members.len()).map(|at| self.temporary(ty, at)).collect();
-        self.for_each_lane(|this, lane| {
+        self.for_each_lane(false, |this, lane| {
             for (pointer, &result) in
                 this.member_pointers(site, &address, lane, false).into_iter().zip(&results)
             {
@@ -190,7 +190,7 @@ impl<'m> Emitter<'m> {
         let sources: Vec<_> = sources.collect();
         let values: Vec<_> =
             (first..).zip(sources).map(|(at, value)| self.per_lane(value, at)).collect();
-        self.for_each_lane(|this, lane| {
+        self.for_each_lane(false, |this, lane| {
             for (pointer, &value) in
                 this.member_pointers(site, &address, lane, true).into_iter().zip(&values)
             {
@@ -199,8 +199,28 @@ impl<'m> Emitter<'m> {
         });
     }
 
-    /// Runs `body` for each active lane in ascending order, with its number in 64 bits.
-    pub(super) fn for_each_lane(&mut self, body: impl FnOnce(&mut Self, llvm::Value<'m>)) {
+    /// Runs `body` for each active lane in ascending order, with its number in 64 bits. A body that
+    /// `is_tiny` would be outweighed by the loop, so it is also written out for a full mask.
+    pub(super) fn for_each_lane(
+        &mut self,
+        is_tiny: bool,
+        body: impl Fn(&mut Self, llvm::Value<'m>),
+    ) {
+        let b = self.b;
+        let written_out = |this: &mut Self| {
+            (0..this.lanes).for_each(|lane| body(this, b.u64(lane.into())));
+            Vec::new()
+        };
+        let looped = |this: &mut Self| {
+            this.loop_over_lanes(&body);
+            Vec::new()
+        };
+        let is_full =
+            if is_tiny { b.eq(self.mask, self.full_mask()) } else { b.module.int_type(1).zero() };
+        self.usually(is_full, written_out, looped);
+    }
+
+    fn loop_over_lanes(&mut self, body: impl Fn(&mut Self, llvm::Value<'m>)) {
         let b = self.b;
         let (before, head, after) = (b.block(), b.new_block(), b.new_block());
         b.jump(head);
@@ -286,8 +306,9 @@ impl<'m> Emitter<'m> {
     pub(super) fn in_lane(&self, value: PerLane<'m>, lane: llvm::Value<'m>) -> llvm::Value<'m> {
         match value {
             PerLane::Same(value) => value,
+            // Volatile, or LLVM would turn these loads into slower moves out of the vector.
             PerLane::Array(element, array) => {
-                self.b.load(element, self.lane_of(array, element, lane))
+                self.b.load_with(element, self.lane_of(array, element, lane), true)
             }
         }
     }
