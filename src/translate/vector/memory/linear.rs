@@ -96,7 +96,8 @@ impl<'m> Emitter<'m> {
     /// or a division: one load and one permutation for each run.
     fn load_near(&mut self, site: &Site<'m>) -> Option<Vec<llvm::Value<'m>>> {
         let b = self.b;
-        if !self.isa.avx2 || self.lanes < 8 || site.extent() != 4 || site.terms.first()?.1 != 4 {
+        let is_one_word = site.bytes == 4 && site.members.len() == 1;
+        if !self.isa.avx2 || self.lanes < NEAR_RUN || !is_one_word || site.terms.first()?.1 != 4 {
             return None;
         }
         let (runs, elements) = self.near_runs(site)?;
