@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use crate::exec::compile::{self, CompileError};
 use crate::exec::{Cpu, CpuError, FloatState, passes};
 use crate::llvm_wrap::{self, Architecture, FileType, TargetMachine};
+use crate::raster::{self, Source};
 use crate::spirv_parse::Module;
 use crate::translate::{spirv, vector};
 
@@ -145,8 +146,9 @@ fn run_stages(
 ) -> Result<Report, CompileError> {
     let entry = &module.entry_points[entry];
     let layout = &crate::reflect::layout(module, entry)?;
-    let translation = spirv::Options { layout, subgroup_size: compile::DEFAULT_SUBGROUP_SIZE };
-    let function = compile::translate(module, entry, &translation)?;
+    let translation = &spirv::Options { layout, subgroup_size: compile::DEFAULT_SUBGROUP_SIZE };
+    let function =
+        compile::verified(raster::standalone(Source { module, entry, options: translation })?)?;
     clock.lap("translate");
     let function = passes::lower_images(&passes::optimize(&function), &[]);
     let function = passes::lower_for(&function, machine.target());

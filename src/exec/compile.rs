@@ -55,7 +55,7 @@ pub fn compile_compute(shader: &ComputeShader) -> Result<Kernel, CompileError> {
     let module = Module::parse(shader.spirv, shader.specialization)?;
     let entry = module.entry_point(shader.entry_point, ExecutionModel::GLCompute)?;
     let options = spirv::Options { layout: shader.layout, subgroup_size: shader.subgroup_size };
-    let function = optimize(&translate(&module, entry, &options)?);
+    let function = optimize(&verified(spirv::translate(&module, entry, &options)?)?);
     compile(&function, &describe(&module, entry), shader.cpu, None)
 }
 
@@ -99,13 +99,8 @@ pub(super) fn generate(
     })
 }
 
-/// SPIR-V to verified IR.
-pub fn translate(
-    module: &Module,
-    entry: &EntryPoint,
-    options: &spirv::Options,
-) -> Result<Function, CompileError> {
-    let function = spirv::translate(module, entry, options)?;
+/// Checks a function as it was built.
+pub fn verified(function: Function) -> Result<Function, CompileError> {
     ir::verify(&function, false).map_err(CompileError::Ir)?;
     Ok(function)
 }

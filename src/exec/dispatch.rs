@@ -18,9 +18,9 @@ pub unsafe fn dispatch(
     base: [u32; 3],
 ) -> Result<(), CompileError> {
     let invocations = workgroups(context.group_count).saturating_mul(kernel.invocations().into());
-    let run = |best: &Kernel, callee| {
+    let run = |best: &Kernel| {
         let mut context = *context;
-        context.resources.callee = callee;
+        context.resources.callee = kernel.callee();
         let is_short = best.scratch_bytes() > scratch.part_bytes();
         let larger = is_short.then(|| Scratch::new(pool, best.scratch_bytes()));
         let (kernel, scratch) = match &larger {
@@ -32,7 +32,8 @@ pub unsafe fn dispatch(
         unsafe { run_workgroups(pool, scratch, kernel, &context, base) }
     };
     // SAFETY: the caller's promise.
-    unsafe { kernel.with_best_code(&context.resources, invocations, run) }
+    let choice = unsafe { kernel.choose(&context.resources, invocations) };
+    kernel.with_best_code(&choice, run)
 }
 
 /// # Safety

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::CompileError;
-use super::image::Variants;
+use super::image::{Choice, Variants};
 use crate::ir::resources::{Callee, Resources};
 use crate::ir::{Function, Op};
 use crate::llvm_wrap::Code;
@@ -42,28 +42,33 @@ impl Kernel {
         Self { variants: Some(Box::new(variants)), ..self }
     }
 
-    /// Hands `run` the best code there is for these descriptors, which may need more scratch memory
-    /// than this, and the `Callee` that its context must hold. That is good until `run` returns.
-    /// An error means that some image operations were not done.
+    /// Finds the variant for these descriptors. Work of many `invocations` waits for it here.
     ///
     /// # Safety
-    /// The sets in `resources` must be alive, and `run` must use the same. The thread is in a
-    /// `FloatState`.
-    pub unsafe fn with_best_code(
+    /// The sets in `resources` must be alive. The thread is in a `FloatState`.
+    pub unsafe fn choose(&self, resources: &Resources, invocations: u64) -> Choice {
+        // SAFETY: the caller's promise.
+        let choose = |variants: &Variants| unsafe { variants.choose(resources, invocations) };
+        self.variants.as_deref().map(choose).unwrap_or_default()
+    }
+
+    /// What the `Resources` of a run must hold. It is good as long as the kernel lives.
+    pub fn callee(&self) -> Callee {
+        self.variants.as_deref().map(Variants::callee).unwrap_or_default()
+    }
+
+    /// Hands `run` the best code there is for a choice of this kernel's, which may need more scratch
+    /// memory than this. An error means that some image operations were not done.
+    pub fn with_best_code(
         &self,
-        resources: &Resources,
-        invocations: u64,
-        run: impl FnOnce(&Self, Callee),
+        choice: &Choice,
+        run: impl FnOnce(&Self),
     ) -> Result<(), CompileError> {
         let Some(variants) = &self.variants else {
-            run(self, Callee::default());
+            run(self);
             return Ok(());
         };
-        // SAFETY: the caller's promise.
-        unsafe {
-            variants
-                .run(resources, invocations, |variant, callee| run(variant.unwrap_or(self), callee))
-        }
+        variants.run(choice, |variant| run(variant.unwrap_or(self)))
     }
 
     /// What each thread that runs it needs for itself.

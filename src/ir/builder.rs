@@ -1,7 +1,7 @@
 //! The interface for writing IR: constants, variables, memory, subgroups and control flow.
 //! Arithmetic is on [`Expr`].
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use super::evaluate::float_bits;
 use super::writer::Writer;
@@ -19,6 +19,8 @@ use super::{
 pub struct Builder {
     writer: RefCell<Writer>,
     subgroup_size: u32,
+    /// See [`Self::suppress_effects`].
+    suppressor: Cell<Option<Value>>,
 }
 
 impl Builder {
@@ -29,7 +31,7 @@ impl Builder {
     }
 
     pub(super) fn resume(writer: Writer, subgroup_size: u32) -> Self {
-        Self { writer: RefCell::new(writer), subgroup_size }
+        Self { writer: RefCell::new(writer), subgroup_size, suppressor: Cell::new(None) }
     }
 
     /// Every region must have ended.
@@ -131,6 +133,23 @@ impl Builder {
         Pointer::new(Space::Private, self.push(Op::Local(bytes), Type::I64, &[]), self.u32(bytes))
     }
 
+    /// From here on, invocations in which this boolean holds write to no buffer and no image. Their
+    /// atomics give 0.
+    pub fn suppress_effects(&self, flag: Option<Variable>) {
+        self.suppressor.set(flag.map(|flag| flag.0.value()));
+    }
+
+    /// Runs `write`, which adds `op`, for the invocations that may do it.
+    pub(super) fn unless_suppressed<T>(&self, op: Op, write: impl FnOnce() -> T) -> T {
+        let Some(flag) = self.suppressor.get().filter(|_| op.writes_buffers()) else {
+            return write();
+        };
+        self.begin_if(!Variable(self.expr(flag)).get());
+        let result = write();
+        self.end();
+        result
+    }
+
     /// A memory barrier. One of workgroup or subgroup scope is `Relaxed`: it only stops the
     /// compiler from reusing earlier loads.
     pub fn fence(&self, ordering: Ordering) {
@@ -172,6 +191,12 @@ impl Builder {
     pub fn shuffle(&self, value: Expr, lane: Expr) -> Expr<'_> {
         self.subgroup_size();
         self.push(Op::Shuffle, value.ty(), &[value, lane])
+    }
+
+    /// See [`Op::Peek`].
+    pub fn peek(&self, value: Expr, lane: Expr) -> Expr<'_> {
+        self.subgroup_size();
+        self.push(Op::Peek, value.ty(), &[value, lane])
     }
 
     /// See [`Op::Scan`]. `op` must have an identity; a cluster is cut to the subgroup size.
@@ -312,6 +337,13 @@ impl<'b> Pointer<'b> {
         Self::new(self.space(), self.base(), self.size()).volatile(self.volatile)
     }
 
+    /// As far into `other`, which is as large, as this is into its own memory.
+    pub fn rebased(&self, other: &Self) -> Self {
+        let mut moved = self.clone();
+        moved.address.base = other.address.base;
+        moved
+    }
+
     /// This many bytes further on.
     pub fn offset(&self, bytes: u32) -> Self {
         let mut moved = self.clone();
@@ -370,7 +402,8 @@ impl<'b> Pointer<'b> {
 
     fn access(&self, op: Op, ty: Type, data: &[Expr]) -> Expr<'b> {
         let b = self.builder;
-        b.expr(b.with(|w| w.access(op, ty, &values(data), self.address.clone())))
+        let access = || b.with(|w| w.access(op, ty, &values(data), self.address.clone()));
+        b.expr(b.unless_suppressed(op, access))
     }
 }
 

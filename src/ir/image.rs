@@ -235,8 +235,10 @@ impl Builder {
     }
 
     fn push_with_results<'b>(&'b self, op: Op, args: &[Expr<'b>]) -> [Expr<'b>; 4] {
-        let all = self.push(op, Type::Void, args);
-        [0, 1, 2, 3].map(|index| self.push(Op::Result(index), Type::I32, &[all]))
+        self.unless_suppressed(op, || {
+            let all = self.push(op, Type::Void, args);
+            [0, 1, 2, 3].map(|index| self.push(Op::Result(index), Type::I32, &[all]))
+        })
     }
 }
 

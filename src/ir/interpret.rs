@@ -166,7 +166,9 @@ impl Workgroup<'_> {
             Op::Input(Input::InvocationIndex) => id as u64,
             Op::Local(bytes) => self.memory.add(vec![0; bytes as usize]),
             Op::Load(_) | Op::Store(_) | Op::Atomic(..) => self.access(value, id, &args),
-            Op::Ballot | Op::Shuffle | Op::Scan(..) => self.across_lanes(value, id, active),
+            Op::Ballot | Op::Shuffle | Op::Peek | Op::Scan(..) => {
+                self.across_lanes(value, id, active)
+            }
             Op::MulAdd if !self.has_fma => {
                 let product = evaluate::binary(Binary::FMul, inst.ty, args[0], args[1]);
                 evaluate::binary(Binary::FAdd, inst.ty, product, args[2])

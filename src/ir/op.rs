@@ -118,6 +118,9 @@ pub enum Op {
     Ballot,
     /// (value, `I32` lane): that lane's value, or 0 if it is inactive. The lane number wraps.
     Shuffle,
+    /// Like `Shuffle`, but an inactive lane gives whatever it has computed. Derivatives use it, so
+    /// that they stay sensible next to a lane that has discarded.
+    Peek,
     /// (value): combines the active lanes' values.
     Scan(Binary, Scan),
 
@@ -160,6 +163,16 @@ impl Op {
         match self {
             Image(op) => op.action.has_effect(),
             _ => matches!(self, Set | Store(_) | Atomic(..) | Fence(_) | Barrier | Call),
+        }
+    }
+
+    /// Whether it changes memory that other threads can see.
+    pub fn writes_buffers(self) -> bool {
+        use super::image::Action;
+        match self {
+            Op::Image(op) => matches!(op.action, Action::Write { .. } | Action::Atomic(..)),
+            Op::Store(Access { space, .. }) | Op::Atomic(space, ..) => space == Space::Buffer,
+            _ => false,
         }
     }
 

@@ -113,7 +113,7 @@ fn is_well_typed(function: &Function, regions: &Regions, value: Value) -> bool {
             ty == I32 && matches!(function[inst.args[0]].op, Op::Image(_) | Op::Call)
         }
         (Op::Ballot, [Bool]) => ty == I64 && has_subgroups,
-        (Op::Shuffle, &[a, I32]) => a == ty && has_subgroups,
+        (Op::Shuffle | Op::Peek, &[a, I32]) => a == ty && has_subgroups,
         (Op::Scan(op, _), &[a]) => {
             a == ty && takes(op, ty) && op.identity(ty).is_some() && has_subgroups
         }

@@ -3,7 +3,9 @@
 use ash::vk;
 
 use super::state::DepthStencil;
+use super::topology::Topology;
 use crate::exec::Cpu;
+use crate::image::format::{Class, Format};
 use crate::ir::resources::Layout;
 use crate::spirv_parse::Specialization;
 
@@ -102,4 +104,27 @@ pub struct Blend {
     pub source: vk::BlendFactor,
     pub destination: vk::BlendFactor,
     pub op: vk::BlendOp,
+}
+
+impl FixedState {
+    /// Whether what reaches the screen is filled triangles.
+    pub(super) fn draws_triangles(&self) -> bool {
+        self.vertices_per_primitive() == 3 && self.polygon_mode == vk::PolygonMode::FILL
+    }
+
+    /// Whether what reaches the screen is points.
+    pub(super) fn draws_points(&self) -> bool {
+        let vertices = self.vertices_per_primitive();
+        vertices == 1 || vertices == 3 && self.polygon_mode == vk::PolygonMode::POINT
+    }
+
+    pub(super) fn vertices_per_primitive(&self) -> u32 {
+        Topology::new(self.topology).vertices
+    }
+
+    /// The format in which depth is stored.
+    pub(super) fn depth_plane(&self) -> Option<&'static Format> {
+        let format = Format::of(self.depth_format)?.of_aspect(vk::ImageAspectFlags::DEPTH);
+        (format.class == Class::Depth).then_some(format)
+    }
 }

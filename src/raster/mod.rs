@@ -1,11 +1,24 @@
 //! Drawing: a sort-middle tiler.
+//!
+//! A [`Pipeline`] is two kernels, which `code` writes. A [`Renderer`] collects the draws of a pass.
+//! `geometry` then shades, clips, sets up and bins runs of primitives on all threads, and `tile`
+//! replays each tile's bins in order.
 
+mod code;
 mod description;
+mod frame;
+mod geometry;
 mod pipeline;
+mod prepared;
+mod records;
 mod renderer;
+mod runner;
 mod state;
 mod target;
+mod tile;
+mod topology;
 
+pub use code::{Source, standalone};
 pub use description::*;
 pub use pipeline::Pipeline;
 pub use renderer::{Renderer, Workspace};

@@ -1,19 +1,81 @@
 //! The generated code of a graphics pipeline.
 
-use super::Description;
-use crate::exec::CompileError;
+use rspirv::spirv::ExecutionModel;
+
+use super::code::vertex::VertexLayout;
+use super::code::{Source, fragment, vertex};
+use super::{Description, DrawState, FixedState, Shader, Slot};
+use crate::exec::compile::{compile, describe, verified};
+use crate::exec::passes::optimize;
+use crate::exec::{CompileError, FloatState, Kernel};
+use crate::image::format::Format;
+use crate::ir::Function;
+use crate::spirv_parse::Module;
+use crate::translate::spirv::Options;
 
 /// `Send` and `Sync`.
-pub struct Pipeline {}
+pub struct Pipeline {
+    pub(super) vertex: Kernel,
+    pub(super) fragment: Kernel,
+    pub(super) layout: VertexLayout,
+    pub(super) fixed: FixedState,
+    pub(super) depth_plane: Option<&'static Format>,
+    /// A bit for each colour attachment.
+    written_colors: u32,
+}
 
 impl Pipeline {
     /// Any thread may call this, and several at once.
-    pub fn compile(_: &Description) -> Result<Self, CompileError> {
-        Err(CompileError::Ir("drawing is not part of this build".into()))
+    pub fn compile(description: &Description) -> Result<Self, CompileError> {
+        let _float_state = FloatState::enter();
+        let &Description { layout, subgroup_size, cpu, fixed, .. } = description;
+        let options = &Options { layout, subgroup_size };
+        let parse = |shader: Shader, model| {
+            let module = Module::parse(shader.spirv, shader.specialization)?;
+            let entry = module.entry_point(shader.entry_point, model)?.clone();
+            Ok::<_, CompileError>((module, entry))
+        };
+        let (module, entry) = &parse(description.vertex, ExecutionModel::Vertex)?;
+        let vertex_source = Source { module, entry, options };
+        let parsed = description.fragment.map(|shader| parse(shader, ExecutionModel::Fragment));
+        let parsed = parsed.transpose()?;
+        let fragment_source =
+            parsed.as_ref().map(|(module, entry)| Source { module, entry, options });
+
+        let fragment = fragment::build(fragment_source, fixed)?;
+        let vertex = vertex::build(vertex_source, fixed, Some(&fragment.varyings))?;
+        let kernel = |function: Function, source: Option<Source>| {
+            let name =
+                source.map_or("depth and stencil tests".into(), |s| describe(s.module, s.entry));
+            compile(&optimize(&verified(function)?), &name, cpu, None)
+        };
+        Ok(Self {
+            vertex: kernel(vertex.function, Some(vertex_source))?,
+            fragment: kernel(fragment.function, fragment_source)?,
+            layout: vertex.layout,
+            fixed: fixed.clone(),
+            depth_plane: fixed.depth_plane(),
+            written_colors: fragment.written_colors,
+        })
     }
 
     /// What each thread needs in the `Scratch` of a pass that uses it.
     pub fn scratch_bytes(&self) -> usize {
-        0
+        self.vertex.scratch_bytes().max(self.fragment.scratch_bytes())
+    }
+
+    /// A bit, by `Slot::index`, for each attachment that a draw uses, and for each that it writes.
+    pub(super) fn slots(&self, state: &DrawState) -> (u32, u32) {
+        let tests = self.fixed.depth_stencil.unwrap_or(state.depth_stencil);
+        let slots = |depth: bool, stencil: bool| {
+            self.written_colors
+                | u32::from(depth && self.depth_plane.is_some()) << Slot::Depth.index()
+                | u32::from(stencil && self.fixed.has_stencil) << Slot::Stencil.index()
+        };
+        let masks_stencil = state.stencil_values.iter().all(|face| face.write_mask == 0);
+        (
+            slots(tests.tests_depth || tests.tests_bounds, tests.tests_stencil),
+            slots(tests.tests_depth && tests.writes_depth, tests.tests_stencil && !masks_stencil),
+        )
     }
 }

@@ -1,44 +1,263 @@
-//! Collects the draws of a pass, and runs them.
+//! Collects the draws of a pass, and runs them in rounds: bin until memory is full, then paint.
 
-use std::sync::Arc;
+use std::array;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use super::{ClearRegion, ClearValue, Draw, DrawState, Pipeline, Slot, Statistics, Target};
-use crate::exec::{Pool, Scratch};
+use crossbeam_utils::CachePadded;
+
+use super::frame::Frame;
+use super::geometry::Binner;
+use super::geometry::jobs::Cursor;
+use super::prepared::{PreparedDraw, PreparedState, Rectangle};
+use super::records::{DrawContext, SLOTS, TILE_SIDE, address_of};
+use super::runner::Runner;
+use super::tile::attachment::Bound;
+use super::tile::texels::Patch;
+use super::tile::{Flush, Painter};
+use super::{ClearRegion, ClearValue, Draw, DrawState, MAX_COLOR_ATTACHMENTS};
+use super::{Pipeline, Slot, Statistics, Target};
+use crate::exec::{CompileError, Kernel, Pool, Scratch};
 use crate::ir::resources::Resources;
+
+/// Binning pauses once a thread has used its share of this, so that bins stay in the last cache.
+const BIN_BYTES: usize = 16 << 20;
+const MIN_BIN_BYTES_PER_THREAD: usize = 1 << 20;
+/// This many draws are run without waiting for more.
+const MAX_WAITING_DRAWS: usize = 8192;
+/// In rough instructions: one index on its way to a bin, one draw, and one tile that is only filled.
+const INDEX_COST: u64 = 60;
+const DRAW_COST: u64 = 500;
+const FILL_COST: u64 = (TILE_SIDE * TILE_SIDE) as u64 / 2;
 
 /// The memory that passes work in. It starts empty and grows to a bound, so a queue keeps one.
 #[derive(Default)]
-pub struct Workspace {}
+pub struct Workspace {
+    draws: Vec<PreparedDraw>,
+    /// By thread.
+    binners: Vec<CachePadded<Mutex<Binner>>>,
+    painters: Vec<CachePadded<Mutex<Painter>>>,
+    tiles: Vec<u32>,
+    failure: OnceLock<CompileError>,
+}
+
+impl Workspace {
+    /// Why some image operations of the passes since the last call were not done, if any were not.
+    pub fn take_failure(&mut self) -> Option<CompileError> {
+        self.failure.take()
+    }
+}
 
 /// One pass. Draws are only noted, and run at a flush or when many have gathered.
-pub struct Renderer<'a>(&'a mut Workspace);
+pub struct Renderer<'a> {
+    pool: &'a Pool,
+    scratch: &'a Scratch,
+    work: &'a mut Workspace,
+    frame: Frame,
+    /// By `Slot::index`.
+    attachments: [Option<Bound>; SLOTS],
+    /// That of the last draw, which the next is likely to share.
+    state: Option<Arc<PreparedState>>,
+    counts_fragments: bool,
+}
 
 impl<'a> Renderer<'a> {
     /// # Safety
     /// Until the pass ends, the target's surfaces, and the memory that each draw leads to, must be
     /// alive and free of races. `scratch` was made for `pool`, suits every pipeline and has no other
     /// user. The thread is in a `FloatState`.
-    pub unsafe fn begin(_: &'a Pool, _: &'a Scratch, work: &'a mut Workspace, _: &Target) -> Self {
-        Self(work)
+    pub unsafe fn begin(
+        pool: &'a Pool,
+        scratch: &'a Scratch,
+        work: &'a mut Workspace,
+        target: &Target,
+    ) -> Self {
+        work.draws.clear();
+        work.binners.resize_with(pool.threads(), Default::default);
+        work.painters.resize_with(pool.threads(), Default::default);
+        let given = |slot: usize| match slot {
+            ..MAX_COLOR_ATTACHMENTS => &target.colors[slot],
+            _ if slot == Slot::Depth.index() => &target.depth,
+            _ => &target.stencil,
+        };
+        let attachments = array::from_fn(|slot| given(slot).as_ref().and_then(Bound::new));
+        let frame = Frame::new(target);
+        Self { pool, scratch, work, frame, attachments, state: None, counts_fragments: false }
     }
 
     /// Copies what it needs of its arguments.
-    pub fn draw(&mut self, _: &Arc<Pipeline>, _: &DrawState, _: &Resources, _: &Draw) {}
+    pub fn draw(
+        &mut self,
+        pipeline: &Arc<Pipeline>,
+        state: &DrawState,
+        resources: &Resources,
+        draw: &Draw,
+    ) {
+        if draw.count == 0 || draw.instance_count == 0 {
+            return;
+        }
+        let state = match self.state.take().filter(|last| last.given == *state) {
+            Some(last) => last,
+            None => Arc::new(PreparedState::new(state, self.frame.area)),
+        };
+        self.state = Some(state.clone());
+        let context = DrawContext {
+            resources: Resources { callee: pipeline.fragment.callee(), ..*resources },
+            constants: address_of(std::slice::from_ref(&state.constants)),
+            base_vertex: draw.indices.map_or(draw.first, |indices| indices.vertex_offset as u32),
+            base_instance: draw.first_instance,
+            draw_index: draw.draw_index,
+            counts_fragments: self.counts_fragments.into(),
+        };
+        let (used_slots, written_slots) = pipeline.slots(&state.given);
+        // SAFETY: the promise of `begin`. How many invocations there will be is not known yet.
+        let choose = |kernel: &Kernel| unsafe { kernel.choose(resources, 0) };
+        assert!(pipeline.scratch_bytes() <= self.scratch.part_bytes());
+        self.work.draws.push(PreparedDraw {
+            context,
+            pipeline: pipeline.clone(),
+            vertex_choice: choose(&pipeline.vertex),
+            fragment_choice: choose(&pipeline.fragment),
+            state,
+            parameters: *draw,
+            used_slots,
+            written_slots,
+        });
+        if self.work.draws.len() == MAX_WAITING_DRAWS {
+            self.run(false);
+        }
+    }
 
     /// `vkCmdClearAttachments`.
-    pub fn clear(&mut self, _: Slot, _: ClearValue, _: &ClearRegion) {}
+    pub fn clear(&mut self, slot: Slot, value: ClearValue, region: &ClearRegion) {
+        let Some(texels) = self.attachments[slot.index()].map(|bound| bound.texels) else { return };
+        let (area, texel) = (self.frame.area.intersect(region.area.into()), texels.encode(value));
+        let layers: Vec<_> = self.frame.layers(region.layers.clone()).collect();
+        let is_whole =
+            area == self.frame.area && layers.iter().copied().eq(self.frame.layers(0..u32::MAX));
+        if !is_whole || !self.work.draws.is_empty() {
+            self.run(false);
+        }
+        if let Some(bound) = self.attachments[slot.index()].as_mut().filter(|_| is_whole) {
+            bound.clear = Some(texel);
+            return;
+        }
+        let tiles: Vec<_> = area.tiles().collect();
+        self.pool.for_each(tiles.len() as u64, Some(FILL_COST), |_, batch| {
+            for tile in batch.map(|at| Rectangle::of_tile(tiles[at as usize])) {
+                for &layer in &layers {
+                    // SAFETY: the promise of `begin`; the tile is this thread's alone.
+                    unsafe { texels.fill(Patch { area: area.intersect(tile), layer }, texel) };
+                }
+            }
+        });
+    }
 
     /// Whether later draws count their fragments and samples.
-    pub fn count_fragments(&mut self, _: bool) {}
+    pub fn count_fragments(&mut self, counts: bool) {
+        self.counts_fragments = counts;
+    }
 
     /// Brings memory up to date, as a barrier or a query needs. Returns what was counted since the
     /// last call.
     pub fn flush(&mut self) -> Statistics {
-        Statistics::default()
+        self.run(false);
+        self.take_statistics()
     }
 
     /// Flushes and resolves.
-    pub fn end(self) -> Statistics {
-        Statistics::default()
+    pub fn end(mut self) -> Statistics {
+        self.run(true);
+        self.take_statistics()
     }
+
+    fn run(&mut self, ends_pass: bool) {
+        let cursor = Mutex::new(Cursor::default());
+        loop {
+            self.bin(&cursor);
+            let is_last = lock(&cursor).is_at_end(&self.work.draws);
+            self.paint(ends_pass && is_last);
+            self.attachments.iter_mut().flatten().for_each(|bound| bound.clear = None);
+            if is_last {
+                return self.work.draws.clear();
+            }
+        }
+    }
+
+    /// Bins the jobs from the cursor on, until there are no more or some thread's bins are full.
+    fn bin(&self, cursor: &Mutex<Cursor>) {
+        let Workspace { draws, binners, failure, .. } = &*self.work;
+        binners.iter().for_each(|binner| lock(binner).bins.reset(&self.frame));
+        let threads = binners.len();
+        let share = (BIN_BYTES / threads).max(MIN_BIN_BYTES_PER_THREAD);
+        let cost_of = |draw: &PreparedDraw| {
+            let indices =
+                u64::from(draw.parameters.count) * u64::from(draw.parameters.instance_count);
+            indices.saturating_mul(INDEX_COST).saturating_add(DRAW_COST)
+        };
+        let cost = draws.iter().map(cost_of).fold(0, u64::saturating_add);
+        let (is_full, frame, scratch) = (AtomicBool::new(false), &self.frame, self.scratch);
+        self.pool.for_each(threads as u64, Some(cost / threads as u64), |thread, _| {
+            let mut binner = lock(&binners[thread]);
+            while !is_full.load(Relaxed) {
+                // SAFETY: the promise of `begin`.
+                let Some(job) = (unsafe { lock(cursor).next(draws, frame) }) else { break };
+                // SAFETY: likewise.
+                unsafe {
+                    binner.run(&job, &draws[job.draw], frame, Runner { scratch, thread, failure })
+                };
+                if binner.bins.bytes() > share {
+                    is_full.store(true, Relaxed);
+                }
+            }
+        });
+    }
+
+    fn paint(&mut self, ends_pass: bool) {
+        let Workspace { draws, binners, painters, tiles, failure } = &mut *self.work;
+        let binners: Vec<_> = binners.iter().map(|binner| lock(binner)).collect();
+        let bins: Vec<_> = binners.iter().map(|binner| &binner.bins).collect();
+        let (frame, scratch) = (&self.frame, self.scratch);
+        let flush = Flush { frame, attachments: &self.attachments, draws, bins: &bins, ends_pass };
+        tiles.clear();
+        if flush.needs_every_tile() {
+            tiles.extend(frame.area.tiles().map(|tile| frame.tile_number(tile)));
+        } else {
+            tiles.extend(bins.iter().flat_map(|bins| &bins.tiles));
+            tiles.sort_unstable();
+            tiles.dedup();
+        }
+        let cost = bins.iter().all(|bins| bins.tiles.is_empty()).then_some(FILL_COST);
+        self.pool.for_each(tiles.len() as u64, cost, |thread, batch| {
+            let mut painter = lock(&painters[thread]);
+            for at in batch {
+                // SAFETY: the promise of `begin`; each tile is listed once.
+                unsafe {
+                    painter.paint(&flush, tiles[at as usize], Runner { scratch, thread, failure })
+                };
+            }
+        });
+    }
+
+    fn take_statistics(&mut self) -> Statistics {
+        let mut total = Statistics::default();
+        for (binner, painter) in self.work.binners.iter().zip(&self.work.painters) {
+            let geometry = std::mem::take(&mut lock(binner).statistics);
+            let fragments = std::mem::take(&mut lock(painter).counts);
+            total.input_vertices += geometry.input_vertices;
+            total.input_primitives += geometry.input_primitives;
+            total.vertex_invocations += geometry.vertex_invocations;
+            total.clipping_invocations += geometry.clipping_invocations;
+            total.clipping_primitives += geometry.clipping_primitives;
+            total.fragment_invocations += fragments.invocations;
+            total.samples_passed += fragments.samples;
+        }
+        total
+    }
+}
+
+/// Working memory is reset before each use, so an earlier panic does it no harm.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -11,9 +11,10 @@ use std::fmt;
 
 use rspirv::spirv::{Capability, ExecutionModel, Op, StorageClass};
 
+use crate::raster::{Source, standalone};
 use crate::spirv_parse::{self, Module};
 pub use crate::spirv_parse::{Error, disassemble};
-use crate::translate::spirv::{Options, translate};
+use crate::translate::spirv::Options;
 pub(crate) use bindings::layout;
 pub use bindings::{Binding, DescriptorType};
 pub use stage_variables::StageVariable;
@@ -186,7 +187,13 @@ fn entry_point(
 
 fn refusal(module: &Module, entry: &spirv_parse::EntryPoint) -> Option<Error> {
     // Every subgroup size that a pipeline may ask for is accepted or refused alike.
-    let attempt = |layout| translate(module, entry, &Options { layout: &layout, subgroup_size: 4 });
+    let attempt = |layout| {
+        standalone(Source {
+            module,
+            entry,
+            options: &Options { layout: &layout, subgroup_size: 4 },
+        })
+    };
     layout(module, entry).and_then(attempt).err()
 }
 

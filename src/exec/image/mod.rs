@@ -5,4 +5,5 @@ pub mod transfer;
 mod variants;
 
 pub use routines::blit_kernel;
+pub use variants::Choice;
 pub(super) use variants::Variants;

@@ -33,6 +33,8 @@ pub struct Variants {
     source: Arc<Source>,
     sites: Vec<Site>,
     by_states: Mutex<FxHashMap<Vec<Option<States>>, Variant>>,
+    /// Why a call was not served. None is after that.
+    failure: OnceLock<CompileError>,
 }
 
 /// All that compiling a variant takes.
@@ -51,10 +53,17 @@ struct Variant {
     compiler: Option<Thread>,
 }
 
-/// What the calls of one run are served with.
-struct Calls<'a> {
-    variants: &'a Variants,
-    failure: OnceLock<CompileError>,
+/// The variant for some descriptors, which may not be ready yet.
+#[derive(Default)]
+pub struct Choice {
+    states: Vec<Option<States>>,
+    kernel: Option<Arc<OnceLock<Option<Kernel>>>>,
+}
+
+impl Choice {
+    pub fn kernel(&self) -> Option<&Kernel> {
+        self.kernel.as_ref()?.get()?.as_ref()
+    }
 }
 
 impl Variants {
@@ -66,36 +75,48 @@ impl Variants {
         lanes: Option<u32>,
     ) -> Self {
         let source = Source { function: function.clone(), name: name.into(), cpu, lanes };
-        Self { source: Arc::new(source), sites, by_states: Mutex::default() }
+        Self {
+            source: Arc::new(source),
+            sites,
+            by_states: Mutex::default(),
+            failure: OnceLock::new(),
+        }
     }
 
-    /// See [`Kernel::with_best_code`].
+    /// Work of many `invocations` waits here for its variant.
     ///
     /// # Safety
     /// The sets in `resources` must be alive.
-    pub unsafe fn run(
-        &self,
-        resources: &Resources,
-        invocations: u64,
-        run: impl FnOnce(Option<&Kernel>, Callee),
-    ) -> Result<(), CompileError> {
+    pub unsafe fn choose(&self, resources: &Resources, invocations: u64) -> Choice {
         let inlined = self.sites.iter().take(MAX_INLINED_SITES);
         // SAFETY: the caller's promise.
         let states: Vec<_> = inlined.map(|site| unsafe { site_states(site, resources) }).collect();
-        let slot = self.with_variant(&states, |variant| variant.kernel.clone());
-        let known = states.iter().flatten().count() as u64;
-        let kernel = slot.as_ref().and_then(|slot| match invocations.saturating_mul(known) {
-            URGENT_OPERATIONS.. => slot.get_or_init(|| self.source.compile(&states)).as_ref(),
-            _ => slot.get()?.as_ref(),
-        });
-
-        let calls = Calls { variants: self, failure: OnceLock::new() };
-        let start = Instant::now();
-        run(kernel, Callee { function: Some(call), data: (&raw const calls).expose_provenance() });
-        if kernel.is_none() && known > 0 {
-            self.with_variant(&states, |variant| self.warm(variant, &states, start.elapsed()));
+        let kernel = self.with_variant(&states, |variant| variant.kernel.clone());
+        let operations = invocations.saturating_mul(states.iter().flatten().count() as u64);
+        if let Some(slot) = kernel.as_ref().filter(|_| operations >= URGENT_OPERATIONS) {
+            slot.get_or_init(|| self.source.compile(&states));
         }
-        calls.failure.into_inner().map_or(Ok(()), Err)
+        Choice { states, kernel }
+    }
+
+    pub fn callee(&self) -> Callee {
+        Callee { function: Some(call), data: std::ptr::from_ref(self).expose_provenance() }
+    }
+
+    /// Calls `run` with the chosen variant if that is ready, and otherwise counts its time.
+    pub fn run(
+        &self,
+        choice: &Choice,
+        run: impl FnOnce(Option<&Kernel>),
+    ) -> Result<(), CompileError> {
+        let Choice { states, .. } = choice;
+        let kernel = choice.kernel();
+        let start = (kernel.is_none() && states.iter().any(Option::is_some)).then(Instant::now);
+        run(kernel);
+        if let Some(start) = start {
+            self.with_variant(states, |variant| self.warm(variant, states, start.elapsed()));
+        }
+        self.failure.get().cloned().map_or(Ok(()), Err)
     }
 
     fn with_variant<T>(
@@ -151,22 +172,22 @@ unsafe fn site_states(site: &Site, resources: &Resources) -> Option<States> {
 /// What generated code calls. A failure leaves results of zero, and is reported after the run.
 ///
 /// # Safety
-/// As for [`serve_call`], with the [`Callee`] that [`Variants::run`] made.
+/// As for [`serve_call`], with the [`Callee`] that [`Variants::callee`] made.
 unsafe extern "C" fn call(resources: *const Resources, frame: *mut CallFrame, active: u64) {
-    // SAFETY: the caller's promise; the `Calls` outlive the run, and some lane is always active.
-    let (resources, calls, number) = unsafe {
-        let calls = &*std::ptr::with_exposed_provenance::<Calls>((*resources).callee.data);
-        (&*resources, calls, (*frame).words[0][active.trailing_zeros() as usize])
+    // SAFETY: the caller's promise; the `Variants` outlive the run, and some lane is always active.
+    let (resources, variants, number) = unsafe {
+        let variants = &*std::ptr::with_exposed_provenance::<Variants>((*resources).callee.data);
+        (&*resources, variants, (*frame).words[0][active.trailing_zeros() as usize])
     };
-    let Variants { source, sites, .. } = calls.variants;
+    let Variants { source, sites, failure, .. } = variants;
     // SAFETY: the caller's promise.
     let serve =
         || unsafe { serve_call(source.cpu, sites[number as usize].op, resources, frame, active) };
     let panicked = |_| Err(CompileError::Ir("an image routine could not be built".into()));
-    if calls.failure.get().is_none() {
+    if failure.get().is_none() {
         match panic::catch_unwind(AssertUnwindSafe(serve)).unwrap_or_else(panicked) {
             Ok(()) => return,
-            Err(error) => _ = calls.failure.set(error),
+            Err(error) => _ = failure.set(error),
         }
     }
     // SAFETY: the frame is this thread's own.

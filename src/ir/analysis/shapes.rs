@@ -200,11 +200,11 @@ impl Shapes {
                 _ => FAR.into(),
             },
             Op::Ballot | Op::Clock => per_subgroup.into(),
-            Op::Shuffle if matches!(self.of(inst.args[1]), Shape::Uniform(_)) => {
+            Op::Shuffle | Op::Peek if matches!(self.of(inst.args[1]), Shape::Uniform(_)) => {
                 per_subgroup.into()
             }
             Op::Scan(_, Scan::Reduce(cluster)) if cluster >= self.lanes => per_subgroup.into(),
-            Op::Shuffle | Op::Scan(..) => FAR.into(),
+            Op::Shuffle | Op::Peek | Op::Scan(..) => FAR.into(),
             _ => self.join(function, value).into(),
         }
     }

@@ -80,6 +80,9 @@ impl Translator<'_> {
                 self.b.subgroup_size();
                 self.b.fence(ordering);
             }
+            Some(Scope::Workgroup) if self.graphics.is_some() => {
+                return Err(invalid!("only a compute shader has workgroups"));
+            }
             Some(Scope::Workgroup) if ordering == Ordering::Relaxed => self.b.barrier(),
             // The release comes before the wait, and the acquire after it.
             Some(Scope::Workgroup) => {

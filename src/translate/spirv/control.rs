@@ -234,6 +234,7 @@ impl<'b> Translator<'b> {
             Op::Switch => self.switch(from, inst, tasks)?,
             Op::Return | Op::Unreachable => self.b.exit(self.frame().exit),
             Op::ReturnValue => self.return_value(self.value(inst.operands[0])?)?,
+            Op::Kill | Op::TerminateInvocation => self.kill()?,
             op => return Err(support::refuse(op)),
         }
         Ok(())

@@ -22,6 +22,10 @@ impl Translator<'_> {
         let (number, mut ids) = (inst.operands[1], &inst.operands[2..]);
         let op = GlslStd450Op::from_u32(number)
             .ok_or_else(|| invalid!("GLSL.std.450 has no instruction {number}"))?;
+        use GlslStd450Op::{InterpolateAtCentroid, InterpolateAtOffset, InterpolateAtSample};
+        if matches!(op, InterpolateAtCentroid | InterpolateAtSample | InterpolateAtOffset) {
+            return self.interpolate_at(inst, op);
+        }
         // These two store their second result.
         let pointer =
             matches!(op, GlslStd450Op::Modf | GlslStd450Op::Frexp).then(|| ids.split_off_last());

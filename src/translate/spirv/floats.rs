@@ -67,6 +67,7 @@ impl<'b> Translator<'b> {
         let binary = &self.module.binary;
         let own = binary.decoration(inst.result, Decoration::FPFastMathMode);
         own.map_or(self.contracts_by_default, allows_contraction)
+            && !self.is_invariant
             && !binary.is_decorated(inst.result, Decoration::NoContraction)
     }
 

@@ -68,7 +68,9 @@ pub fn operation(image: Image, action: Action) -> ImageOp {
         action,
         dimensions: if has_third { 3 } else { sides(image.dim) as u8 },
         is_cube,
-        is_arrayed: image.arrayed || image.dim == Dim::DimCube && !is_cube,
+        is_arrayed: image.arrayed
+            || image.dim == Dim::DimSubpassData
+            || image.dim == Dim::DimCube && !is_cube,
     }
 }
 
@@ -138,11 +140,14 @@ impl<'b> Translator<'b> {
         coordinate: Id,
         sample: Option<Id>,
     ) -> Result<ImageOperands<'b>> {
+        let mut coordinates = self.words(coordinate)?;
         if image.dim == Dim::DimSubpassData {
-            return Err(invalid!("only a fragment shader has input attachments"));
+            let (pixel, layer) = self.own_texel()?;
+            let shifted = pixel.into_iter().zip(coordinates).map(|(own, by)| own + by);
+            coordinates = shifted.chain([layer]).collect();
         }
         let mut operands = ImageOperands::zeros(self.b, op);
-        set_coordinates(&mut operands, op, sides(image.dim), &self.words(coordinate)?)?;
+        set_coordinates(&mut operands, op, sides(image.dim), &coordinates)?;
         if let Some(sample) = sample.filter(|_| image.multisampled) {
             operands.coordinates[2] = single(sample, &self.words(sample)?)?;
         }
@@ -225,13 +230,6 @@ impl<'b> Translator<'b> {
             }
             _ => Action::QueryLod,
         })
-    }
-
-    /// How coordinates change along x and along y, across an invocation's quad.
-    fn implicit_gradients(&self, _coordinates: &[Expr<'b>]) -> Result<[Scalars<'b>; 2]> {
-        Err(invalid!(
-            "only a fragment shader has an implicit level of detail; give one, as textureLod does"
-        ))
     }
 
     /// The components of a float operand, as `F32`.

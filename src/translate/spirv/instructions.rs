@@ -72,6 +72,11 @@ impl Translator<'_> {
                 self.query_image(inst)
             }
 
+            DPdx | DPdy | Fwidth | DPdxFine | DPdyFine | FwidthFine | DPdxCoarse | DPdyCoarse
+            | FwidthCoarse => self.derivative(inst),
+            DemoteToHelperInvocation => self.demote(),
+            IsHelperInvocationEXT => self.is_helper(inst),
+
             ControlBarrier | MemoryBarrier => self.barrier(inst),
             op => {
                 if let Some(operation) = integers::binary(op) {

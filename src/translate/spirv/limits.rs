@@ -12,6 +12,8 @@ pub const PRIVATE_BYTES: Limit =
 pub const TABLE_BYTES: Limit = Limit::new("the size of a constant in bytes", 1 << 24);
 pub const INSTRUCTIONS: Limit =
     Limit::new("the number of scalar operations with every call inlined", 1 << 20);
+pub const LOCATIONS: Limit = Limit::new("the number of locations of inputs or outputs", 32);
+pub const INTERFACE_SCALARS: Limit = Limit::new("the number of scalars in an input or output", 128);
 /// Bounds the work that leaves no instruction behind, such as calls of empty functions.
 const STEPS: Limit =
     Limit::new("the number of steps to translate it with every call inlined", 1 << 24);

@@ -19,6 +19,7 @@ mod extended;
 mod floats;
 mod flow_graph;
 mod footprints;
+mod fragment;
 mod glsl_std;
 mod image_operands;
 mod image_values;
@@ -30,6 +31,8 @@ mod memory;
 mod numbers;
 mod places;
 mod pointers;
+mod stage;
+mod stage_variables;
 mod subgroups;
 mod support;
 mod tables;
@@ -41,6 +44,7 @@ mod variables;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
+use rspirv::spirv::{Decoration, ExecutionModel};
 use rustc_hash::FxHashMap;
 
 use crate::ir::resources::Layout;
@@ -50,6 +54,8 @@ use control::Frame;
 use flow_graph::FlowGraph;
 use footprints::Footprints;
 use limits::Budget;
+pub use stage::{Interpolation, Outputs, Position, Stage, Word};
+use stage_variables::Graphics;
 use values::Definition;
 
 /// What a pipeline decides.
@@ -59,52 +65,57 @@ pub struct Options<'a> {
     pub subgroup_size: u32,
 }
 
-/// Translates an entry point. The position of each IR instruction is one for [`Module::place`].
+/// Translates a compute shader. The position of each IR instruction is one for [`Module::place`].
 pub fn translate(
     module: &Module,
     entry: &EntryPoint,
     options: &Options,
 ) -> Result<ir::Function, Error> {
-    let result = translate_code(module, entry, options);
+    with_declarations_checked(module, || {
+        let size = support::check_entry_point(module, entry, false);
+        let size = size.map_err(|problem| module.error(entry.position, problem))?;
+        let builder = Builder::new(size.iter().product(), options.subgroup_size);
+        Translator::new(&builder, module, entry, options, size).translate(entry, Label::ROOT)?;
+        Ok(builder.finish())
+    })
+}
+
+/// Writes a vertex or fragment shader into the code of its stage.
+pub fn inline<'b>(
+    b: &'b Builder,
+    module: &'b Module,
+    entry: &EntryPoint,
+    options: &Options<'b>,
+    stage: Rc<dyn Stage<'b> + 'b>,
+) -> Result<Outputs<'b>, Error> {
+    with_declarations_checked(module, || {
+        let size = support::check_entry_point(module, entry, true);
+        let size = size.map_err(|problem| module.error(entry.position, problem))?;
+        let mut translator = Translator::new(b, module, entry, options, size);
+        // With no contraction at all, one expression gives one position in every shader.
+        translator.is_invariant = entry.model == ExecutionModel::Vertex
+            || module.binary.has_decoration(Decoration::Invariant);
+        let (exit, inputs, outputs) = (b.begin_block(), Vec::new(), Vec::new());
+        b.suppress_effects(stage.helper());
+        translator.graphics = Some(Graphics { stage, exit, inputs, outputs, discards: false });
+        translator.translate(entry, exit)?;
+        b.suppress_effects(None);
+        b.end();
+        b.set_position(entry.position);
+        Ok(translator.outputs())
+    })
+}
+
+fn with_declarations_checked<T>(
+    module: &Module,
+    translate: impl FnOnce() -> Result<T, Error>,
+) -> Result<T, Error> {
+    let result = translate();
     // An instruction that needs a missing feature says more than the capability behind it.
     if !result.as_ref().is_err_and(Error::is_unsupported) {
         support::check_declarations(module)?;
     }
     result
-}
-
-fn translate_code(
-    module: &Module,
-    entry: &EntryPoint,
-    options: &Options,
-) -> Result<ir::Function, Error> {
-    let workgroup_size =
-        support::check_entry_point(module, entry).map_err(|p| module.error(entry.position, p))?;
-    let builder = Builder::new(workgroup_size.iter().product(), options.subgroup_size);
-    let mut translator = Translator {
-        module,
-        b: &builder,
-        layout: options.layout,
-        workgroup_size,
-        contracts_by_default: floats::contracts_by_default(module, entry),
-        footprints: Footprints::new(module),
-        constant_variables: tables::constant_variables(module, entry),
-        graphs: vec![None; module.binary.functions.len()],
-        tables: RefCell::default(),
-        definitions: vec![None; module.binary.id_count()],
-        frames: Vec::new(),
-        has_explicit_workgroup_layout: false,
-        has_coherent_variables: memory::COHERENT.iter().any(|&d| module.binary.has_decoration(d)),
-        private_bytes: Cell::new(0),
-        budget: Budget::default(),
-        position: entry.position,
-    };
-    let result = translator.declare_globals(entry);
-    result
-        .and_then(|()| translator.run(entry.function, Label::ROOT))
-        .map_err(|problem| module.error(translator.position, problem))?;
-    drop(translator);
-    Ok(builder.finish())
 }
 
 /// An error is given its place, the translator's position, on the way out.
@@ -115,6 +126,10 @@ struct Translator<'b> {
     b: &'b Builder,
     layout: &'b Layout,
     workgroup_size: [u32; 3],
+    /// `None` in a compute shader.
+    graphics: Option<Graphics<'b>>,
+    /// Whether no float operation may be fused, whatever it says.
+    is_invariant: bool,
     /// Whether a float operation that says nothing itself may be fused.
     contracts_by_default: bool,
     footprints: Footprints,
@@ -137,7 +152,44 @@ struct Translator<'b> {
     position: u32,
 }
 
-impl Translator<'_> {
+impl<'b> Translator<'b> {
+    fn new(
+        b: &'b Builder,
+        module: &'b Module,
+        entry: &EntryPoint,
+        options: &Options<'b>,
+        workgroup_size: [u32; 3],
+    ) -> Self {
+        Self {
+            module,
+            b,
+            layout: options.layout,
+            workgroup_size,
+            graphics: None,
+            is_invariant: false,
+            contracts_by_default: floats::contracts_by_default(module, entry),
+            footprints: Footprints::new(module),
+            constant_variables: tables::constant_variables(module, entry),
+            graphs: vec![None; module.binary.functions.len()],
+            tables: RefCell::default(),
+            definitions: vec![None; module.binary.id_count()],
+            frames: Vec::new(),
+            has_explicit_workgroup_layout: false,
+            has_coherent_variables: memory::COHERENT
+                .iter()
+                .any(|&d| module.binary.has_decoration(d)),
+            private_bytes: Cell::new(0),
+            budget: Budget::default(),
+            position: entry.position,
+        }
+    }
+
+    /// The entry point's returns leave `exit`.
+    fn translate(&mut self, entry: &EntryPoint, exit: Label) -> Result<(), Error> {
+        let result = self.declare_globals(entry).and_then(|()| self.run(entry.function, exit));
+        result.map_err(|problem| self.module.error(self.position, problem))
+    }
+
     /// Starts on the instruction at `position`.
     fn move_to(&mut self, position: u32) -> Result<()> {
         self.position = position;

@@ -74,10 +74,13 @@ pub fn check_declarations(module: &Module) -> Result<(), Error> {
     Ok(())
 }
 
-/// Checks the stage and its execution modes, and returns the workgroup size.
-pub fn check_entry_point(module: &Module, entry: &EntryPoint) -> Result<[u32; 3]> {
-    let (ExecutionModel::GLCompute, Some(size)) = (entry.model, entry.workgroup_size) else {
-        return Err(Problem::Unsupported(stage_name(entry.model)));
+/// Checks the stage and its execution modes, and returns the workgroup size. A stage that draws
+/// counts as one invocation.
+pub fn check_entry_point(module: &Module, entry: &EntryPoint, draws: bool) -> Result<[u32; 3]> {
+    let size = match (entry.model, entry.workgroup_size) {
+        (ExecutionModel::GLCompute, Some(size)) if !draws => size,
+        (ExecutionModel::Vertex | ExecutionModel::Fragment, _) if draws => [1; 3],
+        _ => return Err(Problem::Unsupported(stage_name(entry.model))),
     };
     for (mode, _) in module.modes(entry) {
         if matches!(mode, ExecutionMode::DenormFlushToZero | ExecutionMode::RoundingModeRTZ) {
@@ -96,7 +99,7 @@ pub fn refuse(op: Op) -> Problem {
     let capabilities = INSTRUCTION_TABLE.get(op).capabilities;
     match capabilities.iter().find(|capability| !CAPABILITIES.contains(capability)) {
         Some(&capability) => Problem::Unsupported(feature_name(capability)),
-        None => invalid!("a compute shader cannot use it here"),
+        None => invalid!("a shader of this stage cannot use it here"),
     }
 }
 

@@ -27,13 +27,14 @@ impl<'b> Translator<'b> {
             let place = match (global.class, self.module.binding_of(global)) {
                 (_, Some((set, binding))) => self.bound_place(global, set, binding)?,
                 (StorageClass::PushConstant, _) => self.push_constants(global.ty),
-                (StorageClass::Workgroup, _) => {
+                (StorageClass::Workgroup, _) if self.graphics.is_none() => {
                     self.workgroup_variable(global, &mut workgroup_end)?
                 }
                 (StorageClass::Private, _) => {
                     self.private_variable(global.id, global.ty, global.initializer)?
                 }
-                (StorageClass::Input, _) => self.built_in_input(global)?,
+                (StorageClass::Input, _) => self.stage_input(global)?,
+                (StorageClass::Output, _) => self.stage_output(global)?,
                 (class, _) => {
                     return Err(Problem::Unsupported(format!("{class:?} variables in this stage")));
                 }

@@ -215,7 +215,7 @@ impl<'m> Emitter<'m> {
             Op::Call => return self.call(value),
             Op::Result(index) => self.call_result(index),
             Op::Ballot => self.ballot(value),
-            Op::Shuffle => self.shuffle(value),
+            Op::Shuffle | Op::Peek => self.shuffle(value),
             Op::Scan(op, scan) => self.scan(value, op, scan),
             Op::Clock if self.isa.x86 => self.b.intrinsic("llvm.readcyclecounter", &[], &[]),
             Op::Clock => self.b.intrinsic("llvm.readsteadycounter", &[], &[]),

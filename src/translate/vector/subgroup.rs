@@ -1,7 +1,7 @@
 //! Operations across the lanes of a subgroup.
 
 use super::Emitter;
-use crate::ir::{Binary, Scan, Type, Unary, Value};
+use crate::ir::{Binary, Op, Scan, Type, Unary, Value};
 use crate::llvm_wrap as llvm;
 
 impl<'m> Emitter<'m> {
@@ -12,8 +12,11 @@ impl<'m> Emitter<'m> {
 
     pub(super) fn shuffle(&mut self, value: Value) -> llvm::Value<'m> {
         let (b, inst) = (self.b, &self.function[value]);
-        let (source, last) = (self.active_or(inst.args[0], 0), self.lanes - 1);
-        let lane = inst.args[1];
+        let source = match inst.op {
+            Op::Peek if inst.ty != Type::Bool => self.vector(inst.args[0]),
+            _ => self.active_or(inst.args[0], 0),
+        };
+        let (lane, last) = (inst.args[1], self.lanes - 1);
         let result = match (self.shapes.known_base(lane), self.shapes.offsets(lane)) {
             _ if self.is_uniform(lane) => b.extract(source, b.and(self.get(lane), b.u32(last))),
             (Some(base), Some((offsets, _))) => {

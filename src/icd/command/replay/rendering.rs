@@ -43,8 +43,7 @@ impl<'a> Replay<'a> {
             }
         }
         self.counters.add_drawn(&renderer.end());
-        self.views = 1;
-        Ok(())
+        workspace.take_failure().map_or(Ok(()), |error| Err(error.into()))
     }
 
     fn draw(&self, renderer: &mut Renderer, draw: &Draw) {

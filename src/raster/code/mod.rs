@@ -1,0 +1,108 @@
+//! Writes the two kernels of a pipeline as IR: one for vertices, and one for a tile's fragments.
+//!
+//! The rasteriser's own memory is reached by adding to a pointer's base, under a constant size. That
+//! leaves no bounds check in the code: nothing that a shader computes goes into those addresses.
+
+#![forbid(unsafe_code)]
+
+mod blend;
+mod coverage;
+mod depth_stencil;
+pub mod fragment;
+mod inputs;
+mod planes;
+pub mod vertex;
+
+use ash::vk;
+use rspirv::spirv::{Capability, ExecutionModel, Op};
+
+use super::records::{Constants, DrawContext};
+use super::{Attribute, ColorOutput, FixedState, MAX_VERTEX_INPUTS};
+use crate::ir::{Builder, Expr, Function, Pointer, Space, Type};
+use crate::spirv_parse::{EntryPoint, Error, Module};
+use crate::translate::spirv::{self, Options};
+
+/// The width of code that cannot observe its subgroup. A stamp is then 4×4 pixels.
+const LANES: u32 = 16;
+
+/// A shader to be inlined.
+#[derive(Clone, Copy)]
+pub struct Source<'a> {
+    pub module: &'a Module,
+    pub entry: &'a EntryPoint,
+    pub options: &'a Options<'a>,
+}
+
+impl Source<'_> {
+    fn observes_subgroups(&self) -> bool {
+        use Capability::*;
+        let is_of_subgroups = |number: u32| {
+            (GroupNonUniform as u32..=GroupNonUniformQuad as u32).contains(&number)
+                || [SubgroupBallotKHR, SubgroupVoteKHR, GroupNonUniformRotateKHR, QuadControlKHR]
+                    .iter()
+                    .any(|&capability| capability as u32 == number)
+        };
+        self.module.binary.declared(Op::Capability).any(|inst| is_of_subgroups(inst.operands[0]))
+    }
+
+    fn lanes(&self) -> u32 {
+        if self.observes_subgroups() { self.options.subgroup_size } else { LANES }
+    }
+}
+
+/// The code of an entry point of any stage, with no pipeline to say more. Attributes and attachments
+/// are four floats each, and nothing is tested or blended.
+pub fn standalone(source: Source) -> Result<Function, Error> {
+    let format = vk::Format::R32G32B32A32_SFLOAT;
+    let attribute =
+        |location| Attribute { location, binding: location, format, offset: 0, divisor: None };
+    let color = ColorOutput { format, write_mask: vk::ColorComponentFlags::RGBA, blend: None };
+    let fixed = FixedState {
+        attributes: (0..MAX_VERTEX_INPUTS as u32).map(attribute).collect(),
+        topology: vk::PrimitiveTopology::TRIANGLE_LIST,
+        colors: [Some(color); _],
+        ..FixedState::default()
+    };
+    match source.entry.model {
+        ExecutionModel::Vertex => Ok(vertex::build(source, &fixed, None)?.function),
+        ExecutionModel::Fragment => Ok(fragment::build(Some(source), &fixed)?.function),
+        _ => spirv::translate(source.module, source.entry, source.options),
+    }
+}
+
+/// The part of a `#[repr(C)]` record that a pointer leads to.
+macro_rules! field {
+    ($pointer:expr, $record:ty, $($name:ident).+) => {
+        $pointer.offset(std::mem::offset_of!($record, $($name).+) as u32)
+    };
+}
+use field;
+
+/// A `T` that does not change while the kernel runs.
+fn record_at<T>(address: Expr<'_>) -> Pointer<'_> {
+    Pointer::new(Space::Constant, address, address.builder().u32(size_of::<T>() as u32))
+}
+
+/// The address of an element of an array.
+fn element<'b>(array: Expr<'b>, index: Expr<'b>, stride: usize) -> Expr<'b> {
+    array + index.resize_unsigned(Type::I64) * stride as u64
+}
+
+/// `N` scalars in a row.
+fn load_array<'b, const N: usize>(first: &Pointer<'b>, ty: Type) -> [Expr<'b>; N] {
+    std::array::from_fn(|index| first.offset(index as u32 * ty.bytes()).load(ty))
+}
+
+/// The kernel's arguments, whose address stands in for the workgroup coordinates y and z.
+fn call<T>(b: &Builder) -> Pointer<'_> {
+    let [low, high] = [1, 2].map(|axis| b.group_id(axis).resize_unsigned(Type::I64));
+    record_at::<T>(high << 32 | low)
+}
+
+fn context(b: &Builder) -> Pointer<'_> {
+    b.context(size_of::<DrawContext>())
+}
+
+fn constants(b: &Builder) -> Pointer<'_> {
+    record_at::<Constants>(field!(context(b), DrawContext, constants).load(Type::I64))
+}

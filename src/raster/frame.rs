@@ -1,0 +1,65 @@
+//! The extent of a pass: its pixels, its tiles and its layers.
+
+use std::ops::Range;
+
+use super::Target;
+use super::prepared::Rectangle;
+use super::records::TILE_SIDE;
+
+/// `maxFramebufferWidth` and `maxFramebufferHeight`.
+pub const MAX_FRAMEBUFFER_SIDE: u32 = 16_384;
+
+#[derive(Clone, Copy, Default)]
+pub struct Frame {
+    pub area: Rectangle,
+    /// Tiles are numbered row by row from the framebuffer's origin, this many to a row.
+    columns: u32,
+    layers: u32,
+    view_mask: u32,
+}
+
+impl Frame {
+    pub fn new(target: &Target) -> Self {
+        let largest = Rectangle { start: [0; 2], end: [MAX_FRAMEBUFFER_SIDE as i32; 2] };
+        let area = Some(largest.intersect(target.area.into())).filter(|area| !area.is_empty());
+        let area = area.unwrap_or_default();
+        let columns = (area.end[0] as u32).div_ceil(TILE_SIDE);
+        Self { area, columns, layers: target.layers, view_mask: target.view_mask }
+    }
+
+    /// One more than the highest number of a tile.
+    pub fn tile_count(&self) -> usize {
+        (self.columns * (self.area.end[1] as u32).div_ceil(TILE_SIDE)) as usize
+    }
+
+    #[inline]
+    pub fn tile_number(&self, [x, y]: [u32; 2]) -> u32 {
+        y * self.columns + x
+    }
+
+    pub fn tile_at(&self, number: u32) -> [u32; 2] {
+        [number % self.columns, number / self.columns]
+    }
+
+    /// A bit for each view to draw. Without multiview there is view 0.
+    pub fn views(&self) -> u32 {
+        self.view_mask.max(1)
+    }
+
+    /// Where a primitive of this view goes if its shader asks for this layer.
+    pub fn layer_of(&self, view: u32, layer: u32) -> Option<u32> {
+        if self.view_mask != 0 { Some(view) } else { (layer < self.layers).then_some(layer) }
+    }
+
+    pub fn view_of(&self, layer: u32) -> u32 {
+        if self.view_mask != 0 { layer } else { 0 }
+    }
+
+    /// The layer of each view or, without multiview, those of `wanted` that exist.
+    pub fn layers(&self, wanted: Range<u32>) -> impl Iterator<Item = u32> + use<> {
+        let mask = self.view_mask;
+        let range =
+            if mask != 0 { 0..u32::BITS } else { wanted.start..wanted.end.min(self.layers) };
+        range.filter(move |&layer| mask == 0 || mask >> layer & 1 != 0)
+    }
+}

@@ -1,0 +1,188 @@
+//! What one thread has set up since the last flush, sorted by tile.
+
+use std::ops::Range;
+
+use crate::raster::frame::Frame;
+use crate::raster::records::{PIXEL, Primitive, TILE_SIDE};
+
+/// The end of a tile's list of segments.
+const NONE: u32 = u32::MAX;
+
+/// Sixteen bytes of a vertex's varyings.
+pub type Row = [u32; 4];
+
+#[derive(Default)]
+pub struct Bins {
+    pub primitives: Vec<Primitive>,
+    /// Only the first `varying_rows` are in use. The rest is kept to spare clearing it again.
+    pub varyings: Vec<Row>,
+    varying_rows: usize,
+    /// Numbers of primitives, in segments.
+    pub entries: Vec<u32>,
+    segments: Vec<Segment>,
+    /// The tiles that have a segment.
+    pub tiles: Vec<u32>,
+    /// By tile.
+    heads: Vec<Head>,
+    frame: Frame,
+    /// What the open segments share, their tiles, and their entries, each with its tile.
+    open: Key,
+    open_tiles: Vec<u32>,
+    open_entries: Vec<[u32; 2]>,
+}
+
+/// Primitives of one job in one tile, in order.
+#[derive(Clone)]
+pub struct Segment {
+    pub key: Key,
+    pub entries: Range<u32>,
+    /// The tile's segment before it.
+    previous: u32,
+}
+
+/// Orders the segments of a tile.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Key {
+    pub layer: u32,
+    pub job: u64,
+    pub draw: u32,
+}
+
+#[derive(Clone, Copy)]
+struct Head {
+    last_segment: u32,
+    /// How many open entries it has; then, as they are sorted, where its next one goes.
+    open: u32,
+}
+
+impl Bins {
+    /// Empties the bins, and makes them fit a frame.
+    pub fn reset(&mut self, frame: &Frame) {
+        const EMPTY: Head = Head { last_segment: NONE, open: 0 };
+        for tile in self.tiles.drain(..).chain(self.open_tiles.drain(..)) {
+            self.heads[tile as usize] = EMPTY;
+        }
+        self.heads.resize(frame.tile_count().max(self.heads.len()), EMPTY);
+        self.frame = *frame;
+        self.varying_rows = 0;
+        self.primitives.clear();
+        self.entries.clear();
+        self.segments.clear();
+        self.open_entries.clear();
+    }
+
+    /// The memory in use.
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.primitives[..])
+            + size_of_val(&self.varyings[..self.varying_rows])
+            + size_of_val(&self.entries[..])
+            + size_of_val(&self.segments[..])
+    }
+
+    /// A tile's segments, the latest first.
+    pub fn segments_of(&self, tile: u32) -> impl Iterator<Item = &Segment> {
+        let segment = |number: u32| self.segments.get(number as usize);
+        let last = self.heads.get(tile as usize).and_then(|head| segment(head.last_segment));
+        std::iter::successors(last, move |later| segment(later.previous))
+    }
+
+    /// Takes `kept` more rows of varyings. Returns the number of the first, and `written` rows from
+    /// there on.
+    pub fn add_varyings(&mut self, kept: usize, written: usize) -> (u32, &mut [Row]) {
+        let first = self.varying_rows;
+        self.varying_rows += kept;
+        if self.varyings.len() < first + written {
+            self.varyings.resize(first + written, Row::default());
+        }
+        (first as u32, &mut self.varyings[first..first + written])
+    }
+
+    pub fn begin_job(&mut self, job: u64, draw: usize) {
+        self.open = Key { layer: 0, job, draw: draw as u32 };
+    }
+
+    /// Sends the primitives that follow to this layer.
+    pub fn select_layer(&mut self, layer: u32) {
+        if layer != self.open.layer {
+            self.close_segments();
+            self.open.layer = layer;
+        }
+    }
+
+    /// Its bounds must lie within the frame.
+    #[inline(always)]
+    pub fn add(&mut self, primitive: Primitive) {
+        let number = self.primitives.len() as u32;
+        let tile = |[x, y]: [u16; 2]| [u32::from(x) / TILE_SIDE, u32::from(y) / TILE_SIDE];
+        let (first, last) = (tile(primitive.bounds[0]), tile(primitive.bounds[1]));
+        self.primitives.push(primitive);
+        match first == last {
+            true => self.enter(first, number),
+            false => self.enter_many(first, last, number),
+        }
+    }
+
+    /// Sorts the open entries by tile, keeping their order, into one segment for each.
+    pub fn close_segments(&mut self) {
+        let mut start = self.entries.len() as u32;
+        for tile in self.open_tiles.iter().copied() {
+            let head = &mut self.heads[tile as usize];
+            if head.last_segment == NONE {
+                self.tiles.push(tile);
+            }
+            let segment = Segment {
+                key: self.open,
+                entries: start..start + head.open,
+                previous: head.last_segment,
+            };
+            *head = Head { last_segment: self.segments.len() as u32, open: start };
+            start = segment.entries.end;
+            self.segments.push(segment);
+        }
+        self.entries.resize(start as usize, 0);
+        for [tile, primitive] in self.open_entries.drain(..) {
+            let head = &mut self.heads[tile as usize];
+            self.entries[head.open as usize] = primitive;
+            head.open += 1;
+        }
+        self.open_tiles.drain(..).for_each(|tile| self.heads[tile as usize].open = 0);
+    }
+
+    #[inline(always)]
+    fn enter(&mut self, tile: [u32; 2], primitive: u32) {
+        let tile = self.frame.tile_number(tile);
+        let head = &mut self.heads[tile as usize];
+        if head.open == 0 {
+            self.open_tiles.push(tile);
+        }
+        head.open += 1;
+        self.open_entries.push([tile, primitive]);
+    }
+
+    #[inline(never)]
+    fn enter_many(&mut self, first: [u32; 2], last: [u32; 2], primitive: u32) {
+        let corners = self.primitives[primitive as usize].corners;
+        let is_small = last[0] - first[0] + last[1] - first[1] == 1;
+        for y in first[1]..=last[1] {
+            for x in first[0]..=last[0] {
+                if is_small || may_touch(corners, [x, y]) {
+                    self.enter([x, y], primitive);
+                }
+            }
+        }
+    }
+}
+
+/// False if the whole tile is outside an edge.
+fn may_touch(corners: [[i32; 2]; 4], tile: [u32; 2]) -> bool {
+    const SIDE: i64 = TILE_SIDE as i64 * PIXEL as i64;
+    (0..4).all(|edge| {
+        let (from, to) = (corners[edge], corners[(edge + 1) % 4]);
+        let steps = [from[1] - to[1], to[0] - from[0]];
+        let peak = |axis: usize| {
+            let innermost = (i64::from(tile[axis]) + i64::from(steps[axis] > 0)) * SIDE;
+            i64::from(steps[axis]) * (innermost - i64::from(from[axis]))
+        };
+        peak(0) + peak(1) >= 0
+    })
+}

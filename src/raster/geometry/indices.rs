@@ -1,0 +1,87 @@
+//! Reads a draw's indices.
+
+use std::ops::Range;
+
+use super::jobs::{Job, Strip};
+use crate::raster::prepared::PreparedDraw;
+use crate::raster::topology::Topology;
+
+pub struct IndexSource<'a> {
+    /// From the draw's first index on.
+    indices: Indices<'a>,
+    /// What is added to an index to make `VertexIndex`.
+    offset: u32,
+    restart: Option<u32>,
+}
+
+enum Indices<'a> {
+    /// Each position is its own index.
+    Implicit,
+    Bytes(&'a [u8]),
+    Halves(&'a [[u8; 2]]),
+    Words(&'a [[u8; 4]]),
+}
+
+impl<'a> IndexSource<'a> {
+    /// # Safety
+    /// The draw's index buffer must be alive, and nothing may write it.
+    pub unsafe fn new(draw: &'a PreparedDraw) -> Self {
+        let (first, offset) = (draw.parameters.first as usize, draw.context.base_vertex);
+        let Some(buffer) = draw.parameters.indices else {
+            return Self { indices: Indices::Implicit, offset, restart: None };
+        };
+        let start = std::ptr::with_exposed_provenance(buffer.bytes.base as usize);
+        let bytes = match buffer.bytes.size {
+            0 => &[][..],
+            // SAFETY: the caller's promise.
+            size => unsafe { std::slice::from_raw_parts(start, size as usize) },
+        };
+        let bytes = bytes.get(first * buffer.index_bytes as usize..).unwrap_or_default();
+        let (indices, restart) = match buffer.index_bytes {
+            1 => (Indices::Bytes(bytes), u8::MAX.into()),
+            2 => (Indices::Halves(bytes.as_chunks().0), u16::MAX.into()),
+            _ => (Indices::Words(bytes.as_chunks().0), u32::MAX),
+        };
+        Self { indices, offset, restart: draw.state.given.restarts_primitives.then_some(restart) }
+    }
+
+    /// The `VertexIndex` at a position.
+    #[inline(always)]
+    pub fn vertex(&self, position: u32) -> u32 {
+        self.index(position).wrapping_add(self.offset)
+    }
+
+    /// Calls `visit` with each strip that a job meets, and with the part of the strip that is the
+    /// job's. Returns the last strip.
+    #[inline]
+    pub fn for_each_strip(
+        &self,
+        job: &Job,
+        topology: Topology,
+        mut visit: impl FnMut(Strip, Range<u32>),
+    ) -> Strip {
+        let (mut strip, Range { mut start, end }) = (job.strip, job.positions.clone());
+        loop {
+            let is_restart = |restart| (start..end).find(|&at| self.index(at) == restart);
+            let restart = self.restart.and_then(is_restart);
+            let length = restart.unwrap_or(end) - strip.start;
+            visit(strip, start - strip.start..length);
+            let Some(restart) = restart else { return strip };
+            start = restart + 1;
+            strip = Strip { start, first_id: strip.first_id + topology.primitives_in(length) };
+        }
+    }
+
+    #[inline(always)]
+    fn index(&self, position: u32) -> u32 {
+        let at = position as usize;
+        match self.indices {
+            Indices::Implicit => position,
+            Indices::Bytes(all) => all.get(at).map_or(0, |&index| index.into()),
+            Indices::Halves(all) => {
+                all.get(at).map_or(0, |&index| u16::from_le_bytes(index).into())
+            }
+            Indices::Words(all) => all.get(at).map_or(0, |&index| u32::from_le_bytes(index)),
+        }
+    }
+}

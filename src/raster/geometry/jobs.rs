@@ -1,0 +1,95 @@
+//! Cuts the draws of a pass into runs of primitives, which threads take in order.
+//!
+//! The cuts depend on the draws and the size of the frame, never on the threads.
+
+use std::ops::Range;
+
+use super::indices::IndexSource;
+use crate::raster::frame::Frame;
+use crate::raster::prepared::PreparedDraw;
+use crate::raster::topology::Topology;
+
+/// Few enough for their vertices to stay in cache, and enough for few to be shaded twice.
+pub const MAX_RUN_PRIMITIVES: u32 = 1024;
+/// A run is shortened so that it has no more bin entries than this, were each primitive to cover
+/// the whole frame.
+const MAX_RUN_ENTRIES: u32 = 1 << 21;
+
+/// A part of one instance of a draw, or several whole ones.
+pub struct Job {
+    /// Counts up through the pass.
+    pub order: u64,
+    pub draw: usize,
+    pub view: u32,
+    /// Counted from the draw's first.
+    pub instances: Range<u32>,
+    /// Into the draw's indices. The job has the primitives that are completed here.
+    pub positions: Range<u32>,
+    pub strip: Strip,
+}
+
+/// Where the latest primitive restart left off.
+#[derive(Clone, Copy, Default)]
+pub struct Strip {
+    /// The position of its first index.
+    pub start: u32,
+    /// The `PrimitiveId` of its first primitive.
+    pub first_id: u32,
+}
+
+/// The start of the next job.
+#[derive(Default)]
+pub struct Cursor {
+    order: u64,
+    draw: usize,
+    /// The views of that draw that are finished.
+    finished_views: u32,
+    instance: u32,
+    position: u32,
+    strip: Strip,
+}
+
+impl Cursor {
+    pub fn is_at_end(&self, draws: &[PreparedDraw]) -> bool {
+        self.draw == draws.len()
+    }
+
+    /// No draw may be empty.
+    ///
+    /// # Safety
+    /// The draws' index buffers must be alive.
+    pub unsafe fn next(&mut self, draws: &[PreparedDraw], frame: &Frame) -> Option<Job> {
+        let draw = draws.get(self.draw)?;
+        let (count, instance_count) = (draw.parameters.count, draw.parameters.instance_count);
+        let topology = Topology::new(draw.state.given.topology);
+        let fitting = MAX_RUN_ENTRIES / frame.tile_count().max(1) as u32;
+        let length = fitting.min(MAX_RUN_PRIMITIVES) * topology.step;
+        let view = (frame.views() & !self.finished_views).trailing_zeros();
+        let instances = (length / count).clamp(1, instance_count - self.instance);
+        let job = Job {
+            order: self.order,
+            draw: self.draw,
+            view,
+            instances: self.instance..self.instance + instances,
+            positions: self.position..self.position.saturating_add(length).min(count),
+            strip: self.strip,
+        };
+
+        self.order += 1;
+        if job.positions.end < count {
+            // SAFETY: the caller's promise.
+            let source = unsafe { IndexSource::new(draw) };
+            self.position = job.positions.end;
+            self.strip = source.for_each_strip(&job, topology, |_, _| {});
+            return Some(job);
+        }
+        (self.position, self.strip, self.instance) = (0, Strip::default(), job.instances.end);
+        if self.instance == instance_count {
+            (self.instance, self.finished_views) = (0, self.finished_views | 1 << view);
+        }
+        if self.finished_views == frame.views() {
+            (self.finished_views, self.draw) = (0, self.draw + 1);
+        }
+        Some(job)
+    }
+}

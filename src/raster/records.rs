@@ -1,0 +1,193 @@
+//! The memory that the rasteriser shares with its generated code.
+
+use std::mem::offset_of;
+
+use super::description::{MAX_COLOR_ATTACHMENTS, MAX_DISTANCES, MAX_VERTEX_INPUTS};
+use super::state::{DepthStencil, StencilValues, VertexBuffer};
+use super::target::Slot;
+use crate::ir::resources::Resources;
+
+/// `subPixelPrecisionBits`.
+pub const SUBPIXEL_BITS: u32 = 8;
+/// The side of a pixel, in subpixels.
+pub const PIXEL: i32 = 1 << SUBPIXEL_BITS;
+/// The side of a tile, in pixels.
+pub const TILE_SIDE: u32 = 64;
+pub const MAX_SAMPLES: u32 = 4;
+/// The standard locations of four samples, in sixteenths of a pixel.
+pub const SAMPLE_LOCATIONS: [[u32; 2]; 4] = [[6, 2], [14, 6], [2, 10], [10, 14]];
+
+/// A *plane* is one 32-bit word of one sample of every pixel of a tile. It holds rows of 2×2 quads.
+pub const PLANE_WORDS: usize = (TILE_SIDE * TILE_SIDE) as usize;
+/// The gap keeps the same pixel of different planes in different cache sets.
+pub const PLANE_PITCH: usize = PLANE_WORDS + 80;
+pub const MAX_TEXEL_WORDS: usize = 4;
+pub const SLOTS: usize = MAX_COLOR_ATTACHMENTS + 2;
+/// The words of all the planes of one attachment.
+pub const SLOT_WORDS: usize = MAX_TEXEL_WORDS * MAX_SAMPLES as usize * PLANE_PITCH;
+
+impl Slot {
+    /// Its place among the [`SLOTS`].
+    pub(super) fn index(self) -> usize {
+        match self {
+            Self::Color(location) => location.min(MAX_COLOR_ATTACHMENTS - 1),
+            Self::Depth => MAX_COLOR_ATTACHMENTS,
+            Self::Stencil => MAX_COLOR_ATTACHMENTS + 1,
+        }
+    }
+}
+
+/// Where a plane starts among those of its attachment, in words.
+pub fn plane_start(word: usize, sample: usize) -> usize {
+    (word * MAX_SAMPLES as usize + sample) * PLANE_PITCH
+}
+
+/// The context of both kernels of a draw.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct DrawContext {
+    pub resources: Resources,
+    /// The address of its [`Constants`].
+    pub constants: u64,
+    pub base_vertex: u32,
+    pub base_instance: u32,
+    pub draw_index: u32,
+    pub counts_fragments: u32,
+}
+
+/// What code reads of a `DrawState`.
+#[repr(C)]
+pub struct Constants {
+    pub vertex_buffers: [VertexBuffer; MAX_VERTEX_INPUTS],
+    pub tests: Tests,
+    pub depth_bounds: [f32; 2],
+    pub stencil_values: [StencilValues; 2],
+    pub blend_constants: [f32; 4],
+}
+
+/// A [`DepthStencil`] as words, with no switch that another one overrides.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Tests {
+    pub tests_depth: u32,
+    pub writes_depth: u32,
+    pub depth_compare: u32,
+    pub tests_bounds: u32,
+    pub tests_stencil: u32,
+    /// For each face: the fail, pass and depth-fail operations, and the comparison.
+    pub stencil_ops: [[u32; 4]; 2],
+}
+
+impl From<DepthStencil> for Tests {
+    fn from(state: DepthStencil) -> Self {
+        Self {
+            tests_depth: state.tests_depth.into(),
+            writes_depth: (state.tests_depth && state.writes_depth).into(),
+            depth_compare: state.depth_compare.as_raw() as u32,
+            tests_bounds: state.tests_bounds.into(),
+            tests_stencil: state.tests_stencil.into(),
+            stencil_ops: state.stencil_ops.map(|ops| {
+                [
+                    ops.fail.as_raw(),
+                    ops.pass.as_raw(),
+                    ops.depth_fail.as_raw(),
+                    ops.compare.as_raw(),
+                ]
+                .map(i32::cast_unsigned)
+            }),
+        }
+    }
+}
+
+/// The arguments of the vertex kernel, each of whose workgroups shades one vector of vertices. The
+/// arrays have room for whole vectors.
+#[repr(C)]
+pub struct VertexCall {
+    /// The address of each vertex's `VertexIndex`.
+    pub indices: u64,
+    /// Where to put each vertex's `Position`, its [`Extras`], and the words that fragments read.
+    pub positions: u64,
+    pub extras: u64,
+    pub varyings: u64,
+    pub count: u32,
+    pub instance: u32,
+    pub view: u32,
+}
+
+/// The built-in outputs that few vertex shaders have.
+#[repr(C, align(16))]
+#[derive(Clone, Copy, Default)]
+pub struct Extras {
+    /// The clip distances, and then the cull distances.
+    pub distances: [f32; MAX_DISTANCES],
+    pub point_size: f32,
+    pub layer: u32,
+    pub viewport: u32,
+}
+
+/// The arguments of the fragment kernel, each of whose workgroups draws one primitive in the tile.
+#[repr(C)]
+pub struct TileCall {
+    /// The addresses of: the tile's planes; the number of each workgroup's primitive; the array of
+    /// [`Primitive`]; the varyings; and the [`FragmentCounts`].
+    pub planes: u64,
+    pub entries: u64,
+    pub primitives: u64,
+    pub varyings: u64,
+    pub counts: u64,
+    /// Of the tile, in pixels.
+    pub origin: [u32; 2],
+    pub layer: u32,
+    pub view: u32,
+}
+
+#[repr(C)]
+#[derive(Default)]
+pub struct FragmentCounts {
+    pub invocations: u64,
+    pub samples: u64,
+}
+
+/// A triangle, or the rectangle of a line or a point, after set-up.
+#[repr(C, align(64))]
+#[derive(Clone, Copy, Default)]
+pub struct Primitive {
+    /// In subpixels, clockwise on the screen. A triangle leaves out the last.
+    pub corners: [[i32; 2]; 4],
+    /// The first and the last pixel that it may touch, within the scissor.
+    pub bounds: [[u16; 2]; 2],
+    pub depth_range: [f32; 2],
+    pub gradients: Gradients,
+    /// Where the varyings of its three vertices are, and of the provoking one, in rows of 16 bytes.
+    pub vertices: [u32; 4],
+    /// The clip coordinate w of vertices 1 and 2.
+    pub w: [f32; 2],
+    pub id: u32,
+    pub viewport: u16,
+    pub is_back_facing: u16,
+}
+
+/// Four numbers that are linear on the screen: the depth, 1/w, and the weights of vertices 1 and 2
+/// over w. For a point, the last two are `PointCoord`.
+pub type Interpolants = [f32; 4];
+
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct Gradients {
+    /// At the first corner.
+    pub origin: Interpolants,
+    /// Per pixel, along x and y.
+    pub steps: [Interpolants; 2],
+}
+
+const _: () = assert!(size_of::<Primitive>() == 128 && offset_of!(DrawContext, resources) == 0);
+
+/// The address of an array, for generated code to read.
+pub fn address_of<T>(items: &[T]) -> u64 {
+    items.as_ptr().expose_provenance() as u64
+}
+
+/// The address of an array, for generated code to write.
+pub fn address_of_mut<T>(items: &mut [T]) -> u64 {
+    items.as_mut_ptr().expose_provenance() as u64
+}

@@ -1,0 +1,142 @@
+//! The second half of the tiler: each tile replays its bins in order, in memory that stays in cache.
+
+pub mod attachment;
+mod resolve;
+pub mod texels;
+
+use std::ops::Range;
+
+use super::frame::Frame;
+use super::geometry::bins::{Bins, Key};
+use super::prepared::{PreparedDraw, Rectangle};
+use super::records::{
+    FragmentCounts, SLOT_WORDS, SLOTS, TILE_SIDE, TileCall, address_of, address_of_mut,
+};
+use super::runner::Runner;
+use attachment::{Bound, Usage};
+use texels::Patch;
+
+/// Planes start on a cache line.
+const LINE_WORDS: usize = 16;
+
+/// What all the tiles of one flush share.
+pub struct Flush<'a> {
+    pub frame: &'a Frame,
+    /// By `Slot::index`.
+    pub attachments: &'a [Option<Bound>; SLOTS],
+    pub draws: &'a [PreparedDraw],
+    /// By thread.
+    pub bins: &'a [&'a Bins],
+    pub ends_pass: bool,
+}
+
+impl Flush<'_> {
+    pub fn needs_every_tile(&self) -> bool {
+        self.attachments.iter().flatten().any(|bound| bound.needs_every_tile(self.ends_pass))
+    }
+}
+
+/// One thread's working memory.
+#[derive(Default)]
+pub struct Painter {
+    pub counts: FragmentCounts,
+    /// Room for the planes of every slot, of which only those in use are ever touched.
+    memory: Vec<u32>,
+    steps: Vec<Step>,
+}
+
+/// A segment, and the thread whose bins hold it.
+struct Step {
+    key: Key,
+    entries: Range<u32>,
+    thread: usize,
+}
+
+impl Painter {
+    /// Draws every layer of one tile.
+    ///
+    /// # Safety
+    /// As for `Renderer::begin`. No other thread has this tile.
+    pub unsafe fn paint(&mut self, flush: &Flush, tile: u32, runner: Runner) {
+        let mut steps = std::mem::take(&mut self.steps);
+        steps.clear();
+        for (thread, bins) in flush.bins.iter().enumerate() {
+            let segments = bins.segments_of(tile);
+            steps.extend(segments.map(|s| Step { key: s.key, entries: s.entries.clone(), thread }));
+        }
+        steps.sort_unstable_by_key(|step| (step.key, step.entries.start));
+
+        let tile = flush.frame.tile_at(tile);
+        // SAFETY: the caller's promise.
+        let mut paint =
+            |layer, steps| unsafe { self.paint_layer(flush, tile, layer, steps, runner) };
+        let mut by_layer = steps.chunk_by(|a, b| a.key.layer == b.key.layer).peekable();
+        if flush.needs_every_tile() {
+            for layer in flush.frame.layers(0..u32::MAX) {
+                paint(
+                    layer,
+                    by_layer.next_if(|steps| steps[0].key.layer == layer).unwrap_or_default(),
+                );
+            }
+        }
+        by_layer.for_each(|steps| paint(steps[0].key.layer, steps));
+        self.steps = steps;
+    }
+
+    /// # Safety
+    /// As for [`Self::paint`].
+    unsafe fn paint_layer(
+        &mut self,
+        flush: &Flush,
+        tile: [u32; 2],
+        layer: u32,
+        steps: &[Step],
+        runner: Runner,
+    ) {
+        if self.memory.is_empty() {
+            self.memory = vec![0; SLOTS * SLOT_WORDS + LINE_WORDS];
+        }
+        let skipped = self.memory.as_ptr().align_offset(4 * LINE_WORDS);
+        let planes = &mut self.memory[skipped..];
+        let patch = Patch { area: flush.frame.area.intersect(Rectangle::of_tile(tile)), layer };
+        let draw_of = |step: &Step| &flush.draws[step.key.draw as usize];
+        let (used, written) = steps.iter().map(draw_of).fold((0, 0), |(used, written), draw| {
+            (used | draw.used_slots, written | draw.written_slots)
+        });
+        let attachments = || {
+            let slots = flush.attachments.iter().enumerate();
+            slots.filter_map(|(slot, bound)| {
+                let usage = Usage {
+                    is_loaded: used >> slot & 1 != 0,
+                    is_written: written >> slot & 1 != 0,
+                };
+                Some((bound.as_ref()?, slot * SLOT_WORDS, usage))
+            })
+        };
+
+        for (bound, start, _) in attachments().filter(|(.., usage)| usage.is_loaded) {
+            // SAFETY: the patch is in the render area, and this thread's alone.
+            unsafe { bound.load(patch, &mut planes[start..]) };
+        }
+        for step in steps {
+            let (draw, bins) = (draw_of(step), flush.bins[step.thread]);
+            let call = TileCall {
+                planes: address_of_mut(planes),
+                entries: address_of(&bins.entries),
+                primitives: address_of(&bins.primitives),
+                varyings: address_of(&bins.varyings),
+                counts: address_of_mut(std::slice::from_mut(&mut self.counts)),
+                origin: tile.map(|at| at * TILE_SIDE),
+                layer,
+                view: flush.frame.view_of(layer),
+            };
+            let (kernel, entries) = (&draw.pipeline.fragment, step.entries.clone());
+            // SAFETY: set-up wrote these entries for this draw; the rest is the caller's promise.
+            unsafe { runner.run(kernel, &draw.fragment_choice, &draw.context, &call, entries) };
+        }
+        for (bound, start, usage) in attachments() {
+            // SAFETY: as for the loads.
+            unsafe { bound.finish(patch, &mut planes[start..], usage, flush.ends_pass) };
+        }
+    }
+}

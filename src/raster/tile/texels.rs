@@ -1,0 +1,186 @@
+//! Moves texels between a surface and the planes of a tile.
+
+use std::ops::Range;
+
+use crate::image::format::Format;
+use crate::image::texel;
+use crate::raster::prepared::Rectangle;
+use crate::raster::records::{MAX_SAMPLES, MAX_TEXEL_WORDS, TILE_SIDE, plane_start};
+use crate::raster::{ClearValue, Surface};
+
+const SIDE: usize = TILE_SIDE as usize;
+
+/// The bytes of a texel, padded with zeros.
+pub type Texel = [u32; MAX_TEXEL_WORDS];
+
+/// Calls a method whose parameter is the size of a texel.
+macro_rules! by_texel_size {
+    ($texels:ident.$method:ident($($argument:expr),*)) => {
+        match $texels.format.bytes {
+            1 => $texels.$method::<1>($($argument),*),
+            2 => $texels.$method::<2>($($argument),*),
+            4 => $texels.$method::<4>($($argument),*),
+            8 => $texels.$method::<8>($($argument),*),
+            _ => $texels.$method::<16>($($argument),*),
+        }
+    };
+}
+
+/// The pixels of one layer that a tile is responsible for.
+#[derive(Clone, Copy)]
+pub struct Patch {
+    /// Not empty, and within one tile.
+    pub area: Rectangle,
+    pub layer: u32,
+}
+
+impl Patch {
+    /// Within the tile.
+    fn range(&self, axis: usize) -> Range<usize> {
+        let start = self.area.start[axis] as usize % SIDE;
+        start..start + (self.area.end[axis] - self.area.start[axis]) as usize
+    }
+
+    /// The words of a plane that hold its rows.
+    pub fn words(&self) -> Range<usize> {
+        let rows = self.range(1);
+        (rows.start & !1) * SIDE..rows.end.next_multiple_of(2) * SIDE
+    }
+}
+
+/// A surface whose format can be drawn into.
+#[derive(Clone, Copy)]
+pub struct Texels {
+    pub format: &'static Format,
+    pub samples: usize,
+    surface: Surface,
+}
+
+impl Texels {
+    pub fn new(surface: Surface) -> Option<Self> {
+        let format = Format::of(surface.format)?;
+        let is_plain = format.bytes.is_power_of_two() && format.channels != [None; 4];
+        let samples = surface.samples.clamp(1, MAX_SAMPLES) as usize;
+        (is_plain && format.bytes as usize <= size_of::<Texel>()).then_some(Self {
+            format,
+            samples,
+            surface,
+        })
+    }
+
+    pub fn word_count(&self) -> usize {
+        self.format.bytes.div_ceil(4) as usize
+    }
+
+    pub fn encode(&self, value: ClearValue) -> Texel {
+        let (bytes, mut texel) = (texel::pack_constant(self.format, value), Texel::default());
+        bytemuck::bytes_of_mut(&mut texel)[..bytes.len()].copy_from_slice(&bytes);
+        texel
+    }
+
+    /// # Safety
+    /// The patch must lie within the surface, which is alive, and no other thread may access it.
+    pub unsafe fn fill(&self, patch: Patch, texel: Texel) {
+        // SAFETY: the caller's promise.
+        unsafe { by_texel_size!(self.fill_sized(patch, texel)) }
+    }
+
+    /// # Safety
+    /// As for [`Self::fill`].
+    pub unsafe fn load(&self, patch: Patch, planes: &mut [u32]) {
+        // SAFETY: the caller's promise.
+        unsafe { by_texel_size!(self.load_sized(patch, planes)) }
+    }
+
+    /// # Safety
+    /// As for [`Self::fill`].
+    pub unsafe fn store(&self, patch: Patch, planes: &[u32]) {
+        // SAFETY: the caller's promise.
+        unsafe { by_texel_size!(self.store_sized(patch, planes)) }
+    }
+
+    unsafe fn fill_sized<const N: usize>(&self, patch: Patch, texel: Texel) {
+        let bytes = *bytemuck::bytes_of(&texel).first_chunk().expect("a texel fits");
+        // SAFETY: the caller's promise.
+        unsafe { self.for_each_row::<N>(patch, |row, _| row.fill(bytes)) }
+    }
+
+    unsafe fn load_sized<const N: usize>(&self, patch: Patch, planes: &mut [u32]) {
+        let columns = patch.range(0);
+        let load = |row: &mut [[u8; N]], start: usize| {
+            for word in 0..N.div_ceil(4) {
+                let read = |texel: &[u8; N]| {
+                    let mut bytes = [0; 4];
+                    bytes[..N.min(4)].copy_from_slice(&texel[4 * word..][..N.min(4)]);
+                    u32::from_le_bytes(bytes)
+                };
+                let plane = &mut planes[start + plane_start(word, 0)..][..2 * SIDE];
+                if let Ok(row) = <&[_; SIDE]>::try_from(&*row) {
+                    (0..SIDE / 2).for_each(|pair| {
+                        plane[4 * pair..][..2]
+                            .copy_from_slice(&[read(&row[2 * pair]), read(&row[2 * pair + 1])]);
+                    });
+                } else {
+                    row.iter()
+                        .zip(columns.clone())
+                        .for_each(|(texel, x)| plane[in_row(x)] = read(texel));
+                }
+            }
+        };
+        // SAFETY: the caller's promise.
+        unsafe { self.for_each_row(patch, load) }
+    }
+
+    unsafe fn store_sized<const N: usize>(&self, patch: Patch, planes: &[u32]) {
+        let columns = patch.range(0);
+        let store = |row: &mut [[u8; N]], start: usize| {
+            for word in 0..N.div_ceil(4) {
+                let write = |texel: &mut [u8; N], value: u32| {
+                    texel[4 * word..][..N.min(4)].copy_from_slice(&value.to_le_bytes()[..N.min(4)]);
+                };
+                let plane = &planes[start + plane_start(word, 0)..][..2 * SIDE];
+                if let Ok(row) = <&mut [_; SIDE]>::try_from(&mut *row) {
+                    for pair in 0..SIDE / 2 {
+                        let (left, right) = (plane[4 * pair], plane[4 * pair + 1]);
+                        write(&mut row[2 * pair], left);
+                        write(&mut row[2 * pair + 1], right);
+                    }
+                } else {
+                    row.iter_mut()
+                        .zip(columns.clone())
+                        .for_each(|(texel, x)| write(texel, plane[in_row(x)]));
+                }
+            }
+        };
+        // SAFETY: the caller's promise.
+        unsafe { self.for_each_row(patch, store) }
+    }
+
+    /// Visits each row of each sample, with the place of the tile's first column of that row.
+    #[inline(always)]
+    unsafe fn for_each_row<const N: usize>(
+        &self,
+        patch: Patch,
+        mut visit: impl FnMut(&mut [[u8; N]], usize),
+    ) {
+        let Surface { address, row_pitch, sample_pitch, layer_pitch, .. } = self.surface;
+        let [left, top] = patch.area.start.map(|at| at as u64);
+        let first = u64::from(patch.layer) * layer_pitch + top * row_pitch + left * N as u64;
+        let width = patch.range(0).len();
+        for sample in 0..self.samples {
+            for (row, y) in (0..).zip(patch.range(1)) {
+                let address =
+                    address.wrapping_add(first + sample as u64 * sample_pitch + row * row_pitch);
+                let start = std::ptr::with_exposed_provenance_mut(address as usize);
+                // SAFETY: the caller's promise.
+                let texels = unsafe { std::slice::from_raw_parts_mut(start, width) };
+                visit(texels, plane_start(0, sample) + (y & !1) * SIDE + (y & 1) * 2);
+            }
+        }
+    }
+}
+
+/// How far a pixel is from the first of its row, in a plane.
+fn in_row(x: usize) -> usize {
+    (x & !1) * 2 + (x & 1)
+}

@@ -1,0 +1,116 @@
+//! The instructions that only a fragment shader has: derivatives, discards and interpolation.
+
+use rspirv::spirv::{BuiltIn, GlslStd450Op, Op};
+use smallvec::smallvec;
+
+use super::numbers::map;
+use super::places::Place;
+use super::stage::{Interpolation, Position, Word};
+use super::stage_variables::Cell;
+use super::values::Scalars;
+use super::{Result, Translator};
+use crate::ir::{Expr, Type, Variable};
+use crate::spirv_parse::{Instruction, invalid};
+
+impl<'b> Translator<'b> {
+    /// Whether the invocation is a helper. `what` is what a shader of another stage is refused.
+    fn helper(&self, what: &str) -> Result<Variable<'b>> {
+        let helper = self.graphics.as_ref().and_then(|graphics| graphics.stage.helper());
+        helper.ok_or_else(|| invalid!("only a fragment shader {what}"))
+    }
+
+    pub(super) fn derivative(&mut self, inst: &Instruction) -> Result<()> {
+        use Op::*;
+        self.helper("has derivatives")?;
+        let is_coarse = matches!(inst.op, DPdxCoarse | DPdyCoarse | FwidthCoarse);
+        let along = |value, axis| difference(value, axis, is_coarse);
+        let results = map(&self.floats(inst.operands[0])?, |value| match inst.op {
+            DPdx | DPdxFine | DPdxCoarse => along(value, 0),
+            DPdy | DPdyFine | DPdyCoarse => along(value, 1),
+            _ => along(value, 0).abs() + along(value, 1).abs(),
+        });
+        self.define_floats(inst, results)
+    }
+
+    /// How coordinates change along x and along y, across an invocation's quad.
+    pub(super) fn implicit_gradients(&self, coordinates: &[Expr<'b>]) -> Result<[Scalars<'b>; 2]> {
+        self.helper("has an implicit level of detail; give one, as textureLod does")?;
+        Ok([0, 1].map(|axis| map(coordinates, |value| difference(value, axis, true))))
+    }
+
+    /// The fragment's pixel and layer, which are where it reads an input attachment.
+    pub(super) fn own_texel(&self) -> Result<([Expr<'b>; 2], Expr<'b>)> {
+        self.helper("has input attachments")?;
+        let built_in = |name, index| {
+            let stage = self.graphics.as_ref().map(|graphics| &graphics.stage);
+            let given =
+                stage.and_then(|s| s.input(Word::BuiltIn(name, index), Interpolation::default()));
+            given.unwrap_or(self.b.u32(0))
+        };
+        let pixel =
+            |axis| built_in(BuiltIn::FragCoord, axis).bitcast(Type::F32).float_to_signed(Type::I32);
+        Ok(([0, 1].map(pixel), built_in(BuiltIn::Layer, 0)))
+    }
+
+    pub(super) fn demote(&mut self) -> Result<()> {
+        let b = self.b;
+        self.helper("can discard")?.set(b.bool(true));
+        let graphics = self.graphics_mut()?;
+        graphics.discards = true;
+        for input in &graphics.inputs {
+            let is_flag = |cell: &&Cell| cell.word == Word::BuiltIn(BuiltIn::HelperInvocation, 0);
+            if let Some(cell) = input.cells.iter().find(is_flag) {
+                input.place.pointer.offset(cell.offset).store(b.u32(1));
+            }
+        }
+        Ok(())
+    }
+
+    /// `OpKill` or `OpTerminateInvocation`.
+    pub(super) fn kill(&mut self) -> Result<()> {
+        self.demote()?;
+        self.b.exit(self.graphics_mut()?.exit);
+        Ok(())
+    }
+
+    pub(super) fn is_helper(&mut self, inst: &Instruction) -> Result<()> {
+        self.define_scalars(inst, smallvec![self.helper("has helper invocations")?.get()])
+    }
+
+    /// Fills a copy of the whole variable at the new position, and reads the same part of that.
+    /// Later passes remove the rest.
+    pub(super) fn interpolate_at(&mut self, inst: &Instruction, op: GlslStd450Op) -> Result<()> {
+        self.helper("can interpolate")?;
+        let position = match (op, &inst.operands[2..]) {
+            (GlslStd450Op::InterpolateAtCentroid, [_]) => Position::Centroid,
+            (GlslStd450Op::InterpolateAtSample, &[_, sample]) => {
+                Position::Sample(self.integer(sample)?.resize_unsigned(Type::I32))
+            }
+            (GlslStd450Op::InterpolateAtOffset, &[_, offset]) => match self.floats(offset)?[..] {
+                [x, y] => Position::Offset([x, y].map(|along| along.resize_float(Type::F32))),
+                _ => return Err(invalid!("%{offset} is not a vector of two floats")),
+            },
+            _ => return Err(invalid!("it has the wrong number of operands")),
+        };
+        let part = self.place(inst.operands[2])?;
+        let mut inputs = self.graphics.iter().flat_map(|graphics| &graphics.inputs);
+        let input =
+            inputs.find(|input| input.place.pointer.base().value() == part.pointer.base().value());
+        let input = input.ok_or_else(|| invalid!("%{} is not an input", inst.operands[2]))?;
+        let copy = self.allocate(input.place.ty)?.pointer;
+        let moved = |&(mut cell): &Cell<'b>| {
+            cell.interpolation.position = position;
+            cell
+        };
+        self.fill_input(&copy, input.cells.iter().map(moved))?;
+        let value = self.load(&Place::new(part.pointer.rebased(&copy), part.ty))?;
+        self.define(inst, value)
+    }
+}
+
+/// Across a quad, whose lanes go left to right and then down. A coarse one is taken at its first.
+fn difference(value: Expr<'_>, axis: u32, is_coarse: bool) -> Expr<'_> {
+    let (b, step) = (value.builder(), 1u32 << axis);
+    let first = b.lane() & if is_coarse { !3 } else { !step };
+    b.peek(value, first + step) - b.peek(value, first)
+}
