@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use super::astc;
 use super::format::{Codec, Format};
 
 /// The largest decoded block: 12 × 12 texels of four bytes.
@@ -26,16 +27,20 @@ pub fn decode_block(format: &'static Format, block: &[u8], texels: &mut [u8; MAX
             }
         }
         Codec::Bc7 => bcdec_rs::bc7(block, texels, pitch),
-        Codec::Etc2Opaque => etc2(texture2ddecoder::decode_etc2_rgb_block, block, texels),
+        Codec::Etc2Opaque => {
+            from_bgra(texture2ddecoder::decode_etc2_rgb_block, block, &mut texels[..4 * pitch])
+        }
         Codec::Etc2Punchthrough => {
-            etc2(texture2ddecoder::decode_etc2_rgba1_block, block, texels);
+            from_bgra(texture2ddecoder::decode_etc2_rgba1_block, block, &mut texels[..4 * pitch]);
             // The decoder leaves a colour in transparent texels, which the format makes black.
             texels[..64]
                 .chunks_mut(4)
                 .filter(|texel| texel[3] == 0)
                 .for_each(|texel| texel.fill(0));
         }
-        Codec::Etc2 => etc2(texture2ddecoder::decode_etc2_rgba8_block, block, texels),
+        Codec::Etc2 => {
+            from_bgra(texture2ddecoder::decode_etc2_rgba8_block, block, &mut texels[..4 * pitch])
+        }
         Codec::Eac => {
             let channels = block.len() / 8;
             for (channel, half) in block.as_chunks().0.iter().enumerate() {
@@ -46,17 +51,18 @@ pub fn decode_block(format: &'static Format, block: &[u8], texels: &mut [u8; MAX
             }
         }
         Codec::Astc => {
-            let footprint = astc_decode::Footprint::new(format.block[0], format.block[1]);
-            astc_decode::astc_decode_block(&block.as_chunks().0[0], footprint, |x, y, color| {
-                texels[y as usize * pitch + x as usize * 4..][..4].copy_from_slice(&color);
-            });
+            let decode = |block: &[u8], colors: &mut [u32]| {
+                astc::decode(&block.as_chunks().0[0], format.block, colors)
+            };
+            from_bgra(decode, block, &mut texels[..pitch * format.block[1] as usize]);
         }
     }
 }
 
-fn etc2(decode: fn(&[u8], &mut [u32]), block: &[u8], texels: &mut [u8]) {
-    let mut colors = [0; 16];
-    decode(block, &mut colors);
+/// Runs a decoder that writes blue first.
+fn from_bgra(decode: impl Fn(&[u8], &mut [u32]), block: &[u8], texels: &mut [u8]) {
+    let colors = &mut [0; MAX_DECODED_BYTES / 4][..texels.len() / 4];
+    decode(block, colors);
     for (texel, color) in texels.chunks_mut(4).zip(colors) {
         let [blue, green, red, alpha] = color.to_le_bytes();
         texel.copy_from_slice(&[red, green, blue, alpha]);
@@ -122,6 +128,22 @@ mod tests {
         let value =
             |texel: usize| u16::from_le_bytes([texels[2 * texel], texels[2 * texel + 1]]) >> 5;
         assert_eq!([value(0), value(1), value(4)], [801, 801, 798]);
+    }
+
+    #[test]
+    fn astc_gives_a_void_extent_its_colour_and_illegal_blocks_magenta() {
+        let first = |block: u128| {
+            decoded(vk::Format::ASTC_6X6_UNORM_BLOCK, &block.to_le_bytes())[..4].to_vec()
+        };
+        let magenta = [255, 0, 255, 255];
+        let void_extent = 0x4444_3333_2222_1111_FFFF_FFFF_FFFF_FDFC;
+        assert_eq!(first(void_extent), [0x11, 0x22, 0x33, 0x44]);
+        assert_eq!(first(void_extent | 1 << 9), magenta);
+        assert_eq!(first(0), magenta);
+        // Four by four weights of two bits, all 0, between the luminances 0x55 and 0.
+        let luminance = 0x55 << 17 | 0x42;
+        assert_eq!(first(luminance), [0x55, 0x55, 0x55, 0xFF]);
+        assert_eq!(first(luminance | 2 << 13), magenta);
     }
 
     #[test]

@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod astc;
 pub mod blit;
 pub mod decode;
 pub mod descriptor;
@@ -14,5 +15,7 @@ pub mod lower;
 pub mod sample;
 mod srgb;
 pub mod state;
+#[cfg(test)]
+mod tests;
 pub mod texel;
 pub mod view;

@@ -4,6 +4,7 @@ use ash::vk;
 
 use crate::gpu::{Gpu, Messages, entry};
 use crate::kernel::{spirv, storage_write, with_data};
+use crate::picture::picture_info;
 use crate::process::{alone, mapped_bytes, with_spare_memory};
 
 const MIB: u64 = 1 << 20;
@@ -200,4 +201,25 @@ fn a_bad_subgroup_size_is_refused() {
 #[test]
 fn an_unknown_cpu_is_refused() {
     assert_setting_is_refused("SOFTLANE_CPU", "abacus");
+}
+
+#[test]
+fn an_image_that_cannot_be_made_is_refused_by_name() {
+    let gpu = Gpu::new();
+    let refusal = |info| unsafe { gpu.create_image(&info, None) }.unwrap_err();
+    assert_eq!(
+        refusal(picture_info(vk::Format::R8_UNORM, 16_385, 1)),
+        vk::Result::ERROR_OUT_OF_DEVICE_MEMORY
+    );
+    gpu.messages.expect("is 16385, but the limit is 16384");
+    assert_eq!(
+        refusal(picture_info(vk::Format::R8_UNORM, 16_384, 16_384).array_layers(2048)),
+        vk::Result::ERROR_OUT_OF_DEVICE_MEMORY
+    );
+    gpu.messages.expect("more than 4294967295 texels");
+    assert_eq!(
+        refusal(picture_info(vk::Format::R64_SFLOAT, 1, 1)),
+        vk::Result::ERROR_FORMAT_NOT_SUPPORTED
+    );
+    gpu.messages.expect("R64_SFLOAT");
 }

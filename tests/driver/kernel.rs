@@ -64,9 +64,14 @@ impl Gpu {
 
     pub fn descriptor_pool(&self, sets: u32) -> vk::DescriptorPool {
         use vk::DescriptorType as Type;
-        let sizes =
-            [Type::STORAGE_BUFFER, Type::STORAGE_BUFFER_DYNAMIC, Type::INLINE_UNIFORM_BLOCK]
-                .map(|ty| vk::DescriptorPoolSize { ty, descriptor_count: 64 });
+        let sizes = [
+            Type::STORAGE_BUFFER,
+            Type::STORAGE_BUFFER_DYNAMIC,
+            Type::INLINE_UNIFORM_BLOCK,
+            Type::COMBINED_IMAGE_SAMPLER,
+            Type::STORAGE_IMAGE,
+        ]
+        .map(|ty| vk::DescriptorPoolSize { ty, descriptor_count: 64 });
         let mut inline = vk::DescriptorPoolInlineUniformBlockCreateInfo::default()
             .max_inline_uniform_block_bindings(4);
         let info = vk::DescriptorPoolCreateInfo::default()

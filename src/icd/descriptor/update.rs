@@ -1,5 +1,7 @@
 //! Descriptor writes, copies and update templates. A write is a template with one entry.
 
+use std::sync::Arc;
+
 use ash::vk::{self, DescriptorType, DescriptorUpdateTemplateEntry as Entry};
 
 use super::DescriptorSet;
@@ -152,11 +154,17 @@ fn image_descriptor(
     let takes_sampler = |at| matches!(place, Place::Memory { size, .. } if size > at);
     let sampler = sampler_offset(ty).is_some_and(takes_sampler).then(|| info.sampler()).flatten();
     let sampler = sampler.map(|sampler| sampler.descriptor);
+    if ty == DescriptorType::SAMPLER {
+        return sampler.map_or(Descriptor::Null, Descriptor::Sampler);
+    }
+    let view = info.view();
+    let image = view.as_ref().map(|view| view.descriptor).unwrap_or_default();
     match ty {
-        DescriptorType::SAMPLER => sampler.map_or(Descriptor::Null, Descriptor::Sampler),
-        _ => {
-            Descriptor::Image(info.view().map(|view| view.descriptor).unwrap_or_default(), sampler)
-        }
+        DescriptorType::STORAGE_IMAGE => Descriptor::Storage(
+            image,
+            view.and_then(|view| view.blocks.as_ref().map(Arc::downgrade)),
+        ),
+        _ => Descriptor::Image(image, sampler),
     }
 }
 

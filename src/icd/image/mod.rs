@@ -14,7 +14,7 @@ use ash::vk::{self, ImageCreateFlags as Flags};
 
 use super::device::Device;
 use super::error::{Error, Result, check_limit};
-use super::ffi::{Allocator, Count, List, Object, Out, Output, Ref, Valid, members};
+use super::ffi::{Allocator, Count, List, Object, Out, Output, Ref, Shared, Valid, members};
 use super::memory::{self, Memory};
 use super::physical_device::limits::{MAX_IMAGE_SIDE, MAX_LAYERS};
 use crate::exec::Region;
@@ -28,6 +28,8 @@ pub struct Image {
     pub ty: vk::ImageType,
     flags: Flags,
     bound: OnceLock<Region>,
+    /// Held for an image with unseen writes: a stale descriptor can still have it decoded.
+    kept: OnceLock<Shared<Memory>>,
 }
 
 impl Object for Image {
@@ -57,7 +59,13 @@ impl Image {
             is_mutable: info.flags.contains(Flags::MUTABLE_FORMAT),
         };
         let layout = Layout::new(shape).ok_or(Error::ImageSize(MAX_PLANE_BLOCKS))?;
-        Ok(Self { layout, ty: info.image_type, flags: info.flags, bound: OnceLock::new() })
+        Ok(Self {
+            layout,
+            ty: info.image_type,
+            flags: info.flags,
+            bound: OnceLock::new(),
+            kept: OnceLock::new(),
+        })
     }
 
     /// Empty until the image is bound.
@@ -140,10 +148,13 @@ pub fn bind2(_: Ref<Device>, _: Count, binds: List<vk::BindImageMemoryInfo>) -> 
     binds.iter().try_for_each(|bind| bind_memory(&bind.image(), &bind.memory(), bind.memory_offset))
 }
 
-fn bind_memory(image: &Image, memory: &Memory, offset: u64) -> Result<()> {
+fn bind_memory(image: &Image, memory: &Ref<Memory>, offset: u64) -> Result<()> {
     let region = memory.region().slice(offset, image.layout.bytes);
     if (region.len() as u64) < image.layout.bytes {
         return Err(Error::Usage("the memory is too small for the image"));
+    }
+    if image.has_unseen_writes() {
+        image.kept.get_or_init(|| memory.share());
     }
     image.bound.set(region).map_err(|_| Error::Usage("the image is bound already"))
 }

@@ -1,8 +1,11 @@
 //! Image views and buffer views. Each is little more than its descriptor.
 
+use std::sync::Arc;
+
 use ash::vk::{self, ComponentSwizzle};
 
-use super::{Image, format, within};
+use super::{Image, format, regions, within};
+use crate::exec::image::transfer::Transfer;
 use crate::icd::buffer::Buffer;
 use crate::icd::device::Device;
 use crate::icd::error::{Error, Result};
@@ -15,6 +18,15 @@ pub struct ImageView {
     pub image: Shared<Image>,
     pub selection: Selection,
     pub descriptor: ImageDescriptor,
+    pub blocks: Option<Arc<BlockView>>,
+}
+
+/// The part of a compressed image whose blocks a view shows as texels, which shaders may write.
+pub struct BlockView {
+    /// Brings the decoded copy up to date.
+    pub decoding: Vec<Transfer>,
+    /// Keeps the memory alive.
+    _image: Shared<Image>,
 }
 
 impl Object for ImageView {
@@ -63,7 +75,10 @@ pub fn create_image_view(
         layers,
         layers_are_slices,
     };
+    let shows_blocks = image.has_unseen_writes() && selection.format.codec().is_none();
+    let decoding = shows_blocks.then(|| regions::refresh(&image, &range)).transpose()?;
     out.create(ImageView {
+        blocks: decoding.map(|decoding| Arc::new(BlockView { decoding, _image: image.share() })),
         descriptor: image.descriptor(&selection),
         image: image.share(),
         selection,

@@ -69,3 +69,49 @@ const WITHOUT_FORMAT: Features = Features::from_raw(
 fn those_that_hold<const N: usize>(rules: [(bool, Features); N]) -> Features {
     rules.into_iter().filter(|rule| rule.0).fold(Features::empty(), |all, rule| all | rule.1)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const COLUMNS: [(&str, Features, Features); 9] = [
+        ("Filter", Features::SAMPLED_IMAGE_FILTER_LINEAR, Features::empty()),
+        ("Blit to", Features::BLIT_DST, Features::empty()),
+        ("Storage", Features::STORAGE_IMAGE, Features::empty()),
+        ("Atomic", Features::STORAGE_IMAGE_ATOMIC, Features::empty()),
+        ("Colour", Features::COLOR_ATTACHMENT, Features::empty()),
+        ("Blend", Features::COLOR_ATTACHMENT_BLEND, Features::empty()),
+        ("Depth", Features::DEPTH_STENCIL_ATTACHMENT, Features::empty()),
+        ("Texel buffer", Features::empty(), Features::UNIFORM_TEXEL_BUFFER),
+        ("Vertex", Features::empty(), Features::VERTEX_BUFFER),
+    ];
+
+    fn table() -> String {
+        let line = |cells: Vec<&str>| format!("| {} |\n", cells.join(" | "));
+        let titles = [&["Format", "Bytes", "Linear"][..], &COLUMNS.map(|column| column.0)].concat();
+        let row = |format: &Format| {
+            let (image, buffer) =
+                (format.image_features(vk::ImageTiling::OPTIMAL), format.buffer_features());
+            let mark = |holds| if holds { "yes" } else { "" };
+            let (name, bytes) = (format!("`{}`", format.name), format.bytes.to_string());
+            let linear = mark(!format.image_features(vk::ImageTiling::LINEAR).is_empty());
+            let marks =
+                COLUMNS.map(|column| mark(image.contains(column.1) && buffer.contains(column.2)));
+            line([&[&*name, &bytes, linear][..], &marks].concat())
+        };
+        let head = [line(titles.clone()), line(vec!["---"; titles.len()])];
+        head.into_iter().chain(Format::all().iter().map(row)).collect()
+    }
+
+    #[test]
+    fn the_manual_has_the_current_table() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/formats.md");
+        let manual = std::fs::read_to_string(path).unwrap();
+        let current = manual.split("| Format | Bytes |").next().unwrap().to_owned() + &table();
+        if std::env::var_os("UPDATE_MANUAL").is_some() {
+            std::fs::write(path, current).unwrap();
+        } else {
+            assert!(manual == current, "run this test with UPDATE_MANUAL=1 to refresh {path}");
+        }
+    }
+}

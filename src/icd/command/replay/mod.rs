@@ -2,7 +2,7 @@
 
 mod rendering;
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use ash::vk::{self, QueryPipelineStatisticFlags as Statistic, ShaderStageFlags};
 
@@ -10,9 +10,10 @@ use super::{Command, Commands, Recording};
 use crate::exec::{self, Kernel, Pool, Region, Scratch, transfer};
 use crate::icd::draw::state::Prepared;
 use crate::icd::error::{Error, Result};
+use crate::icd::image::view::BlockView;
 use crate::icd::query::Counters;
 use crate::icd::sync::Progress;
-use crate::ir::resources::{Dispatch, Resources, Span};
+use crate::ir::resources::{Dispatch, MAX_SETS, Resources, Span};
 use crate::raster::Workspace;
 
 /// The state of one primary command buffer as it runs.
@@ -21,6 +22,8 @@ pub struct Replay<'a> {
     scratch: &'a Scratch,
     progress: &'a Progress,
     compute: Dispatch,
+    /// For each set of `compute`, the compressed images that a dispatch may write.
+    block_views: [Vec<Arc<BlockView>>; MAX_SETS],
     graphics: Resources,
     prepared: Option<&'a Prepared>,
     counters: Counters,
@@ -43,6 +46,7 @@ impl<'a> Replay<'a> {
             scratch,
             progress,
             compute,
+            block_views: Default::default(),
             graphics: resources,
             prepared: None,
             counters: Counters::default(),
@@ -83,7 +87,10 @@ impl<'a> Replay<'a> {
         match *command {
             Command::BindSet { bind_point, index, ref set, ref dynamic } => {
                 let resources = match bind_point {
-                    vk::PipelineBindPoint::COMPUTE => &mut self.compute.resources,
+                    vk::PipelineBindPoint::COMPUTE => {
+                        self.block_views[index] = set.block_views();
+                        &mut self.compute.resources
+                    }
                     _ => &mut self.graphics,
                 };
                 resources.sets[index] = set.span();
@@ -161,6 +168,11 @@ impl<'a> Replay<'a> {
         self.compute.group_count = count;
         // SAFETY: the caller's promise; the recording keeps the bound sets alive.
         unsafe { exec::dispatch(self.pool, self.scratch, kernel, &self.compute, base) }?;
+        // The barrier that follows may not name these images, so they are decoded now.
+        for transfer in self.block_views.iter().flatten().flat_map(|view| &view.decoding) {
+            // SAFETY: the caller's promise; each view keeps its memory alive.
+            unsafe { transfer.run(self.pool, self.scratch) };
+        }
         let invocations = exec::workgroups(count).wrapping_mul(kernel.invocations().into());
         self.counters.add(Statistic::COMPUTE_SHADER_INVOCATIONS, invocations);
         Ok(())
