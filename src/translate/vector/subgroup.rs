@@ -31,22 +31,37 @@ impl<'m> Emitter<'m> {
     }
 
     /// Picks from `source` by `lanes`, which are all within it.
-    fn permute(&self, source: llvm::Value<'m>, lanes: llvm::Value<'m>) -> llvm::Value<'m> {
-        let b = self.b;
-        if !self.isa.avx2 || source.ty().element_bits() != 32 || !matches!(self.lanes, 8 | 16) {
-            let pick = |result, lane| {
-                b.insert(result, b.extract(source, b.extract(lanes, b.u32(lane))), lane)
-            };
-            return (0..self.lanes).fold(source, pick);
+    fn permute(&mut self, source: llvm::Value<'m>, lanes: llvm::Value<'m>) -> llvm::Value<'m> {
+        if !self.isa.avx2 || self.lanes < 8 {
+            return self.permute_in_memory(source, lanes);
         }
-        let sources = b.split(source, 8);
-        let piece = |lanes: llvm::Value<'m>| match sources[..] {
-            [low, high] => b.select(
-                b.slt(lanes, lanes.like(8)),
-                self.permute_eight(low, lanes),
-                self.permute_eight(high, lanes),
-            ),
-            _ => self.permute_eight(source, lanes),
+        let (b, bits) = (self.b, source.ty().element_bits());
+        let integers = b.bitcast(source, b.module.int_type(bits).vector(self.lanes));
+        let moved =
+            |part| b.resize(self.permute_words(b.resize(part, 32, false), lanes), bits, false);
+        let mut result = moved(integers);
+        if bits == 64 {
+            let half = integers.like(32);
+            result = b.or(result, b.shl(moved(b.lshr(integers, half)), half));
+        }
+        b.bitcast(result, source.ty())
+    }
+
+    /// Permutes every eight lanes of `words`, and keeps the eight that each lane asks for.
+    fn permute_words(&self, words: llvm::Value<'m>, lanes: llvm::Value<'m>) -> llvm::Value<'m> {
+        let b = self.b;
+        let sources = b.split(words, 8);
+        let piece = |lanes: llvm::Value<'m>| {
+            (1..).zip(&sources[1..]).fold(
+                self.permute_eight(sources[0], lanes),
+                |lower, (at, &source)| {
+                    b.select(
+                        b.slt(lanes, lanes.like(8 * at)),
+                        lower,
+                        self.permute_eight(source, lanes),
+                    )
+                },
+            )
         };
         b.concat(&b.split(lanes, 8).into_iter().map(piece).collect::<Vec<_>>())
     }

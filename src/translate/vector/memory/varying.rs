@@ -297,6 +297,20 @@ impl<'m> Emitter<'m> {
         self.spill(vector, number)
     }
 
+    /// Picks from `source` by `lanes`, which are all within it. LLVM would store the whole vector
+    /// again for each lane that is extracted by a variable index, and take seconds to schedule that.
+    pub(in crate::translate::vector) fn permute_in_memory(
+        &mut self,
+        source: llvm::Value<'m>,
+        lanes: llvm::Value<'m>,
+    ) -> llvm::Value<'m> {
+        let (b, array) = (self.b, self.spill(source, 0));
+        (0..self.lanes).fold(source, |result, lane| {
+            let from = b.resize(b.extract(lanes, b.u32(lane)), 64, false);
+            b.insert(result, self.in_lane(array, from), lane)
+        })
+    }
+
     fn spill(&mut self, vector: llvm::Value<'m>, number: usize) -> PerLane<'m> {
         let array = self.temporary(vector.ty(), number);
         self.b.store(vector, array);
