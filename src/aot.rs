@@ -150,7 +150,7 @@ fn run_stages(
     let function =
         compile::verified(raster::standalone(Source { module, entry, options: translation })?)?;
     clock.lap("translate");
-    let function = passes::lower_images(&passes::optimize(&function), &[]);
+    let function = passes::lower_images(&passes::optimize_compute(&function), &[]);
     let function = passes::lower_for(&function, machine.target());
     clock.lap("optimize");
 

@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use rspirv::spirv::ExecutionModel;
 
 use super::image::Variants;
-use super::passes::{llvm_passes, lower_for, lower_images, optimize};
+use super::passes::{llvm_passes, lower_for, lower_images, optimize_compute};
 use super::{Cpu, FloatState, Kernel};
 use crate::image;
 use crate::ir::resources::Layout;
@@ -55,7 +55,7 @@ pub fn compile_compute(shader: &ComputeShader) -> Result<Kernel, CompileError> {
     let module = Module::parse(shader.spirv, shader.specialization)?;
     let entry = module.entry_point(shader.entry_point, ExecutionModel::GLCompute)?;
     let options = spirv::Options { layout: shader.layout, subgroup_size: shader.subgroup_size };
-    let function = optimize(&verified(spirv::translate(&module, entry, &options)?)?);
+    let function = optimize_compute(&verified(spirv::translate(&module, entry, &options)?)?);
     compile(&function, &describe(&module, entry), shader.cpu, None)
 }
 

@@ -29,11 +29,12 @@ impl Kernel {
         });
         let cost =
             per_subgroup.and_then(|cost| cost.checked_mul(function.invocations.div_ceil(lanes)));
+        let groups = 1 + function.extra_groups;
         Self {
             code,
             scratch_bytes: scratch_bytes as usize,
-            invocations: function.invocations,
-            cost,
+            invocations: function.invocations / groups,
+            cost: cost.map(|cost| cost.div_ceil(groups)),
             variants: None,
         }
     }

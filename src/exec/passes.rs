@@ -4,7 +4,9 @@ use std::io::Write;
 use std::sync::LazyLock;
 
 use crate::image;
-use crate::ir::passes::{Native, contract, lower, promote, split_locals, sweep, unroll};
+use crate::ir::passes::{
+    Native, contract, lower, pack_workgroups, promote, split_locals, sweep, unroll,
+};
 use crate::ir::{Function, verify};
 use crate::llvm_wrap::{Architecture, Target};
 
@@ -26,6 +28,12 @@ pub fn optimize(function: &Function) -> Function {
 /// after contraction, so every choice of states gives the same bits.
 pub fn lower_images(function: &Function, known: &[Option<image::lower::States>]) -> Function {
     after("images", sweep(promote(&image::lower::lower(function, known))))
+}
+
+/// The same for a compute shader, whose workgroups are free to share a vector.
+pub fn optimize_compute(function: &Function) -> Function {
+    let function = optimize(function);
+    pack_workgroups(&function).map_or(function, |packed| after("pack", sweep(packed)))
 }
 
 /// Leaves only operations that `target` has.

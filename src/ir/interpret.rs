@@ -163,6 +163,7 @@ impl Workgroup<'_> {
             Op::Input(Input::Shared) => self.shared,
             Op::Input(Input::Table(table)) => self.tables[table as usize],
             Op::Input(Input::GroupId(axis)) => self.group[axis as usize].into(),
+            Op::Input(Input::RowEnd) => u64::from(self.group[0]) + 1,
             Op::Input(Input::InvocationIndex) => id as u64,
             Op::Local(bytes) => self.memory.add(vec![0; bytes as usize]),
             Op::Load(_) | Op::Store(_) | Op::Atomic(..) => self.access(value, id, &args),

@@ -52,6 +52,8 @@ pub struct Function {
     pub instructions: Vec<Instruction>,
     /// Invocations in a workgroup.
     pub invocations: u32,
+    /// How many more workgroups along x it does the work of, each time that it runs.
+    pub extra_groups: u32,
     /// The subgroup size, if the code can observe it. Otherwise any vector width will do.
     pub subgroup_size: Option<u32>,
     /// The size of workgroup memory.

@@ -227,6 +227,8 @@ pub enum Input {
     Table(u32),
     /// `WorkgroupId` along axis 0, 1 or 2.
     GroupId(u8),
+    /// The first `WorkgroupId` along x that this call of the kernel is not to run.
+    RowEnd,
     /// `LocalInvocationIndex`. Consecutive invocations share a subgroup.
     InvocationIndex,
 }

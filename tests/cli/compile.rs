@@ -94,3 +94,26 @@ fn wrong_options_exit_with_2() {
         double().run(&format!("compile a.comp {options}")).fails(2, &[message]);
     }
 }
+
+#[test]
+fn the_usual_index_patterns_need_no_gather_or_scatter() {
+    let sandbox = Sandbox::with_shader(
+        "layout(local_size_x = 16, local_size_y = 4) in;
+        layout(binding = 0) buffer A { float a[]; };
+        layout(binding = 1) buffer B { vec4 b[]; };
+        layout(push_constant) uniform P { uint width, stride; };
+        shared float tile[4][17];
+        void main() {
+            uvec2 p = gl_GlobalInvocationID.xy, l = gl_LocalInvocationID.xy;
+            uint i = p.y * width + p.x;
+            float sums[3] = float[](a[i], a[i / 4], a[i * stride]);
+            for (int k = 0; k < 3; k++) sums[k] += a[min(p.x + k, width - 1)] + a[i % width];
+            tile[l.y][l.x] = sums[0] + sums[1];
+            barrier();
+            b[i] = b[i].wzyx * tile[3 - l.y][15 - l.x] + sums[2];
+        }",
+    );
+    let report = sandbox.run("compile a.comp --cpu x86-64-v3 --target x86-64").succeeds();
+    assert_has(&report, &["16 lanes"]);
+    assert!(!report.contains("gather") && !report.contains("scatter"), "{report}");
+}

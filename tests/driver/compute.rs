@@ -125,3 +125,54 @@ fn a_cache_tells_pipelines_apart_and_survives_a_merge() {
     let refused = unsafe { gpu.create_compute_pipelines(caches[1], &[info], None) };
     assert_eq!(refused, Err((vec![vk::Pipeline::null()], vk::Result::PIPELINE_COMPILE_REQUIRED)));
 }
+
+#[test]
+fn a_buffer_of_almost_4_gib_is_reached_to_its_last_word() {
+    const WORDS: u32 = (u32::MAX - 0xFFFF) / 4;
+    let gpu = Gpu::new();
+    let data = gpu.buffer(WORDS as usize);
+    // Linear, scattered and uniform accesses, on both sides of 2 GiB and of the end.
+    let kernel = gpu.kernel(
+        &data,
+        "layout(local_size_x = 32) in;
+        void main() {
+            uint id = gl_LocalInvocationIndex, end = uint(data.length()), middle = 1u << 29;
+            data[end - 24 + id] = id + 1;
+            data[middle - 16 + (id * 7 & 31)] = id + 100;
+            barrier();
+            data[id] = data[end - 24 + (id * 5 & 31)] + data[end - 1];
+            data[32 + id] = data[middle - 16 + id];
+            data[64] = end;
+        }",
+    );
+    let results = gpu.buffer(65);
+    gpu.run(|commands| {
+        gpu.dispatch(commands, &kernel, 1);
+        gpu.barrier(commands);
+        let first_words = [vk::BufferCopy::default().size(4 * 65)];
+        unsafe { gpu.cmd_copy_buffer(commands, data.handle, results.handle, &first_words) };
+    });
+    let gathered = (0..32).map(|id| id * 5 & 31).map(|at| if at < 24 { at + 25 } else { 24 });
+    // 23 is the inverse of 7, modulo 32.
+    let scattered = (0..32).map(|at| (at * 23 & 31) + 100);
+    assert_eq!(results.read(), gathered.chain(scattered).chain([WORDS]).collect::<Vec<_>>());
+}
+
+#[test]
+fn pipelines_compile_on_several_threads_at_once() {
+    let compile_and_run = |factor: u32| {
+        let gpu = Gpu::new();
+        let data = gpu.buffer(21);
+        for addend in 0..3 {
+            let main = format!(
+                "void main() {{ data[gl_WorkGroupID.x] = gl_WorkGroupID.x * {factor} + {addend}; }}"
+            );
+            let kernel = gpu.kernel(&data, &main);
+            gpu.run(|commands| gpu.dispatch(commands, &kernel, 20));
+            assert!(data.read().into_iter().eq((0..20).map(|x| x * factor + addend).chain([0])));
+        }
+    };
+    std::thread::scope(|scope| {
+        (1..5).for_each(|factor| _ = scope.spawn(move || compile_and_run(factor)))
+    });
+}

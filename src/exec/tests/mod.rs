@@ -8,7 +8,7 @@ use std::num::NonZeroUsize;
 use fastrand::Rng;
 
 use super::compile::compile;
-use super::passes::optimize;
+use super::passes::optimize_compute;
 use super::{Cpu, FloatState, Kernel, Pool, Scratch, dispatch};
 use crate::ir::interpret::{Memory, interpret};
 use crate::ir::resources::{Dispatch, Resources, Span};
@@ -49,7 +49,7 @@ fn random_programs_compile_for_avx512_on_any_host() {
     for seed in seeds().step_by(3) {
         let subgroup_size = (seed % 2 == 0).then_some(4 << (seed % 5));
         let launch = Launch { invocations: 64, groups: 1, subgroup_size };
-        let function = optimize(&generate(&mut Rng::with_seed(seed), &launch));
+        let function = optimize_compute(&generate(&mut Rng::with_seed(seed), &launch));
         compile(&function, "a test", Cpu::Level("x86-64-v4"), None).unwrap();
     }
 }
@@ -57,8 +57,8 @@ fn random_programs_compile_for_avx512_on_any_host() {
 fn check(seed: u64, subgroup_size: Option<u32>) {
     let _float_state = FloatState::enter();
     let mut random = Rng::with_seed(seed);
-    let invocations = random.choice([1, 3, 8, 16, 24, 32, 37, 64, 64, 96]).unwrap();
-    let launch = Launch { invocations, groups: random.u32(1..4), subgroup_size };
+    let invocations = random.choice([1, 1, 2, 3, 8, 16, 24, 32, 37, 64, 64, 96]).unwrap();
+    let launch = Launch { invocations, groups: random.u32(1..4 + 40 / invocations), subgroup_size };
     let built = generate(&mut random, &launch);
     verify(&built, false).unwrap();
     let mut byte = |_| if random.bool() { random.u8(..) } else { 0 };
@@ -66,7 +66,7 @@ fn check(seed: u64, subgroup_size: Option<u32>) {
         [(0..1501).map(&mut byte).collect(), vec![7; launch.output_bytes()], vec![0; 200]];
 
     let expected = interpreted(&built, &launch, &buffers);
-    let function = optimize(&built);
+    let function = optimize_compute(&built);
     assert!(
         interpreted(&function, &launch, &buffers) == expected,
         "seed {seed}: the passes\n{built}"

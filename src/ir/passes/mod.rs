@@ -3,14 +3,18 @@
 
 mod contract;
 mod lower;
+mod pack;
 mod promote;
 mod rewrite;
 mod split_locals;
 mod sweep;
+#[cfg(test)]
+mod tests;
 mod unroll;
 
 pub use contract::contract;
 pub use lower::{Native, lower};
+pub use pack::pack_workgroups;
 pub use promote::promote;
 pub use rewrite::rewrite;
 pub use split_locals::split_locals;

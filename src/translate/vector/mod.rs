@@ -107,9 +107,9 @@ pub fn emit(function: &Function, lanes: u32, module: &Module) -> Summary {
     emitter.jump_if_open(next);
 
     b.continue_in(next);
-    let following = b.add(group_x, b.u32(1));
-    b.add_input(group_x, following, next);
-    b.branch(b.ult(following, b.parameter(3)), row, done);
+    let step = b.u32(1 + function.extra_groups);
+    b.add_input(group_x, b.add(group_x, step), next);
+    b.branch(b.ult(step, b.sub(b.parameter(3), group_x)), row, done);
     b.continue_in(done);
     b.ret();
     Summary { scratch_bytes: emitter.scratch_bytes + SCRATCH_SLACK, remarks: emitter.remarks }
@@ -233,6 +233,7 @@ impl<'m> Emitter<'m> {
             Op::Input(Input::Shared) => address(b.parameter(1)),
             Op::Input(Input::Table(table)) => address(self.constant_data(Some(table))),
             Op::Input(Input::GroupId(0)) => self.group_x,
+            Op::Input(Input::RowEnd) => b.parameter(3),
             Op::Input(Input::GroupId(axis)) => b.parameter(3 + u32::from(axis)),
             Op::Input(Input::InvocationIndex) => {
                 b.resize(b.mul(self.subgroup(), b.u64(self.lanes.into())), 32, false)
