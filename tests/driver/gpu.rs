@@ -100,15 +100,22 @@ impl Gpu {
                 .create_debug_utils_messenger(&messages.messenger(), None)
                 .unwrap();
             let physical = instance.enumerate_physical_devices().unwrap()[0];
+            let mut multi_draw = vk::PhysicalDeviceMultiDrawFeaturesEXT::default();
+            let mut vulkan11 = vk::PhysicalDeviceVulkan11Features::default();
             let mut vulkan12 = vk::PhysicalDeviceVulkan12Features::default();
             let mut vulkan13 = vk::PhysicalDeviceVulkan13Features::default();
             let mut features = vk::PhysicalDeviceFeatures2::default()
+                .push_next(&mut multi_draw)
+                .push_next(&mut vulkan11)
                 .push_next(&mut vulkan12)
                 .push_next(&mut vulkan13);
             instance.get_physical_device_features2(physical, &mut features);
             let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0; 2])];
-            let extensions =
-                [khr::push_descriptor::NAME.as_ptr(), ext::external_memory_host::NAME.as_ptr()];
+            let extensions = [
+                khr::push_descriptor::NAME.as_ptr(),
+                ext::external_memory_host::NAME.as_ptr(),
+                ext::multi_draw::NAME.as_ptr(),
+            ];
             let info = vk::DeviceCreateInfo::default()
                 .queue_create_infos(&queues)
                 .enabled_extension_names(&extensions)
@@ -148,6 +155,8 @@ impl Gpu {
             | Usage::TRANSFER_DST
             | Usage::UNIFORM_BUFFER
             | Usage::STORAGE_BUFFER
+            | Usage::INDEX_BUFFER
+            | Usage::VERTEX_BUFFER
             | Usage::INDIRECT_BUFFER
             | Usage::SHADER_DEVICE_ADDRESS;
         let info = vk::BufferCreateInfo::default().size(4 * words as u64).usage(usage);

@@ -10,10 +10,15 @@ pub const COMPUTE: vk::PipelineBindPoint = vk::PipelineBindPoint::COMPUTE;
 const STAGE: vk::ShaderStageFlags = vk::ShaderStageFlags::COMPUTE;
 
 pub fn spirv(glsl: &str) -> Vec<u32> {
+    stage_spirv("comp", glsl)
+}
+
+/// `stage` is named as glslang names it.
+pub fn stage_spirv(stage: &str, glsl: &str) -> Vec<u32> {
     let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("test.comp"), format!("#version 460\n{glsl}")).unwrap();
+    std::fs::write(folder.path().join("test.glsl"), format!("#version 460\n{glsl}")).unwrap();
     let output = Command::new("glslangValidator")
-        .args(["--target-env", "vulkan1.2", "test.comp", "-o", "test.spv"])
+        .args(["--target-env", "vulkan1.2", "-S", stage, "test.glsl", "-o", "test.spv"])
         .current_dir(&folder)
         .output()
         .expect("glslangValidator is needed on PATH");
@@ -92,26 +97,25 @@ impl Gpu {
         unsafe { self.allocate_descriptor_sets(&info) }.unwrap()[0]
     }
 
+    pub fn stage(
+        &self,
+        stage: vk::ShaderStageFlags,
+        code: &[u32],
+    ) -> vk::PipelineShaderStageCreateInfo<'static> {
+        let info = vk::ShaderModuleCreateInfo::default().code(code);
+        let module = unsafe { self.create_shader_module(&info, None) };
+        let module = self.own(module, ash::Device::destroy_shader_module);
+        vk::PipelineShaderStageCreateInfo::default().stage(stage).module(module).name(c"main")
+    }
+
     pub fn pipeline_info(
         &self,
         layout: Layout,
         glsl: &str,
     ) -> vk::ComputePipelineCreateInfo<'static> {
-        let module = unsafe {
-            self.create_shader_module(
-                &vk::ShaderModuleCreateInfo::default().code(&spirv(glsl)),
-                None,
-            )
-        };
-        let module = self.own(module, ash::Device::destroy_shader_module);
         vk::ComputePipelineCreateInfo::default()
             .flags(vk::PipelineCreateFlags::DISPATCH_BASE)
-            .stage(
-                vk::PipelineShaderStageCreateInfo::default()
-                    .stage(STAGE)
-                    .module(module)
-                    .name(c"main"),
-            )
+            .stage(self.stage(STAGE, &spirv(glsl)))
             .layout(layout.pipeline)
     }
 

@@ -35,7 +35,15 @@ fn the_validation_layer_is_loaded_over_this_driver() {
 
 #[test]
 fn the_tests_of_valid_usage_pass_under_validation() {
-    let modules =
-        ["compute::", "descriptors::", "images::", "queries::", "synchronization::", "transfers::"];
+    let modules = [
+        "compute::",
+        "descriptors::",
+        "drawing::",
+        "images::",
+        "passes::",
+        "queries::",
+        "synchronization::",
+        "transfers::",
+    ];
     with_loader(|variables| run_tests(&modules, variables));
 }

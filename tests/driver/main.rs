@@ -2,14 +2,18 @@
 
 #![expect(clippy::undocumented_unsafe_blocks, reason = "every Vulkan call is unsafe")]
 
+mod canvas;
 mod compute;
 mod descriptors;
+mod drawing;
 mod errors;
 mod gpu;
+mod graphics_pipelines;
 mod guest;
 mod images;
 mod kernel;
 mod loader;
+mod passes;
 mod picture;
 mod process;
 mod queries;

@@ -23,6 +23,8 @@ pub const WHOLE: vk::ImageSubresourceRange = vk::ImageSubresourceRange {
 pub struct Picture {
     pub image: vk::Image,
     pub extent: vk::Extent3D,
+    /// The first level of every layer.
+    range: vk::ImageSubresourceRange,
 }
 
 /// For sampling and transfers.
@@ -39,7 +41,9 @@ pub fn picture_info(format: vk::Format, width: u32, height: u32) -> vk::ImageCre
 
 impl Picture {
     fn whole(self) -> [vk::BufferImageCopy; 1] {
-        [vk::BufferImageCopy::default().image_subresource(FIRST_LEVEL).image_extent(self.extent)]
+        let vk::ImageSubresourceRange { aspect_mask, layer_count, .. } = self.range;
+        let layers = FIRST_LEVEL.aspect_mask(aspect_mask).layer_count(layer_count);
+        [vk::BufferImageCopy::default().image_subresource(layers).image_extent(self.extent)]
     }
 }
 
@@ -53,12 +57,17 @@ impl Gpu {
             let memory =
                 self.own(self.allocate_memory(&allocation, None), ash::Device::free_memory);
             self.bind_image_memory(image, memory, 0).unwrap();
-            let picture = Picture { image, extent: info.extent };
+            let aspect = match info.usage.contains(Usage::DEPTH_STENCIL_ATTACHMENT) {
+                true => vk::ImageAspectFlags::DEPTH,
+                false => vk::ImageAspectFlags::COLOR,
+            };
+            let range = WHOLE.aspect_mask(aspect).layer_count(info.array_layers);
+            let picture = Picture { image, extent: info.extent, range };
             let transition = [vk::ImageMemoryBarrier2::default()
                 .dst_stage_mask(vk::PipelineStageFlags2::ALL_COMMANDS)
                 .new_layout(GENERAL)
                 .image(image)
-                .subresource_range(WHOLE)];
+                .subresource_range(range)];
             self.run(|commands| {
                 self.cmd_pipeline_barrier2(
                     commands,
@@ -83,7 +92,8 @@ impl Gpu {
 
     /// The first level of a picture whose texels are words.
     pub fn texels(&self, picture: Picture) -> Vec<u32> {
-        let target = self.buffer((picture.extent.width * picture.extent.height) as usize);
+        let vk::Extent3D { width, height, .. } = picture.extent;
+        let target = self.buffer((width * height * picture.range.layer_count) as usize);
         self.run(|commands| unsafe {
             self.barrier(commands);
             self.cmd_copy_image_to_buffer(
@@ -106,9 +116,12 @@ impl Gpu {
         let mut usage = vk::ImageViewUsageCreateInfo::default().usage(usage);
         let info = vk::ImageViewCreateInfo::default()
             .image(picture.image)
-            .view_type(vk::ImageViewType::TYPE_2D)
+            .view_type(match picture.range.layer_count {
+                1 => vk::ImageViewType::TYPE_2D,
+                _ => vk::ImageViewType::TYPE_2D_ARRAY,
+            })
             .format(format)
-            .subresource_range(WHOLE)
+            .subresource_range(picture.range)
             .push_next(&mut usage);
         self.own(unsafe { self.create_image_view(&info, None) }, ash::Device::destroy_image_view)
     }

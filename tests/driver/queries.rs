@@ -1,7 +1,8 @@
-//! Timestamp and statistics queries.
+//! Timestamp, statistics and occlusion queries.
 
 use ash::vk::{self, QueryResultFlags as Flags};
 
+use crate::canvas::{COLOR, GRAPHICS, Points, rendering};
 use crate::gpu::Gpu;
 
 fn pool(
@@ -65,4 +66,44 @@ fn statistics_count_the_invocations_inside_the_query() {
         );
     });
     assert_eq!((data.read(), results.read()), (vec![25], vec![0, 15, 1]));
+}
+
+#[test]
+fn statistics_count_the_draws_inside_the_query() {
+    use vk::QueryPipelineStatisticFlags as Statistic;
+    let gpu = Gpu::new();
+    let statistics = Statistic::INPUT_ASSEMBLY_VERTICES
+        | Statistic::INPUT_ASSEMBLY_PRIMITIVES
+        | Statistic::FRAGMENT_SHADER_INVOCATIONS;
+    let pool = pool(&gpu, vk::QueryType::PIPELINE_STATISTICS, statistics);
+    gpu.paint(Points::of("1").build(&gpu), |commands| unsafe {
+        gpu.points(commands, 0..4);
+        gpu.cmd_begin_query(commands, pool, 0, Default::default());
+        gpu.points(commands, 2..5);
+        gpu.cmd_end_query(commands, pool, 0);
+        gpu.points(commands, 0..4);
+    });
+    let mut results = [[0u32; 3]];
+    unsafe { gpu.get_query_pool_results(pool, 0, &mut results, Flags::WAIT) }.unwrap();
+    assert_eq!(results, [[3, 3, 2]]);
+}
+
+#[test]
+fn an_occlusion_query_takes_one_place_for_each_view() {
+    let gpu = Gpu::new();
+    let pool = pool(&gpu, vk::QueryType::OCCLUSION, Default::default());
+    let canvas = gpu.canvas_with(COLOR, 3, vk::SampleCountFlags::TYPE_1);
+    let pipeline = Points { view_mask: 0b101, ..Points::of("1") }.build(&gpu);
+    gpu.run(|commands| unsafe {
+        gpu.cmd_begin_rendering(commands, &rendering(&[canvas.cleared(0)]).view_mask(0b101));
+        gpu.cmd_bind_pipeline(commands, GRAPHICS, pipeline);
+        gpu.cmd_begin_query(commands, pool, 0, vk::QueryControlFlags::PRECISE);
+        gpu.points(commands, 0..3);
+        gpu.cmd_end_query(commands, pool, 0);
+        gpu.cmd_end_rendering(commands);
+    });
+    let mut results = [[7u32; 2]; 3];
+    let status =
+        unsafe { gpu.get_query_pool_results(pool, 0, &mut results, Flags::WITH_AVAILABILITY) };
+    assert_eq!((status, results), (Err(vk::Result::NOT_READY), [[6, 1], [0, 1], [7, 0]]));
 }
