@@ -2,6 +2,7 @@
 
 use ash::vk::{self, DescriptorType as Type, Format, ImageUsageFlags as Usage};
 
+use crate::canvas::{Canvas, columns, rendering};
 use crate::gpu::{Buffer, Gpu};
 use crate::kernel::{Kernel, storage_write, with_data};
 use crate::picture::{FIRST_LEVEL, GENERAL, Picture, WHOLE, picture_info};
@@ -161,8 +162,8 @@ fn blocks_are_decoded_after_a_copy_and_after_a_write_through_a_block_view() {
     let gpu = Gpu::new();
     let mut info = picture_info(Format::BC1_RGB_UNORM_BLOCK, 6, 3)
         .flags(Flags::MUTABLE_FORMAT | Flags::BLOCK_TEXEL_VIEW_COMPATIBLE | Flags::EXTENDED_USAGE);
-    info.usage |= Usage::STORAGE;
-    let (red, green) = (0xFF00_00FF, 0xFF00_FF00);
+    info.usage |= Usage::STORAGE | Usage::COLOR_ATTACHMENT;
+    let (red, green, blue) = (0xFF00_00FF, 0xFF00_FF00, 0xFFFF_0000);
     let picture = gpu.picture(info, &[0xF800, 0, 0xF800, 0]);
     let target = gpu.picture(picture_info(RGBA, 2, 1), &[]);
     let across_blocks = || blit(&gpu, picture, [[3, 2], [5, 3]], target, vk::Filter::NEAREST);
@@ -176,4 +177,13 @@ fn blocks_are_decoded_after_a_copy_and_after_a_write_through_a_block_view() {
     // The only barrier is a global one, which does not name the image.
     gpu.run(|commands| gpu.dispatch(commands, &kernel, 1));
     assert_eq!(across_blocks(), [red, green]);
+
+    let usage = Usage::COLOR_ATTACHMENT;
+    let view = gpu.picture_view(picture, Format::R32G32_UINT, usage);
+    let colors = [Canvas { picture, view, usage }.cleared(0x001F)];
+    gpu.run(|commands| unsafe {
+        gpu.cmd_begin_rendering(commands, &rendering(&colors).render_area(columns(0, 1)));
+        gpu.cmd_end_rendering(commands);
+    });
+    assert_eq!(across_blocks(), [blue, green]);
 }

@@ -100,8 +100,16 @@ fn references(attachment: u32) -> [vk::AttachmentReference; 1] {
     [vk::AttachmentReference { attachment, layout: GENERAL }]
 }
 
-fn render_pass(gpu: &Gpu, info: &vk::RenderPassCreateInfo) -> vk::RenderPass {
-    gpu.own(unsafe { gpu.create_render_pass(info, None) }, ash::Device::destroy_render_pass)
+/// A pass whose second subpass depends on the first.
+fn render_pass(gpu: &Gpu, info: vk::RenderPassCreateInfo) -> vk::RenderPass {
+    let dependencies = [vk::SubpassDependency::default()
+        .dst_subpass(1)
+        .src_stage_mask(vk::PipelineStageFlags::ALL_GRAPHICS)
+        .src_access_mask(vk::AccessFlags::MEMORY_WRITE)
+        .dst_stage_mask(vk::PipelineStageFlags::ALL_GRAPHICS)
+        .dst_access_mask(vk::AccessFlags::MEMORY_READ | vk::AccessFlags::MEMORY_WRITE)];
+    let pass = unsafe { gpu.create_render_pass(&info.dependencies(&dependencies), None) };
+    gpu.own(pass, ash::Device::destroy_render_pass)
 }
 
 /// Creates the framebuffer, and returns what begins `pass` on it.
@@ -126,17 +134,10 @@ fn a_subpass_reads_what_the_one_before_cleared_and_drew() {
         vk::SubpassDescription::default().color_attachments(&between),
         vk::SubpassDescription::default().input_attachments(&between).color_attachments(&last),
     ];
-    let dependencies = [vk::SubpassDependency::default()
-        .dst_subpass(1)
-        .src_stage_mask(vk::PipelineStageFlags::COLOR_ATTACHMENT_OUTPUT)
-        .src_access_mask(vk::AccessFlags::COLOR_ATTACHMENT_WRITE)
-        .dst_stage_mask(vk::PipelineStageFlags::FRAGMENT_SHADER)
-        .dst_access_mask(vk::AccessFlags::INPUT_ATTACHMENT_READ)];
-    let info = vk::RenderPassCreateInfo::default()
-        .attachments(&attachments)
-        .subpasses(&subpasses)
-        .dependencies(&dependencies);
-    let pass = render_pass(&gpu, &info);
+    let pass = render_pass(
+        &gpu,
+        vk::RenderPassCreateInfo::default().attachments(&attachments).subpasses(&subpasses),
+    );
 
     let bindings = [vk::DescriptorSetLayoutBinding::default()
         .descriptor_type(vk::DescriptorType::INPUT_ATTACHMENT)
@@ -188,7 +189,7 @@ fn each_view_of_an_imageless_framebuffer_is_cleared_at_its_first_use() {
         .attachments(&attachments)
         .subpasses(&subpasses)
         .push_next(&mut views);
-    let pass = render_pass(&gpu, &info);
+    let pass = render_pass(&gpu, info);
     let pipeline =
         |index| Points { subpass: (pass, index), ..Points::of("gl_ViewIndex + 1") }.build(&gpu);
 

@@ -91,6 +91,7 @@ fn statistics_count_the_draws_inside_the_query() {
 #[test]
 fn an_occlusion_query_takes_one_place_for_each_view() {
     let gpu = Gpu::new();
+    let timestamps = pool(&gpu, vk::QueryType::TIMESTAMP, Default::default());
     let pool = pool(&gpu, vk::QueryType::OCCLUSION, Default::default());
     let canvas = gpu.canvas_with(COLOR, 3, vk::SampleCountFlags::TYPE_1);
     let pipeline = Points { view_mask: 0b101, ..Points::of("1") }.build(&gpu);
@@ -101,7 +102,10 @@ fn an_occlusion_query_takes_one_place_for_each_view() {
         gpu.points(commands, 0..3);
         gpu.cmd_end_query(commands, pool, 0);
         gpu.cmd_end_rendering(commands);
+        gpu.cmd_write_timestamp(commands, vk::PipelineStageFlags::TOP_OF_PIPE, timestamps, 0);
     });
+    let second = unsafe { gpu.get_query_pool_results(timestamps, 1, &mut [0u32], Flags::empty()) };
+    assert_eq!(second, Err(vk::Result::NOT_READY), "after the pass, there is one view again");
     let mut results = [[7u32; 2]; 3];
     let status =
         unsafe { gpu.get_query_pool_results(pool, 0, &mut results, Flags::WITH_AVAILABILITY) };

@@ -18,13 +18,14 @@ use smallvec::SmallVec;
 use super::descriptor::DescriptorSet;
 use super::draw::commands::IndirectDraws;
 use super::draw::state::Prepared;
+use super::draw::target::Rendering;
 use super::ffi::Shared;
 use super::query::{QueryPool, Request};
 use super::sync::Event;
 use crate::exec::image::transfer::Transfer;
 use crate::exec::{self, Kernel, Region, transfer};
 use crate::ir::resources::Span;
-use crate::raster::{ClearRegion, ClearValue, Draw, Slot, Target};
+use crate::raster::{ClearRegion, ClearValue, Draw, Slot};
 
 pub enum Command {
     BindSet {
@@ -48,7 +49,7 @@ pub enum Command {
         kernel: Arc<Kernel>,
         arguments: Region,
     },
-    BeginRendering(Box<Target>),
+    BeginRendering(Box<Rendering>),
     EndRendering,
     PrepareDraws(Box<Prepared>),
     Draw(Draw),

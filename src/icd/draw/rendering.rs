@@ -2,12 +2,12 @@
 
 use ash::vk::{self, RenderingFlags};
 
-use super::target::{self, TargetBuilder, ViewAttachment};
+use super::target::{self, Rendering, ViewAttachment};
 use crate::icd::command::{Command, CommandBuffer};
 use crate::icd::error::Result;
 use crate::icd::ffi::{Count, List, Ref, Valid, members};
 use crate::icd::image::view::ImageView;
-use crate::raster::{ClearRegion, Slot};
+use crate::raster::{ClearRegion, MAX_COLOR_ATTACHMENTS, Slot};
 
 members! {
     vk::RenderingInfo<'a> {
@@ -31,7 +31,7 @@ fn begin_command(info: Valid<vk::RenderingInfo>) -> Result<Command> {
     let is_first = !info.flags.contains(RenderingFlags::RESUMING);
     let is_last = !info.flags.contains(RenderingFlags::SUSPENDING);
     let area = target::render_area(info, info.render_area);
-    let mut target = TargetBuilder::new(area, info.layer_count, info.view_mask);
+    let mut rendering = Rendering::new(area, info.layer_count, info.view_mask);
     let slots = (0..).map(Slot::Color).zip(info.colors().iter());
     let slots = slots.chain(info.depth().map(|depth| (Slot::Depth, depth)));
     for (slot, given) in slots.chain(info.stencil().map(|stencil| (Slot::Stencil, stencil))) {
@@ -45,9 +45,9 @@ fn begin_command(info: Valid<vk::RenderingInfo>) -> Result<Command> {
             is_discarded: is_last && given.store_op == vk::AttachmentStoreOp::DONT_CARE,
             resolve: resolve_view.as_deref().map(|view| (view, given.resolve_mode)),
         };
-        target.attach(slot, attachment)?;
+        rendering.attach(slot, attachment)?;
     }
-    Ok(target.into_command())
+    Ok(rendering.into_command())
 }
 
 pub fn end(commands: Ref<CommandBuffer>) {
@@ -64,7 +64,9 @@ pub fn clear_attachments(
     for attachment in attachments {
         let slots = [Slot::Color(attachment.color_attachment as usize), Slot::Depth, Slot::Stencil];
         let is_named = |slot: &Slot| attachment.aspect_mask.contains(target::aspect_of(*slot));
-        for slot in slots.into_iter().filter(is_named) {
+        // `VK_ATTACHMENT_UNUSED` names no colour attachment.
+        let exists = |slot: &Slot| !matches!(slot, Slot::Color(MAX_COLOR_ATTACHMENTS..));
+        for slot in slots.into_iter().filter(is_named).filter(exists) {
             let value = target::clear_value(&attachment.clear_value, slot);
             for &vk::ClearRect { rect: area, base_array_layer: first, layer_count } in rects {
                 let region = ClearRegion { area, layers: first..first.saturating_add(layer_count) };

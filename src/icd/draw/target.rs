@@ -1,12 +1,14 @@
 //! Turns image views into what the rasteriser draws into.
 
+use std::sync::Arc;
+
 use ash::vk::{self, ImageAspectFlags as Aspect};
 
 use crate::icd::command::Command;
 use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{Valid, members};
 use crate::icd::image::sampler::color_bits;
-use crate::icd::image::view::ImageView;
+use crate::icd::image::view::{BlockView, ImageView};
 use crate::raster::{Attachment, ClearValue, MAX_COLOR_ATTACHMENTS, Slot, Surface, Target};
 
 const TOO_MANY_COLORS: Error = Error::Usage("a colour attachment is past maxColorAttachments");
@@ -38,13 +40,18 @@ pub struct ViewAttachment<'a> {
     pub resolve: Option<(&'a ImageView, vk::ResolveModeFlags)>,
 }
 
-/// Keeps the area, layers and views of a target within each of its attachments.
-pub struct TargetBuilder(Target);
+/// What one pass draws into. Its area, layers and views stay within each of its attachments.
+pub struct Rendering {
+    pub target: Target,
+    /// The attachments that are the blocks of compressed images.
+    pub block_views: Vec<Arc<BlockView>>,
+}
 
-impl TargetBuilder {
+impl Rendering {
     pub fn new(area: vk::Rect2D, layers: u32, view_mask: u32) -> Self {
         let offset = vk::Offset2D { x: area.offset.x.max(0), y: area.offset.y.max(0) };
-        Self(Target { area: area.offset(offset), layers, view_mask, ..Default::default() })
+        let target = Target { area: area.offset(offset), layers, view_mask, ..Default::default() };
+        Self { target, block_views: Vec::new() }
     }
 
     pub fn attach(&mut self, slot: Slot, given: ViewAttachment) -> Result<()> {
@@ -57,15 +64,15 @@ impl TargetBuilder {
             resolve: resolve.transpose()?,
         };
         *match slot {
-            Slot::Color(at) => self.0.colors.get_mut(at).ok_or(TOO_MANY_COLORS)?,
-            Slot::Depth => &mut self.0.depth,
-            Slot::Stencil => &mut self.0.stencil,
+            Slot::Color(at) => self.target.colors.get_mut(at).ok_or(TOO_MANY_COLORS)?,
+            Slot::Depth => &mut self.target.depth,
+            Slot::Stencil => &mut self.target.stencil,
         } = Some(attachment);
         Ok(())
     }
 
     pub fn into_command(self) -> Command {
-        Command::BeginRendering(Box::new(self.0))
+        Command::BeginRendering(Box::new(self))
     }
 
     /// The slot decides the aspect: Vulkan ignores that of a view which is an attachment.
@@ -77,6 +84,7 @@ impl TargetBuilder {
         if !selection.format.aspects().contains(aspect) {
             return Err(Error::Usage("the format of an attachment does not suit its use"));
         }
+        self.block_views.extend(view.blocks.clone());
         let level = image.layout.plane(aspect).subresource(selection.levels.start, 0);
         self.shrink_to([level.extent[0], level.extent[1]], selection.layers.len() as u32)?;
         let layer_pitch =
@@ -93,13 +101,13 @@ impl TargetBuilder {
     }
 
     fn shrink_to(&mut self, [width, height]: [u32; 2], layers: u32) -> Result<()> {
-        if self.0.view_mask.unbounded_shr(layers) != 0 {
+        if self.target.view_mask.unbounded_shr(layers) != 0 {
             return Err(Error::Usage("an attachment has no layer for one of the views"));
         }
-        let vk::Rect2D { offset, extent } = &mut self.0.area;
+        let vk::Rect2D { offset, extent } = &mut self.target.area;
         extent.width = extent.width.min(width.saturating_sub(offset.x.cast_unsigned()));
         extent.height = extent.height.min(height.saturating_sub(offset.y.cast_unsigned()));
-        self.0.layers = self.0.layers.min(layers);
+        self.target.layers = self.target.layers.min(layers);
         Ok(())
     }
 }

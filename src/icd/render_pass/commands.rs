@@ -6,7 +6,7 @@ use super::framebuffer::Framebuffer;
 use super::{Output, RenderPass};
 use crate::icd::command::buffer::Recorder;
 use crate::icd::command::{Command, CommandBuffer};
-use crate::icd::draw::target::{self, TargetBuilder, ViewAttachment};
+use crate::icd::draw::target::{self, Rendering, ViewAttachment};
 use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{Objects, Ref, Shared, Unused, Valid, members};
 use crate::icd::image::view::ImageView;
@@ -106,7 +106,7 @@ impl Instance {
             let value = self.clear_values.get(attachment).copied();
             value.ok_or(Error::Usage("an attachment that is cleared has no clear value"))
         };
-        let mut target = TargetBuilder::new(self.area, self.layers, view_mask);
+        let mut rendering = Rendering::new(self.area, self.layers, view_mask);
         for output in outputs {
             let resolve = output.resolve.map(|(at, mode)| view(at).map(|view| (view, mode)));
             let attachment = ViewAttachment {
@@ -115,8 +115,8 @@ impl Instance {
                 is_discarded: output.is_discarded,
                 resolve: resolve.transpose()?,
             };
-            target.attach(output.slot, attachment)?;
+            rendering.attach(output.slot, attachment)?;
         }
-        Ok(target.into_command())
+        Ok(rendering.into_command())
     }
 }

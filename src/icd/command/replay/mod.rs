@@ -23,8 +23,12 @@ pub struct Replay<'a> {
     progress: &'a Progress,
     compute: Dispatch,
     /// For each set of `compute`, the compressed images that a dispatch may write.
-    block_views: [Vec<Arc<BlockView>>; MAX_SETS],
+    compute_block_views: [Vec<Arc<BlockView>>; MAX_SETS],
     graphics: Resources,
+    /// Likewise for `graphics`.
+    graphics_block_views: [Vec<Arc<BlockView>>; MAX_SETS],
+    /// Those of the graphics sets that were replaced since the last rendering ended.
+    unbound_block_views: Vec<Arc<BlockView>>,
     prepared: Option<&'a Prepared>,
     counters: Counters,
     active_queries: u32,
@@ -46,8 +50,10 @@ impl<'a> Replay<'a> {
             scratch,
             progress,
             compute,
-            block_views: Default::default(),
+            compute_block_views: Default::default(),
             graphics: resources,
+            graphics_block_views: Default::default(),
+            unbound_block_views: Vec::new(),
             prepared: None,
             counters: Counters::default(),
             active_queries: 0,
@@ -70,8 +76,8 @@ impl<'a> Replay<'a> {
             // SAFETY: the caller's promise.
             unsafe {
                 match command {
-                    Command::BeginRendering(target) => {
-                        self.render(target, &mut commands, &mut workspace.lock().unwrap())
+                    Command::BeginRendering(rendering) => {
+                        self.render(rendering, &mut commands, &mut workspace.lock().unwrap())
                     }
                     _ => self.execute(command),
                 }
@@ -88,10 +94,14 @@ impl<'a> Replay<'a> {
             Command::BindSet { bind_point, index, ref set, ref dynamic } => {
                 let resources = match bind_point {
                     vk::PipelineBindPoint::COMPUTE => {
-                        self.block_views[index] = set.block_views();
+                        self.compute_block_views[index] = set.block_views();
                         &mut self.compute.resources
                     }
-                    _ => &mut self.graphics,
+                    _ => {
+                        self.unbound_block_views.append(&mut self.graphics_block_views[index]);
+                        self.graphics_block_views[index] = set.block_views();
+                        &mut self.graphics
+                    }
                 };
                 resources.sets[index] = set.span();
                 let array =
@@ -168,13 +178,21 @@ impl<'a> Replay<'a> {
         self.compute.group_count = count;
         // SAFETY: the caller's promise; the recording keeps the bound sets alive.
         unsafe { exec::dispatch(self.pool, self.scratch, kernel, &self.compute, base) }?;
-        // The barrier that follows may not name these images, so they are decoded now.
-        for transfer in self.block_views.iter().flatten().flat_map(|view| &view.decoding) {
-            // SAFETY: the caller's promise; each view keeps its memory alive.
-            unsafe { transfer.run(self.pool, self.scratch) };
-        }
+        // SAFETY: the caller's promise.
+        unsafe { self.decode(self.compute_block_views.iter().flatten()) };
         let invocations = exec::workgroups(count).wrapping_mul(kernel.invocations().into());
         self.counters.add(Statistic::COMPUTE_SHADER_INVOCATIONS, invocations);
         Ok(())
+    }
+
+    /// Decodes blocks that may just have been written: the next barrier need not name their images.
+    ///
+    /// # Safety
+    /// As for [`Self::run`].
+    unsafe fn decode<'v>(&self, views: impl Iterator<Item = &'v Arc<BlockView>>) {
+        for transfer in views.flat_map(|view| &view.decoding) {
+            // SAFETY: the caller's promise; each view keeps its memory alive.
+            unsafe { transfer.run(self.pool, self.scratch) };
+        }
     }
 }

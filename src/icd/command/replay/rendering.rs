@@ -2,8 +2,9 @@
 
 use super::Replay;
 use crate::icd::command::{Command, Commands};
+use crate::icd::draw::target::Rendering;
 use crate::icd::error::Result;
-use crate::raster::{Draw, Renderer, Target, Workspace};
+use crate::raster::{Draw, Renderer, Workspace};
 
 impl<'a> Replay<'a> {
     /// Takes the commands up to the end of the rendering.
@@ -13,7 +14,7 @@ impl<'a> Replay<'a> {
     #[expect(clippy::undocumented_unsafe_blocks)]
     pub(super) unsafe fn render(
         &mut self,
-        target: &Target,
+        Rendering { target, block_views }: &Rendering,
         commands: &mut Commands<'a>,
         workspace: &mut Workspace,
     ) -> Result<()> {
@@ -43,6 +44,10 @@ impl<'a> Replay<'a> {
             }
         }
         self.counters.add_drawn(&renderer.end());
+        self.views = 1;
+        let unbound = std::mem::take(&mut self.unbound_block_views);
+        let bound = self.graphics_block_views.iter().flatten();
+        unsafe { self.decode(block_views.iter().chain(bound).chain(&unbound)) };
         workspace.take_failure().map_or(Ok(()), |error| Err(error.into()))
     }
 
