@@ -217,3 +217,25 @@ fn disassembly_assembles_to_the_same_words() {
         assert_eq!(assemble(&disassemble(&bytes).unwrap())[20..], bytes[20..]);
     }
 }
+
+#[test]
+fn an_initializer_is_a_use_of_an_output() {
+    let module = parse(&assemble(
+        r#"OpCapability Shader
+        OpMemoryModel Logical GLSL450
+        OpEntryPoint Fragment %main "main" %unset %preset
+        %void = OpTypeVoid
+        %signature = OpTypeFunction %void
+        %float = OpTypeFloat 32
+        %one = OpConstant %float 1
+        %pointer = OpTypePointer Output %float
+        %unset = OpVariable %pointer Output
+        %preset = OpVariable %pointer Output %one
+        %main = OpFunction %void None %signature
+        %start = OpLabel
+        OpReturn
+        OpFunctionEnd"#,
+    ));
+    let used = module.globals_used_by(&module.entry_points[0]);
+    assert!(matches!(used[..], [only] if only.initializer.is_some()));
+}
