@@ -160,11 +160,10 @@ fn run_stages(
         let (mut llvm, summary) = compile::vectorize(&function, &name, lanes, machine)?;
         clock.lap("vectorize");
         let unoptimized = (options.emit == Some(Emit::Llvm)).then(|| llvm.to_text());
+        let level = compile::affordable_level(&llvm, options.level);
+        let machine = &compile::target_machine(machine.target(), level)?;
         clock.skip();
-        llvm.run_passes(
-            options.passes.as_deref().unwrap_or(passes::llvm_passes(options.level)),
-            machine,
-        )?;
+        llvm.run_passes(options.passes.as_deref().unwrap_or(passes::llvm_passes(level)), machine)?;
         clock.lap("llvm-passes");
         let output = match options.emit {
             Some(Emit::Ir) => function.to_string().into_bytes(),
@@ -207,8 +206,7 @@ fn target_machine(options: &Options) -> Result<TargetMachine, Cause> {
             target.cpu
         )));
     }
-    Ok(TargetMachine::new(&target, compile::code_generation_level(options.level))
-        .map_err(CompileError::Llvm)?)
+    Ok(compile::target_machine(&target, options.level).map_err(CompileError::Llvm)?)
 }
 
 fn count_by_place(module: &Module, mut found: Vec<(RemarkKind, u32)>) -> Vec<Remark> {

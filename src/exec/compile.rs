@@ -10,7 +10,7 @@ use super::{Cpu, FloatState, Kernel};
 use crate::image;
 use crate::ir::resources::Layout;
 use crate::ir::{self, Function};
-use crate::llvm_wrap::{self, Code, FileType, TargetMachine};
+use crate::llvm_wrap::{self, Code, FileType, Target, TargetMachine};
 use crate::spirv_parse::{self, EntryPoint, Module, Specialization};
 use crate::translate::spirv;
 use crate::translate::vector::{self, Summary};
@@ -19,6 +19,8 @@ use crate::translate::vector::{self, Summary};
 pub const DEFAULT_SUBGROUP_SIZE: u32 = 16;
 /// The optimisation level of the code that the driver runs.
 pub const DEFAULT_LEVEL: u8 = 2;
+/// The time that LLVM takes to allocate registers well grows with the square of the basic blocks.
+const MAX_OPTIMIZED_BLOCKS: u32 = 8000;
 /// The stack that LLVM is given: it recurses along chains of instructions.
 const STACK_BYTES: usize = 1 << 20;
 const STACK_BYTES_PER_INSTRUCTION: usize = 1 << 10;
@@ -82,13 +84,28 @@ pub(super) fn generate(
     cpu: Cpu,
     lanes: Option<u32>,
 ) -> Result<Kernel, CompileError> {
+    generate_at(DEFAULT_LEVEL, function, name, cpu, lanes)
+}
+
+pub(super) fn generate_at(
+    level: u8,
+    function: &Function,
+    name: &str,
+    cpu: Cpu,
+    lanes: Option<u32>,
+) -> Result<Kernel, CompileError> {
     let machine = Machine::take(cpu)?;
     let machine = machine.get();
     let function = lower_for(function, machine.target());
     let lanes = lanes.unwrap_or_else(|| vector::choose_lanes(&function, machine.target()));
     with_stack_for(&function, || {
         let (mut module, summary) = vectorize(&function, name, lanes, machine)?;
-        module.run_passes(llvm_passes(DEFAULT_LEVEL), machine)?;
+        let level = affordable_level(&module, level);
+        let other = (level != DEFAULT_LEVEL)
+            .then(|| target_machine(machine.target(), level))
+            .transpose()?;
+        let machine = other.as_ref().unwrap_or(machine);
+        module.run_passes(llvm_passes(level), machine)?;
         let object = machine.emit(module, FileType::Object)?;
         Ok(Kernel::new(
             Code::load(&object, vector::SYMBOL)?,
@@ -124,9 +141,14 @@ pub fn with_stack_for<T>(function: &Function, work: impl FnOnce() -> T) -> T {
     stacker::maybe_grow(needed, needed, work)
 }
 
-/// The effort of LLVM's code generator at an optimisation level.
-pub fn code_generation_level(level: u8) -> u8 {
-    if level == DEFAULT_LEVEL { 1 } else { level }
+/// The optimisation level for a module: `level`, unless that would take minutes.
+pub fn affordable_level(module: &llvm_wrap::Module, level: u8) -> u8 {
+    if module.block_count() > MAX_OPTIMIZED_BLOCKS { 0 } else { level }
+}
+
+/// A code generator for an optimisation level. LLVM's own level 2 gains nothing on its level 1.
+pub fn target_machine(target: &Target, level: u8) -> Result<TargetMachine, llvm_wrap::Error> {
+    TargetMachine::new(target, if level == 2 { 1 } else { level })
 }
 
 /// What a message calls a shader.
@@ -149,7 +171,7 @@ impl Machine {
         let found =
             idle.iter().position(|machine| machine.0 == cpu).map(|at| idle.swap_remove(at).1);
         drop(idle);
-        let new = || TargetMachine::new(&cpu.target()?, code_generation_level(DEFAULT_LEVEL));
+        let new = || target_machine(&cpu.target()?, DEFAULT_LEVEL);
         Ok(Self(cpu, Some(found.map_or_else(new, Ok)?)))
     }
 

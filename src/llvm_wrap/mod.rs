@@ -35,9 +35,21 @@ pub enum Error {
     Passes(String),
     #[error("there is no memory left for machine code")]
     OutOfMemory,
+    #[error("the shader is too large: it needs more than {} MiB of stack", module::MAX_FRAME_BYTES >> 20)]
+    FrameTooLarge,
     #[error("internal error in {0}: {1}")]
     Internal(&'static str, String),
 }
+
+/// The command line of our LLVM, which is private to this library.
+const OPTIONS: [&CStr; 3] = [
+    c"softlane",
+    // It moves a chain of arithmetic past the bounds checks of all the loads that feed it, so that
+    // they are all live at once: spills, and compile time that grows with the square of their number.
+    c"-disable-machine-sink",
+    // It takes a tenth of the time, and gains nothing where a vector's worth of work follows each step.
+    c"-disable-lsr",
+];
 
 thread_local! {
     /// The name of the module that this thread is working on.
@@ -58,6 +70,12 @@ fn initialize() {
         LLVMInitializeAArch64Target();
         LLVMInitializeAArch64TargetMC();
         LLVMInitializeAArch64AsmPrinter();
+        let options = OPTIONS.map(CStr::as_ptr);
+        llvm_sys::support::LLVMParseCommandLineOptions(
+            options.len() as i32,
+            options.as_ptr(),
+            c"".as_ptr(),
+        );
         llvm_sys::execution_engine::LLVMLinkInMCJIT();
         llvm_sys::error_handling::LLVMInstallFatalErrorHandler(Some(name_the_shader));
     });

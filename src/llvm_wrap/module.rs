@@ -17,6 +17,11 @@ use super::{
     Error, Target, TargetMachine, Type, Value, WORKING_ON, c_string, take_buffer, take_message,
 };
 
+/// The most stack that a function may need: half of what the driver's threads have.
+pub(super) const MAX_FRAME_BYTES: u32 = 4 << 20;
+/// How LLVM words its warning that a function needs more.
+const FRAME_WARNING: &str = "stack frame size";
+
 pub struct Module {
     pub(super) context: LLVMContextRef,
     pub(super) raw: LLVMModuleRef,
@@ -52,6 +57,7 @@ impl Module {
     /// Adds an external function that returns nothing, to be compiled for the module's target.
     pub fn add_function<'m>(&'m self, name: &str, parameters: &[Type<'m>]) -> Value<'m> {
         let features = self.target.feature_list();
+        let max_frame = MAX_FRAME_BYTES.to_string();
         let attributes = [
             ("target-cpu", self.target.cpu.as_str()),
             ("target-features", &features),
@@ -60,6 +66,7 @@ impl Module {
             ("prefer-vector-width", "512"),
             // A large frame must meet the guard page, not jump over it.
             ("probe-stack", "inline-asm"),
+            ("warn-stack-size", &max_frame),
             ("no-builtins", ""),
         ];
         // SAFETY: all handles are of this context, and the strings are copied.
@@ -133,6 +140,22 @@ impl Module {
         self.check_diagnostics("LLVM's passes")
     }
 
+    /// How many basic blocks its largest function has.
+    pub fn block_count(&self) -> u32 {
+        // SAFETY: the module is live, and null ends its list of functions.
+        unsafe {
+            let next = |&function: &LLVMValueRef| {
+                (!function.is_null()).then(|| LLVMGetNextFunction(function))
+            };
+            let functions = std::iter::successors(Some(LLVMGetFirstFunction(self.raw)), next);
+            functions
+                .filter(|function| !function.is_null())
+                .map(|function| LLVMCountBasicBlocks(function))
+                .max()
+                .unwrap_or(0)
+        }
+    }
+
     pub fn to_text(&self) -> String {
         // SAFETY: the module is live, and the string is new.
         unsafe { take_message(LLVMPrintModuleToString(self.raw)) }
@@ -145,7 +168,11 @@ impl Module {
 
     pub(super) fn check_diagnostics(&self, stage: &'static str) -> Result<(), Error> {
         let errors = self.diagnostics.take();
-        if errors.is_empty() { Ok(()) } else { Err(Error::Internal(stage, errors)) }
+        match errors {
+            _ if errors.is_empty() => Ok(()),
+            _ if errors.contains(FRAME_WARNING) => Err(Error::FrameTooLarge),
+            _ => Err(Error::Internal(stage, errors)),
+        }
     }
 }
 
@@ -160,8 +187,13 @@ impl Drop for Module {
 extern "C" fn note_diagnostic(info: LLVMDiagnosticInfoRef, state: *mut c_void) {
     // SAFETY: `state` is the module's `diagnostics`, and `info` is valid during the call.
     unsafe {
-        if matches!(LLVMGetDiagInfoSeverity(info), LLVMDiagnosticSeverity::LLVMDSError) {
-            let text = take_message(LLVMGetDiagInfoDescription(info));
+        use LLVMDiagnosticSeverity::{LLVMDSError, LLVMDSWarning};
+        let severity = LLVMGetDiagInfoSeverity(info);
+        if !matches!(severity, LLVMDSError | LLVMDSWarning) {
+            return;
+        }
+        let text = take_message(LLVMGetDiagInfoDescription(info));
+        if matches!(severity, LLVMDSError) || text.contains(FRAME_WARNING) {
             (*state.cast::<RefCell<String>>()).borrow_mut().push_str(&text);
         }
     }

@@ -7,7 +7,7 @@ use std::num::NonZeroUsize;
 
 use fastrand::Rng;
 
-use super::compile::compile;
+use super::compile::{DEFAULT_LEVEL, generate_at};
 use super::passes::optimize_compute;
 use super::{Cpu, FloatState, Kernel, Pool, Scratch, dispatch};
 use crate::ir::interpret::{Memory, interpret};
@@ -50,7 +50,7 @@ fn random_programs_compile_for_avx512_on_any_host() {
         let subgroup_size = (seed % 2 == 0).then_some(4 << (seed % 5));
         let launch = Launch { invocations: 64, groups: 1, subgroup_size };
         let function = optimize_compute(&generate(&mut Rng::with_seed(seed), &launch));
-        compile(&function, "a test", Cpu::Level("x86-64-v4"), None).unwrap();
+        generate_at(DEFAULT_LEVEL, &function, "a test", Cpu::Level("x86-64-v4"), None).unwrap();
     }
 }
 
@@ -74,14 +74,15 @@ fn check(seed: u64, subgroup_size: Option<u32>) {
     let levels = ["native", "x86-64-v3", "x86-64-v2"].map(Cpu::parse);
     for (cpu, threads) in levels.into_iter().flatten().zip(1..) {
         let lanes = function.subgroup_size.unwrap_or(4 << random.u32(..4));
-        let kernel = compile(&function, "a test", cpu, Some(lanes)).unwrap();
+        let level = random.choice([0, DEFAULT_LEVEL, DEFAULT_LEVEL, 3]).unwrap();
+        let kernel = generate_at(level, &function, "a test", cpu, Some(lanes)).unwrap();
         for (buffer, (got, expected)) in
             run(&kernel, threads, &launch, &buffers).iter().zip(&expected).enumerate()
         {
             let wrong = got.iter().zip(expected).position(|(got, expected)| got != expected);
             assert_eq!(
                 wrong, None,
-                "seed {seed}: buffer {buffer}, {cpu:?}, {lanes} lanes\n{function}"
+                "seed {seed}: buffer {buffer}, {cpu:?}, {lanes} lanes, level {level}\n{function}"
             );
         }
     }

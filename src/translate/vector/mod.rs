@@ -185,7 +185,10 @@ impl<'m> Emitter<'m> {
                 None if self.phase_number().is_none() && self.is_cheap(value) => self.defer(value),
                 None => {
                     self.open_phase();
-                    self.per_subgroup(value);
+                    match self.guesses.get(value) {
+                        Some(_) if self.uses[value.index()] == 1 => self.leave_to_user(value),
+                        _ => self.per_subgroup(value),
+                    }
                     self.prepare_guess(value);
                 }
             },

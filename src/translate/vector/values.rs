@@ -23,6 +23,8 @@ enum Place<'m> {
     Phase { value: llvm::Value<'m>, phase: u32, block: llvm::Block<'m>, saved: Option<Slot<'m>> },
     /// Cheap, and not yet needed by any phase.
     Deferred,
+    /// Computed by its one user, which may well be the rare path of an access.
+    AtUse,
     /// A phi of a split region.
     Slot(Slot<'m>),
 }
@@ -89,6 +91,10 @@ impl<'m> Emitter<'m> {
         self.definitions.places[value.index()] = Some(Place::Deferred);
     }
 
+    pub(super) fn leave_to_user(&mut self, value: Value) {
+        self.definitions.places[value.index()] = Some(Place::AtUse);
+    }
+
     /// Whether each phase that needs a value computes it for itself.
     pub(super) fn is_cheap(&self, value: Value) -> bool {
         !is_shared(self.shapes.of(value))
@@ -125,6 +131,7 @@ impl<'m> Emitter<'m> {
         }
         match self.definitions.places[value.index()].expect("defined before it is used") {
             Place::Outside(result) => result,
+            Place::AtUse => self.compute(value),
             Place::Phase { value, phase, .. } if Some(phase) == self.phase_number() => value,
             Place::Slot(slot) | Place::Phase { saved: Some(slot), .. } => self.read(slot),
             Place::Phase { value: result, phase, block, saved: None } if !self.is_cheap(value) => {
