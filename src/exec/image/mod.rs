@@ -1,6 +1,7 @@
 //! Running work on images: transfers, and the two tiers of shaders that use images.
 
 mod routines;
+mod streaming;
 pub mod transfer;
 mod variants;
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+use super::streaming;
 use crate::exec::{Kernel, Pool, Region, Scratch, transfer};
 use crate::image::blit::{self, RUN_TEXELS};
 use crate::image::decode::{MAX_DECODED_BYTES, decode_block};
@@ -69,8 +70,11 @@ impl Transfer {
         match &self.action {
             Action::Copy { source, target, block_bytes } => {
                 let bytes = width * u64::from(*block_bytes);
-                for (y, z) in places {
-                    unsafe { target.row(y, z, bytes).copy_from(source.row(y, z, bytes)) };
+                let pairs = places.map(|(y, z)| (source.row(y, z, bytes), target.row(y, z, bytes)));
+                if bytes.saturating_mul(rows * u64::from(self.extent[2])) >= streaming::MIN_BYTES {
+                    unsafe { streaming::copy(pairs) };
+                } else {
+                    pairs.for_each(|(source, target)| unsafe { target.copy_from(source) });
                 }
             }
             Action::Clear { target, texel } => {

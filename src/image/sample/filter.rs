@@ -90,14 +90,15 @@ impl<'a, 'b> Filter<'a, 'b> {
         let (b, format) = (self.view.builder(), self.view.state.format);
         let place = |index| self.view.texel(index);
         let single = |&index| texel::load(format, &place(index))[0];
-        // A scalar narrower than a word must be aligned, and a pair need not be.
-        let both = Type::int(16 * format.bytes).filter(|both| both.bits() >= 32);
-        let (Some(both), Some((_, weight))) = (both, x.second) else {
+        let Some((_, weight)) = x.second.filter(|_| matches!(format.bytes, 2 | 4)) else {
             return indices.iter().map(single).collect();
         };
         let pair = |&left| {
-            let bits = place(left).load(both);
-            [bits, bits >> (8 * format.bytes)].map(|word| word.resize_unsigned(Type::I32))
+            let word = place(left).load(Type::I32);
+            [
+                word,
+                if format.bytes == 2 { word >> 16 } else { place(left).offset(4).load(Type::I32) },
+            ]
         };
         let (lefts, mut rights): (Vec<_>, Vec<_>) =
             indices.iter().step_by(2).map(pair).map(|[left, right]| (left, right)).unzip();

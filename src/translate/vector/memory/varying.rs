@@ -40,7 +40,7 @@ impl<'m> Emitter<'m> {
             site.members.iter().map(|m| this.gather(site, offsets, m.1)).collect()
         };
         let is_linear = site.terms.iter().all(|term| self.shapes.offsets(term.0).is_some());
-        if site.bytes != 4 || site.members.len() < 3 || is_linear {
+        if site.bytes != 4 || site.members.len() < 2 || is_linear {
             return gather(self);
         }
         // One load for each lane's row beats a gather for each member.
