@@ -73,7 +73,6 @@ impl Selection {
             level_offsets: std::array::from_fn(|level| {
                 offsets.get(level).map_or(0, |at| at - offsets[0])
             }),
-            ..Default::default()
         }
     }
 }

@@ -3,11 +3,6 @@
 //! The transcendental ones take `F32`. Their polynomials are minimax fits, and hold their stated
 //! error with and without FMA. Denormals are kept, and NaN goes in and comes out.
 
-#![expect(
-    clippy::approx_constant,
-    reason = "a fitted coefficient is near the constant that it stands for, but must not be it"
-)]
-
 mod exponential;
 mod float_parts;
 mod hyperbolic;
