@@ -171,8 +171,11 @@ pub(super) fn float_value(value: u64, bits: u32) -> f64 {
 
 fn float_bits(value: f64, bits: u32) -> u64 {
     match bits {
-        // The const form rounds once, on every CPU; the other may go through f32.
-        16 => f16::from_f64_const(value).to_bits().into(),
+        // This conversion reads only the high word, so the low one must break a tie from there.
+        16 => {
+            let sticky = u64::from(value.to_bits() as u32 != 0) << 32;
+            f16::from_f64_const(f64::from_bits(value.to_bits() | sticky)).to_bits().into()
+        }
         32 => (value as f32).to_bits().into(),
         _ => value.to_bits(),
     }

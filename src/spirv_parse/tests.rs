@@ -150,6 +150,18 @@ fn evaluates_spec_constant_operations() {
 }
 
 #[test]
+fn rounds_a_spec_constant_to_a_half_once() {
+    for (value, expected) in [("0x1.002p0", 0x3C00), ("0x1.0020000000001p0", 0x3C01)] {
+        let declarations = format!(
+            "%half = OpTypeFloat 16 \n %double = OpTypeFloat 64
+             %wide = OpSpecConstant %double {value} \n %100 = OpSpecConstantOp %half FConvert %wide"
+        );
+        let module = parse(&compute_module(&declarations, ""));
+        assert_eq!(module.constant_bits(module.constant(100).unwrap().1), expected, "{value}");
+    }
+}
+
+#[test]
 fn applies_decoration_groups_and_skips_unknown_decorations() {
     let module = parse(&compute_module(
         "OpDecorate %group Offset 12 \n OpDecorate %100 !99999 1 2 3

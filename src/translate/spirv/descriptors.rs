@@ -109,6 +109,21 @@ impl<'b> Translator<'b> {
         }
     }
 
+    /// Whether a pointer of this class to `ty` is to an array of storage buffers, not into one.
+    pub(super) fn is_buffer_array(&self, class: StorageClass, ty: TypeId) -> bool {
+        let TypeKind::Array { element, .. } = self.module[ty] else { return false };
+        class == StorageClass::StorageBuffer
+            && self.module.binary.is_decorated(self.module.type_id(element), Decoration::Block)
+    }
+
+    /// The array of storage buffers that a variable pointer points to.
+    pub(super) fn buffer_array(&self, descriptors: Pointer<'b>, ty: TypeId) -> Place<'b> {
+        let is_coherent = self.has_coherent_variables;
+        let kind =
+            Descriptors { ty: DescriptorType::STORAGE_BUFFER, space: Space::Buffer, is_coherent };
+        self.resolve(descriptors, ty, kind)
+    }
+
     /// Follows the descriptor at `pointer`, unless `ty` is still an array of them.
     fn resolve(&self, pointer: Pointer<'b>, ty: TypeId, descriptors: Descriptors) -> Place<'b> {
         if let TypeKind::Array { .. } = self.module[ty] {

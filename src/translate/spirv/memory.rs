@@ -159,7 +159,7 @@ impl<'b> Translator<'b> {
     ) -> Result<()> {
         self.check_alike(from.ty, to.ty)?;
         if !self.footprints[to.ty].is_large() {
-            return self.store_scalars(to, self.load_scalars(from)?);
+            return self.store(to, self.view(from.clone())?);
         }
         let count = self.module.part_count(to.ty).unwrap_or(0);
         if self.module.part_count(from.ty) != Some(count) {

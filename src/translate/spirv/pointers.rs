@@ -123,11 +123,17 @@ impl<'b> Translator<'b> {
 
     /// A pointer of type `ty` as data.
     pub(super) fn pointer_to_scalars(&self, ty: TypeId, place: &Place<'b>) -> Result<Scalars<'b>> {
-        let TypeKind::Pointer { class, .. } = self.module[ty] else { return Err(not_variable()) };
+        let TypeKind::Pointer { class, pointee, .. } = self.module[ty] else {
+            return Err(not_variable());
+        };
+        // The type alone decides what the data is taken for, and descriptors hold host addresses.
+        if place.descriptors.is_some() != self.is_buffer_array(class, pointee) {
+            return Err(invalid!("a pointer to an array of descriptors has the wrong type"));
+        }
         let pointer = &place.pointer;
-        match (class, place.address, place.descriptors) {
-            (StorageClass::PhysicalStorageBuffer, Some(address), _) => Ok(smallvec![address]),
-            (StorageClass::StorageBuffer | StorageClass::Workgroup, _, None) => {
+        match (class, place.address) {
+            (StorageClass::PhysicalStorageBuffer, Some(address)) => Ok(smallvec![address]),
+            (StorageClass::StorageBuffer | StorageClass::Workgroup, _) => {
                 Ok(smallvec![pointer.base(), pointer.size(), pointer.byte_offset()])
             }
             _ => Err(not_variable()),
@@ -143,6 +149,9 @@ impl<'b> Translator<'b> {
         let (space, base, size, offset) = match (class, scalars) {
             (StorageClass::PhysicalStorageBuffer, &[address]) => {
                 return Ok(self.at_address(address, pointee));
+            }
+            (_, &[base, size, _]) if self.is_buffer_array(class, pointee) => {
+                return Ok(self.buffer_array(Pointer::new(Space::Constant, base, size), pointee));
             }
             (StorageClass::StorageBuffer, &[base, size, offset]) => {
                 (Space::Buffer, base, size, offset)

@@ -1,7 +1,5 @@
 //! The instructions that treat each component by itself.
 
-use std::f64::consts::PI;
-
 use super::{Arithmetic, Op};
 use crate::ir::{Binary, Expr, Type, maths};
 
@@ -39,8 +37,6 @@ pub fn float<'b>(op: Op, operands: &[Expr<'b>], arithmetic: Arithmetic) -> Optio
         (Op::Fract, &[x]) => x - x.floor(),
         (Op::FAbs, &[x]) => x.abs(),
         (Op::FSign, &[x]) => x.abs().gt(0.0).select(maths::copy_sign(x.like(1.0), x), 0.0),
-        (Op::Radians, &[x]) => x * (PI / 180.0),
-        (Op::Degrees, &[x]) => x * (180.0 / PI),
         (Op::Sqrt, &[x]) => x.sqrt(),
         (Op::InverseSqrt, &[x]) => 1.0 / x.sqrt(),
         (Op::FMin, &[x, y]) => extreme(Binary::FMin, x, y),

@@ -6,6 +6,8 @@ mod packing;
 #[cfg(test)]
 mod tests;
 
+use std::f64::consts::PI;
+
 use rspirv::spirv::GlslStd450Op as Op;
 
 use crate::ir::{Binary, Expr, Type, maths};
@@ -83,6 +85,12 @@ fn components<'b>(
             Some(narrow_all(geometry::translate(op, &all_floats()?, arithmetic)?))
         }
         _ if operands.iter().any(|x| x[0].ty() != ty) => None,
+        // Vulkan defines these by a factor that is rounded to the operand's own type.
+        (Radians | Degrees, [_]) => by_component(&all_floats()?, |x| {
+            let factor = if op == Radians { PI / 180.0 } else { 180.0 / PI };
+            Some(x[0] * widen_all(&[narrow(x[0].like(factor), ty)])?[0])
+        })
+        .map(narrow_all),
         (Length | Distance | Cross | Normalize | FaceForward | Reflect, _)
         | (Determinant | MatrixInverse, _) => {
             Some(narrow_all(geometry::translate(op, &all_floats()?, arithmetic)?))

@@ -44,6 +44,7 @@ fn componentwise_floats() {
     check(Fract, &[&[2.25, -0.25]], &[0.25, 0.75]);
     check(FSign, &[&[-3.0, 0.0, 0.1]], &[-1.0, 0.0, 1.0]);
     check(Radians, &[&[90.0]], &[std::f64::consts::FRAC_PI_2]);
+    assert_eq!(run(Degrees, I16, &[vec![0x03F0]], &[I16]), [0x1B0C]);
     check(InverseSqrt, &[&[16.0]], &[0.25]);
     check(FClamp, &[&[-1.0, 0.5, 7.0], &[0.0; 3], &[2.0; 3]], &[0.0, 0.5, 2.0]);
     check(NMin, &[&[f64::NAN, 1.0], &[2.0, f64::NAN]], &[2.0, 1.0]);
