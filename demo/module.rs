@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
+use ash::vk;
 use softlane::reflect::{self, EntryPoint, Reflection, SpecConstant};
 
 use crate::data::literal;
@@ -11,6 +12,7 @@ use crate::files::{self, MAX_SOURCE_BYTES};
 use crate::scalar::Scalar;
 use crate::source::{Language, Source, SpirvVersion};
 use crate::usage::wrong_call;
+use crate::vulkan::{Driver, Stage};
 
 /// The options of every subcommand that takes a shader.
 #[derive(clap::Args)]
@@ -69,10 +71,43 @@ impl Module {
         Module::new(path, read_spirv(path, options)?, options)
     }
 
+    pub fn stage<'a>(&'a self, entry: &'a EntryPoint, stage: vk::ShaderStageFlags) -> Stage<'a> {
+        Stage {
+            stage,
+            spirv: &self.spirv,
+            entry_point: &entry.name,
+            specialization: &self.specialization,
+            flags: Default::default(),
+            subgroup_size: None,
+        }
+    }
+
     /// The entry points that `options` selects, each with its index.
     pub fn entry_points(&self, options: &Options) -> impl Iterator<Item = (usize, &EntryPoint)> {
         let all = self.reflection.entry_points.iter().enumerate();
         all.filter(|(_, entry)| options.entry.as_ref().is_none_or(|name| *name == entry.name))
+    }
+}
+
+/// The one entry point of `stage` among `entries`. `flag` is what chooses between several.
+pub fn only_entry_point<'a>(
+    entries: impl Iterator<Item = &'a EntryPoint>,
+    stage: reflect::Stage,
+    flag: &str,
+    driver: &Driver,
+) -> Result<&'a EntryPoint> {
+    let (wanted, others): (Vec<_>, Vec<_>) = entries.partition(|entry| entry.stage == stage);
+    match wanted[..] {
+        [entry] => match &entry.refusal {
+            // Another driver may support what Softlane does not.
+            Some(refusal) if driver.manifest.is_none() => Err(refusal.clone().into()),
+            _ => Ok(entry),
+        },
+        [] => bail!(
+            "the command needs a {stage} shader, not {}",
+            list(others.iter().map(|e| e.stage))
+        ),
+        _ => Err(wrong_call!("choose with {flag} from {}", list(wanted.iter().map(|e| &e.name)))),
     }
 }
 

@@ -2,6 +2,7 @@
 
 use half::f16;
 
+use crate::format::Format;
 use crate::scalar::{Kind, Number, Scalar};
 
 /// One element of a buffer: its scalars, in the order in which a script lists them.
@@ -55,24 +56,19 @@ impl Element {
 
     /// A Vulkan format. Scripts give the stored integers of normalised and packed formats.
     fn of_format(name: &str) -> Option<Element> {
-        let (channels, suffix) = name.split_once('_')?;
-        let widths: Vec<_> = channels.split(['R', 'G', 'B', 'A']).skip(1).collect();
-        let (kind, bits, count) = match suffix.split_once("_PACK") {
-            Some((_, bits)) => (Kind::Unsigned, bits, 1),
-            None => {
-                let kind = match suffix {
-                    "SFLOAT" => Kind::Float,
-                    "SINT" | "SNORM" | "SSCALED" => Kind::Signed,
-                    "UINT" | "UNORM" | "USCALED" | "SRGB" => Kind::Unsigned,
-                    _ => return None,
-                };
-                let &bits = widths.first().filter(|&bits| widths.iter().all(|w| w == bits))?;
-                (kind, bits, widths.len())
-            }
-        };
-        let scalar = Scalar::new(kind, bits.parse().ok()?)?;
+        let Format { word: scalar, words: count, .. } = Format::named(name)?;
         let fields = (0..count).map(|i| Field { offset: i * scalar.bytes, scalar }).collect();
         Some(Element { fields, size: count * scalar.bytes, alignment: scalar.bytes })
+    }
+
+    /// The format of a scalar or a vector.
+    pub fn format(&self) -> Option<Format> {
+        let scalar = self.fields[0].scalar;
+        let in_place = |(index, field): (usize, &Field)| {
+            *field == Field { offset: index * scalar.bytes, scalar }
+        };
+        let is_vector = self.fields.iter().enumerate().all(in_place);
+        Format::of_vector(scalar, self.fields.len()).filter(|_| is_vector)
     }
 
     /// Where the scalar with this index is in a buffer of such elements.

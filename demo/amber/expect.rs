@@ -20,6 +20,11 @@ pub enum Expectation {
         other: usize,
         tolerance: f64,
     },
+    /// Histograms of four 8-bit channels, with an earth mover's distance of at most `tolerance`.
+    SimilarHistograms {
+        other: usize,
+        tolerance: f64,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -59,8 +64,33 @@ impl Expectation {
                 ensure!(error <= tolerance, "the RMS error is {error}, above {tolerance}");
                 Ok(())
             }
+            Expectation::SimilarHistograms { other, tolerance } => {
+                let distances =
+                    (0..4).map(|channel| histogram_distance(bytes, contents(other), channel));
+                let distance = distances.fold(0.0, f64::max);
+                ensure!(
+                    distance <= tolerance,
+                    "the histograms are {distance} apart, above {tolerance}"
+                );
+                Ok(())
+            }
         }
     }
+}
+
+/// How far the average texel must move for the histograms to match, with 1 for the whole range.
+fn histogram_distance(a: &[u8], b: &[u8], channel: usize) -> f64 {
+    let mut surplus = [0_i64; 256];
+    for (a, b) in a.chunks_exact(4).zip(b.chunks_exact(4)) {
+        surplus[usize::from(a[channel])] += 1;
+        surplus[usize::from(b[channel])] -= 1;
+    }
+    let (mut carried, mut moved) = (0, 0);
+    for bin in surplus {
+        carried += bin;
+        moved += carried.abs();
+    }
+    moved as f64 / (a.len() / 4).max(1) as f64 / 256.0
 }
 
 fn check_values(
@@ -112,7 +142,7 @@ fn check_same(element: &Element, bytes: &[u8], other: &[u8]) -> Result<()> {
 
 impl Comparison {
     /// Both numbers are of one type.
-    fn holds(self, found: Number, expected: Number) -> bool {
+    pub fn holds(self, found: Number, expected: Number) -> bool {
         let (a, b) = (found.to_f64(), expected.to_f64());
         match self {
             Comparison::Equal if matches!(found, Number::Integer(_)) => found == expected,

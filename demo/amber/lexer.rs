@@ -1,8 +1,13 @@
 //! Splits a script into statements and words.
 
+use std::fmt::Debug;
+
+use ash::vk;
+
 use super::script::Located;
 use super::{Error, Result};
 use crate::scalar::Number;
+use crate::vulkan::enumerant;
 
 #[derive(Clone, Copy)]
 pub struct Lexer<'a> {
@@ -83,6 +88,29 @@ impl<'a> Lexer<'a> {
     pub fn number(&mut self, what: &str) -> Result<Number> {
         let word = self.word(what)?;
         word.parse().map_err(|_| self.unexpected(word, what))
+    }
+
+    pub fn float(&mut self, what: &str) -> Result<f32> {
+        Ok(self.number(what)?.to_f64() as f32)
+    }
+
+    pub fn switch(&mut self) -> Result<vk::Bool32> {
+        self.choice(&[("on", vk::TRUE), ("off", vk::FALSE)])
+    }
+
+    /// A value of a Vulkan enumeration, which Amber mostly names as Vulkan does.
+    pub fn enumerant<T: Debug>(&mut self, what: &str, from_raw: fn(i32) -> T) -> Result<T> {
+        let word = self.word(what)?;
+        let name = word
+            .replace("substract", "subtract")
+            .replace("costant", "constant")
+            .replace("mirrored_clamp", "mirror_clamp");
+        enumerant(&name, from_raw).ok_or_else(|| self.unexpected(word, what))
+    }
+
+    /// The integer after `keyword`, if that comes next.
+    pub fn option(&mut self, keyword: &str, what: &str) -> Result<Option<u32>> {
+        self.accept(keyword).then(|| self.integer(what)).transpose()
     }
 
     pub fn integer<T: TryFrom<i128>>(&mut self, what: &str) -> Result<T> {

@@ -8,6 +8,7 @@ mod execute;
 mod expect;
 mod lexer;
 mod parse;
+mod probe;
 mod script;
 mod shader;
 
@@ -15,7 +16,7 @@ use std::path::Path;
 
 use crate::files;
 use crate::source::SpirvVersion;
-use crate::vulkan::Driver;
+use crate::vulkan::{Driver, Unsupported};
 
 /// Why a script did not pass.
 #[derive(Debug, thiserror::Error)]
@@ -34,6 +35,14 @@ type Result<T, E = Error> = std::result::Result<T, E>;
 impl Error {
     fn at(line: usize, message: impl std::fmt::Display) -> Error {
         Error::Line { line, message: format!("{message:#}") }
+    }
+
+    /// What the device lacks is a reason to skip, and anything else a failure.
+    fn of_device(line: usize, error: anyhow::Error) -> Error {
+        match error.downcast_ref() {
+            Some(Unsupported(what)) => Error::missing(what),
+            None => Error::at(line, error),
+        }
     }
 
     fn missing(feature: &str) -> Error {

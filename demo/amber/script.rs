@@ -7,8 +7,10 @@ use ash::vk;
 
 use super::element::Element;
 use super::expect::Expectation;
+use super::probe::Probe;
+use crate::format::Format;
 use crate::source::{Language, SpirvVersion};
-use crate::vulkan::Bindings;
+use crate::vulkan::{Attachments, Attribute, Bindings, Draw, GraphicsState, ImageInfo};
 
 #[derive(Default)]
 pub struct Script {
@@ -31,6 +33,8 @@ pub struct Located<T> {
 
 pub struct Shader {
     pub line: usize,
+    /// `None` if the module has several stages.
+    pub stage: Option<vk::ShaderStageFlags>,
     pub version: Option<SpirvVersion>,
     pub code: Code,
 }
@@ -46,23 +50,39 @@ pub enum Code {
 }
 
 pub struct Buffer {
+    pub line: usize,
     pub name: String,
     pub element: Element,
     pub contents: Vec<u8>,
+    /// `None` for structs, matrices and the like.
+    pub format: Option<Format>,
+    /// Present once it has a width. There is an image only if it also has a usage.
+    pub image: Option<ImageInfo>,
 }
 
 #[derive(Clone, Default)]
 pub struct Pipeline {
     pub line: usize,
-    pub stage: Stage,
+    pub stages: Vec<Stage>,
     pub bindings: Bindings,
     pub push_constants: Option<usize>,
+    /// `None` in a compute pipeline.
+    pub graphics: Option<Graphics>,
+}
+
+#[derive(Clone, Default)]
+pub struct Graphics {
+    pub state: GraphicsState,
+    pub attachments: Attachments,
+    pub attributes: Vec<Attribute>,
+    pub indices: Option<(usize, vk::IndexType)>,
 }
 
 /// A shader attached to a pipeline.
 #[derive(Clone, Default)]
 pub struct Stage {
     pub shader: usize,
+    pub stage: vk::ShaderStageFlags,
     pub entry_point: String,
     pub specialization: BTreeMap<u32, Vec<u8>>,
     /// Options for `spirv-opt`.
@@ -80,7 +100,13 @@ pub enum SubgroupSize {
 
 pub enum Command {
     Dispatch { pipeline: usize, groups: [u32; 3] },
+    Draw { pipeline: usize, draw: Draw },
+    ClearColor { pipeline: usize, color: [f32; 4] },
+    ClearDepth { pipeline: usize, depth: f32 },
+    ClearStencil { pipeline: usize, stencil: u8 },
+    Clear { pipeline: usize },
     Copy { from: usize, to: usize },
     Expect { buffer: usize, expectation: Expectation },
+    Probe { buffer: usize, probe: Probe },
     Repeat { count: u32, commands: Vec<Located<Command>> },
 }

@@ -14,6 +14,12 @@ pub fn number(word: &str) -> Result<Number, NotANumber> {
     }
 }
 
+/// Counts such as `8,8` or `640x480`. Empty if any is not a count.
+pub fn counts(text: &str) -> Vec<u32> {
+    let counts = text.split([',', 'x']).map(|count| count.trim().parse());
+    counts.collect::<Result<_, _>>().unwrap_or_default()
+}
+
 /// Numbers are separated by commas, semicolons or white space. Square brackets and quotes are
 /// ignored, and so is the rest of a line from `# `. A spreadsheet's `#N/A` or `(6)` is an error.
 pub fn numbers(text: &str) -> Result<Vec<Number>> {

@@ -1,10 +1,11 @@
-//! The contents of buffers, to and from the forms in which users keep them.
+//! The contents of buffers and images, to and from the forms in which users keep them.
 
 pub mod literal;
 pub mod npy;
 pub mod picture;
 pub mod print;
 mod shape;
+pub mod texels;
 
 use std::path::Path;
 

@@ -56,6 +56,14 @@ impl Array {
         self.data.len().checked_div(self.item.size).unwrap_or(0) * self.item.scalars.len()
     }
 
+    /// The type of its items, unless they are records.
+    pub fn scalar(&self) -> Option<Scalar> {
+        match &self.item.scalars[..] {
+            [only] => Some(only.scalar),
+            _ => None,
+        }
+    }
+
     pub fn get(&self, index: usize) -> Number {
         let each = self.item.scalars.len();
         let (mut position, stored) = (index / each, &self.item.scalars[index % each]);

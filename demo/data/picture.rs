@@ -1,10 +1,12 @@
-//! Buffers as PNG pictures.
+//! Buffers and images as PNG pictures.
 
 use anyhow::{Result, bail};
-use png::ColorType;
+use png::{BitDepth, ColorType};
 
 use super::Shape;
+use crate::format::Numeric;
 use crate::scalar::{Kind, Number};
+use crate::vulkan::ImageInfo;
 
 /// How the scalars of a buffer make up a picture.
 #[derive(Clone, Copy)]
@@ -45,17 +47,55 @@ impl Picture {
         shape.try_for_each(0, &mut |offset, scalar| {
             match scalar.load(&bytes[offset..]) {
                 _ if self.packed => samples.extend_from_slice(&bytes[offset..][..4]),
-                Number::Integer(integer) => samples.push(integer.clamp(0, 255) as u8),
-                Number::Float(float) => samples.push((float * 255.0).round() as u8),
+                value => samples.push(sample(value, u8::MAX.into()) as u8),
             }
             anyhow::Ok(())
         })?;
-        let mut file = Vec::new();
-        let mut encoder = png::Encoder::new(&mut file, self.size[0], self.size[1]);
-        encoder.set_color(self.colour);
-        let mut writer = encoder.write_header()?;
-        writer.write_image_data(&samples)?;
-        writer.finish()?;
-        Ok(file)
+        write(self.size, self.colour, BitDepth::Eight, &samples)
     }
+}
+
+/// Encodes an image, with its layers or slices one below the other. Normalised and integer
+/// channels of 9 to 16 bits make a PNG of 16, and all others one of 8.
+pub fn encode_image(image: &ImageInfo, bytes: &[u8]) -> Result<Vec<u8>> {
+    use ColorType::*;
+    let format = &image.format;
+    let is_deep = (9..=16).contains(&format.channels[0].bits)
+        && !matches!(format.channels[0].numeric, Numeric::Ufloat | Numeric::Sfloat);
+    let mut samples = Vec::new();
+    for texel in bytes.chunks_exact(format.texel_bytes()) {
+        for value in format.channels.iter().map(|channel| channel.load(texel)) {
+            if is_deep {
+                samples.extend(sample(value, u16::MAX).to_be_bytes());
+            } else {
+                samples.push(sample(value, u8::MAX.into()) as u8);
+            }
+        }
+    }
+    let size = [image.extent[0], (image.texels() / image.extent[0] as usize) as u32];
+    let colour = [Grayscale, GrayscaleAlpha, Rgb, Rgba][format.channels.len() - 1];
+    write(size, colour, if is_deep { BitDepth::Sixteen } else { BitDepth::Eight }, &samples)
+}
+
+fn sample(value: Number, white: u16) -> u16 {
+    match value {
+        Number::Integer(integer) => integer.clamp(0, white.into()) as u16,
+        Number::Float(float) => (float.clamp(0.0, 1.0) * f64::from(white)).round() as u16,
+    }
+}
+
+fn write(
+    [width, height]: [u32; 2],
+    colour: ColorType,
+    depth: BitDepth,
+    samples: &[u8],
+) -> Result<Vec<u8>> {
+    let mut file = Vec::new();
+    let mut encoder = png::Encoder::new(&mut file, width, height);
+    encoder.set_color(colour);
+    encoder.set_depth(depth);
+    let mut writer = encoder.write_header()?;
+    writer.write_image_data(samples)?;
+    writer.finish()?;
+    Ok(file)
 }

@@ -2,6 +2,7 @@
 
 use softlane::reflect::Type;
 
+use crate::format::Format;
 use crate::scalar::{Kind, Scalar};
 
 /// Sizes and counts saturate, so that a huge type is refused rather than wrapped.
@@ -56,6 +57,18 @@ impl Shape {
             }
             _ => Shape::Struct(Vec::new()),
         }
+    }
+
+    /// The stored words of an image's texels. Its slowest dimension comes first.
+    pub fn of_texels(format: &Format, dimensions: &[usize]) -> Shape {
+        let words = Some(&format.words).filter(|&&words| words > 1);
+        dimensions.iter().chain(words).rfold(Shape::Scalar(format.word), |element, &length| {
+            Shape::Array {
+                stride: element.size(),
+                element: Box::new(element),
+                length: Some(length),
+            }
+        })
     }
 
     /// Whether it ends in a run-time array.

@@ -1,67 +1,11 @@
 //! Descriptor set layouts and sets, made from a description of what is bound where.
 
-use std::collections::BTreeMap;
-
 use anyhow::{Context, Result, ensure};
 use ash::{Device as Api, vk};
 
+use super::binding::{Bindings, Descriptor, Written, is_dynamic};
 use super::buffer::Buffer;
 use super::device::{Device, Owned};
-
-/// By set and binding number, which is also the order of dynamic offsets.
-pub type Bindings = BTreeMap<(u32, u32), Binding>;
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Binding {
-    pub descriptor_type: vk::DescriptorType,
-    /// One for each element of the descriptor array.
-    pub buffers: Vec<BufferRange>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct BufferRange {
-    /// An index into the buffers that a dispatch is given.
-    pub buffer: usize,
-    pub offset: u64,
-    /// `None` reaches to the end of the buffer.
-    pub size: Option<u64>,
-    pub dynamic_offset: u32,
-}
-
-impl Binding {
-    pub fn is_dynamic(&self) -> bool {
-        use vk::DescriptorType as Type;
-        matches!(self.descriptor_type, Type::UNIFORM_BUFFER_DYNAMIC | Type::STORAGE_BUFFER_DYNAMIC)
-    }
-
-    /// Describes one element, having checked all that Vulkan leaves undefined.
-    fn buffer_info(&self, range: BufferRange, buffer: &Buffer) -> Result<vk::DescriptorBufferInfo> {
-        let limits = &buffer.buffer.device.limits;
-        let (alignment, limit) = match self.descriptor_type {
-            vk::DescriptorType::UNIFORM_BUFFER | vk::DescriptorType::UNIFORM_BUFFER_DYNAMIC => {
-                (limits.min_uniform_buffer_offset_alignment, limits.max_uniform_buffer_range)
-            }
-            _ => (limits.min_storage_buffer_offset_alignment, limits.max_storage_buffer_range),
-        };
-        for offset in [range.offset, range.dynamic_offset.into()] {
-            ensure!(offset % alignment == 0, "offset {offset} is not a multiple of {alignment}");
-        }
-        let len = buffer.bytes().len() as u64;
-        let start = range.offset.saturating_add(range.dynamic_offset.into());
-        let left = len.saturating_sub(start);
-        let size = range.size.unwrap_or(left);
-        ensure!(
-            (1..=left).contains(&size),
-            "cannot bind {size} bytes at offset {start} of a buffer of {len} bytes"
-        );
-        ensure!(size <= limit.into(), "{size} bytes is more than the device's limit of {limit}");
-        Ok(vk::DescriptorBufferInfo {
-            buffer: buffer.buffer.handle,
-            offset: range.offset,
-            range: size,
-        })
-    }
-}
 
 /// The descriptor sets of one pipeline.
 pub(super) struct Descriptors<'d> {
@@ -84,7 +28,7 @@ impl<'d> Descriptors<'d> {
             let mut entries = Vec::new();
             for (&(_, number), binding) in bindings.range((set, 0)..=(set, u32::MAX)) {
                 let (ty, descriptor_count) =
-                    (binding.descriptor_type, binding.buffers.len() as u32);
+                    (binding.descriptor_type, binding.descriptors.len() as u32);
                 sizes.push(vk::DescriptorPoolSize { ty, descriptor_count });
                 entries.push(
                     vk::DescriptorSetLayoutBinding::default()
@@ -119,26 +63,34 @@ impl<'d> Descriptors<'d> {
         self.layouts.iter().map(|layout| layout.handle).collect()
     }
 
-    /// Points every descriptor at its buffer.
-    pub fn write(&self, device: &Device, buffers: &[Buffer]) -> Result<()> {
+    /// Points every descriptor at its resource.
+    pub fn write(&self, device: &'d Device, buffers: &[Buffer<'d>]) -> Result<Vec<Written<'d>>> {
+        let mut all = Vec::new();
         for (&(set, number), binding) in &self.bindings {
-            let infos = binding.buffers.iter().map(|&r| binding.buffer_info(r, &buffers[r.buffer]));
-            let infos: Vec<_> = infos
-                .collect::<Result<_>>()
-                .with_context(|| format!("set {set}, binding {number}"))?;
+            let written = binding.written(device, buffers);
+            let written = written.with_context(|| format!("set {set}, binding {number}"))?;
+            // The type decides which of the three lists is read.
             let write = vk::WriteDescriptorSet::default()
                 .dst_set(self.sets[set as usize])
                 .dst_binding(number)
                 .descriptor_type(binding.descriptor_type)
-                .buffer_info(&infos);
+                .buffer_info(&written.buffers)
+                .texel_buffer_view(&written.texels)
+                .image_info(&written.images)
+                .descriptor_count(binding.descriptors.len() as u32);
             // SAFETY: the layout came from the same bindings, and the queue is idle.
             unsafe { device.api.update_descriptor_sets(&[write], &[]) };
+            all.push(written);
         }
-        Ok(())
+        Ok(all)
     }
 
     pub fn dynamic_offsets(&self) -> Vec<u32> {
-        let dynamic = self.bindings.values().filter(|binding| binding.is_dynamic());
-        dynamic.flat_map(|binding| &binding.buffers).map(|range| range.dynamic_offset).collect()
+        let dynamic = self.bindings.values().filter(|binding| is_dynamic(binding.descriptor_type));
+        let offset = |descriptor: &Descriptor| match descriptor {
+            Descriptor::Buffer(range) => range.dynamic_offset,
+            _ => 0,
+        };
+        dynamic.flat_map(|binding| &binding.descriptors).map(offset).collect()
     }
 }

@@ -12,7 +12,8 @@ use super::features::Features;
 
 pub struct Device {
     pub(super) api: ash::Device,
-    pub(super) memory: vk::PhysicalDeviceMemoryProperties,
+    physical: vk::PhysicalDevice,
+    memory: vk::PhysicalDeviceMemoryProperties,
     pub features: Features,
     pub limits: vk::PhysicalDeviceLimits,
     extensions: Vec<CString>,
@@ -39,7 +40,9 @@ impl Device {
         };
         let version = properties.api_version;
         ensure!(version >= vk::API_VERSION_1_1, "the device does not offer Vulkan 1.1");
-        let family = families.iter().position(|f| f.queue_flags.contains(vk::QueueFlags::COMPUTE));
+        let with = |flags| families.iter().position(|family| family.queue_flags.contains(flags));
+        let compute = vk::QueueFlags::COMPUTE;
+        let family = with(compute | vk::QueueFlags::GRAPHICS).or(with(compute));
         let queue_family = family.context("the device has no compute queue")? as u32;
 
         // Vulkan forbids these two beside their successors in the core.
@@ -62,7 +65,7 @@ impl Device {
         };
         let api = device.context("cannot create the device")?;
         let limits = properties.limits;
-        Ok(Device { api, memory, features, limits, extensions, queue_family, instance })
+        Ok(Device { api, physical, memory, features, limits, extensions, queue_family, instance })
     }
 
     /// Whether the device or its instance has an extension.
@@ -76,6 +79,44 @@ impl Device {
         let fits = groups.iter().zip(&limit).all(|(count, limit)| count <= limit);
         ensure!(fits, "{groups:?} workgroups is beyond the device's limit of {limit:?}");
         Ok(())
+    }
+
+    pub(super) fn format_properties(&self, format: vk::Format) -> vk::FormatProperties {
+        // SAFETY: the physical device belongs to the instance.
+        unsafe { self.instance.api.get_physical_device_format_properties(self.physical, format) }
+    }
+
+    /// `None` if the device has no images of that format, type and usage.
+    pub(super) fn image_limits(
+        &self,
+        info: &vk::ImageCreateInfo,
+    ) -> Option<vk::ImageFormatProperties> {
+        let vk::ImageCreateInfo { format, image_type, tiling, usage, flags, .. } = *info;
+        let (api, physical) = (&self.instance.api, self.physical);
+        // SAFETY: the physical device belongs to the instance.
+        unsafe {
+            api.get_physical_device_image_format_properties(
+                physical, format, image_type, tiling, usage, flags,
+            )
+        }
+        .ok()
+    }
+
+    pub(super) fn allocate(
+        &self,
+        needs: vk::MemoryRequirements,
+        properties: vk::MemoryPropertyFlags,
+    ) -> Result<Owned<'_, vk::DeviceMemory>> {
+        let fits = |(index, memory): &(u32, &vk::MemoryType)| {
+            needs.memory_type_bits >> index & 1 == 1 && memory.property_flags.contains(properties)
+        };
+        let found = (0..).zip(self.memory.memory_types_as_slice()).find(fits);
+        let (index, _) = found.context("the device has no suitable type of memory")?;
+        let info =
+            vk::MemoryAllocateInfo::default().allocation_size(needs.size).memory_type_index(index);
+        // SAFETY: the type is one of the device's.
+        unsafe { self.create(ash::Device::allocate_memory, ash::Device::free_memory, &info) }
+            .with_context(|| format!("cannot allocate {} bytes", needs.size))
     }
 
     /// Creates an object that is destroyed when the result is dropped.
@@ -105,11 +146,6 @@ impl Device {
         use ash::Device as Api;
         let api = &self.api;
         let pool = vk::CommandPoolCreateInfo::default().queue_family_index(self.queue_family);
-        let barrier = vk::MemoryBarrier::default()
-            .src_access_mask(vk::AccessFlags::MEMORY_WRITE)
-            .dst_access_mask(vk::AccessFlags::MEMORY_READ | vk::AccessFlags::MEMORY_WRITE);
-        let before = vk::PipelineStageFlags::ALL_COMMANDS;
-        let after = before | vk::PipelineStageFlags::HOST;
         // SAFETY: the pool is private to this call, and outlives the work.
         unsafe {
             let pool = self.create(Api::create_command_pool, Api::destroy_command_pool, &pool)?;
@@ -117,8 +153,7 @@ impl Device {
             let commands = api.allocate_command_buffers(&info.command_buffer_count(1))?;
             api.begin_command_buffer(commands[0], &vk::CommandBufferBeginInfo::default())?;
             record(commands[0]);
-            let flags = vk::DependencyFlags::empty();
-            api.cmd_pipeline_barrier(commands[0], before, after, flags, &[barrier], &[], &[]);
+            self.barrier(commands[0]);
             api.end_command_buffer(commands[0])?;
 
             let queue = api.get_device_queue(self.queue_family, 0);
@@ -129,7 +164,28 @@ impl Device {
             Ok(start.elapsed())
         }
     }
+
+    /// Makes all earlier writes visible to later commands and to the host.
+    ///
+    /// # Safety
+    /// `commands` is recording, and outside any render pass.
+    pub(super) unsafe fn barrier(&self, commands: vk::CommandBuffer) {
+        let barrier = vk::MemoryBarrier::default()
+            .src_access_mask(vk::AccessFlags::MEMORY_WRITE)
+            .dst_access_mask(vk::AccessFlags::MEMORY_READ | vk::AccessFlags::MEMORY_WRITE);
+        let before = vk::PipelineStageFlags::ALL_COMMANDS;
+        let (after, flags) = (before | vk::PipelineStageFlags::HOST, vk::DependencyFlags::empty());
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.api.cmd_pipeline_barrier(commands, before, after, flags, &[barrier], &[], &[])
+        }
+    }
 }
+
+/// Something optional in Vulkan that the device lacks.
+#[derive(Debug, thiserror::Error)]
+#[error("the device does not support {0}")]
+pub struct Unsupported(pub String);
 
 impl Drop for Device {
     fn drop(&mut self) {

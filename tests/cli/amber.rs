@@ -79,8 +79,9 @@ fn a_skip_names_what_is_missing() {
     for (statement, missing) in [
         ("DEVICE_EXTENSION VK_EXT_absent", "VK_EXT_absent"),
         ("DEVICE_FEATURE sparseResidency16Samples", "sparseResidency16Samples"),
-        ("SHADER vertex s PASSTHROUGH", "drawing"),
-        ("SAMPLER s", "images"),
+        ("SHADER geometry s GLSL\nEND", "geometryShader"),
+        ("SHADER tessellation_control s GLSL\nEND", "tessellationShader"),
+        ("PIPELINE ray_tracing p", "ray tracing"),
     ] {
         let sandbox = Sandbox::new().with("a.amber", format!("#!amber\n{statement}"));
         let expected = format!("SKIP a.amber: needs {missing}\n0 passed, 0 failed, 1 skipped\n");
@@ -116,11 +117,11 @@ fn folders_are_searched_and_reported_in_order() {
     let passing =
         format!("\u{feff}{INCREMENT}EXPECT v IDX 0 \\\n EQ 2 3 4\n").replace('\n', "\r\n");
     let sandbox =
-        Sandbox::new().with("s/a/deep.amber", passing).with("s/b.amber", "#!amber\nIMAGE");
+        Sandbox::new().with("s/a/deep.amber", passing).with("s/b.amber", "#!amber\nSHADER miss");
     let results = sandbox.with("s/notes.txt", "").run("test s --json --jobs 2").json();
     let expected = serde_json::json!({"passed": 1, "failed": 0, "skipped": 1, "scripts": [
         {"path": "s/a/deep.amber", "status": "pass", "message": "", "output": ""},
-        {"path": "s/b.amber", "status": "skip", "message": "needs images", "output": ""},
+        {"path": "s/b.amber", "status": "skip", "message": "needs ray tracing", "output": ""},
     ]});
     assert_eq!(results, expected);
 }

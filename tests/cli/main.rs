@@ -2,6 +2,8 @@
 
 mod amber;
 mod compile;
+mod formats;
+mod images;
 mod inspect;
 mod loader;
 mod run;

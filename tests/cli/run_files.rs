@@ -2,18 +2,8 @@
 
 use std::io::Cursor;
 
+use crate::formats::{Png, floats, npy};
 use crate::sandbox::{DOUBLE, Sandbox};
-
-fn npy(descr: &str, fortran_order: &str, shape: &str, data: &[u8]) -> Vec<u8> {
-    let header =
-        format!("{{'descr': {descr}, 'fortran_order': {fortran_order}, 'shape': {shape}}}\n");
-    [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data]
-        .concat()
-}
-
-fn floats(values: &[f32]) -> Vec<u8> {
-    values.iter().flat_map(|value| value.to_le_bytes()).collect()
-}
 
 #[test]
 fn reads_every_form_of_the_same_numbers() {
@@ -98,10 +88,8 @@ fn saves_pictures() {
             "layout(binding = 0) buffer B {{ {ty} p[]; }}; void main() {{ p.length(); }}"
         ));
         sandbox.run(&format!("run a.comp -g 1,2 -b p={data} -o p=p.png")).succeeds();
-        let mut reader = png::Decoder::new(Cursor::new(sandbox.read("p.png"))).read_info().unwrap();
-        let mut decoded = vec![0; pixels.len()];
-        let frame = reader.next_frame(&mut decoded).unwrap();
-        assert_eq!((frame.width, frame.height, &decoded[..]), (1, 2, pixels), "{ty}");
+        let saved = Png::of(&sandbox.read("p.png"));
+        assert_eq!((saved.size, &saved.samples[..]), ([1, 2], pixels), "{ty}");
     }
 }
 

@@ -1,13 +1,14 @@
 //! `BUFFER` and `STRUCT`.
 
 use super::{BUFFER, Parser};
+use crate::amber::Result;
 use crate::amber::element::{Element, Field, Layout};
 use crate::amber::lexer::Lexer;
 use crate::amber::script::Buffer;
-use crate::amber::{Error, Result};
 use crate::files::{self, MAX_SOURCE_BYTES};
+use crate::format::Format;
 use crate::scalar::{Kind, Number, Scalar};
-use crate::vulkan::MAX_BUFFER_BYTES;
+use crate::vulkan::{ImageInfo, MAX_BUFFER_BYTES};
 
 /// Structs of structs could otherwise grow exponentially.
 const MAX_STRUCT_SCALARS: usize = 1 << 16;
@@ -15,46 +16,57 @@ const MAX_STRUCT_SCALARS: usize = 1 << 16;
 impl Parser<'_> {
     pub(super) fn buffer(&mut self) -> Result<()> {
         let name = self.declare(BUFFER, self.script.buffers.len())?;
-        let has_contents = self.words.choice(&[("DATA_TYPE", true), ("FORMAT", false)])?;
+        let line = self.words.line;
+        if self.words.choice(&[("DATA_TYPE", false), ("FORMAT", true)])? {
+            return self.format_buffer(name);
+        }
         let type_name = self.words.word("a data type")?;
-        let (element, contents) = if has_contents {
-            let std140 = !self.words.accept("STD430") && self.words.accept("STD140");
-            let layout = if std140 { Layout::Std140 } else { Layout::Std430 };
-            let element = self.element(type_name, layout, None)?;
-            let contents = self.contents(&element)?;
-            (element, contents)
-        } else {
-            // Without images, such a buffer is only good as the target of a COPY.
-            let plain = Element::named(type_name, Layout::Std430, None);
-            (plain.filter(|_| self.words.peek().is_none()).ok_or(Error::missing("images"))?, vec![])
+        let std140 = !self.words.accept("STD430") && self.words.accept("STD140");
+        let layout = if std140 { Layout::Std140 } else { Layout::Std430 };
+        let element = self.element(type_name, layout, None)?;
+        let format = Format::named(type_name).or_else(|| element.format());
+        let mut image = None;
+        let contents = match self.words.word("DATA or SIZE")? {
+            "DATA" => self.data(&element)?,
+            "SIZE" => {
+                let count = self.words.integer::<u32>("a number of elements")?;
+                self.initializer(&element, count as usize)?
+            }
+            "WIDTH" => {
+                let width = self.words.integer("a width")?;
+                self.words.expect("HEIGHT")?;
+                let height = self.words.integer("a height")?;
+                let flat = |format| ImageInfo::flat(format, [width, height], Default::default());
+                image = format.clone().map(flat);
+                self.initializer(&element, width as usize * height as usize)?
+            }
+            word => return Err(self.words.unexpected(word, "DATA or SIZE")),
         };
-        self.script.buffers.push(Buffer { name, element, contents });
+        self.script.buffers.push(Buffer { line, name, element, contents, format, image });
         Ok(())
     }
 
-    fn element(&self, name: &str, layout: Layout, matrix_stride: Option<usize>) -> Result<Element> {
+    pub(super) fn element(
+        &self,
+        name: &str,
+        layout: Layout,
+        matrix_stride: Option<usize>,
+    ) -> Result<Element> {
         let structure = self.structs.get(&(name, layout)).cloned();
         let element = structure.or_else(|| Element::named(name, layout, matrix_stride));
         element.ok_or_else(|| self.words.unexpected(name, "a data type"))
     }
 
-    fn contents(&mut self, element: &Element) -> Result<Vec<u8>> {
-        let count = match self.words.word("DATA or SIZE")? {
-            "DATA" => {
-                let mut values = Vec::new();
-                while let Some(word) = self.words.next_in_block("DATA")? {
-                    values.push(value(&self.words, word, element.field(values.len()).scalar)?);
-                }
-                return self.list(element, &values);
-            }
-            "SIZE" => self.words.integer::<u32>("a number of elements")? as usize,
-            "WIDTH" => {
-                let width = self.words.integer::<u32>("a width")? as usize;
-                self.words.expect("HEIGHT")?;
-                width * self.words.integer::<u32>("a height")? as usize
-            }
-            word => return Err(self.words.unexpected(word, "DATA or SIZE")),
-        };
+    /// Reads what follows `DATA`.
+    pub(super) fn data(&mut self, element: &Element) -> Result<Vec<u8>> {
+        let mut values = Vec::new();
+        while let Some(word) = self.words.next_in_block("DATA")? {
+            values.push(value(&self.words, word, element.field(values.len()).scalar)?);
+        }
+        self.list(element, &values)
+    }
+
+    pub(super) fn initializer(&mut self, element: &Element, count: usize) -> Result<Vec<u8>> {
         let initializers = "FILL, SERIES_FROM or FILE";
         let scalar = element.fields[0].scalar;
         match self.words.word(initializers)? {
@@ -85,13 +97,11 @@ impl Parser<'_> {
         }
     }
 
-    fn file_contents(&mut self, element: &Element) -> Result<Vec<u8>> {
+    pub(super) fn file_contents(&mut self, element: &Element) -> Result<Vec<u8>> {
         if self.words.accept("BINARY") {
             return Ok(self.file(MAX_BUFFER_BYTES as u64)?.1);
         }
-        if !self.words.accept("TEXT") {
-            return Err(Error::missing("images"));
-        }
+        self.words.expect("TEXT")?;
         let (path, bytes) = self.file(MAX_SOURCE_BYTES)?;
         let text = files::decode(&bytes);
         let mut words = Lexer::new(&text);
@@ -193,9 +203,7 @@ impl Parser<'_> {
     }
 
     fn byte_count(&mut self, keyword: &str) -> Result<Option<usize>> {
-        let count =
-            self.words.accept(keyword).then(|| self.words.integer::<u32>("a number of bytes"));
-        Ok(count.transpose()?.map(|count| count as usize))
+        Ok(self.words.option(keyword, "a number of bytes")?.map(|count| count as usize))
     }
 }
 

@@ -1,9 +1,10 @@
-//! `RUN`, `COPY`, `EXPECT` and `REPEAT`.
+//! Commands: `RUN`, `COPY`, `EXPECT` and `REPEAT`.
 
 use super::{BUFFER, PIPELINE, Parser};
+use crate::amber::Result;
 use crate::amber::expect::{Comparison, Expectation};
+use crate::amber::probe::Probe;
 use crate::amber::script::{Command, Located};
-use crate::amber::{Error, Result};
 use crate::scalar::Number;
 
 impl Parser<'_> {
@@ -24,13 +25,24 @@ impl Parser<'_> {
             "RUN" => {
                 self.words.accept("TIMED_EXECUTION");
                 let pipeline = self.reference(PIPELINE)?;
-                let mut count = || self.words.integer("three workgroup counts");
-                Command::Dispatch { pipeline, groups: [count()?, count()?, count()?] }
+                if let Some(graphics) = self.script.pipelines[pipeline].graphics.clone() {
+                    Command::Draw { pipeline, draw: self.draw(&graphics)? }
+                } else {
+                    let mut count = || self.words.integer("three workgroup counts");
+                    Command::Dispatch { pipeline, groups: [count()?, count()?, count()?] }
+                }
             }
+            "CLEAR" | "CLEAR_COLOR" | "CLEAR_DEPTH" | "CLEAR_STENCIL" => self.clear(keyword)?,
             "COPY" => self.copy()?,
             "EXPECT" => {
                 let buffer = self.reference(BUFFER)?;
-                Command::Expect { buffer, expectation: self.expectation(buffer)? }
+                let mut ahead = self.words;
+                if ahead.accept("IDX") && std::iter::from_fn(|| ahead.next()).nth(2) == Some("SIZE")
+                {
+                    Command::Probe { buffer, probe: self.probe()? }
+                } else {
+                    Command::Expect { buffer, expectation: self.expectation(buffer)? }
+                }
             }
             _ => return Err(self.words.unexpected(keyword, "a command")),
         };
@@ -44,35 +56,38 @@ impl Parser<'_> {
         let buffers = &mut self.script.buffers;
         if buffers[to].contents.is_empty() {
             buffers[to].contents = vec![0; buffers[from].contents.len()];
+            let extent = buffers[from].image.as_ref().map(|image| image.extent);
+            if let (Some(image), Some(extent)) = (&mut buffers[to].image, extent) {
+                image.extent = extent;
+            }
         }
         self.check_same_size(from, to)?;
         Ok(Command::Copy { from, to })
     }
 
     fn expectation(&mut self, buffer: usize) -> Result<Expectation> {
-        let expected = "IDX, EQ_BUFFER or RMSE_BUFFER";
+        let expected = "IDX, EQ_BUFFER, RMSE_BUFFER or EQ_HISTOGRAM_EMD_BUFFER";
         match self.words.word(expected)? {
             "IDX" => self.values(buffer),
             "EQ_BUFFER" => Ok(Expectation::SameBytes { other: self.alike(buffer)? }),
             "RMSE_BUFFER" => {
-                let other = self.alike(buffer)?;
-                self.words.expect("TOLERANCE")?;
-                Ok(Expectation::Close {
-                    other,
-                    tolerance: self.words.number("a tolerance")?.to_f64(),
-                })
+                let (other, tolerance) = self.alike_within(buffer)?;
+                Ok(Expectation::Close { other, tolerance })
             }
-            "EQ_HISTOGRAM_EMD_BUFFER" => Err(Error::missing("images")),
+            "EQ_HISTOGRAM_EMD_BUFFER" => {
+                let element = &self.script.buffers[buffer].element;
+                if (element.size, element.fields.len()) != (4, 4) {
+                    return Err(self.words.error("histograms need four channels of 8 bits"));
+                }
+                let (other, tolerance) = self.alike_within(buffer)?;
+                Ok(Expectation::SimilarHistograms { other, tolerance })
+            }
             word => Err(self.words.unexpected(word, expected)),
         }
     }
 
     fn values(&mut self, buffer: usize) -> Result<Expectation> {
         let offset = self.words.integer::<u32>("an offset in bytes")? as usize;
-        if self.words.peek().is_some_and(|word| word.parse::<u32>().is_ok()) {
-            // A second coordinate: this is a probe of pixels.
-            return Err(Error::missing("images"));
-        }
         let comparison = self.comparison()?;
         let mut values = Vec::new();
         while values.is_empty() || self.words.peek().is_some() {
@@ -80,6 +95,25 @@ impl Parser<'_> {
             values.push(self.value(scalar)?);
         }
         Ok(Expectation::Values { offset, comparison, values })
+    }
+
+    fn probe(&mut self) -> Result<Probe> {
+        self.words.expect("IDX")?;
+        let origin = [self.words.integer("a column")?, self.words.integer("a row")?];
+        self.words.expect("SIZE")?;
+        let size = [self.words.integer("a width")?, self.words.integer("a height")?];
+        let channels = self.words.choice(&[("EQ_RGB", 3), ("EQ_RGBA", 4)])?;
+        let color = (0..channels).map(|_| self.words.integer("a value from 0 to 255"));
+        let color = color.collect::<Result<_>>()?;
+        let mut given = Vec::new();
+        if self.words.accept("TOLERANCE") {
+            while given.is_empty() || (given.len() < channels && self.words.peek().is_some()) {
+                given.push(self.tolerance("a tolerance")?);
+            }
+        }
+        // Unless there are four, Amber applies the first to every channel.
+        let first = given.first().copied().unwrap_or(Probe::DEFAULT_TOLERANCE);
+        Ok(Probe { origin, size, color, tolerances: given.try_into().unwrap_or([first; 4]) })
     }
 
     fn comparison(&mut self) -> Result<Comparison> {
@@ -94,15 +128,15 @@ impl Parser<'_> {
             ]);
         }
         // Amber takes up to four, but applies the first to every component of a buffer.
-        let first = self.tolerance()?;
+        let expected = "tolerances and then EQ";
+        let first = self.tolerance(expected)?;
         while !self.words.accept("EQ") {
-            self.tolerance()?;
+            self.tolerance(expected)?;
         }
         Ok(first)
     }
 
-    fn tolerance(&mut self) -> Result<Comparison> {
-        let expected = "tolerances and then EQ";
+    fn tolerance(&mut self, expected: &str) -> Result<Comparison> {
         let word = self.words.word(expected)?;
         let number = word.trim_end_matches('%').parse::<Number>();
         let amount = number.map_err(|_| self.words.unexpected(word, expected))?.to_f64();
@@ -118,6 +152,12 @@ impl Parser<'_> {
             return Err(self.words.error(format!("{} and {} differ in type", a.name, b.name)));
         }
         self.check_same_size(buffer, other).map(|()| other)
+    }
+
+    fn alike_within(&mut self, buffer: usize) -> Result<(usize, f64)> {
+        let other = self.alike(buffer)?;
+        self.words.expect("TOLERANCE")?;
+        Ok((other, self.words.number("a tolerance")?.to_f64()))
     }
 
     fn check_same_size(&self, a: usize, b: usize) -> Result<()> {

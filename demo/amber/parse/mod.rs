@@ -1,7 +1,11 @@
-//! Parses a script. The first construct that needs images or drawing ends it with a skip.
+//! Parses a script. The first construct that the runner lacks, such as ray tracing, ends it with a skip.
 
+mod bind;
 mod buffer;
 mod command;
+mod draw;
+mod graphics;
+mod image;
 mod pipeline;
 mod shader;
 
@@ -13,6 +17,7 @@ use super::lexer::Lexer;
 use super::script::{Located, Script};
 use super::{Error, Result};
 use crate::files;
+use crate::vulkan::Sampler;
 
 pub fn parse(text: &str, path: &Path) -> Result<Script> {
     if !text.trim_start().starts_with("#!amber") {
@@ -23,11 +28,13 @@ pub fn parse(text: &str, path: &Path) -> Result<Script> {
         script: Script { path: path.to_owned(), ..Script::default() },
         names: HashMap::new(),
         structs: HashMap::new(),
+        samplers: Vec::new(),
     };
     while let Some(keyword) = parser.words.next_on_any_line() {
         parser.statement(keyword)?;
         parser.words.end_statement()?;
     }
+    parser.add_default_attachments()?;
     Ok(parser.script)
 }
 
@@ -37,6 +44,7 @@ struct Parser<'a> {
     /// The index in the script of everything that has been declared.
     names: HashMap<(Namespace, &'a str), usize>,
     structs: HashMap<(&'a str, Layout), Element>,
+    samplers: Vec<Sampler>,
 }
 
 /// The word is for messages.
@@ -45,6 +53,7 @@ struct Namespace(&'static str);
 
 const BUFFER: Namespace = Namespace("buffer");
 const PIPELINE: Namespace = Namespace("pipeline");
+const SAMPLER: Namespace = Namespace("sampler");
 const SHADER: Namespace = Namespace("shader");
 
 impl Parser<'_> {
@@ -69,7 +78,8 @@ impl Parser<'_> {
             "BUFFER" => self.buffer()?,
             "PIPELINE" => self.pipeline()?,
             "DERIVE_PIPELINE" => self.derived_pipeline()?,
-            "IMAGE" | "SAMPLER" => return Err(Error::missing("images")),
+            "IMAGE" => self.image()?,
+            "SAMPLER" => self.sampler()?,
             "ACCELERATION_STRUCTURE" => return Err(Error::missing("ray tracing")),
             _ => {
                 let command =

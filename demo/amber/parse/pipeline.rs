@@ -2,26 +2,29 @@
 
 use ash::vk;
 
-use super::{BUFFER, PIPELINE, Parser, SHADER};
+use super::{PIPELINE, Parser, SHADER};
 use crate::amber::element::scalar_named;
-use crate::amber::script::{Pipeline, Stage, SubgroupSize};
+use crate::amber::script::{Graphics, Pipeline, Stage, SubgroupSize};
 use crate::amber::{Error, Result};
-use crate::scalar::Number;
-use crate::vulkan::{Binding, BufferRange};
 
 const SIZE_CONTROL: &str = "SubgroupSizeControl.subgroupSizeControl";
 const FULL_SUBGROUPS: &str = "SubgroupSizeControl.computeFullSubgroups";
+const DEFAULT_FRAMEBUFFER_SIZE: [u32; 2] = [250, 250];
 
 impl Parser<'_> {
     pub(super) fn pipeline(&mut self) -> Result<()> {
-        match self.words.word("a pipeline type")? {
-            "compute" => {}
-            "graphics" => return Err(Error::missing("drawing")),
+        let graphics = match self.words.word("a pipeline type")? {
+            "compute" => None,
+            "graphics" => {
+                let mut graphics = Graphics::default();
+                graphics.attachments.size = DEFAULT_FRAMEBUFFER_SIZE;
+                Some(graphics)
+            }
             "ray_tracing" => return Err(Error::missing("ray tracing")),
             word => return Err(self.words.unexpected(word, "a pipeline type")),
-        }
+        };
         self.declare(PIPELINE, self.script.pipelines.len())?;
-        self.pipeline_body(Pipeline::default(), None)
+        self.pipeline_body(Pipeline { graphics, ..Pipeline::default() })
     }
 
     pub(super) fn derived_pipeline(&mut self) -> Result<()> {
@@ -31,41 +34,59 @@ impl Parser<'_> {
         let parent = self.script.pipelines.get(parent).cloned();
         let parent =
             parent.ok_or_else(|| self.words.error("a pipeline cannot derive from itself"))?;
-        let stage = parent.stage.clone();
-        self.pipeline_body(parent, Some(stage))
+        self.pipeline_body(parent)
     }
 
-    fn pipeline_body(&mut self, mut pipeline: Pipeline, mut stage: Option<Stage>) -> Result<()> {
-        let line = self.words.line;
+    fn pipeline_body(&mut self, mut pipeline: Pipeline) -> Result<()> {
+        pipeline.line = self.words.line;
         self.words.end_statement()?;
         while let Some(keyword) = self.words.next_in_block("PIPELINE")? {
-            match keyword {
-                "ATTACH" => stage = Some(self.attach()?),
-                "BIND" => self.bind(&mut pipeline)?,
-                "SUBGROUP" => self.subgroup(&mut stage)?,
-                "SHADER_OPTIMIZATION" => self.optimizations(&mut stage)?,
+            match (keyword, &mut pipeline.graphics) {
+                ("ATTACH", graphics) => {
+                    let stage = self.attach(graphics.is_some())?;
+                    pipeline.stages.retain(|attached| attached.stage != stage.stage);
+                    pipeline.stages.push(stage);
+                }
+                ("BIND", _) => self.bind(&mut pipeline)?,
+                ("SUBGROUP", _) => self.subgroup(&mut pipeline.stages)?,
+                ("SHADER_OPTIMIZATION", _) => self.optimizations(&mut pipeline.stages)?,
+                (_, Some(graphics)) => self.graphics_statement(keyword, graphics)?,
                 // Amber accepts this in a compute pipeline, where it has no effect.
-                "FRAMEBUFFER_SIZE" => {
-                    self.words.integer::<u32>("a width")?;
-                    self.words.integer::<u32>("a height")?;
+                ("FRAMEBUFFER_SIZE", None) => {
+                    self.graphics_statement(keyword, &mut Graphics::default())?
                 }
                 _ => return Err(self.words.unexpected(keyword, "a command of a compute pipeline")),
             }
             self.words.end_statement()?;
         }
-        let stage = stage.ok_or_else(|| Error::at(line, "the pipeline has no ATTACH"))?;
-        self.script.pipelines.push(Pipeline { line, stage, ..pipeline });
+        if pipeline.stages.is_empty() {
+            return Err(Error::at(pipeline.line, "the pipeline has no ATTACH"));
+        }
+        if let Some(graphics) = &pipeline.graphics {
+            if pipeline.stages.iter().all(|stage| stage.stage != vk::ShaderStageFlags::VERTEX) {
+                return Err(Error::at(pipeline.line, "the pipeline has no vertex shader"));
+            }
+            self.size_attachments(&graphics.attachments, pipeline.line)?;
+        }
+        self.script.pipelines.push(pipeline);
         Ok(())
     }
 
-    fn attach(&mut self) -> Result<Stage> {
+    fn attach(&mut self, is_graphics: bool) -> Result<Stage> {
         let shader = self.reference(SHADER)?;
-        if self.words.accept("TYPE") {
-            self.stage()?;
+        let stage = if self.words.accept("TYPE") {
+            self.stage()?.0
+        } else {
+            self.script.shaders[shader].stage
+        };
+        let stage = stage.ok_or_else(|| self.words.error("a multi shader needs a TYPE"))?;
+        if is_graphics == (stage == vk::ShaderStageFlags::COMPUTE) {
+            return Err(self.words.error("the shader's type does not suit the pipeline's"));
         }
         let named = self.words.accept("ENTRY_POINT");
         let entry_point = if named { self.words.word("an entry point")? } else { "main" };
-        let mut stage = Stage { shader, entry_point: entry_point.to_owned(), ..Stage::default() };
+        let mut stage =
+            Stage { shader, stage, entry_point: entry_point.to_owned(), ..Stage::default() };
         while self.words.accept("SPECIALIZE") {
             let id = self.words.integer("a specialisation constant's id")?;
             self.words.expect("AS")?;
@@ -80,15 +101,15 @@ impl Parser<'_> {
     }
 
     /// Reads the name of the attached shader.
-    fn attached<'s>(&mut self, stage: &'s mut Option<Stage>) -> Result<&'s mut Stage> {
+    fn attached<'s>(&mut self, stages: &'s mut [Stage]) -> Result<&'s mut Stage> {
         let shader = self.reference(SHADER)?;
-        let stage = stage.as_mut().filter(|stage| stage.shader == shader);
+        let stage = stages.iter_mut().find(|stage| stage.shader == shader);
         stage.ok_or_else(|| self.words.error("that shader is not attached to the pipeline"))
     }
 
-    fn subgroup(&mut self, stage: &mut Option<Stage>) -> Result<()> {
+    fn subgroup(&mut self, stages: &mut [Stage]) -> Result<()> {
         use vk::PipelineShaderStageCreateFlags as Flags;
-        let stage = self.attached(stage)?;
+        let stage = self.attached(stages)?;
         while let Some(keyword) = self.words.next_in_block("SUBGROUP")? {
             let (flag, feature) = match keyword {
                 "FULLY_POPULATED" => (Flags::REQUIRE_FULL_SUBGROUPS, FULL_SUBGROUPS),
@@ -101,7 +122,7 @@ impl Parser<'_> {
                 _ => return Err(self.words.unexpected(keyword, "a setting of SUBGROUP")),
             };
             self.require_feature(feature);
-            let on = self.words.choice(&[("on", true), ("off", false)])?;
+            let on = self.words.switch()? == vk::TRUE;
             stage.flags = if on { stage.flags | flag } else { stage.flags & !flag };
         }
         Ok(())
@@ -119,71 +140,14 @@ impl Parser<'_> {
         }
     }
 
-    fn optimizations(&mut self, stage: &mut Option<Stage>) -> Result<()> {
-        let stage = self.attached(stage)?;
+    fn optimizations(&mut self, stages: &mut [Stage]) -> Result<()> {
+        let stage = self.attached(stages)?;
         while let Some(pass) = self.words.next_in_block("SHADER_OPTIMIZATION")? {
             // Anything else would name a file for spirv-opt to read or write.
             if !pass.starts_with("--") && !matches!(pass, "-O" | "-Os") {
                 return Err(self.words.unexpected(pass, "a pass of spirv-opt"));
             }
             stage.optimizations.push(pass.to_owned());
-        }
-        Ok(())
-    }
-
-    fn bind(&mut self, pipeline: &mut Pipeline) -> Result<()> {
-        let is_array = self.words.choice(&[("BUFFER", false), ("BUFFER_ARRAY", true)])?;
-        let mut buffers = Vec::new();
-        while buffers.is_empty() || (is_array && self.words.peek() != Some("AS")) {
-            buffers.push(BufferRange { buffer: self.reference(BUFFER)?, ..BufferRange::default() });
-        }
-        self.words.expect("AS")?;
-        let descriptor_type = match self.words.word("a buffer type")? {
-            "storage" => vk::DescriptorType::STORAGE_BUFFER,
-            "uniform" => vk::DescriptorType::UNIFORM_BUFFER,
-            "storage_dynamic" => vk::DescriptorType::STORAGE_BUFFER_DYNAMIC,
-            "uniform_dynamic" => vk::DescriptorType::UNIFORM_BUFFER_DYNAMIC,
-            "push_constant" if !is_array => {
-                pipeline.push_constants = Some(buffers[0].buffer);
-                return Ok(());
-            }
-            "storage_image"
-            | "sampled_image"
-            | "combined_image_sampler"
-            | "uniform_texel_buffer"
-            | "storage_texel_buffer" => return Err(Error::missing("images")),
-            "color" | "depth_stencil" | "resolve" => return Err(Error::missing("drawing")),
-            word => return Err(self.words.unexpected(word, "a buffer type")),
-        };
-        self.words.expect("DESCRIPTOR_SET")?;
-        let set = self.words.integer("a set number")?;
-        self.words.expect("BINDING")?;
-        let number = self.words.integer("a binding number")?;
-        let mut binding = Binding { descriptor_type, buffers };
-        self.ranges(&mut binding)?;
-        pipeline.bindings.insert((set, number), binding);
-        Ok(())
-    }
-
-    /// Each keyword is followed by one number for each buffer.
-    fn ranges(&mut self, binding: &mut Binding) -> Result<()> {
-        if binding.is_dynamic() {
-            self.words.expect("OFFSET")?;
-            for range in &mut binding.buffers {
-                range.dynamic_offset = self.words.integer("an offset for each buffer")?;
-            }
-        }
-        if self.words.accept("DESCRIPTOR_OFFSET") {
-            for range in &mut binding.buffers {
-                range.offset = self.words.integer("an offset for each buffer")?;
-            }
-        }
-        if self.words.accept("DESCRIPTOR_RANGE") {
-            let whole = [Number::Integer(-1), Number::Integer(vk::WHOLE_SIZE.into())];
-            for range in &mut binding.buffers {
-                let size = self.words.number("a range for each buffer")?;
-                range.size = (!whole.contains(&size)).then_some(size.to_f64() as u64);
-            }
         }
         Ok(())
     }

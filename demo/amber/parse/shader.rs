@@ -2,11 +2,18 @@
 
 use std::path::{Component, Path};
 
+use ash::vk::ShaderStageFlags as Stage;
+
 use super::{Parser, SHADER};
 use crate::amber::script::{Code, Located, Shader};
 use crate::amber::{Error, Result};
 use crate::files::{self, MAX_SOURCE_BYTES};
 use crate::source::Language;
+
+const PASSTHROUGH: &str = "#version 450
+layout(location = 0) in vec4 position;
+void main() { gl_Position = position; }
+";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Format {
@@ -18,10 +25,20 @@ enum Format {
 impl Parser<'_> {
     pub(super) fn shader(&mut self) -> Result<()> {
         let line = self.words.line;
-        let stage = self.stage()?;
+        let (kind, stage) = self.stage()?;
         self.declare(SHADER, self.script.shaders.len())?;
         if self.words.accept("OPENCL-C") {
             return Err(Error::missing("OpenCL C"));
+        }
+        if kind == Some(Stage::VERTEX) && self.words.accept("PASSTHROUGH") {
+            let text = Located { line: 1, item: PASSTHROUGH.to_owned() };
+            let code = Code::Text {
+                language: Language::Glsl { stage },
+                path: self.script.path.clone(),
+                text,
+            };
+            self.script.shaders.push(Shader { line, stage: kind, version: None, code });
+            return Ok(());
         }
         let format = self.words.choice(&[
             ("GLSL", Format::Text(Language::Glsl { stage })),
@@ -36,19 +53,28 @@ impl Parser<'_> {
             version = Some(name.parse().map_err(|error| self.words.error(error))?);
         }
         let code = self.code(format)?;
-        self.script.shaders.push(Shader { line, version, code });
+        self.script.shaders.push(Shader { line, stage: kind, version, code });
         Ok(())
     }
 
-    /// Reads a shader type, and gives glslang's name for it.
-    pub(super) fn stage(&mut self) -> Result<&'static str> {
+    /// Reads a shader type, and gives its stage, unless it has several, and glslang's name for it.
+    pub(super) fn stage(&mut self) -> Result<(Option<Stage>, &'static str)> {
+        let optional = |parser: &mut Self, feature, stage, name| {
+            parser.require_feature(feature);
+            Ok((Some(stage), name))
+        };
         match self.words.word("a shader type")? {
-            "compute" | "multi" => Ok("comp"),
-            "vertex"
-            | "fragment"
-            | "geometry"
-            | "tessellation_control"
-            | "tessellation_evaluation" => Err(Error::missing("drawing")),
+            "multi" => Ok((None, "comp")),
+            "compute" => Ok((Some(Stage::COMPUTE), "comp")),
+            "vertex" => Ok((Some(Stage::VERTEX), "vert")),
+            "fragment" => Ok((Some(Stage::FRAGMENT), "frag")),
+            "geometry" => optional(self, "geometryShader", Stage::GEOMETRY, "geom"),
+            "tessellation_control" => {
+                optional(self, "tessellationShader", Stage::TESSELLATION_CONTROL, "tesc")
+            }
+            "tessellation_evaluation" => {
+                optional(self, "tessellationShader", Stage::TESSELLATION_EVALUATION, "tese")
+            }
             "ray_generation" | "any_hit" | "closest_hit" | "miss" | "intersection" | "callable" => {
                 Err(Error::missing("ray tracing"))
             }

@@ -1,67 +1,53 @@
 //! `softlane run`: one dispatch of a compute shader, with data from the command line.
 
-mod inputs;
 mod outputs;
-mod places;
 
-use std::convert::Infallible;
 use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Instant;
 
-use anyhow::{Context, Result, bail};
-use softlane::reflect::{self, EntryPoint};
+use anyhow::{Context, Result};
+use ash::vk;
+use softlane::reflect;
 
-use super::milliseconds;
-use crate::module::{self, Module, assignment, list};
+use super::{milliseconds, size};
+use crate::data::literal::counts;
+use crate::module::{self, Module, assignment};
+use crate::resources::{self, Resources};
 use crate::usage::wrong_call;
-use crate::vulkan::{Buffer, ComputePipeline, Device, Driver, Stage};
+use crate::vulkan::{ComputePipeline, Device, Driver, Program};
 use outputs::Outputs;
-use places::Places;
 
-const AFTER_HELP: &str = "\
-NAME is a buffer's name in the shader, SET.BINDING, or one of its members: `params.scale`, or just
-`scale`. An element of an array of buffers is `NAME[2]`. `softlane inspect` lists them all.
-
-DATA is one of:
-  1,2.5,0xff   every scalar, in the order of declaration; padding is added for you
-  zeros:N      zeros, with N elements in the run-time array (just `zeros` if there is none)
-  @in.npy      a NumPy array, converted to the shader's types
-  @in.txt      numbers in a .txt, .csv, .tsv or .json file
-  @in.bin      any other file, as raw bytes
-
+const EXAMPLES: &str = "\
 Examples:
   softlane run double.comp -b values=1,2,3,4
   softlane run saxpy.spv -g 4096 -p a=2.5 -b x=@x.npy -b y=@y.npy -o y=out.npy --time
-  softlane run sky.comp -g 80,60 -b 0.0=zeros:307200 -o 0.0=sky.png --size 640x480";
+  softlane run sky.comp -g 80,60 -b 0.0=zeros:307200 -o 0.0=sky.png --size 640x480
+  softlane run blur.comp -g 80,60 -i photo=@in.png -i result=zeros:640x480 -o result=out.png";
 
-/// Run a compute shader, and print or save its buffers
+/// Run a compute shader, and print or save its buffers and images
 ///
-/// With neither --print nor --save, every buffer that the shader can write is printed.
+/// With neither --print nor --save, all that the shader can write is printed.
 #[derive(clap::Args)]
-#[command(after_help = AFTER_HELP)]
+#[command(after_help = format!("{}\n\n{EXAMPLES}", resources::HELP))]
 pub struct Args {
     /// SPIR-V, or source: .comp, .glsl, .hlsl (with glslangValidator) or .spvasm (with spirv-as)
     file: PathBuf,
     /// The number of workgroups
     #[arg(short, long, value_name = "X[,Y,Z]", default_value = "1", value_parser = groups)]
     groups: [u32; 3],
-    /// Fill a buffer, or one of its members
-    #[arg(short, long, value_name = "NAME=DATA", value_parser = assignment)]
-    buffer: Vec<(String, String)>,
-    /// Set a push constant, or all of them if there is no name
-    #[arg(short, long, value_name = "[NAME=]DATA", value_parser = push, allow_hyphen_values = true)]
-    push: Vec<(String, String)>,
+    #[command(flatten)]
+    resources: resources::Options,
     #[command(flatten)]
     module: module::Options,
-    /// Print a buffer or a member, in full
+    /// Print a buffer, a member or an image, in full
     #[arg(long, value_name = "NAME")]
     print: Vec<String>,
-    /// Save a buffer or a member as .npy, as .png, or else as raw bytes
+    /// Save a buffer, a member or an image as .npy, as .png, or else as raw bytes
     #[arg(short = 'o', long, value_name = "NAME=FILE", value_parser = assignment)]
     save: Vec<(String, String)>,
-    /// The size of a PNG [default: that of the .npy input, else of the dispatch]
+    /// The size of a buffer's PNG [default: that of the .npy input, else of the dispatch]
     #[arg(long, value_name = "WIDTHxHEIGHT", value_parser = size)]
     size: Option<[u32; 2]>,
     /// Print the times to compile and to run
@@ -83,21 +69,6 @@ fn groups(text: &str) -> Result<[u32; 3], &'static str> {
     }
 }
 
-fn size(text: &str) -> Result<[u32; 2], &'static str> {
-    counts(text).try_into().map_err(|_| "expected a width and a height, such as 640x480")
-}
-
-/// Empty if any is not a count.
-fn counts(text: &str) -> Vec<u32> {
-    let counts = text.split([',', 'x']).map(|count| count.trim().parse());
-    counts.collect::<Result<_, _>>().unwrap_or_default()
-}
-
-fn push(text: &str) -> Result<(String, String), Infallible> {
-    let named = assignment(text).ok().filter(|_| !text.starts_with('@'));
-    Ok(named.unwrap_or_else(|| (String::new(), text.to_owned())))
-}
-
 pub fn main(args: &Args, out: &mut dyn Write) -> Result<ExitCode> {
     let module = Module::load(&args.file, &args.module)?;
     let out = &mut BufWriter::new(out);
@@ -107,35 +78,24 @@ pub fn main(args: &Args, out: &mut dyn Write) -> Result<ExitCode> {
 }
 
 fn run(args: &Args, module: &Module, out: &mut dyn Write) -> Result<()> {
-    let entry = entry_point(args, module)?;
-    let names: Vec<_> = args.buffer.iter().map(|(name, _)| name.as_str()).collect();
-    let (places, bindings) = Places::of_buffers(entry, &names)?;
-    let inputs = inputs::fill(&places, "--buffer", &args.buffer)?;
-    let mut push = inputs::fill(&Places::of_push_constants(entry), "--push", &args.push)?;
-    let missing = [inputs.missing, push.missing].concat();
-    if !missing.is_empty() {
-        return Err(wrong_call!("the shader needs data for:\n  {}", missing.join("\n  ")));
-    }
-    let push = push.buffers.pop().unwrap_or_default().bytes;
+    let selected = module.entry_points(&args.module).map(|(_, entry)| entry);
+    let entry =
+        module::only_entry_point(selected, reflect::Stage::Compute, "--entry", &args.driver)?;
+    let mut resources = Resources::gather(&[entry], &args.resources)?;
     let workgroup = entry.workgroup_size.unwrap_or([1; 3]);
     let invocations = [0, 1].map(|axis| args.groups[axis].saturating_mul(workgroup[axis]));
-    let outputs = Outputs::plan(args, &places, &inputs.buffers, invocations)?;
+    let outputs = Outputs::plan(args, &resources.places, &resources.inputs, invocations)?;
 
     let device = Device::open(&args.driver)?;
     device.check_groups(args.groups).map_err(|error| wrong_call!("--groups: {error}"))?;
-    let buffers = inputs.buffers.into_iter().map(|input| Buffer::new(&device, &input.bytes));
-    let mut buffers = buffers.collect::<Result<Vec<_>>>()?;
-    let stage = Stage {
-        spirv: &module.spirv,
-        entry_point: &entry.name,
-        specialization: &module.specialization,
-        flags: Default::default(),
-        subgroup_size: None,
-    };
+    let mut buffers = resources.create(&device)?;
+    let Resources { bindings, push, .. } = &resources;
+    let stages = &[module.stage(entry, vk::ShaderStageFlags::COMPUTE)];
     let start = Instant::now();
-    let pipeline = ComputePipeline::new(&device, &stage, &bindings, push.len())?;
+    let pipeline =
+        ComputePipeline::new(&device, &Program { stages, bindings, push_bytes: push.len() })?;
     let compile_ms = milliseconds(start.elapsed());
-    let run_ms = milliseconds(pipeline.dispatch(args.groups, &mut buffers, &push)?);
+    let run_ms = milliseconds(pipeline.dispatch(args.groups, &mut buffers, push)?);
 
     outputs.save(&buffers)?;
     if args.json {
@@ -152,19 +112,4 @@ fn run(args: &Args, module: &Module, out: &mut dyn Write) -> Result<()> {
         }
     }
     Ok(())
-}
-
-fn entry_point<'a>(args: &Args, module: &'a Module) -> Result<&'a EntryPoint> {
-    let selected = module.entry_points(&args.module).map(|(_, entry)| entry);
-    let (compute, others): (Vec<_>, Vec<_>) =
-        selected.partition(|e| e.stage == reflect::Stage::Compute);
-    match compute[..] {
-        [entry] => match &entry.refusal {
-            // Another driver may support what Softlane does not.
-            Some(refusal) if args.driver.manifest.is_none() => Err(refusal.clone().into()),
-            _ => Ok(entry),
-        },
-        [] => bail!("`run` needs a compute shader, not {}", list(others.iter().map(|e| e.stage))),
-        _ => Err(wrong_call!("choose with --entry from {}", list(compute.iter().map(|e| &e.name)))),
-    }
 }

@@ -1,23 +1,23 @@
-//! Prints and saves what a dispatch leaves in its buffers.
+//! Prints and saves what a dispatch leaves in its buffers and images.
 
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::Args;
-use super::inputs::Input;
-use super::places::Places;
-use crate::data::picture::Picture;
+use crate::data::picture::{self, Picture};
 use crate::data::print::Value;
 use crate::data::{Shape, npy};
 use crate::files;
+use crate::resources::{Input, Places};
 use crate::usage::wrong_call;
-use crate::vulkan::Buffer;
+use crate::vulkan::{Buffer, ImageInfo};
 
 /// How much of an array is shown when nobody has asked for it by name.
 const PREVIEW_ELEMENTS: usize = 256;
+const PREVIEW_SCALARS: usize = 4096;
 
 /// Planned before the dispatch, so that a wrong flag costs no time.
 pub struct Outputs {
@@ -39,6 +39,7 @@ enum Format {
     Raw,
     Npy { dimensions: Option<Vec<usize>> },
     Png(Picture),
+    ImagePng(ImageInfo),
 }
 
 impl Outputs {
@@ -50,14 +51,23 @@ impl Outputs {
         invocations: [u32; 2],
     ) -> Result<Outputs> {
         let part = |index| Part::new(places, index, inputs);
+        let find = |name| {
+            let index = places.find(name)?;
+            ensure!(
+                has_values(places, index, inputs),
+                "a sampler or a multisampled image has no values to show"
+            );
+            Ok(index)
+        };
         let preview = args.print.is_empty();
         let mut printed = Vec::new();
         for name in &args.print {
-            printed
-                .push(places.find(name).map_err(|error| wrong_call!("--print {name}: {error}"))?);
+            printed.push(find(name).map_err(|error| wrong_call!("--print {name}: {error}"))?);
         }
         if preview && args.save.is_empty() {
-            printed.extend(places.blocks().filter(|&block| places.all[block].writable));
+            let is_shown =
+                |&block: &usize| places.all[block].writable && has_values(places, block, inputs);
+            printed.extend(places.blocks().filter(is_shown));
         }
         let prints =
             printed.into_iter().flat_map(|index| places.members(index)).map(part).collect();
@@ -65,12 +75,14 @@ impl Outputs {
         for (name, path) in &args.save {
             let (path, blame) =
                 (PathBuf::from(path), |error| wrong_call!("--save {name}: {error}"));
-            let part = part(places.find(name).map_err(blame)?);
+            let part = part(find(name).map_err(blame)?);
             files::check_output(&path)?;
-            let dimensions = inputs[part.buffer].dimensions.clone();
-            let format = match files::extension(&path).as_str() {
-                "npy" => Format::Npy { dimensions },
-                "png" => {
+            let Input { dimensions, image, .. } = &inputs[part.buffer];
+            let format = match (files::extension(&path).as_str(), image) {
+                ("npy", Some(_)) => Format::Npy { dimensions: None },
+                ("npy", None) => Format::Npy { dimensions: dimensions.clone() },
+                ("png", Some(image)) => Format::ImagePng(image.clone()),
+                ("png", None) => {
                     let of_input = match dimensions.as_deref() {
                         Some(&[height, width] | &[height, width, _]) => {
                             Some([width as u32, height as u32])
@@ -96,14 +108,24 @@ impl Outputs {
                     files::write(path, &npy::encode(shape, bytes, dimensions.as_deref())?)
                 }
                 Format::Png(picture) => files::write(path, &picture.encode(shape, bytes)?),
+                Format::ImagePng(image) => {
+                    files::write(path, &picture::encode_image(image, bytes)?)
+                }
             }?;
         }
         Ok(())
     }
 
     pub fn print(&self, buffers: &[Buffer], out: &mut dyn Write) -> Result<()> {
-        let limit = if self.preview { PREVIEW_ELEMENTS } else { usize::MAX };
         for part @ Part { label, type_name, .. } in &self.prints {
+            let limit = match &part.shape {
+                _ if !self.preview => usize::MAX,
+                // An element of an image is a whole row.
+                Shape::Array { element, .. } => {
+                    PREVIEW_ELEMENTS.min(PREVIEW_SCALARS / element.scalars().max(1))
+                }
+                _ => PREVIEW_ELEMENTS,
+            };
             let left_out =
                 part.value(buffers).print(&format!("{label}: {type_name}"), limit, out)?;
             if left_out > 0 {
@@ -124,16 +146,29 @@ impl Outputs {
     }
 }
 
+fn has_values(places: &Places, index: usize, inputs: &[Input]) -> bool {
+    let input = &inputs[places.all[index].buffer];
+    !input.bytes.is_empty() && input.image.as_ref().is_none_or(|image| image.samples == 1)
+}
+
 impl Part {
     fn new(places: &Places, index: usize, inputs: &[Input]) -> Part {
         let place = &places.all[index];
+        let label = places.label(index).to_owned();
+        if let Input { image: Some(image), dimensions: Some(dimensions), .. } =
+            &inputs[place.buffer]
+        {
+            let lengths: String = dimensions.iter().map(|length| format!("[{length}]")).collect();
+            let (type_name, shape) =
+                (format!("{}{lengths}", image.format), Shape::of_texels(&image.format, dimensions));
+            return Part { label, type_name, shape, buffer: place.buffer, offset: 0 };
+        }
         let shape =
             place.shape.within(inputs[place.buffer].bytes.len() - place.offset, Shape::size);
         let mut type_name = place.ty.to_string();
         if let Shape::Array { length: Some(length), .. } = shape {
             type_name = type_name.replacen("[]", &format!("[{length}]"), 1);
         }
-        let label = places.label(index).to_owned();
         Part { label, type_name, shape, buffer: place.buffer, offset: place.offset }
     }
 

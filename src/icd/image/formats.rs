@@ -16,6 +16,16 @@ pub const SAMPLE_COUNTS: SampleCountFlags = SampleCountFlags::from_raw(
     SampleCountFlags::TYPE_1.as_raw() | SampleCountFlags::TYPE_4.as_raw(),
 );
 
+/// Samples are stored as slices, so an image that is only loaded and stored can have any number.
+pub const STORAGE_SAMPLE_COUNTS: SampleCountFlags =
+    SampleCountFlags::from_raw(2 * SampleCountFlags::TYPE_64.as_raw() - 1);
+
+/// The sample counts that an image with this usage can have, if its format and type allow several.
+pub fn sample_counts(usage: Usage) -> SampleCountFlags {
+    let transfers = Usage::TRANSFER_SRC | Usage::TRANSFER_DST;
+    if usage & !transfers == Usage::STORAGE { STORAGE_SAMPLE_COUNTS } else { SAMPLE_COUNTS }
+}
+
 const ATTACHMENT: Features = Features::from_raw(
     Features::COLOR_ATTACHMENT.as_raw() | Features::DEPTH_STENCIL_ATTACHMENT.as_raw(),
 );
@@ -163,7 +173,11 @@ fn image_properties(
         max_extent: vk::Extent3D { width, height, depth },
         max_mip_levels: width.ilog2() + 1,
         max_array_layers: if depth == 1 { MAX_LAYERS } else { 1 },
-        sample_counts: if can_multisample { SAMPLE_COUNTS } else { SampleCountFlags::TYPE_1 },
+        sample_counts: if can_multisample {
+            sample_counts(info.usage)
+        } else {
+            SampleCountFlags::TYPE_1
+        },
         max_resource_size: MAX_PLANE_BLOCKS * u64::from(format.decoded().bytes),
     })
 }

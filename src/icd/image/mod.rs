@@ -46,8 +46,8 @@ impl Image {
             return Err(Error::Usage("the image has no texels"));
         }
         check_limit("the number of levels", info.mip_levels.into(), (longest.ilog2() + 1).into())?;
-        if !formats::SAMPLE_COUNTS.contains(info.samples) {
-            return Err(Error::Usage("an image must have 1 or 4 samples"));
+        if !formats::sample_counts(info.usage).contains(info.samples) {
+            return Err(Error::Usage("only a storage image can have other than 1 or 4 samples"));
         }
         let shape = Shape {
             format: format(info.format)?,

@@ -1,21 +1,20 @@
-//! The blocks and members that flags can refer to, with all the names that each answers to.
+//! The blocks, members, images and samplers that flags can refer to, with all the names that each answers to.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
-use anyhow::{Result, bail, ensure};
-use ash::vk;
+use anyhow::{Context, Result, bail, ensure};
 use softlane::reflect::{self, DescriptorType, EntryPoint, Type};
 
 use crate::data::Shape;
 use crate::module::list;
-use crate::vulkan::{Binding, Bindings, BufferRange};
 
 /// The longest array of descriptors that can be filled from a command line.
 const MAX_DESCRIPTORS: u32 = 1024;
 
-/// A block, or one of its members.
+/// A variable, which is called a block whatever its type, or one of a block's members.
+#[derive(Clone)]
 pub struct Place<'a> {
-    /// An index into the buffers. Variables that share a binding share it.
+    /// An index into the inputs, of which each descriptor has one. Variables may share it.
     pub buffer: usize,
     pub offset: usize,
     pub ty: &'a Type,
@@ -23,6 +22,9 @@ pub struct Place<'a> {
     /// The index of its block, which for a block is its own.
     pub block: usize,
     pub writable: bool,
+    pub stage: reflect::Stage,
+    /// `None` for push constants.
+    pub descriptor_type: Option<DescriptorType>,
     /// What it is, for messages.
     pub description: String,
     /// The most readable first.
@@ -34,20 +36,28 @@ pub struct Place<'a> {
 pub struct Places<'a> {
     pub all: Vec<Place<'a>>,
     pub buffer_count: usize,
+    /// By set and binding number, the type of the descriptors and the input of each.
+    pub bindings: BTreeMap<(u32, u32), (DescriptorType, Vec<usize>)>,
     by_name: HashMap<String, Vec<usize>>,
 }
 
 impl<'a> Places<'a> {
     /// `given` are the names on the command line, which decide the length of an unsized array of
     /// descriptors.
-    pub fn of_buffers(entry: &'a EntryPoint, given: &[&str]) -> Result<(Places<'a>, Bindings)> {
-        let (mut places, mut bindings) = (Places::default(), Bindings::new());
-        for variable in &entry.bindings {
+    pub fn of_descriptors(entries: &[&'a EntryPoint], given: &[&str]) -> Result<Places<'a>> {
+        let (mut places, mut bindings) = (Places::default(), BTreeMap::new());
+        let variables =
+            entries.iter().flat_map(|entry| entry.bindings.iter().map(|v| (v, entry.stage)));
+        let mut variables: Vec<_> = variables.collect();
+        variables.sort_by_key(|(variable, _)| (variable.set, variable.binding));
+        for (variable, stage) in variables {
             let reflect::Binding { set, binding, descriptor_type: kind, .. } = *variable;
             let description = format!("{kind} at set {set}, binding {binding}");
-            let is_buffer =
-                matches!(kind, DescriptorType::StorageBuffer | DescriptorType::UniformBuffer);
-            ensure!(is_buffer, "`run` binds only buffers, and the shader has a {description}");
+            let is_refused = matches!(
+                kind,
+                DescriptorType::InputAttachment | DescriptorType::AccelerationStructure
+            );
+            ensure!(!is_refused, "the command cannot bind the {description}");
             let names = variable_names(variable);
             let count =
                 variable.count.unwrap_or_else(|| highest_index(&names, given).saturating_add(1));
@@ -56,16 +66,12 @@ impl<'a> Places<'a> {
                 "{}: more than {MAX_DESCRIPTORS} descriptors",
                 names[0]
             );
-            let descriptor_type = vk::DescriptorType::from_raw(kind.as_raw());
-            let shared = bindings
-                .entry((set, binding))
-                .or_insert(Binding { descriptor_type, buffers: vec![] });
+            let (shared_kind, buffers) = bindings.entry((set, binding)).or_insert((kind, vec![]));
+            *shared_kind = merge(*shared_kind, kind)
+                .with_context(|| format!("the {description} is also declared as {shared_kind}"))?;
             for index in 0..count as usize {
-                if index == shared.buffers.len() {
-                    shared.buffers.push(BufferRange {
-                        buffer: places.buffer_count,
-                        ..BufferRange::default()
-                    });
+                if index == buffers.len() {
+                    buffers.push(places.buffer_count);
                     places.buffer_count += 1;
                 }
                 let mut indexed: Vec<_> =
@@ -73,44 +79,54 @@ impl<'a> Places<'a> {
                 if variable.count == Some(1) {
                     indexed.clone_from(&names);
                 }
-                let buffer = shared.buffers[index].buffer;
-                places.add_block(buffer, &variable.ty, indexed, &description, variable.writable);
+                places.add_block(Place {
+                    writable: variable.writable,
+                    descriptor_type: Some(kind),
+                    ..places.block(buffers[index], &variable.ty, stage, indexed, &description)
+                });
             }
         }
-        Ok((places, bindings))
+        Ok(Places { bindings, ..places })
     }
 
     /// The whole block also answers to the empty name.
-    pub fn of_push_constants(entry: &'a EntryPoint) -> Places<'a> {
+    pub fn of_push_constants(entries: &[&'a EntryPoint]) -> Places<'a> {
         let mut places = Places::default();
-        if let Some(block) = &entry.push_constants {
+        for entry in entries {
+            let Some(block) = &entry.push_constants else { continue };
             let names = block.name.iter().cloned().chain([String::new()]).collect();
-            places.add_block(0, &block.ty, names, "push constant", false);
+            places.add_block(places.block(0, &block.ty, entry.stage, names, "push constant"));
             places.buffer_count = 1;
         }
         places
     }
 
-    fn add_block(
-        &mut self,
+    /// Describes the block that is added next.
+    fn block(
+        &self,
         buffer: usize,
         ty: &'a Type,
+        stage: reflect::Stage,
         names: Vec<String>,
         what: &str,
-        writable: bool,
-    ) {
-        let block = self.all.len();
-        let place = |offset, ty, names| Place {
+    ) -> Place<'a> {
+        Place {
             buffer,
-            offset,
+            offset: 0,
             ty,
             shape: Shape::of(ty),
-            block,
-            writable,
+            block: self.all.len(),
+            writable: false,
+            stage,
+            descriptor_type: None,
             description: what.to_owned(),
             names,
-        };
-        self.add(place(0, ty, names.clone()));
+        }
+    }
+
+    fn add_block(&mut self, block: Place<'a>) {
+        self.add(block.clone());
+        let Place { ty, ref names, .. } = block;
         let Type::Struct { name: block_name, members, .. } = ty else { return };
         for (index, member) in members.iter().enumerate() {
             let own = member.name.clone().unwrap_or_else(|| format!("_{index}"));
@@ -120,7 +136,8 @@ impl<'a> Places<'a> {
             let stands_alone = block_name.as_ref() == names.first() || names[0].is_empty();
             let position = if stands_alone { 0 } else { member_names.len() };
             member_names.insert(position, own);
-            self.add(place(member.offset as usize, &member.ty, member_names));
+            let (offset, ty, shape) = (member.offset as usize, &member.ty, Shape::of(&member.ty));
+            self.add(Place { offset, ty, shape, names: member_names, ..block.clone() });
         }
     }
 
@@ -182,6 +199,13 @@ impl<'a> Places<'a> {
         let mut names = place.names.iter();
         names.find(|name| self.candidates(name) == [index]).unwrap_or(&place.names[0])
     }
+}
+
+/// The type of descriptor that serves two variables of one binding.
+fn merge(a: DescriptorType, b: DescriptorType) -> Option<DescriptorType> {
+    use DescriptorType::{CombinedImageSampler, SampledImage, Sampler};
+    let is_part = |kind| matches!(kind, CombinedImageSampler | SampledImage | Sampler);
+    if a == b { Some(a) } else { (is_part(a) && is_part(b)).then_some(CombinedImageSampler) }
 }
 
 fn variable_names(variable: &reflect::Binding) -> Vec<String> {
