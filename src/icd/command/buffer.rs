@@ -42,7 +42,7 @@ impl Object for CommandBuffer {
 
 enum State {
     Initial,
-    Recording(Recorder),
+    Recording(Box<Recorder>),
     /// A command could not be recorded. `vkEndCommandBuffer` is the first that can say so.
     Failed(Error),
     Executable(Arc<Recording>),
@@ -154,7 +154,7 @@ pub fn begin(
     buffer: Ref<CommandBuffer>,
     _: Unused<*const vk::CommandBufferBeginInfo>,
 ) -> Result<()> {
-    buffer.restart(State::Recording(Recorder::default()));
+    buffer.restart(State::Recording(Box::default()));
     Ok(())
 }
 
