@@ -17,11 +17,12 @@ impl Format {
         let always = Features::TRANSFER_SRC
             | Features::TRANSFER_DST
             | Features::HOST_IMAGE_TRANSFER_EXT
-            | Features::SAMPLED_IMAGE
-            | Features::BLIT_SRC;
+            | Features::SAMPLED_IMAGE;
         always
             | those_that_hold([
-                (self.codec().is_none(), Features::BLIT_DST),
+                // The CTS expects other results of blits between scaled formats and the rest.
+                (!self.is_scaled(), Features::BLIT_SRC),
+                (!self.is_scaled() && self.codec().is_none(), Features::BLIT_DST),
                 (!self.is_integer(), Features::SAMPLED_IMAGE_FILTER_LINEAR),
                 (!self.is_integer(), Features::SAMPLED_IMAGE_FILTER_MINMAX),
                 (has_depth, Features::SAMPLED_IMAGE_DEPTH_COMPARISON),
@@ -74,8 +75,9 @@ fn those_that_hold<const N: usize>(rules: [(bool, Features); N]) -> Features {
 mod tests {
     use super::*;
 
-    const COLUMNS: [(&str, Features, Features); 9] = [
+    const COLUMNS: [(&str, Features, Features); 10] = [
         ("Filter", Features::SAMPLED_IMAGE_FILTER_LINEAR, Features::empty()),
+        ("Blit from", Features::BLIT_SRC, Features::empty()),
         ("Blit to", Features::BLIT_DST, Features::empty()),
         ("Storage", Features::STORAGE_IMAGE, Features::empty()),
         ("Atomic", Features::STORAGE_IMAGE_ATOMIC, Features::empty()),
