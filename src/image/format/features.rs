@@ -9,20 +9,21 @@ impl Format {
     pub fn image_features(&self, tiling: vk::ImageTiling) -> Features {
         let is_color = matches!(self.class, Class::Color | Class::SharedExponent(_));
         // A linear image is one plane, which the host may write at any time.
-        if tiling != vk::ImageTiling::OPTIMAL && !(tiling == vk::ImageTiling::LINEAR && is_color) {
+        let has_tiling =
+            tiling == vk::ImageTiling::OPTIMAL || tiling == vk::ImageTiling::LINEAR && is_color;
+        if !has_tiling || self.is_scaled() {
             return Features::empty();
         }
         let has_depth = self.aspects().contains(vk::ImageAspectFlags::DEPTH);
-        let is_attachment = self.is_whole_words() && !self.is_scaled();
+        let is_attachment = self.is_whole_words();
         let always = Features::TRANSFER_SRC
             | Features::TRANSFER_DST
             | Features::HOST_IMAGE_TRANSFER_EXT
-            | Features::SAMPLED_IMAGE;
+            | Features::SAMPLED_IMAGE
+            | Features::BLIT_SRC;
         always
             | those_that_hold([
-                // The CTS expects other results of blits between scaled formats and the rest.
-                (!self.is_scaled(), Features::BLIT_SRC),
-                (!self.is_scaled() && self.codec().is_none(), Features::BLIT_DST),
+                (self.codec().is_none(), Features::BLIT_DST),
                 (!self.is_integer(), Features::SAMPLED_IMAGE_FILTER_LINEAR),
                 (!self.is_integer(), Features::SAMPLED_IMAGE_FILTER_MINMAX),
                 (has_depth, Features::SAMPLED_IMAGE_DEPTH_COMPARISON),
@@ -49,6 +50,7 @@ impl Format {
         self.class == Class::Color && self.bytes.is_power_of_two()
     }
 
+    /// These are for vertex attributes only.
     fn is_scaled(&self) -> bool {
         matches!(self.numeric, Numeric::Uscaled | Numeric::Sscaled)
     }
@@ -76,8 +78,8 @@ mod tests {
     use super::*;
 
     const COLUMNS: [(&str, Features, Features); 10] = [
+        ("Image", Features::SAMPLED_IMAGE, Features::empty()),
         ("Filter", Features::SAMPLED_IMAGE_FILTER_LINEAR, Features::empty()),
-        ("Blit from", Features::BLIT_SRC, Features::empty()),
         ("Blit to", Features::BLIT_DST, Features::empty()),
         ("Storage", Features::STORAGE_IMAGE, Features::empty()),
         ("Atomic", Features::STORAGE_IMAGE_ATOMIC, Features::empty()),
