@@ -39,7 +39,7 @@ use smallvec::SmallVec;
 
 pub use address::Address;
 pub use builder::{Builder, Pointer, Variable};
-pub use expr::{Expr, Operand};
+pub use expr::Expr;
 pub use op::*;
 pub use regions::Regions;
 pub use verify::verify;

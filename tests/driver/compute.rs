@@ -152,9 +152,9 @@ fn a_buffer_of_almost_4_gib_is_reached_to_its_last_word() {
         let first_words = [vk::BufferCopy::default().size(4 * 65)];
         unsafe { gpu.cmd_copy_buffer(commands, data.handle, results.handle, &first_words) };
     });
-    let gathered = (0..32).map(|id| id * 5 & 31).map(|at| if at < 24 { at + 25 } else { 24 });
+    let gathered = (0..32).map(|id| id * 5 % 32).map(|at| if at < 24 { at + 25 } else { 24 });
     // 23 is the inverse of 7, modulo 32.
-    let scattered = (0..32).map(|at| (at * 23 & 31) + 100);
+    let scattered = (0..32).map(|at| at * 23 % 32 + 100);
     assert_eq!(results.read(), gathered.chain(scattered).chain([WORDS]).collect::<Vec<_>>());
 }
 

@@ -119,7 +119,7 @@ fn run(kernel: &Kernel, threads: usize, launch: &Launch, buffers: &Buffers) -> B
     unsafe {
         (0..threads)
             .for_each(|thread| scratch.part(thread).write_bytes(0xA5, scratch.part_bytes()));
-        dispatch(&pool, &scratch, kernel, &context, [0; 3]);
+        dispatch(&pool, &scratch, kernel, &context, [0; 3]).unwrap();
     }
     results
 }
