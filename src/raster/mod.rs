@@ -15,6 +15,8 @@ mod renderer;
 mod runner;
 mod state;
 mod target;
+#[cfg(test)]
+mod tests;
 mod tile;
 mod topology;
 

@@ -47,6 +47,12 @@ impl Workspace {
     pub fn take_failure(&mut self) -> Option<CompileError> {
         self.failure.take()
     }
+
+    /// What the last round left in the bins.
+    #[cfg(test)]
+    pub(super) fn bin_bytes(&self) -> usize {
+        self.binners.iter().map(|binner| lock(binner).bins.bytes()).sum()
+    }
 }
 
 /// One pass. Draws are only noted, and run at a flush or when many have gathered.

@@ -1,0 +1,219 @@
+//! Draws through the whole rasteriser, and compares with what the specification asks for.
+
+mod coverage;
+mod fragments;
+mod reference;
+mod rounds;
+
+use std::num::NonZeroUsize;
+use std::sync::{Arc, LazyLock};
+
+use ash::vk;
+use smallvec::smallvec;
+
+use super::records::{address_of, address_of_mut};
+use super::*;
+use crate::exec::{Cpu, FloatState, Pool, Scratch};
+use crate::ir::resources::{Layout, Resources, Span};
+use crate::spirv_parse::Specialization;
+use crate::spirv_parse::test_modules::compile_glsl;
+
+/// Neither a multiple of a tile nor of a stamp.
+const SIZE: [u32; 2] = [150, 107];
+const WHOLE: vk::Rect2D = vk::Rect2D {
+    offset: vk::Offset2D { x: 0, y: 0 },
+    extent: vk::Extent2D { width: SIZE[0], height: SIZE[1] },
+};
+const ADD: Blend =
+    Blend { source: vk::BlendFactor::ONE, destination: vk::BlendFactor::ONE, op: vk::BlendOp::ADD };
+
+/// A position in clip coordinates, and four numbers for the fragment shader.
+type Vertex = [[f32; 4]; 2];
+
+fn glsl(file_name: &str, body: &str) -> Vec<u8> {
+    let header = "#version 460
+        #extension GL_KHR_shader_subgroup_ballot : enable
+        #extension GL_EXT_demote_to_helper_invocation : enable\n";
+    compile_glsl(file_name, &["--target-env", "vulkan1.1"], &format!("{header}{body}"))
+}
+
+/// Triangles into four floats and a float depth, with no test and no blending.
+fn fixed_state() -> FixedState {
+    let format = vk::Format::R32G32B32A32_SFLOAT;
+    let attribute = |at| Attribute { location: at, binding: 0, format, offset: 16 * at, divisor: None };
+    let mut fixed = FixedState {
+        attributes: vec![attribute(0), attribute(1)],
+        topology: vk::PrimitiveTopology::TRIANGLE_LIST,
+        depth_format: vk::Format::D32_SFLOAT,
+        has_stencil: true,
+        depth_stencil: Some(DepthStencil::default()),
+        ..FixedState::default()
+    };
+    fixed.colors[0] = Some(ColorOutput { format, write_mask: vk::ColorComponentFlags::RGBA, blend: None });
+    fixed
+}
+
+/// The same, but each fragment is added to what is there.
+fn adding_state(samples: u32) -> FixedState {
+    let mut fixed = fixed_state();
+    fixed.colors[0].as_mut().unwrap().blend = Some([ADD; 2]);
+    fixed.multisample.samples = samples;
+    fixed
+}
+
+/// `main` is the body of a fragment shader that has `value`, `flat_value` and `color`.
+fn pipeline(fixed: &FixedState, subgroup_size: u32, main: &str) -> Arc<Pipeline> {
+    static VERTEX: LazyLock<Vec<u8>> = LazyLock::new(|| {
+        glsl(
+            "test.vert",
+            "layout(location = 0) in vec4 position;
+             layout(location = 1) in vec4 given;
+             layout(location = 0) out vec4 value;
+             layout(location = 1) out vec4 flat_value;
+             void main() { gl_Position = position; gl_PointSize = given.x; value = flat_value = given; }",
+        )
+    });
+    let fragment = glsl(
+        "test.frag",
+        &format!(
+            "layout(location = 0) in vec4 value;
+             layout(location = 1) flat in vec4 flat_value;
+             layout(location = 0) out vec4 color;
+             layout(binding = 0) buffer Counter {{ uint counter; }};
+             void main() {{ {main} }}"
+        ),
+    );
+    let ty = vk::DescriptorType::STORAGE_BUFFER;
+    let binding = crate::ir::resources::Binding { number: 0, ty, count: 1, offset: 0 };
+    let specialization = &Specialization::new();
+    let shader = |spirv| Shader { spirv, entry_point: "main", specialization };
+    let description = Description {
+        vertex: shader(&VERTEX),
+        fragment: Some(shader(&fragment)),
+        layout: &Layout { sets: vec![vec![binding]] },
+        subgroup_size,
+        cpu: Cpu::Native,
+        fixed,
+    };
+    Arc::new(Pipeline::compile(&description).unwrap())
+}
+
+/// One draw in a pass of its own, which clears colour and stencil to 0 and depth to 1.
+struct Scene {
+    pipeline: Arc<Pipeline>,
+    state: DrawState,
+    vertices: Vec<Vertex>,
+    indices: Option<Vec<u32>>,
+    area: vk::Rect2D,
+    threads: usize,
+}
+
+/// By sample, row and column. What the pass did not write is NaN.
+struct Picture {
+    color: Vec<[f32; 4]>,
+    depth: Vec<f32>,
+    stencil: Vec<u8>,
+    /// What the shader left in its buffer.
+    counter: u32,
+    statistics: Statistics,
+}
+
+impl Scene {
+    fn new(pipeline: &Arc<Pipeline>, vertices: Vec<Vertex>) -> Self {
+        let viewport = Viewport { origin: [0.0; 2], size: SIZE.map(|side| side as f32), depths: [0.0, 1.0] };
+        let state = DrawState {
+            topology: pipeline.fixed.topology,
+            viewports: smallvec![viewport],
+            scissors: smallvec![WHOLE],
+            line_width: 1.0,
+            ..DrawState::default()
+        };
+        Self { pipeline: pipeline.clone(), state, vertices, indices: None, area: WHOLE, threads: 1 }
+    }
+
+    fn render(&self) -> Picture {
+        self.render_in(&mut Workspace::default())
+    }
+
+    fn render_in(&self, workspace: &mut Workspace) -> Picture {
+        let samples = self.pipeline.fixed.multisample.samples;
+        let count = (SIZE[0] * SIZE[1] * samples) as usize;
+        let (mut color, mut depth) = (vec![[f32::NAN; 4]; count], vec![f32::NAN; count]);
+        let (mut stencil, mut counter) = (vec![0u8; count], [0u32]);
+        let attachment = |format, address, bytes: u32, clear: f32| {
+            let row_pitch = u64::from(SIZE[0] * bytes);
+            let sample_pitch = row_pitch * u64::from(SIZE[1]);
+            let surface = Surface { format, address, row_pitch, sample_pitch, layer_pitch: 0, samples };
+            Some(Attachment { surface, clear: Some([clear.to_bits(); 4]), is_discarded: false, resolve: None })
+        };
+        let mut target = Target {
+            area: self.area,
+            layers: 1,
+            depth: attachment(vk::Format::D32_SFLOAT, address_of_mut(&mut depth), 4, 1.0),
+            stencil: attachment(vk::Format::S8_UINT, address_of_mut(&mut stencil), 1, 0.0),
+            ..Target::default()
+        };
+        target.colors[0] = attachment(vk::Format::R32G32B32A32_SFLOAT, address_of_mut(&mut color), 16, 0.0);
+
+        let set = [Span { base: address_of_mut(&mut counter), size: 4 }];
+        let mut resources = Resources::default();
+        resources.sets[0] = span_of(&set);
+        let buffer = VertexBuffer { bytes: span_of(&self.vertices), stride: size_of::<Vertex>() as u32 };
+        let state = DrawState { vertex_buffers: smallvec![buffer], ..self.state.clone() };
+        let indices = self.indices.as_deref();
+        let draw = Draw {
+            indices: indices.map(|all| Indices { bytes: span_of(all), index_bytes: 4, vertex_offset: 0 }),
+            count: indices.map_or(self.vertices.len(), <[_]>::len) as u32,
+            instance_count: 1,
+            ..Draw::default()
+        };
+
+        let _float_state = FloatState::enter();
+        let pool = Pool::shared(NonZeroUsize::new(self.threads).unwrap());
+        let scratch = Scratch::new(&pool, self.pipeline.scratch_bytes()).unwrap();
+        // SAFETY: all the memory above outlives the pass, and is this test's own.
+        let mut renderer = unsafe { Renderer::begin(&pool, &scratch, workspace, &target) };
+        renderer.count_fragments(true);
+        renderer.draw(&self.pipeline, &state, &resources, &draw);
+        let statistics = renderer.end();
+        Picture { color, depth, stencil, counter: counter[0], statistics }
+    }
+}
+
+impl Picture {
+    fn bits(&self) -> [&[u8]; 3] {
+        [bytemuck::cast_slice(&self.color), bytemuck::cast_slice(&self.depth), &self.stencil]
+    }
+}
+
+fn span_of<T>(items: &[T]) -> Span {
+    Span { base: address_of(items), size: size_of_val(items) as u32 }
+}
+
+/// The column, row and sample at a place in a [`Picture`].
+fn locate(index: usize) -> [u32; 3] {
+    let index = index as u32;
+    [index % SIZE[0], index / SIZE[0] % SIZE[1], index / (SIZE[0] * SIZE[1])]
+}
+
+/// A vertex that lands on these framebuffer coordinates.
+fn vertex_at([x, y]: [f32; 2], depth: f32, w: f32, value: [f32; 4]) -> Vertex {
+    let normalized = |at: f32, axis: usize| (2.0 * at / SIZE[axis] as f32 - 1.0) * w;
+    [[normalized(x, 0), normalized(y, 1), depth * w, w], value]
+}
+
+/// Triangles up to `reach` pixels across, on a grid of eighths of a pixel so that many edges pass
+/// through samples. The last value is the number of the triangle, from 1.
+fn random_triangles(random: &mut fastrand::Rng, count: u32, reach: i32) -> Vec<Vertex> {
+    let mut vertices = Vec::new();
+    for number in 1..=count {
+        let centre = SIZE.map(|side| random.i32(0..8 * side as i32));
+        for _ in 0..3 {
+            let step = [1, 4][random.usize(..2)];
+            let at = centre.map(|at| ((at + random.i32(-4 * reach..=4 * reach)) / step * step) as f32 / 8.0);
+            let value = [random.f32(), random.f32(), random.f32(), number as f32];
+            vertices.push(vertex_at(at, random.f32(), 0.5 + 2.0 * random.f32(), value));
+        }
+    }
+    vertices
+}
