@@ -22,7 +22,11 @@ pub fn merge<'b>(
     let takes_logic = !matches!(format.numeric, Numeric::Sfloat | Numeric::Ufloat | Numeric::Srgb);
     let mut words = match (logic_op, output.blend) {
         (None, Some(blends)) if !format.is_integer() => {
-            texel::pack(format, Operands::new(format, sources, old).blend(blends))
+            let operands = Operands::new(format, sources, old);
+            match format.numeric {
+                Numeric::Unorm => operands.blend_in_steps(format, blends, old),
+                _ => texel::pack(format, operands.blend(blends)),
+            }
         }
         _ => texel::pack(format, sources[0]),
     };
@@ -49,6 +53,16 @@ fn logic<'b>(op: LogicOp, source: Expr<'b>, old: Expr<'b>) -> Expr<'b> {
     let cases = [source & old, source & !old, !source & old, !source & !old];
     let chosen = (0..4).filter(|case| op.as_raw() & 1 << case != 0).map(|case| cases[case]);
     chosen.fold(source.like(0), |result, case| result | case)
+}
+
+/// Whether the factors add up to at most 1, in the usual ways.
+fn is_convex(blend: Blend) -> bool {
+    matches!(
+        (blend.source, blend.destination),
+        (BlendFactor::SRC_ALPHA, BlendFactor::ONE_MINUS_SRC_ALPHA)
+            | (BlendFactor::ZERO, _)
+            | (_, BlendFactor::ZERO)
+    )
 }
 
 struct Operands<'b> {
@@ -80,23 +94,50 @@ impl<'b> Operands<'b> {
     fn blend(&self, blends: [Blend; 2]) -> Color<'b> {
         array::from_fn(|index| {
             let blend = blends[usize::from(index == ALPHA)];
-            let (source, destination) = (self.sources[0][index], self.destination[index]);
-            let terms = [(source, blend.source), (destination, blend.destination)];
-            let signs = match blend.op {
-                BlendOp::MIN => return source.min(destination),
-                BlendOp::MAX => return source.max(destination),
-                BlendOp::SUBTRACT => [false, true],
-                BlendOp::REVERSE_SUBTRACT => [true, false],
-                _ => [false, false],
-            };
-            let terms = terms.into_iter().zip(signs).filter(|((_, f), _)| *f != BlendFactor::ZERO);
-            let sum = terms.fold(None, |sum, ((value, factor), is_negative)| {
-                let value = if is_negative { -value } else { value };
-                let factor = self.factor(factor, index);
-                Some(sum.map_or(value * factor, |sum| value.mul_add(factor, sum)))
-            });
-            sum.unwrap_or(source.like(0.0))
+            self.component(blend, index, 1.0, self.destination[index])
         })
+    }
+
+    /// Blends unsigned normalised channels in units of their last bit, which spares scaling the
+    /// destination down and up again, and most clamps.
+    fn blend_in_steps(&self, format: &Format, blends: [Blend; 2], old: &[Expr<'b>]) -> Words<'b> {
+        let mut words: Words = old.iter().map(|word| word.like(0)).collect();
+        for (index, channel) in format.channels.iter().enumerate() {
+            let Some(channel) = *channel else { continue };
+            let (blend, most) = (blends[usize::from(index == ALPHA)], (1u32 << channel.bits) - 1);
+            let stored = texel::field(old, channel, false).signed_to_float(Type::F32);
+            let steps = self.component(blend, index, most.into(), stored);
+            let steps = match blend.op {
+                BlendOp::ADD if !is_convex(blend) => steps.min(most),
+                BlendOp::SUBTRACT | BlendOp::REVERSE_SUBTRACT => steps.max(0.0),
+                _ => steps,
+            };
+            let word = &mut words[channel.offset as usize / 32];
+            *word = *word | ((steps + maths::ROUNDER).bits() & most) << (channel.offset % 32);
+        }
+        words
+    }
+
+    /// One component of the result times `scale`. `destination` is scaled already.
+    fn component(&self, blend: Blend, index: usize, scale: f64, destination: Expr<'b>) -> Expr<'b> {
+        let source = self.sources[0][index];
+        let [source_sign, destination_sign] = match blend.op {
+            BlendOp::MIN => return (source * scale).min(destination),
+            BlendOp::MAX => return (source * scale).max(destination),
+            BlendOp::SUBTRACT => [1.0, -1.0],
+            BlendOp::REVERSE_SUBTRACT => [-1.0, 1.0],
+            _ => [1.0, 1.0],
+        };
+        let terms = [
+            (source, blend.source, source_sign * scale),
+            (destination, blend.destination, destination_sign),
+        ];
+        let terms = terms.into_iter().filter(|&(_, factor, _)| factor != BlendFactor::ZERO);
+        let sum = terms.fold(None, |sum, (value, factor, scale)| {
+            let factor = self.factor(factor, index) * scale;
+            Some(sum.map_or(value * factor, |sum| value.mul_add(factor, sum)))
+        });
+        sum.unwrap_or(source.like(0.0))
     }
 
     fn factor(&self, factor: BlendFactor, index: usize) -> Expr<'b> {

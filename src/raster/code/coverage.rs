@@ -11,6 +11,7 @@ use crate::ir::{Builder, Expr, Pointer, Type};
 use crate::raster::records::{PIXEL, Primitive, SAMPLE_LOCATIONS, SUBPIXEL_BITS, TILE_SIDE};
 
 const EDGE_LIMIT: i32 = 1 << 30;
+const MAX_UNTESTED_STAMPS: u32 = 2;
 
 /// One sample of each pixel.
 #[derive(Clone, Copy)]
@@ -130,10 +131,11 @@ impl<'b> Outline<'b> {
         let (lane_pixel, zero) = (lane_pixel(b), b.u32(0));
         let in_lanes: Vec<_> = self.edges.iter().map(|edge| edge.change(lane_pixel)).collect();
         let columns = (b.u32(2) << (last[0].udiv(width))) - (b.u32(1) << first[0].udiv(width));
-        // With a lane for each stamp of a row, one test finds those that are worth a look.
-        let tests_rows = b.subgroup_size() * width >= TILE_SIDE;
+        // With a lane for each stamp of a row, one test finds those that are worth a look. Narrow
+        // vectors take several.
+        let reach = b.subgroup_size() * width;
         let column = (b.lane() * width) & (TILE_SIDE - 1);
-        let peak = |edge: &Edge<'b>| edge.peak(self.stamp_size) + edge.steps[0] * column;
+        let peak = |edge: &Edge<'b>| edge.steps[0] * column + edge.peak(self.stamp_size);
         let peaks: Vec<_> = self.edges.iter().map(peak).collect();
         let within = |axis: usize, start: Expr<'b>| {
             (lane_pixel[axis] + (start - first[axis])) | ((last[axis] - start) - lane_pixel[axis])
@@ -142,11 +144,18 @@ impl<'b> Outline<'b> {
         let row = b.variable(first[1] & !(height - 1));
         b.repeat(|tile_done| {
             let y = row.get();
-            let in_row =
-                self.edges.iter().zip(&peaks).map(|(edge, &peak)| peak + edge.steps[1] * y);
-            let touched = b.ballot(in_row.fold(zero, |signs, value| signs | value).sge(0));
-            let touched = touched.resize_unsigned(Type::I32);
-            let left = b.variable(if tests_rows { columns & touched } else { columns });
+            let touched_from = |x: u32| {
+                let edges = self.edges.iter().zip(&peaks);
+                let values = edges.map(|(edge, &peak)| peak + edge.change([b.u32(x), y]));
+                let touched = b.ballot(values.fold(zero, |signs, value| signs | value).sge(0));
+                touched.resize_unsigned(Type::I32) << (x / width)
+            };
+            let left = b.variable(columns);
+            // Most stamps of a narrow primitive's row are touched.
+            b.when(columns.count_ones().ugt(MAX_UNTESTED_STAMPS), || {
+                let parts = (0..TILE_SIDE).step_by(reach as usize).map(touched_from);
+                left.set(columns & parts.fold(zero, |all, part| all | part));
+            });
             let within_rows = within(1, y);
             b.repeat(|row_done| {
                 let stamps = left.get();

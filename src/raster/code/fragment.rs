@@ -159,6 +159,7 @@ impl<'b> Kernel<'b> {
             samples,
             stamp,
             is_helper: b.variable(b.bool(false)),
+            pixel_w: Default::default(),
             requests: self.requests,
         };
         Work { fragments: Rc::new(fragments), planes, live, done }
@@ -203,6 +204,7 @@ impl<'b> Kernel<'b> {
 
     fn shade(&self, source: Source<'b>, work: &Work<'b>) -> Result<Outputs<'b>, Error> {
         let b = self.b;
+        work.fragments.find_w();
         work.fragments.is_helper.set(!work.any_live());
         // Quads with no coverage may run along, unless they would be seen or could prolong a loop.
         let runs = match self.traits.has_loops || source.observes_subgroups() {

@@ -1,7 +1,7 @@
 //! What a fragment shader is given: interpolated varyings and built-ins.
 
 use std::array;
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 
 use rspirv::spirv::BuiltIn;
 
@@ -40,6 +40,8 @@ pub struct Fragments<'b> {
     pub samples: Vec<Sample<'b>>,
     pub stamp: Stamp<'b>,
     pub is_helper: Variable<'b>,
+    /// See [`Self::find_w`].
+    pub pixel_w: OnceCell<Expr<'b>>,
     pub requests: &'b Requests,
 }
 
@@ -122,9 +124,32 @@ impl<'b> Fragments<'b> {
         let offset = self.offset(interpolation.position);
         let factors = match interpolation.is_linear {
             true => load_array(&field!(self.primitive, Primitive, w), Type::F32),
-            false => [1.0 / self.interpolant(INVERSE_W, offset); 2],
+            false => [self.w(interpolation.position, offset); 2],
         };
         array::from_fn(|at| self.interpolant(WEIGHTS[at], offset) * factors[at])
+    }
+
+    /// The clip coordinate w.
+    fn w(&self, position: Position<'b>, offset: Offset<'b>) -> Expr<'b> {
+        let known = self.pixel_w.get().filter(|_| matches!(position, Position::Pixel));
+        known.copied().unwrap_or_else(|| 1.0 / self.interpolant(INVERSE_W, offset))
+    }
+
+    /// Finds w where the fragments are shaded. A primitive that faces the screen has one w, and is
+    /// spared a division for each pixel, with the same result.
+    pub fn find_w(&self) {
+        let b = self.stamp.origin[0].builder();
+        let gradients = self.gradients();
+        let w = b.variable(1.0 / gradients[INVERSE_W]);
+        b.when(gradients[4 + INVERSE_W].ne(0.0) | gradients[8 + INVERSE_W].ne(0.0), || {
+            w.set(self.w(Position::Pixel, self.offset(Position::Pixel)));
+        });
+        _ = self.pixel_w.set(w.get());
+    }
+
+    /// The numbers of a `Gradients`.
+    fn gradients(&self) -> [Expr<'b>; 12] {
+        load_array(&field!(self.primitive, Primitive, gradients), Type::F32)
     }
 
     fn offset(&self, position: Position<'b>) -> Offset<'b> {
@@ -153,8 +178,7 @@ impl<'b> Fragments<'b> {
     }
 
     fn interpolant(&self, index: usize, offset: Offset<'b>) -> Expr<'b> {
-        let gradients: [_; 12] =
-            load_array(&field!(self.primitive, Primitive, gradients), Type::F32);
+        let gradients = self.gradients();
         let corner: [_; 2] = load_array(&field!(self.primitive, Primitive, corners), Type::I32);
         let [x, y] = [0, 1]
             .map(|axis| self.pixel(axis, offset[axis], self.tile_origin(axis) - corner[axis]));

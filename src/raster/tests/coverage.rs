@@ -12,7 +12,8 @@ fn random_mesh(random: &mut fastrand::Rng, rim: f32) -> (Vec<Vertex>, Vec<u32>) 
         let node = [index % (cells[0] + 1), index / (cells[0] + 1)];
         let at = [0, 1].map(|axis| {
             let side = SIZE[axis] as f32;
-            let moved = (node[axis] as f32 + 0.3 * (random.f32() - 0.5)) * side / cells[axis] as f32;
+            let moved =
+                (node[axis] as f32 + 0.3 * (random.f32() - 0.5)) * side / cells[axis] as f32;
             match node[axis] {
                 0 => -rim,
                 last if last == cells[axis] => side + rim,
@@ -37,12 +38,18 @@ fn random_mesh(random: &mut fastrand::Rng, rim: f32) -> (Vec<Vertex>, Vec<u32>) 
 fn meshes_cover_each_sample_exactly_once() {
     let mut random = fastrand::Rng::with_seed(1);
     for (samples, subgroup_size) in [(1, 16), (4, 16), (1, 4), (1, 8), (4, 32), (1, 64)] {
-        let pipeline = pipeline(&adding_state(samples), subgroup_size, "color = vec4(gl_SubgroupSize);");
+        let pipeline =
+            pipeline(&adding_state(samples), subgroup_size, "color = vec4(gl_SubgroupSize);");
         for rim in [0.0, 0.0, 0.0, 0.7, 5e3, 1e5, 1e9] {
             let (vertices, indices) = random_mesh(&mut random, rim);
-            let picture = Scene { indices: Some(indices), ..Scene::new(&pipeline, vertices) }.render();
+            let picture =
+                Scene { indices: Some(indices), ..Scene::new(&pipeline, vertices) }.render();
             let wrong = picture.color.iter().position(|color| color[0] != subgroup_size as f32);
-            assert_eq!(wrong.map(locate), None, "{samples} samples, {subgroup_size} lanes, rim {rim}");
+            assert_eq!(
+                wrong.map(locate),
+                None,
+                "{samples} samples, {subgroup_size} lanes, rim {rim}"
+            );
             assert_eq!(picture.statistics.samples_passed, picture.color.len() as u64);
         }
     }
@@ -54,9 +61,11 @@ fn triangles_agree_with_the_scalar_rasteriser() {
     for samples in [1, 4] {
         let mut fixed = adding_state(samples);
         fixed.multisample.shades_samples = true;
-        let pipeline = pipeline(&fixed, 16, "color = vec4(value.xy, gl_FragCoord.z, flat_value.w);");
+        let pipeline =
+            pipeline(&fixed, 16, "color = vec4(value.xy, gl_FragCoord.z, flat_value.w);");
         for (reach, cull_mode) in [(12, vk::CullModeFlags::NONE), (200, vk::CullModeFlags::BACK)] {
-            let mut scene = Scene::new(&pipeline, random_triangles(&mut random, 60 / samples, reach));
+            let mut scene =
+                Scene::new(&pipeline, random_triangles(&mut random, 60 / samples, reach));
             scene.state.cull_mode = cull_mode;
             let picture = scene.render();
             assert!(picture.statistics.samples_passed > 100);
@@ -77,13 +86,18 @@ fn triangles_agree_with_the_scalar_rasteriser() {
 #[test]
 fn a_floor_that_reaches_behind_the_eye_keeps_its_perspective() {
     // The point (x, 1, distance) has clip coordinates (x, 1, distance - 1, distance).
-    let corner = |x: f32, distance: f32| [[x, 1.0, distance - 1.0, distance], [x, distance, 0.0, 0.0]];
+    let corner =
+        |x: f32, distance: f32| [[x, 1.0, distance - 1.0, distance], [x, distance, 0.0, 0.0]];
     let floor = vec![corner(-300.0, -20.0), corner(300.0, -20.0), corner(0.0, 200.0)];
     let picture = Scene::new(&pipeline(&adding_state(1), 16, "color = value;"), floor).render();
     for (index, color) in picture.color.iter().enumerate() {
-        let [x, y] = [0, 1].map(|axis| (2 * locate(index)[axis] + 1) as f32 / SIZE[axis] as f32 - 1.0);
+        let [x, y] =
+            [0, 1].map(|axis| (2 * locate(index)[axis] + 1) as f32 / SIZE[axis] as f32 - 1.0);
         if y > 0.05 {
-            assert!((color[0] * y - x).abs() < 0.01 && (color[1] * y - 1.0).abs() < 0.01, "{x} {y}");
+            assert!(
+                (color[0] * y - x).abs() < 0.01 && (color[1] * y - 1.0).abs() < 0.01,
+                "{x} {y}"
+            );
         } else if y < 0.0 {
             assert_eq!(*color, [0.0; 4]);
         }
@@ -93,21 +107,40 @@ fn a_floor_that_reaches_behind_the_eye_keeps_its_perspective() {
 #[test]
 fn points_and_lines_are_rectangles() {
     let draw = |topology, vertices, width, main| {
-        let mut scene = Scene::new(&pipeline(&FixedState { topology, ..adding_state(1) }, 16, main), vertices);
+        let mut scene =
+            Scene::new(&pipeline(&FixedState { topology, ..adding_state(1) }, 16, main), vertices);
         scene.state.line_width = width;
         let colors = scene.render().color.into_iter().enumerate();
         let drawn = colors.filter(|(_, color)| color[3] != 0.0);
-        drawn.map(|(index, color)| (locate(index), color.map(|x| (x * 16.0).round()))).collect::<Vec<_>>()
+        drawn
+            .map(|(index, color)| (locate(index), color.map(|x| (x * 16.0).round())))
+            .collect::<Vec<_>>()
     };
     let point = vec![vertex_at([64.0, 10.0], 0.5, 2.0, [2.0; 4])];
-    let square = draw(vk::PrimitiveTopology::POINT_LIST, point, 1.0, "color = vec4(gl_PointCoord, 0, 1);");
+    let square =
+        draw(vk::PrimitiveTopology::POINT_LIST, point, 1.0, "color = vec4(gl_PointCoord, 0, 1);");
     let texel = |x, y, s, t| ([x, y, 0], [s, t, 0.0, 16.0]);
-    let expected = [texel(63, 9, 4.0, 4.0), texel(64, 9, 12.0, 4.0), texel(63, 10, 4.0, 12.0), texel(64, 10, 12.0, 12.0)];
+    let expected = [
+        texel(63, 9, 4.0, 4.0),
+        texel(64, 9, 12.0, 4.0),
+        texel(63, 10, 4.0, 12.0),
+        texel(64, 10, 12.0, 12.0),
+    ];
     assert_eq!(square, expected);
 
     let end = |y, t| vertex_at([20.0, y], 0.5, 1.0, [t, 0.0, 0.0, 1.0]);
-    let line = draw(vk::PrimitiveTopology::LINE_LIST, vec![end(65.0, 0.0), end(63.0, 1.0)], 2.0, "color = value;");
-    let expected = [texel(19, 63, 12.0, 0.0), texel(20, 63, 12.0, 0.0), texel(19, 64, 4.0, 0.0), texel(20, 64, 4.0, 0.0)];
+    let line = draw(
+        vk::PrimitiveTopology::LINE_LIST,
+        vec![end(65.0, 0.0), end(63.0, 1.0)],
+        2.0,
+        "color = value;",
+    );
+    let expected = [
+        texel(19, 63, 12.0, 0.0),
+        texel(20, 63, 12.0, 0.0),
+        texel(19, 64, 4.0, 0.0),
+        texel(20, 64, 4.0, 0.0),
+    ];
     assert_eq!(line, expected);
 }
 
@@ -115,7 +148,10 @@ fn points_and_lines_are_rectangles() {
 fn wild_coordinates_and_indices_stay_inside_the_render_area() {
     use vk::{PolygonMode as Mode, PrimitiveTopology as Kind};
     let mut random = fastrand::Rng::with_seed(3);
-    let area = vk::Rect2D { offset: vk::Offset2D { x: 3, y: 61 }, extent: vk::Extent2D { width: 66, height: 6 } };
+    let area = vk::Rect2D {
+        offset: vk::Offset2D { x: 3, y: 61 },
+        extent: vk::Extent2D { width: 66, height: 6 },
+    };
     let special = [f32::NAN, f32::INFINITY, f32::MAX, 1e20, 1e-40, 0.0, 1.0, 0.3];
     for (topology, polygon_mode, skips_depth_clip) in [
         (Kind::POINT_LIST, Mode::FILL, false),
@@ -127,7 +163,8 @@ fn wild_coordinates_and_indices_stay_inside_the_render_area() {
         let fixed = FixedState { topology, polygon_mode, skips_depth_clip, ..adding_state(1) };
         let mut number = || special[random.usize(..special.len())] * [1.0, -1.0][random.usize(..2)];
         let vertices = (0..3000).map(|_| [[(); 4].map(|()| number()), [number(); 4]]).collect();
-        let mut scene = Scene { area, ..Scene::new(&pipeline(&fixed, 16, "color = vec4(1);"), vertices) };
+        let mut scene =
+            Scene { area, ..Scene::new(&pipeline(&fixed, 16, "color = vec4(1);"), vertices) };
         let index = |at| if at % 50 == 7 { random.u32(..) } else { at };
         scene.indices = Some((0..3000).map(index).collect());
         scene.state.line_width = f32::INFINITY;

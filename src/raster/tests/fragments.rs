@@ -14,7 +14,8 @@ fn helpers_serve_derivatives_but_never_store() {
     let picture = Scene::new(&pipeline(&adding_state(1), 16, main), vertices.clone()).render();
     let mut counter = 0;
     for (index, color) in picture.color.iter().enumerate() {
-        let (count, [x, y, _]) = (reference::fragments(&vertices, 1, index).count() as u32, locate(index));
+        let (count, [x, y, _]) =
+            (reference::fragments(&vertices, 1, index).count() as u32, locate(index));
         counter += count + 0x10000 * count * (x & 1);
         let kept = (count * (x & y & 1)) as f32;
         assert_eq!(*color, [3.0 * kept, kept, 0.0, kept], "{x} {y}");
@@ -23,11 +24,18 @@ fn helpers_serve_derivatives_but_never_store() {
 }
 
 fn passes<T: PartialOrd>(op: vk::CompareOp, new: T, old: T) -> bool {
-    [false, new < old, new == old, new <= old, new > old, new != old, new >= old, true][op.as_raw() as usize]
+    [false, new < old, new == old, new <= old, new > old, new != old, new >= old, true]
+        [op.as_raw() as usize]
 }
 
 fn operate(op: vk::StencilOp, old: u8, reference: u8) -> u8 {
-    let stepped = [old.saturating_add(1), old.saturating_sub(1), !old, old.wrapping_add(1), old.wrapping_sub(1)];
+    let stepped = [
+        old.saturating_add(1),
+        old.saturating_sub(1),
+        !old,
+        old.wrapping_add(1),
+        old.wrapping_sub(1),
+    ];
     [&[old, 0, reference][..], &stepped].concat()[op.as_raw() as usize]
 }
 
@@ -37,16 +45,23 @@ fn expected(scene: &Scene, index: usize) -> (f32, u8, f32) {
     for fragment in reference::fragments(&scene.vertices, 1, index) {
         let (face, number) = (usize::from(fragment.is_clockwise), fragment.value[3].round() as f32);
         let (ops, values) = (tests.stencil_ops[face], scene.state.stencil_values[face]);
-        let [compared, written, reference] = [values.compare_mask, values.write_mask, values.reference].map(|x| x as u8);
+        let [compared, written, reference] =
+            [values.compare_mask, values.write_mask, values.reference].map(|x| x as u8);
         let depth = number % 5.0 / 4.0;
-        let passes_stencil = !tests.tests_stencil || passes(ops.compare, reference & compared, pixel.1 & compared);
+        let passes_stencil =
+            !tests.tests_stencil || passes(ops.compare, reference & compared, pixel.1 & compared);
         let passes_depth = !tests.tests_depth || passes(tests.depth_compare, depth, pixel.0);
-        let op = [ops.fail, [ops.depth_fail, ops.pass][usize::from(passes_depth)]][usize::from(passes_stencil)];
+        let op = [ops.fail, [ops.depth_fail, ops.pass][usize::from(passes_depth)]]
+            [usize::from(passes_stencil)];
         if tests.tests_stencil {
             pixel.1 = pixel.1 & !written | operate(op, pixel.1, reference) & written;
         }
         if passes_stencil && passes_depth {
-            pixel = (if tests.tests_depth && tests.writes_depth { depth } else { pixel.0 }, pixel.1, number);
+            pixel = (
+                if tests.tests_depth && tests.writes_depth { depth } else { pixel.0 },
+                pixel.1,
+                number,
+            );
         }
     }
     pixel
@@ -67,7 +82,12 @@ fn fixed_and_dynamic_tests_follow_the_specification() {
             depth_compare: compare(1),
             tests_bounds: false,
             tests_stencil: round % 5 != 0,
-            stencil_ops: [3, 5].map(|step| StencilOps { fail: op(), pass: op(), depth_fail: op(), compare: compare(step) }),
+            stencil_ops: [3, 5].map(|step| StencilOps {
+                fail: op(),
+                pass: op(),
+                depth_fail: op(),
+                compare: compare(step),
+            }),
         };
         scene.state.depth_stencil = tests;
         scene.state.stencil_values = [(); 2].map(|()| StencilValues {
@@ -80,7 +100,8 @@ fn fixed_and_dynamic_tests_follow_the_specification() {
             let pixel = (picture.depth[index], picture.stencil[index], picture.color[index][3]);
             assert_eq!(pixel, expected(&scene, index), "{tests:?}");
         }
-        scene.pipeline = pipeline(&FixedState { depth_stencil: Some(tests), ..fixed_state() }, 16, main);
+        scene.pipeline =
+            pipeline(&FixedState { depth_stencil: Some(tests), ..fixed_state() }, 16, main);
         assert!(scene.render().bits() == picture.bits(), "{tests:?}");
     }
 }

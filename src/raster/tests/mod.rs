@@ -40,7 +40,8 @@ fn glsl(file_name: &str, body: &str) -> Vec<u8> {
 /// Triangles into four floats and a float depth, with no test and no blending.
 fn fixed_state() -> FixedState {
     let format = vk::Format::R32G32B32A32_SFLOAT;
-    let attribute = |at| Attribute { location: at, binding: 0, format, offset: 16 * at, divisor: None };
+    let attribute =
+        |at| Attribute { location: at, binding: 0, format, offset: 16 * at, divisor: None };
     let mut fixed = FixedState {
         attributes: vec![attribute(0), attribute(1)],
         topology: vk::PrimitiveTopology::TRIANGLE_LIST,
@@ -49,7 +50,8 @@ fn fixed_state() -> FixedState {
         depth_stencil: Some(DepthStencil::default()),
         ..FixedState::default()
     };
-    fixed.colors[0] = Some(ColorOutput { format, write_mask: vk::ColorComponentFlags::RGBA, blend: None });
+    fixed.colors[0] =
+        Some(ColorOutput { format, write_mask: vk::ColorComponentFlags::RGBA, blend: None });
     fixed
 }
 
@@ -120,7 +122,8 @@ struct Picture {
 
 impl Scene {
     fn new(pipeline: &Arc<Pipeline>, vertices: Vec<Vertex>) -> Self {
-        let viewport = Viewport { origin: [0.0; 2], size: SIZE.map(|side| side as f32), depths: [0.0, 1.0] };
+        let viewport =
+            Viewport { origin: [0.0; 2], size: SIZE.map(|side| side as f32), depths: [0.0, 1.0] };
         let state = DrawState {
             topology: pipeline.fixed.topology,
             viewports: smallvec![viewport],
@@ -143,8 +146,14 @@ impl Scene {
         let attachment = |format, address, bytes: u32, clear: f32| {
             let row_pitch = u64::from(SIZE[0] * bytes);
             let sample_pitch = row_pitch * u64::from(SIZE[1]);
-            let surface = Surface { format, address, row_pitch, sample_pitch, layer_pitch: 0, samples };
-            Some(Attachment { surface, clear: Some([clear.to_bits(); 4]), is_discarded: false, resolve: None })
+            let surface =
+                Surface { format, address, row_pitch, sample_pitch, layer_pitch: 0, samples };
+            Some(Attachment {
+                surface,
+                clear: Some([clear.to_bits(); 4]),
+                is_discarded: false,
+                resolve: None,
+            })
         };
         let mut target = Target {
             area: self.area,
@@ -153,16 +162,22 @@ impl Scene {
             stencil: attachment(vk::Format::S8_UINT, address_of_mut(&mut stencil), 1, 0.0),
             ..Target::default()
         };
-        target.colors[0] = attachment(vk::Format::R32G32B32A32_SFLOAT, address_of_mut(&mut color), 16, 0.0);
+        target.colors[0] =
+            attachment(vk::Format::R32G32B32A32_SFLOAT, address_of_mut(&mut color), 16, 0.0);
 
         let set = [Span { base: address_of_mut(&mut counter), size: 4 }];
         let mut resources = Resources::default();
         resources.sets[0] = span_of(&set);
-        let buffer = VertexBuffer { bytes: span_of(&self.vertices), stride: size_of::<Vertex>() as u32 };
+        let buffer =
+            VertexBuffer { bytes: span_of(&self.vertices), stride: size_of::<Vertex>() as u32 };
         let state = DrawState { vertex_buffers: smallvec![buffer], ..self.state.clone() };
         let indices = self.indices.as_deref();
         let draw = Draw {
-            indices: indices.map(|all| Indices { bytes: span_of(all), index_bytes: 4, vertex_offset: 0 }),
+            indices: indices.map(|all| Indices {
+                bytes: span_of(all),
+                index_bytes: 4,
+                vertex_offset: 0,
+            }),
             count: indices.map_or(self.vertices.len(), <[_]>::len) as u32,
             instance_count: 1,
             ..Draw::default()
@@ -210,7 +225,8 @@ fn random_triangles(random: &mut fastrand::Rng, count: u32, reach: i32) -> Vec<V
         let centre = SIZE.map(|side| random.i32(0..8 * side as i32));
         for _ in 0..3 {
             let step = [1, 4][random.usize(..2)];
-            let at = centre.map(|at| ((at + random.i32(-4 * reach..=4 * reach)) / step * step) as f32 / 8.0);
+            let at = centre
+                .map(|at| ((at + random.i32(-4 * reach..=4 * reach)) / step * step) as f32 / 8.0);
             let value = [random.f32(), random.f32(), random.f32(), number as f32];
             vertices.push(vertex_at(at, random.f32(), 0.5 + 2.0 * random.f32(), value));
         }

@@ -2,7 +2,8 @@
 
 use super::{SIZE, Vertex, locate};
 
-const FOUR_SAMPLES: [[f64; 2]; 4] = [[0.375, 0.125], [0.875, 0.375], [0.125, 0.625], [0.625, 0.875]];
+const FOUR_SAMPLES: [[f64; 2]; 4] =
+    [[0.375, 0.125], [0.875, 0.375], [0.125, 0.625], [0.625, 0.875]];
 
 pub struct Fragment {
     pub depth: f64,
@@ -12,7 +13,11 @@ pub struct Fragment {
 }
 
 /// The fragments, in order, at a place in a picture. No triangle may need clipping.
-pub fn fragments(vertices: &[Vertex], samples: u32, index: usize) -> impl Iterator<Item = Fragment> {
+pub fn fragments(
+    vertices: &[Vertex],
+    samples: u32,
+    index: usize,
+) -> impl Iterator<Item = Fragment> {
     let [x, y, sample] = locate(index);
     let within = if samples == 1 { [0.5; 2] } else { FOUR_SAMPLES[sample as usize] };
     let point = [f64::from(x) + within[0], f64::from(y) + within[1]];
@@ -41,7 +46,9 @@ fn fragment(triangle: &[Vertex; 3], point: [f64; 2]) -> Option<Fragment> {
         return None;
     }
     let over_w = [0, 1, 2].map(|at| side(at, point) / area / f64::from(triangle[at][0][3]));
-    let sum = |of: &dyn Fn(&Vertex) -> f32| (0..3).map(|at| over_w[at] * f64::from(of(&triangle[at]))).sum::<f64>();
+    let sum = |of: &dyn Fn(&Vertex) -> f32| {
+        (0..3).map(|at| over_w[at] * f64::from(of(&triangle[at]))).sum::<f64>()
+    };
     Some(Fragment {
         depth: sum(&|vertex| vertex[0][2]),
         value: [0, 1, 2, 3].map(|at| sum(&|vertex| vertex[1][at]) / sum(&|_| 1.0)),

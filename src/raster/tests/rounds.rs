@@ -27,7 +27,11 @@ fn a_huge_draw_takes_bounded_memory_and_gives_the_same_bits_on_any_threads() {
 #[test]
 fn restarted_strips_equal_the_list_of_their_triangles() {
     let mut random = fastrand::Rng::with_seed(7);
-    let pipeline = pipeline(&adding_state(1), 16, "color = vec4(flat_value.xy, gl_FrontFacing, gl_PrimitiveID);");
+    let pipeline = pipeline(
+        &adding_state(1),
+        16,
+        "color = vec4(flat_value.xy, gl_FrontFacing, gl_PrimitiveID);",
+    );
     let (mut strips, mut list) = (Vec::new(), Vec::new());
     for _ in 0..60 {
         let length = [random.u32(0..5), random.u32(0..1500)][usize::from(random.u8(..8) == 0)];
@@ -41,11 +45,15 @@ fn restarted_strips_equal_the_list_of_their_triangles() {
     scene.indices = Some(list);
     let expected = scene.render();
     scene.indices = Some(strips);
-    (scene.state.topology, scene.state.restarts_primitives) = (vk::PrimitiveTopology::TRIANGLE_STRIP, true);
+    (scene.state.topology, scene.state.restarts_primitives) =
+        (vk::PrimitiveTopology::TRIANGLE_STRIP, true);
     let picture = scene.render();
     assert!(picture.bits() == expected.bits());
 
     let Statistics { input_primitives, vertex_invocations, .. } = expected.statistics;
     assert!(input_primitives > 2048 && picture.statistics.input_primitives == input_primitives);
-    assert!(vertex_invocations <= 12 * input_primitives.div_ceil(1024), "each is shaded once a run");
+    assert!(
+        vertex_invocations <= 12 * input_primitives.div_ceil(1024),
+        "each is shaded once a run"
+    );
 }

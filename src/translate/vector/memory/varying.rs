@@ -5,6 +5,8 @@ use super::{Emitter, Site};
 use crate::ir::{Binary, Space, Unary, Value};
 use crate::llvm_wrap as llvm;
 
+const PAIR_BYTES: u32 = 8;
+
 /// A value that a loop over lanes can read.
 #[derive(Clone, Copy)]
 pub(super) enum PerLane<'m> {
@@ -40,20 +42,79 @@ impl<'m> Emitter<'m> {
             site.members.iter().map(|m| this.gather(site, offsets, m.1)).collect()
         };
         let is_linear = site.terms.iter().all(|term| self.shapes.offsets(term.0).is_some());
+        let is_pair = site.extent() == PAIR_BYTES && site.bytes >= 4;
+        if is_pair && !is_linear && site.address.space != Space::Private {
+            let inside = self.lanes_that_fit(site, offsets, PAIR_BYTES);
+            let pairs = |this: &mut Self| this.load_pairs(site, offsets).into();
+            let words = self.usually(self.in_all_lanes(inside), pairs, |this| {
+                this.gather_pairs(site, offsets).into()
+            });
+            let member = |&(_, distance): &(Value, u32)| match site.bytes {
+                4 => words[distance as usize / 4],
+                _ => self.join_words([words[0], words[1]]),
+            };
+            let ty = self.element_type(site).vector(self.lanes);
+            return site.members.iter().map(member).map(|bits| self.b.bitcast(bits, ty)).collect();
+        }
         if site.bytes != 4 || site.members.len() < 2 || is_linear {
             return gather(self);
         }
         // One load for each lane's row beats a gather for each member.
         let inside = self.lanes_that_fit(site, offsets, ROW_BYTES);
         let rows = |this: &mut Self| {
-            let (b, start) = (this.b, this.b.offset(this.base(site), site.start));
-            let offsets = this.spill(offsets, 0);
-            let pointer = |lane: u64| {
-                b.offset(start, b.resize(this.in_lane(offsets, b.u64(lane)), 64, false))
-            };
-            this.load_rows(site, &(0..this.lanes.into()).map(pointer).collect::<Vec<_>>())
+            let pointers = this.pointers_at(site, offsets);
+            this.load_rows(site, &pointers)
         };
         self.usually(self.in_all_lanes(inside), rows, gather)
+    }
+
+    /// The place of each lane. The offsets go through memory, and the volatile loads keep them
+    /// there: that costs less than taking a vector apart.
+    fn pointers_at(&mut self, site: &Site<'m>, offsets: llvm::Value<'m>) -> Vec<llvm::Value<'m>> {
+        let (b, element) = (self.b, offsets.ty().element());
+        let start = b.offset(self.base(site), site.start);
+        let array = self.temporary(offsets.ty(), usize::MAX - 1);
+        b.store(offsets, array);
+        let pointer = |lane| {
+            let offset = b.load_with(element, self.lane_of(array, element, b.u64(lane)), true);
+            b.offset(start, b.resize(offset, 64, false))
+        };
+        (0..self.lanes.into()).map(pointer).collect()
+    }
+
+    /// One load of two words for each lane, which beats two gathers.
+    fn load_pairs(&mut self, site: &Site<'m>, offsets: llvm::Value<'m>) -> [llvm::Value<'m>; 2] {
+        let (b, lanes, pointers) = (self.b, self.lanes, self.pointers_at(site, offsets));
+        // Lanes 0 and 1 of every four go into one vector, and lanes 2 and 3 into another, so that
+        // sorting out the words crosses no 128-bit boundary.
+        let [near, far] = [0, 2].map(|first: usize| {
+            let double = b.module.float_type(64);
+            let join = |four: &[llvm::Value<'m>]| {
+                let insert =
+                    |pair, at: usize| b.insert(pair, b.load(double, four[first + at]), at as u32);
+                (0..2).fold(double.vector(2).zero(), insert)
+            };
+            let pairs = b.concat(&pointers.chunks(4).map(join).collect::<Vec<_>>());
+            b.bitcast(pairs, b.module.float_type(32).vector(lanes))
+        });
+        [0, 1].map(|word| {
+            let source = |lane: u32| (lane & 2) / 2 * lanes + (lane & !3) + (lane & 1) * 2 + word;
+            b.bitcast(b.shuffle(near, far, (0..lanes).map(source)), offsets.ty())
+        })
+    }
+
+    /// The same words, with zeros for a member that is outside.
+    fn gather_pairs(&mut self, site: &Site<'m>, offsets: llvm::Value<'m>) -> [llvm::Value<'m>; 2] {
+        let (b, start) = (self.b, self.b.offset(self.base(site), site.start));
+        [0, 4].map(|at: u32| {
+            let inside = self.lanes_that_fit(site, offsets, (at + 4).max(site.bytes));
+            self.gather_words(b.offset(start, b.u64(at.into())), offsets, inside)
+        })
+    }
+
+    fn join_words(&self, words: [llvm::Value<'m>; 2]) -> llvm::Value<'m> {
+        let [low, high] = words.map(|word| self.b.resize(word, 64, false));
+        self.b.or(low, self.b.shl(high, high.like(32)))
     }
 
     /// The sum of the terms that vary, in 32 bits. If it overflows, it is past the end of any span.
@@ -118,17 +179,9 @@ impl<'m> Emitter<'m> {
         let pointer = b.offset(self.base(site), start);
         let bits = match site.bytes {
             4 => self.gather_words(pointer, offsets, inside),
-            8 => {
-                let half = |at| {
-                    b.resize(
-                        self.gather_words(b.offset(pointer, b.u64(at)), offsets, inside),
-                        64,
-                        false,
-                    )
-                };
-                let (low, high) = (half(0), half(4));
-                b.or(low, b.shl(high, high.like(32)))
-            }
+            8 => self.join_words(
+                [0, 4].map(|at| self.gather_words(b.offset(pointer, b.u64(at)), offsets, inside)),
+            ),
             // The aligned word around a narrow scalar is always readable.
             _ => {
                 let skew = b.and(b.cast(llvm::Opcode::LLVMPtrToInt, pointer, start.ty()), b.u64(3));
