@@ -70,7 +70,7 @@ impl Cache<'_> {
     #[inline(always)]
     fn place_of(&mut self, vertex: u32) -> u16 {
         let size = self.table.len();
-        let mut slot = (u64::from(vertex.wrapping_mul(HASH_FACTOR)) * size as u64 >> 32) as usize;
+        let mut slot = ((u64::from(vertex.wrapping_mul(HASH_FACTOR)) * size as u64) >> 32) as usize;
         loop {
             match self.table[slot] {
                 VACANT => break,

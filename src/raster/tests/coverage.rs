@@ -167,6 +167,9 @@ fn wild_coordinates_and_indices_stay_inside_the_render_area() {
             Scene { area, ..Scene::new(&pipeline(&fixed, 16, "color = vec4(1);"), vertices) };
         let index = |at| if at % 50 == 7 { random.u32(..) } else { at };
         scene.indices = Some((0..3000).map(index).collect());
+        // One sound triangle, whose first vertex is also the centre of the fan.
+        let sound = [[5.0, 62.0], [60.0, 62.0], [5.0, 90.0]];
+        scene.vertices[..3].copy_from_slice(&sound.map(|at| vertex_at(at, 0.5, 1.0, [1.0; 4])));
         scene.state.line_width = f32::INFINITY;
         let picture = scene.render();
         assert!(picture.statistics.samples_passed > 0, "{topology:?}");

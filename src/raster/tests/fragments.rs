@@ -23,6 +23,17 @@ fn helpers_serve_derivatives_but_never_store() {
     assert_eq!(picture.counter, counter);
 }
 
+#[test]
+fn naming_the_sample_id_shades_each_sample() {
+    let whole =
+        [[0.0, 0.0], [400.0, 0.0], [0.0, 400.0]].map(|at| vertex_at(at, 0.5, 1.0, [0.0; 4]));
+    for (statement, runs) in [("", 1), ("gl_SampleID;", 4)] {
+        let pipeline =
+            pipeline(&adding_state(4), 16, &format!("{statement} atomicAdd(counter, 1);"));
+        assert_eq!(Scene::new(&pipeline, whole.into()).render().counter, runs * SIZE[0] * SIZE[1]);
+    }
+}
+
 fn passes<T: PartialOrd>(op: vk::CompareOp, new: T, old: T) -> bool {
     [false, new < old, new == old, new <= old, new > old, new != old, new >= old, true]
         [op.as_raw() as usize]

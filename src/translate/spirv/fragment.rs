@@ -1,6 +1,6 @@
 //! The instructions that only a fragment shader has: derivatives, discards and interpolation.
 
-use rspirv::spirv::{BuiltIn, GlslStd450Op, Op};
+use rspirv::spirv::{BuiltIn, Decoration, GlslStd450Op, Op};
 use smallvec::smallvec;
 
 use super::numbers::map;
@@ -10,13 +10,26 @@ use super::stage_variables::Cell;
 use super::values::Scalars;
 use super::{Result, Translator};
 use crate::ir::{Expr, Type, Variable};
-use crate::spirv_parse::{Instruction, invalid};
+use crate::spirv_parse::{EntryPoint, Instruction, invalid};
 
 impl<'b> Translator<'b> {
     /// Whether the invocation is a helper. `what` is what a shader of another stage is refused.
     fn helper(&self, what: &str) -> Result<Variable<'b>> {
         let helper = self.graphics.as_ref().and_then(|graphics| graphics.stage.helper());
         helper.ok_or_else(|| invalid!("only a fragment shader {what}"))
+    }
+
+    /// Listing one of these built-ins turns on sample shading, even if no instruction reads it.
+    pub(super) fn note_sample_inputs(&self, entry: &EntryPoint) {
+        let Some(graphics) = &self.graphics else { return };
+        for global in self.module.globals_of(entry) {
+            let number = self.module.binary.decoration(global.id, Decoration::BuiltIn);
+            if let Some(name @ (BuiltIn::SampleId | BuiltIn::SamplePosition)) =
+                number.and_then(BuiltIn::from_u32)
+            {
+                graphics.stage.input(Word::BuiltIn(name, 0), Interpolation::default());
+            }
+        }
     }
 
     pub(super) fn derivative(&mut self, inst: &Instruction) -> Result<()> {

@@ -17,6 +17,7 @@ impl<'b> Translator<'b> {
     /// Declares the variables outside functions that the entry point uses.
     pub(super) fn declare_globals(&mut self, entry: &EntryPoint) -> Result<()> {
         let globals = self.module.globals_used_by(entry);
+        self.note_sample_inputs(entry);
         // Blocks alias one another at the start of workgroup memory, and the rest follows them.
         let blocks = globals.iter().filter(|global| self.is_workgroup_block(global));
         let blocks_end = blocks.map(|global| self.module.explicit_size(global.ty, None)).max();

@@ -21,7 +21,7 @@ pub struct IllTyped(Op);
 ///
 /// Matrices go by column, and half floats are `I16`. `Modf` and `Frexp` are like their `Struct`
 /// forms: the caller stores the second half. `contract` allows products and sums to be fused.
-/// The `InterpolateAt` instructions, which take pointers, are refused.
+/// The `InterpolateAt` instructions, which take pointers, are not for this function.
 pub fn translate<'b>(
     op: Op,
     operands: &[Vec<Expr<'b>>],
