@@ -26,7 +26,14 @@ demo:
 	$(CARGO_BUILD)
 	"$(SOFTLANE)" run examples/gyroid.comp --groups 80,90 --buffer pixels=zeros:921600 \
 		--save pixels="$(TARGET)/demo.png" --time
-	@echo "The picture is in $(TARGET)/demo.png"
+	"$(SOFTLANE)" run examples/scene/stone.comp --groups 16,16 --image stone=zeros:256x256 \
+		--save stone="$(TARGET)/stone.png"
+	"$(SOFTLANE)" draw examples/scene/scene.vert examples/scene/scene.frag \
+		--mesh examples/scene/column.obj --instances 4096 --cull back \
+		--texture stone=@"$(TARGET)/stone.png" --sampler mipmap \
+		--push eye=3,14,18 --push sun=-0.8,0.55,0.1 --push aspect=2 \
+		--size 720x360 --samples 4 --clear 0.76,0.69,0.62 --output "$(TARGET)/scene.png" --time
+	@echo "The pictures are in $(TARGET)/demo.png and $(TARGET)/scene.png"
 
 test: test-packages
 	cargo test --locked

@@ -17,11 +17,12 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use commands::{compile, exec, inspect, manifest, run, test};
+use commands::{compile, draw, exec, inspect, manifest, run, test};
 
 const AFTER_HELP: &str = "\
 Examples:
   softlane run double.comp --buffer values=1,2,3,4
+  softlane draw plasma.frag -o plasma.png
   softlane inspect blur.spv
   softlane compile blur.spv --emit asm
   softlane test tests/shaders
@@ -40,6 +41,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Args),
+    Draw(Box<draw::Args>),
     Inspect(inspect::Args),
     Compile(compile::Args),
     Test(test::Args),
@@ -54,6 +56,7 @@ fn main() -> ExitCode {
     let out = &mut io::stdout();
     let result = match Cli::parse().command {
         Command::Run(args) => run::main(&args, out),
+        Command::Draw(args) => draw::main(&args, out),
         Command::Inspect(args) => inspect::main(&args, out),
         Command::Compile(args) => compile::main(&args, out),
         Command::Test(args) => test::main(&args, out),

@@ -1,7 +1,7 @@
 //! Loads a shader file as SPIR-V, and reflects it with the user's specialisation constants.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use ash::vk;
@@ -14,12 +14,18 @@ use crate::source::{Language, Source, SpirvVersion};
 use crate::usage::wrong_call;
 use crate::vulkan::{Driver, Stage};
 
-/// The options of every subcommand that takes a shader.
+/// The options of every subcommand that takes one shader.
 #[derive(clap::Args)]
 pub struct Options {
     /// The entry point, if the module has several
     #[arg(short, long, value_name = "NAME")]
-    entry: Option<String>,
+    pub entry: Option<String>,
+    #[command(flatten)]
+    pub compilation: Compilation,
+}
+
+#[derive(clap::Args)]
+pub struct Compilation {
     /// Set a specialisation constant, by name or id
     #[arg(short, long, value_name = "NAME=VALUE", value_parser = assignment)]
     spec: Vec<(String, String)>,
@@ -34,6 +40,7 @@ pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
     Ok((name.trim().to_owned(), value.to_owned()))
 }
 
+#[derive(Clone)]
 pub struct Module {
     pub spirv: Vec<u8>,
     pub specialization: BTreeMap<u32, Vec<u8>>,
@@ -44,31 +51,40 @@ impl Module {
     /// Reflects `spirv`, which came from `path`.
     pub fn new(path: &Path, spirv: Vec<u8>, options: &Options) -> Result<Module> {
         let file = || path.display().to_string();
-        let mut specialization = BTreeMap::new();
-        let mut reflection = reflect::reflect(&spirv, &specialization).with_context(file)?;
-        for (name, value) in &options.spec {
-            let (id, bytes) = specialize(&reflection.spec_constants, name, value)
-                .map_err(|error| wrong_call!("{}: --spec {name}: {error}", file()))?;
-            specialization.insert(id, bytes);
-        }
-        if !specialization.is_empty() {
-            reflection = reflect::reflect(&spirv, &specialization).with_context(file)?;
-        }
-        let module = Module { spirv, specialization, reflection };
-        if let Some(name) = &options.entry
-            && module.entry_points(options).next().is_none()
-        {
-            let names = list(module.reflection.entry_points.iter().map(|entry| &entry.name));
-            return Err(wrong_call!(
-                "{}: no entry point is named `{name}`; it has {names}",
-                file()
-            ));
-        }
+        let mut modules = [Module::unspecialized(spirv).with_context(file)?];
+        specialize(&mut modules, &options.compilation).with_context(file)?;
+        let [module] = modules;
+        module.check_entry_name(&options.entry).with_context(file)?;
         Ok(module)
     }
 
+    pub fn unspecialized(spirv: Vec<u8>) -> Result<Module> {
+        let specialization = BTreeMap::new();
+        let reflection = reflect::reflect(&spirv, &specialization)?;
+        Ok(Module { spirv, specialization, reflection })
+    }
+
     pub fn load(path: &Path, options: &Options) -> Result<Module> {
-        Module::new(path, read_spirv(path, options)?, options)
+        Module::new(path, read_spirv(path, &options.compilation)?, options)
+    }
+
+    /// Loads the modules of one pipeline. A constant is set in each of them that has it.
+    pub fn load_together(paths: &[PathBuf], options: &Compilation) -> Result<Vec<Module>> {
+        let load = |path: &PathBuf| {
+            Module::unspecialized(read_spirv(path, options)?)
+                .with_context(|| path.display().to_string())
+        };
+        let mut modules = paths.iter().map(load).collect::<Result<Vec<_>>>()?;
+        specialize(&mut modules, options)?;
+        Ok(modules)
+    }
+
+    pub fn check_entry_name(&self, name: &Option<String>) -> Result<()> {
+        if let (Some(name), None) = (name, self.entry_points(name).next()) {
+            let names = list(self.reflection.entry_points.iter().map(|entry| &entry.name));
+            return Err(wrong_call!("no entry point is named `{name}`; it has {names}"));
+        }
+        Ok(())
     }
 
     pub fn stage<'a>(&'a self, entry: &'a EntryPoint, stage: vk::ShaderStageFlags) -> Stage<'a> {
@@ -82,10 +98,13 @@ impl Module {
         }
     }
 
-    /// The entry points that `options` selects, each with its index.
-    pub fn entry_points(&self, options: &Options) -> impl Iterator<Item = (usize, &EntryPoint)> {
+    /// The entry points with this name, or all of them, each with its index.
+    pub fn entry_points(
+        &self,
+        name: &Option<String>,
+    ) -> impl Iterator<Item = (usize, &EntryPoint)> {
         let all = self.reflection.entry_points.iter().enumerate();
-        all.filter(|(_, entry)| options.entry.as_ref().is_none_or(|name| *name == entry.name))
+        all.filter(|(_, entry)| name.as_ref().is_none_or(|name| *name == entry.name))
     }
 }
 
@@ -112,7 +131,7 @@ pub fn only_entry_point<'a>(
 }
 
 /// Reads a module, compiling it first if its extension is that of a source language.
-pub fn read_spirv(path: &Path, options: &Options) -> Result<Vec<u8>> {
+pub fn read_spirv(path: &Path, options: &Compilation) -> Result<Vec<u8>> {
     const MAGIC: u32 = 0x0723_0203;
     let bytes = files::read(path, MAX_SOURCE_BYTES)?;
     let is_binary = [MAGIC.to_le_bytes(), MAGIC.to_be_bytes()].iter().any(|m| bytes.starts_with(m));
@@ -146,16 +165,32 @@ fn language(path: &Path) -> Option<Language> {
     }
 }
 
-fn specialize(constants: &[SpecConstant], name: &str, value: &str) -> Result<(u32, Vec<u8>)> {
+fn specialize(modules: &mut [Module], options: &Compilation) -> Result<()> {
+    for (name, value) in &options.spec {
+        set_constant(modules, name, value)
+            .map_err(|error| wrong_call!("--spec {name}: {error}"))?;
+    }
+    for module in modules.iter_mut().filter(|module| !module.specialization.is_empty()) {
+        module.reflection = reflect::reflect(&module.spirv, &module.specialization)?;
+    }
+    Ok(())
+}
+
+fn set_constant(modules: &mut [Module], name: &str, value: &str) -> Result<()> {
     let is_named = |c: &&SpecConstant| c.name.as_deref() == Some(name) || name.parse() == Ok(c.id);
-    let constant = constants.iter().find(is_named).with_context(|| {
-        let names = constants.iter().map(|c| c.name.clone().unwrap_or_else(|| c.id.to_string()));
-        format!("no such specialisation constant; the module has {}", list(names))
-    })?;
-    let scalar = Scalar::from(constant.ty);
-    let mut bytes = vec![0; scalar.bytes];
-    scalar.store(scalar.admit(literal::number(value.trim())?)?, &mut bytes);
-    Ok((constant.id, bytes))
+    let all = modules.iter().flat_map(|module| &module.reflection.spec_constants);
+    if !all.clone().any(|constant| is_named(&constant)) {
+        let names = all.map(|c| c.name.clone().unwrap_or_else(|| c.id.to_string()));
+        bail!("no such specialisation constant; the module has {}", list(names));
+    }
+    for Module { reflection, specialization, .. } in modules {
+        let Some(constant) = reflection.spec_constants.iter().find(is_named) else { continue };
+        let scalar = Scalar::from(constant.ty);
+        let mut bytes = vec![0; scalar.bytes];
+        scalar.store(scalar.admit(literal::number(value.trim())?)?, &mut bytes);
+        specialization.insert(constant.id, bytes);
+    }
+    Ok(())
 }
 
 /// Names with commas between them, or `none`.

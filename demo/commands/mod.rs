@@ -1,6 +1,7 @@
 //! One module for each subcommand, with its `Args` and its `main`.
 
 pub mod compile;
+pub mod draw;
 pub mod exec;
 pub mod inspect;
 pub mod manifest;

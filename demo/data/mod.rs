@@ -1,6 +1,7 @@
 //! The contents of buffers and images, to and from the forms in which users keep them.
 
 pub mod literal;
+pub mod mesh;
 pub mod npy;
 pub mod picture;
 pub mod print;

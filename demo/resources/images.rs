@@ -9,7 +9,7 @@ use super::places::Place;
 use super::sampler;
 use crate::data::texels::Texels;
 use crate::format::Format;
-use crate::scalar::{Kind, Scalar};
+use crate::scalar::Scalar;
 use crate::vulkan::{ImageInfo, Levels, Sampler};
 
 /// What other flags say of an image or a sampler.
@@ -46,9 +46,8 @@ pub fn read(
         Texels::read(text, axes.len(), known.as_ref().map_or(4, |format| format.channels.len()))?;
     let scalar = Scalar::from(image.scalar);
     let format = known.or_else(|| texels.natural_format(scalar)).context("it needs a --format")?;
-    let is_float = |kind| kind == Kind::Float;
     ensure!(
-        is_float(format.shader_kind()) == is_float(scalar.kind),
+        format.shader_kind() == scalar.kind,
         "the shader reads {scalar}, which {format} does not hold"
     );
 

@@ -177,9 +177,9 @@ fn descriptor(
         (DescriptorType::UniformTexelBuffer | DescriptorType::StorageTexelBuffer, Some(image)) => {
             Descriptor::Texels { buffer, format: image.format.clone() }
         }
-        _ => {
-            let sampler =
-                (kind == DescriptorType::CombinedImageSampler).then_some(settings.sampler);
+        (_, Some(image)) => {
+            let sampler = sampler::for_format(settings.sampler, &image.format);
+            let sampler = (kind == DescriptorType::CombinedImageSampler).then_some(sampler);
             Descriptor::Image { buffer, base_level: 0, sampler }
         }
     }

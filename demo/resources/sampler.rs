@@ -3,11 +3,21 @@
 use anyhow::{Context, Result, bail, ensure};
 use ash::vk;
 
+use crate::format::Format;
+use crate::scalar::Kind;
 use crate::vulkan::{Sampler, enumerant};
 
 /// Filters linearly, and repeats.
 pub fn default() -> Sampler {
     Sampler::default().mag_filter(vk::Filter::LINEAR).min_filter(vk::Filter::LINEAR)
+}
+
+/// Vulkan does not filter integers.
+pub fn for_format(sampler: Sampler, format: &Format) -> Sampler {
+    if format.shader_kind() == Kind::Float {
+        return sampler;
+    }
+    sampler.mag_filter(vk::Filter::NEAREST).min_filter(vk::Filter::NEAREST)
 }
 
 pub fn uses_mipmaps(sampler: &Sampler) -> bool {

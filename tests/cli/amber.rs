@@ -91,6 +91,42 @@ fn a_skip_names_what_is_missing() {
 }
 
 #[test]
+fn wrong_images_and_draws_fail_with_their_cause() {
+    let image = "IMAGE i FORMAT B8G8R8A8_UNORM DIM_2D WIDTH 2 HEIGHT 1";
+    let pipeline = "SHADER vertex v PASSTHROUGH\nPIPELINE graphics p\nATTACH v";
+    for (script, message) in [
+        (
+            format!("{image} DATA 1 2 3 4  1 2 9 4 END\nEXPECT i IDX 0 0 SIZE 2 1 EQ_RGB 3 2 1"),
+            "line 3: i: pixel 1, 0: found 9, 2, 1, expected 3, 2, 1 (1 of 2 pixels are wrong)",
+        ),
+        (format!("{image}\nEXPECT i IDX 1 0 SIZE 2 1 EQ_RGB 0 0 0"), "outside its 2x1 pixels"),
+        (
+            format!(
+                "{image}\n{} FILL 64\nEXPECT i EQ_HISTOGRAM_EMD_BUFFER j TOLERANCE 0.2",
+                image.replace(" i ", " j ")
+            ),
+            "the histograms are 0.25 apart",
+        ),
+        (format!("{image} DATA 1 2 3 4 END"), "the image has 2 texels, but data for 1"),
+        ("SAMPLER s MAG_FILTER cubic".into(), "expected a filter, found `cubic`"),
+        ("BUFFER b FORMAT R8G8B8A8_UNORM FILE PNG a.amber".into(), "not a whole PNG file"),
+        (
+            format!("{image}\n{pipeline}\nBIND BUFFER i AS color LOCATION 1\nEND"),
+            "no colour attachment has LOCATION 0",
+        ),
+        (
+            format!(
+                "{image}\n{pipeline}\nVERTEX_DATA i LOCATION 0\nEND\nRUN p DRAW_ARRAY AS LINE_LIST COUNT 3"
+            ),
+            "the draw goes beyond the 2 elements of i",
+        ),
+    ] {
+        let sandbox = Sandbox::new().with("a.amber", format!("#!amber\n{script}"));
+        assert_has(&sandbox.run("test a.amber").exits(1), &[message]);
+    }
+}
+
+#[test]
 fn a_hang_is_stopped() {
     let endless =
         INCREMENT.replace("v[gl_GlobalInvocationID.x]++;", "while (atomicOr(v[0], 1) != 0);");

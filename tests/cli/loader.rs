@@ -25,14 +25,17 @@ fn the_manifest_leads_the_loader_to_the_driver() {
 
 #[test]
 fn the_command_is_a_valid_client() {
-    let sandbox = Sandbox::new().with("a.amber", include_str!("../shaders/amber_bindings.amber"));
+    let sandbox = Sandbox::new()
+        .with("a.amber", include_str!("../shaders/amber_bindings.amber"))
+        .with("b.amber", include_str!("../shaders/amber_images.amber"))
+        .with("c.amber", include_str!("../shaders/amber_drawing.amber"));
     sandbox.run("manifest -o here.json").succeeds();
-    let mut command = sandbox.command("test a.amber --driver here.json");
+    let mut command = sandbox.command("test . --driver here.json");
     command
         .env("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation")
         .env("VK_LOADER_DEBUG", "layer");
     let report = Finished::of(&mut command).succeeds();
-    assert_has(&report, &["Insert instance layer", "VK_LAYER_KHRONOS_validation", "1 passed"]);
+    assert_has(&report, &["Insert instance layer", "VK_LAYER_KHRONOS_validation", "3 passed"]);
     assert!(!report.contains("Validation Error"), "{report}");
 }
 

@@ -2,6 +2,7 @@
 
 mod amber;
 mod compile;
+mod draw;
 mod formats;
 mod images;
 mod inspect;

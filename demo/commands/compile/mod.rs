@@ -104,7 +104,7 @@ impl Compiler<'_> {
 
     fn file(&mut self, file: &Path) -> Result<()> {
         let options = &self.args.module;
-        let spirv = module::read_spirv(file, options)?;
+        let spirv = module::read_spirv(file, &options.compilation)?;
         // This comes first, since a listing helps most with a module that is refused.
         if self.args.emit == Some(Emit::Spirv) && self.destination.wants_binary_spirv() {
             self.destination.write(file, None, &spirv, self.out)?;
@@ -114,11 +114,11 @@ impl Compiler<'_> {
             self.destination.write(file, None, listing.as_bytes(), self.out)?;
         }
         let module = Module::new(file, spirv, options)?;
-        let several = module.entry_points(options).count() > 1;
+        let several = module.entry_points(&options.entry).count() > 1;
         if several && self.args.emit != Some(Emit::Spirv) {
             self.destination.check_takes_several()?;
         }
-        for (index, entry) in module.entry_points(options) {
+        for (index, entry) in module.entry_points(&options.entry) {
             let compiled = self.entry_point(file, &module, index, several.then_some(entry));
             self.carry_on(file, Some(&entry.name), compiled)?;
         }

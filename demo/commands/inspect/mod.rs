@@ -34,7 +34,8 @@ pub struct Args {
 
 pub fn main(args: &Args, out: &mut dyn Write) -> Result<ExitCode> {
     let module = Module::load(&args.file, &args.module)?;
-    let entry_points: Vec<_> = module.entry_points(&args.module).map(|(_, entry)| entry).collect();
+    let entry_points: Vec<_> =
+        module.entry_points(&args.module.entry).map(|(_, entry)| entry).collect();
     if args.json {
         writeln!(out, "{:#}", json::module(&module.reflection, &entry_points))?;
     } else {

@@ -78,7 +78,7 @@ pub fn main(args: &Args, out: &mut dyn Write) -> Result<ExitCode> {
 }
 
 fn run(args: &Args, module: &Module, out: &mut dyn Write) -> Result<()> {
-    let selected = module.entry_points(&args.module).map(|(_, entry)| entry);
+    let selected = module.entry_points(&args.module.entry).map(|(_, entry)| entry);
     let entry =
         module::only_entry_point(selected, reflect::Stage::Compute, "--entry", &args.driver)?;
     let mut resources = Resources::gather(&[entry], &args.resources)?;
