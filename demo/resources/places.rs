@@ -1,4 +1,4 @@
-//! The blocks, members, images and samplers that flags can refer to, with all the names that each answers to.
+//! The variables and members that flags can refer to, with all the names that each answers to.
 
 use std::collections::{BTreeMap, HashMap};
 

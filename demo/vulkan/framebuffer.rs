@@ -146,7 +146,7 @@ fn check_samples(attachments: &Attachments, infos: &[&ImageInfo]) -> Result<()> 
         && drawn.iter().zip(resolves).all(|(from, to)| to.samples == 1 && to.format == from.format);
     ensure!(
         resolves.is_empty() || resolves_each,
-        "a resolve needs a multisampled colour attachment of its format, and each of those needs one"
+        "resolves must match multisampled colour attachments one to one, and in format"
     );
     Ok(())
 }

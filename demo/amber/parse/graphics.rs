@@ -159,7 +159,7 @@ impl Parser<'_> {
         Ok(())
     }
 
-    /// A pipeline with no colour attachment draws to the buffer `framebuffer`, or to one of its own.
+    /// With no colour attachment, a pipeline draws to the buffer `framebuffer`, else to its own.
     pub(super) fn add_default_attachments(&mut self) -> Result<()> {
         for index in 0..self.script.pipelines.len() {
             let line = self.script.pipelines[index].line;

@@ -1,4 +1,4 @@
-//! Parses a script. The first construct that the runner lacks, such as ray tracing, ends it with a skip.
+//! Parses a script. The first construct that the runner lacks ends it with a skip.
 
 mod bind;
 mod buffer;

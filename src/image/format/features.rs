@@ -36,10 +36,10 @@ impl Format {
     }
 
     pub fn buffer_features(&self) -> Features {
-        let is_linear_color = self.class == Class::Color && self.numeric != Numeric::Srgb;
+        let is_color = self.class == Class::Color;
         those_that_hold([
-            (is_linear_color, Features::VERTEX_BUFFER),
-            (is_linear_color && !self.is_scaled(), Features::UNIFORM_TEXEL_BUFFER),
+            (is_color && self.numeric != Numeric::Srgb, Features::VERTEX_BUFFER),
+            (is_color && !self.is_scaled(), Features::UNIFORM_TEXEL_BUFFER),
             (self.is_storable(), Features::STORAGE_TEXEL_BUFFER | WITHOUT_FORMAT),
             (self.has_atomics(), Features::STORAGE_TEXEL_BUFFER_ATOMIC),
         ])

@@ -139,6 +139,11 @@ impl<'a> Setup<'a> {
         let [along_x, along_y] = gradients(corners, area).steps.map(|step| step[0].abs());
         let steepness = if area == 0 { 0.0 } else { along_x.max(along_y) };
         let resolution = match self.draw.pipeline.depth_plane.map(|f| (f.numeric, f.channels[0])) {
+            // One step of so fine a format can vanish in the rounding of the interpolation. Vulkan
+            // allows two.
+            Some((Numeric::Unorm, Some(channel))) if channel.bits > 16 => {
+                2.0 / (1u32 << channel.bits) as f32
+            }
             Some((Numeric::Unorm, Some(channel))) => 1.0 / ((1u32 << channel.bits) - 1) as f32,
             _ => {
                 let deepest = corners.iter().fold(0.0f32, |most, c| most.max(c.values[0].abs()));
