@@ -133,11 +133,11 @@ impl Binding {
         format: &Format,
     ) -> Result<Owned<'d, vk::BufferView>> {
         let device = buffer.buffer.device;
-        let feature = match self.descriptor_type {
+        let (feature, viewed) = match self.descriptor_type {
             vk::DescriptorType::UNIFORM_TEXEL_BUFFER => {
-                vk::FormatFeatureFlags::UNIFORM_TEXEL_BUFFER
+                (vk::FormatFeatureFlags::UNIFORM_TEXEL_BUFFER, &buffer.uniform_texels)
             }
-            _ => vk::FormatFeatureFlags::STORAGE_TEXEL_BUFFER,
+            _ => (vk::FormatFeatureFlags::STORAGE_TEXEL_BUFFER, &buffer.buffer),
         };
         let offered = device.format_properties(format.vk).buffer_features;
         ensure!(offered.contains(feature), Unsupported(format!("{format} for {feature:?}")));
@@ -145,7 +145,7 @@ impl Binding {
         let limit = device.limits.max_texel_buffer_elements as usize;
         ensure!((1..=limit).contains(&texels), "{texels} texels; the device allows 1 to {limit}");
         let info = vk::BufferViewCreateInfo::default()
-            .buffer(buffer.buffer.handle)
+            .buffer(viewed.handle)
             .format(format.vk)
             .range(vk::WHOLE_SIZE);
         // SAFETY: the format and the size have just been checked.

@@ -11,6 +11,8 @@ pub const MAX_BUFFER_BYTES: usize = u32::MAX as usize;
 
 pub struct Buffer<'d> {
     pub(super) buffer: Owned<'d, vk::Buffer>,
+    /// The same bytes, for views: one of `buffer` needs a format that shaders can store.
+    pub(super) uniform_texels: Owned<'d, vk::Buffer>,
     _memory: Owned<'d, vk::DeviceMemory>,
     mapped: *mut u8,
     len: usize,
@@ -53,10 +55,13 @@ impl<'d> Buffer<'d> {
                 vk::MemoryPropertyFlags::HOST_VISIBLE | vk::MemoryPropertyFlags::HOST_COHERENT;
             let memory = device.allocate(needs, mappable)?;
             device.api.bind_buffer_memory(buffer.handle, memory.handle, 0)?;
+            let info = info.usage(Usage::UNIFORM_TEXEL_BUFFER);
+            let uniform_texels = device.create(Api::create_buffer, Api::destroy_buffer, &info)?;
+            device.api.bind_buffer_memory(uniform_texels.handle, memory.handle, 0)?;
             let flags = vk::MemoryMapFlags::empty();
             let mapped = device.api.map_memory(memory.handle, 0, vk::WHOLE_SIZE, flags)?.cast();
             std::ptr::copy_nonoverlapping(contents.as_ptr(), mapped, len);
-            Ok(Buffer { buffer, _memory: memory, mapped, len, image })
+            Ok(Buffer { buffer, uniform_texels, _memory: memory, mapped, len, image })
         }
     }
 
