@@ -8,7 +8,7 @@ use rspirv::spirv::BuiltIn;
 use super::{Source, call, constants, context, element, field};
 use crate::image::format::Format;
 use crate::image::texel;
-use crate::ir::{Builder, Expr, Function, Pointer, Space, Type};
+use crate::ir::{Binary, Builder, Expr, Function, Pointer, Space, Type};
 use crate::raster::records::{Constants, DrawContext, Extras, VertexCall};
 use crate::raster::{Attribute, FixedState, MAX_DISTANCES, VertexBuffer};
 use crate::spirv_parse::Error;
@@ -157,7 +157,10 @@ impl<'b> Vertex<'b> {
         // An element whose offset would wrap stays past the end of any buffer.
         let offset = element.umin(b.u32(u32::MAX).udiv(stride)) * stride;
         let bytes = field!(buffer, VertexBuffer, bytes).load_span(Space::Constant);
-        let place = bytes.offset(attribute.offset).index(offset, 1);
+        // An attribute that is partly outside is outside as a whole.
+        let end = attribute.offset.saturating_add(format.bytes);
+        let is_inside = offset.binary(Binary::UAddSat, end).ule(bytes.size());
+        let place = bytes.offset(attribute.offset).index(is_inside.select(offset, u32::MAX), 1);
         Some(texel::unpack(format, &texel::load(format, &place)))
     }
 }
