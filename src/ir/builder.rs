@@ -6,8 +6,8 @@ use std::cell::{Cell, RefCell};
 use super::evaluate::float_bits;
 use super::writer::Writer;
 use super::{
-    Access, Address, Args, Atomic, Binary, Expr, Function, Input, Label, Op, Ordering, Scan, Space,
-    Type, Value,
+    Access, Address, Args, Atomic, Binary, Expr, Function, InlinedCall, Input, Instruction, Label,
+    Op, Ordering, Scan, Space, Type, Value,
 };
 
 /// Builds a [`Function`], simplifying as it goes.
@@ -46,6 +46,28 @@ impl Builder {
     /// Sets the position of the instructions that follow.
     pub fn set_position(&self, position: u32) {
         self.with(|w| w.position = position);
+    }
+
+    /// Gives the instructions that follow the origin of one that is being copied.
+    pub fn set_origin(&self, of: &Instruction) {
+        self.with(|w| (w.position, w.call) = (of.position, of.call));
+    }
+
+    /// Starts on a call at the current position, and returns what [`Self::leave_call`] needs. Calls
+    /// past the last number count as part of their caller.
+    pub fn enter_call(&self) -> InlinedCall {
+        self.with(|w| {
+            let site = InlinedCall { position: w.position, call: w.call };
+            if let Ok(number) = u16::try_from(w.function.inlined_calls.len() + 1) {
+                w.function.inlined_calls.push(site);
+                w.call = number;
+            }
+            site
+        })
+    }
+
+    pub fn leave_call(&self, site: InlinedCall) {
+        self.with(|w| w.call = site.call);
     }
 
     /// How many instructions there are so far.

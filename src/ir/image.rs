@@ -1,10 +1,12 @@
 //! Image operations whose formats and samplers are not known yet. The `image` module lowers them.
 
+use serde::{Deserialize, Serialize};
+
 use super::resources::{DESCRIPTOR_ALIGNMENT, MAX_SETS, Resources, Span};
 use super::{Atomic, Builder, Expr, Function, Op, Ordering, Pointer, Space, Type, Value};
 
 /// What [`Op::Image`] does. It has four results, the bits of a colour's components.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ImageOp {
     pub action: Action,
     /// How many coordinates it has. A sample number is a third one, as is that of a direction.
@@ -14,7 +16,7 @@ pub struct ImageOp {
     pub is_arrayed: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Action {
     /// Without gradients, `lod` is the level of detail. With them, it is a bias.
     Sample {

@@ -35,6 +35,7 @@ mod writer;
 
 use std::ops::Index;
 
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 pub use address::Address;
@@ -46,7 +47,7 @@ pub use verify::verify;
 pub use writer::Label;
 
 /// The code of one invocation. Instruction 0 is a `block` around all the others.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Function {
     /// In program order.
     pub instructions: Vec<Instruction>,
@@ -60,10 +61,19 @@ pub struct Function {
     pub shared_bytes: u32,
     /// Constant data, named by [`Input::Table`].
     pub tables: Vec<Vec<u8>>,
+    /// The calls that were inlined, numbered from 1, for a debugger's backtrace.
+    pub inlined_calls: Vec<InlinedCall>,
+}
+
+/// Where a call stood, in the terms of [`Instruction`].
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct InlinedCall {
+    pub position: u32,
+    pub call: u16,
 }
 
 /// An operation with its operands.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Instruction {
     /// What it does.
     pub op: Op,
@@ -73,13 +83,17 @@ pub struct Instruction {
     pub args: Args,
     /// Where it came from, in terms that the producer of the function chooses.
     pub position: u32,
+    /// The number of the inlined call that it is part of, or 0.
+    pub call: u16,
 }
 
 /// A list of operands.
 pub type Args = SmallVec<[Value; 4]>;
 
 /// An instruction, or its result.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct Value(u32);
 
 impl Value {

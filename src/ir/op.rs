@@ -1,10 +1,12 @@
 //! The types and operations of the IR. `evaluate` gives the arithmetic ones their exact meaning.
 
+use serde::{Deserialize, Serialize};
+
 use super::Value;
 use super::image::ImageOp;
 
 /// A scalar type. Integers have no sign, addresses are `I64`, and a half float is its `I16` bits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Type {
     /// No result.
     Void,
@@ -65,7 +67,7 @@ impl Type {
 }
 
 /// An operation. Operands are in parentheses; *address* stands for those of an `Address`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Op {
     /// Left behind by a simplification.
     Nop,
@@ -217,7 +219,7 @@ impl Op {
 }
 
 /// What an invocation is given.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Input {
     /// The address of the stage's context, which starts with `Resources`.
     Context,
@@ -233,7 +235,7 @@ pub enum Input {
     InvocationIndex,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Unary {
     FNeg,
     FAbs,
@@ -258,7 +260,7 @@ impl Unary {
 }
 
 /// Both operands have the type of the result. `And`, `Or` and `Xor` take `Bool` too.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Binary {
     Add,
     Sub,
@@ -343,7 +345,7 @@ impl Binary {
 }
 
 /// Of the float comparisons, only `FNe` holds for NaN.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Compare {
     Eq,
     Ne,
@@ -364,7 +366,7 @@ impl Compare {
 }
 
 /// Conversions round to nearest even.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Convert {
     /// Also from `Bool`.
     ZeroExtend,
@@ -386,7 +388,7 @@ pub enum Convert {
 }
 
 /// Kinds of memory. An access in one never overlaps a store in another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Space {
     /// Unchanged while the code runs: descriptors, push constants, uniform buffers, tables.
     Constant,
@@ -398,14 +400,14 @@ pub enum Space {
     Private,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Access {
     pub space: Space,
     /// Volatile, coherent or made available or visible: it is never merged or moved.
     pub volatile: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Atomic {
     Load,
     Store,
@@ -416,7 +418,7 @@ pub enum Atomic {
     Update(Binary),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Ordering {
     Relaxed,
     Acquire,
@@ -426,7 +428,7 @@ pub enum Ordering {
 }
 
 /// Which lanes a lane's result combines.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Scan {
     /// Those of its cluster, whose size is this power of two. Neighbours combine first.
     Reduce(u32),

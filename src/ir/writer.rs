@@ -27,6 +27,7 @@ impl Label {
 pub(super) struct Writer {
     pub function: Function,
     pub position: u32,
+    pub call: u16,
     open: Vec<Region>,
     reachable: bool,
     /// The exit that made this point unreachable, if no marker has followed it.
@@ -59,6 +60,7 @@ impl Writer {
         let mut writer = Self {
             function,
             position: 0,
+            call: 0,
             open: Vec::new(),
             reachable: true,
             terminator: None,
@@ -291,8 +293,8 @@ impl Writer {
 
     fn append(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         let value = Value::at(self.visible.len());
-        let position = self.position;
-        self.function.instructions.push(Instruction { op, ty, args: args.into(), position });
+        let (position, call) = (self.position, self.call);
+        self.function.instructions.push(Instruction { op, ty, args: args.into(), position, call });
         self.visible.push(true);
         if !op.is_global() {
             self.scope.push(value);

@@ -14,7 +14,7 @@ pub fn rewrite(
     let regions = Regions::new(function);
     let mut rewriter = Rewriter::new(function, &regions);
     for (value, inst) in function.iter() {
-        rewriter.builder.set_position(inst.position);
+        rewriter.builder.set_origin(inst);
         match replace(&rewriter, value).map(Expr::value) {
             Some(new) => rewriter.bind(value, new),
             None => rewriter.copy(value),
@@ -40,6 +40,7 @@ impl<'f> Rewriter<'f> {
         let empty = Function {
             instructions: Vec::with_capacity(count),
             tables: old.tables.clone(),
+            inlined_calls: old.inlined_calls.clone(),
             ..*old
         };
         Self {
@@ -82,7 +83,7 @@ impl<'f> Rewriter<'f> {
     /// the phis that result from those are returned.
     pub(super) fn copy_with(&mut self, value: Value, mut args: Args) -> Args {
         let inst = &self.old[value];
-        self.builder.set_position(inst.position);
+        self.builder.set_origin(inst);
         match inst.op {
             Op::Nop | Op::Phi => {}
             Op::Block if value == Value::ROOT => {}

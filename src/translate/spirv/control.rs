@@ -8,7 +8,7 @@ use rspirv::spirv::Op;
 use super::flow_graph::FlowGraph;
 use super::values::{Slot, Value};
 use super::{Result, Translator, support};
-use crate::ir::{Expr, Label};
+use crate::ir::{Expr, InlinedCall, Label};
 use crate::spirv_parse::{ConstantId, Function, Id, Instruction, TypeId, TypeKind, invalid};
 
 /// What a call costs of the budget, beyond its ids.
@@ -55,8 +55,8 @@ enum Task<'b> {
     Else,
     /// Ends the innermost region, which is the way to this block if there is one.
     End(Option<usize>),
-    /// Ends the call at this position.
-    Return(u32),
+    /// Ends this call.
+    Return(InlinedCall),
 }
 
 type Tasks<'b> = Vec<Task<'b>>;
@@ -138,11 +138,13 @@ impl<'b> Translator<'b> {
         let arguments =
             call.operands[1..].iter().map(|&id| self.value(id)).collect::<Result<_>>()?;
         let b = self.b;
-        tasks.push(Task::Return(call.position));
+        tasks.push(Task::Return(b.enter_call()));
         self.begin_function(callee, arguments, || b.begin_block(), tasks)
     }
 
-    fn end_call(&mut self, position: u32) -> Result<()> {
+    fn end_call(&mut self, site: InlinedCall) -> Result<()> {
+        let position = site.position;
+        self.b.leave_call(site);
         self.move_to(position)?;
         self.b.end();
         let result = match self.frames.pop().expect("the call's frame").returned {
