@@ -39,7 +39,8 @@ test: test-packages
 	cargo test --locked
 
 test-packages:
-	@$(NEEDS) glslang-tools spirv-tools libvulkan-dev vulkan-tools vulkan-validationlayers
+	@$(NEEDS) glslang-tools spirv-tools libvulkan-dev vulkan-tools vulkan-validationlayers \
+		mesa-vulkan-drivers
 
 install: build
 	install -D -m 755 "$(SOFTLANE)" "$(DESTDIR)$(ROOT)/bin/softlane"

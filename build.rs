@@ -2,14 +2,25 @@
 //!
 //! A static LLVM is hidden inside the library, so it cannot clash with another in the process.
 
+use std::env;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 const COMPONENTS: [&str; 5] = ["mcjit", "x86codegen", "aarch64codegen", "passes", "bitwriter"];
-const SHIM: &str = "src/llvm_wrap/shim.cpp";
+const SHIM: [&str; 2] = ["src/llvm_wrap/shim.cpp", "src/llvm_wrap/guest.cpp"];
+/// What is changed in our copy of LLVM's archives. `guest.cpp` has the other half, and the reasons.
+const RENAMES: [&str; 3] = [
+    "--rename-section=.init_array=softlane_llvm_constructors",
+    "--redefine-sym=__cxa_atexit=softlane_skip_destructor",
+    "--redefine-sym=arc4random=softlane_random",
+];
 
 fn main() {
-    println!("cargo::rerun-if-changed={SHIM}");
+    for file in SHIM {
+        println!("cargo::rerun-if-changed={file}");
+    }
     println!("cargo::rerun-if-env-changed=LLVM_SYS_191_PREFIX");
+    println!("cargo::rerun-if-env-changed=OBJCOPY");
     let Some(config) = find_llvm_config() else {
         println!(
             "cargo::error=LLVM 19 was not found. Install it (Debian and Ubuntu: llvm-19-dev \
@@ -23,30 +34,62 @@ fn main() {
     for flag in ask(&["--cxxflags"]).split_whitespace() {
         shim.flag(flag);
     }
-    shim.cpp(true).warnings(false).debug(false).flag("-fno-rtti").file(SHIM).compile("shim");
+    shim.cpp(true).cpp_link_stdlib(None).warnings(false).debug(false).flag("-fno-rtti");
+    shim.files(SHIM).compile("shim");
 
-    println!("cargo::rustc-link-search=native={}", ask(&["--libdir"]));
-    for library in ask(&[&["--link-static", "--libs"], &COMPONENTS[..]].concat()).split_whitespace()
-    {
-        println!("cargo::rustc-link-lib=static:-bundle={}", library.trim_start_matches("-l"));
+    let folder = PathBuf::from(ask(&["--libdir"]));
+    let libraries = ask(&[&["--link-static", "--libs"], &COMPONENTS[..]].concat());
+    for library in libraries.split_whitespace() {
+        link_renamed_copy(&folder, library.trim_start_matches("-l"));
     }
+    link_standard_library(shim.get_compiler().path());
     let system = ask(&["--link-static", "--system-libs"]);
     for library in ["z", "zstd"] {
         if system.split_whitespace().any(|flag| flag.strip_prefix("-l") == Some(library)) {
             println!("cargo::rustc-link-lib={library}");
         }
     }
+
+    // LLVM's tables and the shared routines are never freed, so each unloading would leak them.
+    // Loaders also open a driver several times as a program starts, which then costs nothing.
+    println!("cargo::rustc-link-arg-cdylib=-Wl,-z,nodelete");
+}
+
+/// Changing the archives, unlike a linker script, works with any linker and in dependent crates.
+fn link_renamed_copy(folder: &Path, library: &str) {
+    let original = folder.join(format!("lib{library}.a"));
+    let copies = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR"));
+    let status = Command::new(env::var_os("OBJCOPY").unwrap_or("objcopy".into()))
+        .args(RENAMES)
+        .args([&original, &copies.join(format!("libsoftlane_{library}.a"))])
+        .status()
+        .expect("cannot run objcopy; install binutils, or name it in OBJCOPY");
+    assert!(status.success(), "objcopy could not copy {}", original.display());
+    println!("cargo::rustc-link-lib=static:-bundle=softlane_{library}");
+}
+
+/// Statically where that is installed, since a host may bring an older libstdc++ of its own, as
+/// conda's programs do.
+fn link_standard_library(compiler: &Path) {
+    let found = output(compiler, &["-print-file-name=libstdc++.a"]).map(PathBuf::from);
+    match found.as_deref().filter(|archive| archive.is_absolute()).and_then(Path::parent) {
+        Some(folder) => {
+            println!("cargo::rustc-link-search=native={}", folder.display());
+            println!("cargo::rustc-link-lib=static:-bundle=stdc++");
+        }
+        None => println!("cargo::rustc-link-lib=stdc++"),
+    }
 }
 
 fn find_llvm_config() -> Option<String> {
-    let named = std::env::var("LLVM_SYS_191_PREFIX").map(|dir| format!("{dir}/bin/llvm-config"));
+    let named = env::var("LLVM_SYS_191_PREFIX").map(|dir| format!("{dir}/bin/llvm-config"));
     named
         .into_iter()
         .chain(["llvm-config-19", "llvm-config"].map(String::from))
         .find(|config| output(config, &["--version"]).is_some_and(|v| v.starts_with("19.")))
 }
 
-fn output(program: &str, args: &[&str]) -> Option<String> {
-    let done = Command::new(program).args(args).output().ok()?;
+fn output(program: impl AsRef<Path>, args: &[&str]) -> Option<String> {
+    let done = Command::new(program.as_ref()).args(args).output().ok()?;
     done.status.success().then(|| String::from_utf8_lossy(&done.stdout).trim().to_owned())
 }

@@ -193,6 +193,9 @@ fn target_machine(options: &Options) -> Result<TargetMachine, Cause> {
         Target::X86_64 => Architecture::X86_64,
         Target::AArch64 => Architecture::AArch64,
     });
+    if architecture != Architecture::HOST {
+        llvm_wrap::enable_cross_compilation();
+    }
     let target = match (options.cpu.as_deref(), architecture) {
         (None, Architecture::HOST) => Cpu::from_environment()?.target(),
         (Some("native"), Architecture::HOST) => Cpu::Native.target(),

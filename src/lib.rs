@@ -2,6 +2,7 @@
 
 pub mod aot;
 mod exec;
+mod fork;
 mod icd;
 mod image;
 mod ir;

@@ -1,12 +1,11 @@
 //! From SPIR-V to a kernel that can run.
 
-use std::sync::{Mutex, PoisonError};
-
 use rspirv::spirv::ExecutionModel;
 
 use super::image::Variants;
 use super::passes::{llvm_passes, lower_for, lower_images, optimize_compute};
 use super::{Cpu, FloatState, Kernel};
+use crate::fork::StaticMutex;
 use crate::image;
 use crate::ir::resources::Layout;
 use crate::ir::{self, Function};
@@ -163,11 +162,11 @@ pub fn describe(module: &Module, entry: &EntryPoint) -> String {
 /// A target machine, borrowed from those that earlier compilations have warmed up.
 struct Machine(Cpu, Option<TargetMachine>);
 
-static IDLE_MACHINES: Mutex<Vec<(Cpu, TargetMachine)>> = Mutex::new(Vec::new());
+static IDLE_MACHINES: StaticMutex<Vec<(Cpu, TargetMachine)>> = StaticMutex::new(Vec::new());
 
 impl Machine {
     fn take(cpu: Cpu) -> Result<Self, llvm_wrap::Error> {
-        let mut idle = IDLE_MACHINES.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut idle = IDLE_MACHINES.lock();
         let found =
             idle.iter().position(|machine| machine.0 == cpu).map(|at| idle.swap_remove(at).1);
         drop(idle);
@@ -182,7 +181,7 @@ impl Machine {
 
 impl Drop for Machine {
     fn drop(&mut self) {
-        let mut idle = IDLE_MACHINES.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut idle = IDLE_MACHINES.lock();
         idle.extend(self.1.take().map(|machine| (self.0, machine)));
     }
 }

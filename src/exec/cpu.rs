@@ -47,6 +47,13 @@ impl Cpu {
         }
     }
 
+    /// The features of the levels that generated code may use.
+    pub fn features(self) -> Vec<&'static str> {
+        let last = LEVELS.iter().position(|&level| self == Self::Level(level));
+        let levels = level_features().into_iter().take(last.map_or(LEVELS.len(), |last| last + 1));
+        levels.flatten().filter_map(|(name, has)| has.then_some(name)).collect()
+    }
+
     pub fn target(self) -> Result<Target, llvm_wrap::Error> {
         match self {
             Self::Native => Ok(Target::host()),
@@ -57,20 +64,24 @@ impl Cpu {
 
 /// How many of the levels the host can run.
 fn host_levels() -> usize {
+    level_features().iter().take_while(|level| level.iter().all(|&(_, has)| has)).count()
+}
+
+/// The features that each level adds, with whether the host has them.
+fn level_features() -> Vec<Vec<(&'static str, bool)>> {
     #[cfg(target_arch = "x86_64")]
     {
-        macro_rules! has {
-            ($($feature:tt)*) => { $(std::arch::is_x86_feature_detected!($feature))&&* };
+        macro_rules! detect {
+            ($($name:tt)*) => { vec![$(($name, std::arch::is_x86_feature_detected!($name))),*] };
         }
-        let levels = [
-            has!("sse4.2" "ssse3" "popcnt" "cmpxchg16b"),
-            has!("avx2" "bmi1" "bmi2" "f16c" "fma" "lzcnt" "movbe"),
-            has!("avx512f" "avx512bw" "avx512cd" "avx512dq" "avx512vl"),
-        ];
-        levels.into_iter().take_while(|&has| has).count()
+        vec![
+            detect!("sse4.2" "ssse3" "popcnt" "cmpxchg16b"),
+            detect!("avx2" "bmi1" "bmi2" "f16c" "fma" "lzcnt" "movbe"),
+            detect!("avx512f" "avx512bw" "avx512cd" "avx512dq" "avx512vl"),
+        ]
     }
     #[cfg(not(target_arch = "x86_64"))]
-    0
+    Vec::new()
 }
 
 #[cfg(test)]

@@ -1,8 +1,8 @@
 //! The passes, in order: ours, on the IR, and then LLVM's.
 
 use std::io::Write;
-use std::sync::LazyLock;
 
+use crate::fork::Lazy;
 use crate::image;
 use crate::ir::passes::{
     Native, contract, lower, pack_workgroups, promote, split_locals, sweep, unroll,
@@ -68,8 +68,8 @@ fn to_values(function: &Function) -> Function {
 
 /// Verifies the result of a pass in a debug build, and prints it if `SOFTLANE_PRINT_IR` is set.
 fn after(pass: &str, function: Function) -> Function {
-    static PRINT: LazyLock<bool> =
-        LazyLock::new(|| std::env::var_os("SOFTLANE_PRINT_IR").is_some_and(|value| value == "1"));
+    static PRINT: Lazy<bool> =
+        Lazy::new(|| std::env::var_os("SOFTLANE_PRINT_IR").is_some_and(|value| value == "1"));
     if *PRINT {
         let _ = writeln!(std::io::stderr(), "; after {pass}\n{function}");
     }

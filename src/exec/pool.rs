@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 use crossbeam_utils::CachePadded;
 
 use super::{Thread, Wakeup};
+use crate::fork::StaticMutex;
 
 /// The least work that is worth handing to another thread, in rough instructions.
 const BATCH_COST: u64 = 20_000;
@@ -29,18 +30,15 @@ impl Pool {
     /// The pool of this process, which lives as long as somebody holds it. `threads` counts the
     /// calling thread.
     pub fn shared(threads: NonZeroUsize) -> Arc<Self> {
-        static CURRENT: Mutex<(u32, Weak<Pool>)> = Mutex::new((0, Weak::new()));
-        const LOCK_ATTEMPTS: usize = 10_000;
+        static CURRENT: StaticMutex<(u32, Weak<Pool>)> = StaticMutex::new((0, Weak::new()));
 
-        let fresh = Arc::new(Self::new(threads));
-        // After `fork` the lock may be held by a thread that no longer exists.
-        let mut attempts = (0..LOCK_ATTEMPTS)
-            .map(|_| CURRENT.try_lock().inspect_err(|_| std::thread::yield_now()));
-        let Some(mut current) = attempts.find_map(Result::ok) else { return fresh };
+        let mut current = CURRENT.lock();
+        // After `fork`, the parent's pool has no workers here.
         let process = std::process::id();
         match current.1.upgrade() {
-            Some(pool) if current.0 == process && pool.threads == fresh.threads => pool,
+            Some(pool) if current.0 == process && pool.threads == threads.get() => pool,
             _ => {
+                let fresh = Arc::new(Self::new(threads));
                 *current = (process, Arc::downgrade(&fresh));
                 fresh
             }

@@ -12,12 +12,16 @@ use super::device::Device;
 use super::error::{Error, Result};
 use super::ffi::{Allocator, Object, Out, Owned, Ref, Shared, Unused, Valid};
 use super::instance::Instance;
+use crate::fork::NoFork;
 
 /// Tells the user, and the application if there is an instance, that `command` failed.
 pub fn report(messengers: Option<&Messengers>, command: &str, error: &Error) {
     let message = format!("{command}: {error}");
+    // Standard error has a process-wide lock.
+    let no_fork = NoFork::enter();
     // One write keeps the line whole. A closed standard error is no reason to fail.
     let _ = std::io::stderr().write_all(format!("softlane: {message}\n").as_bytes());
+    drop(no_fork);
     if let Some(messengers) = messengers {
         let message = CString::new(message.replace('\0', "\\0")).unwrap_or_default();
         let data = vk::DebugUtilsMessengerCallbackDataEXT::default()

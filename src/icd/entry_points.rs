@@ -1,7 +1,6 @@
 //! The table of entry points.
 
 use std::ffi::CStr;
-use std::sync::LazyLock;
 
 use ash::{ext, khr, vk};
 use rustc_hash::FxHashMap;
@@ -19,6 +18,7 @@ use super::{
     buffer, debug_utils, instance, loader, memory, missing, private_data, query, queue, submit,
     sync,
 };
+use crate::fork::Lazy;
 
 pub struct EntryPoint {
     name: &'static str,
@@ -50,8 +50,8 @@ pub enum Provider {
 
 /// The command with this name, and what provides it under that name.
 pub fn find(name: &str) -> Option<(&'static EntryPoint, Provider)> {
-    static BY_NAME: LazyLock<FxHashMap<&str, &EntryPoint>> =
-        LazyLock::new(|| ENTRY_POINTS.iter().map(|entry| (entry.name, entry)).collect());
+    static BY_NAME: Lazy<FxHashMap<&str, &EntryPoint>> =
+        Lazy::new(|| ENTRY_POINTS.iter().map(|entry| (entry.name, entry)).collect());
     if let Some(entry) = BY_NAME.get(name) {
         return Some((entry, entry.provider));
     }

@@ -1,9 +1,8 @@
 //! Decodes compressed blocks into the format of an image's decoded copy.
 
-use std::sync::LazyLock;
-
 use super::astc;
 use super::format::{Codec, Format};
+use crate::fork::Lazy;
 
 /// The largest decoded block: 12 × 12 texels of four bytes.
 pub const MAX_DECODED_BYTES: usize = 12 * 12 * 4;
@@ -71,7 +70,7 @@ fn from_bgra(decode: impl Fn(&[u8], &mut [u32]), block: &[u8], texels: &mut [u8]
 
 /// The 16 tables of modifiers that EAC shares with the alpha of ETC2, read out of that decoder: in a
 /// block with a base of 128 and a multiplier of 1 whose texels all have one index.
-static MODIFIERS: LazyLock<[[i32; 8]; 16]> = LazyLock::new(|| {
+static MODIFIERS: Lazy<[[i32; 8]; 16]> = Lazy::new(|| {
     std::array::from_fn(|table| {
         std::array::from_fn(|index| {
             let indices = index as u64 * 0o1111_1111_1111_1111;

@@ -4,15 +4,15 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use memmap2::{Mmap, MmapMut};
 
 use super::Error;
+use crate::fork::StaticMutex;
 
 const ARENA_BYTES: usize = 4 << 20;
 
-static ARENAS: Mutex<Vec<Arena>> = Mutex::new(Vec::new());
+static ARENAS: StaticMutex<Vec<Arena>> = StaticMutex::new(Vec::new());
 
 /// A run of pages, which goes back to its arena when dropped.
 pub(super) struct Pages(Range<usize>);
@@ -21,7 +21,7 @@ impl Pages {
     /// Writable pages for at least `bytes`.
     pub fn new(bytes: usize) -> Result<Self, Error> {
         let bytes = bytes.max(1).next_multiple_of(page_size());
-        let mut arenas = arenas();
+        let mut arenas = ARENAS.lock();
         let start = match arenas.iter_mut().find_map(|arena| arena.take(bytes)) {
             Some(start) => start,
             None => {
@@ -70,7 +70,7 @@ impl Drop for Pages {
         // They keep their protection, so that they stay one mapping with their neighbours.
         // SAFETY: the pages are ours, and their contents are finished with.
         unsafe { libc::madvise(self.0.start as _, self.0.len(), libc::MADV_DONTNEED) };
-        arenas().retain_mut(|arena| {
+        ARENAS.lock().retain_mut(|arena| {
             if arena.addresses().contains(&self.0.start) {
                 arena.give(self.0.clone());
             }
@@ -114,10 +114,6 @@ impl Arena {
         let before = self.free.range(..run.start).next_back().filter(|free| *free.1 == run.start);
         self.free.insert(before.map_or(run.start, |free| *free.0), end);
     }
-}
-
-fn arenas() -> MutexGuard<'static, Vec<Arena>> {
-    ARENAS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn page_size() -> usize {

@@ -28,7 +28,7 @@ pub struct Code {
 impl Code {
     /// Loads an object for this machine that needs nothing outside itself and has no writable data.
     pub fn load(object: &[u8], symbol: &str) -> Result<Self, Error> {
-        initialize();
+        let _no_fork = initialize();
         let mut pages = Pages::new(object.len() + SLACK_BYTES)?;
         let mut free = pages.addresses();
         let entry = link(object, symbol, &mut free).map_err(|why| Error::Internal("MCJIT", why))?;

@@ -16,6 +16,7 @@ use std::ffi::{CStr, CString, c_char};
 use std::io::Write;
 use std::sync::Once;
 
+use crate::fork::NoFork;
 pub use builder::Builder;
 pub use handles::{Block, Type, Value};
 pub use jit::{Code, loaded_size};
@@ -56,20 +57,21 @@ thread_local! {
     static WORKING_ON: RefCell<String> = const { RefCell::new(String::new()) };
 }
 
-/// Starts LLVM, on the first call.
-fn initialize() {
+/// Starts LLVM, on the first call. It has locks of its own, so it is used under the result.
+#[must_use]
+fn initialize() -> NoFork {
     use llvm_sys::target::*;
+    unsafe extern "C" {
+        fn softlane_construct_llvm();
+    }
     static ONCE: Once = Once::new();
+    let no_fork = NoFork::enter();
     // SAFETY: these fill global registries, once, before anything reads them.
     ONCE.call_once(|| unsafe {
+        softlane_construct_llvm();
         LLVMInitializeX86TargetInfo();
-        LLVMInitializeX86Target();
-        LLVMInitializeX86TargetMC();
-        LLVMInitializeX86AsmPrinter();
         LLVMInitializeAArch64TargetInfo();
-        LLVMInitializeAArch64Target();
-        LLVMInitializeAArch64TargetMC();
-        LLVMInitializeAArch64AsmPrinter();
+        (const { back_end(Architecture::HOST) })();
         let options = OPTIONS.map(CStr::as_ptr);
         llvm_sys::support::LLVMParseCommandLineOptions(
             options.len() as i32,
@@ -79,6 +81,38 @@ fn initialize() {
         llvm_sys::execution_engine::LLVMLinkInMCJIT();
         llvm_sys::error_handling::LLVMInstallFatalErrorHandler(Some(name_the_shader));
     });
+    no_fork
+}
+
+/// Lets LLVM generate code for the architecture that is not the host's. The driver never calls
+/// this, so the linker leaves that back end out of its library.
+pub fn enable_cross_compilation() {
+    static ONCE: Once = Once::new();
+    let _no_fork = initialize();
+    let other = match Architecture::HOST {
+        Architecture::X86_64 => Architecture::AArch64,
+        Architecture::AArch64 => Architecture::X86_64,
+    };
+    ONCE.call_once(back_end(other));
+}
+
+/// What registers an architecture's code generator, which nothing may be using yet.
+const fn back_end(architecture: Architecture) -> fn() {
+    use llvm_sys::target::*;
+    match architecture {
+        // SAFETY: these fill in only the architecture's own entry in the registry.
+        Architecture::X86_64 => || unsafe {
+            LLVMInitializeX86Target();
+            LLVMInitializeX86TargetMC();
+            LLVMInitializeX86AsmPrinter();
+        },
+        // SAFETY: likewise.
+        Architecture::AArch64 => || unsafe {
+            LLVMInitializeAArch64Target();
+            LLVMInitializeAArch64TargetMC();
+            LLVMInitializeAArch64AsmPrinter();
+        },
+    }
 }
 
 /// LLVM ends the process after a fatal error; all that can be done is to say what led to it.

@@ -16,6 +16,7 @@ use llvm_sys::{LLVMAttributeFunctionIndex, LLVMDiagnosticSeverity, LLVMLinkage, 
 use super::{
     Error, Target, TargetMachine, Type, Value, WORKING_ON, c_string, take_buffer, take_message,
 };
+use crate::fork::NoFork;
 
 /// The most stack that a function may need: half of what the driver's threads have.
 pub(super) const MAX_FRAME_BYTES: u32 = 4 << 20;
@@ -28,12 +29,15 @@ pub struct Module {
     target: Target,
     /// The errors that LLVM has reported. Boxed, since the context points to it.
     diagnostics: Box<RefCell<String>>,
+    _no_fork: NoFork,
 }
 
 impl Module {
     /// `name` is what a fatal error calls it.
     pub fn new(name: &str, machine: &TargetMachine) -> Self {
-        WORKING_ON.set(name.into());
+        let _no_fork = NoFork::enter();
+        // An exit handler runs after its thread's variables have been destroyed.
+        let _ = WORKING_ON.try_with(|current| current.replace(name.into()));
         let target = machine.target().clone();
         let diagnostics = Box::<RefCell<String>>::default();
         // SAFETY: the handler's state lives as long as the context, and the layout is copied.
@@ -46,7 +50,7 @@ impl Module {
             let layout = LLVMCreateTargetDataLayout(machine.raw);
             LLVMSetModuleDataLayout(raw, layout);
             LLVMDisposeTargetData(layout);
-            Self { context, raw, target, diagnostics }
+            Self { context, raw, target, diagnostics, _no_fork }
         }
     }
 

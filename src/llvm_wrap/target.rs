@@ -121,7 +121,7 @@ impl TargetMachine {
     /// `level` is the code generator's effort, from 0 to 3.
     pub fn new(target: &Target, level: u8) -> Result<Self, Error> {
         use LLVMCodeGenOptLevel::*;
-        initialize();
+        let _no_fork = initialize();
         let triple = c_string(target.architecture.triple());
         let (mut found, mut message) = (ptr::null_mut(), ptr::null_mut());
         let levels = [

@@ -1,13 +1,12 @@
 //! Splits an instruction into operands, by rspirv's grammar tables.
 
-use std::sync::LazyLock;
-
 use rspirv::dr;
 use rspirv::grammar::{self, LogicalOperand, OperandKind as Kind, OperandQuantifier};
 use rspirv::spirv::{self, Op};
 
 use super::instruction::string_words;
 use super::{Binary, Id, Instruction, InstructionSet, Problem, invalid};
+use crate::fork::Lazy;
 
 /// One operand after an instruction's result.
 #[derive(Clone, Copy, Debug)]
@@ -21,7 +20,7 @@ pub enum Operand<'a> {
 
 /// The grammar of an opcode. rspirv's own lookup is linear.
 pub fn syntax(opcode: u32) -> Option<&'static grammar::Instruction<'static>> {
-    static BY_OPCODE: LazyLock<Vec<Option<&grammar::Instruction>>> = LazyLock::new(|| {
+    static BY_OPCODE: Lazy<Vec<Option<&grammar::Instruction>>> = Lazy::new(|| {
         let all = || grammar::INSTRUCTION_TABLE.iter();
         let mut table = vec![None; all().map(|s| s.opcode as usize + 1).max().unwrap_or(0)];
         for syntax in all() {

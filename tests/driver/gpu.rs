@@ -6,6 +6,7 @@ use std::ops::Deref;
 use std::sync::{Arc, Mutex};
 
 use ash::{ext, khr, vk};
+use libloading::Library;
 
 /// Set by `loader`, to run other modules' tests under the validation layer.
 pub const VALIDATE: &str = "DRIVER_TEST_VALIDATE";
@@ -14,6 +15,18 @@ pub const PATIENCE: u64 = 60_000_000_000;
 
 pub fn entry() -> ash::Entry {
     entry_from(softlane::get_instance_proc_addr)
+}
+
+pub fn entry_from_loader() -> ash::Entry {
+    let loader = Box::leak(Box::new(unsafe { Library::new("libvulkan.so.1") }.unwrap()));
+    entry_from(*unsafe { loader.get("vkGetInstanceProcAddr") }.unwrap())
+}
+
+/// Of the shared library, which stays open for as long as the first part lives.
+pub fn entry_from_library() -> (Library, ash::Entry) {
+    let library = unsafe { Library::new(crate::process::library()) }.unwrap();
+    let entry = entry_from(*unsafe { library.get("vk_icdGetInstanceProcAddr") }.unwrap());
+    (library, entry)
 }
 
 pub fn entry_from(get_instance_proc_addr: vk::PFN_vkGetInstanceProcAddr) -> ash::Entry {
@@ -79,14 +92,15 @@ impl Gpu {
         if std::env::var_os(VALIDATE).is_none() {
             return Self::open(entry(), &[]);
         }
-        let loader =
-            Box::leak(Box::new(unsafe { libloading::Library::new("libvulkan.so.1") }.unwrap()));
-        let entry = entry_from(*unsafe { loader.get("vkGetInstanceProcAddr") }.unwrap());
-        Self::open(entry, &[c"VK_LAYER_KHRONOS_validation".as_ptr()])
+        Self::open(entry_from_loader(), &[c"VK_LAYER_KHRONOS_validation".as_ptr()])
     }
 
-    /// Turns on every core feature.
     pub fn open(entry: ash::Entry, layers: &[*const std::ffi::c_char]) -> Self {
+        Self::open_named(entry, layers, "Softlane")
+    }
+
+    /// Opens the device whose name starts with `name`, and turns on every core feature.
+    pub fn open_named(entry: ash::Entry, layers: &[*const std::ffi::c_char], name: &str) -> Self {
         let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_3);
         let extensions = [ext::debug_utils::NAME.as_ptr()];
         let info = vk::InstanceCreateInfo::default()
@@ -99,7 +113,14 @@ impl Gpu {
             let messenger = ext::debug_utils::Instance::new(&entry, &instance)
                 .create_debug_utils_messenger(&messages.messenger(), None)
                 .unwrap();
-            let physical = instance.enumerate_physical_devices().unwrap()[0];
+            let is_named = |&physical: &vk::PhysicalDevice| {
+                let properties = instance.get_physical_device_properties(physical);
+                properties.device_name_as_c_str().unwrap().to_bytes().starts_with(name.as_bytes())
+            };
+            let devices = instance.enumerate_physical_devices().unwrap();
+            let physical = devices.into_iter().find(is_named).expect(name);
+            let family = instance.get_physical_device_queue_family_properties(physical)[0];
+            let priorities = vec![1.0; family.queue_count.min(2) as usize];
             let mut multi_draw = vk::PhysicalDeviceMultiDrawFeaturesEXT::default();
             let mut vulkan11 = vk::PhysicalDeviceVulkan11Features::default();
             let mut vulkan12 = vk::PhysicalDeviceVulkan12Features::default();
@@ -110,7 +131,7 @@ impl Gpu {
                 .push_next(&mut vulkan12)
                 .push_next(&mut vulkan13);
             instance.get_physical_device_features2(physical, &mut features);
-            let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0; 2])];
+            let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&priorities)];
             let extensions = [
                 khr::push_descriptor::NAME.as_ptr(),
                 ext::external_memory_host::NAME.as_ptr(),
@@ -121,7 +142,7 @@ impl Gpu {
                 .enabled_extension_names(&extensions)
                 .push_next(&mut features);
             let device = instance.create_device(physical, &info, None).unwrap();
-            let queues = [0, 1].map(|index| device.get_device_queue(0, index));
+            let queues = [0, 1].map(|index| device.get_device_queue(0, index % family.queue_count));
             Self {
                 entry,
                 instance,

@@ -2,13 +2,22 @@
 
 use std::process::Command;
 
-use crate::gpu::{Gpu, entry_from};
+use crate::gpu::Gpu;
 use crate::process::{alone, driver_threads, library, status};
 
-const TWO_THREADS: &[(&str, &str)] = &[("SOFTLANE_THREADS", "2")];
+/// With no disk cache, so that LLVM has to run.
+pub const TWO_THREADS: &[(&str, &str)] = &[("SOFTLANE_THREADS", "2"), ("SOFTLANE_CACHE", "off")];
+
+/// Has LLVM compile a shader, and runs that.
+pub fn run_compiled_code(gpu: &Gpu) {
+    let data = gpu.buffer(1);
+    let kernel = gpu.kernel(&data, "void main() { data[0] += 7; }");
+    gpu.run(|commands| gpu.dispatch(commands, &kernel, 1));
+    assert_eq!(data.read(), [7]);
+}
 
 /// Returns only once two threads have run its workgroups: the first waits for the last.
-fn run_on_both_threads(gpu: &Gpu) {
+pub fn run_on_both_threads(gpu: &Gpu) {
     let data = gpu.buffer(1);
     let kernel = gpu.kernel(
         &data,
@@ -116,39 +125,5 @@ fn shaders_neither_see_nor_change_the_callers_float_state() {
             assert!(data.read().iter().all(|&half| half == 2));
         }
         assert_eq!(swap_mxcsr(usual) & HOSTILE, HOSTILE);
-    });
-}
-
-#[test]
-fn a_forked_child_gets_workers_of_its_own() {
-    alone(TWO_THREADS, || {
-        let parent = Gpu::new();
-        run_on_both_threads(&parent);
-        unsafe {
-            let child = libc::fork();
-            if child == 0 {
-                libc::_exit(
-                    std::panic::catch_unwind(|| run_on_both_threads(&Gpu::new())).is_err().into(),
-                );
-            }
-            let mut status = -1;
-            assert_eq!((libc::waitpid(child, &mut status, 0), status), (child, 0));
-        }
-        run_on_both_threads(&parent);
-    });
-}
-
-#[test]
-fn the_library_can_be_unloaded_and_loaded_again() {
-    alone(TWO_THREADS, || {
-        for _ in 0..2 {
-            let round = std::thread::spawn(|| unsafe {
-                let library = libloading::Library::new(library()).unwrap();
-                let entry = entry_from(*library.get("vk_icdGetInstanceProcAddr").unwrap());
-                run_on_both_threads(&Gpu::open(entry, &[]));
-            });
-            round.join().unwrap();
-            assert_eq!(driver_threads().len(), 0);
-        }
     });
 }

@@ -5,13 +5,18 @@ use ash::vk;
 use crate::gpu::{Gpu, VALIDATE};
 use crate::process::{alone, library, run_tests};
 
-fn with_loader(run: impl FnOnce(&[(&str, &str)])) {
+pub fn manifest() -> tempfile::NamedTempFile {
     let manifest = tempfile::Builder::new().suffix(".json").tempfile().unwrap();
     let json = serde_json::json!({
         "file_format_version": "1.0.0",
         "ICD": { "library_path": library(), "api_version": "1.3.0" },
     });
     serde_json::to_writer(&manifest, &json).unwrap();
+    manifest
+}
+
+fn with_loader(run: impl FnOnce(&[(&str, &str)])) {
+    let manifest = manifest();
     let path = manifest.path().to_str().unwrap();
     run(&[("VK_DRIVER_FILES", path), ("VK_ICD_FILENAMES", path), (VALIDATE, "1")]);
 }

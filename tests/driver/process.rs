@@ -55,6 +55,12 @@ pub fn mapped_bytes() -> u64 {
     status("/proc/self", "VmSize").unwrap().trim_end_matches(" kB").parse::<u64>().unwrap() << 10
 }
 
+/// What `malloc` has handed out.
+pub fn heap_bytes() -> usize {
+    let heap = unsafe { libc::mallinfo2() };
+    heap.uordblks + heap.hblkhd
+}
+
 /// Runs `body` with room for only `bytes` more of address space.
 pub fn with_spare_memory<T>(bytes: u64, body: impl FnOnce() -> T) -> T {
     let mut usual = libc::rlimit { rlim_cur: 0, rlim_max: 0 };

@@ -4,13 +4,14 @@
 use std::cell::Cell;
 use std::hash::BuildHasher;
 use std::mem::MaybeUninit;
-use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::exec::compile::compile;
 use crate::exec::passes::optimize;
 use crate::exec::{CompileError, Cpu, DEFAULT_SUBGROUP_SIZE, FloatState, Kernel, Region};
+use crate::fork::{NoFork, StaticMutex};
 use crate::image::blit::Blit;
 use crate::image::lower::{self, ROUTINE_LANES, RoutineContext, States};
 use crate::ir::image::{Handle, ImageOp};
@@ -126,11 +127,11 @@ fn shared_kernel(cpu: Cpu, key: Key) -> Result<&'static Kernel, CompileError> {
         kernel: OnceLock<Kernel>,
         compiling: Mutex<()>,
     }
-    static SLOTS: LazyLock<Mutex<FxHashMap<(Cpu, Key), &Slot>>> = LazyLock::new(Mutex::default);
+    static SLOTS: StaticMutex<FxHashMap<(Cpu, Key), &Slot>> =
+        StaticMutex::new(FxHashMap::with_hasher(FxBuildHasher));
 
-    let mut slots = SLOTS.lock().unwrap_or_else(PoisonError::into_inner);
-    let slot = *slots.entry((cpu, key)).or_insert_with(|| Box::leak(Box::default()));
-    drop(slots);
+    let _no_fork = NoFork::enter();
+    let slot = *SLOTS.lock().entry((cpu, key)).or_insert_with(|| Box::leak(Box::default()));
     let _alone = slot.compiling.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some(kernel) = slot.kernel.get() {
         return Ok(kernel);

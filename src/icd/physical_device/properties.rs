@@ -28,7 +28,7 @@ pub fn get(device: Ref<PhysicalDevice>, out: Out<vk::PhysicalDeviceProperties>) 
 pub fn get2(device: Ref<PhysicalDevice>, out: Output<vk::PhysicalDeviceProperties2>) {
     out.set(vk::PhysicalDeviceProperties2::default().properties(vulkan10(&device)));
     set_vulkan11(&device, &out);
-    set_vulkan12(&out);
+    set_vulkan12(&device, &out);
     set_vulkan13(&out);
     host_copy::set_properties(&out);
     out.set_next(vk::PhysicalDeviceCustomBorderColorPropertiesEXT {
@@ -141,13 +141,18 @@ fn set_vulkan11(device: &PhysicalDevice, out: &Output<vk::PhysicalDeviceProperti
     });
 }
 
-fn set_vulkan12(out: &Output<vk::PhysicalDeviceProperties2>) {
+fn set_vulkan12(device: &PhysicalDevice, out: &Output<vk::PhysicalDeviceProperties2>) {
     let picking_resolves = Resolve::SAMPLE_ZERO | Resolve::MIN | Resolve::MAX;
     set_promoted!(out, PhysicalDeviceVulkan12Properties {
         // The driver id and conformance version stay 0: Khronos has assigned neither.
         PhysicalDeviceDriverProperties {
             driver_name: c_array("Softlane"),
-            driver_info: c_array(VERSION),
+            // `softlane doctor` reads this.
+            driver_info: c_array(&format!(
+                "{VERSION}; threads: {}; CPU features: {}",
+                device.settings.threads,
+                device.settings.cpu.features().join(" ")
+            )),
         },
         PhysicalDeviceFloatControlsProperties {
             denorm_behavior_independence: vk::ShaderFloatControlsIndependence::ALL,

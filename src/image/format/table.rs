@@ -1,10 +1,9 @@
 //! The one table of formats. A Vulkan format's name spells out its layout, so a row is mostly that.
 
-use std::sync::LazyLock;
-
 use ash::vk;
 
 use super::{Channel, Class, Codec, Format, Numeric};
+use crate::fork::Lazy;
 
 macro_rules! plain {
     ($($name:ident)*) => { [$(plain(vk::Format::$name, stringify!($name))),*] };
@@ -27,7 +26,7 @@ macro_rules! compressed {
     }),*),*] };
 }
 
-pub(super) static FORMATS: LazyLock<Vec<Format>> = LazyLock::new(|| {
+pub(super) static FORMATS: Lazy<Vec<Format>> = Lazy::new(|| {
     let plain = plain! {
         R4G4_UNORM_PACK8 R4G4B4A4_UNORM_PACK16 B4G4R4A4_UNORM_PACK16 A4R4G4B4_UNORM_PACK16
         A4B4G4R4_UNORM_PACK16 R5G6B5_UNORM_PACK16 B5G6R5_UNORM_PACK16 R5G5B5A1_UNORM_PACK16

@@ -2,12 +2,12 @@
 
 use std::array;
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use ash::vk::ResolveModeFlags as Mode;
 use half::f16;
 
 use super::texels::Texel;
+use crate::fork::Lazy;
 use crate::image::format::{Channel, Format, Numeric};
 use crate::image::texel::ALPHA;
 use crate::raster::records::{PLANE_PITCH, plane_start};
@@ -88,7 +88,7 @@ fn average_channel(numeric: Numeric, bits: u32, fields: [u32; 4]) -> u32 {
 }
 
 /// The linear light of each sRGB byte, and of the points halfway between them.
-static SRGB_LIGHT: LazyLock<[f32; 511]> = LazyLock::new(|| {
+static SRGB_LIGHT: Lazy<[f32; 511]> = Lazy::new(|| {
     array::from_fn(|halves| {
         let x = halves as f64 / 510.0;
         (if x <= 0.04045 { x / 12.92 } else { ((x + 0.055) / 1.055).powf(2.4) }) as f32
