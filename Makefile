@@ -40,7 +40,7 @@ test: test-packages
 
 test-packages:
 	@$(NEEDS) glslang-tools spirv-tools libvulkan-dev vulkan-tools vulkan-validationlayers \
-		mesa-vulkan-drivers
+		mesa-vulkan-drivers xvfb libx11-xcb1
 
 install: build
 	install -D -m 755 "$(SOFTLANE)" "$(DESTDIR)$(ROOT)/bin/softlane"

@@ -7,6 +7,8 @@ mod icd;
 mod image;
 mod ir;
 mod llvm_wrap;
+#[cfg(test)]
+mod manual;
 mod raster;
 pub mod reflect;
 mod spirv_parse;

@@ -1,5 +1,6 @@
 //! `softlane exec`: runs a program with Softlane as its only Vulkan driver.
 
+use std::env;
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
@@ -10,6 +11,15 @@ use super::manifest;
 use crate::usage::wrong_call;
 use crate::vulkan::select_driver;
 
+/// The variables by which programs agree to a CPU device or an uncertified driver.
+const CONSENTS: [(&str, &str); 3] = [
+    // llama.cpp
+    ("GGML_VK_VISIBLE_DEVICES", "0"),
+    // Zink
+    ("LIBGL_ALWAYS_SOFTWARE", "1"),
+    ("WGPU_ALLOW_UNDERLYING_NONCOMPLIANT_ADAPTER", "1"),
+];
+
 const AFTER_HELP: &str = "\
 Examples:
   softlane exec -- vulkaninfo --summary
@@ -17,7 +27,8 @@ Examples:
 
 /// Run a program with Softlane as its only Vulkan driver
 ///
-/// The program takes this process over, so the exit status is its own.
+/// The program takes this process over, so the exit status is its own. The variables by which
+/// llama.cpp, Zink and wgpu agree to a CPU or uncertified driver are set too, unless you have set them.
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Args {
@@ -35,6 +46,7 @@ pub fn main(args: &Args) -> Result<ExitCode> {
             None => command.env_remove(name),
         };
     }
+    command.envs(CONSENTS.into_iter().filter(|(name, _)| env::var_os(name).is_none()));
     let error = command.args(&args.command[1..]).exec();
     Err(wrong_call!("cannot run {}: {error}", program.display()))
 }

@@ -14,6 +14,7 @@ use super::image::{self, commands as image_commands, formats, host_copy, sampler
 use super::physical_device::{self, features, properties};
 use super::pipeline::{self, cache, compute, graphics, shader};
 use super::render_pass::{RenderPass, commands as passes, declaration, framebuffer};
+use super::wsi::{headless, present, surface, swapchain, x11};
 use super::{
     buffer, debug_utils, instance, loader, memory, missing, private_data, query, queue, submit,
     sync,
@@ -246,22 +247,17 @@ static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkCreateRenderPass => declaration::create,
         PFN_vkDestroyRenderPass => destroy_child::<RenderPass>,
         PFN_vkGetRenderAreaGranularity => declaration::get_granularity,
-        PFN_vkCmdSetViewport | ext::extended_dynamic_state => dynamic_state::set_viewport,
-        PFN_vkCmdSetScissor | ext::extended_dynamic_state => dynamic_state::set_scissor,
-        PFN_vkCmdSetLineWidth | ext::extended_dynamic_state => dynamic_state::set_line_width,
-        PFN_vkCmdSetDepthBias | ext::extended_dynamic_state => dynamic_state::set_depth_bias,
-        PFN_vkCmdSetBlendConstants | ext::extended_dynamic_state =>
-            dynamic_state::set_blend_constants,
-        PFN_vkCmdSetDepthBounds | ext::extended_dynamic_state => dynamic_state::set_depth_bounds,
-        PFN_vkCmdSetStencilCompareMask | ext::extended_dynamic_state =>
-            dynamic_state::set_stencil_compare_mask,
-        PFN_vkCmdSetStencilWriteMask | ext::extended_dynamic_state =>
-            dynamic_state::set_stencil_write_mask,
-        PFN_vkCmdSetStencilReference | ext::extended_dynamic_state =>
-            dynamic_state::set_stencil_reference,
+        PFN_vkCmdSetViewport => dynamic_state::set_viewport,
+        PFN_vkCmdSetScissor => dynamic_state::set_scissor,
+        PFN_vkCmdSetLineWidth => dynamic_state::set_line_width,
+        PFN_vkCmdSetDepthBias => dynamic_state::set_depth_bias,
+        PFN_vkCmdSetBlendConstants => dynamic_state::set_blend_constants,
+        PFN_vkCmdSetDepthBounds => dynamic_state::set_depth_bounds,
+        PFN_vkCmdSetStencilCompareMask => dynamic_state::set_stencil_compare_mask,
+        PFN_vkCmdSetStencilWriteMask => dynamic_state::set_stencil_write_mask,
+        PFN_vkCmdSetStencilReference => dynamic_state::set_stencil_reference,
         PFN_vkCmdBindIndexBuffer => draws::bind_index_buffer,
-        PFN_vkCmdBindVertexBuffers | ext::extended_dynamic_state =>
-            dynamic_state::bind_vertex_buffers,
+        PFN_vkCmdBindVertexBuffers => dynamic_state::bind_vertex_buffers,
         PFN_vkCmdDraw => draws::draw,
         PFN_vkCmdDrawIndexed => draws::draw_indexed,
         PFN_vkCmdDrawIndirect => draws::draw_indirect,
@@ -409,5 +405,52 @@ static ENTRY_POINTS: &[EntryPoint] = entry_points! {
     Device, Extension(khr::push_descriptor::NAME) {
         PFN_vkCmdPushDescriptorSetKHR => record::push_descriptor_set,
         PFN_vkCmdPushDescriptorSetWithTemplateKHR => record::push_descriptor_set_with_template,
+    }
+    Instance, Extension(khr::surface::NAME) {
+        PFN_vkDestroySurfaceKHR => surface::destroy,
+    }
+    PhysicalDevice, Extension(khr::surface::NAME) {
+        PFN_vkGetPhysicalDeviceSurfaceSupportKHR => surface::get_support,
+        PFN_vkGetPhysicalDeviceSurfaceCapabilitiesKHR => surface::get_capabilities,
+        PFN_vkGetPhysicalDeviceSurfaceFormatsKHR => surface::get_formats,
+        PFN_vkGetPhysicalDeviceSurfacePresentModesKHR => surface::get_present_modes,
+    }
+    PhysicalDevice, Extension(khr::get_surface_capabilities2::NAME) {
+        PFN_vkGetPhysicalDeviceSurfaceCapabilities2KHR => surface::get_capabilities2,
+        PFN_vkGetPhysicalDeviceSurfaceFormats2KHR => surface::get_formats2,
+    }
+    Instance, Extension(ext::headless_surface::NAME) {
+        PFN_vkCreateHeadlessSurfaceEXT => headless::create_surface,
+    }
+    Instance, Extension(khr::xcb_surface::NAME) {
+        PFN_vkCreateXcbSurfaceKHR => x11::create_xcb_surface,
+    }
+    PhysicalDevice, Extension(khr::xcb_surface::NAME) {
+        PFN_vkGetPhysicalDeviceXcbPresentationSupportKHR => x11::get_xcb_support,
+    }
+    Instance, Extension(khr::xlib_surface::NAME) {
+        PFN_vkCreateXlibSurfaceKHR => x11::create_xlib_surface,
+    }
+    PhysicalDevice, Extension(khr::xlib_surface::NAME) {
+        PFN_vkGetPhysicalDeviceXlibPresentationSupportKHR => x11::get_xlib_support,
+    }
+    PhysicalDevice, Extension(khr::swapchain::NAME) {
+        PFN_vkGetPhysicalDevicePresentRectanglesKHR => surface::get_present_rectangles,
+    }
+    Device, Extension(khr::swapchain::NAME) {
+        PFN_vkCreateSwapchainKHR => swapchain::create,
+        PFN_vkDestroySwapchainKHR => destroy_child::<swapchain::Swapchain>,
+        PFN_vkGetSwapchainImagesKHR => swapchain::get_images,
+        PFN_vkAcquireNextImageKHR => swapchain::acquire,
+        PFN_vkAcquireNextImage2KHR => swapchain::acquire2,
+        PFN_vkQueuePresentKHR => present::present,
+        PFN_vkGetDeviceGroupPresentCapabilitiesKHR => surface::get_group_capabilities,
+        PFN_vkGetDeviceGroupSurfacePresentModesKHR => surface::get_group_present_modes,
+    }
+    Device, Extension(ext::swapchain_maintenance1::NAME) {
+        PFN_vkReleaseSwapchainImagesEXT => swapchain::release_images,
+    }
+    Device, Extension(khr::present_wait::NAME) {
+        PFN_vkWaitForPresentKHR => swapchain::wait_for_present,
     }
 };

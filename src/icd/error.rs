@@ -2,6 +2,7 @@
 
 use ash::vk;
 
+use super::wsi::SurfaceError;
 use crate::exec::{CompileError, CpuError, OutOfMemory};
 use crate::spirv_parse;
 
@@ -39,6 +40,10 @@ pub enum Error {
     Module(#[from] spirv_parse::Error),
     #[error(transparent)]
     Compile(#[from] CompileError),
+    #[error("the surface is lost: {0}")]
+    SurfaceLost(#[from] SurfaceError),
+    #[error("the surface cannot show the format {0:?}")]
+    SurfaceFormat(vk::Format),
     #[error("invalid usage: {0}")]
     Usage(&'static str),
     #[error("internal error, please report it: {0}")]
@@ -48,7 +53,7 @@ pub enum Error {
 impl Error {
     pub fn code(&self) -> vk::Result {
         match self {
-            Self::Setting { .. } | Self::Cpu(_) | Self::Queues { .. } => {
+            Self::Setting { .. } | Self::Cpu(_) | Self::Queues { .. } | Self::SurfaceFormat(_) => {
                 vk::Result::ERROR_INITIALIZATION_FAILED
             }
             Self::Layer(_) => vk::Result::ERROR_LAYER_NOT_PRESENT,
@@ -62,6 +67,7 @@ impl Error {
             Self::DeviceMemory(..) | Self::ImageSize(_) | Self::Limit { .. } => {
                 vk::Result::ERROR_OUT_OF_DEVICE_MEMORY
             }
+            Self::SurfaceLost(_) => vk::Result::ERROR_SURFACE_LOST_KHR,
             Self::Import => vk::Result::ERROR_INVALID_EXTERNAL_HANDLE,
             Self::Module(_) | Self::Compile(_) | Self::Usage(_) | Self::Internal(_) => {
                 vk::Result::ERROR_UNKNOWN

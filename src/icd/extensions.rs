@@ -10,111 +10,132 @@ use super::ffi::Enumeration;
 pub struct Extension {
     pub name: &'static CStr,
     version: u32,
+    /// For the manual.
+    #[cfg(test)]
+    promoted_to: &'static str,
 }
 
+/// A row is an extension and, after an arrow, what it has been promoted to.
 macro_rules! extensions {
-    ($($vendor:ident::$name:ident,)*) => {
-        &[$(Extension { name: $vendor::$name::NAME, version: $vendor::$name::SPEC_VERSION }),*]
+    ($($vendor:ident::$name:ident $(=> $promoted_to:literal)?,)*) => {
+        &[$(Extension {
+            name: $vendor::$name::NAME,
+            version: $vendor::$name::SPEC_VERSION,
+            #[cfg(test)]
+            promoted_to: concat!($($promoted_to)?),
+        }),*]
     };
 }
 
 pub const INSTANCE: &[Extension] = extensions![
     ext::debug_utils,
-    khr::device_group_creation,
-    khr::external_fence_capabilities,
-    khr::external_memory_capabilities,
-    khr::external_semaphore_capabilities,
-    khr::get_physical_device_properties2,
+    ext::headless_surface,
+    ext::surface_maintenance1,
+    khr::device_group_creation => "Vulkan 1.1",
+    khr::external_fence_capabilities => "Vulkan 1.1",
+    khr::external_memory_capabilities => "Vulkan 1.1",
+    khr::external_semaphore_capabilities => "Vulkan 1.1",
+    khr::get_physical_device_properties2 => "Vulkan 1.1",
+    khr::get_surface_capabilities2,
+    khr::surface,
+    khr::xcb_surface,
+    khr::xlib_surface,
 ];
 
 pub const DEVICE: &[Extension] = extensions![
-    ext::_4444_formats,
+    ext::_4444_formats => "Vulkan 1.3",
     ext::border_color_swizzle,
     ext::custom_border_color,
     ext::depth_clip_enable,
-    ext::descriptor_indexing,
-    ext::extended_dynamic_state,
-    ext::extended_dynamic_state2,
+    ext::descriptor_indexing => "Vulkan 1.2",
+    ext::extended_dynamic_state => "Vulkan 1.3",
+    ext::extended_dynamic_state2 => "Vulkan 1.3",
     ext::external_memory_host,
-    ext::host_image_copy,
-    ext::host_query_reset,
-    ext::image_robustness,
-    ext::index_type_uint8,
-    ext::inline_uniform_block,
-    ext::load_store_op_none,
+    ext::host_image_copy => "Vulkan 1.4",
+    ext::host_query_reset => "Vulkan 1.2",
+    ext::image_robustness => "Vulkan 1.3",
+    ext::index_type_uint8 => "VK_KHR_index_type_uint8",
+    ext::inline_uniform_block => "Vulkan 1.3",
+    ext::load_store_op_none => "VK_KHR_load_store_op_none",
     ext::memory_budget,
     ext::multi_draw,
-    ext::pipeline_creation_cache_control,
-    ext::pipeline_creation_feedback,
+    ext::pipeline_creation_cache_control => "Vulkan 1.3",
+    ext::pipeline_creation_feedback => "Vulkan 1.3",
     ext::primitive_topology_list_restart,
-    ext::private_data,
+    ext::private_data => "Vulkan 1.3",
     ext::provoking_vertex,
-    ext::robustness2,
-    ext::sampler_filter_minmax,
-    ext::scalar_block_layout,
-    ext::separate_stencil_usage,
+    ext::robustness2 => "VK_KHR_robustness2",
+    ext::sampler_filter_minmax => "Vulkan 1.2",
+    ext::scalar_block_layout => "Vulkan 1.2",
+    ext::separate_stencil_usage => "Vulkan 1.2",
     ext::shader_atomic_float,
     ext::shader_atomic_float2,
-    ext::shader_demote_to_helper_invocation,
-    ext::shader_viewport_index_layer,
-    ext::subgroup_size_control,
-    ext::texel_buffer_alignment,
-    ext::tooling_info,
-    ext::vertex_attribute_divisor,
-    khr::_16bit_storage,
-    khr::_8bit_storage,
-    khr::bind_memory2,
-    khr::buffer_device_address,
-    khr::copy_commands2,
-    khr::create_renderpass2,
-    khr::dedicated_allocation,
-    khr::depth_stencil_resolve,
-    khr::descriptor_update_template,
-    khr::device_group,
-    khr::draw_indirect_count,
-    khr::driver_properties,
-    khr::dynamic_rendering,
-    khr::external_fence,
-    khr::external_memory,
-    khr::external_semaphore,
-    khr::format_feature_flags2,
-    khr::get_memory_requirements2,
-    khr::image_format_list,
-    khr::imageless_framebuffer,
-    khr::index_type_uint8,
-    khr::load_store_op_none,
-    khr::maintenance1,
-    khr::maintenance2,
-    khr::maintenance3,
-    khr::maintenance4,
-    khr::multiview,
-    khr::push_descriptor,
-    khr::relaxed_block_layout,
-    khr::sampler_mirror_clamp_to_edge,
-    khr::separate_depth_stencil_layouts,
-    khr::shader_atomic_int64,
+    ext::shader_demote_to_helper_invocation => "Vulkan 1.3",
+    ext::shader_viewport_index_layer => "Vulkan 1.2",
+    ext::subgroup_size_control => "Vulkan 1.3",
+    ext::swapchain_maintenance1,
+    ext::texel_buffer_alignment => "Vulkan 1.3",
+    ext::tooling_info => "Vulkan 1.3",
+    ext::vertex_attribute_divisor => "VK_KHR_vertex_attribute_divisor",
+    khr::_16bit_storage => "Vulkan 1.1",
+    khr::_8bit_storage => "Vulkan 1.2",
+    khr::bind_memory2 => "Vulkan 1.1",
+    khr::buffer_device_address => "Vulkan 1.2",
+    khr::copy_commands2 => "Vulkan 1.3",
+    khr::create_renderpass2 => "Vulkan 1.2",
+    khr::dedicated_allocation => "Vulkan 1.1",
+    khr::depth_stencil_resolve => "Vulkan 1.2",
+    khr::descriptor_update_template => "Vulkan 1.1",
+    khr::device_group => "Vulkan 1.1",
+    khr::draw_indirect_count => "Vulkan 1.2",
+    khr::driver_properties => "Vulkan 1.2",
+    khr::dynamic_rendering => "Vulkan 1.3",
+    khr::external_fence => "Vulkan 1.1",
+    khr::external_memory => "Vulkan 1.1",
+    khr::external_semaphore => "Vulkan 1.1",
+    khr::format_feature_flags2 => "Vulkan 1.3",
+    khr::get_memory_requirements2 => "Vulkan 1.1",
+    khr::image_format_list => "Vulkan 1.2",
+    khr::imageless_framebuffer => "Vulkan 1.2",
+    khr::incremental_present,
+    khr::index_type_uint8 => "Vulkan 1.4",
+    khr::load_store_op_none => "Vulkan 1.4",
+    khr::maintenance1 => "Vulkan 1.1",
+    khr::maintenance2 => "Vulkan 1.1",
+    khr::maintenance3 => "Vulkan 1.1",
+    khr::maintenance4 => "Vulkan 1.3",
+    khr::multiview => "Vulkan 1.1",
+    khr::present_id,
+    khr::present_wait,
+    khr::push_descriptor => "Vulkan 1.4",
+    khr::relaxed_block_layout => "Vulkan 1.1",
+    khr::sampler_mirror_clamp_to_edge => "Vulkan 1.2",
+    khr::separate_depth_stencil_layouts => "Vulkan 1.2",
+    khr::shader_atomic_int64 => "Vulkan 1.2",
     khr::shader_clock,
-    khr::shader_draw_parameters,
-    khr::shader_expect_assume,
-    khr::shader_float16_int8,
-    khr::shader_float_controls,
-    khr::shader_integer_dot_product,
+    khr::shader_draw_parameters => "Vulkan 1.1",
+    khr::shader_expect_assume => "Vulkan 1.4",
+    khr::shader_float16_int8 => "Vulkan 1.2",
+    khr::shader_float_controls => "Vulkan 1.2",
+    khr::shader_integer_dot_product => "Vulkan 1.3",
     khr::shader_maximal_reconvergence,
-    khr::shader_non_semantic_info,
-    khr::shader_subgroup_extended_types,
-    khr::shader_subgroup_rotate,
+    khr::shader_non_semantic_info => "Vulkan 1.3",
+    khr::shader_subgroup_extended_types => "Vulkan 1.2",
+    khr::shader_subgroup_rotate => "Vulkan 1.4",
     khr::shader_subgroup_uniform_control_flow,
-    khr::shader_terminate_invocation,
-    khr::spirv_1_4,
-    khr::storage_buffer_storage_class,
-    khr::synchronization2,
-    khr::timeline_semaphore,
-    khr::uniform_buffer_standard_layout,
-    khr::variable_pointers,
-    khr::vertex_attribute_divisor,
-    khr::vulkan_memory_model,
+    khr::shader_terminate_invocation => "Vulkan 1.3",
+    khr::spirv_1_4 => "Vulkan 1.2",
+    khr::storage_buffer_storage_class => "Vulkan 1.1",
+    khr::swapchain,
+    khr::swapchain_mutable_format,
+    khr::synchronization2 => "Vulkan 1.3",
+    khr::timeline_semaphore => "Vulkan 1.2",
+    khr::uniform_buffer_standard_layout => "Vulkan 1.2",
+    khr::variable_pointers => "Vulkan 1.1",
+    khr::vertex_attribute_divisor => "Vulkan 1.4",
+    khr::vulkan_memory_model => "Vulkan 1.2",
     khr::workgroup_memory_explicit_layout,
-    khr::zero_initialize_workgroup_memory,
+    khr::zero_initialize_workgroup_memory => "Vulkan 1.3",
 ];
 
 /// The part of the API that an application has asked for.
@@ -153,4 +174,23 @@ pub fn enumerate(
         let properties = vk::ExtensionProperties::default().spec_version(extension.version);
         properties.extension_name(extension.name).expect("the names are Vulkan's own")
     }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn table(title: &str, extensions: &[Extension]) -> String {
+        let row = |Extension { name, version, promoted_to }: &Extension| {
+            format!("| `{}` | {version} | {promoted_to} |\n", name.to_str().unwrap())
+        };
+        let rows: String = extensions.iter().map(row).collect();
+        format!("\n## {title}\n\n| Extension | Revision | Promoted to |\n|---|--:|---|\n{rows}")
+    }
+
+    #[test]
+    fn the_manual_has_the_current_tables() {
+        let tables = table("Instance extensions", INSTANCE) + &table("Device extensions", DEVICE);
+        crate::manual::assert_current("extensions.md", "\n## Instance extensions", &tables);
+    }
 }

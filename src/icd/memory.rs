@@ -190,13 +190,13 @@ impl Heap {
 
 /// Bytes that count against the heap until this is dropped. The system hands out addresses that it
 /// cannot back, and kills the process later, so the driver has to do the refusing.
-struct Charge {
+pub struct Charge {
     heap: Arc<Heap>,
     bytes: u64,
 }
 
 impl Charge {
-    fn new(heap: &Arc<Heap>, bytes: u64) -> Result<Self> {
+    pub fn new(heap: &Arc<Heap>, bytes: u64) -> Result<Self> {
         let add = |used: u64| used.checked_add(bytes).filter(|&total| total <= heap.size());
         if let Err(used) = heap.used.fetch_update(Relaxed, Relaxed, add) {
             let asked = used.saturating_add(bytes);

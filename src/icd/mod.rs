@@ -28,5 +28,6 @@ mod render_pass;
 mod settings;
 mod submit;
 mod sync;
+mod wsi;
 
 pub use loader::get_instance_proc_addr;

@@ -69,6 +69,10 @@ impl Queue {
         Self { runner: Arc::new(runner), scratch: Mutex::default(), thread: Mutex::default() }
     }
 
+    pub fn progress(&self) -> &Progress {
+        &self.runner.progress
+    }
+
     pub fn is_idle(&self) -> bool {
         self.runner.unfinished.load(Acquire) == 0
     }

@@ -2,6 +2,8 @@
 
 use std::num::NonZeroUsize;
 
+use ash::vk;
+
 use super::error::{Error, Result};
 use crate::exec::{Cpu, DEFAULT_SUBGROUP_SIZE};
 
@@ -16,6 +18,8 @@ pub struct Settings {
     pub subgroup_size: u32,
     /// The CPU that code is generated for.
     pub cpu: Cpu,
+    /// Zeros, unless the user has a program that hides an uncertified driver.
+    pub conformance_version: vk::ConformanceVersion,
 }
 
 impl Settings {
@@ -25,6 +29,9 @@ impl Settings {
                 count.get() <= MAX_THREADS
             })?;
         let subgroup_size = read("SOFTLANE_SUBGROUP_SIZE", "4, 8, 16, 32 or 64", is_subgroup_size)?;
+        let conformance = "four numbers up to 255, such as 1.3.0.0";
+        let Version([major, minor, subminor, patch]) =
+            read("SOFTLANE_CONFORMANCE_VERSION", conformance, |_| true)?.unwrap_or_default();
         Ok(Self {
             // The standard library heeds the affinity mask and the cgroup's quota.
             threads: threads
@@ -32,12 +39,26 @@ impl Settings {
                 .unwrap_or(NonZeroUsize::MIN),
             subgroup_size: subgroup_size.unwrap_or(DEFAULT_SUBGROUP_SIZE),
             cpu: Cpu::from_environment()?,
+            conformance_version: vk::ConformanceVersion { major, minor, subminor, patch },
         })
     }
 }
 
 pub fn is_subgroup_size(size: &u32) -> bool {
     size.is_power_of_two() && (MIN_SUBGROUP_SIZE..=MAX_SUBGROUP_SIZE).contains(size)
+}
+
+/// Written as `a.b.c.d`.
+#[derive(Default)]
+struct Version([u8; 4]);
+
+impl std::str::FromStr for Version {
+    type Err = ();
+
+    fn from_str(text: &str) -> std::result::Result<Self, ()> {
+        let parts: Option<Vec<u8>> = text.split('.').map(|part| part.parse().ok()).collect();
+        parts.and_then(|parts| parts.try_into().ok()).map(Self).ok_or(())
+    }
 }
 
 /// An empty variable counts as unset.
@@ -51,4 +72,18 @@ fn read<T: std::str::FromStr>(
         return Ok(None);
     }
     value.parse().ok().filter(allowed).map(Some).ok_or(Error::Setting { variable, value, expected })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_version_is_exactly_four_bytes() {
+        let parse = |text: &str| text.parse().ok().map(|Version(parts)| parts);
+        assert_eq!(parse("1.3.0.255"), Some([1, 3, 0, 255]));
+        for wrong in ["1", "1.3.0", "1.3.0.0.0", "1.3.0.256", "1.3..0", "1.3.0.-1", "1,3,0,0"] {
+            assert_eq!(parse(wrong), None, "{wrong}");
+        }
+    }
 }

@@ -63,6 +63,22 @@ fn exec_passes_arguments_and_status_through() {
 }
 
 #[test]
+fn exec_sets_the_variables_of_programs_unless_the_user_has() {
+    let names = [
+        "GGML_VK_VISIBLE_DEVICES",
+        "LIBGL_ALWAYS_SOFTWARE",
+        "WGPU_ALLOW_UNDERLYING_NONCOMPLIANT_ADAPTER",
+    ];
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.command("exec -- printenv");
+    for name in names {
+        command.arg(name).env_remove(name);
+    }
+    assert_eq!(Finished::of(&mut command).succeeds(), "0\n1\n1\n");
+    assert_eq!(Finished::of(command.env(names[0], "").env(names[1], "0")).succeeds(), "\n0\n1\n");
+}
+
+#[test]
 fn an_installed_command_finds_its_library_or_says_why_not() {
     let prefix = "a \"quoted\" prefix";
     let sandbox = Sandbox::new().with(&format!("{prefix}/bin/other"), "");

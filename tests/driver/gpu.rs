@@ -1,7 +1,7 @@
 //! A device for one test. It destroys what the test made, and fails on any unexpected message.
 
 use std::cell::RefCell;
-use std::ffi::c_void;
+use std::ffi::{CStr, c_void};
 use std::ops::Deref;
 use std::sync::{Arc, Mutex};
 
@@ -102,7 +102,16 @@ impl Gpu {
     /// Opens the device whose name starts with `name`, and turns on every core feature.
     pub fn open_named(entry: ash::Entry, layers: &[*const std::ffi::c_char], name: &str) -> Self {
         let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_3);
-        let extensions = [ext::debug_utils::NAME.as_ptr()];
+        let extensions = [
+            ext::debug_utils::NAME,
+            ext::headless_surface::NAME,
+            ext::surface_maintenance1::NAME,
+            khr::get_surface_capabilities2::NAME,
+            khr::surface::NAME,
+            khr::xcb_surface::NAME,
+            khr::xlib_surface::NAME,
+        ]
+        .map(CStr::as_ptr);
         let info = vk::InstanceCreateInfo::default()
             .application_info(&application)
             .enabled_layer_names(layers)
@@ -122,21 +131,36 @@ impl Gpu {
             let family = instance.get_physical_device_queue_family_properties(physical)[0];
             let priorities = vec![1.0; family.queue_count.min(2) as usize];
             let mut multi_draw = vk::PhysicalDeviceMultiDrawFeaturesEXT::default();
+            let mut present_id = vk::PhysicalDevicePresentIdFeaturesKHR::default();
+            let mut present_wait = vk::PhysicalDevicePresentWaitFeaturesKHR::default();
+            let mut swapchain = vk::PhysicalDeviceSwapchainMaintenance1FeaturesEXT::default();
             let mut vulkan11 = vk::PhysicalDeviceVulkan11Features::default();
             let mut vulkan12 = vk::PhysicalDeviceVulkan12Features::default();
             let mut vulkan13 = vk::PhysicalDeviceVulkan13Features::default();
             let mut features = vk::PhysicalDeviceFeatures2::default()
                 .push_next(&mut multi_draw)
+                .push_next(&mut present_id)
+                .push_next(&mut present_wait)
+                .push_next(&mut swapchain)
                 .push_next(&mut vulkan11)
                 .push_next(&mut vulkan12)
                 .push_next(&mut vulkan13);
             instance.get_physical_device_features2(physical, &mut features);
             let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&priorities)];
-            let extensions = [
-                khr::push_descriptor::NAME.as_ptr(),
-                ext::external_memory_host::NAME.as_ptr(),
-                ext::multi_draw::NAME.as_ptr(),
+            let wanted = [
+                khr::push_descriptor::NAME,
+                ext::external_memory_host::NAME,
+                ext::multi_draw::NAME,
+                ext::swapchain_maintenance1::NAME,
+                khr::present_id::NAME,
+                khr::present_wait::NAME,
+                khr::swapchain::NAME,
             ];
+            // Another driver may lack some.
+            let offered = instance.enumerate_device_extension_properties(physical).unwrap();
+            let offered = offered.iter().map(|offer| offer.extension_name_as_c_str().unwrap());
+            let extensions =
+                Vec::from_iter(offered.filter(|name| wanted.contains(name)).map(CStr::as_ptr));
             let info = vk::DeviceCreateInfo::default()
                 .queue_create_infos(&queues)
                 .enabled_extension_names(&extensions)
@@ -163,10 +187,13 @@ impl Gpu {
         destroy: Destroy<T>,
     ) -> T {
         let object = object.unwrap();
-        self.cleanups
-            .borrow_mut()
-            .push(Box::new(move |device| unsafe { destroy(device, object, None) }));
+        self.defer(move |device| unsafe { destroy(device, object, None) });
         object
+    }
+
+    /// Runs `cleanup` before the device is destroyed.
+    pub fn defer(&self, cleanup: impl FnOnce(&ash::Device) + 'static) {
+        self.cleanups.borrow_mut().push(Box::new(cleanup));
     }
 
     /// A mapped buffer of zeros, for every use.
@@ -200,6 +227,11 @@ impl Gpu {
             unsafe { self.create_fence(&Default::default(), None) },
             ash::Device::destroy_fence,
         )
+    }
+
+    pub fn semaphore(&self) -> vk::Semaphore {
+        let semaphore = unsafe { self.create_semaphore(&Default::default(), None) };
+        self.own(semaphore, ash::Device::destroy_semaphore)
     }
 
     /// A command buffer that has been begun.

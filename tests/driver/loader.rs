@@ -46,6 +46,7 @@ fn the_tests_of_valid_usage_pass_under_validation() {
         "drawing::",
         "images::",
         "passes::",
+        "presentation::",
         "queries::",
         "synchronization::",
         "transfers::",

@@ -3,6 +3,7 @@
 #![expect(clippy::undocumented_unsafe_blocks, reason = "every Vulkan call is unsafe")]
 
 mod canvas;
+mod chain;
 mod compute;
 mod descriptors;
 mod drawing;
@@ -14,11 +15,14 @@ mod images;
 mod kernel;
 mod lifetime;
 mod loader;
+mod lost_surfaces;
 mod neighbours;
 mod passes;
 mod picture;
+mod presentation;
 mod process;
 mod queries;
 mod synchronization;
 mod tables;
 mod transfers;
+mod xvfb;

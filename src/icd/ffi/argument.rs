@@ -96,6 +96,7 @@ plain_arguments!(
     u32,
     u64,
     *const c_void,
+    *mut c_void,
     vk::CompareOp,
     vk::CullModeFlags,
     vk::DebugUtilsMessageSeverityFlagsEXT,

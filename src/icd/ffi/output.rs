@@ -54,15 +54,33 @@ impl<'a, T: TaggedStructure> Output<'a, T> {
 
     /// As [`Self::set_next`], for a value that is costly to find.
     pub fn set_next_with<U: TaggedStructure>(&self, value: impl FnOnce() -> U) {
-        if let Some((_, at)) = self.chain().find(|&(tag, _)| tag == U::STRUCTURE_TYPE) {
-            Output::<U>(at.cast(), PhantomData).set(value());
+        if let Some(next) = self.next() {
+            next.set(value());
         }
+    }
+
+    fn next<U: TaggedStructure>(&self) -> Option<Output<'a, U>> {
+        let (_, at) = self.chain().find(|&(tag, _)| tag == U::STRUCTURE_TYPE)?;
+        Some(Output(at.cast(), PhantomData))
     }
 
     /// The tag and address of this structure and of each in its chain.
     pub fn chain(&self) -> impl Iterator<Item = (vk::StructureType, *mut c_void)> + use<'a, T> {
         // SAFETY: the structure is tagged and its chain is valid.
         unsafe { chain(self.0.cast()) }
+    }
+}
+
+impl Output<'_, vk::SurfaceCapabilities2KHR<'_>> {
+    /// The enumeration that a `VkSurfacePresentModeCompatibilityEXT` in the chain holds.
+    pub fn compatible_present_modes(&mut self) -> Option<Enumeration<'_, vk::PresentModeKHR>> {
+        let Output(next, _) = self.next::<vk::SurfacePresentModeCompatibilityEXT>()?;
+        let call = &mut Call::with_count(0);
+        // SAFETY: these two members are set as the parameters of an enumeration are.
+        unsafe {
+            Capacity::from_raw(&raw mut (*next).present_mode_count, call);
+            Some(Enumeration::from_raw((*next).p_present_modes, call))
+        }
     }
 }
 

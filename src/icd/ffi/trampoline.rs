@@ -138,6 +138,7 @@ macro_rules! plain_outcomes {
 
 plain_outcomes!(
     (): |_| (),
+    u32: |_| 0,
     u64: |_| 0,
     vk::PFN_vkVoidFunction: |_| None,
     vk::Result: std::convert::identity

@@ -17,6 +17,7 @@ use super::error::{Error, Result, check_limit};
 use super::ffi::{Allocator, Count, List, Object, Out, Output, Ref, Shared, Valid, members};
 use super::memory::{self, Memory};
 use super::physical_device::limits::{MAX_IMAGE_SIDE, MAX_LAYERS};
+use super::wsi::swapchain::Swapchain;
 use crate::exec::Region;
 use crate::image::descriptor::Selection;
 use crate::image::format::Format;
@@ -37,7 +38,7 @@ impl Object for Image {
 }
 
 impl Image {
-    fn new(info: &vk::ImageCreateInfo) -> Result<Self> {
+    pub fn new(info: &vk::ImageCreateInfo) -> Result<Self> {
         let vk::Extent3D { width, height, depth } = info.extent;
         let longest = width.max(height).max(depth);
         check_limit("a side of the image", longest.into(), MAX_IMAGE_SIDE.into())?;
@@ -66,6 +67,14 @@ impl Image {
             bound: OnceLock::new(),
             kept: OnceLock::new(),
         })
+    }
+
+    pub fn bind(&self, memory: Region) -> Result<()> {
+        let region = memory.slice(0, self.layout.bytes);
+        if (region.len() as u64) < self.layout.bytes {
+            return Err(Error::Usage("the memory is too small for the image"));
+        }
+        self.bound.set(region).map_err(|_| Error::Usage("the image is bound already"))
     }
 
     /// Empty until the image is bound.
@@ -124,6 +133,7 @@ members! {
         image: Ref<'a, Image> = image,
         memory: Ref<'a, Memory> = memory,
     }
+    vk::BindImageMemorySwapchainInfoKHR<'a> { swapchain: Option<Ref<'a, Swapchain>> = swapchain }
     vk::ImageMemoryRequirementsInfo2<'a> { image: Ref<'a, Image> = image }
     vk::DeviceImageMemoryRequirements<'a> {
         create_info: Valid<'a, vk::ImageCreateInfo<'a>> = p_create_info,
@@ -145,18 +155,21 @@ pub fn bind(_: Ref<Device>, image: Ref<Image>, memory: Ref<Memory>, offset: u64)
 }
 
 pub fn bind2(_: Ref<Device>, _: Count, binds: List<vk::BindImageMemoryInfo>) -> Result<()> {
-    binds.iter().try_for_each(|bind| bind_memory(&bind.image(), &bind.memory(), bind.memory_offset))
+    binds.iter().try_for_each(|bind| {
+        let presentable = bind.next::<vk::BindImageMemorySwapchainInfoKHR>();
+        match presentable.and_then(|info| Some((info.swapchain()?, info.image_index))) {
+            Some((swapchain, index)) => bind.image().bind(swapchain.memory(index)?),
+            None => bind_memory(&bind.image(), &bind.memory(), bind.memory_offset),
+        }
+    })
 }
 
 fn bind_memory(image: &Image, memory: &Ref<Memory>, offset: u64) -> Result<()> {
-    let region = memory.region().slice(offset, image.layout.bytes);
-    if (region.len() as u64) < image.layout.bytes {
-        return Err(Error::Usage("the memory is too small for the image"));
-    }
+    image.bind(memory.region().slice(offset, vk::WHOLE_SIZE))?;
     if image.has_unseen_writes() {
         image.kept.get_or_init(|| memory.share());
     }
-    image.bound.set(region).map_err(|_| Error::Usage("the image is bound already"))
+    Ok(())
 }
 
 pub fn get_requirements(_: Ref<Device>, image: Ref<Image>, out: Out<vk::MemoryRequirements>) {

@@ -207,6 +207,9 @@ features! {
         PhysicalDeviceExtendedDynamicState2FeaturesEXT: [extended_dynamic_state2],
         PhysicalDeviceIndexTypeUint8FeaturesKHR: [index_type_uint8],
         PhysicalDeviceMultiDrawFeaturesEXT: [multi_draw],
+        PhysicalDevicePresentIdFeaturesKHR: [present_id],
+        PhysicalDevicePresentWaitFeaturesKHR: [present_wait],
+        PhysicalDeviceSwapchainMaintenance1FeaturesEXT: [swapchain_maintenance1],
         PhysicalDevicePrimitiveTopologyListRestartFeaturesEXT: [primitive_topology_list_restart],
         PhysicalDeviceProvokingVertexFeaturesEXT: [provoking_vertex_last],
         PhysicalDeviceVertexAttributeDivisorFeaturesKHR: [

@@ -144,7 +144,7 @@ fn set_vulkan11(device: &PhysicalDevice, out: &Output<vk::PhysicalDeviceProperti
 fn set_vulkan12(device: &PhysicalDevice, out: &Output<vk::PhysicalDeviceProperties2>) {
     let picking_resolves = Resolve::SAMPLE_ZERO | Resolve::MIN | Resolve::MAX;
     set_promoted!(out, PhysicalDeviceVulkan12Properties {
-        // The driver id and conformance version stay 0: Khronos has assigned neither.
+        // The driver id stays 0: Khronos has assigned none.
         PhysicalDeviceDriverProperties {
             driver_name: c_array("Softlane"),
             // `softlane doctor` reads this.
@@ -153,6 +153,7 @@ fn set_vulkan12(device: &PhysicalDevice, out: &Output<vk::PhysicalDeviceProperti
                 device.settings.threads,
                 device.settings.cpu.features().join(" ")
             )),
+            conformance_version: device.settings.conformance_version,
         },
         PhysicalDeviceFloatControlsProperties {
             denorm_behavior_independence: vk::ShaderFloatControlsIndependence::ALL,

@@ -109,13 +109,6 @@ mod tests {
 
     #[test]
     fn the_manual_has_the_current_table() {
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/formats.md");
-        let manual = std::fs::read_to_string(path).unwrap();
-        let current = manual.split("| Format | Bytes |").next().unwrap().to_owned() + &table();
-        if std::env::var_os("UPDATE_MANUAL").is_some() {
-            std::fs::write(path, current).unwrap();
-        } else {
-            assert!(manual == current, "run this test with UPDATE_MANUAL=1 to refresh {path}");
-        }
+        crate::manual::assert_current("formats.md", "| Format | Bytes |", &table());
     }
 }

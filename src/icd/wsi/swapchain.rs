@@ -1,0 +1,218 @@
+//! Swapchains: their images, and which of them the application holds.
+
+use std::collections::VecDeque;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Mutex};
+
+use ash::vk;
+
+use super::surface::{MAX_IMAGES, Surface};
+use super::{Frame, Window};
+use crate::exec::Region;
+use crate::icd::device::Device;
+use crate::icd::error::{Error, Result, check_limit};
+use crate::icd::ffi::{Allocator, Capacity, Enumeration, Object, Out, Ref, Shared, Valid, members};
+use crate::icd::image::Image;
+use crate::icd::memory::Charge;
+use crate::icd::sync::{Fence, Semaphore, TimePoint};
+
+pub struct Swapchain {
+    window: Arc<dyn Window>,
+    extent: vk::Extent2D,
+    images: Vec<Presentable>,
+    /// The images that the application does not hold, in the order in which it will get them.
+    available: Mutex<VecDeque<u32>>,
+    /// Whether another swapchain has replaced it.
+    is_retired: AtomicBool,
+    /// The id of the latest presentation that had one.
+    present_id: AtomicU64,
+}
+
+impl Object for Swapchain {
+    type Handle = vk::SwapchainKHR;
+}
+
+struct Presentable {
+    image: Shared<Image>,
+    frame: Box<dyn Frame>,
+    _charge: Charge,
+}
+
+impl Swapchain {
+    /// Shows an image that the application holds, and takes it back even if that fails.
+    ///
+    /// # Safety
+    /// No thread may write the image meanwhile.
+    pub(super) unsafe fn present(&self, index: u32, id: u64) -> Result<vk::Result> {
+        self.release(index)?;
+        // SAFETY: the caller's promise.
+        let shown = unsafe { self.image(index)?.frame.show() };
+        self.present_id.fetch_max(id, Release);
+        shown.and_then(|()| self.status())
+    }
+
+    /// What an image that is bound to this one's memory gets.
+    pub fn memory(&self, index: u32) -> Result<Region> {
+        Ok(self.image(index)?.frame.memory())
+    }
+
+    fn image(&self, index: u32) -> Result<&Presentable> {
+        self.images.get(index as usize).ok_or(Error::Usage("the swapchain has no such image"))
+    }
+
+    /// `SUBOPTIMAL_KHR` while the window has another size than the images.
+    fn status(&self) -> Result<vk::Result> {
+        let fits = self.window.extent()?.is_none_or(|extent| extent == self.extent);
+        Ok(if fits { vk::Result::SUCCESS } else { vk::Result::SUBOPTIMAL_KHR })
+    }
+
+    fn release(&self, index: u32) -> Result<()> {
+        self.image(index)?;
+        let mut available = self.available.lock().unwrap();
+        if available.contains(&index) {
+            return Err(Error::Usage("the swapchain's image has not been acquired"));
+        }
+        available.push_back(index);
+        Ok(())
+    }
+}
+
+members! {
+    vk::SwapchainCreateInfoKHR<'a> {
+        surface: Ref<'a, Surface> = surface,
+        old: Option<Ref<'a, Swapchain>> = old_swapchain,
+    }
+    vk::AcquireNextImageInfoKHR<'a> {
+        swapchain: Ref<'a, Swapchain> = swapchain,
+        semaphore: Option<Ref<'a, Semaphore>> = semaphore,
+        fence: Option<Ref<'a, Fence>> = fence,
+    }
+    vk::ReleaseSwapchainImagesInfoEXT<'a> {
+        swapchain: Ref<'a, Swapchain> = swapchain,
+        indices: &'a [u32] = p_image_indices[image_index_count],
+    }
+}
+
+pub fn create(
+    device: Ref<Device>,
+    info: Valid<vk::SwapchainCreateInfoKHR>,
+    _: Allocator,
+    out: Out<vk::SwapchainKHR>,
+) -> Result<()> {
+    // Vulkan retires it even if the new one cannot be made.
+    if let Some(old) = info.old() {
+        old.is_retired.store(true, Release);
+        device.progress.notify();
+    }
+    let window = info.surface().window.clone();
+    if !window.pixels()?.formats.contains(&info.image_format) {
+        return Err(Error::SurfaceFormat(info.image_format));
+    }
+    let count = info.min_image_count.max(1);
+    check_limit("the number of a swapchain's images", count.into(), MAX_IMAGES.into())?;
+    let create_image = |_| {
+        let image = Image::new(&image_info(&info))?;
+        let charge = Charge::new(&device.physical.heap, image.layout.bytes)?;
+        let frame = window.create_frame(&image.layout)?;
+        image.bind(frame.memory())?;
+        Ok(Presentable { image: Shared::new(image), frame, _charge: charge })
+    };
+    out.create(Swapchain {
+        images: (0..count).map(create_image).collect::<Result<_>>()?,
+        window,
+        extent: info.image_extent,
+        available: Mutex::new((0..count).collect()),
+        is_retired: false.into(),
+        present_id: 0.into(),
+    });
+    Ok(())
+}
+
+/// The image that the specification equates with a presentable one.
+fn image_info(info: &vk::SwapchainCreateInfoKHR) -> vk::ImageCreateInfo<'static> {
+    let flags = match info.flags.contains(vk::SwapchainCreateFlagsKHR::MUTABLE_FORMAT) {
+        true => vk::ImageCreateFlags::MUTABLE_FORMAT | vk::ImageCreateFlags::EXTENDED_USAGE,
+        false => vk::ImageCreateFlags::empty(),
+    };
+    vk::ImageCreateInfo::default()
+        .flags(flags)
+        .image_type(vk::ImageType::TYPE_2D)
+        .format(info.image_format)
+        .extent(info.image_extent.into())
+        .mip_levels(1)
+        .array_layers(info.image_array_layers)
+        .samples(vk::SampleCountFlags::TYPE_1)
+        .tiling(vk::ImageTiling::OPTIMAL)
+        .usage(info.image_usage)
+}
+
+pub fn get_images(
+    _: Ref<Device>,
+    swapchain: Ref<Swapchain>,
+    _: Capacity,
+    out: Enumeration<vk::Image>,
+) -> vk::Result {
+    out.set(swapchain.images.iter().map(|presentable| presentable.image.handle()))
+}
+
+/// Never waits: a presented image is available at once, and no other thread may present one while
+/// this has the swapchain.
+pub fn acquire(
+    device: Ref<Device>,
+    swapchain: Ref<Swapchain>,
+    timeout: u64,
+    semaphore: Option<Ref<Semaphore>>,
+    fence: Option<Ref<Fence>>,
+    out: Out<u32>,
+) -> Result<vk::Result> {
+    if device.progress.is_lost() {
+        return Ok(vk::Result::ERROR_DEVICE_LOST);
+    }
+    if swapchain.is_retired.load(Acquire) {
+        return Ok(vk::Result::ERROR_OUT_OF_DATE_KHR);
+    }
+    let status = swapchain.status()?;
+    let Some(index) = swapchain.available.lock().unwrap().pop_front() else {
+        return Ok(if timeout == 0 { vk::Result::NOT_READY } else { vk::Result::TIMEOUT });
+    };
+    out.set(index);
+    if let Some(semaphore) = semaphore {
+        let mut point = TimePoint { semaphore: semaphore.share(), value: 0 };
+        point.submit_signal();
+        point.signal();
+    }
+    if let Some(fence) = fence {
+        fence.signaled.set(true);
+    }
+    device.progress.notify();
+    Ok(status)
+}
+
+pub fn acquire2(
+    device: Ref<Device>,
+    info: Valid<vk::AcquireNextImageInfoKHR>,
+    out: Out<u32>,
+) -> Result<vk::Result> {
+    acquire(device, info.swapchain(), info.timeout, info.semaphore(), info.fence(), out)
+}
+
+pub fn release_images(
+    _: Ref<Device>,
+    info: Valid<vk::ReleaseSwapchainImagesInfoEXT>,
+) -> Result<()> {
+    info.indices().iter().try_for_each(|&index| info.swapchain().release(index))
+}
+
+pub fn wait_for_present(
+    device: Ref<Device>,
+    swapchain: Ref<Swapchain>,
+    id: u64,
+    timeout: u64,
+) -> vk::Result {
+    let is_shown = || swapchain.present_id.load(Acquire) >= id;
+    match device.progress.wait(timeout, || is_shown() || swapchain.is_retired.load(Acquire)) {
+        vk::Result::SUCCESS if !is_shown() => vk::Result::ERROR_OUT_OF_DATE_KHR,
+        result => result,
+    }
+}

@@ -1,0 +1,111 @@
+//! X11 windows, whether the application speaks xcb or Xlib.
+
+mod frame;
+mod server;
+mod sigpipe;
+mod visual;
+
+use std::sync::{Arc, OnceLock};
+
+use ash::vk;
+use x11rb::connection::Connection;
+use x11rb::protocol::xproto::{self, ConnectionExt};
+
+use self::frame::X11Frame;
+use self::server::{Client, Server};
+use super::surface::Surface;
+use super::{Frame, Pixels, Window};
+use crate::icd::error::Result;
+use crate::icd::ffi::{Allocator, Out, Ref, Unused, Valid};
+use crate::icd::instance::Instance;
+use crate::icd::physical_device::PhysicalDevice;
+use crate::image::layout::Layout;
+
+pub fn create_xcb_surface(
+    _: Ref<Instance>,
+    info: Valid<vk::XcbSurfaceCreateInfoKHR>,
+    _: Allocator,
+    out: Out<vk::SurfaceKHR>,
+) -> Result<()> {
+    // SAFETY: the application keeps its connection for as long as it uses the surface.
+    let client = unsafe { Client::xcb(info.connection) };
+    out.create(Surface::new(X11Window { client, id: info.window, server: OnceLock::new() }));
+    Ok(())
+}
+
+pub fn create_xlib_surface(
+    _: Ref<Instance>,
+    info: Valid<vk::XlibSurfaceCreateInfoKHR>,
+    _: Allocator,
+    out: Out<vk::SurfaceKHR>,
+) -> Result<()> {
+    // SAFETY: the application keeps its display for as long as it uses the surface.
+    let client = unsafe { Client::xlib(info.dpy) };
+    // Xlib keeps the protocol's 32-bit ids in longs.
+    out.create(Surface::new(X11Window { client, id: info.window as u32, server: OnceLock::new() }));
+    Ok(())
+}
+
+pub fn get_xcb_support(
+    _: Ref<PhysicalDevice>,
+    _family: Unused<u32>,
+    connection: *mut vk::xcb_connection_t,
+    visual: vk::xcb_visualid_t,
+) -> vk::Bool32 {
+    // SAFETY: the connection is valid during the call.
+    can_present(unsafe { Client::xcb(connection) }, visual).into()
+}
+
+pub fn get_xlib_support(
+    _: Ref<PhysicalDevice>,
+    _family: Unused<u32>,
+    display: *mut vk::Display,
+    visual: vk::VisualID,
+) -> vk::Bool32 {
+    // SAFETY: the display is valid during the call.
+    can_present(unsafe { Client::xlib(display) }, visual).into()
+}
+
+fn can_present(client: Client, visual: xproto::Visualid) -> bool {
+    client.server().is_ok_and(|server| visual::pixels(server.setup(), visual).is_some())
+}
+
+struct X11Window {
+    client: Client,
+    id: xproto::Window,
+    /// Reached at the first use, as the loader has every driver create each surface.
+    server: OnceLock<Arc<Server>>,
+}
+
+impl X11Window {
+    fn server(&self) -> Result<&Arc<Server>> {
+        if let Some(server) = self.server.get() {
+            return Ok(server);
+        }
+        let server = Arc::new(self.client.server()?);
+        Ok(self.server.get_or_init(|| server))
+    }
+
+    fn geometry(&self) -> Result<xproto::GetGeometryReply> {
+        Ok(self.server()?.talk(|x| Ok(x.get_geometry(self.id)?.reply()?))?)
+    }
+}
+
+impl Window for X11Window {
+    fn extent(&self) -> Result<Option<vk::Extent2D>> {
+        let xproto::GetGeometryReply { width, height, .. } = self.geometry()?;
+        Ok(Some(vk::Extent2D { width: width.into(), height: height.into() }))
+    }
+
+    fn pixels(&self) -> Result<Pixels> {
+        let pixels = self.server()?.talk(|x| {
+            Ok(visual::pixels(x.setup(), x.get_window_attributes(self.id)?.reply()?.visual))
+        })?;
+        Ok(pixels.unwrap_or(Pixels { formats: &[], has_alpha: false }))
+    }
+
+    fn create_frame(&self, layout: &Layout) -> Result<Box<dyn Frame>> {
+        let depth = self.geometry()?.depth;
+        Ok(Box::new(X11Frame::new(self.server()?.clone(), self.id, depth, layout)?))
+    }
+}
