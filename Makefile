@@ -10,11 +10,17 @@ BUILD := $(TARGET)/$(PROFILE:dev=debug)
 SOFTLANE := $(BUILD)/softlane
 # Make leaves a ~ in a variable as it is, and the quotes below would keep it from the shell.
 ROOT := $(patsubst ~/%,$(HOME)/%,$(PREFIX))
+PACKAGES := $(TARGET)/package
+STAGE := $(TARGET)/package-stage
+# xz's level for the packages. An unoptimised build is too large to be worth waiting for.
+COMPRESSION ?= $(if $(filter dev,$(PROFILE)),0,6)
 
 NEEDS := scripts/install-packages g++ libzstd-dev zlib1g-dev $(if $(LLVM_SYS_191_PREFIX),,llvm-19-dev)
 CARGO_BUILD := cargo build --locked --profile $(PROFILE)
+install_completions = "$(SOFTLANE)" completions $(1) > "$(BUILD)/completions.$(1)" && \
+	install -D -m 644 "$(BUILD)/completions.$(1)" "$(DESTDIR)$(ROOT)/share/$(2)"
 
-.PHONY: build demo test test-packages install bench cts
+.PHONY: build demo test test-packages install package check-package bench cts
 .NOTPARALLEL:
 
 build:
@@ -48,6 +54,20 @@ install: build
 	install -d "$(DESTDIR)$(ROOT)/share/vulkan/icd.d"
 	umask 022 && "$(SOFTLANE)" manifest --library "$(ROOT)/lib/libsoftlane.so" \
 		--output "$(DESTDIR)$(ROOT)/share/vulkan/icd.d/softlane_icd.json"
+	umask 022 && "$(SOFTLANE)" man "$(DESTDIR)$(ROOT)/share/man/man1"
+	$(call install_completions,bash,bash-completion/completions/softlane)
+	$(call install_completions,zsh,zsh/site-functions/_softlane)
+	$(call install_completions,fish,fish/vendor_completions.d/softlane.fish)
+
+package:
+	@$(NEEDS) dpkg-dev python3 xz-utils
+	rm -rf "$(STAGE)"
+	$(MAKE) install DESTDIR="$(STAGE)" PREFIX=/usr
+	packaging/build "$(STAGE)" "$(PACKAGES)" $(COMPRESSION)
+
+check-package: package
+	@$(NEEDS) glslang-tools libvulkan1 vulkan-tools xvfb xauth
+	packaging/check "$(PACKAGES)"
 
 # BENCH_FLAGS go to bench/run.
 bench:

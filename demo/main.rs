@@ -5,19 +5,21 @@ mod commands;
 mod data;
 mod files;
 mod format;
+mod isolate;
 mod module;
 mod resources;
 mod scalar;
 mod source;
 mod usage;
+mod variables;
 mod vulkan;
 
 use std::io;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use commands::{compile, draw, exec, inspect, manifest, run, test};
+use commands::{compile, completions, doctor, draw, exec, inspect, man, manifest, run, test};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -27,6 +29,7 @@ Examples:
   softlane compile blur.spv --emit asm
   softlane test tests/shaders
   softlane exec -- vulkaninfo --summary
+  softlane doctor
 
 Exit status: 0 for success, 1 for a failed shader or check, 2 for a wrong call.";
 
@@ -47,6 +50,9 @@ enum Command {
     Test(test::Args),
     Manifest(manifest::Args),
     Exec(exec::Args),
+    Doctor(doctor::Args),
+    Completions(completions::Args),
+    Man(man::Args),
 }
 
 fn main() -> ExitCode {
@@ -62,6 +68,9 @@ fn main() -> ExitCode {
         Command::Test(args) => test::main(&args, out),
         Command::Manifest(args) => manifest::main(&args, out),
         Command::Exec(args) => exec::main(&args),
+        Command::Doctor(args) => doctor::main(&args, out),
+        Command::Completions(args) => completions::main(&args, Cli::command(), out),
+        Command::Man(args) => man::main(&args, Cli::command()),
     };
     result.unwrap_or_else(|error| usage::report(&error))
 }

@@ -6,15 +6,16 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::{env, fs};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use ash::vk;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::files;
 use crate::vulkan::API_VERSION;
 
 const LIBRARY: &str = "libsoftlane.so";
 const MANIFEST: &str = "softlane_icd.json";
+const MAX_MANIFEST_BYTES: u64 = 1 << 20;
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -43,7 +44,7 @@ pub fn main(args: &Args, out: &mut dyn Write) -> Result<ExitCode> {
             files::check_output(path)?;
             let library = match &args.library {
                 Some(library) => std::path::absolute(library)?,
-                None => find_library(&own_folder()?)?,
+                None => own_library()?,
             };
             files::write(path, contents(&library)?.as_bytes())?;
             std::path::absolute(path)?
@@ -64,7 +65,13 @@ pub fn ensure() -> Result<PathBuf> {
     let update = |path: &Path| {
         if is_current(path) { Ok(()) } else { files::write(path, contents.as_bytes()) }
     };
-    if is_current(&installed) {
+    // A relocatable one names the library by a relative path. The loader cannot take a colon.
+    let real_path = |path: PathBuf| path.canonicalize().ok();
+    let named = library_of(&installed).ok().and_then(real_path);
+    if named.is_some()
+        && named == real_path(library.clone())
+        && env::join_paths([&installed]).is_ok()
+    {
         return Ok(installed);
     }
     // A build folder is a fine place for it, and an installation's bin is not.
@@ -73,6 +80,26 @@ pub fn ensure() -> Result<PathBuf> {
     }
     let cached = cache_path(&library)?;
     update(&cached).map(|()| cached)
+}
+
+/// The library that belongs to this command.
+pub fn own_library() -> Result<PathBuf> {
+    find_library(&own_folder()?)
+}
+
+/// The library that any driver's manifest names: a path, or a name for the dynamic linker to find.
+pub fn library_of(manifest: &Path) -> Result<PathBuf> {
+    // Opening a pipe could take for ever.
+    ensure!(manifest.metadata().context("cannot read it")?.is_file(), "it is not a file");
+    let text = files::decode(&files::read(manifest, MAX_MANIFEST_BYTES)?);
+    let json: Value = serde_json::from_str(&text).context("it is not JSON")?;
+    let library = json["ICD"]["library_path"].as_str().filter(|path| !path.is_empty());
+    let library = library.context("it has no ICD.library_path")?;
+    Ok(if library.contains('/') {
+        files::folder_of(manifest).join(library)
+    } else {
+        library.into()
+    })
 }
 
 fn own_folder() -> Result<PathBuf> {

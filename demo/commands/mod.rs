@@ -1,12 +1,18 @@
 //! One module for each subcommand, with its `Args` and its `main`.
 
+mod compare;
 pub mod compile;
+pub mod completions;
+pub mod doctor;
 pub mod draw;
 pub mod exec;
 pub mod inspect;
+pub mod man;
 pub mod manifest;
 pub mod run;
 pub mod test;
+
+use std::time::Duration;
 
 use crate::data::literal;
 
@@ -15,7 +21,12 @@ fn size(text: &str) -> Result<[u32; 2], &'static str> {
     literal::counts(text).try_into().map_err(|_| "expected a width and a height, such as 640x480")
 }
 
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    time.filter(|time| !time.is_zero()).ok_or("expected a positive number of seconds")
+}
+
 /// A time as it is reported: to the microsecond.
-fn milliseconds(time: std::time::Duration) -> f64 {
+fn milliseconds(time: Duration) -> f64 {
     time.as_micros() as f64 / 1000.0
 }

@@ -11,6 +11,7 @@ use super::driver::{Driver, Instance, extension_names};
 use super::features::Features;
 
 pub struct Device {
+    pub name: String,
     pub(super) api: ash::Device,
     physical: vk::PhysicalDevice,
     memory: vk::PhysicalDeviceMemoryProperties,
@@ -65,7 +66,18 @@ impl Device {
         };
         let api = device.context("cannot create the device")?;
         let limits = properties.limits;
-        Ok(Device { api, physical, memory, features, limits, extensions, queue_family, instance })
+        let name = properties.device_name_as_c_str().unwrap_or_default().to_string_lossy().into();
+        Ok(Device {
+            name,
+            api,
+            physical,
+            memory,
+            features,
+            limits,
+            extensions,
+            queue_family,
+            instance,
+        })
     }
 
     /// Whether the device or its instance has an extension.

@@ -13,6 +13,8 @@ use crate::usage::wrong_call;
 /// The version of Vulkan that Softlane offers, and that this client asks any driver for.
 pub const API_VERSION: u32 = vk::API_VERSION_1_3;
 
+pub const LOADER: &str = "libvulkan.so.1";
+
 /// The driver that is linked in, or one behind the system's loader.
 #[derive(clap::Args)]
 pub struct Driver {
@@ -21,7 +23,7 @@ pub struct Driver {
     pub manifest: Option<PathBuf>,
 }
 
-fn existing_file(text: &str) -> std::io::Result<PathBuf> {
+pub fn existing_file(text: &str) -> std::io::Result<PathBuf> {
     let path = std::path::absolute(text)?;
     if path.metadata()?.is_dir() { Err(std::io::ErrorKind::IsADirectory.into()) } else { Ok(path) }
 }
@@ -39,6 +41,22 @@ pub fn select_driver(manifest: &Path) -> Result<[(&'static str, Option<OsString>
         ("VK_LOADER_DRIVERS_SELECT", None),
         ("VK_LOADER_DRIVERS_DISABLE", None),
     ])
+}
+
+/// Sets or removes each in this process.
+///
+/// # Safety
+/// The process has one thread.
+pub unsafe fn set_variables(variables: impl IntoIterator<Item = (&'static str, Option<OsString>)>) {
+    for (name, value) in variables {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match value {
+                Some(value) => env::set_var(name, value),
+                None => env::remove_var(name),
+            }
+        }
+    }
 }
 
 /// An instance with every extension that is offered.
@@ -100,19 +118,12 @@ impl Drop for Instance {
 }
 
 fn open_loader(manifest: &Path) -> Result<(Library, vk::PFN_vkGetInstanceProcAddr)> {
-    for (name, value) in select_driver(manifest)? {
-        // SAFETY: the process has one thread, as `Instance::new` requires.
-        unsafe {
-            match value {
-                Some(value) => env::set_var(name, value),
-                None => env::remove_var(name),
-            }
-        }
-    }
+    // SAFETY: the process has one thread, as `Instance::new` requires.
+    unsafe { set_variables(select_driver(manifest)?) };
     // SAFETY: this is the Vulkan loader's name, and the symbol has this type in it.
     unsafe {
-        let library = Library::new("libvulkan.so.1")
-            .context("--driver needs the Vulkan loader; Debian and Ubuntu have it in libvulkan1")?;
+        let library = Library::new(LOADER)
+            .context("this needs the Vulkan loader; Debian and Ubuntu have it in libvulkan1")?;
         let entry = *library.get(c"vkGetInstanceProcAddr")?;
         Ok((library, entry))
     }

@@ -1,11 +1,15 @@
 //! Black-box tests of the `softlane` command.
 
 mod amber;
+mod compare;
 mod compile;
+mod doctor;
 mod draw;
+mod fake_driver;
 mod formats;
 mod images;
 mod inspect;
+mod installed;
 mod loader;
 mod run;
 mod run_files;

@@ -6,7 +6,18 @@ use crate::sandbox::{DOUBLE, Finished, Sandbox, assert_has};
 
 #[test]
 fn every_help_has_examples() {
-    for subcommand in ["", "run", "inspect", "compile", "test", "manifest", "exec"] {
+    for subcommand in [
+        "",
+        "run",
+        "inspect",
+        "compile",
+        "test",
+        "manifest",
+        "exec",
+        "doctor",
+        "completions",
+        "man",
+    ] {
         let help = Sandbox::new().run(&format!("{subcommand} --help")).succeeds();
         assert_has(&help, &["Examples:", &format!("softlane {subcommand}")]);
     }

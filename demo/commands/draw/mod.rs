@@ -6,18 +6,22 @@ mod vertices;
 mod whole_frame;
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::Result;
 use ash::vk;
+use serde_json::json;
 
+use super::compare::{self, Finished, Output, Values};
 use super::milliseconds;
 use crate::data::{Shape, npy, picture};
 use crate::files;
 use crate::resources::{self, Resources};
-use crate::vulkan::{Buffer, Device, Driver, Framebuffer, GraphicsPipeline, ImageInfo, Program};
+use crate::vulkan::{
+    Buffer, Device, Draw, Driver, Framebuffer, GraphicsPipeline, ImageInfo, Program, Stage,
+};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -33,13 +37,18 @@ Examples:
 #[command(after_help = format!("{}\n\n{EXAMPLES}", resources::HELP))]
 pub struct Args {
     /// Where to save the frame: as .png, as .npy, or else as raw bytes
-    #[arg(short, long, value_name = "FILE")]
-    output: PathBuf,
+    #[arg(short, long, value_name = "FILE", required_unless_present = "compare")]
+    output: Option<PathBuf>,
     /// Print the times to compile and to draw
     #[arg(short, long)]
     time: bool,
+    /// Print the times and the comparison as one JSON object
+    #[arg(long)]
+    json: bool,
     #[command(flatten)]
     driver: Driver,
+    #[command(flatten)]
+    compare: compare::Options,
     #[command(flatten)]
     shaders: shaders::Options,
     #[command(flatten, next_help_heading = "Vertices")]
@@ -51,47 +60,86 @@ pub struct Args {
 }
 
 pub fn main(args: &Args, out: &mut dyn Write) -> Result<ExitCode> {
-    files::check_output(&args.output)?;
+    args.output.as_deref().map_or(Ok(()), files::check_output)?;
     let [vertex, fragment] =
         shaders::load(&args.shaders, args.vertices.gives_vertices(), &args.driver)?;
     args.frame.check(&fragment.entry)?;
-    let mut resources = Resources::gather(&[&vertex.entry, &fragment.entry], &args.resources)?;
+    let resources = Resources::gather(&[&vertex.entry, &fragment.entry], &args.resources)?;
     let (draw, contents) =
         vertices::plan(&vertex.entry.inputs, &args.vertices, resources.inputs.len())?;
-
-    let device = Device::open(&args.driver)?;
-    let mut buffers = resources.create(&device)?;
-    for bytes in contents {
-        buffers.push(Buffer::new(&device, &bytes, None)?);
-    }
-    let picture = buffers.len();
-    let attachments = args.frame.attach(&device, &mut buffers)?;
-    let framebuffer = Framebuffer::new(&device, &attachments, &buffers)?;
     let stages = &[
         vertex.module.stage(&vertex.entry, vk::ShaderStageFlags::VERTEX),
         fragment.module.stage(&fragment.entry, vk::ShaderStageFlags::FRAGMENT),
     ];
-    let program =
-        Program { stages, bindings: &resources.bindings, push_bytes: resources.push.len() };
-    let start = Instant::now();
-    let pipeline = GraphicsPipeline::new(&program, &args.frame.state(), &framebuffer, &draw)?;
-    let compile_ms = milliseconds(start.elapsed());
-    framebuffer.clear(args.frame.clear_values(), &mut buffers)?;
-    let draw_ms = milliseconds(pipeline.draw(&mut buffers, &resources.push)?);
+    let (image, picture) = (args.frame.image(), resources.inputs.len() + contents.len());
+    let frame = Output {
+        label: "frame".into(),
+        buffer: picture,
+        values: Values::Texels(image.format.clone()),
+    };
 
-    save(args, &args.frame.image(), buffers[picture].bytes())?;
-    if args.time {
-        writeln!(out, "compiled in {compile_ms} ms, drew in {draw_ms} ms")?;
+    let mut scene = Scene { stages, resources, draw, contents };
+    let peers = args.compare.run_peers(vec![frame], |device| scene.draw(args, device))?;
+    let device = Device::open(&args.driver)?;
+    let finished = scene.draw(args, &device)?;
+    let comparison = peers.against(&args.driver, &device, &finished)?;
+    let Finished { buffers, times } = finished;
+    let [compile_ms, run_ms] = [times.compile, times.first_run].map(milliseconds);
+
+    if let Some(path) = &args.output {
+        save(path, &image, buffers[picture].bytes())?;
+    }
+    if args.json {
+        let mut all = json!({"compile_ms": compile_ms, "run_ms": run_ms});
+        if let Some(comparison) = comparison {
+            all["comparison"] = comparison.json();
+        }
+        writeln!(out, "{all}")?;
+    } else {
+        if args.time {
+            writeln!(out, "compiled in {compile_ms} ms, drew in {run_ms} ms")?;
+        }
+        comparison.iter().try_for_each(|comparison| comparison.print(out))?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn save(args: &Args, image: &ImageInfo, bytes: &[u8]) -> Result<()> {
+/// All that is drawn, before any device has it.
+struct Scene<'a> {
+    stages: &'a [Stage<'a>],
+    resources: Resources<'a>,
+    draw: Draw,
+    /// Of the vertex and index buffers.
+    contents: Vec<Vec<u8>>,
+}
+
+impl Scene<'_> {
+    /// Moves the data to the device. The picture is the first buffer after the data's.
+    fn draw<'d>(&mut self, args: &Args, device: &'d Device) -> Result<Finished<'d>> {
+        let mut buffers = self.resources.create(device)?;
+        for bytes in self.contents.drain(..) {
+            buffers.push(Buffer::new(device, &bytes, None)?);
+        }
+        let attachments = args.frame.attach(device, &mut buffers)?;
+        let framebuffer = Framebuffer::new(device, &attachments, &buffers)?;
+        let Resources { bindings, push, .. } = &self.resources;
+        let program = Program { stages: self.stages, bindings, push_bytes: push.len() };
+        let start = Instant::now();
+        let pipeline =
+            GraphicsPipeline::new(&program, &args.frame.state(), &framebuffer, &self.draw)?;
+        args.compare.measure(start.elapsed(), buffers, |buffers| {
+            framebuffer.clear(args.frame.clear_values(), buffers)?;
+            pipeline.draw(buffers, push)
+        })
+    }
+}
+
+fn save(path: &Path, image: &ImageInfo, bytes: &[u8]) -> Result<()> {
     let [width, height, _] = image.extent.map(|side| side as usize);
     let shape = Shape::of_texels(&image.format, &[height, width]);
-    match files::extension(&args.output).as_str() {
-        "png" => files::write(&args.output, &picture::encode_image(image, bytes)?),
-        "npy" => files::write(&args.output, &npy::encode(&shape, bytes, None)?),
-        _ => files::write(&args.output, bytes),
+    match files::extension(path).as_str() {
+        "png" => files::write(path, &picture::encode_image(image, bytes)?),
+        "npy" => files::write(path, &npy::encode(&shape, bytes, None)?),
+        _ => files::write(path, bytes),
     }
 }

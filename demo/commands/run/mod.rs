@@ -11,12 +11,13 @@ use anyhow::{Context, Result};
 use ash::vk;
 use softlane::reflect;
 
+use super::compare::{self, Finished};
 use super::{milliseconds, size};
 use crate::data::literal::counts;
 use crate::module::{self, Module, assignment};
 use crate::resources::{self, Resources};
 use crate::usage::wrong_call;
-use crate::vulkan::{ComputePipeline, Device, Driver, Program};
+use crate::vulkan::{ComputePipeline, Device, Driver, Program, Stage};
 use outputs::Outputs;
 
 const EXAMPLES: &str = "\
@@ -24,7 +25,8 @@ Examples:
   softlane run double.comp -b values=1,2,3,4
   softlane run saxpy.spv -g 4096 -p a=2.5 -b x=@x.npy -b y=@y.npy -o y=out.npy --time
   softlane run sky.comp -g 80,60 -b 0.0=zeros:307200 -o 0.0=sky.png --size 640x480
-  softlane run blur.comp -g 80,60 -i photo=@in.png -i result=zeros:640x480 -o result=out.png";
+  softlane run blur.comp -g 80,60 -i photo=@in.png -i result=zeros:640x480 -o result=out.png
+  softlane run scan.comp -g 4096 -b data=@in.npy --compare /usr/share/vulkan/icd.d/lvp_icd.x86_64.json";
 
 /// Run a compute shader, and print or save its buffers and images
 ///
@@ -58,6 +60,8 @@ pub struct Args {
     json: bool,
     #[command(flatten)]
     driver: Driver,
+    #[command(flatten)]
+    compare: compare::Options,
 }
 
 fn groups(text: &str) -> Result<[u32; 3], &'static str> {
@@ -85,17 +89,17 @@ fn run(args: &Args, module: &Module, out: &mut dyn Write) -> Result<()> {
     let workgroup = entry.workgroup_size.unwrap_or([1; 3]);
     let invocations = [0, 1].map(|axis| args.groups[axis].saturating_mul(workgroup[axis]));
     let outputs = Outputs::plan(args, &resources.places, &resources.inputs, invocations)?;
+    let compared = outputs::compared(&resources.places, &resources.inputs);
 
-    let device = Device::open(&args.driver)?;
-    device.check_groups(args.groups).map_err(|error| wrong_call!("--groups: {error}"))?;
-    let mut buffers = resources.create(&device)?;
-    let Resources { bindings, push, .. } = &resources;
     let stages = &[module.stage(entry, vk::ShaderStageFlags::COMPUTE)];
-    let start = Instant::now();
-    let pipeline =
-        ComputePipeline::new(&device, &Program { stages, bindings, push_bytes: push.len() })?;
-    let compile_ms = milliseconds(start.elapsed());
-    let run_ms = milliseconds(pipeline.dispatch(args.groups, &mut buffers, push)?);
+    let peers = args
+        .compare
+        .run_peers(compared, |device| dispatch(args, stages, &mut resources, device))?;
+    let device = Device::open(&args.driver)?;
+    let finished = dispatch(args, stages, &mut resources, &device)?;
+    let comparison = peers.against(&args.driver, &device, &finished)?;
+    let Finished { buffers, times } = finished;
+    let [compile_ms, run_ms] = [times.compile, times.first_run].map(milliseconds);
 
     outputs.save(&buffers)?;
     if args.json {
@@ -104,12 +108,32 @@ fn run(args: &Args, module: &Module, out: &mut dyn Write) -> Result<()> {
         if args.time {
             write!(out, ", \"compile_ms\": {compile_ms}, \"run_ms\": {run_ms}")?;
         }
+        if let Some(comparison) = comparison {
+            write!(out, ", \"comparison\": {}", comparison.json())?;
+        }
         writeln!(out, "}}")?;
     } else {
         outputs.print(&buffers, out)?;
         if args.time {
             writeln!(out, "compiled in {compile_ms} ms, ran in {run_ms} ms")?;
         }
+        comparison.iter().try_for_each(|comparison| comparison.print(out))?;
     }
     Ok(())
+}
+
+fn dispatch<'d>(
+    args: &Args,
+    stages: &[Stage],
+    resources: &mut Resources,
+    device: &'d Device,
+) -> Result<Finished<'d>> {
+    device.check_groups(args.groups).map_err(|error| wrong_call!("--groups: {error}"))?;
+    let buffers = resources.create(device)?;
+    let Resources { bindings, push, .. } = resources;
+    let start = Instant::now();
+    let pipeline =
+        ComputePipeline::new(device, &Program { stages, bindings, push_bytes: push.len() })?;
+    let dispatch = |buffers: &mut [_]| pipeline.dispatch(args.groups, buffers, push);
+    args.compare.measure(start.elapsed(), buffers, dispatch)
 }

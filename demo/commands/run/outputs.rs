@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::Args;
+use crate::commands::compare::{Output, Values};
 use crate::data::picture::{self, Picture};
 use crate::data::print::Value;
 use crate::data::{Shape, npy};
@@ -65,9 +66,7 @@ impl Outputs {
             printed.push(find(name).map_err(|error| wrong_call!("--print {name}: {error}"))?);
         }
         if preview && args.save.is_empty() {
-            let is_shown =
-                |&block: &usize| places.all[block].writable && has_values(places, block, inputs);
-            printed.extend(places.blocks().filter(is_shown));
+            printed.extend(results(places, inputs));
         }
         let prints =
             printed.into_iter().flat_map(|index| places.members(index)).map(part).collect();
@@ -144,6 +143,22 @@ impl Outputs {
         }
         Ok(write!(out, "}}")?)
     }
+}
+
+/// What `--compare` looks at.
+pub fn compared(places: &Places, inputs: &[Input]) -> Vec<Output> {
+    let output = |block| {
+        let Part { label, shape, buffer, .. } = Part::new(places, block, inputs);
+        let texels =
+            inputs[buffer].image.as_ref().map(|image| Values::Texels(image.format.clone()));
+        Output { label, buffer, values: texels.unwrap_or(Values::Shaped(shape)) }
+    };
+    results(places, inputs).map(output).collect()
+}
+
+/// The blocks that the shader can write.
+fn results(places: &Places, inputs: &[Input]) -> impl Iterator<Item = usize> {
+    places.blocks().filter(|&block| places.all[block].writable && has_values(places, block, inputs))
 }
 
 fn has_values(places: &Places, index: usize, inputs: &[Input]) -> bool {

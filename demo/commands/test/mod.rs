@@ -16,6 +16,7 @@ use anyhow::Result;
 use serde_json::json;
 use walkdir::WalkDir;
 
+use super::seconds;
 use crate::files;
 use crate::source::SpirvVersion;
 use crate::usage::wrong_call;
@@ -59,11 +60,6 @@ pub struct Args {
     /// Run one script in this process and write its outcome to a file: how the children are started.
     #[arg(long, hide = true)]
     internal_outcome: Option<PathBuf>,
-}
-
-fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    time.filter(|time| !time.is_zero()).ok_or("expected a positive number of seconds")
 }
 
 pub fn main(args: &Args, out: &mut dyn Write) -> Result<ExitCode> {
