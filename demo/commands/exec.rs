@@ -11,13 +11,11 @@ use super::manifest;
 use crate::usage::wrong_call;
 use crate::vulkan::select_driver;
 
-/// The variables by which programs agree to a CPU device or an uncertified driver.
-const CONSENTS: [(&str, &str); 3] = [
-    // llama.cpp
-    ("GGML_VK_VISIBLE_DEVICES", "0"),
-    // Zink
-    ("LIBGL_ALWAYS_SOFTWARE", "1"),
-    ("WGPU_ALLOW_UNDERLYING_NONCOMPLIANT_ADAPTER", "1"),
+/// Programs, each with the variable and the value by which it agrees to a CPU or uncertified driver.
+pub const CONSENTS: [(&str, &str, &str); 3] = [
+    ("llama.cpp", "GGML_VK_VISIBLE_DEVICES", "0"),
+    ("Zink", "LIBGL_ALWAYS_SOFTWARE", "1"),
+    ("wgpu", "WGPU_ALLOW_UNDERLYING_NONCOMPLIANT_ADAPTER", "1"),
 ];
 
 const AFTER_HELP: &str = "\
@@ -46,7 +44,8 @@ pub fn main(args: &Args) -> Result<ExitCode> {
             None => command.env_remove(name),
         };
     }
-    command.envs(CONSENTS.into_iter().filter(|(name, _)| env::var_os(name).is_none()));
+    let consents = CONSENTS.map(|(_, name, value)| (name, value));
+    command.envs(consents.into_iter().filter(|(name, _)| env::var_os(name).is_none()));
     let error = command.args(&args.command[1..]).exec();
     Err(wrong_call!("cannot run {}: {error}", program.display()))
 }

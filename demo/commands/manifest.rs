@@ -114,8 +114,9 @@ fn find_library(folder: &Path) -> Result<PathBuf> {
     };
     // `cargo test` and `cargo run` rebuild the one in deps, and leave the one beside it stale.
     let built = [folder.join("deps"), folder.to_owned()].into_iter().filter_map(existing);
-    let found =
-        built.max_by_key(|found| found.0).or_else(|| existing(folder.with_file_name("lib")));
+    // The .deb has the second.
+    let mut installed = ["lib", "lib/softlane"].into_iter().map(|name| folder.with_file_name(name));
+    let found = built.max_by_key(|found| found.0).or_else(|| installed.find_map(existing));
     found.map(|(_, library)| library).with_context(|| {
         format!(
             "{LIBRARY} is not in {} or in ../lib. `cargo install` installs only the command; to \

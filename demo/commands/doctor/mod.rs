@@ -14,10 +14,15 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::exec::CONSENTS;
 use super::seconds;
 use advice::Advice;
 use examination::Examination;
 use probe::Prober;
+
+/// Like [`CONSENTS`], but `softlane exec` leaves this claim to the user.
+const CONFORMANCE: (&str, &str, &str) =
+    ("wgpu-py and pygfx", "SOFTLANE_CONFORMANCE_VERSION", "1.3.0.0");
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -56,16 +61,15 @@ struct Program {
 
 pub fn main(args: &Args, out: &mut dyn Write) -> Result<ExitCode> {
     let found = Examination::new(&Prober(args.timeout))?;
-    let programs =
-        [("llama.cpp", "GGML_VK_VISIBLE_DEVICES", "0"), ("Zink", "LIBGL_ALWAYS_SOFTWARE", "1")]
-            .map(|(name, variable, value)| Program {
-                name,
-                variable,
-                value,
-                is_set: env::var_os(variable).is_some(),
-            });
+    let program = |(name, variable, value)| Program {
+        name,
+        variable,
+        value,
+        is_set: env::var_os(variable).is_some(),
+    };
+    let programs = CONSENTS.into_iter().chain([CONFORMANCE]).map(program).collect();
     let (problems, notes) = (advice::problems(&found), advice::notes(&found));
-    let report = Report { found, programs: programs.into(), problems, notes };
+    let report = Report { found, programs, problems, notes };
     if args.json {
         writeln!(out, "{:#}", json::report(&report))?;
     } else {
