@@ -20,7 +20,7 @@ CARGO_BUILD := cargo build --locked --profile $(PROFILE)
 install_completions = "$(SOFTLANE)" completions $(1) > "$(BUILD)/completions.$(1)" && \
 	install -D -m 644 "$(BUILD)/completions.$(1)" "$(DESTDIR)$(ROOT)/share/$(2)"
 
-.PHONY: build demo test test-packages install package check-package bench cts
+.PHONY: build demo test test-packages install package check-package bench clients cts
 .NOTPARALLEL:
 
 build:
@@ -75,6 +75,15 @@ bench:
 	$(CARGO_BUILD)
 	peers=$$(bench/peers) && bench/run --icd softlane="$$("$(SOFTLANE)" manifest)" $$peers \
 		--suite $(SUITE) $(BENCH_FLAGS)
+
+clients:
+	@$(NEEDS) libvulkan1 python3-venv vkd3d-demos xvfb
+	$(CARGO_BUILD)
+	python3 -m venv "$(TARGET)/clients"
+	"$(TARGET)/clients/bin/pip" install --quiet --disable-pip-version-check \
+		--requirement clients/requirements.txt
+	"$(SOFTLANE)" exec -- "$(TARGET)/clients/bin/python" clients/wgpu_compute.py
+	"$(SOFTLANE)" exec -- "$(TARGET)/clients/bin/python" clients/vkd3d_triangle.py
 
 # CASES names a file of cases to run instead of the subset.
 cts:
