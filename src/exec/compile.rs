@@ -2,11 +2,10 @@
 
 use rspirv::spirv::ExecutionModel;
 
-use super::image::Variants;
-use super::passes::{llvm_passes, lower_for, lower_images, optimize_compute};
-use super::{Cpu, FloatState, Kernel};
+use super::passes::{llvm_passes, lower_for, optimize_compute};
+use super::variant::MachineCode;
+use super::{Codegen, Cpu, FloatState, Kernel, OutOfMemory, Source};
 use crate::fork::StaticMutex;
-use crate::image;
 use crate::ir::resources::Layout;
 use crate::ir::{self, Function};
 use crate::llvm_wrap::{self, Code, FileType, Target, TargetMachine};
@@ -31,7 +30,7 @@ pub struct ComputeShader<'a> {
     pub specialization: &'a Specialization,
     pub layout: &'a Layout,
     pub subgroup_size: u32,
-    pub cpu: Cpu,
+    pub codegen: Codegen,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -42,11 +41,13 @@ pub enum CompileError {
     Llvm(#[from] llvm_wrap::Error),
     #[error("internal error in the IR: {0}")]
     Ir(String),
+    #[error(transparent)]
+    OutOfMemory(#[from] OutOfMemory),
 }
 
 impl CompileError {
     pub fn is_out_of_memory(&self) -> bool {
-        matches!(self, Self::Llvm(llvm_wrap::Error::OutOfMemory))
+        matches!(self, Self::Llvm(llvm_wrap::Error::OutOfMemory) | Self::OutOfMemory(_))
     }
 }
 
@@ -57,32 +58,17 @@ pub fn compile_compute(shader: &ComputeShader) -> Result<Kernel, CompileError> {
     let entry = module.entry_point(shader.entry_point, ExecutionModel::GLCompute)?;
     let options = spirv::Options { layout: shader.layout, subgroup_size: shader.subgroup_size };
     let function = optimize_compute(&verified(spirv::translate(&module, entry, &options)?)?);
-    compile(&function, &describe(&module, entry), shader.cpu, None)
+    Kernel::new(Source::new(function, describe(&module, entry), shader.codegen, None))
 }
 
-/// Compiles an optimised function, at the fastest width unless `lanes` is given. The thread must be
-/// in a [`FloatState`].
-pub fn compile(
-    function: &Function,
-    name: &str,
-    cpu: Cpu,
-    lanes: Option<u32>,
-) -> Result<Kernel, CompileError> {
-    let sites = image::lower::sites(function);
-    if sites.is_empty() {
-        return generate(function, name, cpu, lanes);
-    }
-    let general = generate(&lower_images(function, &[]), name, cpu, lanes)?;
-    Ok(general.with_variants(Variants::new(function, sites, name, cpu, lanes)))
-}
-
-/// Like [`compile`], for a function with no image operations left.
+/// Compiles an optimised function with no image operations, at the fastest width unless `lanes` is
+/// given. The thread must be in a [`FloatState`].
 pub(super) fn generate(
     function: &Function,
     name: &str,
     cpu: Cpu,
     lanes: Option<u32>,
-) -> Result<Kernel, CompileError> {
+) -> Result<MachineCode, CompileError> {
     generate_at(DEFAULT_LEVEL, function, name, cpu, lanes)
 }
 
@@ -92,7 +78,7 @@ pub(super) fn generate_at(
     name: &str,
     cpu: Cpu,
     lanes: Option<u32>,
-) -> Result<Kernel, CompileError> {
+) -> Result<MachineCode, CompileError> {
     let machine = Machine::take(cpu)?;
     let machine = machine.get();
     let function = lower_for(function, machine.target());
@@ -106,12 +92,7 @@ pub(super) fn generate_at(
         let machine = other.as_ref().unwrap_or(machine);
         module.run_passes(llvm_passes(level), machine)?;
         let object = machine.emit(module, FileType::Object)?;
-        Ok(Kernel::new(
-            Code::load(&object, vector::SYMBOL)?,
-            &function,
-            lanes,
-            summary.scratch_bytes,
-        ))
+        Ok(MachineCode::new(Code::load(&object, vector::SYMBOL)?, summary.scratch_bytes))
     })
 }
 

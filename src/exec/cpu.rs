@@ -54,6 +54,14 @@ impl Cpu {
         levels.flatten().filter_map(|(name, has)| has.then_some(name)).collect()
     }
 
+    /// Whether its code fuses a product and a sum.
+    pub fn has_fma(self) -> bool {
+        #[cfg(target_arch = "x86_64")]
+        return self != Self::Level(LEVELS[0]) && std::arch::is_x86_feature_detected!("fma");
+        #[cfg(not(target_arch = "x86_64"))]
+        true
+    }
+
     pub fn target(self) -> Result<Target, llvm_wrap::Error> {
         match self {
             Self::Native => Ok(Target::host()),

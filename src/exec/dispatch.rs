@@ -1,8 +1,9 @@
 //! Runs the workgroups of a compute dispatch on the pool.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
-use super::{CompileError, Kernel, Pool, Scratch};
+use super::{CompileError, Kernel, Pool, Row, Scratch};
 use crate::ir::resources::Dispatch;
 
 /// Runs `context.group_count` workgroups whose ids start at `base`, x fastest.
@@ -17,44 +18,22 @@ pub unsafe fn dispatch(
     context: &Dispatch,
     base: [u32; 3],
 ) -> Result<(), CompileError> {
-    let invocations = workgroups(context.group_count).saturating_mul(kernel.invocations().into());
-    let run = |best: &Kernel| {
-        let mut context = *context;
-        context.resources.callee = kernel.callee();
-        let is_short = best.scratch_bytes() > scratch.part_bytes();
-        let larger = is_short.then(|| Scratch::new(pool, best.scratch_bytes()));
-        let (kernel, scratch) = match &larger {
-            None => (best, scratch),
-            Some(Ok(larger)) => (best, larger),
-            Some(Err(_)) => (kernel, scratch),
-        };
-        // SAFETY: the caller's promise.
-        unsafe { run_workgroups(pool, scratch, kernel, &context, base) }
-    };
+    let mut context = *context;
+    context.resources.callee = kernel.callee();
     // SAFETY: the caller's promise.
-    let choice = unsafe { kernel.choose(&context.resources, invocations) };
-    kernel.with_best_code(&choice, run)
-}
-
-/// # Safety
-/// As for [`dispatch`].
-unsafe fn run_workgroups(
-    pool: &Pool,
-    scratch: &Scratch,
-    kernel: &Kernel,
-    context: &Dispatch,
-    base: [u32; 3],
-) {
-    assert!(kernel.scratch_bytes() <= scratch.part_bytes());
-    let count = context.group_count;
+    let choice = unsafe { kernel.choose(&context.resources) };
+    let (count, failure) = (context.group_count, OnceLock::new());
     pool.for_each(workgroups(count), kernel.cost().map(u64::from), |thread, batch| {
         for (x, y, z) in rows(count, batch) {
             let x = base[0].saturating_add(x.start)..base[0].saturating_add(x.end);
-            let (y, z) = (base[1].wrapping_add(y), base[2].wrapping_add(z));
-            // SAFETY: the caller's promise; this thread's part is its alone and large enough.
-            unsafe { kernel.run(context, scratch.part(thread), x, y, z) };
+            let row = Row { x, y: base[1].wrapping_add(y), z: base[2].wrapping_add(z) };
+            // SAFETY: the caller's promise; this thread's part is its alone.
+            let result =
+                unsafe { kernel.run(&choice, &context, |it| scratch.part(thread, it), row) };
+            result.unwrap_or_else(|error| _ = failure.set(error));
         }
     });
+    failure.into_inner().map_or(Ok(()), Err)
 }
 
 /// How many workgroups a grid has.

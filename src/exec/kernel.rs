@@ -1,104 +1,243 @@
-//! Compiled code that runs workgroups.
+//! A shader that can run, in the best form that there is so far.
+//!
+//! It starts as IR for the interpreter. Work that proves hot is compiled in the background, with
+//! the code for the states of its image descriptors inlined, and takes over between workgroups.
 
 use std::ops::Range;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Instant;
 
-use super::CompileError;
-use super::image::{Choice, Variants};
-use crate::ir::resources::{Callee, Resources};
+use rustc_hash::FxHashMap;
+
+use super::image::{serve_call, site_states};
+use super::interpreter::{Interpreter, Pause};
+use super::passes::lower_images;
+use super::variant::{Source, Variant};
+use super::{CompileError, DEFAULT_SUBGROUP_SIZE, OutOfMemory, Timing, background};
+use crate::image::lower::{self, Site, States};
+use crate::ir::resources::{CallFrame, Callee, Resources};
 use crate::ir::{Function, Op};
-use crate::llvm_wrap::Code;
 
-/// The signature that `translate::vector` gives it.
-type Entry = unsafe extern "C" fn(*const u8, *mut u8, u32, u32, u32, u32);
+/// States past this many stay in general code.
+const MAX_VARIANTS: usize = 64;
+/// Sites past this many stay calls, since compile time follows the size of the code.
+const MAX_INLINED_SITES: usize = 256;
 
 pub struct Kernel {
-    code: Code,
+    source: Arc<Source>,
+    /// If there is none, the general variant has its machine code.
+    interpreter: Option<Interpreter>,
+    /// It serves any descriptors, by calling routines.
+    general: Arc<Variant>,
+    sites: Vec<Site>,
+    by_states: Mutex<FxHashMap<Vec<Option<States>>, Arc<Variant>>>,
+    /// Why a call was not served. None is after that.
+    failure: OnceLock<CompileError>,
     scratch_bytes: usize,
-    invocations: u32,
     cost: Option<u32>,
-    /// Present if it uses images.
-    variants: Option<Box<Variants>>,
+}
+
+/// Which variant of a kernel suits some descriptors.
+#[derive(Default)]
+pub enum Choice {
+    #[default]
+    General,
+    Specialized(Arc<Variant>),
+    /// The general one, for work that is about to be inlined elsewhere and so must not make it hot.
+    Passing,
+}
+
+/// Consecutive workgroups along x.
+#[derive(Clone)]
+pub struct Row {
+    pub x: Range<u32>,
+    pub y: u32,
+    pub z: u32,
 }
 
 impl Kernel {
-    pub(super) fn new(code: Code, function: &Function, lanes: u32, scratch_bytes: u64) -> Self {
-        let per_subgroup = function.iter().try_fold(0u32, |sum, (_, inst)| match inst.op {
-            Op::Loop => None,
-            Op::Local(bytes) => sum.checked_add(bytes / 4),
-            op => sum.checked_add(op.cost()),
-        });
-        let cost =
-            per_subgroup.and_then(|cost| cost.checked_mul(function.invocations.div_ceil(lanes)));
-        let groups = 1 + function.extra_groups;
-        Self {
-            code,
-            scratch_bytes: scratch_bytes as usize,
-            invocations: function.invocations / groups,
-            cost: cost.map(|cost| cost.div_ceil(groups)),
-            variants: None,
-        }
-    }
-
-    pub(super) fn with_variants(self, variants: Variants) -> Self {
-        Self { variants: Some(Box::new(variants)), ..self }
-    }
-
-    /// Finds the variant for these descriptors. Work of many `invocations` waits for it here.
-    ///
-    /// # Safety
-    /// The sets in `resources` must be alive. The thread is in a `FloatState`.
-    pub unsafe fn choose(&self, resources: &Resources, invocations: u64) -> Choice {
-        // SAFETY: the caller's promise.
-        let choose = |variants: &Variants| unsafe { variants.choose(resources, invocations) };
-        self.variants.as_deref().map(choose).unwrap_or_default()
-    }
-
-    /// What the `Resources` of a run must hold. It is good as long as the kernel lives.
-    pub fn callee(&self) -> Callee {
-        self.variants.as_deref().map(Variants::callee).unwrap_or_default()
-    }
-
-    /// Hands `run` the best code there is for a choice of this kernel's, which may need more scratch
-    /// memory than this. An error means that some image operations were not done.
-    pub fn with_best_code(
-        &self,
-        choice: &Choice,
-        run: impl FnOnce(&Self),
-    ) -> Result<(), CompileError> {
-        let Some(variants) = &self.variants else {
-            run(self);
-            return Ok(());
+    /// The thread must be in a `FloatState`.
+    pub fn new(source: Source) -> Result<Self, CompileError> {
+        let source = Arc::new(source);
+        let Source { function, codegen, .. } = &*source;
+        let sites = lower::sites(function);
+        let interpreter = match codegen.timing {
+            Timing::Eager => None,
+            Timing::Hot if !Interpreter::can_undo(function) => None,
+            _ if sites.is_empty() => Interpreter::new(function, codegen.cpu.has_fma()),
+            _ => Interpreter::new(&lower_images(function, &[]), codegen.cpu.has_fma()),
         };
-        variants.run(choice, |variant| run(variant.unwrap_or(self)))
+        let general = Variant::new(source.clone(), Vec::new());
+        let scratch_bytes = match interpreter {
+            Some(_) => 0,
+            None => general.compile().as_ref().map_err(Clone::clone)?.scratch_bytes(),
+        };
+        if interpreter.is_some() && sites.is_empty() && codegen.timing == Timing::Hot {
+            background::compile_if_idle(&general);
+        }
+        let (cost, by_states, failure) = (cost(function), Mutex::default(), OnceLock::new());
+        Ok(Self { source, interpreter, general, sites, by_states, failure, scratch_bytes, cost })
     }
 
-    /// What each thread that runs it needs for itself.
+    /// # Safety
+    /// The sets in `resources` must be alive.
+    pub unsafe fn choose(&self, resources: &Resources) -> Choice {
+        let inlined = self.sites.iter().take(MAX_INLINED_SITES);
+        // SAFETY: the caller's promise.
+        let states: Vec<_> = inlined.map(|site| unsafe { site_states(site, resources) }).collect();
+        if states.iter().all(Option::is_none) {
+            return Choice::General;
+        }
+        let mut by_states = self.by_states.lock().unwrap();
+        if by_states.len() < MAX_VARIANTS && !by_states.contains_key(&states) {
+            by_states.insert(states.clone(), Variant::new(self.source.clone(), states.clone()));
+        }
+        by_states.get(&states).cloned().map_or(Choice::General, Choice::Specialized)
+    }
+
+    #[cfg(test)]
+    pub(super) fn has_machine_code(&self) -> bool {
+        self.source.has_machine_code()
+    }
+
+    /// What the `Resources` of a run must hold. It is good as long as the kernel stays where it is.
+    pub fn callee(&self) -> Callee {
+        Callee { function: Some(call), data: std::ptr::from_ref(self).expose_provenance() }
+    }
+
+    /// What each thread must have before work is accepted. Better code may ask for more.
     pub fn scratch_bytes(&self) -> usize {
         self.scratch_bytes
     }
 
     /// Invocations in a workgroup.
     pub fn invocations(&self) -> u32 {
-        self.invocations
+        self.source.function.invocations / (1 + self.source.function.extra_groups)
     }
 
-    /// Roughly how many instructions a workgroup takes; `None` if it has loops.
+    /// Roughly how many instructions a workgroup takes in machine code; `None` if it has loops.
     pub fn cost(&self) -> Option<u32> {
         self.cost
     }
 
-    /// Runs a row of workgroups, in ascending order.
+    /// Runs workgroups in ascending order. After an error, some work has not been done.
     ///
     /// # Safety
     /// `context` is what the function was built for, and the spans that it leads to are alive.
-    /// `scratch` is 64-byte aligned, has [`Self::scratch_bytes`] and no other user. The thread is
-    /// in a `FloatState`.
-    pub unsafe fn run<C>(&self, context: &C, scratch: *mut u8, x: Range<u32>, y: u32, z: u32) {
-        // SAFETY: the code has this signature and lives as long as `self`. It checks every access
-        // against the spans that the caller vouches for.
-        unsafe {
-            let entry = std::mem::transmute::<*const (), Entry>(self.code.entry());
-            entry(std::ptr::from_ref(context).cast(), scratch, x.start, x.end, y, z);
+    /// `choice` is this kernel's, for those descriptors. `scratch` gives as many bytes as it is asked
+    /// for, 64-byte aligned and with no other user. The thread is in a `FloatState`.
+    pub unsafe fn run<C>(
+        &self,
+        choice: &Choice,
+        context: &C,
+        scratch: impl Fn(usize) -> Result<*mut u8, OutOfMemory>,
+        row: Row,
+    ) -> Result<(), CompileError> {
+        let context = std::ptr::from_ref(context).cast();
+        let variant =
+            if let Choice::Specialized(variant) = choice { variant } else { &self.general };
+        match variant.code().and_then(|code| Some((code, scratch(code.scratch_bytes()).ok()?))) {
+            // SAFETY: the caller's promise.
+            Some((code, scratch)) => unsafe { code.run(context, scratch, row) },
+            None => {
+                let counts = !matches!(choice, Choice::Passing);
+                // SAFETY: likewise.
+                unsafe { self.run_cold(variant, counts, context, &scratch, row) }?
+            }
+        }
+        self.failure.get().cloned().map_or(Ok(()), Err)
+    }
+
+    /// Runs a row whose variant is not ready, and tells the variant how long that takes if it `counts`.
+    ///
+    /// # Safety
+    /// As for [`Self::run`].
+    unsafe fn run_cold(
+        &self,
+        variant: &Arc<Variant>,
+        counts: bool,
+        context: *const u8,
+        scratch: &dyn Fn(usize) -> Result<*mut u8, OutOfMemory>,
+        mut row: Row,
+    ) -> Result<(), CompileError> {
+        let timing = self.source.codegen.timing;
+        if timing == Timing::Eager {
+            variant.compile();
+        }
+        let ready = || {
+            let mut codes = [variant, &self.general].into_iter().filter_map(|it| it.code());
+            codes.find_map(|code| Some((code, scratch(code.scratch_bytes()).ok()?)))
+        };
+        let mut since = Instant::now();
+        let mut spend = || {
+            if counts && timing == Timing::Hot {
+                variant.warm(since.elapsed());
+                since = Instant::now();
+            }
+        };
+        while !row.x.is_empty() {
+            match (ready(), &self.interpreter) {
+                (Some((code, scratch)), _) => {
+                    // SAFETY: the caller's promise.
+                    unsafe { code.run(context, scratch, row) };
+                    spend();
+                    return Ok(());
+                }
+                (None, Some(interpreter)) => {
+                    let goes_on = |pause| {
+                        spend();
+                        if pause == Pause::LastChance && timing == Timing::Hot {
+                            variant.compile();
+                        }
+                        timing == Timing::Never || ready().is_none()
+                    };
+                    // SAFETY: the caller's promise.
+                    row.x.start = unsafe {
+                        interpreter.run(context, row.x.clone(), [row.y, row.z], goes_on)
+                    }?;
+                }
+                (None, None) => return Err(OutOfMemory(self.scratch_bytes as u64).into()),
+            }
+        }
+        Ok(())
+    }
+}
+
+fn cost(function: &Function) -> Option<u32> {
+    let per_subgroup = function.iter().try_fold(0u32, |sum, (_, inst)| match inst.op {
+        Op::Loop => None,
+        Op::Local(bytes) => sum.checked_add(bytes / 4),
+        op => sum.checked_add(op.cost()),
+    })?;
+    let lanes = function.subgroup_size.unwrap_or(DEFAULT_SUBGROUP_SIZE);
+    let cost = per_subgroup.checked_mul(function.invocations.div_ceil(lanes))?;
+    Some(cost.div_ceil(1 + function.extra_groups))
+}
+
+/// What general code calls. A failure leaves results of zero, and is reported after the run.
+///
+/// # Safety
+/// As for [`serve_call`], with the [`Callee`] that [`Kernel::callee`] made.
+unsafe extern "C" fn call(resources: *const Resources, frame: *mut CallFrame, active: u64) {
+    // SAFETY: the caller's promise; the kernel outlives the run, and some lane is always active.
+    let (resources, kernel, number) = unsafe {
+        let kernel = &*std::ptr::with_exposed_provenance::<Kernel>((*resources).callee.data);
+        (&*resources, kernel, (*frame).words[0][active.trailing_zeros() as usize])
+    };
+    let Kernel { source, sites, failure, .. } = kernel;
+    // Routines are worth compiling only for machine code.
+    let choice = if source.has_machine_code() { Choice::General } else { Choice::Passing };
+    let op = || sites[number as usize].op;
+    // SAFETY: the caller's promise.
+    let serve = || unsafe { serve_call(source.codegen, op(), &choice, resources, frame, active) };
+    let panicked = |_| Err(CompileError::Ir("an image routine could not be built".into()));
+    if failure.get().is_none() {
+        match panic::catch_unwind(AssertUnwindSafe(serve)).unwrap_or_else(panicked) {
+            Ok(()) => return,
+            Err(error) => _ = failure.set(error),
         }
     }
+    // SAFETY: the frame is this thread's own.
+    unsafe { (*frame).results = [[0; _]; _] };
 }

@@ -1,31 +1,49 @@
-//! The working memory of kernels: one part for each thread of a loop.
+//! The working memory of machine code: one part for each thread of a loop.
+
+use std::sync::{Mutex, PoisonError};
 
 use super::{Block, OutOfMemory, Pool};
 
 /// Whole pages, so that no thread's prefetches take lines from its neighbour.
 const PART_ALIGNMENT: usize = 4096;
+/// Enough for most code that is compiled after its work was accepted.
+const MIN_PART_BYTES: usize = 64 << 10;
 
-/// Memory for one [`Pool::for_each`] at a time. It is had before work is accepted, since running
-/// work has no way to report that there is none.
+/// Memory for one [`Pool::for_each`] at a time. What work cannot do without is had before it is
+/// accepted, since running work has no good way to report that there is none.
 pub struct Scratch {
     block: Block,
     part_bytes: usize,
+    /// By thread: what it uses instead of its part, for code that needs more.
+    larger: Vec<Mutex<Option<Block>>>,
 }
 
 impl Scratch {
     pub fn new(pool: &Pool, part_bytes: usize) -> Result<Self, OutOfMemory> {
-        let part_bytes = part_bytes.next_multiple_of(PART_ALIGNMENT);
-        let block = Block::zeroed((part_bytes as u64).saturating_mul(pool.threads() as u64))?;
-        Ok(Self { block, part_bytes })
+        let part_bytes = part_bytes.max(MIN_PART_BYTES).next_multiple_of(PART_ALIGNMENT);
+        let bytes = (part_bytes as u64).saturating_mul(pool.threads() as u64);
+        let block =
+            if part_bytes > MIN_PART_BYTES { Block::zeroed(bytes) } else { Block::sparse(bytes) }?;
+        Ok(Self {
+            block,
+            part_bytes,
+            larger: (0..pool.threads()).map(|_| Mutex::default()).collect(),
+        })
     }
 
-    /// The bytes that each thread has.
+    /// The bytes that each thread is sure to get.
     pub fn part_bytes(&self) -> usize {
         self.part_bytes
     }
 
-    /// The part of this thread of the loop.
-    pub fn part(&self, thread: usize) -> *mut u8 {
-        self.block.region().as_ptr().wrapping_add(thread * self.part_bytes)
+    /// This many bytes for this thread of the loop, until it asks again.
+    pub fn part(&self, thread: usize, bytes: usize) -> Result<*mut u8, OutOfMemory> {
+        if bytes <= self.part_bytes {
+            return Ok(self.block.region().as_ptr().wrapping_add(thread * self.part_bytes));
+        }
+        let mut larger = self.larger[thread].lock().unwrap_or_else(PoisonError::into_inner);
+        let kept = larger.take().filter(|block| block.region().len() >= bytes);
+        let block = kept.map_or_else(|| Block::zeroed(bytes as u64), Ok)?;
+        Ok(larger.insert(block).region().as_ptr())
     }
 }

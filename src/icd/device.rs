@@ -13,7 +13,7 @@ use super::ffi::{Allocator, List, Object, Out, Owned, Ref, Shared, Unused, Valid
 use super::physical_device::{PhysicalDevice, QUEUE_FAMILIES, features};
 use super::queue::Queue;
 use super::sync::Progress;
-use crate::exec::Pool;
+use crate::exec::{Compiler, Pool};
 
 pub struct Device {
     pub physical: Shared<PhysicalDevice>,
@@ -25,6 +25,8 @@ pub struct Device {
     pub pool: Arc<Pool>,
     /// By family and index.
     queues: Vec<Vec<Shared<Queue>>>,
+    /// Likewise, its threads end with the last device.
+    _compiler: Arc<Compiler>,
 }
 
 impl Object for Device {
@@ -65,6 +67,7 @@ pub fn create(
         progress: Arc::default(),
         addresses: Arc::default(),
         pool: pool.clone(),
+        _compiler: Compiler::shared(physical.settings.threads),
         queues: vec![Vec::new(); QUEUE_FAMILIES.len()],
     };
     for request in info.queues().iter() {

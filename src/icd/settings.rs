@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use ash::vk;
 
 use super::error::{Error, Result};
-use crate::exec::{Cpu, DEFAULT_SUBGROUP_SIZE};
+use crate::exec::{Codegen, Cpu, DEFAULT_SUBGROUP_SIZE};
 
 pub const MIN_SUBGROUP_SIZE: u32 = 4;
 pub const MAX_SUBGROUP_SIZE: u32 = 64;
@@ -16,8 +16,7 @@ pub struct Settings {
     pub threads: NonZeroUsize,
     /// For pipelines that ask for none.
     pub subgroup_size: u32,
-    /// The CPU that code is generated for.
-    pub cpu: Cpu,
+    pub codegen: Codegen,
     /// Zeros, unless the user has a program that hides an uncertified driver.
     pub conformance_version: vk::ConformanceVersion,
 }
@@ -38,7 +37,11 @@ impl Settings {
                 .or_else(|| std::thread::available_parallelism().ok())
                 .unwrap_or(NonZeroUsize::MIN),
             subgroup_size: subgroup_size.unwrap_or(DEFAULT_SUBGROUP_SIZE),
-            cpu: Cpu::from_environment()?,
+            codegen: Codegen {
+                cpu: Cpu::from_environment()?,
+                timing: read("SOFTLANE_COMPILE", "hot, eager or never", |_| true)?
+                    .unwrap_or_default(),
+            },
             conformance_version: vk::ConformanceVersion { major, minor, subminor, patch },
         })
     }

@@ -1,8 +1,9 @@
 //! The exact meaning of the arithmetic operations, on zero-extended bit patterns.
 
 use half::f16;
+use smallvec::SmallVec;
 
-use super::{Binary, Compare, Convert, Op, Type, Unary};
+use super::{Binary, Compare, Convert, Op, Scan, Type, Unary};
 
 /// The result of `op` with type `ty`, whose first operand has type `from`; `None` if it is not
 /// arithmetic, or depends on the CPU.
@@ -108,6 +109,32 @@ pub fn binary(op: Binary, ty: Type, a: u64, b: u64) -> u64 {
         NMax => first_if(fa > fb || fb.is_nan()),
     };
     bits & ty.mask()
+}
+
+/// Each lane's result of a scan over a subgroup, whose inactive lanes are `None`. The order in which
+/// floats are combined is part of the meaning.
+pub fn scan(op: Binary, scan: Scan, ty: Type, operands: &[Option<u64>]) -> SmallVec<[u64; 64]> {
+    let (identity, neutral) = op.identity(ty).zip(op.neutral(ty)).expect("an operation of scans");
+    let mut lanes: SmallVec<[_; 64]> = operands.iter().map(|it| it.unwrap_or(neutral)).collect();
+    let cluster = if let Scan::Reduce(cluster) = scan { cluster as usize } else { lanes.len() };
+    for distance in (0..cluster.ilog2()).map(|step| 1 << step) {
+        for low in (0..lanes.len()).filter(|at| at & distance == 0) {
+            let high = low | distance;
+            match scan {
+                Scan::Reduce(_) => {
+                    lanes[high] = binary(op, ty, lanes[low], lanes[high]);
+                    lanes[low] = lanes[high];
+                }
+                _ => lanes[high] = binary(op, ty, lanes[low | (distance - 1)], lanes[high]),
+            }
+        }
+    }
+    if scan == Scan::Exclusive {
+        let first = operands.iter().position(Option::is_some).unwrap_or(0);
+        lanes.rotate_right(1);
+        lanes[..=first].fill(identity);
+    }
+    lanes
 }
 
 fn compare(op: Compare, ty: Type, a: u64, b: u64) -> bool {

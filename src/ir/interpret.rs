@@ -5,7 +5,7 @@
 
 use super::evaluate::{self, evaluate};
 use super::{
-    Atomic, Binary, Builder, Expr, Function, Input, Op, Pointer, Regions, Scan, Space, Type, Value,
+    Atomic, Binary, Builder, Expr, Function, Input, Op, Pointer, Regions, Space, Type, Value,
     verify,
 };
 
@@ -224,25 +224,7 @@ impl Workgroup<'_> {
                 return operand(self.values[id][inst.args[1].index()] as usize % size).unwrap_or(0);
             }
         };
-        // Floats are combined in the same order as generated code does it.
-        let identity = op.identity(inst.ty).unwrap();
-        let neutral = op.neutral(inst.ty).unwrap();
-        let mut lanes: Vec<u64> = (0..size).map(|lane| operand(lane).unwrap_or(neutral)).collect();
-        let cluster = if let Scan::Reduce(cluster) = scan { cluster as usize } else { size };
-        for distance in (0..cluster.ilog2()).map(|step| 1 << step) {
-            let combine = |low: u64, high: u64| evaluate::binary(op, inst.ty, low, high);
-            let step = |at: usize| match scan {
-                Scan::Reduce(_) => combine(lanes[at & !distance], lanes[at | distance]),
-                _ if at & distance == 0 => lanes[at],
-                _ => combine(lanes[at & !distance | (distance - 1)], lanes[at]),
-            };
-            lanes = (0..size).map(step).collect();
-        }
-        match scan {
-            Scan::Exclusive if (0..lane).all(|below| operand(below).is_none()) => identity,
-            Scan::Exclusive => lanes[lane - 1],
-            _ => lanes[lane],
-        }
+        evaluate::scan(op, scan, inst.ty, &(0..size).map(operand).collect::<Vec<_>>())[lane]
     }
 }
 

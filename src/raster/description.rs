@@ -4,7 +4,7 @@ use ash::vk;
 
 use super::state::DepthStencil;
 use super::topology::Topology;
-use crate::exec::Cpu;
+use crate::exec::Codegen;
 use crate::image::format::{Class, Format};
 use crate::ir::resources::Layout;
 use crate::spirv_parse::Specialization;
@@ -23,7 +23,7 @@ pub struct Description<'a> {
     pub layout: &'a Layout,
     /// What shaders that can observe their subgroup see.
     pub subgroup_size: u32,
-    pub cpu: Cpu,
+    pub codegen: Codegen,
     pub fixed: &'a FixedState,
 }
 

@@ -5,9 +5,9 @@ use rspirv::spirv::ExecutionModel;
 use super::code::vertex::VertexLayout;
 use super::code::{Source, fragment, vertex};
 use super::{Description, DrawState, FixedState, Shader, Slot};
-use crate::exec::compile::{compile, describe, verified};
+use crate::exec::compile::{describe, verified};
 use crate::exec::passes::optimize;
-use crate::exec::{CompileError, FloatState, Kernel};
+use crate::exec::{self, CompileError, FloatState, Kernel};
 use crate::image::format::Format;
 use crate::ir::Function;
 use crate::spirv_parse::Module;
@@ -28,7 +28,7 @@ impl Pipeline {
     /// Any thread may call this, and several at once.
     pub fn compile(description: &Description) -> Result<Self, CompileError> {
         let _float_state = FloatState::enter();
-        let &Description { layout, subgroup_size, cpu, fixed, .. } = description;
+        let &Description { layout, subgroup_size, codegen, fixed, .. } = description;
         let options = &Options { layout, subgroup_size };
         let parse = |shader: Shader, model| {
             let module = Module::parse(shader.spirv, shader.specialization)?;
@@ -47,7 +47,7 @@ impl Pipeline {
         let kernel = |function: Function, source: Option<Source>| {
             let name =
                 source.map_or("depth and stencil tests".into(), |s| describe(s.module, s.entry));
-            compile(&optimize(&verified(function)?), &name, cpu, None)
+            Kernel::new(exec::Source::new(optimize(&verified(function)?), name, codegen, None))
         };
         Ok(Self {
             vertex: kernel(vertex.function, Some(vertex_source))?,

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::records::{Constants, DrawContext, PIXEL, TILE_SIDE};
 use super::{Draw, DrawState, Pipeline, Viewport};
-use crate::exec::image::Choice;
+use crate::exec::Choice;
 
 pub struct PreparedDraw {
     /// With the fragment kernel's callee.

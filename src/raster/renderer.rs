@@ -43,7 +43,7 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    /// Why some image operations of the passes since the last call were not done, if any were not.
+    /// Why some work of the passes since the last call was not done, if any was not.
     pub fn take_failure(&mut self) -> Option<CompileError> {
         self.failure.take()
     }
@@ -117,8 +117,8 @@ impl<'a> Renderer<'a> {
             counts_fragments: self.counts_fragments.into(),
         };
         let (used_slots, written_slots) = pipeline.slots(&state.given);
-        // SAFETY: the promise of `begin`. How many invocations there will be is not known yet.
-        let choose = |kernel: &Kernel| unsafe { kernel.choose(resources, 0) };
+        // SAFETY: the promise of `begin`.
+        let choose = |kernel: &Kernel| unsafe { kernel.choose(resources) };
         assert!(pipeline.scratch_bytes() <= self.scratch.part_bytes());
         self.work.draws.push(PreparedDraw {
             context,

@@ -4,15 +4,14 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::records::DrawContext;
-use crate::exec::image::Choice;
-use crate::exec::{CompileError, Kernel, Scratch};
+use crate::exec::{Choice, CompileError, Kernel, Row, Scratch};
 
 #[derive(Clone, Copy)]
 pub struct Runner<'a> {
     pub scratch: &'a Scratch,
     /// In the current loop of the pool.
     pub thread: usize,
-    /// Takes the first reason why an image operation was not done.
+    /// Takes the first reason why some work was not done.
     pub failure: &'a OnceLock<CompileError>,
 }
 
@@ -29,14 +28,10 @@ impl Runner<'_> {
         workgroups: Range<u32>,
     ) {
         let address = std::ptr::from_ref(call).expose_provenance() as u64;
-        let (y, z) = (address as u32, (address >> 32) as u32);
-        let result = kernel.with_best_code(choice, |best| {
-            let kernel =
-                if best.scratch_bytes() <= self.scratch.part_bytes() { best } else { kernel };
-            // SAFETY: the caller's promise; this thread's part is its alone and large enough.
-            unsafe { kernel.run(context, self.scratch.part(self.thread), workgroups, y, z) }
-        });
-        if let Err(error) = result {
+        let row = Row { x: workgroups, y: address as u32, z: (address >> 32) as u32 };
+        let scratch = |bytes| self.scratch.part(self.thread, bytes);
+        // SAFETY: the caller's promise; this thread's part is its alone.
+        if let Err(error) = unsafe { kernel.run(choice, context, scratch, row) } {
             _ = self.failure.set(error);
         }
     }

@@ -1,10 +1,10 @@
-//! Running work on images: transfers, and the two tiers of shaders that use images.
+//! Running work on images: transfers, and the routines that general shader code calls.
 
 mod routines;
+mod states;
 mod streaming;
 pub mod transfer;
-mod variants;
 
 pub use routines::blit_kernel;
-pub use variants::Choice;
-pub(super) use variants::Variants;
+pub(super) use routines::serve_call;
+pub(super) use states::site_states;

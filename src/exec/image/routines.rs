@@ -1,4 +1,4 @@
-//! Small kernels that are compiled on first use and shared by the whole process: the routines that
+//! Small kernels that are built on first use and shared by the whole process: the routines that
 //! general shader code calls, and blits.
 
 use std::cell::Cell;
@@ -8,9 +8,9 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::exec::compile::compile;
 use crate::exec::passes::optimize;
-use crate::exec::{CompileError, Cpu, DEFAULT_SUBGROUP_SIZE, FloatState, Kernel, Region};
+use crate::exec::{Choice, Codegen, CompileError, DEFAULT_SUBGROUP_SIZE, FloatState, Kernel};
+use crate::exec::{OutOfMemory, Region, Row, Source};
 use crate::fork::{NoFork, StaticMutex};
 use crate::image::blit::Blit;
 use crate::image::lower::{self, ROUTINE_LANES, RoutineContext, States};
@@ -30,8 +30,8 @@ enum Key {
 #[repr(align(64))]
 struct RoutineScratch([MaybeUninit<u8>; 256]);
 
-pub fn blit_kernel(cpu: Cpu, blit: Blit) -> Result<&'static Kernel, CompileError> {
-    shared_kernel(cpu, Key::Blit(blit))
+pub fn blit_kernel(codegen: Codegen, blit: Blit) -> Result<&'static Kernel, CompileError> {
+    shared_kernel(codegen, Key::Blit(blit))
 }
 
 /// Does `op` for the active lanes of a call, a run of a routine for each pair of descriptors.
@@ -39,9 +39,10 @@ pub fn blit_kernel(cpu: Cpu, blit: Blit) -> Result<&'static Kernel, CompileError
 /// # Safety
 /// `frame` holds the call's words in the active lanes. The spans in `resources` are alive, and so
 /// is the memory of the descriptors that those lanes use. The thread is in a `FloatState`.
-pub(super) unsafe fn serve_call(
-    cpu: Cpu,
+pub unsafe fn serve_call(
+    codegen: Codegen,
     op: ImageOp,
+    choice: &Choice,
     resources: &Resources,
     frame: *mut CallFrame,
     mut waiting: u64,
@@ -68,11 +69,14 @@ pub(super) unsafe fn serve_call(
                 .span(),
             active: (served >> first) as u32,
         };
-        let routine = recent_routine(cpu, Key::Routine(op, states))?;
+        let routine = recent_routine(codegen, Key::Routine(op, states))?;
         let mut scratch = RoutineScratch([MaybeUninit::uninit(); _]);
-        assert!(routine.scratch_bytes() <= scratch.0.len());
+        let place = scratch.0.as_mut_ptr().cast();
+        let scratch = |bytes| {
+            (bytes <= size_of::<RoutineScratch>()).then_some(place).ok_or(OutOfMemory(bytes as u64))
+        };
         // SAFETY: the routine is for this context and these states, and its spans are alive.
-        unsafe { routine.run(&context, scratch.0.as_mut_ptr().cast(), 0..1, 0, 0) };
+        unsafe { routine.run(choice, &context, scratch, Row { x: 0..1, y: 0, z: 0 }) }?;
     }
     Ok(())
 }
@@ -105,33 +109,33 @@ unsafe fn word_at(region: Region, offset: usize) -> u32 {
     unsafe { region.slice(offset as u64, 4).read().unwrap_or(0) }
 }
 
-fn recent_routine(cpu: Cpu, key: Key) -> Result<&'static Kernel, CompileError> {
-    type Entry = Cell<Option<((Cpu, Key), &'static Kernel)>>;
+fn recent_routine(codegen: Codegen, key: Key) -> Result<&'static Kernel, CompileError> {
+    type Entry = Cell<Option<((Codegen, Key), &'static Kernel)>>;
     // With no destructor, this does not keep the library from being unloaded.
     thread_local!(static RECENT: [Entry; RECENT_ROUTINES] = const { [const { Cell::new(None) }; _] });
     RECENT.with(|recent| {
         let entry = &recent[FxBuildHasher.hash_one(key) as usize % RECENT_ROUTINES];
-        if let Some((_, kernel)) = entry.get().filter(|found| found.0 == (cpu, key)) {
+        if let Some((_, kernel)) = entry.get().filter(|found| found.0 == (codegen, key)) {
             return Ok(kernel);
         }
-        let kernel = shared_kernel(cpu, key)?;
-        entry.set(Some(((cpu, key), kernel)));
+        let kernel = shared_kernel(codegen, key)?;
+        entry.set(Some(((codegen, key), kernel)));
         Ok(kernel)
     })
 }
 
 /// Threads that want the same kernel wait for one compilation. A failure is not remembered.
-fn shared_kernel(cpu: Cpu, key: Key) -> Result<&'static Kernel, CompileError> {
+fn shared_kernel(codegen: Codegen, key: Key) -> Result<&'static Kernel, CompileError> {
     #[derive(Default)]
     struct Slot {
         kernel: OnceLock<Kernel>,
         compiling: Mutex<()>,
     }
-    static SLOTS: StaticMutex<FxHashMap<(Cpu, Key), &Slot>> =
+    static SLOTS: StaticMutex<FxHashMap<(Codegen, Key), &Slot>> =
         StaticMutex::new(FxHashMap::with_hasher(FxBuildHasher));
 
     let _no_fork = NoFork::enter();
-    let slot = *SLOTS.lock().entry((cpu, key)).or_insert_with(|| Box::leak(Box::default()));
+    let slot = *SLOTS.lock().entry((codegen, key)).or_insert_with(|| Box::leak(Box::default()));
     let _alone = slot.compiling.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some(kernel) = slot.kernel.get() {
         return Ok(kernel);
@@ -142,6 +146,6 @@ fn shared_kernel(cpu: Cpu, key: Key) -> Result<&'static Kernel, CompileError> {
         Key::Blit(blit) => (blit.kernel(DEFAULT_SUBGROUP_SIZE), "a blit"),
     };
     let lanes = matches!(key, Key::Routine(..)).then_some(ROUTINE_LANES);
-    let kernel = compile(&optimize(&function), name, cpu, lanes)?;
+    let kernel = Kernel::new(Source::new(optimize(&function), name.into(), codegen, lanes))?;
     Ok(slot.kernel.get_or_init(|| kernel))
 }

@@ -1,11 +1,12 @@
 //! Copies, clears, decoding and blits of images, row by row on the pool.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use smallvec::SmallVec;
 
 use super::streaming;
-use crate::exec::{Kernel, Pool, Region, Scratch, transfer};
+use crate::exec::{Choice, CompileError, Kernel, Pool, Region, Row, Scratch, transfer};
 use crate::image::blit::{self, RUN_TEXELS};
 use crate::image::decode::{MAX_DECODED_BYTES, decode_block};
 use crate::image::format::Format;
@@ -53,18 +54,25 @@ impl Transfer {
     /// # Safety
     /// The memory must be alive and free of races. For a blit, `scratch` must be large enough, made
     /// for `pool` and have no other user, and the thread must be in a `FloatState`.
-    pub unsafe fn run(&self, pool: &Pool, scratch: &Scratch) {
-        let rows = self.rows();
+    pub unsafe fn run(&self, pool: &Pool, scratch: &Scratch) -> Result<(), CompileError> {
+        let (rows, failure) = (self.rows(), OnceLock::new());
         pool.for_each(rows * u64::from(self.extent[2]), Some(self.row_cost()), |thread, batch| {
             // SAFETY: the caller's promise; batches are disjoint, and this thread's part is its own.
-            unsafe { self.run_rows(batch, || scratch.part(thread)) }
+            let result = unsafe { self.run_rows(batch, scratch, thread) };
+            result.unwrap_or_else(|error| _ = failure.set(error));
         });
+        failure.into_inner().map_or(Ok(()), Err)
     }
 
     /// # Safety
     /// As for [`Self::run`].
     #[expect(clippy::undocumented_unsafe_blocks, reason = "each is the caller's promise")]
-    unsafe fn run_rows(&self, batch: Range<u64>, scratch: impl Fn() -> *mut u8) {
+    unsafe fn run_rows(
+        &self,
+        batch: Range<u64>,
+        scratch: &Scratch,
+        thread: usize,
+    ) -> Result<(), CompileError> {
         let (width, rows) = (u64::from(self.extent[0]), self.rows());
         let places = batch.map(|row| (row % rows, row / rows));
         match &self.action {
@@ -96,10 +104,13 @@ impl Transfer {
             Action::Blit { kernel, context } => {
                 let runs = self.extent[0].div_ceil(RUN_TEXELS);
                 for (y, z) in places {
-                    unsafe { kernel.run(&**context, scratch(), 0..runs, y as u32, z as u32) };
+                    let row = Row { x: 0..runs, y: y as u32, z: z as u32 };
+                    let scratch = |bytes| scratch.part(thread, bytes);
+                    unsafe { kernel.run(&Choice::General, &**context, scratch, row) }?;
                 }
             }
         }
+        Ok(())
     }
 
     /// Decodes one row of blocks, cut to the extent.

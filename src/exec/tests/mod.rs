@@ -1,6 +1,7 @@
-//! Generated code against the IR interpreter, on seeded random programs.
+//! Both tiers against the oracle, on seeded random programs.
 
 mod program;
+mod tiers;
 
 use std::mem::offset_of;
 use std::num::NonZeroUsize;
@@ -9,7 +10,7 @@ use fastrand::Rng;
 
 use super::compile::{DEFAULT_LEVEL, generate_at};
 use super::passes::optimize_compute;
-use super::{Cpu, FloatState, Kernel, Pool, Scratch, dispatch};
+use super::{Codegen, Cpu, FloatState, Kernel, Pool, Row, Scratch, Source, Timing, dispatch};
 use crate::ir::interpret::{Memory, interpret};
 use crate::ir::resources::{Dispatch, Resources, Span};
 use crate::ir::{Function, verify};
@@ -75,17 +76,39 @@ fn check(seed: u64, subgroup_size: Option<u32>) {
     for (cpu, threads) in levels.into_iter().flatten().zip(1..) {
         let lanes = function.subgroup_size.unwrap_or(4 << random.u32(..4));
         let level = random.choice([0, DEFAULT_LEVEL, DEFAULT_LEVEL, 3]).unwrap();
-        let kernel = generate_at(level, &function, "a test", cpu, Some(lanes)).unwrap();
-        for (buffer, (got, expected)) in
-            run(&kernel, threads, &launch, &buffers).iter().zip(&expected).enumerate()
-        {
-            let wrong = got.iter().zip(expected).position(|(got, expected)| got != expected);
-            assert_eq!(
-                wrong, None,
-                "seed {seed}: buffer {buffer}, {cpu:?}, {lanes} lanes, level {level}\n{function}"
-            );
+        let code = generate_at(level, &function, "a test", cpu, Some(lanes)).unwrap();
+        let compiled = run(threads, &launch, &buffers, |pool, scratch, context| {
+            pool.for_each(launch.groups.into(), None, |thread, batch| {
+                let row = Row { x: batch.start as u32..batch.end as u32, y: 0, z: 0 };
+                let part = scratch.part(thread, code.scratch_bytes()).unwrap();
+                // SAFETY: the spans are alive, and the part is this thread's own.
+                unsafe {
+                    part.write_bytes(0xA5, code.scratch_bytes());
+                    code.run(std::ptr::from_ref(context).cast(), part, row);
+                }
+            });
+        });
+        let kernel = kernel(function.clone(), cpu, Timing::Never);
+        let first_tier = run(threads, &launch, &buffers, dispatching(&kernel));
+        for (tier, results) in [("machine code", compiled), ("the interpreter", first_tier)] {
+            for (buffer, (got, expected)) in results.iter().zip(&expected).enumerate() {
+                let wrong = got.iter().zip(expected).position(|(got, expected)| got != expected);
+                assert_eq!(
+                    wrong, None,
+                    "seed {seed}: {tier}, buffer {buffer}, {cpu:?}, {lanes} lanes, level {level}\n{function}"
+                );
+            }
         }
     }
+}
+
+fn kernel(function: Function, cpu: Cpu, timing: Timing) -> Kernel {
+    Kernel::new(Source::new(function, "a test".into(), Codegen { cpu, timing }, None)).unwrap()
+}
+
+fn dispatching(kernel: &Kernel) -> impl FnOnce(&Pool, &Scratch, &Dispatch) {
+    // SAFETY: `run` gives live spans and a scratch of its own.
+    |pool, scratch, context| unsafe { dispatch(pool, scratch, kernel, context, [0; 3]).unwrap() }
 }
 
 fn interpreted(function: &Function, launch: &Launch, buffers: &Buffers) -> Buffers {
@@ -102,7 +125,12 @@ fn interpreted(function: &Function, launch: &Launch, buffers: &Buffers) -> Buffe
     addresses.map(|address| memory.at(address).to_vec())
 }
 
-fn run(kernel: &Kernel, threads: usize, launch: &Launch, buffers: &Buffers) -> Buffers {
+fn run(
+    threads: usize,
+    launch: &Launch,
+    buffers: &Buffers,
+    work: impl FnOnce(&Pool, &Scratch, &Dispatch),
+) -> Buffers {
     let mut results = buffers.each_ref().map(|buffer| guarded(buffer));
     let mut context = Dispatch { group_count: [launch.groups, 1, 1], ..Dispatch::default() };
     for (span, (result, buffer)) in
@@ -114,13 +142,7 @@ fn run(kernel: &Kernel, threads: usize, launch: &Launch, buffers: &Buffers) -> B
         };
     }
     let pool = Pool::new(NonZeroUsize::new(threads).unwrap());
-    let scratch = Scratch::new(&pool, kernel.scratch_bytes()).unwrap();
-    // SAFETY: the spans lie in `results`, and the scratch is this call's own.
-    unsafe {
-        (0..threads)
-            .for_each(|thread| scratch.part(thread).write_bytes(0xA5, scratch.part_bytes()));
-        dispatch(&pool, &scratch, kernel, &context, [0; 3]).unwrap();
-    }
+    work(&pool, &Scratch::new(&pool, 0).unwrap(), &context);
     results
 }
 

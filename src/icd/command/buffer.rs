@@ -6,7 +6,7 @@ use ash::vk;
 use rustc_hash::FxHashMap;
 
 use super::{Command, Recording};
-use crate::exec::{Cpu, Kernel, OutOfMemory};
+use crate::exec::{Codegen, Kernel, OutOfMemory};
 use crate::icd::debug_utils::Messengers;
 use crate::icd::descriptor::DescriptorSet;
 use crate::icd::device::Device;
@@ -28,7 +28,7 @@ impl Object for CommandPool {
 pub struct CommandBuffer {
     state: Mutex<State>,
     /// What the kernels of blits are compiled for.
-    pub cpu: Cpu,
+    pub codegen: Codegen,
     messengers: Arc<Messengers>,
 }
 
@@ -137,7 +137,7 @@ pub fn allocate(
 ) -> Result<()> {
     let new = || CommandBuffer {
         state: Mutex::new(State::Initial),
-        cpu: device.physical.settings.cpu,
+        codegen: device.physical.settings.codegen,
         messengers: device.physical.messengers.clone(),
     };
     // SAFETY: the array has an element for each command buffer.

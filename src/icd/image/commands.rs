@@ -203,7 +203,7 @@ fn plan_blit(
         (Corner { image, subresource, offset }, end)
     };
     regions::blit(
-        commands.cpu,
+        commands.codegen,
         span(source, region.src_subresource, region.src_offsets),
         span(target, region.dst_subresource, region.dst_offsets),
         if filter == vk::Filter::LINEAR { Method::Linear } else { Method::Nearest },
@@ -244,7 +244,7 @@ fn plan_resolve(
         (Corner { image, subresource, offset }, vk::Offset3D { x, y, z })
     };
     regions::blit(
-        commands.cpu,
+        commands.codegen,
         span(source, region.src_subresource, region.src_offset),
         span(target, region.dst_subresource, region.dst_offset),
         Method::Resolve(source.layout.shape.samples),

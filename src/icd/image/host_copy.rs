@@ -121,7 +121,7 @@ fn run(device: &Device, transfers: Vec<Transfer>) -> Result<()> {
         Scratch::new(&device.pool, 0).map_err(|error| Error::HostMemory("a copy", error))?;
     for transfer in transfers {
         // SAFETY: the application keeps both sides alive and to itself, and none of these is a blit.
-        unsafe { transfer.run(&device.pool, &scratch) };
+        unsafe { transfer.run(&device.pool, &scratch) }?;
     }
     Ok(())
 }

@@ -5,7 +5,7 @@ use ash::vk::{self, ImageAspectFlags as Aspect};
 use super::Image;
 use crate::exec::image::blit_kernel;
 use crate::exec::image::transfer::{Action, Grid, Transfer};
-use crate::exec::{Cpu, Region};
+use crate::exec::{Codegen, Region};
 use crate::icd::error::{Error, Result};
 use crate::image::blit::{self, Blit, Method};
 use crate::image::descriptor::Selection;
@@ -209,7 +209,7 @@ pub fn refresh(image: &Image, range: &vk::ImageSubresourceRange) -> Result<Vec<T
 
 /// A blit or a resolve. Each box goes from its corner to its end, in any direction.
 pub fn blit(
-    cpu: Cpu,
+    codegen: Codegen,
     (source, source_end): (Corner, vk::Offset3D),
     (target, target_end): (Corner, vk::Offset3D),
     method: Method,
@@ -253,7 +253,7 @@ pub fn blit(
                 other => other,
             };
             let kernel = blit_kernel(
-                cpu,
+                codegen,
                 Blit { source: source_state, target: target_state, method, is_3d },
             )?;
             let target_start = to.map(i32::cast_unsigned);

@@ -76,8 +76,8 @@ pub fn vulkan10(device: &PhysicalDevice) -> vk::PhysicalDeviceProperties {
         vendor_id: 0,
         device_id: 0,
         device_type: vk::PhysicalDeviceType::CPU,
-        device_name: c_array(&format!("Softlane ({})", device.settings.cpu.name())),
-        pipeline_cache_uuid: uuid((VERSION, device.settings.cpu.name())),
+        device_name: c_array(&format!("Softlane ({})", device.settings.codegen.cpu.name())),
+        pipeline_cache_uuid: uuid((VERSION, device.settings.codegen.cpu.name())),
         limits: limits(),
         sparse_properties: Default::default(),
     }
@@ -151,7 +151,7 @@ fn set_vulkan12(device: &PhysicalDevice, out: &Output<vk::PhysicalDeviceProperti
             driver_info: c_array(&format!(
                 "{VERSION}; threads: {}; CPU features: {}",
                 device.settings.threads,
-                device.settings.cpu.features().join(" ")
+                device.settings.codegen.cpu.features().join(" ")
             )),
             conformance_version: device.settings.conformance_version,
         },

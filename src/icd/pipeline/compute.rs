@@ -49,7 +49,7 @@ fn build(
             specialization: &key.stage.specialization,
             layout: &key.layout,
             subgroup_size: key.stage.subgroup_size,
-            cpu: device.physical.settings.cpu,
+            codegen: device.physical.settings.codegen,
         })
     })?;
     Ok(found.map(|(kernel, cache_hit)| Built { pipeline: Pipeline::Compute(kernel), cache_hit }))

@@ -67,7 +67,7 @@ fn build(
                 fragment: key.fragment.as_ref().map(shader),
                 layout: &key.layout,
                 subgroup_size: key.vertex.subgroup_size,
-                cpu: device.physical.settings.cpu,
+                codegen: device.physical.settings.codegen,
                 fixed: &key.fixed,
             })
         })?;

@@ -13,7 +13,7 @@ use smallvec::smallvec;
 
 use super::records::{address_of, address_of_mut};
 use super::*;
-use crate::exec::{Cpu, FloatState, Pool, Scratch};
+use crate::exec::{Codegen, Cpu, FloatState, Pool, Scratch, Timing};
 use crate::ir::resources::{Layout, Resources, Span};
 use crate::spirv_parse::Specialization;
 use crate::spirv_parse::test_modules::compile_glsl;
@@ -94,7 +94,7 @@ fn pipeline(fixed: &FixedState, subgroup_size: u32, main: &str) -> Arc<Pipeline>
         fragment: Some(shader(&fragment)),
         layout: &Layout { sets: vec![vec![binding]] },
         subgroup_size,
-        cpu: Cpu::Native,
+        codegen: Codegen { cpu: Cpu::Native, timing: Timing::Eager },
         fixed,
     };
     Arc::new(Pipeline::compile(&description).unwrap())

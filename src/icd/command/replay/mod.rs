@@ -140,7 +140,7 @@ impl<'a> Replay<'a> {
             },
             Command::Fill { target, word } => unsafe { transfer::fill(self.pool, target, word) },
             Command::Update { target, ref bytes } => unsafe { target.write(bytes) },
-            Command::Transfer(ref transfer) => unsafe { transfer.run(self.pool, self.scratch) },
+            Command::Transfer(ref transfer) => unsafe { transfer.run(self.pool, self.scratch) }?,
             Command::SetEvent { ref event, signaled } => {
                 event.signaled.set(signaled);
                 self.progress.notify();
@@ -179,7 +179,7 @@ impl<'a> Replay<'a> {
         // SAFETY: the caller's promise; the recording keeps the bound sets alive.
         unsafe { exec::dispatch(self.pool, self.scratch, kernel, &self.compute, base) }?;
         // SAFETY: the caller's promise.
-        unsafe { self.decode(self.compute_block_views.iter().flatten()) };
+        unsafe { self.decode(self.compute_block_views.iter().flatten()) }?;
         let invocations = exec::workgroups(count).wrapping_mul(kernel.invocations().into());
         self.counters.add(Statistic::COMPUTE_SHADER_INVOCATIONS, invocations);
         Ok(())
@@ -189,10 +189,11 @@ impl<'a> Replay<'a> {
     ///
     /// # Safety
     /// As for [`Self::run`].
-    unsafe fn decode<'v>(&self, views: impl Iterator<Item = &'v Arc<BlockView>>) {
+    unsafe fn decode<'v>(&self, views: impl Iterator<Item = &'v Arc<BlockView>>) -> Result<()> {
         for transfer in views.flat_map(|view| &view.decoding) {
             // SAFETY: the caller's promise; each view keeps its memory alive.
-            unsafe { transfer.run(self.pool, self.scratch) };
+            unsafe { transfer.run(self.pool, self.scratch) }?;
         }
+        Ok(())
     }
 }

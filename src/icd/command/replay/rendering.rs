@@ -47,7 +47,7 @@ impl<'a> Replay<'a> {
         self.views = 1;
         let unbound = std::mem::take(&mut self.unbound_block_views);
         let bound = self.graphics_block_views.iter().flatten();
-        unsafe { self.decode(block_views.iter().chain(bound).chain(&unbound)) };
+        unsafe { self.decode(block_views.iter().chain(bound).chain(&unbound)) }?;
         workspace.take_failure().map_or(Ok(()), |error| Err(error.into()))
     }
 

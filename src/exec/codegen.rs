@@ -1,0 +1,35 @@
+//! The settings that decide how and when machine code is made.
+
+use std::str::FromStr;
+
+use super::Cpu;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Codegen {
+    pub cpu: Cpu,
+    pub timing: Timing,
+}
+
+/// When a kernel gets machine code. One that cannot be interpreted gets it when it is created.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Timing {
+    /// When its work proves hot.
+    #[default]
+    Hot,
+    /// When it is created, and for the states of its images when they are first used.
+    Eager,
+    Never,
+}
+
+impl FromStr for Timing {
+    type Err = ();
+
+    fn from_str(name: &str) -> Result<Self, ()> {
+        match name {
+            "hot" => Ok(Self::Hot),
+            "eager" => Ok(Self::Eager),
+            "never" => Ok(Self::Never),
+            _ => Err(()),
+        }
+    }
+}
