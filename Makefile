@@ -46,7 +46,7 @@ test: test-packages
 
 test-packages:
 	@$(NEEDS) glslang-tools spirv-tools libvulkan-dev vulkan-tools vulkan-validationlayers \
-		mesa-vulkan-drivers xvfb libx11-xcb1
+		mesa-vulkan-drivers xvfb libx11-xcb1 gdb
 
 install: build
 	install -D -m 755 "$(SOFTLANE)" "$(DESTDIR)$(ROOT)/bin/softlane"

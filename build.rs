@@ -8,15 +8,18 @@ use std::process::Command;
 
 const COMPONENTS: [&str; 5] = ["mcjit", "x86codegen", "aarch64codegen", "passes", "bitwriter"];
 const SHIM: [&str; 2] = ["src/llvm_wrap/shim.cpp", "src/llvm_wrap/guest.cpp"];
+const GDB_HOOKS: &str = "src/exec/tools/gdb_hooks.c";
 /// What is changed in our copy of LLVM's archives. `guest.cpp` has the other half, and the reasons.
-const RENAMES: [&str; 3] = [
+const RENAMES: [&str; 4] = [
     "--rename-section=.init_array=softlane_llvm_constructors",
     "--redefine-sym=__cxa_atexit=softlane_skip_destructor",
     "--redefine-sym=arc4random=softlane_random",
+    // gdb takes a program's symbol of this name for that of `gdb_hooks.c`.
+    "--redefine-sym=__jit_debug_descriptor=softlane_unused_jit_descriptor",
 ];
 
 fn main() {
-    for file in SHIM {
+    for file in SHIM.iter().chain([&GDB_HOOKS]) {
         println!("cargo::rerun-if-changed={file}");
     }
     println!("cargo::rerun-if-env-changed=LLVM_SYS_191_PREFIX");
@@ -53,6 +56,20 @@ fn main() {
     // LLVM's tables and the shared routines are never freed, so each unloading would leak them.
     // Loaders also open a driver several times as a program starts, which then costs nothing.
     println!("cargo::rustc-link-arg-cdylib=-Wl,-z,nodelete");
+    // Caches tell builds apart by it, and not every linker adds one unasked.
+    println!("cargo::rustc-link-arg=-Wl,--build-id");
+    build_gdb_hooks();
+}
+
+/// A shared object of a few kilobytes, which the library carries as data.
+fn build_gdb_hooks() {
+    let folder = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR"));
+    let status = Command::new(cc::Build::new().get_compiler().path())
+        .args(["-shared", "-fPIC", "-nostdlib", GDB_HOOKS, "-o"])
+        .arg(folder.join("gdb_hooks.so"))
+        .status()
+        .expect("cannot run the C compiler");
+    assert!(status.success(), "{GDB_HOOKS} could not be compiled");
 }
 
 /// Changing the archives, unlike a linker script, works with any linker and in dependent crates.

@@ -157,7 +157,7 @@ fn run_stages(
     compile::with_stack_for(&function, || {
         let lanes = vector::choose_lanes(&function, machine.target());
         let name = compile::describe(module, entry);
-        let (mut llvm, summary) = compile::vectorize(&function, &name, lanes, machine)?;
+        let (mut llvm, summary) = compile::vectorize(&function, &name, lanes, None, machine)?;
         clock.lap("vectorize");
         let unoptimized = (options.emit == Some(Emit::Llvm)).then(|| llvm.to_text());
         let level = compile::affordable_level(&llvm, options.level);

@@ -2,12 +2,23 @@
 
 use std::str::FromStr;
 
-use super::Cpu;
+use super::cache::Disk;
+use super::{Cpu, Tools};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Codegen {
     pub cpu: Cpu,
     pub timing: Timing,
+    pub tools: Tools,
+    pub disk: Option<&'static Disk>,
+}
+
+#[cfg(test)]
+impl Codegen {
+    /// With no tool and no cache.
+    pub fn plain(cpu: Cpu, timing: Timing) -> Self {
+        Self { cpu, timing, tools: Tools::default(), disk: None }
+    }
 }
 
 /// When a kernel gets machine code. One that cannot be interpreted gets it when it is created.

@@ -1,17 +1,20 @@
 //! From SPIR-V to a kernel that can run.
 
+use std::sync::Arc;
+
 use rspirv::spirv::ExecutionModel;
 
+use super::machine_code::MachineCode;
 use super::passes::{llvm_passes, lower_for, optimize_compute};
-use super::variant::MachineCode;
+use super::tools::Symbols;
 use super::{Codegen, Cpu, FloatState, Kernel, OutOfMemory, Source};
 use crate::fork::StaticMutex;
 use crate::ir::resources::Layout;
 use crate::ir::{self, Function};
-use crate::llvm_wrap::{self, Code, FileType, Target, TargetMachine};
+use crate::llvm_wrap::{self, FileType, Target, TargetMachine};
 use crate::spirv_parse::{self, EntryPoint, Module, Specialization};
 use crate::translate::spirv;
-use crate::translate::vector::{self, Summary};
+use crate::translate::vector::{self, LineTable, Summary};
 
 /// The subgroup size of a pipeline that asks for none, on every CPU.
 pub const DEFAULT_SUBGROUP_SIZE: u32 = 16;
@@ -58,41 +61,35 @@ pub fn compile_compute(shader: &ComputeShader) -> Result<Kernel, CompileError> {
     let entry = module.entry_point(shader.entry_point, ExecutionModel::GLCompute)?;
     let options = spirv::Options { layout: shader.layout, subgroup_size: shader.subgroup_size };
     let function = optimize_compute(&verified(spirv::translate(&module, entry, &options)?)?);
-    Kernel::new(Source::new(function, describe(&module, entry), shader.codegen, None))
+    Kernel::new(Source::of_shader(function, &module, entry, shader.codegen))
 }
 
 /// Compiles an optimised function with no image operations, at the fastest width unless `lanes` is
 /// given. The thread must be in a [`FloatState`].
 pub(super) fn generate(
-    function: &Function,
-    name: &str,
-    cpu: Cpu,
-    lanes: Option<u32>,
-) -> Result<MachineCode, CompileError> {
-    generate_at(DEFAULT_LEVEL, function, name, cpu, lanes)
-}
-
-pub(super) fn generate_at(
     level: u8,
     function: &Function,
     name: &str,
     cpu: Cpu,
     lanes: Option<u32>,
+    symbols: Option<&Arc<Symbols>>,
 ) -> Result<MachineCode, CompileError> {
     let machine = Machine::take(cpu)?;
     let machine = machine.get();
     let function = lower_for(function, machine.target());
     let lanes = lanes.unwrap_or_else(|| vector::choose_lanes(&function, machine.target()));
     with_stack_for(&function, || {
-        let (mut module, summary) = vectorize(&function, name, lanes, machine)?;
-        let level = affordable_level(&module, level);
+        let lines = symbols.and_then(|symbols| symbols.lines());
+        let (mut module, summary) = vectorize(&function, name, lanes, lines, machine)?;
+        // Unoptimised code keeps the order of its lines.
+        let level = if lines.is_some() { 0 } else { affordable_level(&module, level) };
         let other = (level != DEFAULT_LEVEL)
             .then(|| target_machine(machine.target(), level))
             .transpose()?;
         let machine = other.as_ref().unwrap_or(machine);
         module.run_passes(llvm_passes(level), machine)?;
         let object = machine.emit(module, FileType::Object)?;
-        Ok(MachineCode::new(Code::load(&object, vector::SYMBOL)?, summary.scratch_bytes))
+        Ok(MachineCode::link(object, summary.scratch_bytes as usize, symbols)?)
     })
 }
 
@@ -107,10 +104,11 @@ pub fn vectorize(
     function: &Function,
     name: &str,
     lanes: u32,
+    lines: Option<&LineTable>,
     machine: &TargetMachine,
 ) -> Result<(llvm_wrap::Module, Summary), CompileError> {
     let module = llvm_wrap::Module::new(name, machine);
-    let summary = vector::emit(function, lanes, &module);
+    let summary = vector::emit(function, lanes, lines, &module);
     module.verify()?;
     Ok((module, summary))
 }

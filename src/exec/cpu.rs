@@ -1,5 +1,7 @@
 //! Which CPU code is generated for: the host, or the lower one that `SOFTLANE_CPU` names.
 
+use super::cache::Key;
+use crate::fork::Lazy;
 use crate::llvm_wrap::{self, Architecture, Target};
 
 const VARIABLE: &str = "SOFTLANE_CPU";
@@ -60,6 +62,12 @@ impl Cpu {
         return self != Self::Level(LEVELS[0]) && std::arch::is_x86_feature_detected!("fma");
         #[cfg(not(target_arch = "x86_64"))]
         true
+    }
+
+    /// Stands for this build's code for this CPU. Finding it does not start LLVM either.
+    pub fn key(self) -> Key {
+        static HOST: Lazy<Key> = Lazy::new(|| Key::of(&Target::host()));
+        if self == Self::Native { *HOST } else { Key::of(&self) }
     }
 
     pub fn target(self) -> Result<Target, llvm_wrap::Error> {

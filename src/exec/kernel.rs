@@ -9,12 +9,14 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::image::{serve_call, site_states};
 use super::interpreter::{Interpreter, Pause};
+use super::machine_code::SavedCode;
 use super::passes::lower_images;
 use super::variant::{Source, Variant};
-use super::{CompileError, DEFAULT_SUBGROUP_SIZE, OutOfMemory, Timing, background};
+use super::{Codegen, CompileError, DEFAULT_SUBGROUP_SIZE, OutOfMemory, Timing, background};
 use crate::image::lower::{self, Site, States};
 use crate::ir::resources::{CallFrame, Callee, Resources};
 use crate::ir::{Function, Op};
@@ -38,6 +40,16 @@ pub struct Kernel {
     cost: Option<u32>,
 }
 
+/// What a cache keeps of a [`Kernel`].
+#[derive(Serialize, Deserialize)]
+pub struct SavedKernel {
+    function: Arc<Function>,
+    name: String,
+    lanes: Option<u32>,
+    /// Those that have machine code, by their states. The general one has no states.
+    variants: Vec<(Vec<Option<States>>, SavedCode)>,
+}
+
 /// Which variant of a kernel suits some descriptors.
 #[derive(Default)]
 pub enum Choice {
@@ -59,16 +71,35 @@ pub struct Row {
 impl Kernel {
     /// The thread must be in a `FloatState`.
     pub fn new(source: Source) -> Result<Self, CompileError> {
+        Self::with_code(source, &[])
+    }
+
+    /// The thread must be in a `FloatState`.
+    pub fn restore(saved: &SavedKernel, codegen: Codegen) -> Result<Self, CompileError> {
+        let SavedKernel { function, name, lanes, variants } = saved;
+        Self::with_code(Source::new(function.clone(), name.clone(), codegen, *lanes), variants)
+    }
+
+    fn with_code(
+        source: Source,
+        saved: &[(Vec<Option<States>>, SavedCode)],
+    ) -> Result<Self, CompileError> {
         let source = Arc::new(source);
+        let restore = |(states, code): &(Vec<_>, _)| {
+            (states.clone(), Variant::with_code(source.clone(), states.clone(), Some(code)))
+        };
+        let mut by_states: FxHashMap<_, _> = saved.iter().map(restore).collect();
+        let general = by_states.remove(&[][..]);
+        let general = general.unwrap_or_else(|| Variant::new(source.clone(), Vec::new()));
         let Source { function, codegen, .. } = &*source;
         let sites = lower::sites(function);
         let interpreter = match codegen.timing {
+            _ if general.code().is_some() => None,
             Timing::Eager => None,
             Timing::Hot if !Interpreter::can_undo(function) => None,
             _ if sites.is_empty() => Interpreter::new(function, codegen.cpu.has_fma()),
             _ => Interpreter::new(&lower_images(function, &[]), codegen.cpu.has_fma()),
         };
-        let general = Variant::new(source.clone(), Vec::new());
         let scratch_bytes = match interpreter {
             Some(_) => 0,
             None => general.compile().as_ref().map_err(Clone::clone)?.scratch_bytes(),
@@ -76,8 +107,45 @@ impl Kernel {
         if interpreter.is_some() && sites.is_empty() && codegen.timing == Timing::Hot {
             background::compile_if_idle(&general);
         }
-        let (cost, by_states, failure) = (cost(function), Mutex::default(), OnceLock::new());
+        let (cost, by_states, failure) = (cost(function), Mutex::new(by_states), OnceLock::new());
         Ok(Self { source, interpreter, general, sites, by_states, failure, scratch_bytes, cost })
+    }
+
+    /// Its IR alone. The disk cache keeps machine code apart, as it comes later.
+    pub fn save_ir(&self) -> SavedKernel {
+        let Source { function, name, lanes, .. } = &*self.source;
+        SavedKernel {
+            function: function.clone(),
+            name: name.clone(),
+            lanes: *lanes,
+            variants: Vec::new(),
+        }
+    }
+
+    /// Lets a free thread begin what [`Self::save_with_code`] will wait for.
+    pub fn begin_compiling(&self) {
+        if self.source.codegen.timing != Timing::Never && self.general.code().is_none() {
+            background::compile(&self.general);
+        }
+    }
+
+    /// With the general variant, which this compiles, and the others that are ready. The thread must
+    /// be in a `FloatState`.
+    pub fn save_with_code(&self) -> SavedKernel {
+        if self.source.codegen.timing != Timing::Never {
+            self.general.compile();
+        }
+        let by_states = self.by_states.lock().unwrap();
+        let variants =
+            by_states.values().chain([&self.general]).filter_map(|variant| variant.save());
+        SavedKernel { variants: variants.collect(), ..self.save_ir() }
+    }
+
+    /// Gives tools the name that the application has for it.
+    pub fn set_name(&self, name: &str) {
+        if let Some(symbols) = &self.source.symbols {
+            symbols.set_object_name(name);
+        }
     }
 
     /// # Safety

@@ -2,6 +2,7 @@
 
 mod background;
 mod block;
+pub mod cache;
 mod codegen;
 pub mod compile;
 mod cpu;
@@ -10,13 +11,16 @@ mod float_state;
 pub mod image;
 mod interpreter;
 mod kernel;
+mod machine_code;
 pub mod passes;
 mod pool;
+mod private_files;
 mod region;
 mod scratch;
 #[cfg(test)]
 mod tests;
 mod thread;
+mod tools;
 pub mod transfer;
 mod variant;
 mod wakeup;
@@ -28,10 +32,11 @@ pub use compile::{CompileError, ComputeShader, DEFAULT_SUBGROUP_SIZE, compile_co
 pub use cpu::{Cpu, CpuError};
 pub use dispatch::{dispatch, workgroups};
 pub use float_state::FloatState;
-pub use kernel::{Choice, Kernel, Row};
+pub use kernel::{Choice, Kernel, Row, SavedKernel};
 pub use pool::Pool;
 pub use region::Region;
 pub use scratch::Scratch;
 pub use thread::Thread;
+pub use tools::Tools;
 pub use variant::Source;
 pub use wakeup::Wakeup;

@@ -6,13 +6,16 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use super::compile::generate;
+use super::cache::{Disk, Key};
+use super::compile::{DEFAULT_LEVEL, describe, generate};
+use super::machine_code::{MachineCode, SavedCode};
 use super::passes::lower_images;
-use super::{Codegen, CompileError, Row, background};
+use super::tools::Symbols;
+use super::{Codegen, CompileError, Timing, background};
 use crate::fork::NoFork;
 use crate::image::lower::States;
 use crate::ir::{Function, Op};
-use crate::llvm_wrap::Code;
+use crate::spirv_parse::{EntryPoint, Module};
 
 /// Work is hot once it has taken about an eighth of the time that compiling it would.
 const HOT_TIME: Duration = Duration::from_micros(500);
@@ -26,11 +29,15 @@ const HEAVY_TIME: Duration = Duration::from_millis(50);
 /// All that compiling takes.
 pub struct Source {
     /// Optimised. It may have image operations.
-    pub function: Function,
+    pub function: Arc<Function>,
     pub name: String,
     pub codegen: Codegen,
     /// The vector width, if not whatever is fastest.
     pub lanes: Option<u32>,
+    /// Present if a tool wants to know the code.
+    pub(super) symbols: Option<Arc<Symbols>>,
+    /// Stands for all the above. Pipelines that differ can have a kernel in common.
+    key: OnceLock<Key>,
     has_machine_code: AtomicBool,
 }
 
@@ -45,14 +52,27 @@ pub struct Variant {
     hot_since: OnceLock<Instant>,
 }
 
-pub struct MachineCode {
-    code: Code,
-    scratch_bytes: usize,
-}
-
 impl Source {
-    pub fn new(function: Function, name: String, codegen: Codegen, lanes: Option<u32>) -> Self {
-        Self { function, name, codegen, lanes, has_machine_code: AtomicBool::new(false) }
+    pub fn new(
+        function: impl Into<Arc<Function>>,
+        name: String,
+        codegen: Codegen,
+        lanes: Option<u32>,
+    ) -> Self {
+        let symbols = Symbols::of_routine(&name, codegen.tools).map(Arc::new);
+        let (key, has_machine_code) = (OnceLock::new(), AtomicBool::new(false));
+        Self { function: function.into(), name, codegen, lanes, symbols, key, has_machine_code }
+    }
+
+    /// The positions in `function` are those of `module`.
+    pub fn of_shader(
+        function: Function,
+        module: &Module,
+        entry: &EntryPoint,
+        codegen: Codegen,
+    ) -> Self {
+        let symbols = Symbols::of_shader(&function, module, entry, codegen.tools).map(Arc::new);
+        Self { symbols, ..Self::new(function, describe(module, entry), codegen, None) }
     }
 
     /// Whether any variant has been compiled.
@@ -62,19 +82,42 @@ impl Source {
 }
 
 impl Variant {
+    /// It has machine code at once if the disk cache does.
     pub fn new(source: Arc<Source>, states: Vec<Option<States>>) -> Arc<Self> {
+        Self::with_code(source, states, None)
+    }
+
+    /// The same, but `saved` comes before the disk cache.
+    pub fn with_code(
+        source: Arc<Source>,
+        states: Vec<Option<States>>,
+        saved: Option<&SavedCode>,
+    ) -> Arc<Self> {
         let instructions = source.function.instructions.len() as u32;
         let sites = states.iter().flatten().count() as u32;
         let hot_time =
             HOT_TIME + HOT_TIME_PER_INSTRUCTION * instructions + HOT_TIME_PER_IMAGE_SITE * sites;
-        Arc::new(Self {
+        let variant = Self {
             source,
             states,
             code: OnceLock::new(),
             heat: AtomicU64::new(0),
             hot_time: hot_time.min(MAX_HOT_TIME),
             hot_since: OnceLock::new(),
-        })
+        };
+        if variant.source.codegen.timing != Timing::Never {
+            let given = saved.and_then(|saved| MachineCode::restore(saved).ok());
+            if let Some(code) = given.or_else(|| variant.load()) {
+                variant.code.get_or_init(|| Ok(code));
+                variant.source.has_machine_code.store(true, Relaxed);
+            }
+        }
+        Arc::new(variant)
+    }
+
+    /// Its states and its machine code, if it has that.
+    pub fn save(&self) -> Option<(Vec<Option<States>>, SavedCode)> {
+        Some((self.states.clone(), self.code()?.save()))
     }
 
     /// If it could not be compiled, slower code serves for good.
@@ -119,35 +162,37 @@ impl Variant {
     }
 
     fn generate(&self) -> Result<MachineCode, CompileError> {
-        let Source { function, name, codegen, lanes, has_machine_code } = &*self.source;
-        let has_images = function.iter().any(|(_, inst)| matches!(inst.op, Op::Image(_)));
-        let lowered = has_images.then(|| lower_images(function, &self.states));
-        let code = generate(lowered.as_ref().unwrap_or(function), name, codegen.cpu, *lanes)?;
-        has_machine_code.store(true, Relaxed);
+        let Source { function, name, codegen, lanes, symbols, .. } = &*self.source;
+        // Another pipeline or process may have compiled it since it was made.
+        let code = self.load().map_or_else(
+            || {
+                let has_images = function.iter().any(|(_, inst)| matches!(inst.op, Op::Image(_)));
+                let lowered = has_images.then(|| lower_images(function, &self.states));
+                let function = lowered.as_ref().unwrap_or(function);
+                generate(DEFAULT_LEVEL, function, name, codegen.cpu, *lanes, symbols.as_ref())
+                    .inspect(|code| self.store(code))
+            },
+            Ok,
+        )?;
+        self.source.has_machine_code.store(true, Relaxed);
         Ok(code)
     }
-}
 
-impl MachineCode {
-    pub(super) fn new(code: Code, scratch_bytes: u64) -> Self {
-        Self { code, scratch_bytes: scratch_bytes as usize }
+    fn load(&self) -> Option<MachineCode> {
+        let (disk, key) = self.place_on_disk()?;
+        MachineCode::restore(&disk.load(&key)?).ok()
     }
 
-    /// What each thread that runs it needs for itself.
-    pub fn scratch_bytes(&self) -> usize {
-        self.scratch_bytes
-    }
-
-    /// # Safety
-    /// As for `Kernel::run`, with [`Self::scratch_bytes`] at `scratch`.
-    pub unsafe fn run(&self, context: *const u8, scratch: *mut u8, Row { x, y, z }: Row) {
-        /// The signature that `translate::vector` gives it.
-        type Entry = unsafe extern "C" fn(*const u8, *mut u8, u32, u32, u32, u32);
-        // SAFETY: the code has this signature and lives as long as `self`. It checks every access
-        // against the spans that the caller vouches for.
-        unsafe {
-            let entry = std::mem::transmute::<*const (), Entry>(self.code.entry());
-            entry(context, scratch, x.start, x.end, y, z);
+    fn store(&self, code: &MachineCode) {
+        if let Some((disk, key)) = self.place_on_disk() {
+            disk.store(&key, &code.save());
         }
+    }
+
+    fn place_on_disk(&self) -> Option<(&Disk, Key)> {
+        let Source { function, codegen, lanes, key, .. } = &*self.source;
+        let disk = codegen.disk?;
+        let key = key.get_or_init(|| codegen.cpu.key().with_saved(&("kernel", function, lanes)));
+        Some((disk, key.with(&self.states)))
     }
 }

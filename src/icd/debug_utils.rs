@@ -1,6 +1,6 @@
 //! Messages about failures, on standard error and through `VK_EXT_debug_utils`.
 
-use std::ffi::{CString, c_void};
+use std::ffi::{CStr, CString, c_void};
 use std::io::Write;
 use std::sync::Mutex;
 
@@ -10,8 +10,10 @@ use ash::vk::{
 
 use super::device::Device;
 use super::error::{Error, Result};
-use super::ffi::{Allocator, Object, Out, Owned, Ref, Shared, Unused, Valid};
+use super::ffi::{Allocator, Object, Out, Owned, Ref, Shared, Unused, Valid, members};
 use super::instance::Instance;
+use super::pipeline::Pipeline;
+use super::pipeline::shader::ShaderModule;
 use crate::fork::NoFork;
 
 /// Tells the user, and the application if there is an instance, that `command` failed.
@@ -100,7 +102,22 @@ pub fn submit_message(
     instance.messengers.send(severity, kind, &data);
 }
 
-/// Names, tags and labels are for layers and debuggers; the driver's messages do not use them.
+members! {
+    vk::DebugUtilsObjectNameInfoEXT<'a> { name: Option<&'a CStr> = p_object_name }
+}
+
+/// Only the names of code are of use to the driver.
+pub fn set_object_name(_: Ref<Device>, info: Valid<vk::DebugUtilsObjectNameInfoEXT>) -> Result<()> {
+    let name = info.name().unwrap_or_default().to_string_lossy();
+    if let Some(pipeline) = info.object::<Pipeline>() {
+        pipeline.set_name(&name);
+    } else if let Some(module) = info.object::<ShaderModule>() {
+        module.set_name(&name);
+    }
+    Ok(())
+}
+
+/// Tags and labels are for layers and debuggers.
 pub fn annotate_object<Info>(_: Ref<Device>, _: Unused<Info>) -> Result<()> {
     Ok(())
 }

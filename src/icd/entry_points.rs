@@ -375,7 +375,7 @@ static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkSubmitDebugUtilsMessageEXT => debug_utils::submit_message,
     }
     Device, Extension(ext::debug_utils::NAME) {
-        PFN_vkSetDebugUtilsObjectNameEXT => debug_utils::annotate_object,
+        PFN_vkSetDebugUtilsObjectNameEXT => debug_utils::set_object_name,
         PFN_vkSetDebugUtilsObjectTagEXT => debug_utils::annotate_object,
         PFN_vkQueueBeginDebugUtilsLabelEXT => debug_utils::label,
         PFN_vkQueueInsertDebugUtilsLabelEXT => debug_utils::label,

@@ -1,15 +1,18 @@
 //! The environment variables, read when an instance is created.
 
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 
 use ash::vk;
 
 use super::error::{Error, Result};
-use crate::exec::{Codegen, Cpu, DEFAULT_SUBGROUP_SIZE};
+use crate::exec::cache::Disk;
+use crate::exec::{Codegen, Cpu, DEFAULT_SUBGROUP_SIZE, Timing, Tools};
 
 pub const MIN_SUBGROUP_SIZE: u32 = 4;
 pub const MAX_SUBGROUP_SIZE: u32 = 64;
 const MAX_THREADS: usize = 1024;
+const DEFAULT_CACHE_BYTES: u64 = 256 << 20;
 
 pub struct Settings {
     /// How many threads work on one command.
@@ -37,13 +40,66 @@ impl Settings {
                 .or_else(|| std::thread::available_parallelism().ok())
                 .unwrap_or(NonZeroUsize::MIN),
             subgroup_size: subgroup_size.unwrap_or(DEFAULT_SUBGROUP_SIZE),
-            codegen: Codegen {
-                cpu: Cpu::from_environment()?,
-                timing: read("SOFTLANE_COMPILE", "hot, eager or never", |_| true)?
-                    .unwrap_or_default(),
-            },
+            codegen: codegen()?,
             conformance_version: vk::ConformanceVersion { major, minor, subminor, patch },
         })
+    }
+}
+
+fn codegen() -> Result<Codegen> {
+    let cpu = Cpu::from_environment()?;
+    let timing = read("SOFTLANE_COMPILE", "hot, eager or never", |_| true)?.unwrap_or_default();
+    let tools = Tools { perf: is_on("SOFTLANE_PERF")?, gdb: is_on("SOFTLANE_DEBUG")? };
+    let size = read("SOFTLANE_CACHE_SIZE", "a size such as 500M or 2G", |_| true)?;
+    let cache_bytes = size.map_or(DEFAULT_CACHE_BYTES, |Size(bytes)| bytes);
+    // SAFETY: it only reads what the kernel told the process.
+    let is_privileged = unsafe { libc::getauxval(libc::AT_SECURE) } != 0;
+    let plain = Codegen { cpu, timing, tools: Tools::default(), disk: None };
+    Ok(match tools.any() {
+        // The variables of a set-uid program are its caller's, who must not choose its files.
+        _ if is_privileged => plain,
+        // The interpreter and cached code have neither names nor lines.
+        true => Codegen { timing: Timing::Eager, tools, ..plain },
+        false => Codegen { disk: cache_folder().map(|it| Disk::shared(it, cache_bytes)), ..plain },
+    })
+}
+
+/// By the XDG Base Directory Specification, unless the user names one.
+fn cache_folder() -> Option<PathBuf> {
+    let absolute = |name| std::env::var_os(name).map(PathBuf::from).filter(|it| it.is_absolute());
+    let named = std::env::var_os("SOFTLANE_CACHE").unwrap_or_default();
+    match named.to_string_lossy().trim() {
+        "" => {
+            let caches =
+                absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
+            Some(caches?.join("softlane"))
+        }
+        word if word.eq_ignore_ascii_case("off") => None,
+        // The program may change its directory later.
+        _ => std::path::absolute(named).ok(),
+    }
+}
+
+fn is_on(variable: &'static str) -> Result<bool> {
+    Ok(read(variable, "0 or 1", |&number: &u8| number <= 1)? == Some(1))
+}
+
+/// A number of bytes, which may end in K, M or G for a power of 1024, and then in B or iB.
+struct Size(u64);
+
+impl std::str::FromStr for Size {
+    type Err = ();
+
+    fn from_str(text: &str) -> std::result::Result<Self, ()> {
+        let digits = text.trim_end_matches(|c: char| !c.is_ascii_digit());
+        let shift = match text[digits.len()..].trim().to_ascii_uppercase().as_str() {
+            "" | "B" => 0,
+            "K" | "KB" | "KIB" => 10,
+            "M" | "MB" | "MIB" => 20,
+            "G" | "GB" | "GIB" => 30,
+            _ => return Err(()),
+        };
+        digits.parse::<u64>().ok().and_then(|it| it.checked_mul(1 << shift)).map(Self).ok_or(())
     }
 }
 

@@ -1,5 +1,6 @@
 //! Writes the instructions of one function. Nothing here sets a flag that could make poison.
 
+use std::cell::Cell;
 use std::ffi::c_char;
 
 use llvm_sys::core::*;
@@ -14,8 +15,10 @@ const UNNAMED: *const c_char = c"".as_ptr();
 
 pub struct Builder<'m> {
     pub module: &'m Module,
-    function: Value<'m>,
+    pub(super) function: Value<'m>,
     raw: LLVMBuilderRef,
+    /// Of the instructions that follow. It is null without debug information.
+    location: Cell<LLVMMetadataRef>,
 }
 
 macro_rules! binary_operations {
@@ -31,8 +34,8 @@ impl<'m> Builder<'m> {
     /// Adds a function to `module`, and starts in its first block.
     pub fn new(module: &'m Module, name: &str, parameters: &[Type<'m>]) -> Self {
         let function = module.add_function(name, parameters);
-        let builder =
-            Self { module, function, raw: llvm!(LLVMCreateBuilderInContext(module.context)) };
+        let raw = llvm!(LLVMCreateBuilderInContext(module.context));
+        let builder = Self { module, function, raw, location: Cell::new(std::ptr::null_mut()) };
         builder.move_to(builder.new_block());
         builder
     }
@@ -56,7 +59,14 @@ impl<'m> Builder<'m> {
 
     /// Goes on at the end of `block`, but before its terminator if it has one.
     pub fn move_to(&self, block: Block<'m>) {
+        // Code that is put before a terminator takes its location, until the next move.
+        llvm!(LLVMSetCurrentDebugLocation2(self.raw, self.location.get()));
         llvm!(LLVMPositionBuilder(self.raw, block.0, LLVMGetBasicBlockTerminator(block.0)));
+    }
+
+    pub(super) fn set_location(&self, location: LLVMMetadataRef) {
+        self.location.set(location);
+        llvm!(LLVMSetCurrentDebugLocation2(self.raw, location));
     }
 
     /// Goes on in the empty `block`, and puts it after the current one.

@@ -1,4 +1,4 @@
-//! The memory manager that all engines share. Each module takes whole pages from a few large
+//! The memory that code runs in. Each image takes whole pages from a few large
 //! arenas, since a process may have only so many mappings. A page is writable until it is sealed,
 //! executable after, and never both.
 
@@ -15,7 +15,11 @@ const ARENA_BYTES: usize = 4 << 20;
 static ARENAS: StaticMutex<Vec<Arena>> = StaticMutex::new(Vec::new());
 
 /// A run of pages, which goes back to its arena when dropped.
-pub(super) struct Pages(Range<usize>);
+pub(super) struct Pages {
+    addresses: Range<usize>,
+    /// If not, only their memory is given back, and the addresses stay taken.
+    pub is_reusable: bool,
+}
 
 impl Pages {
     /// Writable pages for at least `bytes`.
@@ -32,35 +36,32 @@ impl Pages {
             }
         };
         drop(arenas);
-        let pages = Self(start..start + bytes);
+        let pages = Self { addresses: start..start + bytes, is_reusable: true };
         pages.protect(libc::PROT_READ | libc::PROT_WRITE).map(|()| pages)
     }
 
     pub fn addresses(&self) -> Range<usize> {
-        self.0.clone()
+        self.addresses.clone()
     }
 
-    /// Makes the pages executable, for good, and gives back those past the address `end`.
-    pub fn seal(&mut self, end: usize) -> Result<(), Error> {
+    /// Makes the pages executable, for good.
+    pub fn seal(&self) -> Result<(), Error> {
         self.protect(libc::PROT_READ | libc::PROT_EXEC)?;
-        let end = end.next_multiple_of(page_size()).max(self.0.start + page_size());
-        if end < self.0.end {
-            drop(Self(end..std::mem::replace(&mut self.0.end, end)));
-        }
         #[cfg(target_arch = "aarch64")]
         {
             unsafe extern "C" {
                 fn __clear_cache(start: usize, end: usize);
             }
             // SAFETY: the range is mapped.
-            unsafe { __clear_cache(self.0.start, self.0.end) };
+            unsafe { __clear_cache(self.addresses.start, self.addresses.end) };
         }
         Ok(())
     }
 
     fn protect(&self, protection: i32) -> Result<(), Error> {
         // SAFETY: the pages are ours, and hold no code that is in use.
-        let result = unsafe { libc::mprotect(self.0.start as _, self.0.len(), protection) };
+        let result =
+            unsafe { libc::mprotect(self.addresses.start as _, self.addresses.len(), protection) };
         if result == 0 { Ok(()) } else { Err(Error::OutOfMemory) }
     }
 }
@@ -69,10 +70,15 @@ impl Drop for Pages {
     fn drop(&mut self) {
         // They keep their protection, so that they stay one mapping with their neighbours.
         // SAFETY: the pages are ours, and their contents are finished with.
-        unsafe { libc::madvise(self.0.start as _, self.0.len(), libc::MADV_DONTNEED) };
+        unsafe {
+            libc::madvise(self.addresses.start as _, self.addresses.len(), libc::MADV_DONTNEED)
+        };
+        if !self.is_reusable {
+            return;
+        }
         ARENAS.lock().retain_mut(|arena| {
-            if arena.addresses().contains(&self.0.start) {
-                arena.give(self.0.clone());
+            if arena.addresses().contains(&self.addresses.start) {
+                arena.give(self.addresses.clone());
             }
             !arena.is_unused()
         });

@@ -5,7 +5,9 @@
 //! any pass or code generator sees the module.
 
 mod builder;
+mod code;
 mod code_pages;
+mod debug_info;
 mod handles;
 mod jit;
 mod module;
@@ -18,8 +20,10 @@ use std::sync::Once;
 
 use crate::fork::NoFork;
 pub use builder::Builder;
+pub use code::{Code, Image};
+pub use debug_info::{DebugInfo, Frame, Line, Location, Sources};
 pub use handles::{Block, Type, Value};
-pub use jit::{Code, loaded_size};
+pub use jit::{link, loaded_size};
 pub use llvm_sys::{
     LLVMAtomicOrdering as AtomicOrdering, LLVMAtomicRMWBinOp as AtomicOp,
     LLVMIntPredicate as IntPredicate, LLVMOpcode as Opcode, LLVMRealPredicate as RealPredicate,

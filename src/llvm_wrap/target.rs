@@ -13,7 +13,7 @@ unsafe extern "C" {
     fn softlane_has_feature(machine: LLVMTargetMachineRef, feature: *const c_char) -> bool;
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Architecture {
     X86_64,
     AArch64,
@@ -53,7 +53,7 @@ impl fmt::Display for Architecture {
 }
 
 /// A CPU and its features.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
     pub architecture: Architecture,
     pub cpu: String,

@@ -22,7 +22,7 @@ mod topology;
 
 pub use code::{Source, standalone};
 pub use description::*;
-pub use pipeline::Pipeline;
+pub use pipeline::{Pipeline, SavedPipeline};
 pub use renderer::{Renderer, Workspace};
 pub use state::*;
 pub use target::*;

@@ -1,13 +1,15 @@
 //! The generated code of a graphics pipeline.
 
+use ash::vk;
 use rspirv::spirv::ExecutionModel;
+use serde::{Deserialize, Serialize};
 
 use super::code::vertex::VertexLayout;
 use super::code::{Source, fragment, vertex};
 use super::{Description, DrawState, FixedState, Shader, Slot};
-use crate::exec::compile::{describe, verified};
+use crate::exec::compile::verified;
 use crate::exec::passes::optimize;
-use crate::exec::{self, CompileError, FloatState, Kernel};
+use crate::exec::{self, Codegen, CompileError, FloatState, Kernel, SavedKernel};
 use crate::image::format::Format;
 use crate::ir::Function;
 use crate::spirv_parse::Module;
@@ -21,6 +23,15 @@ pub struct Pipeline {
     pub(super) fixed: FixedState,
     pub(super) depth_plane: Option<&'static Format>,
     /// A bit for each colour attachment.
+    written_colors: u32,
+}
+
+/// What a cache keeps of a [`Pipeline`]: all that does not follow from its fixed state.
+#[derive(Serialize, Deserialize)]
+pub struct SavedPipeline {
+    vertex: SavedKernel,
+    fragment: SavedKernel,
+    layout: VertexLayout,
     written_colors: u32,
 }
 
@@ -45,9 +56,13 @@ impl Pipeline {
         let fragment = fragment::build(fragment_source, fixed)?;
         let vertex = vertex::build(vertex_source, fixed, Some(&fragment.varyings))?;
         let kernel = |function: Function, source: Option<Source>| {
-            let name =
-                source.map_or("depth and stencil tests".into(), |s| describe(s.module, s.entry));
-            Kernel::new(exec::Source::new(optimize(&verified(function)?), name, codegen, None))
+            let function = optimize(&verified(function)?);
+            Kernel::new(match source {
+                Some(it) => exec::Source::of_shader(function, it.module, it.entry, codegen),
+                None => {
+                    exec::Source::new(function, "depth and stencil tests".into(), codegen, None)
+                }
+            })
         };
         Ok(Self {
             vertex: kernel(vertex.function, Some(vertex_source))?,
@@ -57,6 +72,45 @@ impl Pipeline {
             depth_plane: fixed.depth_plane(),
             written_colors: fragment.written_colors,
         })
+    }
+
+    /// The thread must be in a `FloatState`.
+    pub fn restore(
+        saved: &SavedPipeline,
+        fixed: &FixedState,
+        codegen: Codegen,
+    ) -> Result<Self, CompileError> {
+        let restore = |kernel| Kernel::restore(kernel, codegen);
+        Ok(Self {
+            vertex: restore(&saved.vertex)?,
+            fragment: restore(&saved.fragment)?,
+            layout: saved.layout,
+            fixed: fixed.clone(),
+            depth_plane: fixed.depth_plane(),
+            written_colors: saved.written_colors,
+        })
+    }
+
+    pub fn save(&self, save_kernel: fn(&Kernel) -> SavedKernel) -> SavedPipeline {
+        SavedPipeline {
+            vertex: save_kernel(&self.vertex),
+            fragment: save_kernel(&self.fragment),
+            layout: self.layout,
+            written_colors: self.written_colors,
+        }
+    }
+
+    pub fn kernels(&self) -> impl Iterator<Item = &Kernel> {
+        [&self.vertex, &self.fragment].into_iter()
+    }
+
+    /// The one that holds a stage's shader.
+    pub fn kernel_of(&self, stage: vk::ShaderStageFlags) -> Option<&Kernel> {
+        if stage == vk::ShaderStageFlags::VERTEX {
+            Some(&self.vertex)
+        } else {
+            Some(&self.fragment)
+        }
     }
 
     /// What each thread needs in the `Scratch` of a pass that uses it.

@@ -134,6 +134,10 @@ impl Binary {
         Ok(())
     }
 
+    pub fn words(&self) -> &[u32] {
+        &self.words
+    }
+
     /// The major and minor version of SPIR-V.
     pub fn version(&self) -> (u8, u8) {
         version(self.words[1])

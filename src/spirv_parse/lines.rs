@@ -16,16 +16,30 @@ struct Line {
     number: u32,
 }
 
+/// A line of a shader's source.
+pub struct SourceLine {
+    /// It may be empty.
+    pub file: String,
+    pub number: u32,
+}
+
 impl Binary {
+    /// The line of the instruction at `position`, if the module gives one.
+    pub fn line(&self, position: u32) -> Option<SourceLine> {
+        let after = self.lines.0.partition_point(|&(from, _)| from <= position);
+        let Line { file, number } = self.lines.0[..after].last()?.1?;
+        Some(SourceLine { file: self.string(file)?, number })
+    }
+
     /// `blur.comp:14`, if the module says so.
     pub(super) fn source_line(&self, position: u32) -> Option<String> {
-        let after = self.lines.0.partition_point(|&(from, _)| from <= position);
-        let line = self.lines.0[..after].last()?.1?;
-        let file = self.definition(line.file).filter(|file| file.op == Op::String)?.string(0).0;
-        Some(match file.as_str() {
-            "" => format!("line {}", line.number),
-            _ => format!("{file}:{}", line.number),
-        })
+        let SourceLine { file, number } = self.line(position)?;
+        Some(if file.is_empty() { format!("line {number}") } else { format!("{file}:{number}") })
+    }
+
+    /// The text of an `OpString`.
+    pub(super) fn string(&self, id: Id) -> Option<String> {
+        Some(self.definition(id).filter(|inst| inst.op == Op::String)?.string(0).0)
     }
 
     /// Notes the line of what follows `inst`.
@@ -45,7 +59,7 @@ impl Binary {
         }
     }
 
-    fn debug_operation(&self, inst: &Instruction) -> Option<DebugOp> {
+    pub(super) fn debug_operation(&self, inst: &Instruction) -> Option<DebugOp> {
         let is_debug_info = inst.op == Op::ExtInst
             && self.instruction_set(inst.operands[0]) == Some(InstructionSet::DebugInfo);
         if is_debug_info { DebugOp::from_u32(inst.operands[1]) } else { None }

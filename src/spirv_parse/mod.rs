@@ -17,6 +17,7 @@ mod instruction;
 mod interface;
 pub mod limits;
 mod lines;
+mod source_text;
 mod spec_op;
 #[cfg(test)]
 pub mod test_modules;
@@ -37,6 +38,7 @@ pub use error::{Error, Problem};
 pub use functions::{Block, Function};
 pub use instruction::Instruction;
 pub use interface::{EntryPoint, Global};
+pub use lines::SourceLine;
 pub use types::{Image, MatrixLayout, Scalar, Type, TypeId, TypeKind};
 
 /// A SPIR-V `<id>`. No instruction defines 0.

@@ -1,12 +1,14 @@
 //! Black-box tests of the `softlane` command.
 
 mod amber;
+mod cache;
 mod compare;
 mod compile;
 mod doctor;
 mod draw;
 mod fake_driver;
 mod formats;
+mod gdb;
 mod images;
 mod inspect;
 mod installed;

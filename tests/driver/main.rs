@@ -2,6 +2,7 @@
 
 #![expect(clippy::undocumented_unsafe_blocks, reason = "every Vulkan call is unsafe")]
 
+mod caches;
 mod canvas;
 mod chain;
 mod compute;
@@ -18,6 +19,7 @@ mod loader;
 mod lost_surfaces;
 mod neighbours;
 mod passes;
+mod perf;
 mod picture;
 mod presentation;
 mod process;

@@ -8,7 +8,7 @@ use std::num::NonZeroUsize;
 
 use fastrand::Rng;
 
-use super::compile::{DEFAULT_LEVEL, generate_at};
+use super::compile::{self, DEFAULT_LEVEL};
 use super::passes::optimize_compute;
 use super::{Codegen, Cpu, FloatState, Kernel, Pool, Row, Scratch, Source, Timing, dispatch};
 use crate::ir::interpret::{Memory, interpret};
@@ -51,7 +51,8 @@ fn random_programs_compile_for_avx512_on_any_host() {
         let subgroup_size = (seed % 2 == 0).then_some(4 << (seed % 5));
         let launch = Launch { invocations: 64, groups: 1, subgroup_size };
         let function = optimize_compute(&generate(&mut Rng::with_seed(seed), &launch));
-        generate_at(DEFAULT_LEVEL, &function, "a test", Cpu::Level("x86-64-v4"), None).unwrap();
+        compile::generate(DEFAULT_LEVEL, &function, "a test", Cpu::Level("x86-64-v4"), None, None)
+            .unwrap();
     }
 }
 
@@ -76,7 +77,7 @@ fn check(seed: u64, subgroup_size: Option<u32>) {
     for (cpu, threads) in levels.into_iter().flatten().zip(1..) {
         let lanes = function.subgroup_size.unwrap_or(4 << random.u32(..4));
         let level = random.choice([0, DEFAULT_LEVEL, DEFAULT_LEVEL, 3]).unwrap();
-        let code = generate_at(level, &function, "a test", cpu, Some(lanes)).unwrap();
+        let code = compile::generate(level, &function, "a test", cpu, Some(lanes), None).unwrap();
         let compiled = run(threads, &launch, &buffers, |pool, scratch, context| {
             pool.for_each(launch.groups.into(), None, |thread, batch| {
                 let row = Row { x: batch.start as u32..batch.end as u32, y: 0, z: 0 };
@@ -103,7 +104,7 @@ fn check(seed: u64, subgroup_size: Option<u32>) {
 }
 
 fn kernel(function: Function, cpu: Cpu, timing: Timing) -> Kernel {
-    Kernel::new(Source::new(function, "a test".into(), Codegen { cpu, timing }, None)).unwrap()
+    Kernel::new(Source::new(function, "a test".into(), Codegen::plain(cpu, timing), None)).unwrap()
 }
 
 fn dispatching(kernel: &Kernel) -> impl FnOnce(&Pool, &Scratch, &Dispatch) {

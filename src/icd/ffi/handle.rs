@@ -7,10 +7,10 @@ use std::ops::Deref;
 use std::ptr;
 use std::sync::{Arc, Mutex};
 
-use ash::vk::Handle;
+use ash::vk::{self, Handle};
 use rustc_hash::FxHashMap;
 
-use super::{Argument, Call};
+use super::{Argument, Call, Valid};
 use crate::icd::debug_utils::Messengers;
 use crate::icd::private_data::PrivateData;
 
@@ -132,6 +132,16 @@ impl<T: Object> Argument for Ref<'_, T> {
     unsafe fn from_raw(raw: T::Handle, call: &mut Call) -> Self {
         // SAFETY: the caller's promise.
         unsafe { Option::<Self>::from_raw(raw, call) }.expect("a required handle is null")
+    }
+}
+
+impl<'a> Valid<'a, vk::DebugUtilsObjectNameInfoEXT<'a>> {
+    /// The object that is being named, if it is a `T`.
+    pub fn object<T: Object>(self) -> Option<Ref<'a, T>> {
+        let handle = (self.object_type == T::Handle::TYPE).then_some(self.object_handle)?;
+        // SAFETY: the handle is of a live object of that type, and the reference is never dropped.
+        let object = unsafe { Shared::from_handle(T::Handle::from_raw(handle)) }?;
+        Some(Ref(ManuallyDrop::new(object), PhantomData))
     }
 }
 

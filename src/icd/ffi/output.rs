@@ -228,7 +228,7 @@ impl<T> Argument for Enumeration<'_, T> {
     }
 }
 
-/// As an [`Enumeration`], for bytes that are of use only if they are all there.
+/// As an [`Enumeration`], for bytes.
 pub struct OutBlob<'a> {
     size: Out<'a, usize>,
     /// None when only the size is wanted.
@@ -236,18 +236,21 @@ pub struct OutBlob<'a> {
 }
 
 impl OutBlob<'_> {
-    /// Writes nothing, and returns `INCOMPLETE`, if there is too little room.
-    pub fn set(self, blob: &[u8]) -> vk::Result {
-        match self.bytes {
-            Some(bytes) if bytes.0.len() < blob.len() => {
-                self.size.set(0);
-                return vk::Result::INCOMPLETE;
+    /// Writes as many of `parts` as fit whole, and returns `INCOMPLETE` unless that is all.
+    pub fn set(mut self, parts: impl IntoIterator<Item = Vec<u8>>) -> vk::Result {
+        let (mut size, mut result) = (0, vk::Result::SUCCESS);
+        for part in parts {
+            if let Some(OutList(bytes)) = &mut self.bytes {
+                let Some(place) = bytes.get_mut(size..size + part.len()) else {
+                    result = vk::Result::INCOMPLETE;
+                    break;
+                };
+                place.write_copy_of_slice(&part);
             }
-            Some(mut bytes) => bytes.set(blob.iter().copied()),
-            None => {}
+            size += part.len();
         }
-        self.size.set(blob.len());
-        vk::Result::SUCCESS
+        self.size.set(size);
+        result
     }
 }
 

@@ -12,6 +12,7 @@ use super::limits::{
     MAX_WORKGROUP_INVOCATIONS, limits,
 };
 use super::{API_VERSION, PhysicalDevice};
+use crate::exec::cache::Key;
 use crate::icd::ffi::{Out, Output, Ref};
 use crate::icd::image::formats::SAMPLE_COUNTS;
 use crate::icd::image::host_copy;
@@ -77,7 +78,7 @@ pub fn vulkan10(device: &PhysicalDevice) -> vk::PhysicalDeviceProperties {
         device_id: 0,
         device_type: vk::PhysicalDeviceType::CPU,
         device_name: c_array(&format!("Softlane ({})", device.settings.codegen.cpu.name())),
-        pipeline_cache_uuid: uuid((VERSION, device.settings.codegen.cpu.name())),
+        pipeline_cache_uuid: uuid(Key::of(device.settings.codegen.cpu.name())),
         limits: limits(),
         sparse_properties: Default::default(),
     }

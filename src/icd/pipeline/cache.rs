@@ -1,58 +1,142 @@
-//! Pipeline caches. They keep code for as long as they live; their saved data is only a header.
+//! Pipeline caches, and the order in which they, the disk cache and the compiler are tried.
 
+use std::any::Any;
+use std::collections::BTreeMap;
 use std::hash::Hash;
 use std::sync::{Arc, Mutex};
 
 use ash::vk;
-use rustc_hash::FxHashMap;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-use super::{compute, graphics};
-use crate::exec::{CompileError, Kernel};
+use super::cache_data;
+use crate::exec::cache::{Key, entry};
+use crate::exec::{Codegen, CompileError, FloatState, Kernel, SavedKernel};
 use crate::icd::device::Device;
 use crate::icd::error::Result;
-use crate::icd::ffi::{Allocator, Capacity, Count, Object, Objects, Out, OutBlob, Ref, Unused};
-use crate::icd::physical_device::properties;
-use crate::raster;
+use crate::icd::ffi::{
+    Allocator, Capacity, Count, Object, Objects, Out, OutBlob, Ref, Valid, members,
+};
 
 #[derive(Default)]
-pub struct PipelineCache {
-    pub(super) compute: Table<compute::Key, Kernel>,
-    pub(super) graphics: Table<graphics::Key, raster::Pipeline>,
-}
-
-type Table<Key, Code> = Mutex<FxHashMap<Key, Arc<Code>>>;
+pub struct PipelineCache(Mutex<BTreeMap<Key, Slot>>);
 
 impl Object for PipelineCache {
     type Handle = vk::PipelineCache;
 }
 
-/// The code for `key`, and whether the table had it. None if `flags` forbid compiling it.
-pub(super) fn get_or_compile<Key: Eq + Hash, Code>(
-    table: Option<&Table<Key, Code>>,
-    key: Key,
+members! {
+    vk::PipelineCacheCreateInfo<'a> { data: &'a [u8] = p_initial_data[initial_data_size] }
+}
+
+/// One pipeline's code, in either form or both. Neither changes once it is there, so the cache's
+/// data stays the same from the call for its size to the call for its bytes.
+#[derive(Clone, Default)]
+struct Slot {
+    live: Option<Arc<dyn Live>>,
+    entry: Option<Arc<[u8]>>,
+}
+
+/// The code of one kind of pipeline.
+pub(super) trait Cacheable: Any + Send + Sync + Sized {
+    /// With the CPU, everything that the code depends on.
+    type Inputs: Hash;
+    type Saved: Serialize + DeserializeOwned;
+    const KIND: &str;
+
+    fn compile(inputs: &Self::Inputs, codegen: Codegen) -> Compiled<Self>;
+    fn restore(saved: &Self::Saved, inputs: &Self::Inputs, codegen: Codegen) -> Compiled<Self>;
+    fn save(&self, save_kernel: fn(&Kernel) -> SavedKernel) -> Self::Saved;
+    fn kernels(&self) -> impl Iterator<Item = &Kernel>;
+}
+
+pub(super) type Compiled<Code> = std::result::Result<Code, CompileError>;
+
+/// A [`Cacheable`] of any kind.
+trait Live: Any + Send + Sync {
+    fn begin_compiling(&self);
+    fn to_entry(&self, key: &Key) -> Vec<u8>;
+}
+
+impl<Code: Cacheable> Live for Code {
+    fn begin_compiling(&self) {
+        self.kernels().for_each(Kernel::begin_compiling);
+    }
+
+    fn to_entry(&self, key: &Key) -> Vec<u8> {
+        entry::encode(key, &self.save(Kernel::save_with_code))
+    }
+}
+
+/// The code for `inputs`, and whether `cache` had it. None if `flags` forbid compiling it.
+pub(super) fn get_or_compile<Code: Cacheable>(
+    cache: Option<&PipelineCache>,
+    inputs: &Code::Inputs,
+    codegen: Codegen,
     flags: vk::PipelineCreateFlags,
-    compile: impl FnOnce(&Key) -> std::result::Result<Code, CompileError>,
 ) -> Result<Option<(Arc<Code>, bool)>> {
-    if let Some(code) = table.and_then(|table| table.lock().unwrap().get(&key).cloned()) {
+    let _float_state = FloatState::enter();
+    let key = std::cell::LazyCell::new(|| codegen.cpu.key().with(&(Code::KIND, inputs)));
+    let slot = cache.and_then(|cache| cache.0.lock().unwrap().get(&key).cloned());
+    let Slot { live, entry } = slot.unwrap_or_default();
+    if let Some(code) = live.and_then(|live| (live as Arc<dyn Any + Send + Sync>).downcast().ok()) {
         return Ok(Some((code, true)));
     }
-    if flags.contains(vk::PipelineCreateFlags::FAIL_ON_PIPELINE_COMPILE_REQUIRED) {
-        return Ok(None);
+    let given = entry.filter(|_| !codegen.tools.any()).and_then(|it| entry::decode(&key, &it));
+    let is_hit = given.is_some();
+    let code = Arc::new(match given.or_else(|| codegen.disk?.load(&key)) {
+        Some(saved) => Code::restore(&saved, inputs, codegen)?,
+        None if flags.contains(vk::PipelineCreateFlags::FAIL_ON_PIPELINE_COMPILE_REQUIRED) => {
+            return Ok(None);
+        }
+        None => Code::compile(inputs, codegen).inspect(|code| {
+            if let Some(disk) = codegen.disk {
+                disk.store(&key, &code.save(Kernel::save_ir));
+            }
+        })?,
+    });
+    if let Some(cache) = cache {
+        cache.add(*key, Slot { live: Some(code.clone()), entry: None });
     }
-    let code = Arc::new(compile(&key)?);
-    if let Some(table) = table {
-        table.lock().unwrap().insert(key, code.clone());
+    Ok(Some((code, is_hit)))
+}
+
+impl PipelineCache {
+    fn add(&self, key: Key, Slot { live, entry }: Slot) {
+        let mut slots = self.0.lock().unwrap();
+        let slot = slots.entry(key).or_default();
+        slot.live = slot.live.take().or(live);
+        slot.entry = slot.entry.take().or(entry);
     }
-    Ok(Some((code, false)))
+
+    fn slots(&self) -> BTreeMap<Key, Slot> {
+        self.0.lock().unwrap().clone()
+    }
+
+    /// Gives every pipeline an entry, with machine code. Other threads can use the cache meanwhile.
+    fn finish_compiling(&self) {
+        let _float_state = FloatState::enter();
+        let unsaved = self.slots().into_iter().filter(|(_, slot)| slot.entry.is_none());
+        let unsaved: Vec<_> = unsaved.filter_map(|(key, slot)| Some((key, slot.live?))).collect();
+        // The background starts at the far end, so that this thread seldom waits for it.
+        unsaved.iter().rev().for_each(|(_, live)| live.begin_compiling());
+        for (key, live) in unsaved {
+            self.add(key, Slot { live: None, entry: Some(live.to_entry(&key).into()) });
+        }
+    }
 }
 
 pub fn create(
-    _: Ref<Device>,
-    _: Unused<*const vk::PipelineCacheCreateInfo>,
+    device: Ref<Device>,
+    info: Valid<vk::PipelineCacheCreateInfo>,
     _: Allocator,
     out: Out<vk::PipelineCache>,
 ) -> Result<()> {
-    out.create(PipelineCache::default());
+    let cache = PipelineCache::default();
+    for (key, entry) in cache_data::entries(&cache_data::header(&device.physical), info.data()) {
+        cache.add(key, Slot { live: None, entry: Some(entry.into()) });
+    }
+    out.create(cache);
     Ok(())
 }
 
@@ -62,35 +146,23 @@ pub fn merge(
     _: Count,
     sources: Objects<PipelineCache>,
 ) -> Result<()> {
-    for source in sources.iter() {
-        merge_tables(&target.compute, &source.compute);
-        merge_tables(&target.graphics, &source.graphics);
+    for (key, slot) in sources.iter().flat_map(|source| source.slots()) {
+        target.add(key, slot);
     }
     Ok(())
 }
 
-fn merge_tables<Key: Clone + Eq + Hash, Code>(
-    target: &Table<Key, Code>,
-    source: &Table<Key, Code>,
-) {
-    let entries = source.lock().unwrap().clone();
-    target.lock().unwrap().extend(entries);
-}
-
 pub fn get_data(
     device: Ref<Device>,
-    _: Ref<PipelineCache>,
+    cache: Ref<PipelineCache>,
     _: Capacity<usize>,
     data: OutBlob,
 ) -> vk::Result {
-    let properties = properties::vulkan10(&device.physical);
-    let words = [
-        size_of::<vk::PipelineCacheHeaderVersionOne>() as u32,
-        vk::PipelineCacheHeaderVersion::ONE.as_raw() as u32,
-        properties.vendor_id,
-        properties.device_id,
-    ];
-    data.set(
-        &[words.map(u32::to_le_bytes).as_flattened(), &properties.pipeline_cache_uuid].concat(),
-    )
+    // Code for tools is not fit to be saved: it may be unoptimised, and hold breakpoints.
+    if !device.physical.settings.codegen.tools.any() {
+        cache.finish_compiling();
+    }
+    let slots = cache.slots().into_iter();
+    let records = slots.filter_map(|(key, slot)| Some(cache_data::record(&key, &slot.entry?)));
+    data.set(std::iter::once(cache_data::header(&device.physical)).chain(records))
 }

@@ -2,19 +2,18 @@
 
 use ash::vk;
 
-use super::cache::{self, PipelineCache};
-use super::shader::Stage;
+use super::cache::{self, Cacheable, Compiled, PipelineCache};
+use super::shader::{Stage, name_after_module};
 use super::{Built, Pipeline, create_each};
-use crate::exec::{ComputeShader, compile_compute};
+use crate::exec::{Codegen, ComputeShader, Kernel, SavedKernel, compile_compute};
 use crate::icd::descriptor::PipelineLayout;
 use crate::icd::device::Device;
 use crate::icd::error::Result;
 use crate::icd::ffi::{Allocator, Count, List, OutList, Ref, Valid, members};
 use crate::ir::resources::Layout;
 
-/// Everything that a kernel depends on, within one process.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Key {
+#[derive(Hash)]
+pub(super) struct Inputs {
     stage: Stage,
     layout: Layout,
 }
@@ -41,16 +40,44 @@ fn build(
     info: Valid<vk::ComputePipelineCreateInfo>,
 ) -> Result<Option<Built>> {
     let stage = Stage::new(device, info.part(|info| &info.stage))?;
-    let key = Key { stage, layout: info.layout().resources.clone() };
-    let found = cache::get_or_compile(cache.map(|cache| &cache.compute), key, info.flags, |key| {
-        compile_compute(&ComputeShader {
-            spirv: &key.stage.spirv,
-            entry_point: &key.stage.entry_point,
-            specialization: &key.stage.specialization,
-            layout: &key.layout,
-            subgroup_size: key.stage.subgroup_size,
-            codegen: device.physical.settings.codegen,
-        })
-    })?;
+    let inputs = Inputs { stage, layout: info.layout().resources.clone() };
+    let found = cache::get_or_compile::<Kernel>(
+        cache,
+        &inputs,
+        device.physical.settings.codegen,
+        info.flags,
+    )?;
+    if let Some((kernel, false)) = &found {
+        name_after_module(kernel, info.part(|info| &info.stage));
+    }
     Ok(found.map(|(kernel, cache_hit)| Built { pipeline: Pipeline::Compute(kernel), cache_hit }))
+}
+
+impl Cacheable for Kernel {
+    type Inputs = Inputs;
+    type Saved = SavedKernel;
+    const KIND: &str = "compute";
+
+    fn compile(Inputs { stage, layout }: &Inputs, codegen: Codegen) -> Compiled<Self> {
+        compile_compute(&ComputeShader {
+            spirv: &stage.spirv,
+            entry_point: &stage.entry_point,
+            specialization: &stage.specialization,
+            layout,
+            subgroup_size: stage.subgroup_size,
+            codegen,
+        })
+    }
+
+    fn restore(saved: &SavedKernel, _: &Inputs, codegen: Codegen) -> Compiled<Self> {
+        Kernel::restore(saved, codegen)
+    }
+
+    fn save(&self, save_kernel: fn(&Kernel) -> SavedKernel) -> SavedKernel {
+        save_kernel(self)
+    }
+
+    fn kernels(&self) -> impl Iterator<Item = &Kernel> {
+        std::iter::once(self)
+    }
 }

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use ash::vk;
 
-use super::cache::{self, PipelineCache};
+use super::cache::{self, Cacheable, Compiled, PipelineCache};
 use super::graphics_state::PipelineState;
-use super::shader::Stage;
+use super::shader::{Stage, name_after_module};
 use super::{Built, Pipeline, create_each};
+use crate::exec::{Codegen, Kernel, SavedKernel};
 use crate::icd::descriptor::PipelineLayout;
 use crate::icd::device::Device;
 use crate::icd::draw::state::Values;
@@ -23,9 +24,8 @@ pub struct GraphicsPipeline {
     pub dynamic: Vec<vk::DynamicState>,
 }
 
-/// Everything that the code depends on, within one process.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Key {
+#[derive(Hash)]
+pub(super) struct Inputs {
     vertex: Stage,
     fragment: Option<Stage>,
     layout: Layout,
@@ -59,22 +59,51 @@ fn build(
     let (vertex, fragment) = stages(device, info)?;
     let PipelineState { fixed, values, dynamic, can_rasterize } = PipelineState::new(info)?;
     let fragment = fragment.filter(|_| can_rasterize);
-    let key = Key { vertex, fragment, layout: info.layout().resources.clone(), fixed };
-    let found =
-        cache::get_or_compile(cache.map(|cache| &cache.graphics), key, info.flags, |key| {
-            raster::Pipeline::compile(&raster::Description {
-                vertex: shader(&key.vertex),
-                fragment: key.fragment.as_ref().map(shader),
-                layout: &key.layout,
-                subgroup_size: key.vertex.subgroup_size,
-                codegen: device.physical.settings.codegen,
-                fixed: &key.fixed,
-            })
-        })?;
+    let inputs = Inputs { vertex, fragment, layout: info.layout().resources.clone(), fixed };
+    let found = cache::get_or_compile::<raster::Pipeline>(
+        cache,
+        &inputs,
+        device.physical.settings.codegen,
+        info.flags,
+    )?;
+    if let Some((code, false)) = &found {
+        for stage in info.stages().iter() {
+            code.kernel_of(stage.stage).inspect(|kernel| name_after_module(kernel, stage));
+        }
+    }
     Ok(found.map(|(code, cache_hit)| Built {
         pipeline: Pipeline::Graphics(Arc::new(GraphicsPipeline { code, values, dynamic })),
         cache_hit,
     }))
+}
+
+impl Cacheable for raster::Pipeline {
+    type Inputs = Inputs;
+    type Saved = raster::SavedPipeline;
+    const KIND: &str = "graphics";
+
+    fn compile(inputs: &Inputs, codegen: Codegen) -> Compiled<Self> {
+        raster::Pipeline::compile(&raster::Description {
+            vertex: shader(&inputs.vertex),
+            fragment: inputs.fragment.as_ref().map(shader),
+            layout: &inputs.layout,
+            subgroup_size: inputs.vertex.subgroup_size,
+            codegen,
+            fixed: &inputs.fixed,
+        })
+    }
+
+    fn restore(saved: &Self::Saved, inputs: &Inputs, codegen: Codegen) -> Compiled<Self> {
+        raster::Pipeline::restore(saved, &inputs.fixed, codegen)
+    }
+
+    fn save(&self, save_kernel: fn(&Kernel) -> SavedKernel) -> Self::Saved {
+        raster::Pipeline::save(self, save_kernel)
+    }
+
+    fn kernels(&self) -> impl Iterator<Item = &Kernel> {
+        raster::Pipeline::kernels(self)
+    }
 }
 
 /// The vertex stage and the fragment stage.

@@ -1,6 +1,7 @@
 //! Pipelines, and the shader modules and caches that go into them.
 
 pub mod cache;
+mod cache_data;
 pub mod compute;
 pub mod graphics;
 mod graphics_state;
@@ -25,6 +26,15 @@ pub enum Pipeline {
 
 impl Object for Pipeline {
     type Handle = vk::Pipeline;
+}
+
+impl Pipeline {
+    pub fn set_name(&self, name: &str) {
+        match self {
+            Self::Compute(kernel) => kernel.set_name(name),
+            Self::Graphics(it) => it.code.kernels().for_each(|kernel| kernel.set_name(name)),
+        }
+    }
 }
 
 members! {

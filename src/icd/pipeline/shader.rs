@@ -1,10 +1,11 @@
 //! Shader modules, and the stages of a pipeline that name them.
 
 use std::ffi::CStr;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use ash::vk;
 
+use crate::exec::Kernel;
 use crate::icd::device::Device;
 use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{Allocator, Object, Out, Ref, Valid, members};
@@ -13,6 +14,20 @@ use crate::spirv_parse::{self, Specialization};
 
 pub struct ShaderModule {
     spirv: Arc<[u8]>,
+    name: Mutex<String>,
+}
+
+impl ShaderModule {
+    pub fn set_name(&self, name: &str) {
+        *self.name.lock().unwrap() = name.into();
+    }
+}
+
+/// Gives new code the name of its stage's module, until its pipeline gets one.
+pub fn name_after_module(kernel: &Kernel, stage: Valid<vk::PipelineShaderStageCreateInfo>) {
+    if let Some(module) = stage.module() {
+        kernel.set_name(&module.name.lock().unwrap());
+    }
 }
 
 impl Object for ShaderModule {
@@ -39,12 +54,12 @@ pub fn create_module(
     out: Out<vk::ShaderModule>,
 ) -> Result<()> {
     spirv_parse::check(info.code())?;
-    out.create(ShaderModule { spirv: info.code().into() });
+    out.create(ShaderModule { spirv: info.code().into(), name: Mutex::default() });
     Ok(())
 }
 
 /// All that a `VkPipelineShaderStageCreateInfo` says about the code to generate.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Hash)]
 pub struct Stage {
     pub spirv: Arc<[u8]>,
     pub entry_point: String,

@@ -20,7 +20,7 @@ pub struct VertexCode {
 }
 
 /// What the kernel writes.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
 pub struct VertexLayout {
     /// The rows of 16 bytes that hold the varyings of one vertex.
     pub varying_rows: usize,

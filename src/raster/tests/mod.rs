@@ -94,7 +94,7 @@ fn pipeline(fixed: &FixedState, subgroup_size: u32, main: &str) -> Arc<Pipeline>
         fragment: Some(shader(&fragment)),
         layout: &Layout { sets: vec![vec![binding]] },
         subgroup_size,
-        codegen: Codegen { cpu: Cpu::Native, timing: Timing::Eager },
+        codegen: Codegen::plain(Cpu::Native, Timing::Eager),
         fixed,
     };
     Arc::new(Pipeline::compile(&description).unwrap())

@@ -14,6 +14,7 @@ mod call;
 mod control;
 mod guesses;
 mod leading;
+mod lines;
 mod masks;
 mod memory;
 mod phases;
@@ -27,6 +28,7 @@ use crate::ir::analysis::{Guesses, Ranges, Scope, Shape, Shapes};
 use crate::ir::{Function, Input, Op, Regions, Type, Value};
 use crate::llvm_wrap::{self as llvm, Architecture, Builder, Module};
 
+pub use lines::LineTable;
 pub use width::choose_lanes;
 
 /// The name of the function.
@@ -65,13 +67,19 @@ impl std::fmt::Display for RemarkKind {
 }
 
 /// Adds the kernel to `module`. `function` is promoted and lowered, and `lanes` is its subgroup
-/// size if it has one.
-pub fn emit(function: &Function, lanes: u32, module: &Module) -> Summary {
+/// size if it has one. With `lines`, the kernel has debug information.
+pub fn emit(
+    function: &Function,
+    lanes: u32,
+    lines: Option<&LineTable>,
+    module: &Module,
+) -> Summary {
     let regions = Regions::new(function);
     let ranges = Ranges::new(function, &regions, lanes);
     let shapes = Shapes::new(function, &regions, &ranges, lanes);
     let (pointer, word) = (module.pointer_type(), module.int_type(32));
     let b = Builder::new(module, SYMBOL, &[pointer, pointer, word, word, word, word]);
+    let lines = lines.map(|table| lines::Marker::new(&b, table));
 
     let (entry, row, next, done) = (b.block(), b.new_block(), b.new_block(), b.new_block());
     b.branch(b.ult(b.parameter(2), b.parameter(3)), row, done);
@@ -101,6 +109,7 @@ pub fn emit(function: &Function, lanes: u32, module: &Module) -> Summary {
         scratch_bytes: u64::from(function.shared_bytes),
         call_frame: None,
         remarks: Vec::new(),
+        lines,
     };
     function.iter().for_each(|(value, _)| emitter.instruction(value));
     emitter.close_phase();
@@ -166,10 +175,12 @@ struct Emitter<'m> {
     /// The scratch offset of the frame that all calls share.
     call_frame: Option<u64>,
     remarks: Vec<(RemarkKind, u32)>,
+    lines: Option<lines::Marker<'m>>,
 }
 
 impl<'m> Emitter<'m> {
     fn instruction(&mut self, value: Value) {
+        self.mark_lines(value);
         match self.function[value].op {
             Op::Nop | Op::Const(_) | Op::Phi => {}
             Op::Block | Op::If | Op::Loop => self.begin_region(value),

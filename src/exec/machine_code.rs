@@ -1,0 +1,71 @@
+//! A compiled kernel: calling it, saving it, and making it known to tools.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Row;
+use super::tools::{Listing, Symbols};
+use crate::llvm_wrap::{self, Code, Error, Image};
+use crate::translate::vector::SYMBOL;
+
+pub struct MachineCode {
+    /// It comes first, so that a debugger forgets the code before its pages go.
+    listing: Option<Listing>,
+    code: Code,
+    scratch_bytes: usize,
+}
+
+/// What a cache keeps of [`MachineCode`].
+#[derive(Serialize, Deserialize)]
+pub struct SavedCode {
+    image: Image,
+    scratch_bytes: usize,
+}
+
+impl MachineCode {
+    pub fn link(
+        mut object: Vec<u8>,
+        scratch_bytes: usize,
+        symbols: Option<&Arc<Symbols>>,
+    ) -> Result<Self, Error> {
+        let (image, sections) = llvm_wrap::link(&object, SYMBOL)?;
+        let mut code = Code::new(&image)?;
+        let listing = symbols.map(|symbols| {
+            sections.place(&mut object, code.addresses().start);
+            Listing::new(symbols.clone(), &mut code, object)
+        });
+        Ok(Self { listing, code, scratch_bytes })
+    }
+
+    /// This does not start LLVM.
+    pub fn restore(saved: &SavedCode) -> Result<Self, Error> {
+        let code = Code::new(&saved.image)?;
+        Ok(Self { listing: None, code, scratch_bytes: saved.scratch_bytes })
+    }
+
+    pub fn save(&self) -> SavedCode {
+        SavedCode { image: self.code.to_image(), scratch_bytes: self.scratch_bytes }
+    }
+
+    /// What each thread that runs it needs for itself.
+    pub fn scratch_bytes(&self) -> usize {
+        self.scratch_bytes
+    }
+
+    /// # Safety
+    /// As for `Kernel::run`, with [`Self::scratch_bytes`] at `scratch`.
+    pub unsafe fn run(&self, context: *const u8, scratch: *mut u8, Row { x, y, z }: Row) {
+        /// The signature that `translate::vector` gives it.
+        type Entry = unsafe extern "C" fn(*const u8, *mut u8, u32, u32, u32, u32);
+        if let Some(listing) = &self.listing {
+            listing.note_run(&self.code);
+        }
+        // SAFETY: the code has this signature and lives as long as `self`. It checks every access
+        // against the spans that the caller vouches for.
+        unsafe {
+            let entry = std::mem::transmute::<*const (), Entry>(self.code.entry());
+            entry(context, scratch, x.start, x.end, y, z);
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! Gives the generated code source lines, for a debugger.
+
+use rustc_hash::FxHashMap;
+
+use super::Emitter;
+use crate::ir::{Op, Value};
+use crate::llvm_wrap::{self as llvm, Builder, DebugInfo, Location, Sources};
+
+/// Where the instructions of a function come from.
+pub struct LineTable {
+    pub sources: Sources,
+    /// By an instruction's call and position: the lines before it that have left no instruction,
+    /// and then its own. One that is not here goes with the one before.
+    pub locations: FxHashMap<(u16, u32), Vec<Location>>,
+}
+
+impl LineTable {
+    /// Whether it is looked up. The others only give the code its shape.
+    pub fn covers(op: Op) -> bool {
+        !matches!(op, Op::Nop | Op::Phi | Op::Block | Op::Else | Op::End)
+    }
+}
+
+pub(super) struct Marker<'m> {
+    table: &'m LineTable,
+    debug_info: DebugInfo<'m>,
+    /// The call and position of the last instruction, and its line.
+    current: Option<((u16, u32), Location)>,
+    /// Each line starts by writing to it.
+    slot: llvm::Value<'m>,
+}
+
+impl<'m> Marker<'m> {
+    pub fn new(b: &'m Builder<'m>, table: &'m LineTable) -> Self {
+        let debug_info = DebugInfo::new(b, &table.sources);
+        Self { table, debug_info, current: None, slot: b.alloca(b.module.int_type(32)) }
+    }
+}
+
+impl Emitter<'_> {
+    /// Starts the lines that `value` does. Arithmetic may be hoisted or left to its user, so a line
+    /// gets a store of its own, where each subgroup passes it in the order of the source.
+    pub(super) fn mark_lines(&mut self, value: Value) {
+        let Some(mut marker) = self.lines.take() else { return };
+        let inst = &self.function[value];
+        let origin = (inst.call, inst.position);
+        let is_new = marker.current.is_none_or(|(last, _)| last != origin);
+        if is_new && LineTable::covers(inst.op) && !self.b.block().is_terminated() {
+            for &location in marker.table.locations.get(&origin).into_iter().flatten() {
+                if marker.current.replace((origin, location)).is_some_and(|it| it.1 == location) {
+                    continue;
+                }
+                if !inst.op.is_control() && inst.op != Op::Barrier {
+                    self.open_phase();
+                }
+                marker.debug_info.move_to(location);
+                self.b.store_with(self.b.u32(location.line.number), marker.slot, true);
+            }
+        }
+        self.lines = Some(marker);
+    }
+}

@@ -1,0 +1,123 @@
+//! The disk cache, as the environment sets it up.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use crate::sandbox::{DOUBLE, Finished, SOFTLANE, Sandbox, assert_has};
+
+const RUN: &str = "run a.spv --buffer values=1,21";
+
+fn doubling() -> Sandbox {
+    let sandbox = Sandbox::new().with("a.comp", DOUBLE);
+    sandbox.run("compile a.comp --emit spirv -o a.spv").succeeds();
+    sandbox
+}
+
+/// Leaves only these of the variables that choose a folder.
+fn set_up<'c>(command: &'c mut Command, variables: &[(&str, &Path)]) -> &'c mut Command {
+    command.env_remove("SOFTLANE_CACHE").env_remove("XDG_CACHE_HOME").env_remove("HOME");
+    command.env("SOFTLANE_COMPILE", "eager").envs(variables.iter().copied())
+}
+
+#[track_caller]
+fn assert_doubles(command: &mut Command) {
+    let finished = Finished::of(command);
+    assert_eq!(finished.stderr, "");
+    assert_has(&finished.succeeds(), &["42"]);
+}
+
+/// Each entry under `folder`, with its inode, which changes when it is written again.
+fn entries(folder: &Path) -> Vec<(PathBuf, u64)> {
+    let all = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().map(Result::unwrap);
+    all.filter(|file| file.file_name().len() > 64)
+        .map(|file| (file.path().into(), file.metadata().unwrap().ino()))
+        .collect()
+}
+
+#[test]
+fn the_variables_choose_the_folder() {
+    let sandbox = doubling();
+    let [home, xdg] = ["home", "xdg"].map(|name| sandbox.path(name));
+    let [home, xdg] = [("HOME", &*home), ("XDG_CACHE_HOME", &*xdg)];
+    let named = |name| ("SOFTLANE_CACHE", Path::new(name));
+    let cases: [(&[_], _); 6] = [
+        (&[], None),
+        (&[home, xdg, named("off")], None),
+        (&[home], Some("home/.cache/softlane")),
+        (&[home, ("XDG_CACHE_HOME", Path::new("relative"))], Some("home/.cache/softlane")),
+        (&[home, xdg, named("")], Some("xdg/softlane")),
+        (&[home, xdg, named("my cache")], Some("my cache")),
+    ];
+    for (variables, folder) in cases {
+        assert_doubles(set_up(&mut sandbox.command(RUN), variables));
+        let found = entries(&sandbox.path(""));
+        let folders = Vec::from_iter(found.iter().map(|(path, _)| path.parent().unwrap()));
+        // One entry for the IR, and one for the machine code.
+        assert_eq!(folders, folder.map_or(vec![], |folder| vec![sandbox.path(folder); 2]));
+        found.iter().for_each(|(path, _)| fs::remove_file(path).unwrap());
+    }
+}
+
+#[test]
+fn a_later_process_uses_the_entries_and_replaces_damaged_ones() {
+    let sandbox = doubling();
+    let folder = sandbox.path("cache");
+    let run = || assert_doubles(set_up(&mut sandbox.command(RUN), &[("SOFTLANE_CACHE", &folder)]));
+    run();
+    let first = entries(&folder);
+    run();
+    assert_eq!(entries(&folder), first);
+
+    for (path, _) in &first {
+        let mut bytes = fs::read(path).unwrap();
+        let middle = bytes.len() / 2;
+        bytes[middle] ^= 0xFF;
+        fs::write(path, &bytes).unwrap();
+        run();
+        assert_ne!(fs::read(path).unwrap(), bytes);
+    }
+}
+
+#[test]
+fn processes_share_a_folder() {
+    let sandbox = doubling();
+    let folder = sandbox.path("cache");
+    let children = [(); 6].map(|()| {
+        let mut command = sandbox.command(RUN);
+        set_up(&mut command, &[("SOFTLANE_CACHE", &folder)]).stdout(Stdio::piped()).spawn().unwrap()
+    });
+    for output in children.map(|child| child.wait_with_output().unwrap()) {
+        assert!(output.status.success());
+        assert_has(&String::from_utf8_lossy(&output.stdout), &["42"]);
+    }
+    assert_eq!(entries(&folder).len(), 2);
+}
+
+#[test]
+fn a_limit_on_the_size_of_files_does_not_kill_the_program() {
+    let sandbox = doubling();
+    let mut shell = Command::new("sh");
+    shell.args(["-c", &format!("ulimit -f 0 && exec \"$0\" {RUN}"), SOFTLANE]);
+    assert_doubles(set_up(shell.current_dir(sandbox.path("")), &[("HOME", &sandbox.path(""))]));
+    assert_eq!(entries(&sandbox.path("")), []);
+}
+
+#[test]
+fn the_size_limit_is_checked_and_heeded() {
+    let sandbox = doubling();
+    let folder = sandbox.path("cache");
+    let limited = |size| {
+        let mut command = sandbox.command(RUN);
+        set_up(&mut command, &[("SOFTLANE_CACHE", &folder)]).env("SOFTLANE_CACHE_SIZE", size);
+        command
+    };
+    for (size, count) in [("0", 0), ("4k", 1), ("1 GiB", 2)] {
+        assert_doubles(&mut limited(size));
+        assert_eq!(entries(&folder).len(), count);
+    }
+    for size in ["lots", "-1", "5X", "99999999999G"] {
+        Finished::of(&mut limited(size)).fails(1, &["SOFTLANE_CACHE_SIZE", size, "500M"]);
+    }
+}
