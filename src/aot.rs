@@ -160,9 +160,12 @@ fn run_stages(
         let (mut llvm, summary) = compile::vectorize(&function, &name, lanes, None, machine)?;
         clock.lap("vectorize");
         let unoptimized = (options.emit == Some(Emit::Llvm)).then(|| llvm.to_text());
-        let level = compile::affordable_level(&llvm, options.level);
+        let level = options.level;
         let machine = &compile::target_machine(machine.target(), level)?;
         clock.skip();
+        if level > 0 && options.passes.is_none() {
+            llvm.outline(machine)?;
+        }
         llvm.run_passes(options.passes.as_deref().unwrap_or(passes::llvm_passes(level)), machine)?;
         clock.lap("llvm-passes");
         let output = match options.emit {

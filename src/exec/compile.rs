@@ -20,8 +20,6 @@ use crate::translate::vector::{self, LineTable, Summary};
 pub const DEFAULT_SUBGROUP_SIZE: u32 = 16;
 /// The optimisation level of the code that the driver runs.
 pub const DEFAULT_LEVEL: u8 = 2;
-/// The time that LLVM takes to allocate registers well grows with the square of the basic blocks.
-const MAX_OPTIMIZED_BLOCKS: u32 = 8000;
 /// The stack that LLVM is given: it recurses along chains of instructions.
 const STACK_BYTES: usize = 1 << 20;
 const STACK_BYTES_PER_INSTRUCTION: usize = 1 << 10;
@@ -82,11 +80,14 @@ pub(super) fn generate(
         let lines = symbols.and_then(|symbols| symbols.lines());
         let (mut module, summary) = vectorize(&function, name, lanes, lines, machine)?;
         // Unoptimised code keeps the order of its lines.
-        let level = if lines.is_some() { 0 } else { affordable_level(&module, level) };
+        let level = if lines.is_some() { 0 } else { level };
         let other = (level != DEFAULT_LEVEL)
             .then(|| target_machine(machine.target(), level))
             .transpose()?;
         let machine = other.as_ref().unwrap_or(machine);
+        if level > 0 {
+            module.outline(machine)?;
+        }
         module.run_passes(llvm_passes(level), machine)?;
         let object = machine.emit(module, FileType::Object)?;
         Ok(MachineCode::link(object, summary.scratch_bytes as usize, symbols)?)
@@ -117,11 +118,6 @@ pub fn vectorize(
 pub fn with_stack_for<T>(function: &Function, work: impl FnOnce() -> T) -> T {
     let needed = STACK_BYTES + STACK_BYTES_PER_INSTRUCTION * function.instructions.len();
     stacker::maybe_grow(needed, needed, work)
-}
-
-/// The optimisation level for a module: `level`, unless that would take minutes.
-pub fn affordable_level(module: &llvm_wrap::Module, level: u8) -> u8 {
-    if module.block_count() > MAX_OPTIMIZED_BLOCKS { 0 } else { level }
 }
 
 /// A code generator for an optimisation level. LLVM's own level 2 gains nothing on its level 1.

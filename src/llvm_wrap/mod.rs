@@ -47,13 +47,15 @@ pub enum Error {
 }
 
 /// The command line of our LLVM, which is private to this library.
-const OPTIONS: [&CStr; 3] = [
+const OPTIONS: [&CStr; 4] = [
     c"softlane",
     // It moves a chain of arithmetic past the bounds checks of all the loads that feed it, so that
     // they are all live at once: spills, and compile time that grows with the square of their number.
     c"-disable-machine-sink",
     // It takes a tenth of the time, and gains nothing where a vector's worth of work follows each step.
     c"-disable-lsr",
+    // Unbounded, the search for where to split a live range grows with the square of the blocks.
+    c"-grow-region-complexity-budget=300",
 ];
 
 thread_local! {

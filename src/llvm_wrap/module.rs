@@ -18,6 +18,11 @@ use super::{
 };
 use crate::fork::NoFork;
 
+unsafe extern "C" {
+    fn softlane_has_long_function(module: LLVMModuleRef) -> bool;
+    fn softlane_outline(module: LLVMModuleRef);
+}
+
 /// The most stack that a function may need: half of what the driver's threads have.
 pub(super) const MAX_FRAME_BYTES: u32 = 4 << 20;
 /// How LLVM words its warning that a function needs more.
@@ -144,20 +149,16 @@ impl Module {
         self.check_diagnostics("LLVM's passes")
     }
 
-    /// How many basic blocks its largest function has.
-    pub fn block_count(&self) -> u32 {
-        // SAFETY: the module is live, and null ends its list of functions.
-        unsafe {
-            let next = |&function: &LLVMValueRef| {
-                (!function.is_null()).then(|| LLVMGetNextFunction(function))
-            };
-            let functions = std::iter::successors(Some(LLVMGetFirstFunction(self.raw)), next);
-            functions
-                .filter(|function| !function.is_null())
-                .map(|function| LLVMCountBasicBlocks(function))
-                .max()
-                .unwrap_or(0)
+    /// Cuts very long functions into pieces, which keeps the time to compile them linear.
+    pub fn outline(&mut self, machine: &TargetMachine) -> Result<(), Error> {
+        // SAFETY: the module is live.
+        if unsafe { softlane_has_long_function(self.raw) } {
+            // A variable that pieces shared would stay in memory.
+            self.run_passes("sroa,early-cse", machine)?;
+            // SAFETY: likewise.
+            unsafe { softlane_outline(self.raw) };
         }
+        Ok(())
     }
 
     pub fn to_text(&self) -> String {

@@ -16,6 +16,8 @@ use crate::ir::resources::{Dispatch, Resources, Span};
 use crate::ir::{Function, verify};
 use program::{Launch, generate};
 
+/// At the top level of a program, at most.
+const STATEMENTS: u32 = 7;
 /// Room after each buffer, which must stay as it is.
 const GUARD_BYTES: usize = 256;
 
@@ -32,14 +34,21 @@ fn seeds() -> std::ops::Range<u64> {
 #[test]
 fn random_programs_give_the_same_bits_at_every_width_and_thread_count() {
     for seed in seeds() {
-        check(seed, None);
+        check(seed, None, STATEMENTS);
     }
 }
 
 #[test]
 fn random_programs_with_subgroups_give_the_same_bits() {
     for seed in seeds() {
-        check(seed + (1 << 32), Some(4 << (seed % 5)));
+        check(seed + (1 << 32), Some(4 << (seed % 5)), STATEMENTS);
+    }
+}
+
+#[test]
+fn long_programs_give_the_same_bits_in_pieces() {
+    for seed in seeds().step_by(30) {
+        check(seed, None, 150);
     }
 }
 
@@ -50,18 +59,18 @@ fn random_programs_compile_for_avx512_on_any_host() {
     for seed in seeds().step_by(3) {
         let subgroup_size = (seed % 2 == 0).then_some(4 << (seed % 5));
         let launch = Launch { invocations: 64, groups: 1, subgroup_size };
-        let function = optimize_compute(&generate(&mut Rng::with_seed(seed), &launch));
+        let function = optimize_compute(&generate(&mut Rng::with_seed(seed), &launch, STATEMENTS));
         compile::generate(DEFAULT_LEVEL, &function, "a test", Cpu::Level("x86-64-v4"), None, None)
             .unwrap();
     }
 }
 
-fn check(seed: u64, subgroup_size: Option<u32>) {
+fn check(seed: u64, subgroup_size: Option<u32>, statements: u32) {
     let _float_state = FloatState::enter();
     let mut random = Rng::with_seed(seed);
     let invocations = random.choice([1, 1, 2, 3, 8, 16, 24, 32, 37, 64, 64, 96]).unwrap();
     let launch = Launch { invocations, groups: random.u32(1..4 + 40 / invocations), subgroup_size };
-    let built = generate(&mut random, &launch);
+    let built = generate(&mut random, &launch, statements);
     verify(&built, false).unwrap();
     let mut byte = |_| if random.bool() { random.u8(..) } else { 0 };
     let buffers =

@@ -43,7 +43,7 @@ impl Launch {
     }
 }
 
-pub fn generate(random: &mut Rng, launch: &Launch) -> Function {
+pub fn generate(random: &mut Rng, launch: &Launch, statements: u32) -> Function {
     let b = Builder::new(launch.invocations, launch.subgroup_size.unwrap_or(16));
     let id = b.group_id(0) * launch.invocations + b.invocation_index();
     let types = NUMBERS.into_iter().chain([Type::Bool, Type::I32, Type::I32, Type::I32]);
@@ -62,7 +62,7 @@ pub fn generate(random: &mut Rng, launch: &Launch) -> Function {
         generator.shared = Some(b.shared(0, 4 * launch.invocations));
         generator.exchange();
     }
-    generator.statements(0, 7);
+    generator.statements(0, statements);
     let results = generator.output(LAYOUTS).index(id, OWN_BYTES);
     let mut offset = 0u32;
     for &(ty, variable) in &generator.variables {
