@@ -157,6 +157,7 @@ impl Module {
             self.run_passes("sroa,early-cse", machine)?;
             // SAFETY: likewise.
             unsafe { softlane_outline(self.raw) };
+            self.verify()?;
         }
         Ok(())
     }

@@ -7,6 +7,7 @@
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/Module.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/CodeExtractor.h>
 
 using namespace llvm;
@@ -117,6 +118,8 @@ extern "C" void softlane_outline(LLVMModuleRef module) {
     for (Function &function : *unwrap(module))
         if (is_long(function)) long_functions.push_back(&function);
     for (Function *function : long_functions) {
+        // In a piece, a dead block's branches would become live ones.
+        EliminateUnreachableBlocks(*function);
         sink_from_entry(*function);
         split_long_blocks(*function);
         std::vector<Blocks> pieces = find_pieces(*function);
