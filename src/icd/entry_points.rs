@@ -398,6 +398,12 @@ static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkTransitionImageLayoutEXT => host_copy::transition_layouts,
         PFN_vkGetImageSubresourceLayout2EXT => image::get_subresource_layout2(..),
     }
+    Device, Extension(ext::line_rasterization::NAME) {
+        PFN_vkCmdSetLineStippleEXT => missing::set_line_stipple(..),
+    }
+    Device, Extension(khr::line_rasterization::NAME) {
+        PFN_vkCmdSetLineStippleKHR => missing::set_line_stipple,
+    }
     Device, Extension(ext::multi_draw::NAME) {
         PFN_vkCmdDrawMultiEXT => draws::draw_multi,
         PFN_vkCmdDrawMultiIndexedEXT => draws::draw_multi_indexed,

@@ -44,6 +44,7 @@ pub const INSTANCE: &[Extension] = extensions![
 
 pub const DEVICE: &[Extension] = extensions![
     ext::_4444_formats => "Vulkan 1.3",
+    ext::attachment_feedback_loop_layout,
     ext::border_color_swizzle,
     ext::custom_border_color,
     ext::depth_clip_enable,
@@ -56,6 +57,7 @@ pub const DEVICE: &[Extension] = extensions![
     ext::image_robustness => "Vulkan 1.3",
     ext::index_type_uint8 => "VK_KHR_index_type_uint8",
     ext::inline_uniform_block => "Vulkan 1.3",
+    ext::line_rasterization => "VK_KHR_line_rasterization",
     ext::load_store_op_none => "VK_KHR_load_store_op_none",
     ext::memory_budget,
     ext::multi_draw,
@@ -99,6 +101,7 @@ pub const DEVICE: &[Extension] = extensions![
     khr::imageless_framebuffer => "Vulkan 1.2",
     khr::incremental_present,
     khr::index_type_uint8 => "Vulkan 1.4",
+    khr::line_rasterization => "Vulkan 1.4",
     khr::load_store_op_none => "Vulkan 1.4",
     khr::maintenance1 => "Vulkan 1.1",
     khr::maintenance2 => "Vulkan 1.1",

@@ -23,6 +23,7 @@ mod topology;
 pub use code::{Source, standalone};
 pub use description::*;
 pub use pipeline::{Pipeline, SavedPipeline};
+pub use records::SUBPIXEL_BITS;
 pub use renderer::{Renderer, Workspace};
 pub use state::*;
 pub use target::*;

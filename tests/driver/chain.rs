@@ -7,7 +7,7 @@ use ash::vk::{self, ImageLayout, ImageUsageFlags as Usage};
 use ash::{ext, khr};
 
 use crate::gpu::{Gpu, PATIENCE};
-use crate::picture::{FIRST_LEVEL, WHOLE};
+use crate::picture::FIRST_LEVEL;
 
 pub const IMAGES: usize = 3;
 
@@ -94,9 +94,9 @@ impl<'a> Chain<'a> {
             let region = vk::BufferImageCopy::default()
                 .image_subresource(FIRST_LEVEL)
                 .image_extent(extent.into());
-            self.transition(commands, image, ImageLayout::UNDEFINED, layout);
+            gpu.transition(commands, image, ImageLayout::UNDEFINED, layout);
             gpu.cmd_copy_buffer_to_image(commands, source.handle, image, layout, &[region]);
-            self.transition(commands, image, layout, ImageLayout::PRESENT_SRC_KHR);
+            gpu.transition(commands, image, layout, ImageLayout::PRESENT_SRC_KHR);
         })];
         let (stages, signals) = (vec![vk::PipelineStageFlags::ALL_COMMANDS; waits.len()], [done]);
         let submit = vk::SubmitInfo::default()
@@ -133,25 +133,6 @@ impl<'a> Chain<'a> {
         let (noise, done) = self.paint(self.images[index as usize], &[ready]);
         assert_eq!((is_suboptimal, self.present(index, done)), (false, Ok(false)));
         noise
-    }
-
-    pub fn transition(
-        &self,
-        commands: vk::CommandBuffer,
-        image: vk::Image,
-        old: ImageLayout,
-        new: ImageLayout,
-    ) {
-        let barrier = [vk::ImageMemoryBarrier2::default()
-            .src_stage_mask(vk::PipelineStageFlags2::ALL_COMMANDS)
-            .src_access_mask(vk::AccessFlags2::MEMORY_WRITE)
-            .dst_stage_mask(vk::PipelineStageFlags2::ALL_COMMANDS)
-            .old_layout(old)
-            .new_layout(new)
-            .image(image)
-            .subresource_range(WHOLE)];
-        let dependency = vk::DependencyInfo::default().image_memory_barriers(&barrier);
-        unsafe { self.gpu.cmd_pipeline_barrier2(commands, &dependency) };
     }
 }
 

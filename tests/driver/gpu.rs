@@ -130,6 +130,7 @@ impl Gpu {
             let physical = devices.into_iter().find(is_named).expect(name);
             let family = instance.get_physical_device_queue_family_properties(physical)[0];
             let priorities = vec![1.0; family.queue_count.min(2) as usize];
+            let mut feedback = vk::PhysicalDeviceAttachmentFeedbackLoopLayoutFeaturesEXT::default();
             let mut multi_draw = vk::PhysicalDeviceMultiDrawFeaturesEXT::default();
             let mut present_id = vk::PhysicalDevicePresentIdFeaturesKHR::default();
             let mut present_wait = vk::PhysicalDevicePresentWaitFeaturesKHR::default();
@@ -138,6 +139,7 @@ impl Gpu {
             let mut vulkan12 = vk::PhysicalDeviceVulkan12Features::default();
             let mut vulkan13 = vk::PhysicalDeviceVulkan13Features::default();
             let mut features = vk::PhysicalDeviceFeatures2::default()
+                .push_next(&mut feedback)
                 .push_next(&mut multi_draw)
                 .push_next(&mut present_id)
                 .push_next(&mut present_wait)
@@ -149,6 +151,7 @@ impl Gpu {
             let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&priorities)];
             let wanted = [
                 khr::push_descriptor::NAME,
+                ext::attachment_feedback_loop_layout::NAME,
                 ext::external_memory_host::NAME,
                 ext::multi_draw::NAME,
                 ext::swapchain_maintenance1::NAME,

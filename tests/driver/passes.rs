@@ -6,7 +6,7 @@ use crate::canvas::{
     AREA, COLOR, Canvas, DEPTH, GRAPHICS, Points, WIDTH, clear_value, columns, rendering,
 };
 use crate::gpu::Gpu;
-use crate::picture::GENERAL;
+use crate::picture::{GENERAL, picture_info};
 
 const ONE_SAMPLE: vk::SampleCountFlags = vk::SampleCountFlags::TYPE_1;
 const INLINE: vk::SubpassContents = vk::SubpassContents::INLINE;
@@ -124,6 +124,19 @@ fn begin_info(
     vk::RenderPassBeginInfo::default().render_pass(pass).framebuffer(framebuffer).render_area(AREA)
 }
 
+/// A set of one pushed descriptor, for a fragment shader.
+fn pushed_set(gpu: &Gpu, ty: vk::DescriptorType) -> vk::DescriptorSetLayout {
+    let bindings = [vk::DescriptorSetLayoutBinding::default()
+        .descriptor_type(ty)
+        .descriptor_count(1)
+        .stage_flags(vk::ShaderStageFlags::FRAGMENT)];
+    let info = vk::DescriptorSetLayoutCreateInfo::default()
+        .flags(vk::DescriptorSetLayoutCreateFlags::PUSH_DESCRIPTOR_KHR)
+        .bindings(&bindings);
+    let set = unsafe { gpu.create_descriptor_set_layout(&info, None) };
+    gpu.own(set, ash::Device::destroy_descriptor_set_layout)
+}
+
 #[test]
 fn a_subpass_reads_what_the_one_before_cleared_and_drew() {
     let gpu = Gpu::new();
@@ -139,15 +152,7 @@ fn a_subpass_reads_what_the_one_before_cleared_and_drew() {
         vk::RenderPassCreateInfo::default().attachments(&attachments).subpasses(&subpasses),
     );
 
-    let bindings = [vk::DescriptorSetLayoutBinding::default()
-        .descriptor_type(vk::DescriptorType::INPUT_ATTACHMENT)
-        .descriptor_count(1)
-        .stage_flags(vk::ShaderStageFlags::FRAGMENT)];
-    let info = vk::DescriptorSetLayoutCreateInfo::default()
-        .flags(vk::DescriptorSetLayoutCreateFlags::PUSH_DESCRIPTOR_KHR)
-        .bindings(&bindings);
-    let set = unsafe { gpu.create_descriptor_set_layout(&info, None) };
-    let sets = &[gpu.own(set, ash::Device::destroy_descriptor_set_layout)];
+    let sets = &[pushed_set(&gpu, vk::DescriptorType::INPUT_ATTACHMENT)];
     let fragment = "layout(input_attachment_index = 0, binding = 0) uniform usubpassInput before;
         void main() { color = value + subpassLoad(before).x; }";
     let first = Points { subpass: (pass, 0), ..Points::of("1") }.build(&gpu);
@@ -219,4 +224,46 @@ fn each_view_of_an_imageless_framebuffer_is_cleared_at_its_first_use() {
         gpu.cmd_end_render_pass2(commands, &Default::default());
     });
     assert_eq!(gpu.texels(canvas.picture), [[1, 1, 9, 9], [0; 4], [9, 3, 9, 9]].concat());
+}
+
+/// Zink asks for this usage for every texture that can be drawn to.
+#[test]
+fn a_draw_samples_its_own_attachment_in_a_feedback_loop() {
+    use vk::ImageUsageFlags as Usage;
+    const LOOP: vk::ImageLayout = vk::ImageLayout::ATTACHMENT_FEEDBACK_LOOP_OPTIMAL_EXT;
+    let gpu = Gpu::new();
+    let info = picture_info(COLOR, WIDTH, 1);
+    let usage = info.usage | Usage::COLOR_ATTACHMENT | Usage::ATTACHMENT_FEEDBACK_LOOP_EXT;
+    for (format, usage) in [(COLOR, usage), (DEPTH, usage & !Usage::COLOR_ATTACHMENT)] {
+        let (ty, tiling, flags) = (info.image_type, info.tiling, info.flags);
+        let query = ash::Instance::get_physical_device_image_format_properties;
+        let found = unsafe { query(&gpu.instance, gpu.physical, format, ty, tiling, usage, flags) };
+        assert_eq!(found.err(), None, "{format:?}");
+    }
+
+    let ty = vk::DescriptorType::COMBINED_IMAGE_SAMPLER;
+    let sets = &[pushed_set(&gpu, ty)];
+    let fragment = "layout(binding = 0) uniform usampler2D before;
+        void main() { color = value + texelFetch(before, ivec2(gl_FragCoord), 0).x; }";
+    let pipeline = Points { sets, fragment, ..Points::of("10") }.with_info(&gpu, |info| {
+        let flags = vk::PipelineCreateFlags::COLOR_ATTACHMENT_FEEDBACK_LOOP_EXT;
+        gpu.graphics_pipeline(Default::default(), info.flags(flags))
+    });
+    let picture = gpu.picture(info.usage(usage), &[1, 2, 3, 4]);
+    let image_view = gpu.picture_view(picture, COLOR, usage);
+    let sampler = gpu.plain_sampler(vk::Filter::NEAREST);
+    let images = [vk::DescriptorImageInfo { sampler, image_view, image_layout: LOOP }];
+    let write = vk::WriteDescriptorSet::default().descriptor_type(ty).image_info(&images);
+    let colors = [vk::RenderingAttachmentInfo::default().image_view(image_view).image_layout(LOOP)];
+    let push = ash::khr::push_descriptor::Device::new(&gpu.instance, &gpu);
+    gpu.run(|commands| unsafe {
+        gpu.transition(commands, picture.image, GENERAL, LOOP);
+        gpu.cmd_begin_rendering(commands, &rendering(&colors));
+        gpu.cmd_bind_pipeline(commands, GRAPHICS, pipeline);
+        push.cmd_push_descriptor_set(commands, GRAPHICS, gpu.pipeline_layout(sets), 0, &[write]);
+        gpu.points(commands, 1..3);
+        gpu.cmd_end_rendering(commands);
+        gpu.transition(commands, picture.image, LOOP, GENERAL);
+    });
+    assert_eq!(gpu.texels(picture), [1, 12, 13, 4]);
 }

@@ -107,6 +107,25 @@ impl Gpu {
         target.read()
     }
 
+    pub fn transition(
+        &self,
+        commands: vk::CommandBuffer,
+        image: vk::Image,
+        old: vk::ImageLayout,
+        new: vk::ImageLayout,
+    ) {
+        let barrier = [vk::ImageMemoryBarrier2::default()
+            .src_stage_mask(vk::PipelineStageFlags2::ALL_COMMANDS)
+            .src_access_mask(vk::AccessFlags2::MEMORY_WRITE)
+            .dst_stage_mask(vk::PipelineStageFlags2::ALL_COMMANDS)
+            .old_layout(old)
+            .new_layout(new)
+            .image(image)
+            .subresource_range(WHOLE)];
+        let dependency = vk::DependencyInfo::default().image_memory_barriers(&barrier);
+        unsafe { self.cmd_pipeline_barrier2(commands, &dependency) };
+    }
+
     pub fn picture_view(
         &self,
         picture: Picture,

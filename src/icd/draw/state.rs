@@ -107,7 +107,7 @@ impl Values {
             Dynamic::DEPTH_BOUNDS_TEST_ENABLE => take!(depth_stencil.tests_bounds),
             Dynamic::STENCIL_TEST_ENABLE => take!(depth_stencil.tests_stencil),
             Dynamic::STENCIL_OP => take!(depth_stencil.stencil_ops),
-            // The others belong to extensions and features that are not offered.
+            // The others belong to features that are not offered.
             _ => {}
         }
     }

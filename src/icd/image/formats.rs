@@ -31,7 +31,7 @@ const ATTACHMENT: Features = Features::from_raw(
 );
 
 /// Each usage needs one of its features.
-const USAGES: [(Usage, Features); 9] = [
+const USAGES: [(Usage, Features); 10] = [
     (Usage::TRANSFER_SRC, Features::TRANSFER_SRC),
     (Usage::TRANSFER_DST, Features::TRANSFER_DST),
     (Usage::SAMPLED, Features::SAMPLED_IMAGE),
@@ -39,6 +39,7 @@ const USAGES: [(Usage, Features); 9] = [
     (Usage::COLOR_ATTACHMENT, Features::COLOR_ATTACHMENT),
     (Usage::DEPTH_STENCIL_ATTACHMENT, Features::DEPTH_STENCIL_ATTACHMENT),
     (Usage::INPUT_ATTACHMENT, ATTACHMENT),
+    (Usage::ATTACHMENT_FEEDBACK_LOOP_EXT, ATTACHMENT),
     (Usage::TRANSIENT_ATTACHMENT, Features::TRANSFER_SRC),
     (Usage::HOST_TRANSFER_EXT, Features::HOST_IMAGE_TRANSFER_EXT),
 ];

@@ -15,7 +15,7 @@ use crate::icd::ffi::{Count, List, Output, Ref, Valid, members};
 use crate::icd::physical_device::properties::uuid;
 
 /// A layout changes nothing about how an image is stored, so these are all that the device has.
-const LAYOUTS: [ImageLayout; 16] = [
+const LAYOUTS: [ImageLayout; 18] = [
     ImageLayout::GENERAL,
     ImageLayout::COLOR_ATTACHMENT_OPTIMAL,
     ImageLayout::DEPTH_STENCIL_ATTACHMENT_OPTIMAL,
@@ -32,6 +32,8 @@ const LAYOUTS: [ImageLayout; 16] = [
     ImageLayout::STENCIL_READ_ONLY_OPTIMAL,
     ImageLayout::READ_ONLY_OPTIMAL,
     ImageLayout::ATTACHMENT_OPTIMAL,
+    ImageLayout::ATTACHMENT_FEEDBACK_LOOP_OPTIMAL_EXT,
+    ImageLayout::PRESENT_SRC_KHR,
 ];
 
 members! {

@@ -194,6 +194,7 @@ features! {
     },
     extensions: {
         PhysicalDevice4444FormatsFeaturesEXT: [format_a4r4g4b4, format_a4b4g4r4],
+        PhysicalDeviceAttachmentFeedbackLoopLayoutFeaturesEXT: [attachment_feedback_loop_layout],
         PhysicalDeviceBorderColorSwizzleFeaturesEXT: [
             border_color_swizzle,
             border_color_swizzle_from_image,
@@ -206,6 +207,7 @@ features! {
         PhysicalDeviceExtendedDynamicStateFeaturesEXT: [extended_dynamic_state],
         PhysicalDeviceExtendedDynamicState2FeaturesEXT: [extended_dynamic_state2],
         PhysicalDeviceIndexTypeUint8FeaturesKHR: [index_type_uint8],
+        PhysicalDeviceLineRasterizationFeaturesKHR: [rectangular_lines],
         PhysicalDeviceMultiDrawFeaturesEXT: [multi_draw],
         PhysicalDevicePresentIdFeaturesKHR: [present_id],
         PhysicalDevicePresentWaitFeaturesKHR: [present_wait],

@@ -9,6 +9,7 @@ use crate::image::sample::{MAX_ANISOTROPY, MAX_LOD_BIAS};
 use crate::ir::resources::{MAX_PUSH_CONSTANT_BYTES, MAX_SETS, MAX_SPAN_BYTES};
 use crate::raster::{
     MAX_COLOR_ATTACHMENTS, MAX_DISTANCES, MAX_VERTEX_INPUTS, MAX_VIEWPORTS, MAX_WIDTH,
+    SUBPIXEL_BITS,
 };
 
 /// Of one type, in a stage, a set or a pipeline. Descriptors are plain memory, so this is generous.
@@ -92,7 +93,7 @@ pub fn limits() -> vk::PhysicalDeviceLimits {
         max_fragment_dual_src_attachments: 1,
         max_fragment_combined_output_resources: MAX_DESCRIPTORS,
         max_color_attachments: MAX_COLOR_ATTACHMENTS as u32,
-        sub_pixel_precision_bits: 8,
+        sub_pixel_precision_bits: SUBPIXEL_BITS,
         max_draw_indexed_index_value: u32::MAX,
         max_draw_indirect_count: u32::MAX,
         max_viewports: MAX_VIEWPORTS as u32,

@@ -18,6 +18,7 @@ use crate::icd::image::formats::SAMPLE_COUNTS;
 use crate::icd::image::host_copy;
 use crate::icd::memory::IMPORT_ALIGNMENT;
 use crate::icd::settings::{MAX_SUBGROUP_SIZE, MIN_SUBGROUP_SIZE};
+use crate::raster::SUBPIXEL_BITS;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const MAX_INLINE_UNIFORM_BLOCKS: u32 = 32;
@@ -43,6 +44,10 @@ pub fn get2(device: Ref<PhysicalDevice>, out: Output<vk::PhysicalDevicePropertie
     out.set_next(
         vk::PhysicalDeviceMultiDrawPropertiesEXT::default().max_multi_draw_count(u32::MAX),
     );
+    out.set_next(vk::PhysicalDeviceLineRasterizationPropertiesKHR {
+        line_sub_pixel_precision_bits: SUBPIXEL_BITS,
+        ..Default::default()
+    });
     out.set_next(vk::PhysicalDeviceProvokingVertexPropertiesEXT {
         provoking_vertex_mode_per_pipeline: vk::TRUE,
         ..Default::default()

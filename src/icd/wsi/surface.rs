@@ -57,7 +57,8 @@ impl Surface {
                 | Usage::SAMPLED
                 | Usage::STORAGE
                 | Usage::COLOR_ATTACHMENT
-                | Usage::INPUT_ATTACHMENT,
+                | Usage::INPUT_ATTACHMENT
+                | Usage::ATTACHMENT_FEEDBACK_LOOP_EXT,
         })
     }
 
