@@ -1,6 +1,7 @@
 //! The `softlane` command: an ordinary Vulkan client with the driver linked in.
 
 mod amber;
+mod check;
 mod commands;
 mod data;
 mod files;
@@ -61,8 +62,8 @@ fn main() -> ExitCode {
     unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
     let out = &mut io::stdout();
     let result = match Cli::parse().command {
-        Command::Run(args) => run::main(&args, out),
-        Command::Draw(args) => draw::main(&args, out),
+        Command::Run(args) => args.check.around(|| run::main(&args, out)),
+        Command::Draw(args) => args.check.around(|| draw::main(&args, out)),
         Command::Inspect(args) => inspect::main(&args, out),
         Command::Compile(args) => compile::main(&args, out),
         Command::Test(args) => test::main(&args, out),

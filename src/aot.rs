@@ -146,7 +146,11 @@ fn run_stages(
 ) -> Result<Report, CompileError> {
     let entry = &module.entry_points[entry];
     let layout = &crate::reflect::layout(module, entry)?;
-    let translation = &spirv::Options { layout, subgroup_size: compile::DEFAULT_SUBGROUP_SIZE };
+    let translation = &spirv::Options {
+        layout,
+        subgroup_size: compile::DEFAULT_SUBGROUP_SIZE,
+        marking: Default::default(),
+    };
     let function =
         compile::verified(raster::standalone(Source { module, entry, options: translation })?)?;
     clock.lap("translate");

@@ -1,6 +1,7 @@
 //! Softlane, a Vulkan driver for machines with no GPU.
 
 pub mod aot;
+mod check;
 mod exec;
 mod fork;
 mod icd;

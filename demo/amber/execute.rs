@@ -7,6 +7,7 @@ use ash::vk;
 
 use super::script::{Command, Graphics, Located, Pipeline, Script, SubgroupSize};
 use super::{Error, Result, shader};
+use crate::check;
 use crate::source::{self, SpirvVersion};
 use crate::vulkan::{
     Buffer, ClearValues, ComputePipeline, Device, Driver, Framebuffer, GraphicsPipeline, Program,
@@ -14,6 +15,9 @@ use crate::vulkan::{
 };
 
 pub fn execute(mut script: Script, driver: &Driver, version: SpirvVersion) -> Result<()> {
+    if !script.features.iter().any(|feature| feature.item.contains("robust")) {
+        check::ignore_robustness();
+    }
     let device = Device::open(driver)?;
     check_requirements(&script, &device)?;
     let modules = shader::compile_all(&script, version)?;

@@ -1,13 +1,15 @@
 //! `softlane exec`: runs a program with Softlane as its only Vulkan driver.
 
-use std::env;
-use std::ffi::OsString;
-use std::os::unix::process::CommandExt;
-use std::process::{Command, ExitCode};
+use std::ffi::{OsString, c_int, c_void};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitCode, ExitStatus};
+use std::sync::atomic::{AtomicI32, Ordering};
+use std::{env, io};
 
 use anyhow::Result;
 
 use super::manifest;
+use crate::check::Check;
 use crate::usage::wrong_call;
 use crate::vulkan::select_driver;
 
@@ -25,11 +27,14 @@ Examples:
 
 /// Run a program with Softlane as its only Vulkan driver
 ///
-/// The program takes this process over, so the exit status is its own. The variables by which
+/// The program takes this process over, so the exit status is its own. With --check it is a
+/// child, and a report from it or from its own children turns success into status 1. The variables by which
 /// llama.cpp, Zink and wgpu agree to a CPU or uncertified driver are set too, unless you have set them.
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Args {
+    #[command(flatten)]
+    check: Check,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -46,6 +51,41 @@ pub fn main(args: &Args) -> Result<ExitCode> {
     }
     let consents = CONSENTS.map(|(_, name, value)| (name, value));
     command.envs(consents.into_iter().filter(|(name, _)| env::var_os(name).is_none()));
-    let error = command.args(&args.command[1..]).exec();
-    Err(wrong_call!("cannot run {}: {error}", program.display()))
+    command.args(&args.command[1..]);
+    let cannot_run = |error| wrong_call!("cannot run {}: {error}", program.display());
+    if !args.check.is_on {
+        return Err(cannot_run(command.exec()));
+    }
+    let reports = args.check.start()?;
+    let status = supervise(&mut command).map_err(cannot_run)?;
+    match status.code().or(status.signal().map(|signal| 128 + signal)) {
+        Some(0) | None => reports.verdict().map(|()| ExitCode::SUCCESS),
+        Some(code) => Ok(ExitCode::from(code as u8)),
+    }
+}
+
+/// Waits for the program, and passes on the signals that ask this process to end.
+fn supervise(command: &mut Command) -> io::Result<ExitStatus> {
+    static CHILD: AtomicI32 = AtomicI32::new(0);
+    extern "C" fn forward(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
+        // SAFETY: the kernel passes valid information, and `kill` is safe in a handler.
+        unsafe {
+            // What a terminal sends has reached the program too.
+            if (*info).si_code != libc::SI_KERNEL {
+                libc::kill(CHILD.load(Ordering::Relaxed), signal);
+            }
+        }
+    }
+    let mut child = command.spawn()?;
+    CHILD.store(child.id() as i32, Ordering::Relaxed);
+    // SAFETY: zeros are a valid action, and the handler has the type that its flag asks for.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        action.sa_sigaction = forward as *const () as usize;
+        action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
+        for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM] {
+            libc::sigaction(signal, &action, std::ptr::null_mut());
+        }
+    }
+    child.wait()
 }

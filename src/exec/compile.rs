@@ -8,6 +8,7 @@ use super::machine_code::MachineCode;
 use super::passes::{llvm_passes, lower_for, optimize_compute};
 use super::tools::Symbols;
 use super::{Codegen, Cpu, FloatState, Kernel, OutOfMemory, Source};
+use crate::check::{Probes, Request};
 use crate::fork::StaticMutex;
 use crate::ir::resources::Layout;
 use crate::ir::{self, Function};
@@ -32,6 +33,7 @@ pub struct ComputeShader<'a> {
     pub layout: &'a Layout,
     pub subgroup_size: u32,
     pub codegen: Codegen,
+    pub checks: Request,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -57,9 +59,17 @@ pub fn compile_compute(shader: &ComputeShader) -> Result<Kernel, CompileError> {
     let _float_state = FloatState::enter();
     let module = Module::parse(shader.spirv, shader.specialization)?;
     let entry = module.entry_point(shader.entry_point, ExecutionModel::GLCompute)?;
-    let options = spirv::Options { layout: shader.layout, subgroup_size: shader.subgroup_size };
+    let options = spirv::Options {
+        layout: shader.layout,
+        subgroup_size: shader.subgroup_size,
+        marking: shader.checks.marking(),
+    };
     let function = optimize_compute(&verified(spirv::translate(&module, entry, &options)?)?);
-    Kernel::new(Source::of_shader(function, &module, entry, shader.codegen))
+    let mut probes = Probes::default();
+    let function = probes.instrument(function, (&module, entry), shader.checks);
+    let mut kernel = Kernel::new(Source::of_shader(function, &module, entry, shader.codegen))?;
+    kernel.probes = probes.finish();
+    Ok(kernel)
 }
 
 /// Compiles an optimised function with no image operations, at the fastest width unless `lanes` is

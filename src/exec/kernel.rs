@@ -17,6 +17,7 @@ use super::machine_code::SavedCode;
 use super::passes::lower_images;
 use super::variant::{Source, Variant};
 use super::{Codegen, CompileError, DEFAULT_SUBGROUP_SIZE, OutOfMemory, Timing, background};
+use crate::check::{self, Probes};
 use crate::image::lower::{self, Site, States};
 use crate::ir::resources::{CallFrame, Callee, Resources};
 use crate::ir::{Function, Op};
@@ -38,6 +39,8 @@ pub struct Kernel {
     failure: OnceLock<CompileError>,
     scratch_bytes: usize,
     cost: Option<u32>,
+    /// If a compute shader is instrumented: what the monitor of a dispatch needs.
+    pub probes: Option<Arc<Probes>>,
 }
 
 /// What a cache keeps of a [`Kernel`].
@@ -108,7 +111,17 @@ impl Kernel {
             background::compile_if_idle(&general);
         }
         let (cost, by_states, failure) = (cost(function), Mutex::new(by_states), OnceLock::new());
-        Ok(Self { source, interpreter, general, sites, by_states, failure, scratch_bytes, cost })
+        Ok(Self {
+            source,
+            interpreter,
+            general,
+            sites,
+            by_states,
+            failure,
+            scratch_bytes,
+            cost,
+            probes: None,
+        })
     }
 
     /// Its IR alone. The disk cache keeps machine code apart, as it comes later.
@@ -288,6 +301,10 @@ fn cost(function: &Function) -> Option<u32> {
 /// # Safety
 /// As for [`serve_call`], with the [`Callee`] that [`Kernel::callee`] made.
 unsafe extern "C" fn call(resources: *const Resources, frame: *mut CallFrame, active: u64) {
+    // SAFETY: the caller's promise.
+    if unsafe { check::serve_call(resources, frame, active) } {
+        return;
+    }
     // SAFETY: the caller's promise; the kernel outlives the run, and some lane is always active.
     let (resources, kernel, number) = unsafe {
         let kernel = &*std::ptr::with_exposed_provenance::<Kernel>((*resources).callee.data);

@@ -14,23 +14,42 @@ use super::ffi::{Allocator, Object, Out, Owned, Ref, Shared, Unused, Valid, memb
 use super::instance::Instance;
 use super::pipeline::Pipeline;
 use super::pipeline::shader::ShaderModule;
+use crate::check::Message;
 use crate::fork::NoFork;
 
 /// Tells the user, and the application if there is an instance, that `command` failed.
 pub fn report(messengers: Option<&Messengers>, command: &str, error: &Error) {
-    let message = format!("{command}: {error}");
+    say(messengers, (Severity::ERROR, Kind::GENERAL), "Softlane", &format!("{command}: {error}"));
+}
+
+/// Passes on what checked mode finds, and what shaders print.
+pub fn relay(messengers: &Messengers, message: Message) {
+    let (class, id, text) = match message {
+        Message::Report(kind, text) => {
+            ((Severity::ERROR, Kind::VALIDATION), format!("Softlane-{}", kind.name()), text)
+        }
+        Message::Total(text) => ((Severity::INFO, Kind::GENERAL), "Softlane-total".into(), text),
+        // The validation layer sends its own as validation messages, so programs listen for those.
+        Message::Print(text) => {
+            let text = text.strip_suffix('\n').unwrap_or(text);
+            write_line(text);
+            let class = (Severity::INFO, Kind::GENERAL | Kind::VALIDATION);
+            return messengers.send_text(class, "Softlane-DEBUG-PRINTF", text);
+        }
+    };
+    say(Some(messengers), class, &id, text);
+}
+
+fn say(messengers: Option<&Messengers>, class: (Severity, Kind), id: &str, text: &str) {
+    write_line(&format!("softlane: {text}"));
+    messengers.inspect(|messengers| messengers.send_text(class, id, text));
+}
+
+fn write_line(text: &str) {
     // Standard error has a process-wide lock.
-    let no_fork = NoFork::enter();
+    let _no_fork = NoFork::enter();
     // One write keeps the line whole. A closed standard error is no reason to fail.
-    let _ = std::io::stderr().write_all(format!("softlane: {message}\n").as_bytes());
-    drop(no_fork);
-    if let Some(messengers) = messengers {
-        let message = CString::new(message.replace('\0', "\\0")).unwrap_or_default();
-        let data = vk::DebugUtilsMessengerCallbackDataEXT::default()
-            .message_id_name(c"Softlane")
-            .message(&message);
-        messengers.send(Severity::ERROR, Kind::GENERAL, &data);
-    }
+    let _ = std::io::stderr().write_all(format!("{text}\n").as_bytes());
 }
 
 /// The messengers of one instance.
@@ -47,6 +66,14 @@ impl Messengers {
         });
         self.0.lock().unwrap().push(messenger.clone());
         messenger
+    }
+
+    fn send_text(&self, (severity, kind): (Severity, Kind), id: &str, text: &str) {
+        let [id, text] =
+            [id, text].map(|it| CString::new(it.replace('\0', "\\0")).unwrap_or_default());
+        let data =
+            vk::DebugUtilsMessengerCallbackDataEXT::default().message_id_name(&id).message(&text);
+        self.send(severity, kind, &data);
     }
 
     fn send(&self, severity: Severity, kind: Kind, data: &vk::DebugUtilsMessengerCallbackDataEXT) {

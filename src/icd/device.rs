@@ -6,13 +6,14 @@ use std::sync::Arc;
 use ash::vk;
 
 use super::address_table::AddressTable;
-use super::debug_utils::Messengers;
+use super::debug_utils::{self, Messengers};
 use super::error::{Error, Result};
 use super::extensions::{self, Enabled};
 use super::ffi::{Allocator, List, Object, Out, Owned, Ref, Shared, Unused, Valid, members};
 use super::physical_device::{PhysicalDevice, QUEUE_FAMILIES, features};
 use super::queue::Queue;
 use super::sync::Progress;
+use crate::check::{Checker, Message, Request};
 use crate::exec::{Compiler, Pool};
 
 pub struct Device {
@@ -21,6 +22,7 @@ pub struct Device {
     pub enabled: Enabled,
     pub progress: Arc<Progress>,
     pub addresses: Arc<AddressTable>,
+    pub checker: Arc<Checker>,
     /// Only devices and their queues hold it, so its threads end with the last device.
     pub pool: Arc<Pool>,
     /// By family and index.
@@ -66,6 +68,7 @@ pub fn create(
         enabled,
         progress: Arc::default(),
         addresses: Arc::default(),
+        checker: Arc::new(checker(&physical, info)),
         pool: pool.clone(),
         _compiler: Compiler::shared(physical.settings.threads),
         queues: vec![Vec::new(); QUEUE_FAMILIES.len()],
@@ -80,6 +83,16 @@ pub fn create(
     }
     out.create(device);
     Ok(())
+}
+
+fn checker(physical: &PhysicalDevice, info: Valid<vk::DeviceCreateInfo>) -> Checker {
+    let (settings, messengers) = (&physical.settings, physical.messengers.clone());
+    let [has_robust_buffers, has_robust_images] =
+        features::robustness(info).map(|is_on| is_on && !settings.checks.ignores_robustness());
+    let (kinds, timeout) = (settings.checks, settings.timeout);
+    let request = Request { kinds, has_robust_buffers, has_robust_images, timeout };
+    let listener = move |message: Message| debug_utils::relay(&messengers, message);
+    Checker::new(request, settings.check_log.clone(), listener)
 }
 
 pub fn destroy(_: Owned<Device>, _: Allocator) {}

@@ -3,6 +3,7 @@
 use ash::vk;
 
 use super::wsi::SurfaceError;
+use crate::check::Timeout;
 use crate::exec::{CompileError, CpuError, OutOfMemory};
 use crate::spirv_parse;
 
@@ -12,6 +13,10 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub enum Error {
     #[error("{variable} is {value:?}, but must be {expected}")]
     Setting { variable: &'static str, value: String, expected: &'static str },
+    #[error("SOFTLANE_CHECK_FILE is {0:?}, which cannot be written: {1}")]
+    CheckFile(std::path::PathBuf, std::io::Error),
+    #[error(transparent)]
+    Timeout(#[from] Timeout),
     #[error(transparent)]
     Cpu(#[from] CpuError),
     #[error("there is no layer {0:?} in the driver; layers need the Vulkan loader")]
@@ -53,9 +58,12 @@ pub enum Error {
 impl Error {
     pub fn code(&self) -> vk::Result {
         match self {
-            Self::Setting { .. } | Self::Cpu(_) | Self::Queues { .. } | Self::SurfaceFormat(_) => {
-                vk::Result::ERROR_INITIALIZATION_FAILED
-            }
+            Self::Timeout(_) => vk::Result::ERROR_DEVICE_LOST,
+            Self::Setting { .. }
+            | Self::CheckFile(..)
+            | Self::Cpu(_)
+            | Self::Queues { .. }
+            | Self::SurfaceFormat(_) => vk::Result::ERROR_INITIALIZATION_FAILED,
             Self::Layer(_) => vk::Result::ERROR_LAYER_NOT_PRESENT,
             Self::Extension(_) => vk::Result::ERROR_EXTENSION_NOT_PRESENT,
             Self::Feature(_) => vk::Result::ERROR_FEATURE_NOT_PRESENT,

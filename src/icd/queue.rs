@@ -18,6 +18,7 @@ use super::device::Device;
 use super::error::{Error, Result};
 use super::ffi::{Object, Ref, Shared, panic_error};
 use super::sync::{Fence, Progress, TimePoint};
+use crate::check::Checker;
 use crate::exec::{FloatState, Pool, Scratch, Thread, Wakeup};
 use crate::raster::Workspace;
 
@@ -59,6 +60,7 @@ impl Queue {
             pool,
             progress: device.progress.clone(),
             addresses: device.addresses.clone(),
+            checker: device.checker.clone(),
             messengers: device.physical.messengers.clone(),
             workspace: Mutex::default(),
             waiting: Mutex::default(),
@@ -153,6 +155,7 @@ struct Runner {
     pool: Arc<Pool>,
     progress: Arc<Progress>,
     addresses: Arc<AddressTable>,
+    checker: Arc<Checker>,
     messengers: Arc<Messengers>,
     workspace: Mutex<Workspace>,
     waiting: Mutex<VecDeque<Submission>>,
@@ -192,8 +195,13 @@ impl Runner {
             return Ok(());
         }
         for recording in batch.recordings {
-            let mut replay =
-                Replay::new(&self.pool, scratch, &self.progress, self.addresses.span());
+            let mut replay = Replay::new(
+                &self.pool,
+                scratch,
+                &self.progress,
+                &self.checker,
+                self.addresses.span(),
+            );
             // SAFETY: the application keeps what a pending command buffer uses alive and ordered.
             // The scratch is this queue's, and both callers are in a `FloatState`.
             unsafe { replay.run(&recording, &self.workspace) }?;

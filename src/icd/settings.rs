@@ -2,10 +2,13 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
 
 use ash::vk;
 
 use super::error::{Error, Result};
+use crate::check::{Kinds, Log};
 use crate::exec::cache::Disk;
 use crate::exec::{Codegen, Cpu, DEFAULT_SUBGROUP_SIZE, Timing, Tools};
 
@@ -20,6 +23,11 @@ pub struct Settings {
     /// For pipelines that ask for none.
     pub subgroup_size: u32,
     pub codegen: Codegen,
+    /// What checked mode reports.
+    pub checks: Kinds,
+    pub check_log: Arc<Log>,
+    /// How long the shaders of one command may run.
+    pub timeout: Option<Duration>,
     /// Zeros, unless the user has a program that hides an uncertified driver.
     pub conformance_version: vk::ConformanceVersion,
 }
@@ -34,7 +42,14 @@ impl Settings {
         let conformance = "four numbers up to 255, such as 1.3.0.0";
         let Version([major, minor, subminor, patch]) =
             read("SOFTLANE_CONFORMANCE_VERSION", conformance, |_| true)?.unwrap_or_default();
+        let timeout =
+            read("SOFTLANE_TIMEOUT", "a positive number of seconds", |&seconds: &f64| {
+                Duration::try_from_secs_f64(seconds).is_ok_and(|time| !time.is_zero())
+            })?;
         Ok(Self {
+            checks: read("SOFTLANE_CHECK", Kinds::SYNTAX, |_| true)?.unwrap_or_default(),
+            check_log: Arc::new(check_log()?),
+            timeout: timeout.map(Duration::from_secs_f64),
             // The standard library heeds the affinity mask and the cgroup's quota.
             threads: threads
                 .or_else(|| std::thread::available_parallelism().ok())
@@ -52,16 +67,19 @@ fn codegen() -> Result<Codegen> {
     let tools = Tools { perf: is_on("SOFTLANE_PERF")?, gdb: is_on("SOFTLANE_DEBUG")? };
     let size = read("SOFTLANE_CACHE_SIZE", "a size such as 500M or 2G", |_| true)?;
     let cache_bytes = size.map_or(DEFAULT_CACHE_BYTES, |Size(bytes)| bytes);
-    // SAFETY: it only reads what the kernel told the process.
-    let is_privileged = unsafe { libc::getauxval(libc::AT_SECURE) } != 0;
     let plain = Codegen { cpu, timing, tools: Tools::default(), disk: None };
     Ok(match tools.any() {
-        // The variables of a set-uid program are its caller's, who must not choose its files.
-        _ if is_privileged => plain,
+        _ if is_privileged() => plain,
         // The interpreter and cached code have neither names nor lines.
         true => Codegen { timing: Timing::Eager, tools, ..plain },
         false => Codegen { disk: cache_folder().map(|it| Disk::shared(it, cache_bytes)), ..plain },
     })
+}
+
+/// The variables of a set-uid program are its caller's, who must not choose its files.
+fn is_privileged() -> bool {
+    // SAFETY: it only reads what the kernel told the process.
+    unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
 }
 
 /// By the XDG Base Directory Specification, unless the user names one.
@@ -101,6 +119,16 @@ impl std::str::FromStr for Size {
         };
         digits.parse::<u64>().ok().and_then(|it| it.checked_mul(1 << shift)).map(Self).ok_or(())
     }
+}
+
+fn check_log() -> Result<Log> {
+    if is_privileged() {
+        return Ok(Log::default());
+    }
+    let [records, flag] = ["SOFTLANE_CHECK_FILE", "SOFTLANE_CHECK_FLAG"]
+        .map(|name| std::env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from));
+    Log::new(records.as_deref(), flag.as_deref())
+        .map_err(|error| Error::CheckFile(records.unwrap_or_default(), error))
 }
 
 pub fn is_subgroup_size(size: &u32) -> bool {

@@ -306,6 +306,15 @@ impl Builder {
 pub struct Variable<'b>(Expr<'b>);
 
 impl<'b> Variable<'b> {
+    /// Gives a stored [`Self::value`] its methods back.
+    pub fn at(builder: &'b Builder, value: Value) -> Self {
+        Self(builder.expr(value))
+    }
+
+    pub fn value(self) -> Value {
+        self.0.value()
+    }
+
     pub fn get(self) -> Expr<'b> {
         self.0.builder().push(Op::Get, self.0.ty(), &[self.0])
     }
@@ -329,6 +338,10 @@ impl<'b> Pointer<'b> {
         let terms = Default::default();
         let address = Address { space, base: base.value(), size: size.value(), offset: 0, terms };
         Self { builder: base.builder(), address, volatile: false }
+    }
+
+    pub fn address(&self) -> &Address {
+        &self.address
     }
 
     pub fn space(&self) -> Space {

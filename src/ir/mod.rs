@@ -23,6 +23,7 @@ mod expr;
 pub mod image;
 #[cfg(test)]
 pub mod interpret;
+pub mod marks;
 pub mod maths;
 mod op;
 pub mod passes;
@@ -136,7 +137,8 @@ impl Function {
     /// How often each value is an operand.
     pub fn use_counts(&self) -> Vec<u32> {
         let mut uses = vec![0; self.instructions.len()];
-        self.instructions.iter().flat_map(|inst| &inst.args).for_each(|arg| uses[arg.index()] += 1);
+        let users = self.instructions.iter().filter(|inst| !matches!(inst.op, Op::Mark(..)));
+        users.flat_map(|inst| &inst.args).for_each(|arg| uses[arg.index()] += 1);
         uses
     }
 

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Value;
 use super::image::ImageOp;
+use super::marks::{Guards, Mark, Suspect};
 
 /// A scalar type. Integers have no sign, addresses are `I64`, and a half float is its `I16` bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -116,6 +117,11 @@ pub enum Op {
     /// (image operation or call): one of its four `I32` results, which follow it at once.
     Result(u8),
 
+    /// See [`Mark`]. Like the next, it is removed before code is generated.
+    Mark(Mark, Guards),
+    /// Its first operand, or zero.
+    Suspect(Suspect),
+
     /// (condition): an `I64` with a bit for each active lane where it holds.
     Ballot,
     /// (value, `I32` lane): that lane's value, or 0 if it is inactive. The lane number wraps.
@@ -156,6 +162,7 @@ impl Op {
                 | Fma
                 | MulAdd
                 | Load(Access { space: Space::Constant, .. })
+                | Suspect(self::Suspect::Division | self::Suspect::Shift)
         )
     }
 
@@ -164,6 +171,7 @@ impl Op {
         use Op::*;
         match self {
             Image(op) => op.action.has_effect(),
+            Mark(mark, _) => !mark.is_weak(),
             _ => matches!(self, Set | Store(_) | Atomic(..) | Fence(_) | Barrier | Call),
         }
     }
@@ -207,7 +215,7 @@ impl Op {
         use self::Binary::*;
         match self {
             Op::Nop | Op::Const(_) | Op::Input(_) | Op::Convert(Convert::Bitcast) | Op::Phi => 0,
-            Op::Block | Op::Else | Op::End | Op::Exit(_) => 0,
+            Op::Block | Op::Else | Op::End | Op::Exit(_) | Op::Mark(..) | Op::Suspect(_) => 0,
             Op::Unary(Unary::Sqrt) | Op::Binary(FDiv) | Op::Load(_) | Op::Store(_) => 4,
             Op::Image(op) if op.action.has_sampler() => 60,
             Op::Image(_) => 12,

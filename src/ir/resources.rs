@@ -18,7 +18,10 @@ pub const DESCRIPTOR_ALIGNMENT: u32 = 16;
 /// The levels of the largest image.
 pub const MAX_LEVELS: usize = 15;
 
-/// Bytes that a shader may reach. All zeros is the empty span, which is also a null descriptor.
+/// The `base` of a null descriptor that the application wrote. One that it never wrote has 0.
+pub const NULL_BASE: u64 = 64;
+
+/// Bytes that a shader may reach. All zeros is the empty span, which serves as a null descriptor.
 ///
 /// The descriptor of a uniform or storage buffer is a `Span`. Narrow values are gathered as whole
 /// words, so every aligned 4-byte word that overlaps the span must be readable.
@@ -110,6 +113,8 @@ pub struct Resources {
     pub allocations: Span,
     /// Set for code that calls.
     pub callee: Callee,
+    /// The address of a `check::Monitor`, for code that `check` has instrumented.
+    pub monitor: u64,
     /// Bytes never pushed are zero.
     pub push_constants: [u8; MAX_PUSH_CONSTANT_BYTES],
 }
@@ -121,6 +126,7 @@ impl Default for Resources {
             dynamic: Default::default(),
             allocations: Span::default(),
             callee: Callee::default(),
+            monitor: 0,
             push_constants: [0; MAX_PUSH_CONSTANT_BYTES],
         }
     }

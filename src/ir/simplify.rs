@@ -4,6 +4,7 @@
 use smallvec::SmallVec;
 
 use super::evaluate::{self, evaluate};
+use super::marks::Mark;
 use super::writer::Writer;
 use super::{Address, Binary, Compare, Convert, Input, Op, Type, Unary, Value};
 
@@ -33,6 +34,14 @@ impl Writer {
             (Op::Convert(convert), &[a]) => self.convert(convert, ty, a),
             (Op::Unary(Unary::FNeg), &[a]) => self.operands(a, op).map(|[inner]| inner),
             (Op::Select, &[condition, a, b]) => self.select(condition, a, b),
+            (Op::Suspect(suspect), &[result, by]) => {
+                suspect.is_harmless(ty, self.function.constant(by)?).then_some(result)
+            }
+            // What arithmetic gave has been written.
+            (Op::Mark(Mark::Read, _), &[read, ..]) => {
+                let op = self.function[read].op;
+                (op.is_pure() && op != Op::Select).then_some(read)
+            }
             _ => None,
         }
     }

@@ -117,6 +117,8 @@ fn is_well_typed(function: &Function, regions: &Regions, value: Value) -> bool {
         (Op::Scan(op, _), &[a]) => {
             a == ty && takes(op, ty) && op.identity(ty).is_some() && has_subgroups
         }
+        (Op::Mark(..), _) | (Op::Suspect(_), []) => true,
+        (Op::Suspect(_), &[a, b]) => a == ty && b.is_int(),
         (Op::If, [Bool]) => true,
         (Op::Loop, _) => feeds(value),
         (Op::Exit(target), _) => feeds(target),

@@ -215,6 +215,11 @@ impl Writer {
                 self.add_cost(Some(cost));
                 region.else_marker.map(|marker| self.remove(marker));
                 let condition = self.remove(marker)[0];
+                for at in marker.index()..second.index() {
+                    if !self.function.instructions[at].guard(condition, at < first.index()) {
+                        self.add_cost(None);
+                    }
+                }
                 let arms = self.remove(first).into_iter().zip(self.remove(second));
                 arms.map(|(a, b)| self.push(Op::Select, self.function[a].ty, &[condition, a, b]))
                     .collect()
@@ -300,7 +305,11 @@ impl Writer {
             self.scope.push(value);
         }
         if !op.is_control() {
-            self.add_cost(op.is_pure().then(|| op.cost()));
+            let is_free = match op {
+                Op::Mark(_, guards) => guards.has_room(),
+                _ => op.is_pure() || matches!(op, Op::Suspect(_)),
+            };
+            self.add_cost(is_free.then(|| op.cost()));
         }
         match op {
             Op::Store(access) => self.changed[access.space as usize] = value,

@@ -4,6 +4,7 @@ use ash::vk;
 
 use super::state::DepthStencil;
 use super::topology::Topology;
+use crate::check::Request;
 use crate::exec::Codegen;
 use crate::image::format::{Class, Format};
 use crate::ir::resources::Layout;
@@ -24,6 +25,7 @@ pub struct Description<'a> {
     /// What shaders that can observe their subgroup see.
     pub subgroup_size: u32,
     pub codegen: Codegen,
+    pub checks: Request,
     pub fixed: &'a FixedState,
 }
 

@@ -1,12 +1,15 @@
 //! The generated code of a graphics pipeline.
 
 use ash::vk;
+use std::sync::Arc;
+
 use rspirv::spirv::ExecutionModel;
 use serde::{Deserialize, Serialize};
 
 use super::code::vertex::VertexLayout;
 use super::code::{Source, fragment, vertex};
 use super::{Description, DrawState, FixedState, Shader, Slot};
+use crate::check::Probes;
 use crate::exec::compile::verified;
 use crate::exec::passes::optimize;
 use crate::exec::{self, Codegen, CompileError, FloatState, Kernel, SavedKernel};
@@ -24,6 +27,8 @@ pub struct Pipeline {
     pub(super) depth_plane: Option<&'static Format>,
     /// A bit for each colour attachment.
     written_colors: u32,
+    /// If its shaders are instrumented: what the monitor of its draws needs.
+    pub probes: Option<Arc<Probes>>,
 }
 
 /// What a cache keeps of a [`Pipeline`]: all that does not follow from its fixed state.
@@ -39,8 +44,8 @@ impl Pipeline {
     /// Any thread may call this, and several at once.
     pub fn compile(description: &Description) -> Result<Self, CompileError> {
         let _float_state = FloatState::enter();
-        let &Description { layout, subgroup_size, codegen, fixed, .. } = description;
-        let options = &Options { layout, subgroup_size };
+        let &Description { layout, subgroup_size, codegen, checks, fixed, .. } = description;
+        let options = &Options { layout, subgroup_size, marking: checks.marking() };
         let parse = |shader: Shader, model| {
             let module = Module::parse(shader.spirv, shader.specialization)?;
             let entry = module.entry_point(shader.entry_point, model)?.clone();
@@ -55,10 +60,14 @@ impl Pipeline {
 
         let fragment = fragment::build(fragment_source, fixed)?;
         let vertex = vertex::build(vertex_source, fixed, Some(&fragment.varyings))?;
-        let kernel = |function: Function, source: Option<Source>| {
+        let mut probes = Probes::default();
+        let mut kernel = |function: Function, source: Option<Source>| {
             let function = optimize(&verified(function)?);
             Kernel::new(match source {
-                Some(it) => exec::Source::of_shader(function, it.module, it.entry, codegen),
+                Some(Source { module, entry, .. }) => {
+                    let function = probes.instrument(function, (module, entry), checks);
+                    exec::Source::of_shader(function, module, entry, codegen)
+                }
                 None => {
                     exec::Source::new(function, "depth and stencil tests".into(), codegen, None)
                 }
@@ -71,6 +80,7 @@ impl Pipeline {
             fixed: fixed.clone(),
             depth_plane: fixed.depth_plane(),
             written_colors: fragment.written_colors,
+            probes: probes.finish(),
         })
     }
 
@@ -88,6 +98,7 @@ impl Pipeline {
             fixed: fixed.clone(),
             depth_plane: fixed.depth_plane(),
             written_colors: saved.written_colors,
+            probes: None,
         })
     }
 

@@ -191,7 +191,7 @@ fn refusal(module: &Module, entry: &spirv_parse::EntryPoint) -> Option<Error> {
         standalone(Source {
             module,
             entry,
-            options: &Options { layout: &layout, subgroup_size: 4 },
+            options: &Options { layout: &layout, subgroup_size: 4, marking: Default::default() },
         })
     };
     layout(module, entry).and_then(attempt).err()

@@ -35,6 +35,8 @@ pub enum InstructionSet {
     DebugInfo,
     /// Its forerunners, which have no meaning either, but take literal operands.
     OldDebugInfo,
+    /// `NonSemantic.DebugPrintf`.
+    DebugPrintf,
     NonSemantic,
     Unknown,
 }
@@ -114,6 +116,7 @@ impl Binary {
             "GLSL.std.450" => InstructionSet::Glsl,
             "NonSemantic.Shader.DebugInfo.100" => InstructionSet::DebugInfo,
             "DebugInfo" | "OpenCL.DebugInfo.100" => InstructionSet::OldDebugInfo,
+            "NonSemantic.DebugPrintf" => InstructionSet::DebugPrintf,
             name if name.starts_with("NonSemantic.") => InstructionSet::NonSemantic,
             _ => InstructionSet::Unknown,
         };
@@ -195,13 +198,17 @@ impl Binary {
         Some(self.instruction_sets[at].1)
     }
 
+    pub fn imports(&self, set: InstructionSet) -> bool {
+        self.instruction_sets.iter().any(|&(_, imported)| imported == set)
+    }
+
     /// Whether an instruction is of an extended set that has no effect on results.
     pub fn is_non_semantic(&self, inst: &Instruction) -> bool {
-        use InstructionSet::{DebugInfo, NonSemantic, OldDebugInfo};
+        use InstructionSet::{DebugInfo, DebugPrintf, NonSemantic, OldDebugInfo};
         matches!(inst.op, Op::ExtInst | Op::ExtInstWithForwardRefsKHR)
             && matches!(
                 self.instruction_set(inst.operands[0]),
-                Some(DebugInfo | OldDebugInfo | NonSemantic)
+                Some(DebugInfo | OldDebugInfo | DebugPrintf | NonSemantic)
             )
     }
 

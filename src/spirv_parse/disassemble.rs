@@ -22,18 +22,23 @@ pub fn disassemble(bytes: &[u8]) -> Result<String, Error> {
     let width = format!("%{bound} = ").len();
     for inst in binary.instructions(HEADER_WORDS, binary.words.len() as u32) {
         let result = if inst.result == 0 { String::new() } else { format!("%{} = ", inst.result) };
-        text += &format!("{result:>width$}Op{:?}", inst.op);
+        text += &format!("{result:>width$}{}\n", binary.assembly(&inst));
+    }
+    Ok(text)
+}
+
+impl Binary {
+    /// An instruction from its opcode on.
+    pub fn assembly(&self, inst: &Instruction) -> String {
+        let mut text = format!("Op{:?}", inst.op);
         if inst.result_type != 0 {
             text += &format!(" %{}", inst.result_type);
         }
-        grammar::walk(&binary, &inst, &mut |operand| {
-            text.push(' ');
-            text += &print_operand(&binary, &inst, operand);
-        })
-        .map_err(|problem| binary.error(inst.position, problem))?;
-        text.push('\n');
+        let mut print =
+            |operand: Operand| text += &format!(" {}", print_operand(self, inst, operand));
+        grammar::walk(self, inst, &mut print).expect("a checked instruction");
+        text
     }
-    Ok(text)
 }
 
 fn print_operand(binary: &Binary, inst: &Instruction, operand: Operand) -> String {

@@ -38,7 +38,7 @@ impl Binary {
     }
 
     /// The text of an `OpString`.
-    pub(super) fn string(&self, id: Id) -> Option<String> {
+    pub fn string(&self, id: Id) -> Option<String> {
         Some(self.definition(id).filter(|inst| inst.op == Op::String)?.string(0).0)
     }
 

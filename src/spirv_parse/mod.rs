@@ -18,6 +18,7 @@ mod interface;
 pub mod limits;
 mod lines;
 mod source_text;
+mod sources;
 mod spec_op;
 #[cfg(test)]
 pub mod test_modules;
@@ -39,6 +40,7 @@ pub use functions::{Block, Function};
 pub use instruction::Instruction;
 pub use interface::{EntryPoint, Global};
 pub use lines::SourceLine;
+pub use sources::Sources;
 pub use types::{Image, MatrixLayout, Scalar, Type, TypeId, TypeKind};
 
 /// A SPIR-V `<id>`. No instruction defines 0.
@@ -133,6 +135,11 @@ impl Module {
     /// What `id` stands for, if it is defined outside functions.
     pub fn declaration(&self, id: Id) -> Declaration {
         self.binary.index(id).map_or(Declaration::Other, |index| self.declarations[index])
+    }
+
+    /// The component type of the value `id` and how many it has, if it is a scalar or a vector.
+    pub fn numbers_of(&self, id: Id) -> Option<(Scalar, u32)> {
+        self.components(self.ty(self.binary.definition(id)?.result_type).ok()?)
     }
 
     /// Where the instruction at `position` comes from: `blur.comp:14`, else the instruction.

@@ -16,6 +16,7 @@ use serde_json::json;
 
 use super::compare::{self, Finished, Output, Values};
 use super::milliseconds;
+use crate::check::Check;
 use crate::data::{Shape, npy, picture};
 use crate::files;
 use crate::resources::{self, Resources};
@@ -45,6 +46,8 @@ pub struct Args {
     /// Print the times and the comparison as one JSON object
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    pub check: Check,
     #[command(flatten)]
     driver: Driver,
     #[command(flatten)]

@@ -13,6 +13,7 @@ use softlane::reflect;
 
 use super::compare::{self, Finished};
 use super::{milliseconds, size};
+use crate::check::Check;
 use crate::data::literal::counts;
 use crate::module::{self, Module, assignment};
 use crate::resources::{self, Resources};
@@ -58,6 +59,8 @@ pub struct Args {
     /// Print the values and the times as one JSON object
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    pub check: Check,
     #[command(flatten)]
     driver: Driver,
     #[command(flatten)]

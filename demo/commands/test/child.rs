@@ -45,8 +45,12 @@ pub fn main(args: &Args, outcome_file: &Path) -> Result<ExitCode> {
     // SAFETY: the call takes no pointer. A shader that never ends must not outlive the runner.
     unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong) };
     let version = args.spirv_version.unwrap_or(SpirvVersion::DEFAULT);
+    let reports = args.check.start()?;
     let (status, message) = match amber::run(&args.paths[0], &args.driver, version) {
-        Ok(()) => (Status::Pass, String::new()),
+        Ok(()) => match reports.verdict() {
+            Ok(()) => (Status::Pass, String::new()),
+            Err(error) => (Status::Fail, error.to_string()),
+        },
         Err(error @ amber::Error::Missing(_)) => (Status::Skip, error.to_string()),
         Err(error) => (Status::Fail, error.to_string()),
     };
@@ -72,6 +76,7 @@ fn supervise(args: &Args, script: &Path) -> Result<Outcome> {
     if let Some(manifest) = &args.driver.manifest {
         command.arg("--driver").arg(manifest);
     }
+    command.args(args.check.is_on.then_some("--check"));
     if let Some(version) = args.spirv_version {
         command.arg(format!("--spirv-version=1.{}", version.minor));
     }

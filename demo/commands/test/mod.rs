@@ -17,6 +17,7 @@ use serde_json::json;
 use walkdir::WalkDir;
 
 use super::seconds;
+use crate::check::Check;
 use crate::files;
 use crate::source::SpirvVersion;
 use crate::usage::wrong_call;
@@ -55,6 +56,8 @@ pub struct Args {
     /// Print the results as one JSON object
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    pub check: Check,
     #[command(flatten)]
     driver: Driver,
     /// Run one script in this process and write its outcome to a file: how the children are started.

@@ -7,12 +7,14 @@ use ash::vk::{self, DescriptorType, DescriptorUpdateTemplateEntry as Entry};
 use super::DescriptorSet;
 use super::layout::{Place, sampler_offset};
 use super::set::{BufferRange, Descriptor};
+use crate::exec::Region;
 use crate::icd::buffer::Buffer;
 use crate::icd::device::Device;
 use crate::icd::error::Result;
 use crate::icd::ffi::{Allocator, Count, List, Object, Opaque, Out, Ref, Valid, members};
 use crate::icd::image::sampler::Sampler;
 use crate::icd::image::view::{BufferView, ImageView};
+use crate::ir::resources::{ImageDescriptor, NULL_BASE};
 
 pub struct UpdateTemplate {
     entries: Vec<Entry>,
@@ -137,12 +139,9 @@ unsafe fn apply(set: &DescriptorSet, entry: &Entry, data: Opaque) {
 }
 
 fn buffer_descriptor(info: Valid<vk::DescriptorBufferInfo>) -> Descriptor {
-    info.buffer().map_or(Descriptor::Null, |buffer| {
-        Descriptor::Buffer(BufferRange {
-            rest: buffer.slice(info.offset, vk::WHOLE_SIZE),
-            range: info.range,
-        })
-    })
+    let null = Region::new(std::ptr::without_provenance_mut(NULL_BASE as usize), 0);
+    let rest = info.buffer().map_or(null, |buffer| buffer.slice(info.offset, vk::WHOLE_SIZE));
+    Descriptor::Buffer(BufferRange { rest, range: info.range })
 }
 
 /// The handles that a descriptor has no use for may be anything.
@@ -158,7 +157,7 @@ fn image_descriptor(
         return sampler.map_or(Descriptor::Null, Descriptor::Sampler);
     }
     let view = info.view();
-    let image = view.as_ref().map(|view| view.descriptor).unwrap_or_default();
+    let image = view.as_ref().map_or(null_image(), |view| view.descriptor);
     match ty {
         DescriptorType::STORAGE_IMAGE => Descriptor::Storage(
             image,
@@ -169,7 +168,11 @@ fn image_descriptor(
 }
 
 fn texel_buffer_descriptor(info: Valid<TexelBufferInfo>) -> Descriptor {
-    info.view().map_or(Descriptor::Null, |view| Descriptor::Image(view.descriptor, None))
+    Descriptor::Image(info.view().map_or(null_image(), |view| view.descriptor), None)
+}
+
+fn null_image() -> ImageDescriptor {
+    ImageDescriptor { base: NULL_BASE, ..Default::default() }
 }
 
 pub fn update_sets(

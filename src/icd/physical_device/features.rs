@@ -348,6 +348,20 @@ pub fn check(info: Valid<vk::DeviceCreateInfo>) -> Result<()> {
     known(info.chain()).try_for_each(|(structure, features)| unsafe { structure.check(features) })
 }
 
+/// Whether a device asks for robust access to buffers, and to images.
+pub fn robustness(info: Valid<vk::DeviceCreateInfo>) -> [bool; 2] {
+    let buffers = [
+        info.core_features().map(|core| core.robust_buffer_access),
+        info.next::<vk::PhysicalDeviceFeatures2>().map(|all| all.features.robust_buffer_access),
+    ];
+    let images = [
+        info.next::<vk::PhysicalDeviceVulkan13Features>().map(|it| it.robust_image_access),
+        info.next::<vk::PhysicalDeviceImageRobustnessFeatures>().map(|it| it.robust_image_access),
+        info.next::<vk::PhysicalDeviceRobustness2FeaturesEXT>().map(|it| it.robust_image_access2),
+    ];
+    [buffers.contains(&Some(vk::TRUE)), images.contains(&Some(vk::TRUE))]
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

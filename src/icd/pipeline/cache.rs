@@ -10,6 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::cache_data;
+use crate::check::Request;
 use crate::exec::cache::{Key, entry};
 use crate::exec::{Codegen, CompileError, FloatState, Kernel, SavedKernel};
 use crate::icd::device::Device;
@@ -44,9 +45,11 @@ pub(super) trait Cacheable: Any + Send + Sync + Sized {
     type Saved: Serialize + DeserializeOwned;
     const KIND: &str;
 
-    fn compile(inputs: &Self::Inputs, codegen: Codegen) -> Compiled<Self>;
+    fn compile(inputs: &Self::Inputs, codegen: Codegen, checks: Request) -> Compiled<Self>;
     fn restore(saved: &Self::Saved, inputs: &Self::Inputs, codegen: Codegen) -> Compiled<Self>;
     fn save(&self, save_kernel: fn(&Kernel) -> SavedKernel) -> Self::Saved;
+    /// Such code is never kept, as what its calls mean is not saved with it.
+    fn is_instrumented(&self) -> bool;
     fn kernels(&self) -> impl Iterator<Item = &Kernel>;
 }
 
@@ -72,10 +75,14 @@ impl<Code: Cacheable> Live for Code {
 pub(super) fn get_or_compile<Code: Cacheable>(
     cache: Option<&PipelineCache>,
     inputs: &Code::Inputs,
-    codegen: Codegen,
+    device: &Device,
     flags: vk::PipelineCreateFlags,
 ) -> Result<Option<(Arc<Code>, bool)>> {
     let _float_state = FloatState::enter();
+    let (mut codegen, checks) = (device.physical.settings.codegen, device.checker.request);
+    // What is kept has no checks in it.
+    let cache = cache.filter(|_| !checks.changes_code());
+    codegen.disk.take_if(|_| checks.changes_code());
     let key = std::cell::LazyCell::new(|| codegen.cpu.key().with(&(Code::KIND, inputs)));
     let slot = cache.and_then(|cache| cache.0.lock().unwrap().get(&key).cloned());
     let Slot { live, entry } = slot.unwrap_or_default();
@@ -89,13 +96,13 @@ pub(super) fn get_or_compile<Code: Cacheable>(
         None if flags.contains(vk::PipelineCreateFlags::FAIL_ON_PIPELINE_COMPILE_REQUIRED) => {
             return Ok(None);
         }
-        None => Code::compile(inputs, codegen).inspect(|code| {
-            if let Some(disk) = codegen.disk {
+        None => Code::compile(inputs, codegen, checks).inspect(|code| {
+            if let Some(disk) = codegen.disk.filter(|_| !code.is_instrumented()) {
                 disk.store(&key, &code.save(Kernel::save_ir));
             }
         })?,
     });
-    if let Some(cache) = cache {
+    if let Some(cache) = cache.filter(|_| !code.is_instrumented()) {
         cache.add(*key, Slot { live: Some(code.clone()), entry: None });
     }
     Ok(Some((code, is_hit)))

@@ -5,6 +5,7 @@ use ash::vk;
 use super::cache::{self, Cacheable, Compiled, PipelineCache};
 use super::shader::{Stage, name_after_module};
 use super::{Built, Pipeline, create_each};
+use crate::check::Request;
 use crate::exec::{Codegen, ComputeShader, Kernel, SavedKernel, compile_compute};
 use crate::icd::descriptor::PipelineLayout;
 use crate::icd::device::Device;
@@ -41,12 +42,7 @@ fn build(
 ) -> Result<Option<Built>> {
     let stage = Stage::new(device, info.part(|info| &info.stage))?;
     let inputs = Inputs { stage, layout: info.layout().resources.clone() };
-    let found = cache::get_or_compile::<Kernel>(
-        cache,
-        &inputs,
-        device.physical.settings.codegen,
-        info.flags,
-    )?;
+    let found = cache::get_or_compile::<Kernel>(cache, &inputs, device, info.flags)?;
     if let Some((kernel, false)) = &found {
         name_after_module(kernel, info.part(|info| &info.stage));
     }
@@ -58,7 +54,11 @@ impl Cacheable for Kernel {
     type Saved = SavedKernel;
     const KIND: &str = "compute";
 
-    fn compile(Inputs { stage, layout }: &Inputs, codegen: Codegen) -> Compiled<Self> {
+    fn compile(
+        Inputs { stage, layout }: &Inputs,
+        codegen: Codegen,
+        checks: Request,
+    ) -> Compiled<Self> {
         compile_compute(&ComputeShader {
             spirv: &stage.spirv,
             entry_point: &stage.entry_point,
@@ -66,6 +66,7 @@ impl Cacheable for Kernel {
             layout,
             subgroup_size: stage.subgroup_size,
             codegen,
+            checks,
         })
     }
 
@@ -75,6 +76,10 @@ impl Cacheable for Kernel {
 
     fn save(&self, save_kernel: fn(&Kernel) -> SavedKernel) -> SavedKernel {
         save_kernel(self)
+    }
+
+    fn is_instrumented(&self) -> bool {
+        self.probes.is_some()
     }
 
     fn kernels(&self) -> impl Iterator<Item = &Kernel> {

@@ -8,6 +8,7 @@ use super::cache::{self, Cacheable, Compiled, PipelineCache};
 use super::graphics_state::PipelineState;
 use super::shader::{Stage, name_after_module};
 use super::{Built, Pipeline, create_each};
+use crate::check::Request;
 use crate::exec::{Codegen, Kernel, SavedKernel};
 use crate::icd::descriptor::PipelineLayout;
 use crate::icd::device::Device;
@@ -60,12 +61,7 @@ fn build(
     let PipelineState { fixed, values, dynamic, can_rasterize } = PipelineState::new(info)?;
     let fragment = fragment.filter(|_| can_rasterize);
     let inputs = Inputs { vertex, fragment, layout: info.layout().resources.clone(), fixed };
-    let found = cache::get_or_compile::<raster::Pipeline>(
-        cache,
-        &inputs,
-        device.physical.settings.codegen,
-        info.flags,
-    )?;
+    let found = cache::get_or_compile::<raster::Pipeline>(cache, &inputs, device, info.flags)?;
     if let Some((code, false)) = &found {
         for stage in info.stages().iter() {
             code.kernel_of(stage.stage).inspect(|kernel| name_after_module(kernel, stage));
@@ -82,13 +78,14 @@ impl Cacheable for raster::Pipeline {
     type Saved = raster::SavedPipeline;
     const KIND: &str = "graphics";
 
-    fn compile(inputs: &Inputs, codegen: Codegen) -> Compiled<Self> {
+    fn compile(inputs: &Inputs, codegen: Codegen, checks: Request) -> Compiled<Self> {
         raster::Pipeline::compile(&raster::Description {
             vertex: shader(&inputs.vertex),
             fragment: inputs.fragment.as_ref().map(shader),
             layout: &inputs.layout,
             subgroup_size: inputs.vertex.subgroup_size,
             codegen,
+            checks,
             fixed: &inputs.fixed,
         })
     }
@@ -99,6 +96,10 @@ impl Cacheable for raster::Pipeline {
 
     fn save(&self, save_kernel: fn(&Kernel) -> SavedKernel) -> Self::Saved {
         raster::Pipeline::save(self, save_kernel)
+    }
+
+    fn is_instrumented(&self) -> bool {
+        self.probes.is_some()
     }
 
     fn kernels(&self) -> impl Iterator<Item = &Kernel> {

@@ -34,6 +34,11 @@ impl Pipeline {
             Self::Compute(kernel) => kernel.set_name(name),
             Self::Graphics(it) => it.code.kernels().for_each(|kernel| kernel.set_name(name)),
         }
+        let probes = match self {
+            Self::Compute(kernel) => &kernel.probes,
+            Self::Graphics(pipeline) => &pipeline.code.probes,
+        };
+        probes.iter().for_each(|probes| probes.set_pipeline_name(name));
     }
 }
 

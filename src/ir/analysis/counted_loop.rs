@@ -78,7 +78,11 @@ impl CountedLoop {
                 let inst = &function[value];
                 let args: SmallVec<[u64; 3]> = inst.args.iter().map(|arg| values[arg]).collect();
                 let from = inst.args.first().map_or(inst.ty, |&arg| function[arg].ty);
-                values.insert(value, evaluate(inst.op, inst.ty, from, &args)?);
+                let bits = match inst.op {
+                    Op::Suspect(_) => args[0],
+                    op => evaluate(op, inst.ty, from, &args)?,
+                };
+                values.insert(value, bits);
             }
             if (values[&condition] != 0) == leaves_if {
                 return Some(Self { iterations, test, counters });
@@ -99,7 +103,7 @@ fn exit_test(function: &Function, regions: &Regions, marker: Value, value: Value
     let else_marker = (function[value].op == Op::If).then(|| regions.else_marker(value))??;
     let leaves = |arm: Value| {
         let mut ops = function.instructions[arm.index() + 1..].iter().map(|inst| inst.op);
-        matches!(ops.find(|op| !matches!(op, Op::Const(_))), Some(Op::Exit(to)) if to < marker)
+        matches!(ops.find(|op| !matches!(op, Op::Const(_) | Op::Mark(..))), Some(Op::Exit(to)) if to < marker)
     };
     [(value, true), (else_marker, false)].into_iter().find(|arm| leaves(arm.0)).map(|arm| arm.1)
 }

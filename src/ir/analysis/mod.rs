@@ -8,7 +8,7 @@ mod ranges;
 mod shapes;
 
 pub use counted_loop::CountedLoop;
-pub use divergence::Flow;
+pub use divergence::{Divergence, Flow};
 pub use guesses::{Guesses, Test, constant_divisor};
 pub use ranges::Ranges;
 pub use shapes::{Scope, Shape, Shapes};

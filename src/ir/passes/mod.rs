@@ -16,7 +16,7 @@ pub use contract::contract;
 pub use lower::{Native, lower};
 pub use pack::pack_workgroups;
 pub use promote::promote;
-pub use rewrite::rewrite;
+pub use rewrite::{Rewriter, rewrite};
 pub use split_locals::split_locals;
 pub use sweep::sweep;
 pub use unroll::unroll;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::rewrite;
+use crate::ir::marks::{Mark, Suspect};
 use crate::ir::{Function, Op, Space, Type, Value};
 
 /// The type at each offset of a local, and the variable that holds it.
@@ -23,6 +24,13 @@ pub fn split_locals(function: &Function) -> Option<Function> {
                 *variable = b.push(Op::Variable, *ty, &[b.constant(*ty, 0)]).value();
             }
             return Some(b.constant(Type::I64, 0));
+        }
+        if let Op::Mark(Mark::Unwritten, _) = inst.op {
+            for &(ty, variable) in locals.get(&inst.args[0])?.values() {
+                let unwritten = b.push(Op::Suspect(Suspect::Unwritten), ty, &[]);
+                b.push(Op::Set, Type::Void, &[b.expr(variable), unwritten]);
+            }
+            return Some(rewriter.get(inst.args[0]));
         }
         inst.op.memory().filter(|&(space, _)| space == Space::Private)?;
         let address = function.address(value);

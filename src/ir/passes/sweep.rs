@@ -36,8 +36,19 @@ pub fn sweep(mut function: Function) -> Function {
 fn live_instructions(function: &Function, regions: &Regions) -> Vec<bool> {
     let mut live = vec![false; function.instructions.len()];
     let is_root = |op: Op| op.has_effect() || op.is_control();
-    let mut work: Vec<Value> =
+    let work: Vec<Value> =
         function.iter().filter(|(_, inst)| is_root(inst.op)).map(|(value, _)| value).collect();
+    spread(function, regions, &mut live, work);
+    let weak_marks = function.iter().filter(|(_, inst)| {
+        matches!(inst.op, Op::Mark(mark, _) if mark.is_weak()) && live[inst.args[0].index()]
+    });
+    let work = weak_marks.map(|(value, _)| value).collect();
+    spread(function, regions, &mut live, work);
+    live
+}
+
+/// Makes these instructions live, and all that they need.
+fn spread(function: &Function, regions: &Regions, live: &mut [bool], mut work: Vec<Value>) {
     while let Some(value) = work.pop() {
         if std::mem::replace(&mut live[value.index()], true) {
             continue;
@@ -48,5 +59,4 @@ fn live_instructions(function: &Function, regions: &Regions) -> Vec<bool> {
             _ => work.extend(&function[value].args),
         }
     }
-    live
 }

@@ -56,10 +56,17 @@ pub fn unroll(function: &Function) -> Option<Function> {
 fn choose(function: &Function, regions: &Regions) -> FxHashMap<Value, u32> {
     let mut chosen = FxHashMap::default();
     let mut latest = Value::ROOT;
-    let mut size = function.instructions.len();
+    // By index, how many instructions there are up to there. Marks are not counted.
+    let counts: Vec<usize> = (function.instructions.iter())
+        .scan(0, |count, inst| {
+            *count += usize::from(!matches!(inst.op, Op::Mark(..) | Op::Suspect(_)));
+            Some(*count)
+        })
+        .collect();
+    let mut size = counts[counts.len() - 1];
     for (end, _) in function.iter().filter(|(_, inst)| inst.op == Op::End) {
         let marker = regions.parent(end);
-        let length = end.index() - marker.index();
+        let length = counts[end.index()] - counts[marker.index()];
         if function[marker].op != Op::Loop || latest > marker || length > 4 * MAX_COST as usize {
             continue;
         }

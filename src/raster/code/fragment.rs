@@ -16,6 +16,7 @@ use super::planes::Planes;
 use super::{LANES, Source, blend, call, context, element, field, load_array, record_at};
 use crate::image::format::Format;
 use crate::image::texel::{self, ALPHA, Color};
+use crate::ir::marks::Mark;
 use crate::ir::{Builder, Expr, Function, Label, Op, Pointer, Space, Type, maths};
 use crate::raster::records::{DrawContext, FragmentCounts, Primitive, TileCall};
 use crate::raster::{FixedState, Slot};
@@ -79,7 +80,7 @@ fn build_for(
 
     let function = b.finish();
     for op in function.instructions[shader].iter().map(|inst| inst.op) {
-        traits.has_effects |= op.writes_buffers();
+        traits.has_effects |= op.writes_buffers() || matches!(op, Op::Mark(Mark::Print, _));
         traits.has_loops |= op == Op::Loop;
     }
     traits.shades_samples = count > 1 && requests.sample_shading.get();

@@ -90,6 +90,7 @@ fn pipeline(fixed: &FixedState, subgroup_size: u32, main: &str) -> Arc<Pipeline>
     let specialization = &Specialization::new();
     let shader = |spirv| Shader { spirv, entry_point: "main", specialization };
     let description = Description {
+        checks: Default::default(),
         vertex: shader(&VERTEX),
         fragment: Some(shader(&fragment)),
         layout: &Layout { sets: vec![vec![binding]] },

@@ -7,6 +7,7 @@ use super::footprints::ir_type;
 use super::image_values::Opaque;
 use super::numbers::single;
 use super::{Result, Translator};
+use crate::ir::marks::{Mark, Marking};
 use crate::ir::{Atomic, Binary, Ordering, Space};
 use crate::spirv_parse::{Id, Instruction, Problem, TypeKind, invalid};
 
@@ -64,9 +65,13 @@ impl Translator<'_> {
             _ => (self.b.constant(ty, 1), self.b.constant(ty, 0)),
         };
         let ordering = self.ordering(inst.operands[1], inst.operands[2])?;
+        self.mark_release(inst.operands[2]);
         let old = match texel {
             Some(texel) => texel.atomic(atomic, ordering, value, comparator),
-            None => place.pointer.atomic(atomic, ordering, value, comparator),
+            None => {
+                self.mark_access(&place, &[(ty, 0)]);
+                place.pointer.atomic(atomic, ordering, value, comparator)
+            }
         };
         if atomic == Atomic::Store { Ok(()) } else { self.define_scalars(inst, smallvec![old]) }
     }
@@ -74,10 +79,14 @@ impl Translator<'_> {
     pub(super) fn barrier(&self, inst: &Instruction) -> Result<()> {
         let (execution, memory) = inst.operands.split_at(inst.operands.len() - 2);
         let ordering = self.ordering(memory[0], memory[1])?;
+        if execution.is_empty() || ordering != Ordering::Relaxed {
+            self.mark_release(memory[1]);
+        }
         match execution.first().map(|&scope| self.scope(scope)).transpose()? {
             None => self.b.fence(ordering),
             Some(Scope::Subgroup) => {
                 self.b.subgroup_size();
+                self.mark(Marking::Faults, Mark::SubgroupBarrier, &[]);
                 self.b.fence(ordering);
             }
             Some(Scope::Workgroup) if self.graphics.is_some() => {

@@ -8,6 +8,7 @@ use rspirv::spirv::Op;
 use super::flow_graph::FlowGraph;
 use super::values::{Slot, Value};
 use super::{Result, Translator, support};
+use crate::ir::marks::{Mark, Marking};
 use crate::ir::{Expr, InlinedCall, Label};
 use crate::spirv_parse::{ConstantId, Function, Id, Instruction, TypeId, TypeKind, invalid};
 
@@ -165,6 +166,9 @@ impl<'b> Translator<'b> {
         if node.is_loop {
             self.open_joins(&node.joins[node.inner_joins..], tasks)?;
             self.frame().targets[block].label = Some(self.b.begin_loop());
+            let header = self.frame().function.blocks[block];
+            self.move_to(header.merge.unwrap_or(header.terminator))?;
+            self.mark(Marking::Loops, Mark::Loop, &[]);
             tasks.push(Task::End(Some(block)));
         }
         for (slot, &phi) in self.frame().targets[block].phis.clone().iter().zip(&node.phis) {
@@ -213,6 +217,7 @@ impl<'b> Translator<'b> {
                 return self.begin_call(&inst, tasks);
             }
             self.instruction(&inst)?;
+            self.mark_floats(&inst);
         }
         self.move_to(terminator)?;
         self.terminate(block, &binary.instruction(terminator), tasks)

@@ -20,6 +20,13 @@ pub struct Descriptors {
     is_coherent: bool,
 }
 
+impl Descriptors {
+    /// The bytes of one.
+    pub fn size(self) -> u32 {
+        descriptor_size(self.ty)
+    }
+}
+
 impl<'b> Translator<'b> {
     /// The `Resources` that start the context.
     pub(super) fn resources(&self) -> Pointer<'b> {
@@ -102,7 +109,7 @@ impl<'b> Translator<'b> {
             TypeKind::Array { element, .. }
                 if !matches!(self.module[element], TypeKind::Array { .. }) =>
             {
-                let descriptor = array.pointer.index(index, descriptor_size(descriptors.ty));
+                let descriptor = array.pointer.index(index, descriptors.size());
                 Ok(self.resolve(descriptor, element, descriptors))
             }
             _ => Err(invalid!("Vulkan has no arrays of arrays of descriptors")),

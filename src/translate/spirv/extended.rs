@@ -5,10 +5,16 @@ use rspirv::spirv::GlslStd450Op;
 use super::{Result, Translator, glsl_std};
 use crate::spirv_parse::{Instruction, InstructionSet, Problem, invalid};
 
+/// The only instruction of `NonSemantic.DebugPrintf`.
+const DEBUG_PRINTF: u32 = 1;
+
 impl Translator<'_> {
     pub(super) fn extended(&mut self, inst: &Instruction) -> Result<()> {
         let (binary, set) = (&self.module.binary, inst.operands[0]);
         match (binary.instruction_set(set), binary.definition(set)) {
+            (Some(InstructionSet::DebugPrintf), _) if inst.operands[1] == DEBUG_PRINTF => {
+                self.print(inst)
+            }
             _ if binary.is_non_semantic(inst) => Ok(()),
             (Some(InstructionSet::Glsl), _) => self.glsl(inst),
             (Some(_), Some(import)) => {

@@ -9,6 +9,7 @@ use super::stage::{Interpolation, Position, Word};
 use super::stage_variables::Cell;
 use super::values::Scalars;
 use super::{Result, Translator};
+use crate::ir::marks::{Mark, Marking};
 use crate::ir::{Expr, Type, Variable};
 use crate::spirv_parse::{EntryPoint, Instruction, invalid};
 
@@ -68,6 +69,7 @@ impl<'b> Translator<'b> {
     pub(super) fn demote(&mut self) -> Result<()> {
         let b = self.b;
         self.helper("can discard")?.set(b.bool(true));
+        self.mark(Marking::Prints, Mark::Demote, &[]);
         let graphics = self.graphics_mut()?;
         graphics.discards = true;
         for input in &graphics.inputs {

@@ -81,7 +81,7 @@ impl Translator<'_> {
             op => {
                 if let Some(operation) = integers::binary(op) {
                     let (left, right) = (self.integers(operands[0])?, self.integers(operands[1])?);
-                    self.define_scalars(inst, zip(&left, &right, operation)?)
+                    self.define_scalars(inst, self.suspect(inst, zip(&left, &right, operation)?)?)
                 } else if let Some(comparison) = floats::comparison(op) {
                     let (left, right) = (self.floats(operands[0])?, self.floats(operands[1])?);
                     self.define_scalars(inst, zip(&left, &right, comparison)?)

@@ -71,7 +71,8 @@ impl<'b> Translator<'b> {
             Op::ShiftRightLogical => Binary::LShr,
             _ => Binary::AShr,
         };
-        self.define_scalars(inst, zip(&values, &counts, |value, count| value.binary(op, count))?)
+        let results = zip(&values, &counts, |value, count| value.binary(op, count))?;
+        self.define_scalars(inst, self.suspect(inst, results)?)
     }
 
     pub(super) fn bit_field(&mut self, inst: &Instruction) -> Result<()> {

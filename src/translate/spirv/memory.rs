@@ -102,11 +102,13 @@ impl<'b> Translator<'b> {
 
     fn load_scalars(&self, place: &Place<'b>) -> Result<Scalars<'b>> {
         if let Some(opaque) = &place.opaque {
+            self.mark_access(place, &[]);
             return self.load_opaque(place.ty, opaque);
         }
+        let word = |ty, offset| self.mark_read(place, place.pointer.offset(offset).load(ty));
         let load = |(ty, offset)| match ty {
-            Type::Bool => place.pointer.offset(offset).load(Type::I32).ne(0),
-            _ => place.pointer.offset(offset).load(ty),
+            Type::Bool => word(Type::I32, offset).ne(0),
+            _ => word(ty, offset),
         };
         Ok(self.cells_of(place)?.into_iter().map(load).collect())
     }
@@ -122,6 +124,8 @@ impl<'b> Translator<'b> {
         Ok(())
     }
 
+    /// The cells of a place that is about to be accessed.
+    ///
     /// A shader could write anything over a logical pointer that is not in private memory.
     fn cells_of(&self, place: &Place<'b>) -> Result<Cells> {
         let is_private = match place.pointer.space() {
@@ -132,7 +136,7 @@ impl<'b> Translator<'b> {
         if self.footprints[place.ty].has_logical_pointers && !is_private {
             return Err(invalid!("only Function and Private variables may hold logical pointers"));
         }
-        self.cells(place.ty, place.arrangement)
+        self.cells(place.ty, place.arrangement).inspect(|cells| self.mark_access(place, cells))
     }
 
     /// Copies between types that match but for their layouts. A large array takes a loop.

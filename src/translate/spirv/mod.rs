@@ -27,6 +27,7 @@ mod images;
 mod instructions;
 mod integers;
 mod limits;
+mod marks;
 mod memory;
 mod numbers;
 mod places;
@@ -47,9 +48,12 @@ use std::rc::Rc;
 use rspirv::spirv::{Decoration, ExecutionModel};
 use rustc_hash::FxHashMap;
 
+use crate::ir::marks::Marking;
 use crate::ir::resources::Layout;
 use crate::ir::{self, Builder, Label, Pointer};
-use crate::spirv_parse::{ConstantId, EntryPoint, Error, Id, Module, Problem, TypeId};
+use crate::spirv_parse::{
+    ConstantId, EntryPoint, Error, Id, InstructionSet, Module, Problem, TypeId,
+};
 use control::Frame;
 use flow_graph::FlowGraph;
 use footprints::Footprints;
@@ -63,6 +67,7 @@ pub struct Options<'a> {
     pub layout: &'a Layout,
     /// A power of two from 4 to 64.
     pub subgroup_size: u32,
+    pub marking: Marking,
 }
 
 /// Translates a compute shader. The position of each IR instruction is one for [`Module::place`].
@@ -125,6 +130,7 @@ struct Translator<'b> {
     module: &'b Module,
     b: &'b Builder,
     layout: &'b Layout,
+    marking: Marking,
     workgroup_size: [u32; 3],
     /// `None` in a compute shader.
     graphics: Option<Graphics<'b>>,
@@ -164,6 +170,12 @@ impl<'b> Translator<'b> {
             module,
             b,
             layout: options.layout,
+            marking: match options.marking {
+                Marking::Prints if !module.binary.imports(InstructionSet::DebugPrintf) => {
+                    Marking::Nothing
+                }
+                marking => marking,
+            },
             workgroup_size,
             graphics: None,
             is_invariant: false,
@@ -186,6 +198,7 @@ impl<'b> Translator<'b> {
 
     /// The entry point's returns leave `exit`.
     fn translate(&mut self, entry: &EntryPoint, exit: Label) -> Result<(), Error> {
+        self.mark_begin();
         let result = self.declare_globals(entry).and_then(|()| self.run(entry.function, exit));
         result.map_err(|problem| self.module.error(self.position, problem))
     }

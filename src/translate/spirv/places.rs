@@ -7,6 +7,7 @@ use smallvec::{SmallVec, smallvec};
 use super::descriptors::Descriptors;
 use super::footprints::{DESCRIPTOR, LOGICAL_POINTER, SAMPLED_IMAGE, ir_type};
 use super::image_values::Opaque;
+use super::marks::Subscripts;
 use super::{Result, Translator, support};
 use crate::ir::{Expr, Pointer, Space, Type};
 use crate::spirv_parse::{MatrixLayout, Problem, Target, TypeId, TypeKind, invalid};
@@ -23,6 +24,7 @@ pub struct Place<'b> {
     pub descriptors: Option<Descriptors>,
     /// Set for images, samplers and texels, which are not in any memory that `pointer` can reach.
     pub opaque: Option<Rc<Opaque<'b>>>,
+    pub subscripts: Subscripts<'b>,
     /// Whether it is part of a struct, and so may have neighbours of other types.
     in_struct: bool,
 }
@@ -63,12 +65,22 @@ impl<'b> Place<'b> {
             address: None,
             descriptors: None,
             opaque: None,
+            subscripts: None,
             in_struct: false,
         }
     }
 
     pub fn explicit(pointer: Pointer<'b>, ty: TypeId) -> Self {
         Self { arrangement: Arrangement::Explicit(None), ..Self::new(pointer, ty) }
+    }
+
+    /// If this is an array of descriptors, how many its binding has.
+    pub fn descriptor_count(&self) -> Option<Expr<'b>> {
+        match (self.descriptors, self.opaque.as_deref()) {
+            (Some(descriptors), _) => Some(self.pointer.size().udiv(descriptors.size())),
+            (_, Some(Opaque::Bound(arrays, index))) => Some(index.like(arrays[0].count)),
+            _ => None,
+        }
     }
 
     /// The same place, with its accesses made volatile if `volatile`.
@@ -93,17 +105,19 @@ impl<'b> Translator<'b> {
             address: place.address.map(|address| address + offset),
             descriptors: None,
             opaque: None,
+            subscripts: place.subscripts.clone(),
             in_struct: true,
         })
     }
 
     /// An element of an array, a column of a matrix or a component of a vector.
     pub(super) fn element(&self, place: &Place<'b>, mut index: Expr<'b>) -> Result<Place<'b>> {
+        let subscripts = self.subscripts(place, index);
         if let Some(descriptors) = place.descriptors {
-            return self.descriptor_element(place, descriptors, index);
+            return Ok(Place { subscripts, ..self.descriptor_element(place, descriptors, index)? });
         }
         if let Some(opaque) = &place.opaque {
-            return self.opaque_element(place, opaque, index);
+            return Ok(Place { subscripts, ..self.opaque_element(place, opaque, index)? });
         }
         let Step { ty, arrangement, offset: stride } = self.stride(place.ty, place.arrangement)?;
         // The bounds of a private variable would let an index stray into a member of another type.
@@ -122,6 +136,7 @@ impl<'b> Translator<'b> {
             arrangement,
             address,
             opaque: None,
+            subscripts,
             ..*place
         })
     }

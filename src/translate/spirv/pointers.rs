@@ -76,6 +76,7 @@ impl<'b> Translator<'b> {
         let pointer = place.pointer.start().index(offset.udiv(stride) + narrow, stride);
         let mut moved = place.clone();
         moved.pointer = pointer.index(offset.urem(stride), 1);
+        moved.subscripts = None;
         moved.address = place.address.map(|address| address + wide * stride);
         Ok(moved)
     }

@@ -6,6 +6,7 @@ use super::places::Place;
 use super::values::{Data, Value};
 use super::{Result, Translator, limits};
 use crate::ir::Pointer;
+use crate::ir::marks::{Mark, Marking};
 use crate::spirv_parse::{
     ConstantId, EntryPoint, Global, Id, Instruction, Problem, TypeId, TypeKind, invalid,
 };
@@ -65,6 +66,9 @@ impl<'b> Translator<'b> {
             return self.table(ty, self.module.constant(only_value)?.1);
         }
         let place = self.allocate(ty)?;
+        if initializer.is_none() && !self.footprints[ty].has_logical_pointers {
+            self.mark(Marking::Faults, Mark::Unwritten, &[place.pointer.base()]);
+        }
         if let Some(initializer) = initializer.filter(|&id| !self.is_null(id)) {
             self.store(&place, self.value(initializer)?)?;
         }

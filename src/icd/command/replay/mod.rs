@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use ash::vk::{self, QueryPipelineStatisticFlags as Statistic, ShaderStageFlags};
 
 use super::{Command, Commands, Recording};
+use crate::check::{Checker, Monitor};
 use crate::exec::{self, Kernel, Pool, Region, Scratch, transfer};
 use crate::icd::draw::state::Prepared;
 use crate::icd::error::{Error, Result};
@@ -21,6 +22,7 @@ pub struct Replay<'a> {
     pool: &'a Pool,
     scratch: &'a Scratch,
     progress: &'a Progress,
+    checker: &'a Arc<Checker>,
     compute: Dispatch,
     /// For each set of `compute`, the compressed images that a dispatch may write.
     compute_block_views: [Vec<Arc<BlockView>>; MAX_SETS],
@@ -41,6 +43,7 @@ impl<'a> Replay<'a> {
         pool: &'a Pool,
         scratch: &'a Scratch,
         progress: &'a Progress,
+        checker: &'a Arc<Checker>,
         allocations: Span,
     ) -> Self {
         let resources = Resources { allocations, ..Default::default() };
@@ -49,6 +52,7 @@ impl<'a> Replay<'a> {
             pool,
             scratch,
             progress,
+            checker,
             compute,
             compute_block_views: Default::default(),
             graphics: resources,
@@ -176,8 +180,12 @@ impl<'a> Replay<'a> {
     /// As for [`Self::run`].
     unsafe fn dispatch(&mut self, kernel: &Kernel, base: [u32; 3], count: [u32; 3]) -> Result<()> {
         self.compute.group_count = count;
+        let watch = |probes| Monitor::new(self.checker, probes, [base, count]);
+        let monitor = kernel.probes.as_ref().map(watch);
+        self.compute.resources.monitor = monitor.as_deref().map_or(0, Monitor::address);
         // SAFETY: the caller's promise; the recording keeps the bound sets alive.
         unsafe { exec::dispatch(self.pool, self.scratch, kernel, &self.compute, base) }?;
+        monitor.map_or(Ok(()), |monitor| monitor.finish())?;
         // SAFETY: the caller's promise.
         unsafe { self.decode(self.compute_block_views.iter().flatten()) }?;
         let invocations = exec::workgroups(count).wrapping_mul(kernel.invocations().into());

@@ -1,6 +1,7 @@
 //! Runs the commands of one rendering.
 
 use super::Replay;
+use crate::check::Monitors;
 use crate::icd::command::{Command, Commands};
 use crate::icd::draw::target::Rendering;
 use crate::icd::error::Result;
@@ -18,15 +19,18 @@ impl<'a> Replay<'a> {
         commands: &mut Commands<'a>,
         workspace: &mut Workspace,
     ) -> Result<()> {
+        // They outlive the renderer, which runs draws late.
+        let mut monitors = Monitors::default();
         let mut renderer = unsafe { Renderer::begin(self.pool, self.scratch, workspace, target) };
         renderer.count_fragments(self.active_queries > 0);
         self.views = target.view_mask.count_ones().max(1);
         for command in commands {
             match command {
                 Command::EndRendering => break,
-                Command::Draw(draw) => self.draw(&mut renderer, draw),
+                Command::Draw(draw) => self.draw(&mut renderer, &mut monitors, draw),
                 Command::DrawIndirect(draws) => {
-                    unsafe { draws.read() }.for_each(|draw| self.draw(&mut renderer, &draw));
+                    unsafe { draws.read() }
+                        .for_each(|draw| self.draw(&mut renderer, &mut monitors, &draw));
                 }
                 Command::ClearAttachment(clear) => {
                     let (slot, value, region) = &**clear;
@@ -44,6 +48,7 @@ impl<'a> Replay<'a> {
             }
         }
         self.counters.add_drawn(&renderer.end());
+        monitors.finish()?;
         self.views = 1;
         let unbound = std::mem::take(&mut self.unbound_block_views);
         let bound = self.graphics_block_views.iter().flatten();
@@ -51,8 +56,11 @@ impl<'a> Replay<'a> {
         workspace.take_failure().map_or(Ok(()), |error| Err(error.into()))
     }
 
-    fn draw(&self, renderer: &mut Renderer, draw: &Draw) {
+    fn draw(&mut self, renderer: &mut Renderer, monitors: &mut Monitors, draw: &Draw) {
         let prepared = self.prepared.expect("the first draw of a recording has been prepared");
+        if let Some(probes) = &prepared.pipeline.probes {
+            self.graphics.monitor = monitors.address_for(self.checker, probes);
+        }
         renderer.draw(&prepared.pipeline, &prepared.state, &self.graphics, draw);
     }
 }

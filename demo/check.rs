@@ -1,0 +1,70 @@
+//! `--check`: turns the driver's checked mode on, and learns whether it reported anything.
+
+use std::env;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use tempfile::TempDir;
+
+const KINDS: &str = "SOFTLANE_CHECK";
+/// The driver creates the file that this names at its first report, in whichever process.
+const FLAG: &str = "SOFTLANE_CHECK_FLAG";
+
+#[derive(clap::Args)]
+pub struct Check {
+    /// Report faults in shaders, such as accesses out of bounds and data races, and fail if there is one
+    #[arg(long = "check")]
+    pub is_on: bool,
+}
+
+impl Check {
+    /// Changes the environment, so it must be called before any thread is started.
+    pub fn start(&self) -> Result<Reports> {
+        if !self.is_on {
+            return Ok(Reports(None));
+        }
+        let folder = TempDir::new().context("cannot make a temporary folder")?;
+        // SAFETY: the process has one thread.
+        unsafe {
+            env::set_var(KINDS, chosen_kinds().unwrap_or("1".into()));
+            env::set_var(FLAG, flag(&folder));
+        }
+        Ok(Reports(Some(folder)))
+    }
+
+    /// Does `work`, which fails if there is a report.
+    pub fn around<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let reports = self.start()?;
+        ignore_robustness();
+        work().and_then(|result| reports.verdict().map(|()| result))
+    }
+}
+
+/// Those since [`Check::start`].
+pub struct Reports(Option<TempDir>);
+
+impl Reports {
+    pub fn verdict(&self) -> Result<()> {
+        let is_faulty = self.0.as_ref().is_some_and(|folder| flag(folder).exists());
+        ensure!(!is_faulty, "checked mode found a fault in a shader");
+        Ok(())
+    }
+}
+
+/// This command enables every feature, the robust ones too, but its user has not asked for those.
+/// Changes the environment, so it must be called before any thread is started.
+pub fn ignore_robustness() {
+    if let Some(kinds) = chosen_kinds() {
+        // SAFETY: the process has one thread.
+        unsafe { env::set_var(KINDS, kinds + ",robust") };
+    }
+}
+
+/// The user's own list, if it turns anything on.
+fn chosen_kinds() -> Option<String> {
+    env::var(KINDS).ok().filter(|kinds| !matches!(kinds.trim(), "" | "0"))
+}
+
+fn flag(folder: &TempDir) -> PathBuf {
+    folder.path().join("reported")
+}

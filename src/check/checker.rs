@@ -1,0 +1,86 @@
+//! What one device has reported so far, so that each place is reported once.
+
+use std::sync::{Arc, Mutex};
+
+use rustc_hash::FxHashMap;
+
+use super::log::{Entry, Log};
+use super::races::Shadow;
+use super::report::{Key, Report};
+use super::{Kind, Request};
+
+/// Text for the user and the application.
+pub enum Message<'a> {
+    Report(Kind, &'a str),
+    /// How often a place was hit in the end.
+    Total(&'a str),
+    /// From `debugPrintfEXT`.
+    Print(&'a str),
+}
+
+pub struct Checker {
+    pub request: Request,
+    log: Arc<Log>,
+    listener: Box<dyn Fn(Message) + Send + Sync>,
+    reported: Mutex<FxHashMap<Key, Reported>>,
+    /// Those that no dispatch is using.
+    shadows: Mutex<Vec<Shadow>>,
+}
+
+struct Reported {
+    number: usize,
+    /// The count that its message gave.
+    shown: u64,
+    count: u64,
+    entry: Option<Entry>,
+}
+
+impl Checker {
+    /// Any thread that runs shaders may call `listener`.
+    pub fn new(
+        request: Request,
+        log: Arc<Log>,
+        listener: impl Fn(Message) + Send + Sync + 'static,
+    ) -> Self {
+        let listener = Box::new(listener);
+        Self { request, log, listener, reported: Mutex::default(), shadows: Mutex::default() }
+    }
+
+    pub(super) fn send(&self, message: Message) {
+        (self.listener)(message);
+    }
+
+    pub(super) fn report(&self, report: &Report) {
+        let (key, count) = (report.key(), report.count());
+        let mut reported = self.reported.lock().unwrap();
+        if let Some(known) = reported.get_mut(&key) {
+            known.count += count;
+            return known.entry.iter().for_each(|entry| self.log.recount(entry, known.count));
+        }
+        let (number, entry) = (reported.len() + 1, self.log.append(report.to_json(), count));
+        reported.insert(key, Reported { number, shown: count, count, entry });
+        // The lock is not held while the application's code runs.
+        drop(reported);
+        self.send(Message::Report(report.kind(), &report.to_text(number)));
+    }
+
+    pub(super) fn take_shadow(&self) -> Shadow {
+        self.shadows.lock().unwrap().pop().unwrap_or_default()
+    }
+
+    pub(super) fn keep_shadow(&self, shadow: Option<Shadow>) {
+        self.shadows.lock().unwrap().extend(shadow.map(Shadow::emptied));
+    }
+}
+
+impl Drop for Checker {
+    fn drop(&mut self) {
+        let Ok(reported) = self.reported.lock() else { return };
+        let mut grown: Vec<_> =
+            reported.values().filter(|place| place.count > place.shown).collect();
+        grown.sort_by_key(|place| place.number);
+        for Reported { number, count, .. } in grown {
+            self.send(Message::Total(&format!("report {number} happened {count} times in all")));
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! Accesses outside an array or a buffer, or through a bad address or descriptor.
+
+use rspirv::spirv;
+
+use super::{Check, Context};
+use crate::check::probes::{Fault, Verb};
+use crate::ir::marks::{Mark, Reach};
+use crate::ir::{Expr, Op, Pointer, Type, Value};
+
+pub struct Bounds;
+
+impl Check for Bounds {
+    fn before(&mut self, cx: Context, mark: Value) {
+        let (shader, inst) = (cx.shader, &cx.shader.function[mark]);
+        let Op::Mark(Mark::Access { subscripts, bytes, reach }, _) = inst.op else { return };
+        let (subscripts, address) = shader.marked(mark).split_at(2 * usize::from(subscripts));
+        let verb = match shader.origins.module.binary.instruction(inst.position).op {
+            spirv::Op::Load => Verb::Read,
+            spirv::Op::Store => Verb::Write,
+            _ => Verb::Access,
+        };
+        let pointer = (reach != Reach::Variable)
+            .then(|| cx.pointer(&shader.function.marked_address(address)));
+        let is_legal = reach == Reach::Descriptor && shader.request.has_robust_buffers;
+        let mut access = Access { cx, mark, is_sound: cx.b.bool(true) };
+
+        let elements: Vec<_> =
+            subscripts.chunks(2).map(|pair| [word(cx.get(pair[0])), cx.get(pair[1])]).collect();
+        let outermost = pointer.as_ref().and_then(|pointer| outermost_element(pointer, bytes));
+        let element = elements.last().copied().or(outermost);
+        element.into_iter().for_each(|element| cx.set_element(mark, element));
+        for &[index, length] in elements.iter().filter(|_| !is_legal) {
+            access.fails(index.uge(length), Fault::Element(verb), || vec![[index, length]]);
+        }
+
+        let Some(pointer) = pointer else { return };
+        let (base, size) = (pointer.base(), pointer.size());
+        if reach == Reach::Descriptor {
+            // An index past an array of descriptors finds zeros too.
+            access.fails(base.eq(0), Fault::Descriptor, Vec::new);
+            access.is_sound = access.is_sound & size.ne(0);
+        }
+        let is_outside = || match (outermost, pointer.address().terms.len()) {
+            (Some([index, length]), 1) => index.uge(length),
+            _ => pointer.byte_offset().uge(size.umax(bytes - 1) - (bytes - 1)),
+        };
+        let in_bytes = || vec![[pointer.byte_offset(), size]];
+        match (reach, outermost) {
+            _ if is_legal => {}
+            // Subscripts say all about a variable, unless a variable pointer led there.
+            (Reach::Workgroup, _) if pointer.address().terms.iter().all(|term| term.1 != 1) => {}
+            (Reach::DeviceAddress, _) => access.fails(is_outside(), Fault::Address(verb), in_bytes),
+            (_, Some([index, length])) => {
+                access.fails(index.uge(length), Fault::Element(verb), || vec![[index, length]]);
+                if pointer.address().terms.len() > 1 {
+                    access.fails(is_outside(), Fault::Bytes(verb), in_bytes);
+                }
+            }
+            (_, None) => access.fails(is_outside(), Fault::Bytes(verb), in_bytes),
+        }
+    }
+}
+
+/// An access, of which only the first fault is reported.
+struct Access<'r> {
+    cx: Context<'r>,
+    mark: Value,
+    is_sound: Expr<'r>,
+}
+
+impl<'r> Access<'r> {
+    fn fails(
+        &mut self,
+        condition: Expr<'r>,
+        fault: Fault,
+        details: impl FnOnce() -> Vec<[Expr<'r>; 2]>,
+    ) {
+        self.cx.report_if(condition & self.is_sound, self.mark, fault, details);
+        self.is_sound = self.is_sound & !condition;
+    }
+}
+
+/// The first index of an address, and for how many of its values `bytes` from there are inside.
+/// `None` if it has no index, or starts with the offset that a pointer held as data.
+fn outermost_element<'r>(pointer: &Pointer<'r>, bytes: u32) -> Option<[Expr<'r>; 2]> {
+    let (address, size) = (pointer.address(), pointer.size());
+    let &(index, stride) = address.terms.first().filter(|term| term.1 > 1 || term.1 == bytes)?;
+    let end = address.offset.saturating_add(bytes);
+    let length = size.uge(end).select((size - end).udiv(stride) + 1, 0);
+    Some([size.builder().expr(index), length])
+}
+
+/// An index as 32 bits. One that does not fit stays outside.
+pub fn word(index: Expr<'_>) -> Expr<'_> {
+    let index = if index.ty() == Type::I64 { index.umin(u32::MAX) } else { index };
+    index.resize_unsigned(Type::I32)
+}

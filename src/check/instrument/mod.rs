@@ -1,0 +1,100 @@
+//! Replaces the marks in an optimised function by checks. Each kind of check is a module that sees
+//! every instruction, and writes its own code before it.
+
+#![forbid(unsafe_code)]
+
+mod barriers;
+mod bounds;
+mod context;
+mod floats;
+mod images;
+mod loops;
+mod prints;
+mod publication;
+mod races;
+mod shadow_memory;
+mod taint;
+
+use std::cell::RefCell;
+
+use rspirv::spirv::ExecutionModel;
+
+use super::origin::Origins;
+use super::probes::Stage;
+use super::{Kind, Probes, Request};
+use crate::ir::marks::Mark;
+use crate::ir::passes::{promote, rewrite, sweep};
+use crate::ir::{Function, Op, Regions, Value, verify};
+use crate::spirv_parse::{EntryPoint, Module};
+use context::{Context, Shader};
+
+/// A kind of check.
+trait Check {
+    /// Writes what goes before an instruction. For [`Value::ROOT`], that starts the function.
+    fn before(&mut self, cx: Context, value: Value);
+}
+
+impl Probes {
+    /// Removes the marks from the optimised code of `entry`, and adds the sites of its checks.
+    pub fn instrument(
+        &mut self,
+        function: Function,
+        (module, entry): (&Module, &EntryPoint),
+        request: Request,
+    ) -> Function {
+        if !function.has_marks() {
+            return function;
+        }
+        let stage = match entry.model {
+            ExecutionModel::Vertex => Stage::Vertex,
+            ExecutionModel::Fragment => Stage::Fragment,
+            _ => Stage::Compute,
+        };
+        self.workgroup_size = entry.workgroup_size.unwrap_or([1; 3]);
+        let (regions, sites) =
+            (Regions::new(&function), RefCell::new(std::mem::take(&mut self.sites)));
+        let shader = Shader::new(&function, &regions, Origins::new(module), stage, request, &sites);
+        let mut checks = checks(&shader);
+        let checked = rewrite(&function, |rewriter, value| {
+            let (cx, inst) = (Context::new(rewriter, &shader), &function[value]);
+            if let Op::Mark(mark @ (Mark::Begin | Mark::Demote), _) = inst.op {
+                cx.follow_invocation(mark, value);
+            }
+            checks.iter_mut().for_each(|check| check.before(cx, value));
+            match inst.op {
+                Op::Suspect(_) if !inst.args.is_empty() => Some(rewriter.get(inst.args[0])),
+                Op::Mark(..) | Op::Suspect(_) => Some(rewriter.builder.constant(inst.ty, 0)),
+                _ => None,
+            }
+        });
+        self.sites = sites.take();
+        let checked = sweep(promote(&checked));
+        debug_assert_eq!(verify(&checked, true), Ok(()));
+        checked
+    }
+}
+
+fn checks(shader: &Shader) -> Vec<Box<dyn Check>> {
+    let Request { kinds, timeout, .. } = shader.request;
+    let is_compute = shader.stage == Stage::Compute;
+    let mut checks: Vec<Box<dyn Check>> = vec![Box::new(prints::Prints)];
+    if !kinds.is_empty() {
+        // The others find the subscripts of an access where this leaves them.
+        checks.push(Box::new(bounds::Bounds));
+        checks.push(Box::new(images::Images));
+        checks.push(Box::new(taint::Taint::new(shader)));
+    }
+    if kinds.has(Kind::Race) && is_compute {
+        checks.push(Box::new(races::Races::new(shader)));
+    }
+    if kinds.has(Kind::Barrier) && is_compute {
+        checks.push(Box::new(barriers::Barriers::new(shader)));
+    }
+    if kinds.has(Kind::Nan) {
+        checks.push(Box::<floats::Floats>::default());
+    }
+    if timeout.is_some() {
+        checks.push(Box::<loops::Loops>::default());
+    }
+    checks
+}

@@ -1,0 +1,284 @@
+//! Undefined values: unwritten memory, quotients by zero and oversized shifts.
+//!
+//! Computing or copying one is harmless, and compilers do it freely. So each value that may be
+//! undefined gets a *taint*, a word that is 0 if it is sound and otherwise says where it arose. It
+//! is reported when it decides a branch or an address, or leaves the shader.
+
+use rustc_hash::FxHashMap;
+
+use super::bounds::word;
+use super::context::Shader;
+use super::shadow_memory::{Memory, ShadowMemory};
+use super::{Check, Context};
+use crate::check::probes::{Action, Fault};
+use crate::ir::marks::{Mark, Suspect};
+use crate::ir::{Atomic, Binary, Expr, Op, Scan, Space, Type, Value};
+
+/// The taint of memory that was never written, until a read gives it a site.
+pub const UNWRITTEN: u32 = 1;
+
+pub struct Taint {
+    /// By old value: whether it can be tainted at all.
+    is_suspect: Vec<bool>,
+    memory: ShadowMemory,
+    /// By old value.
+    taints: FxHashMap<Value, Value>,
+    /// The variable that carries the taint of each phi.
+    phis: FxHashMap<Value, Value>,
+    /// For each value that has been read: its taint before that, and the variable that it was in.
+    reads: FxHashMap<Value, (Value, Option<String>)>,
+    /// The taints that reads in the open regions have replaced, each with its region.
+    replaced: Vec<(Value, Value, Value)>,
+    /// By position, the number that a taint from there has above its index.
+    origins: FxHashMap<u32, u32>,
+    index_bits: u32,
+    /// Where a tainted value is reported.
+    use_site: u32,
+}
+
+impl Taint {
+    pub fn new(shader: &Shader) -> Self {
+        let mut memory = ShadowMemory::new(shader);
+        let is_suspect = suspects(shader, &mut memory);
+        let (first, origins) = (shader.next_site(), add_origins(shader, &is_suspect));
+        let index_bits = (origins.len() as u32 + 1).leading_zeros();
+        let any_position = origins.keys().next();
+        let add_use = |&position| shader.add_site(position, Action::Use { first, index_bits });
+        Self {
+            use_site: any_position.map_or(0, add_use),
+            is_suspect,
+            memory,
+            taints: FxHashMap::default(),
+            phis: FxHashMap::default(),
+            reads: FxHashMap::default(),
+            replaced: Vec::new(),
+            origins,
+            index_bits,
+        }
+    }
+
+    fn of<'r>(&self, cx: Context<'r>, value: Value) -> Expr<'r> {
+        self.taints.get(&value).map_or(cx.b.u32(0), |&taint| cx.b.expr(taint))
+    }
+
+    fn of_any<'r>(&self, cx: Context<'r>, values: &[Value]) -> Expr<'r> {
+        values.iter().fold(cx.b.u32(0), |any, &value| any.umax(self.of(cx, value)))
+    }
+
+    /// The taint that arises at `value`. That of a helper stays without a site, so is never reported.
+    fn origin<'r>(&self, cx: Context<'r>, value: Value, index: Option<Expr<'r>>) -> Expr<'r> {
+        let Some(number) = self.origins.get(&cx.shader.function[value].position) else {
+            return cx.b.u32(0);
+        };
+        let index = index.map_or(cx.b.u32(0), |index| index.umin((1u32 << self.index_bits) - 1));
+        cx.is_real().select(index | number << self.index_bits, UNWRITTEN)
+    }
+
+    /// `taint`, once `access` has read it.
+    fn as_read<'r>(&self, cx: Context<'r>, access: Value, taint: Expr<'r>) -> Expr<'r> {
+        let origin = self.origin(cx, access, cx.element(access).map(|[index, _]| index));
+        taint.eq(UNWRITTEN).select(origin, taint)
+    }
+
+    /// Of the reads of one variable, the latest is to blame. Copies in others change nothing.
+    fn read(&mut self, cx: Context, mark: Value, subject: Value) {
+        let (Some(&current), origins) = (self.taints.get(&subject), &cx.shader.origins) else {
+            return;
+        };
+        let inst = origins.module.binary.instruction(cx.shader.function[mark].position);
+        let variable = origins.variable(&inst);
+        let (unread, first) =
+            self.reads.entry(subject).or_insert((current, variable.clone())).clone();
+        if first == variable || unread == current {
+            self.replaced.push((cx.shader.regions.parent(mark), subject, current));
+            self.taints.insert(subject, self.as_read(cx, mark, cx.b.expr(unread)).value());
+        }
+    }
+
+    fn report_use(&self, cx: Context, value: Value, operands: &[Value]) {
+        let taint = self.of_any(cx, operands);
+        if !self.origins.is_empty() {
+            cx.when(value, taint.ugt(UNWRITTEN), || cx.call(cx.b.u32(self.use_site), &[taint]));
+        }
+    }
+
+    /// Gives the phis of a region the taints of the operands of a loop or an exit.
+    fn feed_phis(&self, cx: Context, region: Value, operands: &[Value]) {
+        let function = cx.shader.function;
+        for (phi, &operand) in
+            function.phis(cx.shader.regions.phi_marker(function, region)).zip(operands)
+        {
+            if let Some(&variable) = self.phis.get(&phi) {
+                cx.variable(variable).set(self.of(cx, operand));
+            }
+        }
+    }
+
+    fn control(&mut self, cx: Context, value: Value) {
+        let (b, function, regions) = (cx.b, cx.shader.function, cx.shader.regions);
+        let inst = &function[value];
+        if inst.op.opens_region() {
+            for phi in function.phis(regions.phi_marker(function, value)) {
+                if self.is_suspect[phi.index()] {
+                    self.phis.insert(phi, b.variable(b.u32(0)).value());
+                }
+            }
+        }
+        match inst.op {
+            Op::If => self.report_use(cx, value, &inst.args),
+            Op::Loop => self.feed_phis(cx, value, &inst.args),
+            Op::Exit(target) => self.feed_phis(cx, target, &inst.args),
+            Op::Else | Op::End => {
+                let region = regions.parent(value);
+                while let Some((_, subject, taint)) = self.replaced.pop_if(|read| read.0 == region)
+                {
+                    self.taints.insert(subject, taint);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// A store or an atomic. Returns the taint of what was there.
+    fn write<'r>(&self, cx: Context<'r>, access: Value) -> Option<Expr<'r>> {
+        let inst = &cx.shader.function[access];
+        let (space, first) = inst.op.memory()?;
+        self.report_use(cx, access, &inst.args[if space == Space::Buffer { 0 } else { first }..]);
+        let new = self.of_any(cx, &inst.args[..first]);
+        let Op::Atomic(_, atomic, _) = inst.op else {
+            self.memory.store(cx, access, new);
+            return None;
+        };
+        let old = self.as_read(cx, access, self.memory.load(cx, access)?);
+        match atomic {
+            Atomic::Load => {}
+            Atomic::Store | Atomic::Exchange => self.memory.store(cx, access, new),
+            _ => cx.b.when(old.umax(new).ne(0), || self.memory.store(cx, access, old.umax(new))),
+        }
+        Some(old)
+    }
+
+    /// The taint of a result.
+    fn result<'r>(&self, cx: Context<'r>, value: Value) -> Expr<'r> {
+        let (b, inst) = (cx.b, &cx.shader.function[value]);
+        let (operand, taint) =
+            (|at: usize| cx.get(inst.args[at]), |at: usize| self.of(cx, inst.args[at]));
+        let any = || self.of_any(cx, &inst.args);
+        let arises = |condition: Expr<'r>, index| match condition.constant() {
+            Some(0) => any(),
+            _ => (condition & any().eq(0)).select(self.origin(cx, value, index), any()),
+        };
+        match inst.op {
+            Op::Phi => cx.variable(self.phis[&value]).get(),
+            Op::Suspect(Suspect::Unwritten) => b.u32(UNWRITTEN),
+            Op::Suspect(Suspect::Division) => arises(operand(1).eq(0), None),
+            Op::Suspect(Suspect::Shift) => {
+                arises(word(operand(1)).uge(inst.ty.bits()), Some(word(operand(1))))
+            }
+            Op::Select => operand(0).select(taint(1), taint(2)).umax(taint(0)),
+            // A sound operand may decide the result alone.
+            Op::Binary(op @ (Binary::And | Binary::Or)) => {
+                let decisive = if op == Binary::And { 0 } else { u64::MAX };
+                let decides = |at| match inst.ty {
+                    Type::Bool if op == Binary::And => !operand(at) & taint(at).eq(0),
+                    Type::Bool => operand(at) & taint(at).eq(0),
+                    _ => operand(at).eq(decisive) & taint(at).eq(0),
+                };
+                (decides(0) | decides(1)).select(0, any())
+            }
+            Op::Load(_) => self.memory.load(cx, value).map_or(any(), |found| found.umax(any())),
+            Op::Shuffle | Op::Peek => {
+                b.push(inst.op, Type::I32, &[taint(0), operand(1)]).umax(taint(1))
+            }
+            Op::Scan(_, scan) => b.scan(Binary::UMax, scan, any()),
+            Op::Ballot => b.scan(Binary::UMax, Scan::Reduce(b.subgroup_size()), any()),
+            _ => any(),
+        }
+    }
+}
+
+impl Check for Taint {
+    fn before(&mut self, cx: Context, value: Value) {
+        let inst = &cx.shader.function[value];
+        if value == Value::ROOT || matches!(inst.op, Op::Local(_)) {
+            return self.memory.declare(cx, value);
+        }
+        match inst.op {
+            op if op.is_control() => self.control(cx, value),
+            Op::Mark(Mark::Read, _) => self.read(cx, value, inst.args[0]),
+            Op::Mark(Mark::Print, _) => self.report_use(cx, value, cx.shader.marked(value)),
+            Op::Store(_) | Op::Atomic(..) => {
+                let old = self.write(cx, value);
+                self.taints.extend(old.map(|taint| (value, taint.value())));
+            }
+            op @ Op::Image(_) if op.has_effect() => self.report_use(cx, value, &inst.args),
+            _ if self.is_suspect[value.index()] => {
+                self.taints.insert(value, self.result(cx, value).value());
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Which values can be tainted. Each memory that can hold one gets a shadow.
+fn suspects(shader: &Shader, memory: &mut ShadowMemory) -> Vec<bool> {
+    let (function, kinds) = (shader.function, shader.request.kinds);
+    let mut is_suspect = vec![false; function.instructions.len()];
+    let mut changed = true;
+    while std::mem::take(&mut changed) {
+        for (value, inst) in function.iter() {
+            let from_operands = inst.args.iter().any(|arg| is_suspect[arg.index()]);
+            let place = Memory::of(function, value);
+            if from_operands && inst.op.has_effect() {
+                changed |= place.is_some_and(|place| memory.add(place));
+            }
+            let now = match inst.op {
+                Op::Phi => {
+                    shader.regions.phi_inputs(function, value).any(|v| is_suspect[v.index()])
+                }
+                Op::Suspect(suspect) => from_operands || kinds.has(fault(suspect).kind()),
+                Op::Load(_) => from_operands || place.is_some_and(|place| memory.has(place)),
+                Op::Atomic(..) => place.is_some_and(|place| memory.has(place)),
+                op => from_operands && !op.has_effect() && !op.is_control(),
+            };
+            changed |= std::mem::replace(&mut is_suspect[value.index()], now) != now;
+        }
+    }
+    is_suspect
+}
+
+/// Adds a site for each position at which a taint can arise, and numbers them from 1.
+fn add_origins(shader: &Shader, is_suspect: &[bool]) -> FxHashMap<u32, u32> {
+    let (function, kinds) = (shader.function, shader.request.kinds);
+    let (mut origins, mut lengths) = (FxHashMap::default(), FxHashMap::default());
+    for (value, inst) in function.iter() {
+        let length = lengths.get(&inst.position).copied().flatten();
+        let (fault, size) = match inst.op {
+            Op::Mark(Mark::Access { subscripts: count @ 1.., .. }, _) => {
+                let last = function.constant(inst.args[2 * usize::from(count) - 1]);
+                lengths.insert(inst.position, last.map(|length| length as u32));
+                continue;
+            }
+            Op::Mark(Mark::Read, _) if is_suspect[inst.args[0].index()] => {
+                (Fault::Unwritten, length)
+            }
+            Op::Atomic(..) if is_suspect[value.index()] => (Fault::Unwritten, length),
+            Op::Suspect(Suspect::Division) => (Fault::Division, None),
+            Op::Suspect(Suspect::Shift) => (Fault::Shift, Some(inst.ty.bits())),
+            _ => continue,
+        };
+        if kinds.has(fault.kind()) && !origins.contains_key(&inst.position) {
+            shader.add_site(inst.position, Action::Taint(fault, size));
+            origins.insert(inst.position, origins.len() as u32 + 1);
+        }
+    }
+    origins
+}
+
+fn fault(suspect: Suspect) -> Fault {
+    match suspect {
+        Suspect::Unwritten => Fault::Unwritten,
+        Suspect::Division => Fault::Division,
+        Suspect::Shift => Fault::Shift,
+    }
+}
