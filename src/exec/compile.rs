@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rspirv::spirv::ExecutionModel;
 
 use super::machine_code::MachineCode;
-use super::passes::{llvm_passes, lower_for, optimize_compute};
+use super::passes::{llvm_passes, lower_for, lower_for_width, optimize_compute};
 use super::tools::Symbols;
 use super::{Codegen, Cpu, FloatState, Kernel, OutOfMemory, Source};
 use crate::check::{Probes, Request};
@@ -119,7 +119,8 @@ pub fn vectorize(
     machine: &TargetMachine,
 ) -> Result<(llvm_wrap::Module, Summary), CompileError> {
     let module = llvm_wrap::Module::new(name, machine);
-    let summary = vector::emit(function, lanes, lines, &module);
+    let improved = lower_for_width(function, lanes);
+    let summary = vector::emit(improved.as_ref().unwrap_or(function), lanes, lines, &module);
     module.verify()?;
     Ok((module, summary))
 }

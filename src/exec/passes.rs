@@ -5,7 +5,8 @@ use std::io::Write;
 use crate::fork::Lazy;
 use crate::image;
 use crate::ir::passes::{
-    Native, contract, lower, pack_workgroups, promote, split_locals, sweep, unroll,
+    Native, contract, improve_accesses, lower, pack_workgroups, promote, split_locals, sweep,
+    unroll,
 };
 use crate::ir::{Function, verify};
 use crate::llvm_wrap::{Architecture, Target};
@@ -42,6 +43,12 @@ pub fn lower_for(function: &Function, target: &Target) -> Function {
     let native =
         Native { fma: is_arm || target.has("fma"), half_conversions: is_arm || target.has("f16c") };
     after("lower", sweep(lower(function, native)))
+}
+
+/// Suits the memory accesses to a vector width. `None` if they are best as they are.
+pub fn lower_for_width(function: &Function, lanes: u32) -> Option<Function> {
+    let improved = after("accesses", sweep(improve_accesses(function, lanes)?));
+    Some(split_locals(&improved).map_or(improved, |split| to_values(&split)))
 }
 
 /// LLVM's passes at an optimisation level. Our own have done the work that needs to know about

@@ -47,7 +47,11 @@ impl Progress {
         match ready {
             _ if self.is_lost() => vk::Result::ERROR_DEVICE_LOST,
             true => vk::Result::SUCCESS,
-            false => otherwise,
+            false => {
+                // A program that polls would keep a core from the work that it is waiting for.
+                std::thread::yield_now();
+                otherwise
+            }
         }
     }
 }
@@ -128,8 +132,10 @@ pub fn create_event(
 }
 
 pub fn get_event_status(device: Ref<Device>, event: Ref<Event>) -> vk::Result {
-    let state = if event.signaled.get() { vk::Result::EVENT_SET } else { vk::Result::EVENT_RESET };
-    device.progress.status(false, state)
+    match device.progress.status(event.signaled.get(), vk::Result::EVENT_RESET) {
+        vk::Result::SUCCESS => vk::Result::EVENT_SET,
+        other => other,
+    }
 }
 
 pub fn set_event(device: Ref<Device>, event: Ref<Event>) -> Result<()> {

@@ -14,7 +14,6 @@ use crate::ir::{
 const OWN_BYTES: u32 = 64;
 const LAYOUTS: u32 = 6;
 const NUMBERS: [Type; 6] = [Type::I32, Type::F32, Type::I64, Type::F64, Type::I16, Type::I8];
-const PRIVATE_WORDS: u32 = 7;
 
 /// The buffers stand in `Resources::sets`.
 #[derive(Clone, Copy)]
@@ -47,6 +46,8 @@ pub fn generate(random: &mut Rng, launch: &Launch, statements: u32) -> Function 
     let b = Builder::new(launch.invocations, launch.subgroup_size.unwrap_or(16));
     let id = b.group_id(0) * launch.invocations + b.invocation_index();
     let types = NUMBERS.into_iter().chain([Type::Bool, Type::I32, Type::I32, Type::I32]);
+    // Few are searched with selects, and more are gathered.
+    let private_words = if random.bool() { 7 } else { 13 };
     let mut generator = Generator {
         random,
         launch,
@@ -56,7 +57,7 @@ pub fn generate(random: &mut Rng, launch: &Launch, statements: u32) -> Function 
         labels: Vec::new(),
         counters: Vec::new(),
         shared: None,
-        private: b.local(4 * PRIVATE_WORDS),
+        private: b.local(4 * private_words),
     };
     if generator.random.bool() {
         generator.shared = Some(b.shared(0, 4 * launch.invocations));
@@ -370,7 +371,7 @@ impl<'b> Generator<'_, 'b> {
 
     fn private_place(&mut self) -> Pointer<'b> {
         let index = if self.random.bool() { self.uniform() } else { self.index(1) };
-        self.private.index(index & 7, 4)
+        self.private.index(index & 15, 4)
     }
 
     fn output(&self, layout: u32) -> Pointer<'b> {

@@ -1,6 +1,7 @@
 //! Transformations of the IR. Each reads a function and writes a new one, which the writer
 //! simplifies on the way.
 
+mod accesses;
 mod contract;
 mod lower;
 mod pack;
@@ -12,6 +13,7 @@ mod sweep;
 mod tests;
 mod unroll;
 
+pub use accesses::improve_accesses;
 pub use contract::contract;
 pub use lower::{Native, lower};
 pub use pack::pack_workgroups;

@@ -59,9 +59,11 @@ impl<'m> Emitter<'m> {
             };
             return Some(self.usually(inside, usual, rare));
         }
-        let windows = windows(site, &runs, |window| {
+        let Some(windows) = windows(site, &runs, |window| {
             window.length as usize <= MAX_WINDOW_PER_LANE * window.elements.len()
-        })?;
+        }) else {
+            return self.load_sparse(site, &runs, holds);
+        };
         let padded = |length: u32| length.next_power_of_two().min(length.next_multiple_of(8));
         let padding = windows.iter().map(|window| padded(window.length) - window.length).max()?;
         let inside = self.runs_fit(
@@ -90,6 +92,46 @@ impl<'m> Emitter<'m> {
             site.members.iter().map(member).collect()
         };
         Some(self.usually(inside, usual, rare))
+    }
+
+    /// Lanes that lie far apart, but share places: a scalar load for each place, and a shuffle.
+    fn load_sparse(
+        &mut self,
+        site: &Site<'m>,
+        runs: &[Run<'m>],
+        holds: llvm::Value<'m>,
+    ) -> Option<Vec<llvm::Value<'m>>> {
+        let by_lane = runs.iter().enumerate().flat_map(|(number, run)| {
+            run.distances.iter().map(move |&distance| (number, distance))
+        });
+        let mut places: Vec<_> = by_lane.clone().collect();
+        places.sort_unstable();
+        places.dedup();
+        if 2 * places.len() > self.lanes as usize || site.volatile {
+            return None;
+        }
+        let (b, inside) =
+            (self.b, self.runs_fit(site, runs, |run| run.last() + site.extent(), holds));
+        let usual = |this: &mut Self| {
+            let (base, element) = (this.base(site), this.element_type(site));
+            let member = |&(_, offset): &(Value, u32)| {
+                let empty = element.vector(places.len().next_power_of_two() as u32).zero();
+                let loaded = (0..).zip(&places).fold(empty, |loaded, (at, &(run, distance))| {
+                    let start = b.offset(base, runs[run].start);
+                    b.insert(
+                        loaded,
+                        b.load(element, b.offset(start, b.u64((distance + offset).into()))),
+                        at,
+                    )
+                });
+                b.pick(
+                    loaded,
+                    by_lane.clone().map(|own| places.partition_point(|&it| it < own) as u32),
+                )
+            };
+            site.members.iter().map(member).collect()
+        };
+        Some(self.usually(inside, usual, |this| this.load_varying(site)))
     }
 
     /// Words whose index is probably within eight of that of the run's first lane, as after a clamp

@@ -10,6 +10,7 @@
 mod atomic;
 mod groups;
 mod linear;
+mod narrow;
 mod uniform;
 mod varying;
 

@@ -41,6 +41,9 @@ impl<'m> Emitter<'m> {
         let gather = |this: &mut Self| {
             site.members.iter().map(|m| this.gather(site, offsets, m.1)).collect()
         };
+        if let Some(results) = self.load_narrow(site, offsets, gather) {
+            return results;
+        }
         let is_linear = site.terms.iter().all(|term| self.shapes.offsets(term.0).is_some());
         let is_pair = site.extent() == PAIR_BYTES && site.bytes >= 4;
         if is_pair && !is_linear && site.address.space != Space::Private {
@@ -144,7 +147,7 @@ impl<'m> Emitter<'m> {
     }
 
     /// The lanes for which `bytes` from their offset are inside.
-    fn lanes_that_fit(
+    pub(super) fn lanes_that_fit(
         &mut self,
         site: &Site<'m>,
         offsets: llvm::Value<'m>,
@@ -196,7 +199,7 @@ impl<'m> Emitter<'m> {
     }
 
     /// LLVM's own gather would become a branch for each lane on most CPUs.
-    fn gather_words(
+    pub(super) fn gather_words(
         &self,
         pointer: llvm::Value<'m>,
         offsets: llvm::Value<'m>,

@@ -1,0 +1,41 @@
+//! Several 8-bit or 16-bit members at scattered places: their words are gathered once for all.
+
+use super::{Emitter, Site};
+use crate::ir::{Space, Value};
+use crate::llvm_wrap as llvm;
+
+impl<'m> Emitter<'m> {
+    /// `None` unless the site is of that kind. `by_member` serves where a whole word would be outside.
+    pub(super) fn load_narrow(
+        &mut self,
+        site: &Site<'m>,
+        offsets: llvm::Value<'m>,
+        by_member: impl FnOnce(&mut Self) -> Vec<llvm::Value<'m>>,
+    ) -> Option<Vec<llvm::Value<'m>>> {
+        let (b, words) = (self.b, site.extent().div_ceil(4));
+        if site.bytes >= 4
+            || site.members.len() as u32 <= words
+            || site.address.space == Space::Private
+        {
+            return None;
+        }
+        let inside = self.lanes_that_fit(site, offsets, 4 * words);
+        let by_word = |this: &mut Self| {
+            let start = b.offset(this.base(site), site.start);
+            let word = |at: u32| {
+                this.gather_words(
+                    b.offset(start, b.u64((4 * at).into())),
+                    offsets,
+                    inside.ty().ones(),
+                )
+            };
+            let words: Vec<_> = (0..words).map(word).collect();
+            let member = |&(_, distance): &(Value, u32)| {
+                let word = words[distance as usize / 4];
+                b.resize(b.lshr(word, word.like((distance % 4 * 8).into())), 8 * site.bytes, false)
+            };
+            site.members.iter().map(member).collect()
+        };
+        Some(self.usually(self.in_all_lanes(inside), by_word, by_member))
+    }
+}
