@@ -4,6 +4,7 @@ PREFIX ?= /usr/local
 # Cargo's profile for everything but the tests.
 PROFILE ?= release
 SUITE ?= compute
+TARGETS ?= spirv amber cache
 
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 BUILD := $(TARGET)/$(PROFILE:dev=debug)
@@ -20,7 +21,7 @@ CARGO_BUILD := cargo build --locked --profile $(PROFILE)
 install_completions = "$(SOFTLANE)" completions $(1) > "$(BUILD)/completions.$(1)" && \
 	install -D -m 644 "$(BUILD)/completions.$(1)" "$(DESTDIR)$(ROOT)/share/$(2)"
 
-.PHONY: build demo test test-packages install package check-package bench clients cts
+.PHONY: build demo test test-packages install package check-package bench clients cts fuzz soak valgrind
 .NOTPARALLEL:
 
 build:
@@ -90,3 +91,17 @@ cts:
 	@$(NEEDS) libvulkan1
 	$(CARGO_BUILD)
 	"$(SOFTLANE)" exec -- cts/run "$(TARGET)" $(if $(CASES),"$(CASES)")
+
+fuzz:
+	@$(NEEDS) glslang-tools spirv-tools
+	cargo fuzz --version || cargo install --locked cargo-fuzz
+	$(CARGO_BUILD)
+	fuzz/run "$(SOFTLANE)" "$(TARGET)" $(or $(MINUTES),15) $(TARGETS)
+
+soak: test-packages
+	SOAK_MINUTES=$(or $(MINUTES),10) cargo test --locked --profile $(PROFILE) --test driver soak:: -- --nocapture
+
+valgrind:
+	@$(NEEDS) glslang-tools libvulkan1 valgrind
+	$(CARGO_BUILD)
+	scripts/valgrind "$(SOFTLANE)"

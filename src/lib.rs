@@ -4,6 +4,8 @@ pub mod aot;
 mod check;
 mod exec;
 mod fork;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod icd;
 mod image;
 mod ir;
@@ -12,6 +14,7 @@ mod llvm_wrap;
 mod manual;
 mod raster;
 pub mod reflect;
+mod room;
 mod spirv_parse;
 mod translate;
 

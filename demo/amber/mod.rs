@@ -14,6 +14,8 @@ mod shader;
 
 use std::path::Path;
 
+pub use parse::parse;
+
 use crate::files;
 use crate::source::SpirvVersion;
 use crate::vulkan::{Driver, Unsupported};
@@ -52,6 +54,6 @@ impl Error {
 
 /// Runs the script at `path`. `version` is for shaders that name no target environment.
 pub fn run(path: &Path, driver: &Driver, version: SpirvVersion) -> Result<()> {
-    let script = parse::parse(&files::read_text(path)?, path)?;
+    let script = parse(&files::read_text(path)?, path)?;
     execute::execute(script, driver, version)
 }

@@ -213,7 +213,7 @@ mod tests {
     fn scalars_come_out_as_in_c() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..20_000 {
-            let conversion = random.choice("diouxXaAeEfFgG".chars()).unwrap();
+            let conversion = char::from(random.choice(*b"diouxXaAeEfFgG").unwrap());
             let flags: String = "-+ #0".chars().filter(|_| random.u8(..4) == 0).collect();
             let width = if random.bool() { random.u8(1..20).to_string() } else { String::new() };
             let precision =

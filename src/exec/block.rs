@@ -6,17 +6,13 @@ use std::sync::atomic::AtomicU64;
 use memmap2::{Advice, MmapOptions, MmapRaw};
 
 use super::Region;
+use crate::room::{self, OutOfMemory};
 
 /// A cache line, and the widest vector.
 pub const BLOCK_ALIGNMENT: usize = 64;
 /// From this size on, fresh pages beat clearing the heap's, and freeing returns them to the system.
 const MAPPED_BYTES: usize = 128 << 10;
 const HUGE_PAGE_BYTES: usize = 2 << 20;
-
-/// The system would not give this many bytes.
-#[derive(Clone, Copy, Debug, thiserror::Error)]
-#[error("{0} bytes could not be allocated")]
-pub struct OutOfMemory(pub u64);
 
 /// Owned memory that starts as zeros. It is aligned and padded to [`BLOCK_ALIGNMENT`].
 pub struct Block {
@@ -41,6 +37,7 @@ impl Block {
     }
 
     fn new(bytes: u64, huge: bool) -> Result<Self, OutOfMemory> {
+        room::check(bytes)?;
         usize::try_from(bytes)
             .ok()
             .and_then(

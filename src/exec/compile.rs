@@ -13,6 +13,7 @@ use crate::fork::StaticMutex;
 use crate::ir::resources::Layout;
 use crate::ir::{self, Function};
 use crate::llvm_wrap::{self, FileType, Target, TargetMachine};
+use crate::room;
 use crate::spirv_parse::{self, EntryPoint, Module, Specialization};
 use crate::translate::spirv;
 use crate::translate::vector::{self, LineTable, Summary};
@@ -21,6 +22,10 @@ use crate::translate::vector::{self, LineTable, Summary};
 pub const DEFAULT_SUBGROUP_SIZE: u32 = 16;
 /// The optimisation level of the code that the driver runs.
 pub const DEFAULT_LEVEL: u8 = 2;
+/// The address space that LLVM may need. Most is for `malloc`, which takes it in aligned runs of
+/// 64 MiB on a new thread.
+const LLVM_BYTES: u64 = 160 << 20;
+const LLVM_BYTES_PER_INSTRUCTION: u64 = 16 << 10;
 /// The stack that LLVM is given: it recurses along chains of instructions.
 const STACK_BYTES: usize = 1 << 20;
 const STACK_BYTES_PER_INSTRUCTION: usize = 1 << 10;
@@ -50,7 +55,10 @@ pub enum CompileError {
 
 impl CompileError {
     pub fn is_out_of_memory(&self) -> bool {
-        matches!(self, Self::Llvm(llvm_wrap::Error::OutOfMemory) | Self::OutOfMemory(_))
+        match self {
+            Self::Shader(error) => error.is_out_of_memory(),
+            _ => matches!(self, Self::Llvm(llvm_wrap::Error::OutOfMemory) | Self::OutOfMemory(_)),
+        }
     }
 }
 
@@ -82,6 +90,7 @@ pub(super) fn generate(
     lanes: Option<u32>,
     symbols: Option<&Arc<Symbols>>,
 ) -> Result<MachineCode, CompileError> {
+    room::check(LLVM_BYTES + LLVM_BYTES_PER_INSTRUCTION * function.instructions.len() as u64)?;
     let machine = Machine::take(cpu)?;
     let machine = machine.get();
     let function = lower_for(function, machine.target());

@@ -192,6 +192,12 @@ impl Kernel {
         self.scratch_bytes
     }
 
+    /// What each thread may allocate to run it, until it has machine code.
+    pub fn heap_bytes(&self) -> u64 {
+        let interpreter = self.interpreter.as_ref().filter(|_| self.general.code().is_none());
+        interpreter.map_or(0, Interpreter::heap_bytes)
+    }
+
     /// Invocations in a workgroup.
     pub fn invocations(&self) -> u32 {
         self.source.function.invocations / (1 + self.source.function.extra_groups)

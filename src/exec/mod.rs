@@ -25,8 +25,9 @@ pub mod transfer;
 mod variant;
 mod wakeup;
 
+pub use crate::room::OutOfMemory;
 pub use background::Compiler;
-pub use block::{BLOCK_ALIGNMENT, Block, OutOfMemory};
+pub use block::{BLOCK_ALIGNMENT, Block};
 pub use codegen::{Codegen, Timing};
 pub use compile::{CompileError, ComputeShader, DEFAULT_SUBGROUP_SIZE, compile_compute};
 pub use cpu::{Cpu, CpuError};
@@ -40,3 +41,5 @@ pub use thread::Thread;
 pub use tools::Tools;
 pub use variant::Source;
 pub use wakeup::Wakeup;
+#[cfg(fuzzing)]
+pub use {interpreter::Interpreter, machine_code::SavedCode};

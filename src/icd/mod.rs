@@ -31,3 +31,5 @@ mod sync;
 mod wsi;
 
 pub use loader::get_instance_proc_addr;
+#[cfg(fuzzing)]
+pub use pipeline::cache_data::entries as cache_entries;

@@ -21,6 +21,7 @@ use super::sync::{Fence, Progress, TimePoint};
 use crate::check::Checker;
 use crate::exec::{FloatState, Pool, Scratch, Thread, Wakeup};
 use crate::raster::Workspace;
+use crate::room;
 
 /// The costliest submission that runs on the caller's thread, in rough instructions: about what it
 /// takes to wake the queue's thread and be woken by it.
@@ -93,6 +94,10 @@ impl Queue {
         let needs =
             recordings.map(|recording| recording.needs()).fold(Needs::default(), Needs::then);
         let scratch = self.reserve_scratch(needs.scratch_bytes)?;
+        if let bytes @ 1.. = needs.heap_bytes(runner.pool.threads()) {
+            room::check(bytes)
+                .map_err(|error| Error::HostMemory("bins and interpreters", error))?;
+        }
         let inline = needs.cost <= INLINE_COST
             && self.is_idle()
             && batches.iter().flat_map(|batch| &batch.waits).all(TimePoint::would_be_reached);

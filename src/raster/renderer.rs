@@ -43,6 +43,15 @@ pub struct Workspace {
 }
 
 impl Workspace {
+    /// What a pass may allocate. A list may have room for twice its length.
+    pub fn most_bytes(threads: usize) -> usize {
+        /// Tiles, vertices, the job that passes a thread's share, and the interpreter.
+        const OTHER_BYTES_PER_THREAD: usize = 8 << 20;
+        let draws = MAX_WAITING_DRAWS * (size_of::<PreparedDraw>() + size_of::<PreparedState>());
+        let bins = BIN_BYTES.max(threads * MIN_BIN_BYTES_PER_THREAD);
+        2 * bins + draws + threads * OTHER_BYTES_PER_THREAD
+    }
+
     /// Why some work of the passes since the last call was not done, if any was not.
     pub fn take_failure(&mut self) -> Option<CompileError> {
         self.failure.take()

@@ -44,6 +44,10 @@ pub enum InstructionSet {
 impl Binary {
     pub(super) fn parse(bytes: &[u8]) -> Result<Self, Error> {
         let words = read_words(bytes).map_err(Error::of_module)?;
+        /// What reading a module may take, for each of its words and ids.
+        const TABLE_BYTES_PER_WORD: u64 = 64;
+        let needed = TABLE_BYTES_PER_WORD * (words.len() as u64 + u64::from(words[3]));
+        crate::room::check(needed).map_err(Problem::NoRoom).map_err(Error::of_module)?;
         let mut binary = Binary {
             functions: Vec::new(),
             annotations: Annotations::default(),

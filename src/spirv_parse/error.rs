@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::limits::Limit;
+use crate::room::OutOfMemory;
 
 /// Why a module was refused. It names the instruction and, where known, the source line.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,6 +27,8 @@ pub enum Problem {
     Unsupported(String),
     #[error("{} is past Softlane's limit of {}", .0.what, .0.most)]
     TooLarge(Limit),
+    #[error("there is no room to compile it: {0}")]
+    NoRoom(OutOfMemory),
 }
 
 /// A [`Problem::Invalid`] with a formatted message.
@@ -42,6 +45,10 @@ impl Error {
     /// An error of the module as a whole.
     pub(crate) fn of_module(problem: Problem) -> Self {
         Self(Box::new(Located { source_line: None, instruction: None, problem }))
+    }
+
+    pub(crate) fn is_out_of_memory(&self) -> bool {
+        matches!(self.0.problem, Problem::NoRoom(_))
     }
 
     /// Whether the module may well be valid, but needs a feature that Softlane lacks.

@@ -17,7 +17,7 @@ fn random_words(count: usize) -> Vec<u32> {
 }
 
 /// A kernel with `data[]`, and `count` descriptors of this type at binding 1.
-fn image_kernel(gpu: &Gpu, data: &Buffer, (ty, count): (Type, u32), glsl: &str) -> Kernel {
+pub fn image_kernel(gpu: &Gpu, data: &Buffer, (ty, count): (Type, u32), glsl: &str) -> Kernel {
     let layout = gpu.layout(&[(Type::STORAGE_BUFFER, 1), (ty, count)], Default::default());
     let source = format!("#extension GL_EXT_nonuniform_qualifier : require\n{}", with_data(glsl));
     let kernel = gpu.kernel_with(layout, &source);

@@ -1,6 +1,8 @@
 //! Compute pipelines from GLSL, with one descriptor set.
 
+use std::collections::BTreeMap;
 use std::process::Command;
+use std::sync::Mutex;
 
 use ash::vk;
 
@@ -15,6 +17,17 @@ pub fn spirv(glsl: &str) -> Vec<u32> {
 
 /// `stage` is named as glslang names it.
 pub fn stage_spirv(stage: &str, glsl: &str) -> Vec<u32> {
+    static COMPILED: Mutex<BTreeMap<[String; 2], Vec<u32>>> = Mutex::new(BTreeMap::new());
+    let key = [stage, glsl].map(String::from);
+    let known = COMPILED.lock().unwrap().get(&key).cloned();
+    known.unwrap_or_else(|| {
+        let words = run_glslang(stage, glsl);
+        COMPILED.lock().unwrap().insert(key, words.clone());
+        words
+    })
+}
+
+fn run_glslang(stage: &str, glsl: &str) -> Vec<u32> {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("test.glsl"), format!("#version 460\n{glsl}")).unwrap();
     let output = Command::new("glslangValidator")

@@ -24,6 +24,8 @@ mod picture;
 mod presentation;
 mod process;
 mod queries;
+mod scarcity;
+mod soak;
 mod synchronization;
 mod tables;
 mod transfers;

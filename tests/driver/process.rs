@@ -11,7 +11,10 @@ pub fn alone(variables: &[(&str, &str)], body: impl FnOnce()) {
         return body();
     }
     let thread = std::thread::current();
-    run_tests(&["--exact", thread.name().unwrap()], &[variables, &[(CHILD, "1")]].concat());
+    run_tests(
+        &["--exact", "--nocapture", thread.name().unwrap()],
+        &[variables, &[(CHILD, "1")]].concat(),
+    );
 }
 
 /// Runs the tests that `arguments` select, of which there must be some, in a new process.
@@ -21,6 +24,7 @@ pub fn run_tests(arguments: &[&str], variables: &[(&str, &str)]) {
     let [stdout, stderr] =
         [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
     assert!(output.status.success() && !stdout.contains(" 0 passed"), "{stdout}{stderr}");
+    print!("{stdout}");
 }
 
 /// The shared library, which Cargo builds beside the test program.

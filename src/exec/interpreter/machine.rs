@@ -119,12 +119,12 @@ impl Machine {
         self.span.clone()
     }
 
-    /// Goes back to an earlier step, or pauses if the workgroup has done that a lot.
+    /// Goes back to an earlier step, or pauses if the workgroup has done that, or stored, a lot.
     #[inline(always)]
     pub fn repeat_from(&mut self, step: usize) {
         self.fuel -= ((self.next - step) * self.span.len()) as isize;
         self.next = step;
-        if self.fuel < 0 {
+        if self.fuel < 0 || self.journal.is_full() {
             (self.paused_at, self.next) = (Some(step), usize::MAX);
         }
     }

@@ -13,14 +13,18 @@ use crate::ir::{Atomic, Op, Space, Value, evaluate};
 
 /// Past this many stores, a workgroup must give way to machine code or go on for good.
 const MAX_JOURNAL_ENTRIES: usize = 1 << 18;
+/// A list may have room for twice its length.
+pub const JOURNAL_BYTES: u64 = (2 * MAX_JOURNAL_ENTRIES * size_of::<Entry>()) as u64;
 /// Where a lane that is outside reads.
 static ZEROS: u64 = 0;
+
+/// An address, the old contents, and their size.
+type Entry = (u64, u64, u32);
 
 /// What a workgroup's stores to buffers have overwritten.
 #[derive(Default)]
 pub struct Journal {
-    /// An address, the old contents, and their size.
-    entries: Vec<(u64, u64, u32)>,
+    entries: Vec<Entry>,
     is_open: bool,
 }
 

@@ -21,7 +21,7 @@ use registers::{Register, Registers};
 
 /// What one thread may need to interpret a workgroup. Machine code needs far less, since it works on
 /// one subgroup at a time.
-const MAX_BYTES: u64 = 16 << 20;
+const MAX_BYTES: u64 = 32 << 20;
 
 pub struct Interpreter {
     steps: Vec<Step>,
@@ -96,7 +96,13 @@ impl Interpreter {
             memory_bytes,
             has_loops: function.iter().any(|(_, inst)| inst.op == Op::Loop),
         };
-        (Machine::bytes(this.rows, this.depth) + memory_bytes <= MAX_BYTES).then_some(this)
+        (this.heap_bytes() <= MAX_BYTES).then_some(this)
+    }
+
+    /// The most that one run allocates.
+    pub fn heap_bytes(&self) -> u64 {
+        let journal = if self.has_loops { memory::JOURNAL_BYTES } else { 0 };
+        Machine::bytes(self.rows, self.depth) + self.memory_bytes + journal
     }
 
     /// Whether a workgroup of `function`, which may have image operations, can be undone wherever

@@ -25,7 +25,7 @@ use super::sync::Event;
 use crate::exec::image::transfer::Transfer;
 use crate::exec::{self, Kernel, Region, transfer};
 use crate::ir::resources::Span;
-use crate::raster::{ClearRegion, ClearValue, Draw, Slot};
+use crate::raster::{ClearRegion, ClearValue, Draw, Slot, Workspace};
 
 pub enum Command {
     BindSet {
@@ -103,11 +103,12 @@ impl Command {
     fn needs(&self) -> Needs {
         /// Of replaying any command.
         const OVERHEAD: u64 = 20;
-        let costing = |cost: u64| Needs { cost: cost.saturating_add(OVERHEAD), scratch_bytes: 0 };
+        let costing = |cost: u64| Needs { cost: cost.saturating_add(OVERHEAD), ..Needs::default() };
         let running = |kernel: &Kernel, workgroups: u64| {
             let each = kernel.cost().map_or(Needs::UNBOUNDED, |cost| u64::from(cost).max(1));
             Needs {
                 scratch_bytes: kernel.scratch_bytes(),
+                heap_bytes: kernel.heap_bytes(),
                 ..costing(each.saturating_mul(workgroups))
             }
         };
@@ -126,7 +127,7 @@ impl Command {
             Self::Dispatch { kernel, count, .. } => running(kernel, exec::workgroups(*count)),
             Self::DispatchIndirect { kernel, .. } => running(kernel, Needs::UNBOUNDED),
             // This stands for all that is drawn.
-            Self::BeginRendering(_) => costing(Needs::UNBOUNDED),
+            Self::BeginRendering(_) => Needs { draws: true, ..costing(Needs::UNBOUNDED) },
             Self::PrepareDraws(prepared) => {
                 Needs { scratch_bytes: prepared.pipeline.scratch_bytes(), ..costing(0) }
             }
@@ -150,6 +151,9 @@ pub struct Needs {
     pub cost: u64,
     /// For each thread.
     pub scratch_bytes: usize,
+    /// For each thread: what the interpreter may take from the heap.
+    heap_bytes: u64,
+    draws: bool,
 }
 
 impl Needs {
@@ -161,7 +165,15 @@ impl Needs {
         Self {
             cost: self.cost.saturating_add(next.cost),
             scratch_bytes: self.scratch_bytes.max(next.scratch_bytes),
+            heap_bytes: self.heap_bytes.max(next.heap_bytes),
+            draws: self.draws || next.draws,
         }
+    }
+
+    /// What this many threads may allocate as they run.
+    pub fn heap_bytes(self, threads: usize) -> u64 {
+        let drawing = if self.draws { Workspace::most_bytes(threads) } else { 0 };
+        self.heap_bytes * threads as u64 + drawing as u64
     }
 }
 

@@ -1,7 +1,7 @@
 //! Pipelines, and the shader modules and caches that go into them.
 
 pub mod cache;
-mod cache_data;
+pub mod cache_data;
 pub mod compute;
 pub mod graphics;
 mod graphics_state;

@@ -3,6 +3,8 @@
 use std::cell::Cell;
 
 use super::Result;
+use crate::room;
+use crate::spirv_parse::Problem;
 use crate::spirv_parse::limits::Limit;
 
 pub const INVOCATIONS: Limit = Limit::new("the number of invocations in a workgroup", 1024);
@@ -18,13 +20,24 @@ pub const INTERFACE_SCALARS: Limit = Limit::new("the number of scalars in an inp
 const STEPS: Limit =
     Limit::new("the number of steps to translate it with every call inlined", 1 << 24);
 
+/// Each time the steps double, there must be room for the IR that they may leave, and for the copies
+/// that passes make of it.
+const BYTES_PER_STEP: u64 = 512;
+const UNCHECKED_STEPS: u64 = 1 << 12;
+
 /// Counts steps, each about the work of reading one instruction or moving one scalar.
 #[derive(Default)]
 pub struct Budget(Cell<u64>);
 
 impl Budget {
     pub fn spend(&self, steps: usize) -> Result<()> {
-        self.0.set(self.0.get() + steps as u64);
-        STEPS.check(self.0.get())
+        let (before, after) = (self.0.get(), self.0.get() + steps as u64);
+        self.0.set(after);
+        STEPS.check(after)?;
+        if before.checked_ilog2() != after.checked_ilog2() && after >= UNCHECKED_STEPS {
+            room::check(BYTES_PER_STEP * (2 * after).min(INSTRUCTIONS.most))
+                .map_err(Problem::NoRoom)?;
+        }
+        Ok(())
     }
 }

@@ -1,0 +1,50 @@
+//! What the targets in `fuzz/` call. Only `cargo fuzz` builds it. Bad input may give any error that
+//! blames the input; a panic, or an error that blames the driver, is a find.
+
+use crate::exec::cache::{Key, entry};
+use crate::exec::{CompileError, Cpu, FloatState, Interpreter, SavedCode, SavedKernel};
+use crate::exec::{compile, passes};
+use crate::raster::{self, SavedPipeline, Source};
+use crate::spirv_parse::{EntryPoint, Module};
+use crate::translate::{spirv, vector};
+use crate::{icd, reflect};
+
+/// Takes every entry point of a module to the interpreter's steps and to verified LLVM IR.
+pub fn spirv(bytes: &[u8]) {
+    let _float_state = FloatState::enter();
+    let specialization = Default::default();
+    _ = reflect::reflect(bytes, &specialization);
+    let Ok(module) = Module::parse(bytes, &specialization) else { return };
+    for entry in &module.entry_points {
+        match to_llvm(&module, entry) {
+            Ok(()) | Err(CompileError::Shader(_)) => {}
+            Err(error) => panic!("{error}"),
+        }
+    }
+}
+
+fn to_llvm(module: &Module, entry: &EntryPoint) -> Result<(), CompileError> {
+    let layout = &reflect::layout(module, entry)?;
+    let options = &spirv::Options { layout, subgroup_size: compile::DEFAULT_SUBGROUP_SIZE };
+    let function = compile::verified(raster::standalone(Source { module, entry, options })?)?;
+    let function = passes::lower_images(&passes::optimize_compute(&function), &[]);
+    Interpreter::new(&function, true);
+    let machine = compile::target_machine(&Cpu::Native.target()?, 0)?;
+    let function = passes::lower_for(&function, machine.target());
+    let lanes = vector::choose_lanes(&function, machine.target());
+    let vectorize = || compile::vectorize(&function, "a fuzzed shader", lanes, None, &machine);
+    compile::with_stack_for(&function, vectorize).map(drop)
+}
+
+/// Reads bytes as a pipeline cache's data and as a file of the disk cache. No mutation passes a
+/// checksum, so they are also read as if they had.
+pub fn cache(bytes: &[u8]) {
+    let key = Key::from_bytes([0; _]);
+    icd::cache_entries(&[], bytes).for_each(drop);
+    entry::decode::<SavedKernel>(&key, bytes);
+    let contents = &bytes[..bytes.len().saturating_sub(blake3::OUT_LEN)];
+    let sealed = entry::seal(&key, contents.to_vec());
+    entry::decode::<SavedKernel>(&key, &sealed);
+    entry::decode::<SavedPipeline>(&key, &sealed);
+    entry::decode::<SavedCode>(&key, &sealed);
+}
