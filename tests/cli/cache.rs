@@ -5,6 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use crate::formats::Png;
 use crate::sandbox::{DOUBLE, Finished, SOFTLANE, Sandbox, assert_has};
 
 const RUN: &str = "run a.spv --buffer values=1,21";
@@ -120,4 +121,25 @@ fn the_size_limit_is_checked_and_heeded() {
     for size in ["lots", "-1", "5X", "99999999999G"] {
         Finished::of(&mut limited(size)).fails(1, &["SOFTLANE_CACHE_SIZE", size, "500M"]);
     }
+}
+
+#[test]
+fn code_with_a_sampler_inlined_is_kept_too() {
+    let fragment = "#version 450
+        layout(binding = 0) uniform sampler2D picture;
+        layout(location = 0) out vec4 color;
+        void main() { color = texture(picture, gl_FragCoord.xy / 4); }";
+    let picture = Png::new([2, 1], 1, &[0, 200]).file();
+    let sandbox = Sandbox::new().with("a.frag", fragment).with("t.png", picture);
+    let folder = sandbox.path("cache");
+    let draw = |filter| {
+        let options = format!("--texture picture=@t.png --sampler {filter} --size 4x1 -o out.png");
+        let mut command = sandbox.command(&format!("draw a.frag {options}"));
+        Finished::of(set_up(&mut command, &[("SOFTLANE_CACHE", &folder)])).succeeds();
+        (sandbox.read("out.png"), entries(&folder))
+    };
+    let (nearest, linear) = (draw("nearest"), draw("linear"));
+    assert_ne!(nearest.0, linear.0);
+    assert_eq!(linear.1.len(), nearest.1.len() + 1);
+    assert_eq!(draw("nearest"), (nearest.0, linear.1));
 }

@@ -7,6 +7,7 @@ use std::ptr;
 
 use libloading::Library;
 
+use crate::exec::private_files;
 use crate::fork::StaticMutex;
 
 /// Built from `gdb_hooks.c`.
@@ -112,6 +113,7 @@ impl Interface {
                 descriptor => File::from_raw_fd(descriptor),
             }
         };
+        private_files::check_size(HOOKS.len() as u64)?;
         file.write_all(HOOKS)?;
         // To gdb, /proc/self is gdb.
         let path = format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd());

@@ -15,6 +15,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 pub use symbols::Symbols;
 
+use crate::fork::NoFork;
 use crate::llvm_wrap::Code;
 
 /// Which tools the user has asked for.
@@ -66,6 +67,8 @@ impl Listing {
 fn warn_once(what: impl Display, why: std::io::Error) {
     static HAS_WARNED: AtomicBool = AtomicBool::new(false);
     if !HAS_WARNED.swap(true, Relaxed) {
+        // Standard error has a process-wide lock.
+        let _no_fork = NoFork::enter();
         let _ = std::io::stderr().write_all(format!("softlane: {what}: {why}\n").as_bytes());
     }
 }
