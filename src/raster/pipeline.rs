@@ -1,8 +1,8 @@
 //! The generated code of a graphics pipeline.
 
-use ash::vk;
 use std::sync::Arc;
 
+use ash::vk;
 use rspirv::spirv::ExecutionModel;
 use serde::{Deserialize, Serialize};
 

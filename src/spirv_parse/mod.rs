@@ -17,7 +17,6 @@ mod instruction;
 mod interface;
 pub mod limits;
 mod lines;
-mod source_text;
 mod sources;
 mod spec_op;
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! The source text that a module carries, by file and line.
 
+use std::collections::BTreeMap;
+
 use rspirv::spirv::{NonsemanticShaderDebuginfo100Op as DebugOp, Op};
 use rustc_hash::FxHashMap;
 
@@ -7,11 +9,16 @@ use super::Binary;
 
 /// From `OpSource` and `DebugSource`, with lines numbered as `#line` directives say.
 #[derive(Debug, Default)]
-pub struct Sources(FxHashMap<String, FxHashMap<u32, String>>);
+pub struct Sources(FxHashMap<String, BTreeMap<u32, String>>);
 
 impl Sources {
     pub fn line(&self, file: &str, number: u32) -> Option<&str> {
-        Some(self.0.get(file)?.get(&number)?)
+        Some(self.file(file)?.get(&number)?)
+    }
+
+    /// Its lines by number.
+    pub fn file(&self, name: &str) -> Option<&BTreeMap<u32, String>> {
+        self.0.get(name)
     }
 
     /// Where two lines have one number the later stays, since glslang puts a preamble first.

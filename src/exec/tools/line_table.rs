@@ -16,8 +16,8 @@ pub fn of_shader(
     entry: &EntryPoint,
 ) -> Option<(LineTable, SourceFiles)> {
     let main = &binary.functions[entry.function];
-    let mut files = SourceFiles::default();
-    let mut locate = |line: SourceLine| files.locate(binary, line);
+    let (mut files, embedded) = (SourceFiles::default(), binary.sources());
+    let mut locate = |line: SourceLine| files.locate(&embedded, line);
     let start = Location { frame: 0, line: locate(first_line(binary, main)?) };
 
     let name = binary.name(main.id).unwrap_or_else(|| entry.name.clone());

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use crate::exec::private_files;
 use crate::llvm_wrap::Line;
-use crate::spirv_parse::{Binary, SourceLine};
+use crate::spirv_parse::{SourceLine, Sources};
 
 /// A `#line` directive can ask for any number, and the file would have to be that long.
 const MAX_LINES: u32 = 1 << 20;
@@ -27,9 +27,9 @@ pub struct SourceFiles {
 }
 
 impl SourceFiles {
-    pub fn locate(&mut self, binary: &Binary, SourceLine { file, number }: SourceLine) -> Line {
+    pub fn locate(&mut self, embedded: &Sources, SourceLine { file, number }: SourceLine) -> Line {
         let file = self.indices.get(&file).copied().unwrap_or_else(|| {
-            let path = self.find(&file, &binary.source_text(&file));
+            let path = self.find(&file, embedded.file(&file).unwrap_or(&BTreeMap::new()));
             self.paths.push(path);
             *self.indices.entry(file).or_insert(self.paths.len() - 1)
         });
@@ -47,13 +47,7 @@ impl SourceFiles {
         match std::path::absolute(name) {
             Ok(path) if agrees(&path, embedded) => path,
             // gdb looks for it in the folders that its `directory` command was given.
-            _ if embedded.is_empty() => {
-                if name.as_os_str().is_empty() {
-                    inside(name)
-                } else {
-                    name.into()
-                }
-            }
+            Ok(_) if embedded.is_empty() => name.into(),
             _ => self.write(name, embedded).unwrap_or_else(|_| inside(name)),
         }
     }
