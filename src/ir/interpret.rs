@@ -1,4 +1,4 @@
-//! Runs the IR as written, for tests: the oracle that passes and generated code are compared with.
+//! Runs the IR as written, for tests: the oracle that passes and both tiers are compared with.
 //!
 //! A workgroup runs in lockstep. Of its invocations, those furthest behind take the next step
 //! together, which is exactly how they reconverge, and leaves a barrier nothing to do.

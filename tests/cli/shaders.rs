@@ -1,4 +1,5 @@
-//! Runs the scripts in tests/shaders, which must pass on every CPU level and thread count.
+//! Runs the scripts in tests/shaders, which must pass in both tiers, on every CPU level and
+//! thread count.
 
 use std::process::Command;
 
@@ -13,13 +14,19 @@ fn all_pass(environment: &[(&str, &str)]) {
 }
 
 #[test]
-fn pass_on_the_host_cpu() {
+fn pass_in_machine_code() {
+    all_pass(&[("SOFTLANE_COMPILE", "eager")]);
+}
+
+#[test]
+fn pass_as_hot_work_moves_to_machine_code() {
     all_pass(&[]);
 }
 
 #[test]
 #[cfg(target_arch = "x86_64")]
 fn pass_without_avx() {
+    all_pass(&[("SOFTLANE_CPU", "x86-64-v2"), ("SOFTLANE_COMPILE", "eager")]);
     all_pass(&[("SOFTLANE_CPU", "x86-64-v2")]);
 }
 

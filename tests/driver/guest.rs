@@ -5,8 +5,9 @@ use std::process::Command;
 use crate::gpu::Gpu;
 use crate::process::{alone, driver_threads, library, status};
 
-/// With no disk cache, so that LLVM has to run.
-pub const TWO_THREADS: &[(&str, &str)] = &[("SOFTLANE_THREADS", "2"), ("SOFTLANE_CACHE", "off")];
+/// With no interpreter and no disk cache, so that LLVM has to run.
+pub const TWO_THREADS: &[(&str, &str)] =
+    &[("SOFTLANE_THREADS", "2"), ("SOFTLANE_CACHE", "off"), ("SOFTLANE_COMPILE", "eager")];
 
 /// Has LLVM compile a shader, and runs that.
 pub fn run_compiled_code(gpu: &Gpu) {

@@ -8,7 +8,7 @@ use crate::kernel::{Kernel, storage_write, with_data};
 use crate::picture::{FIRST_LEVEL, GENERAL, Picture, WHOLE, picture_info};
 
 const RGBA: Format = Format::R8G8B8A8_UNORM;
-/// With 64 invocations each, enough for the driver to specialise before it runs them.
+/// With 64 invocations each, enough for the driver to specialise before they are done.
 const MANY_GROUPS: u32 = 1 << 14;
 
 fn random_words(count: usize) -> Vec<u32> {
@@ -126,7 +126,7 @@ fn general_and_specialised_code_give_the_same_bits() {
             )
         });
         gpu.write_images(kernel.set, 1, Type::COMBINED_IMAGE_SAMPLER, &images);
-        let [general, specialised] = [4, MANY_GROUPS].map(|groups| {
+        let [general, _, specialised] = [4, MANY_GROUPS, 4].map(|groups| {
             data.write(&[0; 256]);
             gpu.run(|commands| gpu.dispatch(commands, &kernel, groups));
             data.read()[..256].to_vec()

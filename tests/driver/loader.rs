@@ -18,7 +18,9 @@ pub fn manifest() -> tempfile::NamedTempFile {
 fn with_loader(run: impl FnOnce(&[(&str, &str)])) {
     let manifest = manifest();
     let path = manifest.path().to_str().unwrap();
-    run(&[("VK_DRIVER_FILES", path), ("VK_ICD_FILENAMES", path), (VALIDATE, "1")]);
+    // In this process, most of the same tests never leave the interpreter.
+    let machine_code = ("SOFTLANE_COMPILE", "eager");
+    run(&[("VK_DRIVER_FILES", path), ("VK_ICD_FILENAMES", path), (VALIDATE, "1"), machine_code]);
 }
 
 /// The loader may leave a layer out in silence, so this shows that silence means something.

@@ -68,6 +68,19 @@ struct Peer {
 }
 
 impl Options {
+    /// Whoever asks for times wants those of machine code, unless they have said otherwise.
+    ///
+    /// # Safety
+    /// The process has one thread.
+    pub unsafe fn prepare_timing(&self, prints_times: bool) {
+        const VARIABLE: &str = "SOFTLANE_COMPILE";
+        let is_unset = std::env::var_os(VARIABLE).is_none_or(|value| value.is_empty());
+        if is_unset && (prints_times || !self.compare.is_empty()) {
+            // SAFETY: the caller's promise.
+            unsafe { std::env::set_var(VARIABLE, "eager") };
+        }
+    }
+
     /// Times `run`: once, or for a comparison several times, each from the same contents.
     pub fn measure<'d>(
         &self,

@@ -63,6 +63,8 @@ pub struct Args {
 }
 
 pub fn main(args: &Args, out: &mut dyn Write) -> Result<ExitCode> {
+    // SAFETY: no other thread exists yet.
+    unsafe { args.compare.prepare_timing(args.time) };
     args.output.as_deref().map_or(Ok(()), files::check_output)?;
     let [vertex, fragment] =
         shaders::load(&args.shaders, args.vertices.gives_vertices(), &args.driver)?;

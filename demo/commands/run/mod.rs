@@ -77,6 +77,8 @@ fn groups(text: &str) -> Result<[u32; 3], &'static str> {
 }
 
 pub fn main(args: &Args, out: &mut dyn Write) -> Result<ExitCode> {
+    // SAFETY: no other thread exists yet.
+    unsafe { args.compare.prepare_timing(args.time) };
     let module = Module::load(&args.file, &args.module)?;
     let out = &mut BufWriter::new(out);
     run(args, &module, out).with_context(|| args.file.display().to_string())?;
