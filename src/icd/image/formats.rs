@@ -21,9 +21,11 @@ pub const STORAGE_SAMPLE_COUNTS: SampleCountFlags =
     SampleCountFlags::from_raw(2 * SampleCountFlags::TYPE_64.as_raw() - 1);
 
 /// The sample counts that an image with this usage can have, if its format and type allow several.
+/// By "Supported Sample Counts", only a usage that has a limit of its own may take any away.
 pub fn sample_counts(usage: Usage) -> SampleCountFlags {
-    let transfers = Usage::TRANSFER_SRC | Usage::TRANSFER_DST;
-    if usage & !transfers == Usage::STORAGE { STORAGE_SAMPLE_COUNTS } else { SAMPLE_COUNTS }
+    let limited =
+        Usage::STORAGE | Usage::SAMPLED | Usage::COLOR_ATTACHMENT | Usage::DEPTH_STENCIL_ATTACHMENT;
+    if usage & limited == Usage::STORAGE { STORAGE_SAMPLE_COUNTS } else { SAMPLE_COUNTS }
 }
 
 const ATTACHMENT: Features = Features::from_raw(
@@ -193,4 +195,20 @@ fn lends_usage(view: &Format, format: &Format, flags: Flags) -> bool {
         && view.bytes == format.bytes
         && is_color(view)
         && (is_color(format) || has_block_views)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_sampling_and_drawing_take_sample_counts_from_a_storage_image() {
+        let takes_some =
+            |&usage: &Usage| !sample_counts(usage | Usage::STORAGE).contains(STORAGE_SAMPLE_COUNTS);
+        let usages: Vec<_> = USAGES.iter().map(|row| row.0).filter(takes_some).collect();
+        assert_eq!(
+            usages,
+            [Usage::SAMPLED, Usage::COLOR_ATTACHMENT, Usage::DEPTH_STENCIL_ATTACHMENT]
+        );
+    }
 }
