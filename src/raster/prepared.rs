@@ -38,8 +38,8 @@ pub struct Window {
     pub offset: [f32; 3],
     /// In ascending order.
     pub depth_range: [f32; 2],
-    pub scissor: Rectangle,
-    /// The part of the scissor inside the viewport. Triangles are cut to it instead of being clipped.
+    /// The part of the scissor inside the viewport. Cutting to it spares triangles from clipping,
+    /// and keeps large points and wide lines inside, which the CTS expects of lines.
     pub visible: Rectangle,
 }
 
@@ -84,7 +84,6 @@ impl Window {
             scale: [half[0] * pixel, half[1] * pixel, far - near],
             offset: [(origin[0] + half[0]) * pixel, (origin[1] + half[1]) * pixel, near],
             depth_range: [near.min(far), near.max(far)],
-            scissor,
             visible: scissor.intersect(Rectangle { start: sides(f32::min), end: sides(f32::max) }),
         }
     }

@@ -61,11 +61,7 @@ impl<'a> Setup<'a> {
         Self {
             draw,
             window,
-            scissor: if fixed.vertices_per_primitive() == 3 {
-                window.visible
-            } else {
-                window.scissor
-            },
+            scissor: window.visible,
             rounding: [first_sample - 1, PIXEL - first_sample - 1],
             is_clockwise_front: state.front_face == vk::FrontFace::CLOCKWISE,
             culls: faces.map(|face| state.cull_mode.contains(face)),
