@@ -20,7 +20,7 @@ const ROW_PADDING: u32 = 16;
 const LEVEL_ALIGNMENT: u64 = 16;
 const PLANE_ALIGNMENT: u64 = 64;
 /// Spare bytes after a plane, because a filter loads two neighbouring texels at once.
-const PLANE_TAIL_BYTES: u64 = 16;
+pub const PLANE_TAIL_BYTES: u64 = 16;
 /// Generated code numbers the blocks of a plane with 32 bits.
 pub const MAX_PLANE_BLOCKS: u64 = u32::MAX as u64;
 

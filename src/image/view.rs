@@ -2,11 +2,11 @@
 
 use std::mem::offset_of;
 
-use super::layout::ROW_ALIGNMENT;
+use super::layout::{PLANE_TAIL_BYTES, ROW_ALIGNMENT};
 use super::state::{Source, ViewState};
 use super::texel::{self, Color};
 use crate::ir::image::{Action, ImageOp, ImageOperands};
-use crate::ir::resources::ImageDescriptor;
+use crate::ir::resources::{ImageDescriptor, MAX_LEVELS, MAX_SPAN_BYTES};
 use crate::ir::{Builder, Expr, Pointer, Space, Type};
 
 pub struct View<'b> {
@@ -62,7 +62,10 @@ impl<'b> View<'b> {
         let offsets = self.descriptor.offset(offset_of!(ImageDescriptor, level_offsets) as u32);
         let offset = match level.constant() {
             Some(0) => level,
-            _ => offsets.index(level, 4).load(Type::I32),
+            // An index that is known to be small lets the table be permuted, not gathered.
+            _ => offsets
+                .index(level & (MAX_LEVELS.next_power_of_two() as u32 - 1), 4)
+                .load(Type::I32),
         };
         // The padding is a multiple of the alignment.
         let slack = self.field(offset_of!(ImageDescriptor, row_padding)) | (ROW_ALIGNMENT - 1);
@@ -84,6 +87,20 @@ impl<'b> View<'b> {
         let reach = (size - index).umin(2) * bytes;
         let own = base + index.resize_unsigned(Type::I64) * bytes;
         Pointer::new(Space::Buffer, own, index.ult(size).select(reach, 0))
+    }
+
+    /// Like [`Self::texel`], for a filter, which has no use for a texel outside the view. Such a
+    /// number gives another texel, and the access then needs no check.
+    pub fn filtered_texel(&self, index: Expr<'b>) -> Pointer<'b> {
+        let checked = self.texel(index);
+        let (b, bytes, tail) = (self.builder(), self.state.format.bytes, PLANE_TAIL_BYTES as u32);
+        if self.state.is_huge || bytes > tail {
+            return checked;
+        }
+        let zeros = b.table(vec![0; tail as usize]);
+        let base = checked.size().ult(tail).select(zeros.base(), checked.base());
+        let last = (checked.size().umax(tail) - tail).umin(MAX_SPAN_BYTES - tail).udiv(bytes);
+        Pointer::new(Space::Buffer, base, b.u32(MAX_SPAN_BYTES)).index(index.umin(last), bytes)
     }
 
     pub fn swizzle(&self, color: Color<'b>) -> Color<'b> {

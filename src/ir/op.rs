@@ -402,7 +402,7 @@ pub enum Space {
     Constant,
     /// Seen by other threads.
     Buffer,
-    /// Workgroup memory, which one thread owns.
+    /// Memory that one thread owns: workgroup memory or, in a function that has none, a tile.
     Shared,
     /// A [`Op::Local`]. Each place in it is only ever accessed at one width.
     Private,

@@ -76,6 +76,8 @@ impl Module {
             // A large frame must meet the guard page, not jump over it.
             ("probe-stack", "inline-asm"),
             ("warn-stack-size", &max_frame),
+            // Otherwise spilled vectors may straddle cache lines.
+            ("stackrealign", ""),
             ("no-builtins", ""),
         ];
         // SAFETY: all handles are of this context, and the strings are copied.

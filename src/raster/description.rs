@@ -124,6 +124,13 @@ impl FixedState {
         Topology::new(self.topology).vertices
     }
 
+    /// Whether any draw can have a depth, depth bounds or stencil test.
+    pub(super) fn may_test(&self) -> bool {
+        let known = self.depth_stencil;
+        self.depth_plane().is_some() && known.is_none_or(|t| t.tests_depth || t.tests_bounds)
+            || self.has_stencil && known.is_none_or(|tests| tests.tests_stencil)
+    }
+
     /// The format in which depth is stored.
     pub(super) fn depth_plane(&self) -> Option<&'static Format> {
         let format = Format::of(self.depth_format)?.of_aspect(vk::ImageAspectFlags::DEPTH);

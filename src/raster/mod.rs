@@ -1,14 +1,16 @@
 //! Drawing: a sort-middle tiler.
 //!
-//! A [`Pipeline`] is two kernels, which `code` writes. A [`Renderer`] collects the draws of a pass.
+//! A [`Pipeline`] is up to three kernels, which `code` writes. A [`Renderer`] collects the draws of a pass.
 //! `geometry` then shades, clips, sets up and bins runs of primitives on all threads, and `tile`
 //! replays each tile's bins in order.
 
+mod behavior;
 mod code;
 mod description;
 mod frame;
 mod geometry;
 mod pipeline;
+mod prefetch;
 mod prepared;
 mod records;
 mod renderer;

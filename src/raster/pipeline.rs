@@ -6,8 +6,9 @@ use ash::vk;
 use rspirv::spirv::ExecutionModel;
 use serde::{Deserialize, Serialize};
 
+use super::behavior::Behavior;
 use super::code::vertex::VertexLayout;
-use super::code::{Source, fragment, vertex};
+use super::code::{Source, early, fragment, vertex};
 use super::{Description, DrawState, FixedState, Shader, Slot};
 use crate::check::Probes;
 use crate::exec::compile::verified;
@@ -21,12 +22,14 @@ use crate::translate::spirv::Options;
 /// `Send` and `Sync`.
 pub struct Pipeline {
     pub(super) vertex: Kernel,
-    pub(super) fragment: Kernel,
+    /// The early depth and stencil tests.
+    pub(super) tests: Option<Kernel>,
+    pub(super) fragment: Option<Kernel>,
     pub(super) layout: VertexLayout,
+    pub(super) behavior: Behavior,
     pub(super) fixed: FixedState,
     pub(super) depth_plane: Option<&'static Format>,
-    /// A bit for each colour attachment.
-    written_colors: u32,
+    pub(super) draws_triangles: bool,
     /// If its shaders are instrumented: what the monitor of its draws needs.
     pub probes: Option<Arc<Probes>>,
 }
@@ -35,9 +38,10 @@ pub struct Pipeline {
 #[derive(Serialize, Deserialize)]
 pub struct SavedPipeline {
     vertex: SavedKernel,
-    fragment: SavedKernel,
+    tests: Option<SavedKernel>,
+    fragment: Option<SavedKernel>,
     layout: VertexLayout,
-    written_colors: u32,
+    behavior: Behavior,
 }
 
 impl Pipeline {
@@ -58,8 +62,12 @@ impl Pipeline {
         let fragment_source =
             parsed.as_ref().map(|(module, entry)| Source { module, entry, options });
 
-        let fragment = fragment::build(fragment_source, fixed)?;
-        let vertex = vertex::build(vertex_source, fixed, Some(&fragment.varyings))?;
+        let fragment = fragment_source.map(|source| fragment::build(source, fixed)).transpose()?;
+        let behavior = fragment.as_ref().map_or(Behavior::ABSENT, |code| code.behavior);
+        let shaded = fragment.as_ref().filter(|_| !behavior.is_idle());
+        let varyings = shaded.map_or(&[][..], |code| &code.varyings);
+        let vertex = vertex::build(vertex_source, fixed, Some(varyings))?;
+        let tests = early::build(fixed, behavior.early_tests);
         let mut probes = Probes::default();
         let mut kernel = |function: Function, source: Option<Source>| {
             let function = optimize(&verified(function)?);
@@ -75,11 +83,13 @@ impl Pipeline {
         };
         Ok(Self {
             vertex: kernel(vertex.function, Some(vertex_source))?,
-            fragment: kernel(fragment.function, fragment_source)?,
+            tests: tests.map(|function| kernel(function, None)).transpose()?,
+            fragment: fragment.map(|code| kernel(code.function, fragment_source)).transpose()?,
+            behavior,
+            draws_triangles: fixed.draws_triangles(),
             layout: vertex.layout,
             fixed: fixed.clone(),
             depth_plane: fixed.depth_plane(),
-            written_colors: fragment.written_colors,
             probes: probes.finish(),
         })
     }
@@ -93,11 +103,13 @@ impl Pipeline {
         let restore = |kernel| Kernel::restore(kernel, codegen);
         Ok(Self {
             vertex: restore(&saved.vertex)?,
-            fragment: restore(&saved.fragment)?,
+            tests: saved.tests.as_ref().map(restore).transpose()?,
+            fragment: saved.fragment.as_ref().map(restore).transpose()?,
             layout: saved.layout,
             fixed: fixed.clone(),
             depth_plane: fixed.depth_plane(),
-            written_colors: saved.written_colors,
+            behavior: saved.behavior,
+            draws_triangles: fixed.draws_triangles(),
             probes: None,
         })
     }
@@ -105,14 +117,15 @@ impl Pipeline {
     pub fn save(&self, save_kernel: fn(&Kernel) -> SavedKernel) -> SavedPipeline {
         SavedPipeline {
             vertex: save_kernel(&self.vertex),
-            fragment: save_kernel(&self.fragment),
+            tests: self.tests.as_ref().map(save_kernel),
+            fragment: self.fragment.as_ref().map(save_kernel),
             layout: self.layout,
-            written_colors: self.written_colors,
+            behavior: self.behavior,
         }
     }
 
     pub fn kernels(&self) -> impl Iterator<Item = &Kernel> {
-        [&self.vertex, &self.fragment].into_iter()
+        std::iter::once(&self.vertex).chain(&self.tests).chain(&self.fragment)
     }
 
     /// The one that holds a stage's shader.
@@ -120,20 +133,20 @@ impl Pipeline {
         if stage == vk::ShaderStageFlags::VERTEX {
             Some(&self.vertex)
         } else {
-            Some(&self.fragment)
+            self.fragment.as_ref()
         }
     }
 
     /// What each thread needs in the `Scratch` of a pass that uses it.
     pub fn scratch_bytes(&self) -> usize {
-        self.vertex.scratch_bytes().max(self.fragment.scratch_bytes())
+        self.kernels().map(Kernel::scratch_bytes).fold(0, usize::max)
     }
 
     /// A bit, by `Slot::index`, for each attachment that a draw uses, and for each that it writes.
     pub(super) fn slots(&self, state: &DrawState) -> (u32, u32) {
         let tests = self.fixed.depth_stencil.unwrap_or(state.depth_stencil);
         let slots = |depth: bool, stencil: bool| {
-            self.written_colors
+            self.behavior.written_colors
                 | u32::from(depth && self.depth_plane.is_some()) << Slot::Depth.index()
                 | u32::from(stencil && self.fixed.has_stencil) << Slot::Stencil.index()
         };

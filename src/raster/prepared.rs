@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use ash::vk;
 use smallvec::SmallVec;
+use wide::f32x4;
 
+use super::behavior::EarlyTests;
 use super::records::{Constants, DrawContext, PIXEL, TILE_SIDE};
-use super::{Draw, DrawState, Pipeline, Viewport};
+use super::{Draw, DrawState, Pipeline, Slot, Viewport};
 use crate::exec::Choice;
 
 pub struct PreparedDraw {
@@ -23,6 +25,26 @@ pub struct PreparedDraw {
     pub written_slots: u32,
 }
 
+impl PreparedDraw {
+    /// Whether it has a depth, depth bounds or stencil test.
+    pub fn has_tests(&self) -> bool {
+        self.used_slots >> Slot::Depth.index() != 0
+    }
+
+    /// Whether its fragment kernel uses depth or stencil.
+    pub fn tests_late(&self) -> bool {
+        self.pipeline.behavior.early_tests != EarlyTests::Whole && self.has_tests()
+    }
+
+    /// Whether nothing but its colours would show that a fragment was shaded.
+    pub fn may_be_hidden(&self) -> bool {
+        let behavior = &self.pipeline.behavior;
+        let counts =
+            behavior.early_tests != EarlyTests::Whole && self.context.counts_fragments != 0;
+        !(behavior.has_effects || behavior.sees_helpers || counts || self.tests_late())
+    }
+}
+
 pub struct PreparedState {
     pub given: DrawState,
     pub constants: Constants,
@@ -34,8 +56,8 @@ pub struct PreparedState {
 #[derive(Clone, Copy)]
 pub struct Window {
     /// From normalised device coordinates to subpixels, and to depth.
-    pub scale: [f32; 3],
-    pub offset: [f32; 3],
+    pub scale: f32x4,
+    pub offset: f32x4,
     /// In ascending order.
     pub depth_range: [f32; 2],
     /// The part of the scissor inside the viewport. Cutting to it spares triangles from clipping,
@@ -81,8 +103,13 @@ impl Window {
         };
         let pixel = PIXEL as f32;
         Self {
-            scale: [half[0] * pixel, half[1] * pixel, far - near],
-            offset: [(origin[0] + half[0]) * pixel, (origin[1] + half[1]) * pixel, near],
+            scale: f32x4::from_array([half[0] * pixel, half[1] * pixel, far - near, 0.0]),
+            offset: f32x4::from_array([
+                (origin[0] + half[0]) * pixel,
+                (origin[1] + half[1]) * pixel,
+                near,
+                0.0,
+            ]),
             depth_range: [near.min(far), near.max(far)],
             visible: scissor.intersect(Rectangle { start: sides(f32::min), end: sides(f32::max) }),
         }

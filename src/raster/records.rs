@@ -2,6 +2,8 @@
 
 use std::mem::offset_of;
 
+use wide::f32x4;
+
 use super::description::{MAX_COLOR_ATTACHMENTS, MAX_DISTANCES, MAX_VERTEX_INPUTS};
 use super::state::{DepthStencil, StencilValues, VertexBuffer};
 use super::target::Slot;
@@ -13,6 +15,11 @@ pub const SUBPIXEL_BITS: u32 = 8;
 pub const PIXEL: i32 = 1 << SUBPIXEL_BITS;
 /// The side of a tile, in pixels.
 pub const TILE_SIDE: u32 = 64;
+/// The side of a [`Stamp`], in pixels.
+pub const STAMP_SIDE: u32 = 4;
+pub const STAMP_PIXELS: u32 = STAMP_SIDE * STAMP_SIDE;
+/// Up to this side, in pixels, the edge functions of a primitive fit 16 bits.
+pub const SMALL_SIDE: i16 = 15;
 pub const MAX_SAMPLES: u32 = 4;
 /// The standard locations of four samples, in sixteenths of a pixel.
 pub const SAMPLE_LOCATIONS: [[u32; 2]; 4] = [[6, 2], [14, 6], [2, 10], [10, 14]];
@@ -42,7 +49,7 @@ pub fn plane_start(word: usize, sample: usize) -> usize {
     (word * MAX_SAMPLES as usize + sample) * PLANE_PITCH
 }
 
-/// The context of both kernels of a draw.
+/// The context of the kernels of a draw.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct DrawContext {
@@ -125,13 +132,15 @@ pub struct Extras {
     pub viewport: u32,
 }
 
-/// The arguments of the fragment kernel, each of whose workgroups draws one primitive in the tile.
+/// The arguments of the test kernel, each of whose workgroups tests one [`Stamp`], and of the
+/// fragment kernel, whose one workgroup shades all the [`Quads`].
 #[repr(C)]
+#[derive(Clone, Copy, Default)]
 pub struct TileCall {
-    /// The addresses of: the tile's planes; the number of each workgroup's primitive; the array of
-    /// [`Primitive`]; the varyings; and the [`FragmentCounts`].
+    /// The addresses of: the tile's planes; the stamps or the quads; the array of [`Primitive`];
+    /// the varyings; and the [`FragmentCounts`].
     pub planes: u64,
-    pub entries: u64,
+    pub fragments: u64,
     pub primitives: u64,
     pub varyings: u64,
     pub counts: u64,
@@ -139,6 +148,61 @@ pub struct TileCall {
     pub origin: [u32; 2],
     pub layer: u32,
     pub view: u32,
+}
+
+/// A pixel of a tile whose column and row are even. Two of them can be added as numbers.
+#[repr(C, align(4))]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Spot(pub u32);
+
+impl Spot {
+    /// The low half is its place in a plane, in words. The bytes above are its column and its row.
+    pub const fn new([x, y]: [u32; 2]) -> Self {
+        Self(x * (1 << 16 | 2) + y * (1 << 24 | TILE_SIDE))
+    }
+
+    pub const fn place(self) -> u16 {
+        self.0 as u16
+    }
+
+    pub const fn pixel(self) -> u16 {
+        (self.0 >> 16) as u16
+    }
+}
+
+/// What one primitive covers of 4×4 pixels.
+#[repr(C, align(16))]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Stamp {
+    /// The samples that are still worth shading, with 16 bits for each of a pixel's. Each four of
+    /// those are a quad, and quads and their pixels both go left to right and then down.
+    pub live: u64,
+    pub primitive: u32,
+    /// Its first pixel.
+    pub spot: Spot,
+}
+
+/// Quads to shade, in whole vectors, with a column for each property. No primitive has a lower
+/// number than the one before it, and a vector of [`Quads::END`] follows the last.
+#[repr(C, align(64))]
+pub struct Quads {
+    pub primitives: QuadColumn<u32>,
+    /// The [`Spot::place`] of its first pixel, and the [`Spot::pixel`] of each.
+    pub places: QuadColumn<u16>,
+    pub pixels: QuadColumn<[u16; 4]>,
+    /// By sample. The top four bits are the pixels, and the others mean nothing.
+    pub live: [QuadColumn<u16>; MAX_SAMPLES as usize],
+    /// Likewise, as they were before the early tests.
+    pub covered: [QuadColumn<u16>; MAX_SAMPLES as usize],
+}
+
+pub type QuadColumn<T> = [T; Quads::CAPACITY];
+
+impl Quads {
+    pub const CAPACITY: usize = 608;
+    pub const END: u32 = u32::MAX;
+    /// The bits of a mask that count.
+    pub const WHOLE: u16 = 0xF000;
 }
 
 #[repr(C)]
@@ -164,12 +228,14 @@ pub struct Primitive {
     pub w: [f32; 2],
     pub id: u32,
     pub viewport: u16,
-    pub is_back_facing: u16,
+    pub is_back_facing: bool,
+    /// Whether its bounds are at most [`SMALL_SIDE`] pixels each way, with nothing cut off.
+    pub is_small: bool,
 }
 
 /// Four numbers that are linear on the screen: the depth, 1/w, and the weights of vertices 1 and 2
 /// over w. For a point, the last two are `PointCoord`.
-pub type Interpolants = [f32; 4];
+pub type Interpolants = f32x4;
 
 #[repr(C)]
 #[derive(Clone, Copy, Default)]

@@ -117,8 +117,9 @@ impl<'a> Renderer<'a> {
             None => Arc::new(PreparedState::new(state, self.frame.area)),
         };
         self.state = Some(state.clone());
+        let callee = pipeline.fragment.as_ref().map(Kernel::callee).unwrap_or_default();
         let context = DrawContext {
-            resources: Resources { callee: pipeline.fragment.callee(), ..*resources },
+            resources: Resources { callee, ..*resources },
             constants: address_of(std::slice::from_ref(&state.constants)),
             base_vertex: draw.indices.map_or(draw.first, |indices| indices.vertex_offset as u32),
             base_instance: draw.first_instance,
@@ -133,7 +134,7 @@ impl<'a> Renderer<'a> {
             context,
             pipeline: pipeline.clone(),
             vertex_choice: choose(&pipeline.vertex),
-            fragment_choice: choose(&pipeline.fragment),
+            fragment_choice: pipeline.fragment.as_ref().map(choose).unwrap_or_default(),
             state,
             parameters: *draw,
             used_slots,
@@ -187,7 +188,7 @@ impl<'a> Renderer<'a> {
         self.take_statistics()
     }
 
-    fn run(&mut self, ends_pass: bool) {
+    pub(super) fn run(&mut self, ends_pass: bool) {
         let cursor = Mutex::new(Cursor::default());
         loop {
             self.bin(&cursor);
@@ -259,7 +260,7 @@ impl<'a> Renderer<'a> {
         let mut total = Statistics::default();
         for (binner, painter) in self.work.binners.iter().zip(&self.work.painters) {
             let geometry = std::mem::take(&mut lock(binner).statistics);
-            let fragments = std::mem::take(&mut lock(painter).counts);
+            let fragments = std::mem::take(&mut lock(painter).fragments.counts);
             total.input_vertices += geometry.input_vertices;
             total.input_primitives += geometry.input_primitives;
             total.vertex_invocations += geometry.vertex_invocations;

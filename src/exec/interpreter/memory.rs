@@ -160,7 +160,10 @@ impl Writer<'_> {
 
     fn store_of<const BYTES: u32>(&self, store: Value) -> Step {
         let (place, [source]) = (self.place(store), self.operands(store));
-        let is_seen = self.function.address(store).space == Space::Buffer;
+        // Without workgroup memory, that space is the thread's tile, which outlives the workgroup.
+        let space = self.function.address(store).space;
+        let is_seen =
+            space == Space::Buffer || space == Space::Shared && self.function.shared_bytes == 0;
         step(
             #[inline(always)]
             move |machine| {

@@ -5,6 +5,7 @@ use std::array;
 use ash::vk::{self, SamplerReductionMode as Reduction};
 
 use super::axis::{self, Adjacency, Axis, WEIGHT_BITS, WHOLE_WEIGHT, Weight};
+use crate::image::format::Numeric;
 use crate::image::texel::{self, Color};
 use crate::image::view::View;
 use crate::ir::{Binary, Expr, Type};
@@ -38,6 +39,10 @@ impl<'a, 'b> Filter<'a, 'b> {
                 let words = self.words(&axes[0], indices);
                 (words.chunks(4).map(|square| self.bilinear(square, x, y)).collect(), left)
             }
+            [_, ..] if self.can_read_pairs() => {
+                let words = self.words(&axes[0], indices);
+                (words.iter().map(|&word| self.color(&[word], None)).collect(), &weights[..])
+            }
             _ => (self.colors(axes, indices), &weights[..]),
         };
         let along = |colors: Vec<Color<'b>>, &weight| {
@@ -50,22 +55,31 @@ impl<'a, 'b> Filter<'a, 'b> {
     pub fn colors(&self, axes: &[Axis<'b>], indices: &[Expr<'b>]) -> Vec<Color<'b>> {
         let (b, format) = (self.view.builder(), self.view.state.format);
         let color = |(corner, &index): (super::Point<'b>, _)| {
-            let words = texel::load(format, &self.view.texel(index));
-            let mut color = texel::unpack(format, &words);
-            if let Some(border) = self.border {
-                let beyond = axes
-                    .iter()
-                    .zip(corner)
-                    .filter_map(|(axis, at)| Some(at.uge(axis.border_from?)));
-                let is_border = beyond.fold(b.bool(false), |any, one| any | one);
-                color = array::from_fn(|i| is_border.select(border[i], color[i]));
-            }
-            if let Some((op, reference)) = self.comparison {
-                color[0] = super::compare(op, reference, color[0]).select(reference.like(1.0), 0.0);
-            }
-            color
+            let beyond =
+                axes.iter().zip(corner).filter_map(|(axis, at)| Some(at.uge(axis.border_from?)));
+            let is_border = beyond.fold(b.bool(false), |any, one| any | one);
+            self.color(&texel::load(format, &self.view.filtered_texel(index)), Some(is_border))
         };
         axis::corners(axes).zip(indices).map(color).collect()
+    }
+
+    fn color(&self, words: &[Expr<'b>], is_border: Option<Expr<'b>>) -> Color<'b> {
+        let mut color = texel::unpack(self.view.state.format, words);
+        if let Some((border, is_border)) = self.border.zip(is_border) {
+            color = array::from_fn(|i| is_border.select(border[i], color[i]));
+        }
+        if let Some((op, reference)) = self.comparison {
+            color[0] = super::compare(op, reference, color[0]).select(reference.like(1.0), 0.0);
+        }
+        color
+    }
+
+    /// Whether [`Self::words`] will do. It may give any bits for a texel with no weight, and those
+    /// must not be able to become an infinity or a NaN.
+    fn can_read_pairs(&self) -> bool {
+        let format = self.view.state.format;
+        let is_finite = matches!(format.numeric, Numeric::Unorm | Numeric::Srgb);
+        format.bytes == 4 && self.border.is_none() && (is_finite || self.comparison.is_some())
     }
 
     /// Combines two colours. A minimum or maximum leaves out one that has no weight.
@@ -84,15 +98,15 @@ impl<'a, 'b> Filter<'a, 'b> {
         })
     }
 
-    /// The texels of an 8-bit format, each in one word. Neighbours along x are read in one access,
+    /// The texels of a format that fits a word. Neighbours along x are read in one access,
     /// which halves the cost of gathering them.
     fn words(&self, x: &Axis<'b>, indices: &[Expr<'b>]) -> Vec<Expr<'b>> {
         let (b, format) = (self.view.builder(), self.view.state.format);
-        let place = |index| self.view.texel(index);
+        let place = |index| self.view.filtered_texel(index);
         let single = |&index| texel::load(format, &place(index))[0];
-        let Some((_, weight)) = x.second.filter(|_| matches!(format.bytes, 2 | 4)) else {
+        if x.second.is_none() || !matches!(format.bytes, 2 | 4) {
             return indices.iter().map(single).collect();
-        };
+        }
         let pair = |&left| {
             let word = place(left).load(Type::I32);
             [
@@ -107,7 +121,7 @@ impl<'a, 'b> Filter<'a, 'b> {
             let is_apart = |pair: &[Expr<'b>]| pair[1].ne(pair[0] + 1);
             let rows = if x.adjacency == Adjacency::ByRow { indices } else { &indices[..2] };
             let any_apart = rows.chunks(2).map(is_apart).fold(b.bool(false), |any, one| any | one);
-            b.when(any_apart & weight.steps.ne(0), || {
+            b.when(any_apart, || {
                 variables
                     .iter()
                     .zip(indices.chunks(2))

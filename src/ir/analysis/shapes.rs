@@ -259,7 +259,7 @@ impl Shapes {
     }
 
     /// The length of the aligned runs of lanes that hold equal values.
-    fn equal_run(&self, shape: Shape) -> u32 {
+    pub fn equal_run(&self, shape: Shape) -> u32 {
         let Some((pattern, run)) = self.pattern(shape) else { return 1 };
         let steps = self.patterns[pattern as usize].windows(2).zip(1u32..);
         let changes = steps.filter(|(pair, _)| pair[0] != pair[1]);

@@ -40,6 +40,12 @@ pub fn merge<'b>(
     words
 }
 
+/// Whether nothing of the old texel is left in the new one.
+pub fn replaces(format: &Format, output: &ColorOutput, logic_op: Option<LogicOp>) -> bool {
+    let is_whole = (0..format.bytes.div_ceil(4)).all(|word| kept_bits(format, output, word) == 0);
+    is_whole && logic_op.is_none() && (output.blend.is_none() || format.is_integer())
+}
+
 /// The bits of one word of a texel that the write mask protects.
 fn kept_bits(format: &Format, output: &ColorOutput, word: u32) -> u32 {
     let is_masked = |&index: &usize| output.write_mask.as_raw() & 1 << index == 0;

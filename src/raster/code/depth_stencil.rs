@@ -86,9 +86,11 @@ impl<'b> DepthStencilTests<'b> {
         survives.get()
     }
 
-    /// False for a sample that is sure to fail and to change nothing.
+    /// False for a sample that is sure to fail and to change nothing, even after the draw has
+    /// written more: writes only make each comparison but `NOT_EQUAL` harder to pass.
     pub fn may_matter(&self, planes: Planes<'b>, sample: Expr<'b>, depth: Expr<'b>) -> Expr<'b> {
-        self.passes_depth(planes.word(Slot::Depth, 0, sample).load(), depth) | self.tests_stencil
+        let is_open = self.tests_stencil | self.depth_compare.eq(CompareOp::NOT_EQUAL.as_raw());
+        self.passes_depth(planes.word(Slot::Depth, 0, sample).load(), depth) | is_open
     }
 
     fn is_within_bounds(&self, stored: Expr<'b>) -> Expr<'b> {

@@ -1,24 +1,27 @@
-//! The fragment kernel: all that happens to one primitive in one tile.
+//! The fragment kernel: interpolation, the shader, late tests and blending, for a list of quads.
 //!
 //! Its own control flow is the same in all lanes. Coverage is a value, and lanes without any are
-//! helpers, so the code around the shader needs no masks.
+//! helpers, so the shader starts with no mask.
 
 use std::array;
+use std::cell::OnceCell;
 use std::ops::Range;
 use std::rc::Rc;
 
-use rspirv::spirv::{BuiltIn, ExecutionMode};
+use rspirv::spirv::{BuiltIn, Capability, ExecutionMode};
 
-use super::coverage::{Outline, Sample, Stamp};
 use super::depth_stencil::DepthStencilTests;
 use super::inputs::{Fragments, Requests};
-use super::planes::Planes;
-use super::{LANES, Source, blend, call, context, element, field, load_array, record_at};
+use super::planes::TileWord;
+use super::quads::QuadVector;
+use super::sample::Sample;
+use super::{Source, blend, call, context, field};
 use crate::image::format::Format;
 use crate::image::texel::{self, ALPHA, Color};
 use crate::ir::marks::Mark;
-use crate::ir::{Builder, Expr, Function, Label, Op, Pointer, Space, Type, maths};
-use crate::raster::records::{DrawContext, FragmentCounts, Primitive, TileCall};
+use crate::ir::{Builder, Expr, Function, Op, Pointer, Space, Type, Value};
+use crate::raster::behavior::{Behavior, EarlyTests};
+use crate::raster::records::{DrawContext, FragmentCounts, TileCall};
 use crate::raster::{FixedState, Slot};
 use crate::spirv_parse::Error;
 use crate::translate::spirv::{self, Outputs, Word};
@@ -27,198 +30,208 @@ pub struct FragmentCode {
     pub function: Function,
     /// The outputs of the vertex shader that it reads, in order.
     pub varyings: Vec<Word>,
-    /// A bit for each colour attachment that it writes.
-    pub written_colors: u32,
+    pub behavior: Behavior,
 }
 
-/// What a shader does that the code around it must allow for.
+/// What a shader does that the code before it must allow for.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 struct Traits {
     shades_samples: bool,
-    /// It discards, or writes the sample mask.
-    changes_coverage: bool,
-    replaces_depth: bool,
     has_effects: bool,
-    has_loops: bool,
+    /// It can see its subgroup, or gains by what is flat being the same in all lanes.
+    wants_one_primitive: bool,
 }
 
 /// Only translating a shader shows its traits. Most have none, and the others are written again.
-pub fn build(source: Option<Source>, fixed: &FixedState) -> Result<FragmentCode, Error> {
-    let (code, traits) = build_for(source, fixed, Traits::default())?;
-    if traits == Traits::default() {
+pub fn build(source: Source, fixed: &FixedState) -> Result<FragmentCode, Error> {
+    let assumed = Traits {
+        shades_samples: fixed.multisample.samples > 1 && fixed.multisample.shades_samples,
+        has_effects: false,
+        wants_one_primitive: source.observes_subgroups(),
+    };
+    let (code, traits) = build_for(source, fixed, assumed)?;
+    if traits == assumed {
         return Ok(code);
     }
     Ok(build_for(source, fixed, traits)?.0)
 }
 
 fn build_for(
-    source: Option<Source>,
+    source: Source,
     fixed: &FixedState,
-    traits: Traits,
+    mut traits: Traits,
 ) -> Result<(FragmentCode, Traits), Error> {
-    let lanes = source.map_or(LANES, |source| source.lanes());
-    let (b, requests) = (Builder::new(lanes, lanes), Requests::default());
+    let (b, requests) = (Builder::new(source.lanes(), source.lanes()), Requests::default());
     let call = call::<TileCall>(&b);
-    let entry = element(field!(call, TileCall, entries).load(Type::I64), b.group_id(0), 4);
-    let primitives = field!(call, TileCall, primitives).load(Type::I64);
-    let number = record_at::<u32>(entry).load(Type::I32);
-    let primitive = record_at::<Primitive>(element(primitives, number, size_of::<Primitive>()));
-    let is_back_facing = field!(primitive, Primitive, is_back_facing).load(Type::I16).ne(0);
-    let tests = DepthStencilTests::new(&b, fixed, is_back_facing);
-    let kernel =
-        Kernel { b: &b, source, fixed, traits, call, primitive, tests, requests: &requests };
-
-    let count = fixed.multisample.samples;
-    let mut found = Ok(Findings::default());
-    if count > 1 && (traits.shades_samples || fixed.multisample.shades_samples) {
-        b.count_to(b.u32(count), |number| found = kernel.draw(vec![Sample::new(number, count)]));
-    } else {
-        found = kernel.draw((0..count).map(|number| Sample::new(b.u32(number), count)).collect());
-    }
-    let Findings { mut traits, shader, written_colors } = found?;
+    let kernel = Kernel { b: &b, source, fixed, traits, call: call.clone(), requests: &requests };
+    let (count, mut found) = (fixed.multisample.samples, None);
+    QuadVector::for_each(&call, !traits.wants_one_primitive, |quads| {
+        if !traits.shades_samples {
+            let samples = (0..count).map(|number| Sample::new(b.u32(number), count));
+            found = Some(kernel.process(quads, samples.collect()));
+            return;
+        }
+        b.count_to(b.u32(count), |number| {
+            let sample = Sample::new(number, count);
+            let is_needed = b.ballot(quads.is_live(&sample)).ne(0);
+            b.when(is_needed, || found = Some(kernel.process(quads, vec![sample])));
+        });
+    });
+    let (behavior, shader) = found.expect("the body is written once")?;
     drop(kernel);
 
     let function = b.finish();
-    for op in function.instructions[shader].iter().map(|inst| inst.op) {
+    for value in shader.map(Value::at) {
+        let op = function[value].op;
         traits.has_effects |= op.writes_buffers() || matches!(op, Op::Mark(Mark::Print, _));
-        traits.has_loops |= op == Op::Loop;
+        traits.wants_one_primitive |= requests.flat.get() && picks_descriptor(&function, value);
     }
-    traits.shades_samples = count > 1 && requests.sample_shading.get();
-    Ok((FragmentCode { function, varyings: requests.varyings.take(), written_colors }, traits))
+    traits.shades_samples |= count > 1 && requests.sample_shading.get();
+    Ok((FragmentCode { function, varyings: requests.varyings.take(), behavior }, traits))
 }
 
-#[derive(Default)]
-struct Findings {
-    traits: Traits,
-    /// The shader's instructions.
-    shader: Range<usize>,
-    written_colors: u32,
+/// Whether an instruction uses a descriptor that is chosen at run time.
+fn picks_descriptor(function: &Function, value: Value) -> bool {
+    let inst = &function[value];
+    let is_indexed = |&arg: &Value| {
+        matches!(function[arg].op, Op::Load(_)) && !function.address(arg).terms.is_empty()
+    };
+    match inst.op {
+        Op::Image(_) => crate::ir::image::candidates(function, value)
+            .iter()
+            .any(|array| array.is_none_or(|array| array.count > 1)),
+        op => op.memory().is_some_and(|(_, first)| is_indexed(&inst.args[first])),
+    }
 }
 
 struct Kernel<'b> {
     b: &'b Builder,
-    source: Option<Source<'b>>,
+    source: Source<'b>,
     fixed: &'b FixedState,
     traits: Traits,
     call: Pointer<'b>,
-    primitive: Pointer<'b>,
-    tests: DepthStencilTests<'b>,
     requests: &'b Requests,
 }
 
-/// A stamp on its way through the stages.
+/// A vector on its way through the stages.
 struct Work<'b> {
     fragments: Rc<Fragments<'b>>,
-    planes: Planes<'b>,
     /// By sample: whether it has survived so far.
     live: Vec<Expr<'b>>,
-    done: Label,
 }
 
+/// The new contents of the colour attachments.
+struct Merged<'b> {
+    /// By sample.
+    stores: Vec<Stores<'b>>,
+    /// A bit for each attachment that is written, and for each of those that is not read.
+    written: u32,
+    replaced: u32,
+}
+
+type Stores<'b> = Vec<(TileWord<'b>, Expr<'b>)>;
+
 impl<'b> Work<'b> {
-    fn any_live(&self) -> Expr<'b> {
-        self.live.iter().copied().reduce(|any, live| any | live).expect("a sample")
+    fn new(fragments: Rc<Fragments<'b>>) -> Self {
+        let live = fragments.samples.iter().map(|sample| fragments.quads.is_live(sample)).collect();
+        Self { fragments, live }
+    }
+
+    fn store(&self, by_sample: &[Stores<'b>]) {
+        for (&live, stores) in self.live.iter().zip(by_sample) {
+            live.builder().when(live, || stores.iter().for_each(|(word, new)| word.store(*new)));
+        }
     }
 
     /// Keeps the samples for which `test`, given their state so far, holds.
-    fn narrow(&mut self, test: impl Fn(&Self, &Sample<'b>, Expr<'b>) -> Expr<'b>) {
+    fn narrow(&mut self, test: impl Fn(&Fragments<'b>, &Sample<'b>, Expr<'b>) -> Expr<'b>) {
         let samples = self.fragments.samples.iter().zip(&self.live);
-        self.live = samples.map(|(sample, &live)| test(self, sample, live)).collect();
-    }
-
-    fn stop_if_empty(&self) {
-        let b = self.live[0].builder();
-        b.exit_if(b.ballot(self.any_live()).eq(0), self.done);
+        self.live = samples.map(|(sample, &live)| test(&self.fragments, sample, live)).collect();
     }
 }
 
 impl<'b> Kernel<'b> {
-    /// Draws these samples of the primitive, with one run of the shader for each pixel.
-    fn draw(&self, samples: Vec<Sample<'b>>) -> Result<Findings, Error> {
-        let origin = load_array(&field!(self.call, TileCall, origin), Type::I32);
-        let corners = if self.fixed.draws_triangles() { 3 } else { 4 };
-        let mut found = Ok(Findings::default());
-        Outline::new(&self.primitive, corners, origin, &samples).for_each_stamp(|stamp| {
-            let done = self.b.begin_block();
-            found = self.process(self.start(samples.clone(), stamp, done));
-            self.b.end();
-        });
-        found
-    }
+    /// Draws these samples, with one run of the shader for each pixel. Also returns where the
+    /// shader's instructions are.
+    fn process(
+        &self,
+        quads: QuadVector<'b>,
+        samples: Vec<Sample<'b>>,
+    ) -> Result<(Behavior, Range<usize>), Error> {
+        let &Self { b, fixed, requests, .. } = self;
+        let is_dead = quads.is_dead(&samples);
+        let (call, is_helper) = (self.call.clone(), b.variable(is_dead));
+        let pixel_weights = OnceCell::new();
+        let fragments =
+            Rc::new(Fragments { fixed, call, quads, samples, is_helper, pixel_weights, requests });
+        fragments.find_weights();
 
-    fn start(&self, samples: Vec<Sample<'b>>, mut stamp: Stamp<'b>, done: Label) -> Work<'b> {
-        let b = self.b;
-        for (covered, sample) in stamp.covered.iter_mut().zip(&samples) {
-            *covered = *covered & has_bit(b.u32(self.fixed.multisample.mask), sample);
-        }
-        let planes = Planes::new(field!(self.call, TileCall, planes).load(Type::I64), stamp.origin);
-        let live = stamp.covered.clone();
-        let fragments = Fragments {
-            fixed: self.fixed,
-            call: self.call.clone(),
-            primitive: self.primitive.clone(),
-            samples,
-            stamp,
-            is_helper: b.variable(b.bool(false)),
-            pixel_w: Default::default(),
-            requests: self.requests,
-        };
-        Work { fragments: Rc::new(fragments), planes, live, done }
-    }
-
-    fn process(&self, mut work: Work<'b>) -> Result<Findings, Error> {
-        let Traits { changes_coverage, replaces_depth, has_effects, .. } = self.traits;
-        let changes_coverage = changes_coverage || self.fixed.multisample.alpha_to_coverage;
-        let tests_early = self.source.is_none_or(|source| {
-            let mut modes = source.module.modes(source.entry);
-            modes.any(|(mode, _)| mode == ExecutionMode::EarlyFragmentTests)
-        }) || !(changes_coverage || replaces_depth || has_effects);
-
-        if tests_early {
-            self.test(&mut work, None);
-        } else if !replaces_depth && !has_effects {
-            work.narrow(|work, sample, live| {
-                let depth = self.clamp_depth(work.fragments.depth(sample));
-                live & self.tests.may_matter(work.planes, sample.number, depth)
-            });
-        }
-        let Some(source) = self.source else { return Ok(Findings::default()) };
-        work.stop_if_empty();
-        self.count(field!(self.counts(), FragmentCounts, invocations), &[work.any_live()]);
-
-        let first = self.b.instruction_count();
-        let outputs = self.shade(source, &work)?;
-        let shader = first..self.b.instruction_count();
+        let first = b.instruction_count();
+        let outputs = self.shade(&fragments, !is_dead)?;
+        let shader = first..b.instruction_count();
         let [mask, depth] = [BuiltIn::SampleMask, BuiltIn::FragDepth]
             .map(|built_in| outputs.get(Word::BuiltIn(built_in, 0)));
-        self.narrow_by_shader(&mut work, &outputs, mask);
-        if !tests_early {
-            self.test(&mut work, depth.map(|bits| bits.bitcast(Type::F32)));
+        let changes_coverage =
+            outputs.discards || mask.is_some() || fixed.multisample.alpha_to_coverage;
+        let early_tests = self.early_tests(changes_coverage, depth.is_some());
+
+        let Merged { stores, written, replaced } = self.merge_colors(&fragments, &outputs);
+        if early_tests == EarlyTests::Whole && !changes_coverage {
+            b.begin_if(fragments.quads.is_whole(&fragments.samples));
+            stores.iter().flatten().for_each(|(word, new)| word.store(*new));
+            b.begin_else();
+            Work::new(fragments).store(&stores);
+            b.end();
+        } else {
+            let mut work = Work::new(fragments);
+            self.narrow_by_shader(&mut work, &outputs, mask);
+            if early_tests != EarlyTests::Whole {
+                self.test(&mut work, depth.map(|bits| bits.bitcast(Type::F32)));
+            }
+            work.store(&stores);
         }
-        let traits = Traits {
-            changes_coverage: outputs.discards || mask.is_some(),
-            replaces_depth: depth.is_some(),
-            ..Traits::default()
+        let may_ask =
+            self.source.declares(|number| number == Capability::DemoteToHelperInvocation as u32);
+        let behavior = Behavior {
+            early_tests,
+            written_colors: written,
+            replaced_colors: replaced,
+            changes_coverage,
+            has_effects: self.traits.has_effects,
+            sees_helpers: may_ask || requests.helper.get() || self.source.observes_subgroups(),
+            reads_coverage: requests.coverage.get(),
+            shades_samples: self.traits.shades_samples,
+            mixes_primitives: !self.traits.wants_one_primitive,
         };
-        Ok(Findings { traits, shader, written_colors: self.write_colors(&work, &outputs) })
+        Ok((behavior, shader))
     }
 
-    fn shade(&self, source: Source<'b>, work: &Work<'b>) -> Result<Outputs<'b>, Error> {
-        let b = self.b;
-        work.fragments.find_w();
-        work.fragments.is_helper.set(!work.any_live());
-        // Quads with no coverage may run along, unless they would be seen or could prolong a loop.
-        let runs = match self.traits.has_loops || source.observes_subgroups() {
+    fn early_tests(&self, changes_coverage: bool, replaces_depth: bool) -> EarlyTests {
+        let mut modes = self.source.module.modes(self.source.entry);
+        if modes.any(|(mode, _)| mode == ExecutionMode::EarlyFragmentTests) {
+            EarlyTests::Whole
+        } else if replaces_depth || self.traits.has_effects {
+            EarlyTests::Impossible
+        } else if changes_coverage {
+            EarlyTests::Forecast
+        } else {
+            EarlyTests::Whole
+        }
+    }
+
+    fn shade(&self, fragments: &Rc<Fragments<'b>>, live: Expr<'b>) -> Result<Outputs<'b>, Error> {
+        let (b, Source { module, entry, options }) = (self.b, self.source);
+        // Quads with no coverage may run along, unless they would be seen.
+        let runs = match self.source.observes_subgroups() {
             true => {
                 let ty = if b.subgroup_size() > 32 { Type::I64 } else { Type::I32 };
                 let quad = b.constant(ty, 15) << (b.lane() & !3).resize_unsigned(ty);
-                (b.ballot(work.any_live()).resize_unsigned(ty) & quad).ne(0)
+                (b.ballot(live).resize_unsigned(ty) & quad).ne(0)
             }
             false => b.bool(true),
         };
         b.begin_if(runs);
-        let outputs =
-            spirv::inline(b, source.module, source.entry, source.options, work.fragments.clone())?;
+        let outputs = spirv::inline(b, module, entry, options, fragments.clone())?;
         b.end();
         Ok(outputs)
     }
@@ -227,12 +240,12 @@ impl<'b> Kernel<'b> {
         let multisample = self.fixed.multisample;
         let alpha = outputs.get(Word::Location { location: 0, component: 3, index: 0 });
         let alpha = alpha.filter(|_| multisample.alpha_to_coverage);
-        work.narrow(|work, sample, mut live| {
+        work.narrow(|fragments, sample, mut live| {
             if outputs.discards {
-                live = live & !work.fragments.is_helper.get();
+                live = live & !fragments.is_helper.get();
             }
             if let Some(mask) = mask {
-                live = live & has_bit(mask, sample);
+                live = live & ((mask >> sample.number) & 1).ne(0);
             }
             if let Some(alpha) = alpha {
                 let threshold =
@@ -245,39 +258,27 @@ impl<'b> Kernel<'b> {
 
     /// The depth and stencil tests, with the depth that the shader wrote if it did.
     fn test(&self, work: &mut Work<'b>, depth: Option<Expr<'b>>) {
-        work.narrow(|work, sample, live| {
-            let depth = self.clamp_depth(depth.unwrap_or_else(|| work.fragments.depth(sample)));
-            self.tests.run(work.planes, sample.number, live, depth)
+        let (b, fixed) = (self.b, self.fixed);
+        work.narrow(|fragments, sample, live| {
+            let QuadVector { primitives, planes, .. } = &fragments.quads;
+            let tests = DepthStencilTests::new(b, fixed, primitives.is_back_facing());
+            let depth = depth.unwrap_or_else(|| fragments.depth(sample));
+            tests.run(*planes, sample.number, live, primitives.clamp_depth(fixed, depth))
         });
-        self.count(field!(self.counts(), FragmentCounts, samples), &work.live);
-    }
-
-    fn clamp_depth(&self, depth: Expr<'b>) -> Expr<'b> {
-        let [low, high] = load_array(&field!(self.primitive, Primitive, depth_range), Type::F32);
-        if self.fixed.clamps_depth {
-            depth.max(low).min(high)
-        } else {
-            maths::clamp(depth, 0.0, 1.0)
-        }
-    }
-
-    fn counts(&self) -> Pointer<'b> {
-        let address = field!(self.call, TileCall, counts).load(Type::I64);
-        Pointer::new(Space::Buffer, address, self.b.u32(size_of::<FragmentCounts>() as u32))
-    }
-
-    /// Adds the lanes in which each condition holds to a counter, if a query wants to know.
-    fn count(&self, counter: Pointer<'b>, conditions: &[Expr<'b>]) {
-        let b = self.b;
         b.when(field!(context(b), DrawContext, counts_fragments).load(Type::I32).ne(0), || {
-            let counts = conditions.iter().map(|&condition| b.ballot(condition).count_ones());
+            let address = field!(self.call, TileCall, counts).load(Type::I64);
+            let size = b.u32(size_of::<FragmentCounts>() as u32);
+            let counter =
+                field!(Pointer::new(Space::Buffer, address, size), FragmentCounts, samples);
+            let counts = work.live.iter().map(|&live| b.ballot(live).count_ones());
             counter.store(counts.fold(counter.load(Type::I64), |sum, count| sum + count));
         });
     }
 
-    /// Returns a bit for each attachment that it writes.
-    fn write_colors(&self, work: &Work<'b>, outputs: &Outputs<'b>) -> u32 {
-        let mut written = 0;
+    fn merge_colors(&self, fragments: &Fragments<'b>, outputs: &Outputs<'b>) -> Merged<'b> {
+        let mut stores: Vec<_> = fragments.samples.iter().map(|_| Stores::new()).collect();
+        let (mut written, mut replaced) = (0, 0);
+        let (planes, logic_op) = (fragments.quads.planes, self.fixed.logic_op);
         for (location, output) in self.fixed.colors.iter().enumerate() {
             let Some(output) = output.filter(|output| !output.write_mask.is_empty()) else {
                 continue;
@@ -290,16 +291,17 @@ impl<'b> Kernel<'b> {
                 continue;
             };
             let sources = [color, second.unwrap_or(texel::zeros(format, self.b))];
-            for (sample, &live) in work.fragments.samples.iter().zip(&work.live) {
-                let word = |at| work.planes.word(Slot::Color(location), at, sample.number);
+            for (stores, sample) in stores.iter_mut().zip(&fragments.samples) {
+                let word = |at| planes.word(Slot::Color(location), at, sample.number);
                 let words: Vec<_> = (0..format.bytes.div_ceil(4) as usize).map(word).collect();
                 let old: Vec<_> = words.iter().map(|word| word.load()).collect();
-                let new = blend::merge(format, &output, self.fixed.logic_op, sources, &old);
-                words.iter().zip(new).for_each(|(word, new)| word.store_where(live, new));
+                let new = blend::merge(format, &output, logic_op, sources, &old);
+                stores.extend(words.into_iter().zip(new));
             }
             written |= 1 << location;
+            replaced |= u32::from(blend::replaces(format, &output, logic_op)) << location;
         }
-        written
+        Merged { stores, written, replaced }
     }
 
     /// The colour that the shader gives an attachment, unless it gives no part of one.
@@ -320,8 +322,4 @@ impl<'b> Kernel<'b> {
         };
         given.iter().any(Option::is_some).then(|| array::from_fn(component))
     }
-}
-
-fn has_bit<'b>(mask: Expr<'b>, sample: &Sample<'b>) -> Expr<'b> {
-    ((mask >> sample.number) & 1).ne(0)
 }

@@ -5,17 +5,15 @@ use std::cell::{Cell, OnceCell, RefCell};
 
 use rspirv::spirv::BuiltIn;
 
-use super::coverage::{Sample, Stamp, lane_pixel, to_pixels};
-use super::{element, field, load_array, record_at};
+use super::primitive::{DEPTH, INVERSE_W, WEIGHTS};
+use super::quads::QuadVector;
+use super::sample::Sample;
+use super::{element_by_lane, field, load_array};
 use crate::ir::{Expr, Pointer, Type, Variable};
 use crate::raster::FixedState;
-use crate::raster::records::{PIXEL, Primitive, TileCall};
+use crate::raster::records::{Primitive, TileCall};
 use crate::translate::spirv::{Interpolation, Position, Stage, Word};
 
-/// Indices into `Interpolants`.
-const DEPTH: usize = 0;
-const INVERSE_W: usize = 1;
-const WEIGHTS: [usize; 2] = [2, 3];
 /// The index of the provoking vertex in `Primitive::vertices`.
 const PROVOKING: usize = 3;
 
@@ -29,19 +27,23 @@ pub struct Requests {
     pub varyings: RefCell<Vec<Word>>,
     /// Whether an input makes it run once for each sample.
     pub sample_shading: Cell<bool>,
+    /// Whether it reads which samples are covered, whether it is a helper, and anything that is
+    /// the same in all of a primitive.
+    pub coverage: Cell<bool>,
+    pub helper: Cell<bool>,
+    pub flat: Cell<bool>,
 }
 
-/// The fragments of one stamp.
+/// The fragments of one vector.
 pub struct Fragments<'b> {
     pub fixed: &'b FixedState,
     pub call: Pointer<'b>,
-    pub primitive: Pointer<'b>,
+    pub quads: QuadVector<'b>,
     /// Those that this run of the shader stands for: one, or all of the pixel's.
     pub samples: Vec<Sample<'b>>,
-    pub stamp: Stamp<'b>,
     pub is_helper: Variable<'b>,
-    /// See [`Self::find_w`].
-    pub pixel_w: OnceCell<Expr<'b>>,
+    /// See [`Self::find_weights`].
+    pub pixel_weights: OnceCell<[Expr<'b>; 2]>,
     pub requests: &'b Requests,
 }
 
@@ -51,13 +53,19 @@ impl<'b> Stage<'b> for Fragments<'b> {
             return Some(self.varying(word, interpolation));
         };
         let (index, own) = (index as usize, self.offset(Position::Pixel));
-        let half_word = |place: Pointer<'b>| place.load(Type::I16).resize_unsigned(Type::I32);
-        if matches!(built_in, BuiltIn::SampleId | BuiltIn::SamplePosition) {
-            self.requests.sample_shading.set(true);
+        let (primitives, requests) = (&self.quads.primitives, self.requests);
+        match built_in {
+            BuiltIn::SampleId | BuiltIn::SamplePosition => requests.sample_shading.set(true),
+            BuiltIn::HelperInvocation => requests.helper.set(true),
+            BuiltIn::PrimitiveId | BuiltIn::ViewportIndex => requests.flat.set(true),
+            _ => {}
         }
         let value = match (built_in, index) {
             (BuiltIn::ClipDistance | BuiltIn::CullDistance, _) => self.varying(word, interpolation),
-            (BuiltIn::FragCoord, 0 | 1) => self.pixel(index, own[index], self.tile_origin(index)),
+            (BuiltIn::FragCoord, 0 | 1) => {
+                let tile: [_; 2] = load_array(&field!(self.call, TileCall, origin), Type::I32);
+                self.pixel(index, own[index], tile[index].signed_to_float(Type::F32))
+            }
             (BuiltIn::FragCoord, 2) => self.interpolant(DEPTH, own),
             (BuiltIn::FragCoord, 3) => self.interpolant(INVERSE_W, own),
             (BuiltIn::PointCoord, 0 | 1) => self.interpolant(WEIGHTS[index], own),
@@ -65,12 +73,13 @@ impl<'b> Stage<'b> for Fragments<'b> {
             (BuiltIn::SampleId, 0) => self.samples[0].number,
             (BuiltIn::SampleMask, 0) => self.sample_mask(),
             (BuiltIn::SampleMask, _) => self.samples[0].number.like(0),
-            (BuiltIn::FrontFacing, 0) => {
-                half_word(field!(self.primitive, Primitive, is_back_facing)) ^ 1
-            }
+            (BuiltIn::FrontFacing, 0) => primitives.is_back_facing().select(0, 1),
             (BuiltIn::HelperInvocation, 0) => self.is_helper.get().select(1, 0),
-            (BuiltIn::PrimitiveId, 0) => field!(self.primitive, Primitive, id).load(Type::I32),
-            (BuiltIn::ViewportIndex, 0) => half_word(field!(self.primitive, Primitive, viewport)),
+            (BuiltIn::PrimitiveId, 0) => field!(primitives.record, Primitive, id).load(Type::I32),
+            (BuiltIn::ViewportIndex, 0) => {
+                let viewport = field!(primitives.record, Primitive, viewport);
+                viewport.load(Type::I16).resize_unsigned(Type::I32)
+            }
             (BuiltIn::Layer, 0) => field!(self.call, TileCall, layer).load(Type::I32),
             (BuiltIn::ViewIndex, 0) => field!(self.call, TileCall, view).load(Type::I32),
             _ => return None,
@@ -86,11 +95,17 @@ impl<'b> Stage<'b> for Fragments<'b> {
 impl<'b> Fragments<'b> {
     /// The primitive's depth at a sample, before any clamp.
     pub fn depth(&self, sample: &Sample<'b>) -> Expr<'b> {
-        self.interpolant(DEPTH, sample.position())
+        self.interpolant(DEPTH, sample.position)
+    }
+
+    /// By sample.
+    fn covered(&self) -> Vec<Expr<'b>> {
+        self.requests.coverage.set(true);
+        self.samples.iter().map(|sample| self.quads.is_covered(sample)).collect()
     }
 
     fn sample_mask(&self) -> Expr<'b> {
-        let samples = self.samples.iter().zip(&self.stamp.covered);
+        let samples = self.samples.iter().zip(self.covered());
         let bits = samples.map(|(sample, covered)| covered.select(1, 0) << sample.number);
         bits.reduce(|mask, bit| mask | bit).expect("a sample")
     }
@@ -101,16 +116,18 @@ impl<'b> Fragments<'b> {
             varyings.push(word);
             varyings.len() - 1
         });
-        let rows: [_; 4] = load_array(&field!(self.primitive, Primitive, vertices), Type::I32);
+        let rows: [_; 4] =
+            load_array(&field!(self.quads.primitives.record, Primitive, vertices), Type::I32);
         let all = field!(self.call, TileCall, varyings).load(Type::I64);
-        let of = |vertex: usize| {
-            record_at::<f32>(element(all, rows[vertex], 16) + 4 * index as u64).load(Type::F32)
-        };
+        let word_of =
+            |vertex: usize| element_by_lane(all, rows[vertex], 16).offset(4 * index as u32);
+        let of = |vertex: usize| word_of(vertex).load(Type::F32);
         if matches!(interpolation.position, Position::OwnSample) {
             self.requests.sample_shading.set(true);
         }
         if interpolation.is_flat {
-            return of(PROVOKING).bits();
+            self.requests.flat.set(true);
+            return word_of(PROVOKING).load(Type::I32);
         }
         if self.fixed.draws_points() {
             return of(0).bits();
@@ -121,54 +138,51 @@ impl<'b> Fragments<'b> {
 
     /// The barycentric coordinates of vertices 1 and 2.
     fn weights(&self, interpolation: Interpolation<'b>) -> [Expr<'b>; 2] {
+        let is_usual =
+            matches!(interpolation.position, Position::Pixel) && !interpolation.is_linear;
+        if let Some(&known) = self.pixel_weights.get().filter(|_| is_usual) {
+            return known;
+        }
         let offset = self.offset(interpolation.position);
         let factors = match interpolation.is_linear {
-            true => load_array(&field!(self.primitive, Primitive, w), Type::F32),
-            false => [self.w(interpolation.position, offset); 2],
+            true => load_array(&field!(self.quads.primitives.record, Primitive, w), Type::F32),
+            false => [1.0 / self.interpolant(INVERSE_W, offset); 2],
         };
         array::from_fn(|at| self.interpolant(WEIGHTS[at], offset) * factors[at])
     }
 
-    /// The clip coordinate w.
-    fn w(&self, position: Position<'b>, offset: Offset<'b>) -> Expr<'b> {
-        let known = self.pixel_w.get().filter(|_| matches!(position, Position::Pixel));
-        known.copied().unwrap_or_else(|| 1.0 / self.interpolant(INVERSE_W, offset))
-    }
-
-    /// Finds w where the fragments are shaded. A primitive that faces the screen has one w, and is
-    /// spared a division for each pixel, with the same result.
-    pub fn find_w(&self) {
-        let b = self.stamp.origin[0].builder();
-        let gradients = self.gradients();
-        let w = b.variable(1.0 / gradients[INVERSE_W]);
-        b.when(gradients[4 + INVERSE_W].ne(0.0) | gradients[8 + INVERSE_W].ne(0.0), || {
-            w.set(self.w(Position::Pixel, self.offset(Position::Pixel)));
-        });
-        _ = self.pixel_w.set(w.get());
-    }
-
-    /// The numbers of a `Gradients`.
-    fn gradients(&self) -> [Expr<'b>; 12] {
-        load_array(&field!(self.primitive, Primitive, gradients), Type::F32)
+    /// Finds the weights where the fragments are shaded. Primitives that face the screen have one
+    /// w, and are spared a division for each pixel, with the same result.
+    pub fn find_weights(&self) {
+        let (b, offset) = (self.call.base().builder(), self.offset(Position::Pixel));
+        let (is_constant, inverse_w) = self.quads.primitives.as_constant(INVERSE_W);
+        let (weights, w) = (WEIGHTS.map(|_| b.variable(inverse_w)), 1.0 / inverse_w);
+        let set = |values: [Expr<'b>; 2]| (0..2).for_each(|at| weights[at].set(values[at]));
+        b.begin_if(b.ballot(!is_constant).eq(0));
+        set(WEIGHTS.map(|index| self.interpolant(index, offset) * w));
+        b.begin_else();
+        set(self.weights(Interpolation::default()));
+        b.end();
+        _ = self.pixel_weights.set(weights.map(Variable::get));
     }
 
     fn offset(&self, position: Position<'b>) -> Offset<'b> {
-        let b = self.stamp.origin[0].builder();
+        let b = self.call.base().builder();
         let centre = [b.float(Type::F32, 0.5); 2];
         match (position, &self.samples[..]) {
             (Position::Offset(offset), _) => offset.map(|along| along + 0.5),
             (Position::Sample(number), _) => {
-                Sample::new(number, self.fixed.multisample.samples).position()
+                Sample::new(number, self.fixed.multisample.samples).position
             }
-            (_, [only]) => only.position(),
+            (_, [only]) => only.position,
             (Position::Centroid, samples) => {
                 // The centre if the whole pixel is covered, and otherwise its first covered sample.
-                let covered = &self.stamp.covered;
+                let covered = &self.covered();
                 let is_whole = covered.iter().fold(b.bool(true), |all, &one| all & one);
                 array::from_fn(|axis| {
                     let choices = samples.iter().zip(covered).rev();
                     let first = choices.fold(centre[axis], |later, (sample, covered)| {
-                        covered.select(sample.position()[axis], later)
+                        covered.select(sample.position[axis], later)
                     });
                     is_whole.select(centre[axis], first)
                 })
@@ -178,22 +192,13 @@ impl<'b> Fragments<'b> {
     }
 
     fn interpolant(&self, index: usize, offset: Offset<'b>) -> Expr<'b> {
-        let gradients = self.gradients();
-        let corner: [_; 2] = load_array(&field!(self.primitive, Primitive, corners), Type::I32);
-        let [x, y] = [0, 1]
-            .map(|axis| self.pixel(axis, offset[axis], self.tile_origin(axis) - corner[axis]));
-        x.mul_add(gradients[4 + index], y.mul_add(gradients[8 + index], gradients[index]))
+        let primitives = &self.quads.primitives;
+        let at = array::from_fn(|axis| self.pixel(axis, offset[axis], primitives.to_tile[axis]));
+        primitives.interpolate(index, at)
     }
 
-    /// In subpixels.
-    fn tile_origin(&self, axis: usize) -> Expr<'b> {
-        load_array::<2>(&field!(self.call, TileCall, origin), Type::I32)[axis] * PIXEL
-    }
-
-    /// A coordinate of each lane, if the tile starts at `tile` subpixels. It is exact, so a value
-    /// does not depend on the stamp that it falls in.
+    /// A coordinate of each lane, if the tile starts at `tile`.
     fn pixel(&self, axis: usize, offset: Expr<'b>, tile: Expr<'b>) -> Expr<'b> {
-        let in_stamp = lane_pixel(tile.builder())[axis].signed_to_float(Type::F32) + offset;
-        to_pixels(tile + self.stamp.origin[axis] * PIXEL) + in_stamp
+        self.quads.pixel[axis] + (tile + offset)
     }
 }

@@ -1,4 +1,4 @@
-//! Writes the two kernels of a pipeline as IR: one for vertices, and one for a tile's fragments.
+//! Writes the kernels of a pipeline as IR: for vertices, for early tests, and for fragments.
 //!
 //! The rasteriser's own memory is reached by adding to a pointer's base, under a constant size. That
 //! leaves no bounds check in the code: nothing that a shader computes goes into those addresses.
@@ -6,11 +6,14 @@
 #![forbid(unsafe_code)]
 
 mod blend;
-mod coverage;
 mod depth_stencil;
+pub mod early;
 pub mod fragment;
 mod inputs;
 mod planes;
+mod primitive;
+mod quads;
+mod sample;
 pub mod vertex;
 
 use ash::vk;
@@ -18,11 +21,12 @@ use rspirv::spirv::{Capability, ExecutionModel, Op};
 
 use super::records::{Constants, DrawContext};
 use super::{Attribute, ColorOutput, FixedState, MAX_VERTEX_INPUTS};
+use crate::ir::resources::MAX_SPAN_BYTES;
 use crate::ir::{Builder, Expr, Function, Pointer, Space, Type};
 use crate::spirv_parse::{EntryPoint, Error, Module};
 use crate::translate::spirv::{self, Options};
 
-/// The width of code that cannot observe its subgroup. A stamp is then 4×4 pixels.
+/// The width of code that cannot observe its subgroup.
 const LANES: u32 = 16;
 
 /// A shader to be inlined.
@@ -34,6 +38,10 @@ pub struct Source<'a> {
 }
 
 impl Source<'_> {
+    fn declares(&self, is_wanted: impl Fn(u32) -> bool) -> bool {
+        self.module.binary.declared(Op::Capability).any(|inst| is_wanted(inst.operands[0]))
+    }
+
     fn observes_subgroups(&self) -> bool {
         use Capability::*;
         let is_of_subgroups = |number: u32| {
@@ -42,7 +50,7 @@ impl Source<'_> {
                     .iter()
                     .any(|&capability| capability as u32 == number)
         };
-        self.module.binary.declared(Op::Capability).any(|inst| is_of_subgroups(inst.operands[0]))
+        self.declares(is_of_subgroups)
     }
 
     fn lanes(&self) -> u32 {
@@ -65,7 +73,7 @@ pub fn standalone(source: Source) -> Result<Function, Error> {
     };
     match source.entry.model {
         ExecutionModel::Vertex => Ok(vertex::build(source, &fixed, None)?.function),
-        ExecutionModel::Fragment => Ok(fragment::build(Some(source), &fixed)?.function),
+        ExecutionModel::Fragment => Ok(fragment::build(source, &fixed)?.function),
         _ => spirv::translate(source.module, source.entry, source.options),
     }
 }
@@ -86,6 +94,13 @@ fn record_at<T>(address: Expr<'_>) -> Pointer<'_> {
 /// The address of an element of an array.
 fn element<'b>(array: Expr<'b>, index: Expr<'b>, stride: usize) -> Expr<'b> {
     array + index.resize_unsigned(Type::I64) * stride as u64
+}
+
+/// An element of an array that does not change while the kernel runs, for an index that may differ
+/// between lanes. The array is below 2 GiB; a mask tells the compiler, which then checks nothing.
+fn element_by_lane<'b>(array: Expr<'b>, index: Expr<'b>, stride: usize) -> Pointer<'b> {
+    let (whole, stride) = (array.builder().u32(MAX_SPAN_BYTES), stride as u32);
+    Pointer::new(Space::Constant, array, whole).index(index & (i32::MAX as u32 / stride), stride)
 }
 
 /// `N` scalars in a row.

@@ -1,42 +1,65 @@
-//! Where a stamp's texels are in the memory of a tile.
+//! Where the texels of a vector are in the memory of a tile. That is one thread's own, as
+//! workgroup memory is.
 
-use super::coverage::lane_pixel;
-use super::element;
+use super::{element, field};
+use crate::ir::resources::MAX_SPAN_BYTES;
 use crate::ir::{Expr, Pointer, Space, Type};
 use crate::raster::Slot;
-use crate::raster::records::{PLANE_PITCH, PLANE_WORDS, SLOT_WORDS, TILE_SIDE, plane_start};
+use crate::raster::records::{PLANE_PITCH, SLOT_WORDS, TILE_SIDE, TileCall, plane_start};
 
 #[derive(Clone, Copy)]
 pub struct Planes<'b> {
-    /// The address of the stamp's first pixel in the first plane.
+    /// The address of the first plane.
     first: Expr<'b>,
+    /// These add up to a lane's place in a plane.
+    places: [Expr<'b>; 2],
+    /// Whether two lanes can have one pixel.
+    has_repeats: bool,
 }
 
 impl<'b> Planes<'b> {
-    pub fn new(tile: Expr<'b>, [x, y]: [Expr<'b>; 2]) -> Self {
-        Self { first: element(tile, y * TILE_SIDE + x * 2, 4) }
+    /// For the lanes of the stamp at this place.
+    pub fn of_stamp(call: &Pointer<'b>, place: Expr<'b>) -> Self {
+        let lane = place.builder().lane();
+        let in_stamp = (lane >> 3) * (2 * TILE_SIDE) + (lane & 7);
+        let first = element(field!(call, TileCall, planes).load(Type::I64), place, 4);
+        Self { first, places: [place.like(0), in_stamp], has_repeats: false }
+    }
+
+    /// For lanes whose quads are at these places.
+    pub fn of_quads(call: &Pointer<'b>, places: Expr<'b>) -> Self {
+        let first = field!(call, TileCall, planes).load(Type::I64);
+        Self { first, places: [places, places.builder().lane() & 3], has_repeats: true }
     }
 
     /// One word of one sample of an attachment.
     pub fn word(self, slot: Slot, word: usize, sample: Expr<'b>) -> TileWord<'b> {
-        let b = sample.builder();
         let start = slot.index() * SLOT_WORDS + plane_start(word, 0);
         let base = element(self.first, sample * PLANE_PITCH as u32 + start as u32, 4);
-        let [x, y] = lane_pixel(b);
-        let index = (y >> 1) * (2 * TILE_SIDE) + (x >> 1) * 4 + (b.lane() & 3);
-        TileWord(Pointer::new(Space::Buffer, base, b.u32(4 * PLANE_WORDS as u32)).index(index, 4))
+        let plane = Pointer::new(Space::Shared, base, sample.like(MAX_SPAN_BYTES));
+        let pointer = plane.index(self.places[0], 4).index(self.places[1], 4);
+        TileWord { pointer, has_repeats: self.has_repeats }
     }
 }
 
-pub struct TileWord<'b>(Pointer<'b>);
+pub struct TileWord<'b> {
+    pointer: Pointer<'b>,
+    has_repeats: bool,
+}
 
 impl<'b> TileWord<'b> {
     pub fn load(&self) -> Expr<'b> {
-        self.0.load(Type::I32)
+        self.pointer.load(Type::I32)
     }
 
-    /// The tile is this thread's own, so the other lanes can write back what is there.
+    pub fn store(&self, value: Expr<'b>) {
+        self.pointer.store(value);
+    }
+
     pub fn store_where(&self, condition: Expr<'b>, value: Expr<'b>) {
-        self.0.store(condition.select(value, self.load()));
+        match self.has_repeats {
+            true => value.builder().when(condition, || self.pointer.store(value)),
+            false => self.pointer.store(condition.select(value, self.load())),
+        }
     }
 }

@@ -18,7 +18,9 @@ pub struct Assembly {
     pub first_id: u32,
     /// How many indices there were, restarts aside.
     pub index_count: u32,
-    /// A hash table of places in `vertices`, with open addressing.
+    /// The `VertexIndex` of each corner of each primitive.
+    corners: Vec<u32>,
+    /// Places in `vertices`: by `VertexIndex` if those are close, and otherwise by their hash.
     table: Vec<u16>,
 }
 
@@ -30,32 +32,45 @@ impl Assembly {
         topology: Topology,
         is_last_provoking: bool,
     ) {
-        let most_primitives = job.positions.len() / topology.step as usize + 1;
-        let most_vertices = 3 * most_primitives;
-        self.table.clear();
-        self.table.resize((2 * most_vertices).next_power_of_two(), VACANT);
-        self.vertices.resize(most_vertices, 0);
-        self.primitives.clear();
+        self.corners.clear();
         self.index_count = 0;
         let in_first_strip = topology.primitives_in(job.positions.start - job.strip.start);
         self.first_id = job.strip.first_id + in_first_strip;
-
-        let mut cache = Cache { table: &mut self.table, vertices: &mut self.vertices, count: 0 };
         source.for_each_strip(job, topology, |strip, part| {
             self.index_count += part.end - part.start;
             let numbers = topology.primitives_in(part.start)..topology.primitives_in(part.end);
-            self.primitives.extend(numbers.map(|number| {
-                let [a, b, c] = match topology.is_triangle_list() {
-                    true => [3 * number, 3 * number + 1, 3 * number + 2],
-                    false => topology.corners(number, is_last_provoking),
-                };
-                let a = cache.place_of(source.vertex(strip.start + a));
-                let b = cache.place_of(source.vertex(strip.start + b));
-                [a, b, cache.place_of(source.vertex(strip.start + c))]
-            }));
+            if topology.is_triangle_list() {
+                let positions = strip.start + 3 * numbers.start..strip.start + 3 * numbers.end;
+                return source.append(positions, &mut self.corners);
+            }
+            let positions = numbers.flat_map(|number| topology.corners(number, is_last_provoking));
+            self.corners.extend(positions.map(|position| source.vertex(strip.start + position)));
         });
+        self.merge_corners();
+    }
+
+    /// Finds the distinct vertices, in the order of their first use.
+    fn merge_corners(&mut self) {
+        let Self { vertices, primitives, corners, table, .. } = self;
+        primitives.resize(corners.len() / 3, [0; 3]);
+        vertices.resize(corners.len(), 0);
+        let pairs = corners.iter().zip(primitives.as_flattened_mut());
+        let size = (2 * corners.len()).next_power_of_two();
+        table.clear();
+        table.resize(size, VACANT);
+
+        // Indices within half the table of the first have a slot each, and need no search.
+        let lowest = corners.first().map_or(0, |first| first.wrapping_sub(size as u32 / 2));
+        let spread = corners.iter().fold(0, |bits, vertex| bits | vertex.wrapping_sub(lowest));
+        let mut cache = Cache { table, vertices, count: 0 };
+        match (spread as usize) < size {
+            true => pairs.for_each(|(&vertex, place)| {
+                *place = cache.place_in(vertex.wrapping_sub(lowest), vertex)
+            }),
+            false => pairs.for_each(|(&vertex, place)| *place = cache.place_of(vertex)),
+        }
         let count = cache.count;
-        self.vertices.truncate(count);
+        vertices.truncate(count);
     }
 }
 
@@ -67,6 +82,17 @@ struct Cache<'a> {
 }
 
 impl Cache<'_> {
+    /// For a vertex that has this slot to itself. Whether it is new is too erratic for a branch.
+    #[inline(always)]
+    fn place_in(&mut self, slot: u32, vertex: u32) -> u16 {
+        let entry = &mut self.table[slot as usize];
+        let is_new = *entry == VACANT;
+        *entry = (*entry).min(self.count as u16);
+        self.vertices[self.count] = vertex;
+        self.count += usize::from(is_new);
+        *entry
+    }
+
     #[inline(always)]
     fn place_of(&mut self, vertex: u32) -> u16 {
         let size = self.table.len();

@@ -13,9 +13,11 @@ pub type Row = [u32; 4];
 
 #[derive(Default)]
 pub struct Bins {
+    /// Only the first `primitive_count` and `varying_rows` are in use, and the rest is kept to spare
+    /// clearing it again. There is always one more, since fragment code loads whole rows.
     pub primitives: Vec<Primitive>,
-    /// Only the first `varying_rows` are in use. The rest is kept to spare clearing it again.
     pub varyings: Vec<Row>,
+    primitive_count: usize,
     varying_rows: usize,
     /// Numbers of primitives, in segments.
     pub entries: Vec<u32>,
@@ -65,7 +67,7 @@ impl Bins {
         self.heads.resize(frame.tile_count().max(self.heads.len()), EMPTY);
         self.frame = *frame;
         self.varying_rows = 0;
-        self.primitives.clear();
+        self.primitive_count = 0;
         self.entries.clear();
         self.segments.clear();
         self.open_entries.clear();
@@ -73,7 +75,7 @@ impl Bins {
 
     /// The memory in use.
     pub fn bytes(&self) -> usize {
-        size_of_val(&self.primitives[..])
+        size_of_val(&self.primitives[..self.primitive_count])
             + size_of_val(&self.varyings[..self.varying_rows])
             + size_of_val(&self.entries[..])
             + size_of_val(&self.segments[..])
@@ -91,8 +93,8 @@ impl Bins {
     pub fn add_varyings(&mut self, kept: usize, written: usize) -> (u32, &mut [Row]) {
         let first = self.varying_rows;
         self.varying_rows += kept;
-        if self.varyings.len() < first + written {
-            self.varyings.resize(first + written, Row::default());
+        if self.varyings.len() <= first + written {
+            self.varyings.resize(first + written + 1, Row::default());
         }
         (first as u32, &mut self.varyings[first..first + written])
     }
@@ -109,16 +111,33 @@ impl Bins {
         }
     }
 
-    /// Its bounds must lie within the frame.
-    #[inline(always)]
-    pub fn add(&mut self, primitive: Primitive) {
-        let number = self.primitives.len() as u32;
-        let tile = |[x, y]: [u16; 2]| [u32::from(x) / TILE_SIDE, u32::from(y) / TILE_SIDE];
-        let (first, last) = (tile(primitive.bounds[0]), tile(primitive.bounds[1]));
-        self.primitives.push(primitive);
-        match first == last {
-            true => self.enter(first, number),
-            false => self.enter_many(first, last, number),
+    /// Room for so many more primitives, whose bounds must lie within the frame.
+    pub fn room(&mut self, count: usize) -> &mut [Primitive] {
+        let end = self.primitive_count + count;
+        if self.primitives.len() <= end {
+            self.primitives.resize(end + 1, Primitive::default());
+        }
+        &mut self.primitives[self.primitive_count..end]
+    }
+
+    /// Bins the first primitives of the room.
+    pub fn keep(&mut self, count: usize) {
+        for number in self.primitive_count..self.primitive_count + count {
+            let [first, last] = self.primitives[number].bounds;
+            let tile = |[x, y]: [u16; 2]| [u32::from(x) / TILE_SIDE, u32::from(y) / TILE_SIDE];
+            match u32::from((first[0] ^ last[0]) | (first[1] ^ last[1])) < TILE_SIDE {
+                true => self.enter(tile(first), number as u32),
+                false => self.enter_many(tile(first), tile(last), number as u32),
+            }
+        }
+        self.primitive_count += count;
+    }
+
+    /// Bins one primitive, if set-up has left anything of it.
+    pub fn add(&mut self, primitive: Option<Primitive>) {
+        if let Some(primitive) = primitive {
+            self.room(1)[0] = primitive;
+            self.keep(1);
         }
     }
 

@@ -51,7 +51,7 @@ impl Volume {
                 factors[axis] = factor.into();
                 Plane::Position(factors)
             };
-            let (scale, offset) = (window.scale[axis], window.offset[axis]);
+            let (scale, offset) = (window.scale.to_array()[axis], window.offset.to_array()[axis]);
             if clips_sides {
                 planes.extend([plane(1.0, 1.0), plane(-1.0, 1.0)]);
             }

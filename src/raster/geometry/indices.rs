@@ -51,6 +51,21 @@ impl<'a> IndexSource<'a> {
         self.index(position).wrapping_add(self.offset)
     }
 
+    /// Appends the `VertexIndex` at each position.
+    pub fn append(&self, positions: Range<u32>, vertices: &mut Vec<u32>) {
+        let range = positions.start as usize..positions.end as usize;
+        let vertex = |index: u32| index.wrapping_add(self.offset);
+        match self.indices {
+            Indices::Halves(all) if range.end <= all.len() => {
+                vertices.extend(all[range].iter().map(|&at| vertex(u16::from_le_bytes(at).into())));
+            }
+            Indices::Words(all) if range.end <= all.len() => {
+                vertices.extend(all[range].iter().map(|&at| vertex(u32::from_le_bytes(at))));
+            }
+            _ => vertices.extend(positions.map(|position| self.vertex(position))),
+        }
+    }
+
     /// Calls `visit` with each strip that a job meets, and with the part of the strip that is the
     /// job's. Returns the last strip.
     #[inline]

@@ -10,7 +10,7 @@ use super::project::{ENDS, SIDES, ScreenVertex, UNGUARDED};
 use super::setup::{Corner, Origin, Setup, doubled_area};
 use crate::raster::frame::Frame;
 use crate::raster::prepared::PreparedDraw;
-use crate::raster::records::Extras;
+use crate::raster::records::{Extras, Primitive};
 
 /// Those of vertices 1 and 2, at each of a primitive's own vertices.
 const OWN_WEIGHTS: [[f32; 2]; 3] = [[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]];
@@ -28,46 +28,84 @@ pub struct Shaded<'a> {
     pub first_row: u32,
 }
 
+/// What became of some triangles that needed no clipping.
+struct PlainRun {
+    /// The number of the one after them.
+    end: usize,
+    records: usize,
+    /// How many were not wholly outside.
+    survivors: u64,
+}
+
 impl Shaded<'_> {
     /// Returns how many primitives were not clipped away. `projected` is working memory.
     pub fn bin(&self, bins: &mut Bins, projected: &mut Vec<ScreenVertex>) -> u64 {
         let Assembly { primitives, first_id, .. } = self.assembly;
-        let numbered =
-            primitives.iter().enumerate().map(|(at, &places)| (first_id + at as u32, places));
-        if !self.extras.is_empty() || !self.draw.pipeline.fixed.draws_triangles() {
-            return numbered
-                .map(|(id, places)| u64::from(self.any_primitive(bins, id, places)))
-                .sum();
+        let any = |bins: &mut Bins, at: usize| {
+            u64::from(self.any_primitive(bins, first_id + at as u32, primitives[at]))
+        };
+        if !self.extras.is_empty() || !self.draw.pipeline.draws_triangles {
+            return (0..primitives.len()).map(|at| any(bins, at)).sum();
         }
 
         // The usual case: plain triangles, few of which need clipping.
         let Some(layer) = self.frame.layer_of(self.view, 0) else { return 0 };
-        let (setup, ends) = (Setup::new(self.draw, 0), self.clipped_ends());
+        let setup = Setup::new(self.draw, 0);
         projected.clear();
         projected.extend(self.positions.iter().map(|&at| ScreenVertex::new(at, setup.window)));
         bins.select_layer(layer);
-        let mut survivors = 0;
-        for (id, places) in numbered {
-            let vertex = |corner: usize| &projected[usize::from(places[corner])];
-            let (a, b, c) = (vertex(0), vertex(1), vertex(2));
-            if a.outcode & b.outcode & c.outcode & (SIDES | ends) != 0 {
-                continue;
+        let (mut next, mut survivors) = (0, 0);
+        while next < primitives.len() {
+            let run =
+                self.plain_triangles(&setup, projected, next, bins.room(primitives.len() - next));
+            bins.keep(run.records);
+            survivors += run.survivors;
+            if run.end < primitives.len() {
+                survivors += any(bins, run.end);
             }
-            if (a.outcode | b.outcode | c.outcode) & (UNGUARDED | ends) != 0 {
-                survivors += u64::from(self.any_primitive(bins, id, places));
-                continue;
-            }
-            survivors += 1;
-            let area = doubled_area([a.at, b.at, c.at]);
-            if let Some(is_back_facing) = setup.facing(area).filter(|_| area != 0) {
-                let origin = Origin { is_back_facing, ..self.origin(id, places, [b.w, c.w]) };
-                let [first, second, third] = OWN_WEIGHTS;
-                let corners =
-                    [Corner::new(a, first), Corner::new(b, second), Corner::new(c, third)];
-                setup.triangle(bins, corners, area, &origin);
-            }
+            next = run.end + 1;
         }
         survivors
+    }
+
+    /// Sets up the triangles from `first` until one needs clipping. It calls nothing, so that its
+    /// values stay in registers.
+    #[inline(never)]
+    fn plain_triangles(
+        &self,
+        setup: &Setup,
+        projected: &[ScreenVertex],
+        first: usize,
+        room: &mut [Primitive],
+    ) -> PlainRun {
+        let (primitives, ends) = (&self.assembly.primitives[..], self.clipped_ends());
+        let (mut records, mut outside) = (0, 0);
+        let mut end = first;
+        while let Some(&places) = primitives.get(end) {
+            let [a, b, c] = places.map(|place| &projected[usize::from(place)]);
+            if (a.outcode | b.outcode | c.outcode) != 0 {
+                if a.outcode & b.outcode & c.outcode & (SIDES | ends) != 0 {
+                    (outside, end) = (outside + 1, end + 1);
+                    continue;
+                }
+                if (a.outcode | b.outcode | c.outcode) & (UNGUARDED | ends) != 0 {
+                    break;
+                }
+            }
+            let area = doubled_area([a.at, b.at, c.at]);
+            if let Some(is_back_facing) = setup.facing(area).filter(|_| area != 0) {
+                let id = self.assembly.first_id + end as u32;
+                let origin = Origin { is_back_facing, ..self.origin(id, places, [b.w, c.w]) };
+                let [of_a, of_b, of_c] = OWN_WEIGHTS;
+                let corners = [Corner::new(a, of_a), Corner::new(b, of_b), Corner::new(c, of_c)];
+                if let Some(record) = setup.triangle(corners, area, &origin) {
+                    room[records] = record;
+                    records += 1;
+                }
+            }
+            end += 1;
+        }
+        PlainRun { end, records, survivors: (end - first - outside) as u64 }
     }
 
     /// The outcode bits of the near and far planes, if they clip.
@@ -139,8 +177,10 @@ impl Shaded<'_> {
         let origin = self.origin(id, places, [vertices[1].w, vertices[2].w]);
         let origin = Origin { viewport: viewport as u16, ..origin };
         match (count, &corners[..]) {
-            (1, &[centre]) => setup.point(bins, centre, self.extras(places[0]).point_size, &origin),
-            (2, &[from, to]) => setup.line(bins, [from, to], &origin),
+            (1, &[centre]) => {
+                bins.add(setup.point(centre, self.extras(places[0]).point_size, &origin))
+            }
+            (2, &[from, to]) => bins.add(setup.line([from, to], &origin)),
             (3, [_, _, _, ..]) => self.polygon(bins, &setup, &corners, places, origin),
             _ => return false,
         }
@@ -163,30 +203,35 @@ impl Shaded<'_> {
 
         let largest = fan.clone().max_by_key(|(_, area)| area.abs());
         let biased = |mut corner: Corner| {
-            corner.values[0] += largest.map_or(0.0, |(of, area)| setup.depth_offset(&of, area));
+            corner.values.as_mut_array()[0] +=
+                largest.map_or(0.0, |(of, area)| setup.depth_offset(&of, area));
             corner
         };
         match self.draw.pipeline.fixed.polygon_mode {
             vk::PolygonMode::LINE => {
                 for (&from, &to) in corners.iter().zip(corners.iter().cycle().skip(1)) {
-                    setup.line(bins, [from, to].map(biased), &origin);
+                    bins.add(setup.line([from, to].map(biased), &origin));
                 }
             }
             vk::PolygonMode::POINT => {
                 for &corner in corners {
-                    let [_, inverse_w, weights @ ..] = corner.values;
+                    let [_, inverse_w, weights @ ..] = corner.values.to_array();
                     let is_at = |own: &[f32; 2]| own.map(|weight| weight * inverse_w) == weights;
                     // A corner that clipping made is not a vertex.
                     let Some(own) = OWN_WEIGHTS.iter().position(is_at) else { continue };
                     let mut origin = origin;
                     origin.vertices[0] = origin.vertices[own];
-                    setup.point(bins, biased(corner), self.extras(places[own]).point_size, &origin);
+                    bins.add(setup.point(
+                        biased(corner),
+                        self.extras(places[own]).point_size,
+                        &origin,
+                    ));
                 }
             }
             // Rounding can turn a sliver of the fan over, and its neighbours then cover it.
             _ => fan
                 .filter(|&(_, area)| area != 0 && (area > 0) == (whole > 0))
-                .for_each(|(triangle, area)| setup.triangle(bins, triangle, area, &origin)),
+                .for_each(|(triangle, area)| bins.add(setup.triangle(triangle, area, &origin))),
         }
     }
 }
@@ -205,7 +250,7 @@ fn clip(
     };
     let corner = |vertex: &ClipVertex| {
         let on_screen = ScreenVertex::clipped(vertex.position.map(|x| x as f32), setup.window);
-        let is_ahead = on_screen.inverse_w > 0.0 && on_screen.inverse_w.is_finite();
+        let is_ahead = on_screen.inverse_w() > 0.0 && on_screen.inverse_w().is_finite();
         is_ahead.then(|| Corner::new(&on_screen, vertex.weights.map(|weight| weight as f32)))
     };
     // Only the eye itself is inside the volume without being ahead of the eye.

@@ -1,5 +1,7 @@
 //! From clip coordinates to the screen.
 
+use wide::f32x4;
+
 use crate::raster::prepared::Window;
 use crate::raster::records::PIXEL;
 
@@ -9,36 +11,46 @@ pub const GUARD_BAND: [f32; 2] = [-7168.0 * PIXEL as f32, 23_552.0 * PIXEL as f3
 const GUARD_MARGIN: f32 = 64.0 * PIXEL as f32;
 
 /// The bits of an outcode: four for the sides of the view volume, and two for its ends.
-pub const SIDES: u32 = 0b1111;
-pub const ENDS: u32 = 0b11_0000;
+pub const SIDES: u32 = 0b011_0011;
+pub const ENDS: u32 = 0b100_0100;
 /// Outside the guard band, behind the eye, or not a number.
-pub const UNGUARDED: u32 = 1 << 6;
+pub const UNGUARDED: u32 = 1 << 7;
 
 #[derive(Clone, Copy, Default)]
 pub struct ScreenVertex {
+    /// The depth, and then 1/w three times.
+    pub values: f32x4,
     /// In subpixels. It means nothing if the outcode has `UNGUARDED`.
     pub at: [i32; 2],
-    pub depth: f32,
-    pub inverse_w: f32,
     pub w: f32,
     pub outcode: u32,
 }
 
 impl ScreenVertex {
     #[inline(always)]
-    pub fn new([x, y, z, w]: [f32; 4], window: &Window) -> Self {
-        let inverse_w = 1.0 / w;
-        let place =
-            |value: f32, axis: usize| value * inverse_w * window.scale[axis] + window.offset[axis];
-        let (screen_x, screen_y) = (place(x, 0), place(y, 1));
-        let is_guarded =
-            |at: f32| (at > GUARD_BAND[0] + GUARD_MARGIN) & (at < GUARD_BAND[1] - GUARD_MARGIN);
-        let is_guarded =
-            is_guarded(screen_x) & is_guarded(screen_y) & (inverse_w > 0.0) & !z.is_nan();
-        let outside = [x < -w, x > w, y < -w, y > w, z < 0.0, z > w, !is_guarded];
-        let outcode = outside.into_iter().rev().fold(0, |code, bit| code << 1 | u32::from(bit));
-        let at = [nearest(screen_x), nearest(screen_y)];
-        Self { at, depth: place(z, 2), inverse_w, w, outcode }
+    pub fn new(position: [f32; 4], window: &Window) -> Self {
+        let (position, w) = (f32x4::from_array(position), position[3]);
+        let inverse_w = f32x4::splat(1.0 / w);
+        let placed = position * inverse_w * window.scale + window.offset;
+        let ([x, y, depth, _], [_, _, z, _]) = (placed.to_array(), position.to_array());
+        let (low, high) = (GUARD_BAND[0] + GUARD_MARGIN, GUARD_BAND[1] - GUARD_MARGIN);
+        let tested = f32x4::from_array([x, y, z, 1.0 / w]);
+        let is_guarded = (tested.simd_gt(f32x4::from_array([low, low, f32::NEG_INFINITY, 0.0]))
+            & tested.simd_lt(f32x4::from_array([high, high, f32::INFINITY, f32::INFINITY])))
+        .all();
+        let below = position.simd_lt(f32x4::from_array([-w, -w, 0.0, w])).to_bitmask();
+        let above = position.simd_gt(f32x4::splat(w)).to_bitmask();
+        let [x, y, ..] = placed.fast_round_int().to_array();
+        Self {
+            values: f32x4::from_array([depth, 1.0 / w, 1.0 / w, 1.0 / w]),
+            at: [x, y],
+            w,
+            outcode: below | above << 4 | u32::from(!is_guarded) * UNGUARDED,
+        }
+    }
+
+    pub fn inverse_w(&self) -> f32 {
+        self.values.to_array()[1]
     }
 
     /// For a vertex that has been clipped, and so is outside the band only by rounding.

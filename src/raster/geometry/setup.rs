@@ -1,14 +1,15 @@
 //! Turns triangles, lines and points on the screen into the records that tiles draw.
 
-use std::array;
-
 use ash::vk;
+use bytemuck::cast;
+use wide::{f32x4, i16x8, i32x4, i32x8};
 
-use super::bins::Bins;
 use super::project::{ScreenVertex, nearest};
 use crate::image::format::Numeric;
 use crate::raster::prepared::{PreparedDraw, Rectangle, Window};
-use crate::raster::records::{Gradients, Interpolants, PIXEL, Primitive, SUBPIXEL_BITS};
+use crate::raster::records::{
+    Gradients, Interpolants, PIXEL, Primitive, SMALL_SIDE, SUBPIXEL_BITS,
+};
 use crate::raster::{DepthBias, MAX_WIDTH};
 
 /// A vertex of what is drawn, which may be one that clipping made.
@@ -22,8 +23,10 @@ impl Corner {
     /// `weights` are those of the primitive's vertices 1 and 2.
     #[inline(always)]
     pub fn new(vertex: &ScreenVertex, weights: [f32; 2]) -> Self {
-        let ScreenVertex { at, depth, inverse_w, .. } = *vertex;
-        Self { at, values: [depth, inverse_w, weights[0] * inverse_w, weights[1] * inverse_w] }
+        Self {
+            at: vertex.at,
+            values: vertex.values * f32x4::from_array([1.0, 1.0, weights[0], weights[1]]),
+        }
     }
 }
 
@@ -37,19 +40,29 @@ pub struct Origin {
     pub is_back_facing: bool,
 }
 
+/// The fields are those of [`Primitive`].
+#[derive(Clone, Copy)]
+struct Bounds {
+    pixels: [[u16; 2]; 2],
+    is_small: bool,
+}
+
 /// The rules of one draw in one viewport.
 #[derive(Clone, Copy)]
 pub struct Setup<'a> {
     draw: &'a PreparedDraw,
     pub window: &'a Window,
-    scissor: Rectangle,
-    /// Added to the least and the greatest coordinate, they round to the pixels that have a sample
-    /// between the two.
-    rounding: [i32; 2],
+    /// As the `limits` of [`Self::bounds`].
+    scissor: i16x8,
+    /// Added to the least and the greatest coordinate, they round to the first and the last pixel
+    /// that has a sample between the two.
+    rounding: [i32x8; 2],
     is_clockwise_front: bool,
     /// For front faces, and for back faces.
     culls: [bool; 2],
     bias: Option<DepthBias>,
+    /// The unit of a constant bias, unless it depends on the depth.
+    resolution: Option<f32>,
 }
 
 impl<'a> Setup<'a> {
@@ -58,11 +71,26 @@ impl<'a> Setup<'a> {
         let window = &draw.state.windows[viewport];
         let first_sample = if fixed.multisample.samples == 1 { PIXEL / 2 } else { PIXEL / 8 };
         let faces = [vk::CullModeFlags::FRONT, vk::CullModeFlags::BACK];
+        let scissor = window.visible;
+        let Rectangle { start, end } =
+            if scissor.is_empty() { Rectangle::default() } else { scissor };
+        let resolution = match draw.pipeline.depth_plane.map(|f| (f.numeric, f.channels[0])) {
+            // One step of so fine a format can vanish in the rounding of the interpolation. Vulkan
+            // allows two.
+            Some((Numeric::Unorm, Some(channel))) if channel.bits > 16 => {
+                Some(2.0 / (1u32 << channel.bits) as f32)
+            }
+            Some((Numeric::Unorm, Some(channel))) => {
+                Some(1.0 / ((1u32 << channel.bits) - 1) as f32)
+            }
+            _ => None,
+        };
         Self {
             draw,
             window,
-            scissor: window.visible,
-            rounding: [first_sample - 1, PIXEL - first_sample - 1],
+            scissor: cast([[start[0], start[1], -end[0], -end[1]].map(|at| at as i16); 2]),
+            rounding: [first_sample - 1, -first_sample - 1].map(i32x8::splat),
+            resolution,
             is_clockwise_front: state.front_face == vk::FrontFace::CLOCKWISE,
             culls: faces.map(|face| state.cull_mode.contains(face)),
             bias: state.depth_bias,
@@ -78,41 +106,44 @@ impl<'a> Setup<'a> {
 
     /// `area` is `doubled_area` of the corners, and not 0.
     #[inline(always)]
-    pub fn triangle(&self, bins: &mut Bins, corners: [Corner; 3], area: i64, origin: &Origin) {
-        let [a, b, c] = corners;
-        let Some(bounds) = self.bounds([a.at, b.at, c.at]) else { return };
+    pub fn triangle(&self, corners: [Corner; 3], area: i64, origin: &Origin) -> Option<Primitive> {
+        let [a, b, c] = corners.map(|corner| cast::<_, u64>(corner.at));
+        let [second, third] = std::hint::select_unpredictable(area > 0, [b, c], [c, b]);
+        let outline = cast([a, second, third, a]);
+        let bounds = self.bounds(outline)?;
         let mut gradients = gradients(&corners, area);
-        if self.bias.is_some() {
-            gradients.origin[0] += self.depth_offset(&corners, area);
+        if let Some(bias) = self.bias {
+            let offset = self.offset_by(bias, &corners, gradients.steps);
+            // Adding -0 changes no bit.
+            gradients.origin += f32x4::from_array([offset, -0.0, -0.0, -0.0]);
         }
-        let (second, third) = if area > 0 { (b.at, c.at) } else { (c.at, b.at) };
-        bins.add(self.record([a.at, second, third, a.at], bounds, gradients, origin));
+        Some(self.record(outline, bounds, gradients, origin))
     }
 
     /// The rectangle around a line.
-    pub fn line(&self, bins: &mut Bins, [from, to]: [Corner; 2], origin: &Origin) {
+    pub fn line(&self, [from, to]: [Corner; 2], origin: &Origin) -> Option<Primitive> {
         let along = [0, 1].map(|axis| (to.at[axis] - from.at[axis]) as f32);
         let length_squared = along[0] * along[0] + along[1] * along[1];
         if length_squared == 0.0 {
-            return;
+            return None;
         }
         let reach = half_width(self.draw.state.given.line_width) / length_squared.sqrt();
         let across = [nearest(along[1] * reach), nearest(-along[0] * reach)];
         let beside = |at: [i32; 2], side: i32| [at[0] + side * across[0], at[1] + side * across[1]];
         let corners =
             [beside(from.at, 1), beside(to.at, 1), beside(to.at, -1), beside(from.at, -1)];
-        let Some(bounds) = self.bounds(corners) else { return };
+        let bounds = self.bounds(corners)?;
 
-        let change = |at: usize| (to.values[at] - from.values[at]) / length_squared;
-        let steps = along.map(|along| array::from_fn(|at| change(at) * along * PIXEL as f32));
+        let change = (to.values - from.values) / length_squared;
+        let steps = along.map(|along| change * along * PIXEL as f32);
         // Rounding has moved the first corner a little along the line.
         let drift = across[0] as f32 * along[0] + across[1] as f32 * along[1];
-        let first = array::from_fn(|at| from.values[at] + change(at) * drift);
-        bins.add(self.record(corners, bounds, Gradients { origin: first, steps }, origin));
+        let first = from.values + change * drift;
+        Some(self.record(corners, bounds, Gradients { origin: first, steps }, origin))
     }
 
     /// The square around a point.
-    pub fn point(&self, bins: &mut Bins, centre: Corner, size: f32, origin: &Origin) {
+    pub fn point(&self, centre: Corner, size: f32, origin: &Origin) -> Option<Primitive> {
         let ([x, y], half) = (centre.at, nearest(half_width(size)));
         let corners = [
             [x - half, y - half],
@@ -120,33 +151,31 @@ impl<'a> Setup<'a> {
             [x + half, y + half],
             [x - half, y + half],
         ];
-        let Some(bounds) = self.bounds(corners) else { return };
+        let bounds = self.bounds(corners)?;
         let step = PIXEL as f32 / (2 * half) as f32;
+        let [depth, inverse_w, ..] = centre.values.to_array();
         let gradients = Gradients {
-            origin: [centre.values[0], centre.values[1], 0.0, 0.0],
-            steps: [[0.0, 0.0, step, 0.0], [0.0, 0.0, 0.0, step]],
+            origin: f32x4::from_array([depth, inverse_w, 0.0, 0.0]),
+            steps: [[0.0, 0.0, step, 0.0], [0.0, 0.0, 0.0, step]].map(f32x4::from_array),
         };
-        bins.add(self.record(corners, bounds, gradients, origin));
+        Some(self.record(corners, bounds, gradients, origin))
     }
 
     /// What depth bias adds to a triangle.
     pub fn depth_offset(&self, corners: &[Corner; 3], area: i64) -> f32 {
-        let Some(DepthBias { constant, clamp, slope }) = self.bias else { return 0.0 };
-        let [along_x, along_y] = gradients(corners, area).steps.map(|step| step[0].abs());
-        let steepness = if area == 0 { 0.0 } else { along_x.max(along_y) };
-        let resolution = match self.draw.pipeline.depth_plane.map(|f| (f.numeric, f.channels[0])) {
-            // One step of so fine a format can vanish in the rounding of the interpolation. Vulkan
-            // allows two.
-            Some((Numeric::Unorm, Some(channel))) if channel.bits > 16 => {
-                2.0 / (1u32 << channel.bits) as f32
-            }
-            Some((Numeric::Unorm, Some(channel))) => 1.0 / ((1u32 << channel.bits) - 1) as f32,
-            _ => {
-                let deepest = corners.iter().fold(0.0f32, |most, c| most.max(c.values[0].abs()));
-                f32::from_bits(deepest.to_bits() & f32::INFINITY.to_bits()) * f32::EPSILON
-            }
-        };
-        let offset = steepness * slope + resolution * constant;
+        let steps = if area == 0 { [f32x4::ZERO; 2] } else { gradients(corners, area).steps };
+        self.bias.map_or(0.0, |bias| self.offset_by(bias, corners, steps))
+    }
+
+    #[inline(always)]
+    fn offset_by(&self, bias: DepthBias, corners: &[Corner; 3], steps: [Interpolants; 2]) -> f32 {
+        let DepthBias { constant, clamp, slope } = bias;
+        let size = |values: Interpolants| values.to_array()[0].abs();
+        let resolution = self.resolution.unwrap_or_else(|| {
+            let deepest = corners.iter().fold(0.0f32, |most, c| most.max(size(c.values)));
+            f32::from_bits(deepest.to_bits() & f32::INFINITY.to_bits()) * f32::EPSILON
+        });
+        let offset = size(steps[0]).max(size(steps[1])) * slope + resolution * constant;
         match clamp {
             _ if clamp > 0.0 => offset.min(clamp),
             _ if clamp < 0.0 => offset.max(clamp),
@@ -154,39 +183,47 @@ impl<'a> Setup<'a> {
         }
     }
 
-    /// A sample on the right or bottom limit is never covered, so it does not count.
+    /// `None` if they are empty. A sample on the right or bottom limit is never covered, so it does
+    /// not count.
     #[inline(always)]
-    fn bounds<const N: usize>(&self, corners: [[i32; 2]; N]) -> Option<Rectangle> {
-        let (mut low, mut high) = (corners[0], corners[0]);
-        for [x, y] in corners {
-            (low, high) = ([low[0].min(x), low[1].min(y)], [high[0].max(x), high[1].max(y)]);
-        }
-        let pixel = |[x, y]: [i32; 2], rounding: i32| {
-            [(x + rounding) >> SUBPIXEL_BITS, (y + rounding) >> SUBPIXEL_BITS]
-        };
-        let whole =
-            Rectangle { start: pixel(low, self.rounding[0]), end: pixel(high, self.rounding[1]) };
-        Some(whole.intersect(self.scissor)).filter(|bounds| !bounds.is_empty())
+    fn bounds(&self, corners: [[i32; 2]; 4]) -> Option<Bounds> {
+        // Limits are the first pixel and the complement of the last, so that one minimum finds both.
+        let [first, last]: [i32x4; 2] = self.rounding.map(|rounding| {
+            cast(i16x8::from_i32x8_saturate(
+                (cast::<_, i32x8>(corners) + rounding) >> SUBPIXEL_BITS,
+            ))
+        });
+        let least = |a: i32x4, b: i32x4| cast::<_, i32x4>(cast::<_, i16x8>(a).min(cast(b)));
+        let pairs = least(first.interleave_low(!last), first.interleave_high(!last));
+        let uncut: i16x8 = cast(least(pairs, pairs.shuffle_consts::<2, 3, 0, 1>()));
+        let limits = uncut.max(self.scissor);
+        let swapped: i16x8 = cast(cast::<_, i32x4>(limits).shuffle_consts::<1, 0, 3, 2>());
+        let sides = -limits.saturating_add(swapped);
+        sides.simd_gt(i16x8::ZERO).all().then(|| Bounds {
+            pixels: cast(cast::<_, [u64; 2]>(limits)[0] ^ u64::MAX << 32),
+            is_small: (limits.simd_eq(uncut) & sides.simd_le(i16x8::splat(SMALL_SIDE))).all(),
+        })
     }
 
     #[inline(always)]
     fn record(
         &self,
         corners: [[i32; 2]; 4],
-        Rectangle { start, end }: Rectangle,
+        bounds: Bounds,
         gradients: Gradients,
         origin: &Origin,
     ) -> Primitive {
         Primitive {
             corners,
-            bounds: [[start[0] as u16, start[1] as u16], [end[0] as u16 - 1, end[1] as u16 - 1]],
+            bounds: bounds.pixels,
             depth_range: self.window.depth_range,
             gradients,
             vertices: origin.vertices,
             w: origin.w,
             id: origin.id,
             viewport: origin.viewport,
-            is_back_facing: origin.is_back_facing.into(),
+            is_back_facing: origin.is_back_facing,
+            is_small: bounds.is_small,
         }
     }
 }
@@ -201,16 +238,11 @@ pub fn doubled_area([a, b, c]: [[i32; 2]; 3]) -> i64 {
 #[inline(always)]
 fn gradients([a, b, c]: &[Corner; 3], area: i64) -> Gradients {
     let scale = PIXEL as f32 / area as f32;
-    let side = |to: &Corner, axis: usize| (to.at[axis] - a.at[axis]) as f32 * scale;
-    let step = |of_b: f32, of_c: f32| {
-        array::from_fn(|at| {
-            (b.values[at] - a.values[at]) * of_b + (c.values[at] - a.values[at]) * of_c
-        })
-    };
-    Gradients {
-        origin: a.values,
-        steps: [step(side(c, 1), -side(b, 1)), step(-side(c, 0), side(b, 0))],
-    }
+    let sides =
+        i32x4::from_array([b.at[0], b.at[1], c.at[0], c.at[1]]) - cast::<_, i32x4>([a.at; 2]);
+    let [b_x, b_y, c_x, c_y] = (sides.round_float() * scale).to_array();
+    let (to_b, to_c) = (b.values - a.values, c.values - a.values);
+    Gradients { origin: a.values, steps: [to_b * c_y - to_c * b_y, to_c * b_x - to_b * c_x] }
 }
 
 /// In subpixels. NaN counts as the least width.

@@ -34,7 +34,7 @@ fn naming_the_sample_id_shades_each_sample() {
     }
 }
 
-fn passes<T: PartialOrd>(op: vk::CompareOp, new: T, old: T) -> bool {
+pub fn passes<T: PartialOrd>(op: vk::CompareOp, new: T, old: T) -> bool {
     [false, new < old, new == old, new <= old, new > old, new != old, new >= old, true]
         [op.as_raw() as usize]
 }

@@ -1,5 +1,6 @@
 //! Draws through the whole rasteriser, and compares with what the specification asks for.
 
+mod batches;
 mod coverage;
 mod fragments;
 mod reference;
@@ -26,6 +27,11 @@ const WHOLE: vk::Rect2D = vk::Rect2D {
 };
 const ADD: Blend =
     Blend { source: vk::BlendFactor::ONE, destination: vk::BlendFactor::ONE, op: vk::BlendOp::ADD };
+const OVER: Blend = Blend {
+    source: vk::BlendFactor::SRC_ALPHA,
+    destination: vk::BlendFactor::ONE_MINUS_SRC_ALPHA,
+    ..ADD
+};
 
 /// A position in clip coordinates, and four numbers for the fragment shader.
 type Vertex = [[f32; 4]; 2];
@@ -101,7 +107,7 @@ fn pipeline(fixed: &FixedState, subgroup_size: u32, main: &str) -> Arc<Pipeline>
     Arc::new(Pipeline::compile(&description).unwrap())
 }
 
-/// One draw in a pass of its own, which clears colour and stencil to 0 and depth to 1.
+/// Triangles in a pass of their own, which clears colour and stencil to 0 and depth to 1.
 struct Scene {
     pipeline: Arc<Pipeline>,
     state: DrawState,
@@ -109,6 +115,9 @@ struct Scene {
     indices: Option<Vec<u32>>,
     area: vk::Rect2D,
     threads: usize,
+    /// If there are any, each of these draws an equal share in the place of `pipeline`.
+    turns: Vec<Arc<Pipeline>>,
+    flushes_each_draw: bool,
 }
 
 /// By sample, row and column. What the pass did not write is NaN.
@@ -132,7 +141,16 @@ impl Scene {
             line_width: 1.0,
             ..DrawState::default()
         };
-        Self { pipeline: pipeline.clone(), state, vertices, indices: None, area: WHOLE, threads: 1 }
+        Self {
+            pipeline: pipeline.clone(),
+            state,
+            vertices,
+            indices: None,
+            area: WHOLE,
+            threads: 1,
+            turns: Vec::new(),
+            flushes_each_draw: false,
+        }
     }
 
     fn render(&self) -> Picture {
@@ -186,11 +204,25 @@ impl Scene {
 
         let _float_state = FloatState::enter();
         let pool = Pool::shared(NonZeroUsize::new(self.threads).unwrap());
-        let scratch = Scratch::new(&pool, self.pipeline.scratch_bytes()).unwrap();
+        let turns =
+            if self.turns.is_empty() { std::slice::from_ref(&self.pipeline) } else { &self.turns };
+        let bytes = turns.iter().map(|pipeline| pipeline.scratch_bytes()).max().unwrap();
+        let scratch = Scratch::new(&pool, bytes).unwrap();
         // SAFETY: all the memory above outlives the pass, and is this test's own.
         let mut renderer = unsafe { Renderer::begin(&pool, &scratch, workspace, &target) };
         renderer.count_fragments(true);
-        renderer.draw(&self.pipeline, &state, &resources, &draw);
+        let count = draw.count / turns.len() as u32;
+        for (number, pipeline) in (0..).zip(turns) {
+            renderer.draw(
+                pipeline,
+                &state,
+                &resources,
+                &Draw { first: number * count, count, ..draw },
+            );
+            if self.flushes_each_draw {
+                renderer.run(false);
+            }
+        }
         let statistics = renderer.end();
         Picture { color, depth, stencil, counter: counter[0], statistics }
     }

@@ -5,9 +5,7 @@ use super::*;
 #[test]
 fn a_huge_draw_takes_bounded_memory_and_gives_the_same_bits_on_any_threads() {
     let mut fixed = fixed_state();
-    let over = Blend { source: vk::BlendFactor::SRC_ALPHA, ..ADD };
-    let over = Blend { destination: vk::BlendFactor::ONE_MINUS_SRC_ALPHA, ..over };
-    fixed.colors[0].as_mut().unwrap().blend = Some([over; 2]);
+    fixed.colors[0].as_mut().unwrap().blend = Some([OVER; 2]);
     let pipeline = pipeline(&fixed, 16, "color = vec4(value.xyz, 0.01);");
     let mut random = fastrand::Rng::with_seed(6);
     let mut scene = Scene::new(&pipeline, random_triangles(&mut random, 1000, 8));

@@ -1,6 +1,9 @@
 //! The second half of the tiler: each tile replays its bins in order, in memory that stays in cache.
 
 pub mod attachment;
+mod coverage;
+mod fragments;
+mod packing;
 mod resolve;
 pub mod texels;
 
@@ -9,11 +12,10 @@ use std::ops::Range;
 use super::frame::Frame;
 use super::geometry::bins::{Bins, Key};
 use super::prepared::{PreparedDraw, Rectangle};
-use super::records::{
-    FragmentCounts, SLOT_WORDS, SLOTS, TILE_SIDE, TileCall, address_of, address_of_mut,
-};
+use super::records::{SLOT_WORDS, SLOTS, TILE_SIDE, TileCall, address_of_mut};
 use super::runner::Runner;
 use attachment::{Bound, Usage};
+use fragments::{Canvas, Fragments};
 use texels::Patch;
 
 /// Planes start on a cache line.
@@ -39,7 +41,7 @@ impl Flush<'_> {
 /// One thread's working memory.
 #[derive(Default)]
 pub struct Painter {
-    pub counts: FragmentCounts,
+    pub fragments: Fragments,
     /// Room for the planes of every slot, of which only those in use are ever touched.
     memory: Vec<u32>,
     steps: Vec<Step>,
@@ -118,22 +120,23 @@ impl Painter {
             // SAFETY: the patch is in the render area, and this thread's alone.
             unsafe { bound.load(patch, &mut planes[start..]) };
         }
-        for step in steps {
-            let (draw, bins) = (draw_of(step), flush.bins[step.thread]);
-            let call = TileCall {
-                planes: address_of_mut(planes),
-                entries: address_of(&bins.entries),
-                primitives: address_of(&bins.primitives),
-                varyings: address_of(&bins.varyings),
-                counts: address_of_mut(std::slice::from_mut(&mut self.counts)),
-                origin: tile.map(|at| at * TILE_SIDE),
-                layer,
-                view: flush.frame.view_of(layer),
-            };
-            let (kernel, entries) = (&draw.pipeline.fragment, step.entries.clone());
+        let call = TileCall {
+            planes: address_of_mut(planes),
+            origin: tile.map(|at| at * TILE_SIDE),
+            layer,
+            view: flush.frame.view_of(layer),
+            ..TileCall::default()
+        };
+        let canvas = &Canvas { draws: flush.draws, call, runner };
+        self.fragments.reset();
+        for Step { key, entries, thread } in steps {
+            let bins = flush.bins[*thread];
+            let entries = &bins.entries[entries.start as usize..entries.end as usize];
             // SAFETY: set-up wrote these entries for this draw; the rest is the caller's promise.
-            unsafe { runner.run(kernel, &draw.fragment_choice, &draw.context, &call, entries) };
+            unsafe { self.fragments.draw(canvas, key.draw as usize, bins, entries) };
         }
+        // SAFETY: likewise.
+        unsafe { self.fragments.shade(canvas) };
         for (bound, start, usage) in attachments() {
             // SAFETY: as for the loads.
             unsafe { bound.finish(patch, &mut planes[start..], usage, flush.ends_pass) };

@@ -74,13 +74,24 @@ impl<'m> Emitter<'m> {
     }
 
     pub(super) fn lanes_to_mask(&self, booleans: llvm::Value<'m>) -> llvm::Value<'m> {
+        let b = self.b;
+        // Left to itself, LLVM narrows both the comparisons and the logic on them to bytes.
+        if self.isa.avx2 && !self.isa.avx512 && self.lanes == 16 && !booleans.is_constant() {
+            let signs = b.bitcast(b.resize(booleans, 32, true), b.module.float_type(32).vector(16));
+            let byte = |half| b.intrinsic("llvm.x86.avx.movmsk.ps.256", &[], &[half]);
+            let halves = b.split(signs, 8);
+            return b.or(byte(halves[0]), b.shl(byte(halves[1]), b.u32(8)));
+        }
         let bits = self.b.bitcast(booleans, self.b.module.int_type(self.lanes));
         self.b.resize(bits, self.mask_type().element_bits(), false)
     }
 
     /// Whether a vector of booleans is true throughout.
     pub(super) fn in_all_lanes(&self, booleans: llvm::Value<'m>) -> llvm::Value<'m> {
-        self.b.generic("llvm.vector.reduce.and", &[booleans])
+        match booleans == booleans.ty().ones() {
+            true => self.b.module.int_type(1).ones(),
+            false => self.b.generic("llvm.vector.reduce.and", &[booleans]),
+        }
     }
 
     /// The lanes, active or not, in which a boolean holds.

@@ -48,7 +48,11 @@ impl<'m> Emitter<'m> {
     }
 
     /// Permutes every eight lanes of `words`, and keeps the eight that each lane asks for.
-    fn permute_words(&self, words: llvm::Value<'m>, lanes: llvm::Value<'m>) -> llvm::Value<'m> {
+    pub(super) fn permute_words(
+        &self,
+        words: llvm::Value<'m>,
+        lanes: llvm::Value<'m>,
+    ) -> llvm::Value<'m> {
         let b = self.b;
         let sources = b.split(words, 8);
         let piece = |lanes: llvm::Value<'m>| {

@@ -14,6 +14,8 @@ const MAX_SPREAD: i64 = (u32::MAX - MAX_SPAN_BYTES) as i64;
 const CACHE_LINE: usize = 64;
 const PREFETCH_BYTES: u32 = 512;
 const MIN_RUN: usize = 4;
+/// For the widest vector.
+const NO_OFFSETS: [u32; 64] = [0; _];
 /// A window may hold this many scalars for each lane that it serves.
 const MAX_WINDOW_PER_LANE: usize = 4;
 /// How many lanes are tested together for being neighbours.
@@ -55,7 +57,7 @@ impl<'m> Emitter<'m> {
             let usual = |this: &mut Self| {
                 this.prefetch(site, &runs);
                 let pointers = this.lane_pointers(site, &runs);
-                this.load_rows(site, &pointers)
+                this.load_rows(site, |lane| pointers[lane])
             };
             return Some(self.usually(inside, usual, rare));
         }
@@ -64,7 +66,15 @@ impl<'m> Emitter<'m> {
         }) else {
             return self.load_sparse(site, &runs, holds);
         };
-        let padded = |length: u32| length.next_power_of_two().min(length.next_multiple_of(8));
+        // A row that four lanes share is best loaded whole.
+        let is_shared_row = site.bytes == 4
+            && site.members.len() > 1
+            && windows[0].elements == [0; 4]
+            && self.always_fits(site, ROW_BYTES);
+        let padded = |length: u32| match is_shared_row {
+            true => MAX_MEMBERS.max(length.next_power_of_two()),
+            false => length.next_power_of_two().min(length.next_multiple_of(8)),
+        };
         let padding = windows.iter().map(|window| padded(window.length) - window.length).max()?;
         let inside = self.runs_fit(
             site,
@@ -77,10 +87,24 @@ impl<'m> Emitter<'m> {
             this.prefetch(site, &runs);
             let load = |window: &Window| {
                 let ty = element.vector(padded(window.length));
-                b.load_with(ty, this.window_pointer(base, &runs, window), site.volatile)
+                let pointer = this.window_pointer(base, &runs, window);
+                match site.address.space {
+                    Space::Constant => b.load_invariant(ty, pointer),
+                    _ => b.load_with(ty, pointer, site.volatile),
+                }
             };
             let loaded: Vec<_> = windows.iter().map(load).collect();
+            // Windows that are as wide as their lanes are joined once, for all members.
+            let is_square = |window: &Window| padded(window.length) == window.elements.len() as u32;
+            let joined = windows.iter().all(is_square).then(|| b.concat(&loaded));
             let member = |&(_, distance): &(Value, u32)| {
+                if let Some(joined) = joined {
+                    let elements = windows.iter().flat_map(|window| {
+                        let first = window.first_lane + distance / site.bytes;
+                        window.elements.iter().map(move |element| first + element)
+                    });
+                    return b.pick(joined, elements);
+                }
                 let piece = |(window, &vector): (&Window, _)| {
                     b.pick(
                         vector,
@@ -193,6 +217,11 @@ impl<'m> Emitter<'m> {
                 false => by_lane(this),
             }
         };
+        // Lanes that are scattered like this are too often ragged for a branch to pay.
+        if is_own && can_mask && runs.len() > 2 && self.mask != self.full_mask() {
+            partial(self);
+            return Some(());
+        }
         let is_full = b.eq(self.mask, self.full_mask());
         self.usually(b.and(is_full, inside), whole, partial);
         Some(())
@@ -231,11 +260,12 @@ impl<'m> Emitter<'m> {
     pub(super) fn load_rows(
         &self,
         site: &Site<'m>,
-        pointers: &[llvm::Value<'m>],
+        place: impl Fn(usize) -> llvm::Value<'m>,
     ) -> Vec<llvm::Value<'m>> {
         let (b, row) = (self.b, self.element_type(site).vector(4));
         let every_fourth = |first: usize| {
-            let rows = pointers[first..].iter().step_by(4).map(|&pointer| b.load(row, pointer));
+            let lanes = (first..self.lanes as usize).step_by(4);
+            let rows = lanes.map(|lane| b.load(row, place(lane)));
             b.concat(&rows.collect::<Vec<_>>())
         };
         let columns = self.transpose([0, 1, 2, 3].map(every_fourth));
@@ -286,7 +316,9 @@ impl<'m> Emitter<'m> {
         }
         let (shapes, guesses, lanes) = (self.shapes, self.guesses, self.lanes);
         let likely = |&(index, _): &(Value, u32)| {
-            shapes.offsets(index).or_else(|| Some((&guesses.get(index)?.offsets[..], lanes)))
+            let guessed = || Some((&guesses.get(index)?.offsets[..], lanes));
+            let looked_up = || Some((&NO_OFFSETS[..lanes as usize], self.scalar_run(index)?));
+            shapes.offsets(index).or_else(guessed).or_else(looked_up)
         };
         let terms: Vec<_> = site.terms.iter().map(likely).collect::<Option<_>>()?;
         let longest = terms.iter().map(|term| term.1 as usize).min()?;
@@ -306,9 +338,12 @@ impl<'m> Emitter<'m> {
             for (&(index, stride), &(offsets, run)) in site.terms.iter().zip(&terms) {
                 let offsets = &offsets[first..first + length];
                 let least = steps(offsets).min().unwrap_or(0);
-                let own = match run == lanes {
-                    true => b.add(self.first_lane(index, &mut holds), b.u32(offsets[0])),
-                    false => b.extract(self.get(index), b.u32(first as u32)),
+                let own = if shapes.offsets(index).is_none() && guesses.get(index).is_none() {
+                    self.scalar_in_lane(index, first)
+                } else if run == lanes {
+                    b.add(self.first_lane(index, &mut holds), b.u32(offsets[0]))
+                } else {
+                    b.extract(self.get(index), b.u32(first as u32))
                 };
                 start = b.add(self.scale(b.add(own, b.u32(least as u32)), stride), start);
                 for (distance, step) in distances.iter_mut().zip(steps(offsets)) {
@@ -354,7 +389,10 @@ impl<'m> Emitter<'m> {
         holds: llvm::Value<'m>,
     ) -> llvm::Value<'m> {
         // Scratch memory has room after workgroup memory for what a load reads beyond its need.
-        if site.is_inside && site.address.space == Space::Shared {
+        let beyond_last = runs.iter().map(|run| reach(run) - run.last()).max().unwrap_or(0);
+        // Lanes that are only guessed to be linear could start anywhere.
+        let is_certain = holds.to_integer().is_some() && self.always_fits(site, beyond_last);
+        if is_certain || site.is_inside && site.address.space == Space::Shared {
             return holds;
         }
         let size = self.get(site.address.size);

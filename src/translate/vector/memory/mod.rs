@@ -8,6 +8,7 @@
 //! Every way gives the same result: each scalar is inside its span, or reads 0 and is not written.
 
 mod atomic;
+mod by_run;
 mod groups;
 mod linear;
 mod narrow;
@@ -102,15 +103,21 @@ impl<'m> Emitter<'m> {
         let volatile =
             matches!(function[accesses[0]].op, Op::Load(kind) | Op::Store(kind) if kind.volatile);
         let mut site = Site { address, volatile, bytes, members, start, terms, is_inside: false };
+        site.is_inside = self.always_fits(&site, site.extent());
+        site
+    }
+
+    /// Whether `bytes` from the lowest member are known to be inside in every lane.
+    fn always_fits(&self, site: &Site, bytes: u32) -> bool {
+        let members = site.members.iter();
+        let lowest = members.map(|member| self.function.address(member.0).offset).min();
         let reach = |&(index, stride): &(Value, u32)| {
             u128::from(self.ranges.max(index) * u64::from(stride))
         };
         let end = site.address.terms.iter().map(reach).sum::<u128>()
-            + u128::from(lowest)
-            + u128::from(site.extent());
-        site.is_inside =
-            function.constant(site.address.size).is_some_and(|size| end <= size.into());
-        site
+            + u128::from(lowest.expect("a member"))
+            + u128::from(bytes);
+        self.function.constant(site.address.size).is_some_and(|size| end <= size.into())
     }
 
     /// `index × stride` in 64 bits, cut to where sums of them cannot wrap but are still outside.

@@ -12,7 +12,12 @@ const CLEAR_STEP: u32 = 128;
 impl<'m> Emitter<'m> {
     pub(in super::super) fn load_uniform(&mut self, load: Value) -> llvm::Value<'m> {
         let site = self.site(&[load]);
-        let (ty, pointer) = (self.element_type(&site), self.checked_pointer(&site, false));
+        self.load_at_start(&site)
+    }
+
+    /// The one scalar of a site that has no varying terms.
+    pub(super) fn load_at_start(&mut self, site: &Site<'m>) -> llvm::Value<'m> {
+        let (ty, pointer) = (self.element_type(site), self.checked_pointer(site, false));
         match site.address.space {
             Space::Constant => self.b.load_invariant(ty, pointer),
             _ => self.b.load_with(ty, pointer, site.volatile),

@@ -6,6 +6,8 @@ use crate::ir::{Binary, Space, Unary, Value};
 use crate::llvm_wrap as llvm;
 
 const PAIR_BYTES: u32 = 8;
+/// The lengths of the tables that are permuted: one or two registers.
+const TABLE_WORDS: [u64; 2] = [8, 16];
 
 /// A value that a loop over lanes can read.
 #[derive(Clone, Copy)]
@@ -59,45 +61,93 @@ impl<'m> Emitter<'m> {
             let ty = self.element_type(site).vector(self.lanes);
             return site.members.iter().map(member).map(|bits| self.b.bitcast(bits, ty)).collect();
         }
+        if let Some(words) = self.look_up(site) {
+            return vec![words];
+        }
+        if site.is_inside
+            && site.extent() == 4
+            && site.bytes == 4
+            && site.address.space != Space::Private
+        {
+            return vec![self.load_words(site, offsets)];
+        }
         if site.bytes != 4 || site.members.len() < 2 || is_linear {
             return gather(self);
         }
         // One load for each lane's row beats a gather for each member.
         let inside = self.lanes_that_fit(site, offsets, ROW_BYTES);
         let rows = |this: &mut Self| {
-            let pointers = this.pointers_at(site, offsets);
-            this.load_rows(site, &pointers)
+            let place = this.places_at(site, offsets);
+            this.load_rows(site, place)
         };
         self.usually(self.in_all_lanes(inside), rows, gather)
     }
 
-    /// The place of each lane. The offsets go through memory, and the volatile loads keep them
-    /// there: that costs less than taking a vector apart.
-    fn pointers_at(&mut self, site: &Site<'m>, offsets: llvm::Value<'m>) -> Vec<llvm::Value<'m>> {
+    /// A word of a small table that is known to be inside, by permuting the whole table.
+    fn look_up(&mut self, site: &Site<'m>) -> Option<llvm::Value<'m>> {
+        let (b, &[(index, 4)]) = (self.b, &site.terms[..]) else { return None };
+        let length = self.ranges.max(index) + 1;
+        let is_word = site.bytes == 4 && site.members.len() == 1;
+        let is_table = site.address.space == Space::Constant && TABLE_WORDS.contains(&length);
+        if !(is_word && is_table && self.lanes >= 8) {
+            return None;
+        }
+        let ty = self.element_type(site);
+        let size = self.get(site.address.size);
+        let inside = self.fits(site.start, 4 * length as u32, size);
+        let permute = |this: &mut Self| {
+            let start = b.offset(this.base(site), site.start);
+            let table = b.load(b.module.int_type(32).vector(length as u32), start);
+            let indices = this.vector(index);
+            vec![b.bitcast(this.permute_words(table, indices), ty.vector(this.lanes))]
+        };
+        let gather = |this: &mut Self| {
+            let offsets = this.lane_offsets(site);
+            vec![this.gather(site, offsets, 0)]
+        };
+        Some(self.usually(inside, permute, gather)[0])
+    }
+
+    /// Finds the place of a lane. The offsets go through memory, and the volatile loads keep them
+    /// there: that costs less than taking a vector apart. Each should be asked for just before its
+    /// use, as there are more lanes than registers.
+    fn places_at(
+        &mut self,
+        site: &Site<'m>,
+        offsets: llvm::Value<'m>,
+    ) -> impl Fn(usize) -> llvm::Value<'m> + use<'m> {
         let (b, element) = (self.b, offsets.ty().element());
         let start = b.offset(self.base(site), site.start);
         let array = self.temporary(offsets.ty(), usize::MAX - 1);
         b.store(offsets, array);
-        let pointer = |lane| {
-            let offset = b.load_with(element, self.lane_of(array, element, b.u64(lane)), true);
-            b.offset(start, b.resize(offset, 64, false))
-        };
-        (0..self.lanes.into()).map(pointer).collect()
+        move |lane| {
+            let own = b.offset(array, b.u64(lane as u64 * u64::from(element.bytes())));
+            b.offset(start, b.resize(b.load_with(element, own, true), 64, false))
+        }
+    }
+
+    /// One load for each lane, which on most CPUs beats a gather.
+    fn load_words(&mut self, site: &Site<'m>, offsets: llvm::Value<'m>) -> llvm::Value<'m> {
+        let (b, element, place) = (self.b, self.element_type(site), self.places_at(site, offsets));
+        (0..self.lanes).fold(element.vector(self.lanes).zero(), |words, lane| {
+            b.insert(words, b.load_with(element, place(lane as usize), true), lane)
+        })
     }
 
     /// One load of two words for each lane, which beats two gathers.
     fn load_pairs(&mut self, site: &Site<'m>, offsets: llvm::Value<'m>) -> [llvm::Value<'m>; 2] {
-        let (b, lanes, pointers) = (self.b, self.lanes, self.pointers_at(site, offsets));
+        let (b, lanes, place) = (self.b, self.lanes, self.places_at(site, offsets));
         // Lanes 0 and 1 of every four go into one vector, and lanes 2 and 3 into another, so that
         // sorting out the words crosses no 128-bit boundary.
         let [near, far] = [0, 2].map(|first: usize| {
             let double = b.module.float_type(64);
-            let join = |four: &[llvm::Value<'m>]| {
-                let insert =
-                    |pair, at: usize| b.insert(pair, b.load(double, four[first + at]), at as u32);
+            let join = |four: usize| {
+                let insert = |pair, at: usize| {
+                    b.insert(pair, b.load_with(double, place(four + first + at), true), at as u32)
+                };
                 (0..2).fold(double.vector(2).zero(), insert)
             };
-            let pairs = b.concat(&pointers.chunks(4).map(join).collect::<Vec<_>>());
+            let pairs = b.concat(&(0..lanes as usize).step_by(4).map(join).collect::<Vec<_>>());
             b.bitcast(pairs, b.module.float_type(32).vector(lanes))
         });
         [0, 1].map(|word| {
@@ -154,7 +204,7 @@ impl<'m> Emitter<'m> {
         bytes: u32,
     ) -> llvm::Value<'m> {
         let b = self.b;
-        if site.is_inside && bytes <= site.extent() {
+        if self.always_fits(site, bytes) {
             return offsets.ty().with_int(1).ones();
         }
         let size = b.resize(self.get(site.address.size), 64, false);

@@ -1,0 +1,59 @@
+//! What generated code reads of a primitive.
+
+use super::sample::to_pixels;
+use super::{element_by_lane, field, load_array};
+use crate::ir::{Expr, Pointer, Type, maths};
+use crate::raster::FixedState;
+use crate::raster::records::{PIXEL, Primitive, TileCall};
+
+/// Indices into `Interpolants`.
+pub const DEPTH: usize = 0;
+pub const INVERSE_W: usize = 1;
+pub const WEIGHTS: [usize; 2] = [2, 3];
+
+/// The primitive of each lane.
+#[derive(Clone)]
+pub struct Primitives<'b> {
+    /// To a [`Primitive`].
+    pub record: Pointer<'b>,
+    /// From its first corner to the tile's origin, in pixels. Sums of this, pixels and sample
+    /// positions are exact, so a value does not depend on how they were added up.
+    pub to_tile: [Expr<'b>; 2],
+    /// The numbers of its `Gradients`.
+    gradients: [Expr<'b>; 12],
+}
+
+impl<'b> Primitives<'b> {
+    pub fn new(call: &Pointer<'b>, number: Expr<'b>) -> Self {
+        let all = field!(call, TileCall, primitives).load(Type::I64);
+        let record = element_by_lane(all, number, size_of::<Primitive>());
+        let tile: [_; 2] = load_array(&field!(call, TileCall, origin), Type::I32);
+        let corner: [_; 2] = load_array(&field!(record, Primitive, corners), Type::I32);
+        Self {
+            to_tile: [0, 1].map(|axis| to_pixels(tile[axis] * PIXEL - corner[axis])),
+            gradients: load_array(&field!(record, Primitive, gradients), Type::F32),
+            record,
+        }
+    }
+
+    /// One of its `Interpolants`, this many pixels from its first corner.
+    pub fn interpolate(&self, index: usize, [x, y]: [Expr<'b>; 2]) -> Expr<'b> {
+        let [origin, along_x, along_y] = [0, 4, 8].map(|row| self.gradients[row + index]);
+        x.mul_add(along_x, y.mul_add(along_y, origin))
+    }
+
+    /// Whether an interpolant is the same all over it, and then its value.
+    pub fn as_constant(&self, index: usize) -> (Expr<'b>, Expr<'b>) {
+        let [origin, along_x, along_y] = [0, 4, 8].map(|row| self.gradients[row + index]);
+        (along_x.eq(0.0) & along_y.eq(0.0), origin)
+    }
+
+    pub fn is_back_facing(&self) -> Expr<'b> {
+        field!(self.record, Primitive, is_back_facing).load(Type::I8).ne(0)
+    }
+
+    pub fn clamp_depth(&self, fixed: &FixedState, depth: Expr<'b>) -> Expr<'b> {
+        let [low, high] = load_array(&field!(self.record, Primitive, depth_range), Type::F32);
+        if fixed.clamps_depth { depth.max(low).min(high) } else { maths::clamp(depth, 0.0, 1.0) }
+    }
+}

@@ -1,0 +1,23 @@
+//! Asks the CPU for memory ahead of its use.
+
+const CACHE_LINE: usize = 64;
+
+/// Starts to bring `item` into the cache.
+#[inline(always)]
+pub fn prefetch<T: ?Sized>(item: &T) {
+    let start = std::ptr::from_ref(item).cast::<i8>();
+    for offset in (0..size_of_val(item)).step_by(CACHE_LINE) {
+        prefetch_line(start.wrapping_add(offset));
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn prefetch_line(line: *const i8) {
+    use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+    // SAFETY: every x86-64 CPU has the instruction, and it accesses nothing.
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(line) }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn prefetch_line(_: *const i8) {}

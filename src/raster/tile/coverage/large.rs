@@ -1,0 +1,202 @@
+//! Covers a primitive of any size.
+//!
+//! An edge function is computed in 64 bits at one pixel. Inside the guard band it changes by less
+//! than 2^30 across a tile, so it is cut to ±2^30 and stepped in 32 bits.
+//!
+//! One operation serves two levels: the signs of all edges on a grid of 4×4 points. The points are
+//! first the stamps of a *block*, and then the pixels of each stamp that an edge crosses.
+
+use bytemuck::cast;
+use wide::{i8x16, i16x8, i32x4, i32x8, i32x16};
+
+use super::{POINTS, Rasterizer, Room, location};
+use crate::raster::records::{
+    PIXEL, Primitive, STAMP_PIXELS, STAMP_SIDE, SUBPIXEL_BITS, Spot, Stamp,
+};
+
+const EDGE_LIMIT: i64 = 1 << 30;
+const BLOCK_SIDE: u32 = STAMP_SIDE * STAMP_SIDE;
+
+/// For each set of a grid's columns, and of its rows, the points that are in it.
+const LINES: [[u16; 1 << STAMP_SIDE]; 2] = {
+    let (mut lines, mut case) = ([[0; _]; _], 0);
+    while case < 2 * 16 * POINTS.len() {
+        let (axis, set, bit) = (case & 1, case >> 1 & 15, case >> 5);
+        lines[axis][set] |= (set as u16 >> POINTS[bit][axis] & 1) << bit;
+        case += 1;
+    }
+    lines
+};
+
+/// Each stamp of a block, from its first.
+const SPOTS: [Spot; POINTS.len()] = {
+    let (mut spots, mut bit) = ([Spot(0); _], 0);
+    while bit < POINTS.len() {
+        spots[bit] = Spot::new([POINTS[bit][0] * STAMP_SIDE, POINTS[bit][1] * STAMP_SIDE]);
+        bit += 1;
+    }
+    spots
+};
+
+/// Lists stamps from `count` on, and returns the new count. `template` is one that is all covered.
+#[inline(never)]
+pub fn cover<const EDGES: usize, const SAMPLES: usize>(
+    rasterizer: &Rasterizer,
+    primitive: &Primitive,
+    template: Stamp,
+    room: &mut Room,
+    mut count: usize,
+) -> usize {
+    // Coordinates count from the first stamp.
+    let bounds = rasterizer.bounds(primitive);
+    let start = bounds.start();
+    let first = [bounds.first[0] - start[0], bounds.first[1] - start[1]];
+    let last = [bounds.last[0] - start[0], bounds.last[1] - start[1]];
+    let corner = |at: usize| {
+        let origin = |axis: usize| (rasterizer.origin[axis] + start[axis]) as i32 * PIXEL;
+        [0, 1].map(|axis| primitive.corners[at % EDGES][axis] - origin(axis))
+    };
+    // Plain loops, here and below: the compiler would copy the results of `from_fn` and `map` about.
+    let mut edges = [Edge::<SAMPLES>::FLAT; EDGES];
+    for (at, edge) in edges.iter_mut().enumerate() {
+        edge.set(corner(at), corner(at + 1));
+    }
+
+    // A bit for each column and row: of pixels within the bounds, of stamps that have some of
+    // those, and of stamps that have no others.
+    let pixels = [0, 1].map(|axis| span(first[axis], last[axis] + 1));
+    let touched = last.map(|last| span(0, last / STAMP_SIDE + 1));
+    let whole = [0, 1].map(|axis| span(0, (last[axis] + 1) / STAMP_SIDE) & (pixels[axis] | !1));
+
+    for row in 0..=last[1] / BLOCK_SIDE {
+        for column in 0..=last[0] / BLOCK_SIDE {
+            let block = [column * BLOCK_SIDE, row * BLOCK_SIDE];
+            let origin = Spot::new([start[0] + block[0], start[1] + block[1]]);
+            let mut changes = [0; EDGES];
+            for (change, edge) in changes.iter_mut().zip(&edges) {
+                *change = edge.steps[0] * block[0] as i32 + edge.steps[1] * block[1] as i32;
+            }
+            let stamps = |lines: [u64; 2], extreme: usize| {
+                let value = |edge: usize| edges[edge].extremes[extreme] + changes[edge];
+                in_lines([lines[0] >> (column * STAMP_SIDE), lines[1] >> (row * STAMP_SIDE)])
+                    & inside::<EDGES>(|edge| edges[edge].of_stamps + i32x16::splat(value(edge)))
+            };
+            let some = stamps(touched, 1);
+            if some == 0 {
+                continue;
+            }
+            let full = stamps(whole, 0);
+            let stamp =
+                |bit: usize, live| Stamp { live, spot: Spot(origin.0 + SPOTS[bit].0), ..template };
+            if full == u16::MAX {
+                let all = &mut room[count..count + SPOTS.len()];
+                (0..SPOTS.len()).for_each(|bit| all[bit] = stamp(bit, template.live));
+                count += SPOTS.len();
+                continue;
+            }
+            for bit in bits(full) {
+                room[count] = stamp(bit, template.live);
+                count += 1;
+            }
+            let [columns, rows] = [0, 1].map(|axis| pixels[axis] >> block[axis]);
+            for bit in bits(some & !full) {
+                let [x, y] = POINTS[bit].map(|at| at * STAMP_SIDE);
+                let within = in_lines([columns >> x, rows >> y]);
+                let mut live = 0;
+                for sample in 0..SAMPLES {
+                    let covered = inside::<EDGES>(|at| {
+                        let edge = &edges[at];
+                        let change = changes[at] + edge.of_stamps.as_array()[bit];
+                        edge.of_pixels + i32x16::splat(edge.starts[sample] + change)
+                    });
+                    live |= u64::from(within & covered) << (sample as u32 * STAMP_PIXELS);
+                }
+                live &= template.live;
+                room[count] = stamp(bit, live);
+                count += usize::from(live != 0);
+            }
+        }
+    }
+    count
+}
+
+#[derive(Clone, Copy)]
+struct Edge<const SAMPLES: usize> {
+    /// Per pixel, along x and y.
+    steps: [i32; 2],
+    /// At each sample of the first pixel.
+    starts: [i32; SAMPLES],
+    /// Its least and its greatest value in the first stamp.
+    extremes: [i32; 2],
+    /// How it changes from the first pixel of a stamp to each, and from the first stamp of a block.
+    of_pixels: i32x16,
+    of_stamps: i32x16,
+}
+
+impl<const SAMPLES: usize> Edge<SAMPLES> {
+    const FLAT: Self = Self {
+        steps: [0; 2],
+        starts: [0; _],
+        extremes: [0; 2],
+        of_pixels: i32x16::ZERO,
+        of_stamps: i32x16::ZERO,
+    };
+
+    #[inline(always)]
+    fn set(&mut self, from: [i32; 2], to: [i32; 2]) {
+        let steps @ [x, y] = [from[1] - to[1], to[0] - from[0]];
+        let bias = (x * 2 + i32::from(y > 0) - 1) >> 31;
+        let (mut least, mut greatest) = (i32::MAX, i32::MIN);
+        for (sample, start) in self.starts.iter_mut().enumerate() {
+            let location = location::<SAMPLES>(sample);
+            let along =
+                |axis: usize| i64::from(steps[axis]) * i64::from(location[axis] - from[axis]);
+            let exact = (along(0) + along(1) + i64::from(bias)) >> SUBPIXEL_BITS;
+            *start = exact.clamp(-EDGE_LIMIT, EDGE_LIMIT) as i32;
+            (least, greatest) = (least.min(*start), greatest.max(*start));
+        }
+        let across = STAMP_SIDE as i32 - 1;
+        self.steps = steps;
+        self.extremes =
+            [least + across * (x.min(0) + y.min(0)), greatest + across * (x.max(0) + y.max(0))];
+
+        let (x, y) = (i32x4::splat(x), i32x4::splat(y));
+        let first =
+            (x & i32x4::from_array([0, -1, 0, -1])) + (y & i32x4::from_array([0, 0, -1, -1]));
+        let second = first + x + x;
+        self.of_pixels = cast([first, second, first + y + y, second + y + y]);
+        self.of_stamps = self.of_pixels << STAMP_SIDE.ilog2();
+    }
+}
+
+/// The points of a grid at which no edge is negative.
+#[inline(always)]
+fn inside<const EDGES: usize>(values: impl Fn(usize) -> i32x16) -> u16 {
+    let mut signs = i32x16::ZERO;
+    for edge in 0..EDGES {
+        signs |= values(edge);
+    }
+    let halves = cast::<_, [i32x8; 2]>(signs).map(i16x8::from_i32x8_saturate);
+    !i8x16::from_i16x16_saturate(cast(halves)).to_bitmask() as u16
+}
+
+/// The bits from `start` up to `end`, which is at most 64.
+#[inline(always)]
+fn span(start: u32, end: u32) -> u64 {
+    !u64::MAX.unbounded_shl(end) & u64::MAX << start
+}
+
+/// The points of a grid in the columns and the rows that the low bits of these name.
+#[inline(always)]
+fn in_lines([columns, rows]: [u64; 2]) -> u16 {
+    LINES[0][columns as usize & 15] & LINES[1][rows as usize & 15]
+}
+
+#[inline(always)]
+fn bits(mut set: u16) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = std::num::NonZeroU16::new(set)?.trailing_zeros();
+        set &= set - 1;
+        Some(lowest as usize)
+    })
+}

@@ -1,0 +1,209 @@
+//! Takes the primitives of a tile through coverage, early tests and shading.
+//!
+//! Shading is put off for as long as nothing could tell. What a later opaque fragment replaces is
+//! then never shaded, in whatever order the two were drawn.
+
+use std::ops::Range;
+
+use super::coverage::{ROOM_STAMPS, Rasterizer, TILE_STAMPS};
+use super::packing::{Backlog, Packing, pixels_of};
+use crate::exec::Choice;
+use crate::raster::Multisample;
+use crate::raster::behavior::EarlyTests;
+use crate::raster::geometry::bins::Bins;
+use crate::raster::prepared::PreparedDraw;
+use crate::raster::records::{
+    FragmentCounts, MAX_SAMPLES, Quads, STAMP_SIDE, Spot, Stamp, TILE_SIDE, TileCall, address_of,
+    address_of_mut,
+};
+use crate::raster::runner::Runner;
+
+/// So many stamps are shaded without waiting for more.
+const MAX_WAITING_STAMPS: usize = 24 * TILE_STAMPS;
+
+/// One thread's stamps that have yet to be shaded.
+pub struct Fragments {
+    pub counts: FragmentCounts,
+    /// Only those of the batches are in use.
+    stamps: Vec<Stamp>,
+    /// For the stamps of shaders that ask: the mask before the early tests.
+    covered: Vec<u64>,
+    batches: Vec<Batch>,
+    quads: Box<Quads>,
+}
+
+/// Stamps of one segment, in the order of their primitives.
+struct Batch {
+    draw: usize,
+    call: TileCall,
+    stamps: Range<usize>,
+}
+
+/// What all the segments of one layer of one tile share.
+#[derive(Clone, Copy)]
+pub struct Canvas<'a> {
+    pub draws: &'a [PreparedDraw],
+    /// With the planes, the origin, the layer and the view.
+    pub call: TileCall,
+    pub runner: Runner<'a>,
+}
+
+impl Default for Fragments {
+    fn default() -> Self {
+        Self {
+            counts: FragmentCounts::default(),
+            stamps: Vec::new(),
+            covered: Vec::new(),
+            batches: Vec::new(),
+            quads: Box::new(Quads {
+                primitives: [0; _],
+                places: [0; _],
+                pixels: [[0; _]; _],
+                live: [[0; _]; _],
+                covered: [[0; _]; _],
+            }),
+        }
+    }
+}
+
+impl Fragments {
+    /// Forgets what a panic may have left waiting.
+    pub fn reset(&mut self) {
+        self.batches.clear();
+    }
+
+    /// Draws the primitives with these numbers, though some shading may wait for [`Self::shade`].
+    ///
+    /// # Safety
+    /// As for `Renderer::begin`. Set-up wrote the primitives for this draw. The bins and the planes
+    /// stay where they are until all is shaded.
+    pub unsafe fn draw(
+        &mut self,
+        canvas: &Canvas,
+        number: usize,
+        bins: &Bins,
+        mut entries: &[u32],
+    ) {
+        let draw = &canvas.draws[number];
+        let pipeline = &*draw.pipeline;
+        let Multisample { samples, mask, .. } = pipeline.fixed.multisample;
+        let rasterizer =
+            Rasterizer::new(canvas.call.origin, pipeline.draws_triangles, samples, mask);
+        let (primitives, varyings) = (address_of(&bins.primitives), address_of(&bins.varyings));
+        let mut call = TileCall { primitives, varyings, ..canvas.call };
+        while !entries.is_empty() {
+            let start = self.batches.last().map_or(0, |batch| batch.stamps.end);
+            let needed = start + ROOM_STAMPS;
+            if self.stamps.len() < needed {
+                self.stamps.resize(needed, Stamp::default());
+            }
+            let room = self.stamps[start..].first_chunk_mut().expect("just made");
+            let count = rasterizer.cover(&bins.primitives, &mut entries, room);
+            let stamps = &mut room[..count];
+            if pipeline.behavior.reads_coverage {
+                self.covered.resize(start, 0);
+                self.covered.extend(stamps.iter().map(|stamp| stamp.live));
+            }
+            if let Some(tests) = pipeline.tests.as_ref().filter(|_| draw.has_tests() && count != 0)
+            {
+                call.fragments = address_of_mut(stamps);
+                let (choice, all) = (&Choice::default(), 0..count as u32);
+                // SAFETY: the caller's promise; the kernel has a workgroup for each stamp.
+                unsafe { canvas.runner.run(tests, choice, &draw.context, &call, all) };
+            }
+            if draw.context.counts_fragments != 0 {
+                count_fragments(&mut self.counts, draw, stamps);
+            }
+            if pipeline.behavior.is_idle() || count == 0 {
+                continue;
+            }
+            self.batches.push(Batch { draw: number, call, stamps: start..start + count });
+            // Late tests must come before the early tests of what follows. What is blended is
+            // seldom hidden, so it waits only behind others.
+            let is_blended = pipeline.behavior.replaced_colors == 0;
+            if draw.tests_late() || is_blended && start == 0 || start + count >= MAX_WAITING_STAMPS
+            {
+                // SAFETY: the caller's promise.
+                unsafe { self.shade(canvas) };
+            }
+        }
+    }
+
+    /// Shades all that waits.
+    ///
+    /// # Safety
+    /// As for [`Self::draw`], with the same canvas.
+    pub unsafe fn shade(&mut self, canvas: &Canvas) {
+        self.drop_hidden(canvas.draws);
+        for Batch { draw, call, stamps } in self.batches.drain(..) {
+            let draw = &canvas.draws[draw];
+            let Some(kernel) = &draw.pipeline.fragment else { continue };
+            let behavior = draw.pipeline.behavior;
+            let packing = Packing {
+                quads: kernel.invocations() as usize / 4,
+                mixes_primitives: behavior.mixes_primitives,
+                is_sequential: draw.tests_late()
+                    || behavior.has_effects
+                    || behavior.written_colors != behavior.replaced_colors,
+                samples: draw.pipeline.fixed.multisample.samples,
+            };
+            let covered = if behavior.reads_coverage { &self.covered[stamps.clone()] } else { &[] };
+            let mut backlog = Backlog { stamps: &self.stamps[stamps], covered };
+            while !backlog.stamps.is_empty() && packing.pack(&mut backlog, &mut self.quads) {
+                let fragments = address_of(std::slice::from_ref(&*self.quads));
+                let counts = address_of_mut(std::slice::from_mut(&mut self.counts));
+                let call = TileCall { fragments, counts, ..call };
+                // SAFETY: the caller's promise; the list has an end, and only the draw's primitives.
+                unsafe {
+                    canvas.runner.run(kernel, &draw.fragment_choice, &draw.context, &call, 0..1)
+                };
+            }
+        }
+    }
+
+    /// Kills the samples that a later one replaces in every attachment.
+    fn drop_hidden(&mut self, draws: &[PreparedDraw]) {
+        let behavior = |batch: &Batch| &draws[batch.draw].pipeline.behavior;
+        let written =
+            self.batches.iter().fold(0, |all, batch| all | behavior(batch).written_colors);
+        let hides = |batch: &Batch| {
+            let behavior = behavior(batch);
+            behavior.early_tests == EarlyTests::Whole
+                && !behavior.changes_coverage
+                && behavior.replaced_colors == written
+        };
+        let Some(last) = self.batches.iter().rposition(hides) else { return };
+        let mut hidden = [0u64; TILE_STAMPS];
+        for batch in self.batches[..=last].iter().rev() {
+            let lost = if draws[batch.draw].may_be_hidden() { u64::MAX } else { 0 };
+            let added = if hides(batch) { u64::MAX } else { 0 };
+            for stamp in self.stamps[batch.stamps.clone()].iter_mut().rev() {
+                let (hidden, live) = (&mut hidden[stamp_number(stamp.spot)], stamp.live);
+                stamp.live = live & !(*hidden & lost);
+                *hidden |= live & added;
+            }
+        }
+    }
+}
+
+/// Counts what is known after the early tests, so that hiding a fragment changes no query.
+fn count_fragments(counts: &mut FragmentCounts, draw: &PreparedDraw, stamps: &[Stamp]) {
+    let behavior = draw.pipeline.behavior;
+    let samples: u64 = stamps.iter().map(|stamp| u64::from(stamp.live.count_ones())).sum();
+    if behavior.early_tests == EarlyTests::Whole {
+        counts.samples += samples;
+    }
+    if draw.pipeline.fragment.is_some() {
+        let pixels = stamps
+            .iter()
+            .map(|stamp| u64::from(pixels_of::<{ MAX_SAMPLES as usize }>(stamp.live).count_ones()));
+        counts.invocations += if behavior.shades_samples { samples } else { pixels.sum() };
+    }
+}
+
+/// Counted row by row through the tile.
+#[inline(always)]
+fn stamp_number(spot: Spot) -> usize {
+    let [x, y] = spot.pixel().to_le_bytes().map(|at| u32::from(at) % TILE_SIDE / STAMP_SIDE);
+    (y * (TILE_SIDE / STAMP_SIDE) + x) as usize
+}

@@ -1,0 +1,208 @@
+//! Packs the live quads of stamps into vectors, so that small primitives leave few lanes idle.
+
+use bytemuck::cast;
+use wide::{u16x8, u16x16};
+
+use crate::raster::records::{MAX_SAMPLES, QuadColumn, Quads, STAMP_PIXELS, Spot, Stamp};
+
+/// The most quads in a vector.
+const MAX_VECTOR_QUADS: usize = 16;
+/// Past this length, there may be no room for some padding, a stamp, more padding and the end.
+const FULL_LENGTH: usize = Quads::CAPACITY - 3 * MAX_VECTOR_QUADS - 4;
+
+/// A set of a stamp's quads. The arrays have its members in order, and then anything.
+#[repr(align(64))]
+#[derive(Clone, Copy)]
+struct Members {
+    /// What each adds to the stamp's [`Spot`].
+    pixels: [[u16; 4]; 4],
+    places: [u16; 4],
+    /// What moves each one's part of a mask to the top.
+    factors: [u16; 4],
+    count: usize,
+}
+
+const MEMBERS: [Members; 16] = {
+    let empty = Members { pixels: [[0; 4]; 4], places: [0; 4], factors: [0; 4], count: 0 };
+    let (mut sets, mut case) = ([empty; 16], 0);
+    while case < 16 * 4 {
+        let (set, quad) = (&mut sets[case as usize / 4], case % 4);
+        if case / 4 >> quad & 1 != 0 {
+            let spot = Spot::new([quad % 2 * 2, quad / 2 * 2]);
+            let first = spot.pixel();
+            set.pixels[set.count] = [first, first + 1, first + 0x100, first + 0x101];
+            set.places[set.count] = spot.place();
+            set.factors[set.count] = 0x1000 >> (4 * quad);
+            set.count += 1;
+        }
+        case += 1;
+    }
+    sets
+};
+
+/// What may share a vector.
+#[derive(Clone, Copy)]
+pub struct Packing {
+    /// The quads of a vector: a power of two.
+    pub quads: usize,
+    pub samples: u32,
+    pub mixes_primitives: bool,
+    /// Whether a sample's fragment needs the result of the one before it.
+    pub is_sequential: bool,
+}
+
+/// Stamps that are yet to be packed.
+pub struct Backlog<'a> {
+    pub stamps: &'a [Stamp],
+    /// Their masks before the early tests, or nothing if the shader does not ask.
+    pub covered: &'a [u64],
+}
+
+impl Packing {
+    /// Fills the list from the first stamps, and takes those off. Returns whether it has any quads.
+    pub fn pack(self, backlog: &mut Backlog, list: &mut Quads) -> bool {
+        let is_guarded = self.is_sequential || !self.mixes_primitives;
+        let pack = match (self.samples, is_guarded) {
+            (1, false) => Self::pack_with::<1, false>,
+            (1, true) => Self::pack_with::<1, true>,
+            (_, false) => Self::pack_with::<4, false>,
+            (_, true) => Self::pack_with::<4, true>,
+        };
+        let (taken, length) = pack(self, backlog, list);
+        backlog.stamps = &backlog.stamps[taken..];
+        backlog.covered = backlog.covered.get(taken..).unwrap_or_default();
+        let length = self.pad(list, length);
+        list.primitives[length..][..MAX_VECTOR_QUADS].fill(Quads::END);
+        length != 0
+    }
+
+    /// Returns how many stamps it took, and how many quads it made.
+    fn pack_with<const SAMPLES: usize, const IS_GUARDED: bool>(
+        self,
+        &Backlog { stamps, covered }: &Backlog,
+        list: &mut Quads,
+    ) -> (usize, usize) {
+        let whole = u64::MAX >> (u64::BITS - SAMPLES as u32 * STAMP_PIXELS);
+        // Up to `shared_end`, the vector has quads of primitives before the current one.
+        let (mut length, mut primitive, mut shared_end) = (0, Quads::END, 0);
+        for (number, stamp) in stamps.iter().enumerate() {
+            if stamp.live == 0 {
+                continue;
+            }
+            if IS_GUARDED {
+                if stamp.primitive != primitive {
+                    (primitive, shared_end) = (stamp.primitive, self.vector_end(length));
+                }
+                if length < shared_end && self.clashes(stamp, &stamps[..number], length) {
+                    length = self.pad(list, length);
+                }
+            }
+            if length > FULL_LENGTH {
+                return (number, length);
+            }
+            let covered = covered.get(number).copied();
+            length += match stamp.live == whole {
+                true => put_stamp::<SAMPLES>(list, length, stamp, covered, &MEMBERS[15]),
+                false => {
+                    put_stamp::<SAMPLES>(list, length, stamp, covered, members::<SAMPLES>(stamp))
+                }
+            };
+        }
+        (stamps.len(), length)
+    }
+
+    /// Whether a stamp may not join the unfinished vector of a list, which has other primitives.
+    #[inline(always)]
+    fn clashes(self, stamp: &Stamp, packed: &[Stamp], length: usize) -> bool {
+        if !self.mixes_primitives {
+            return true;
+        }
+        let mut unseen = length & (self.quads - 1);
+        for other in packed.iter().rev() {
+            if (other.spot == stamp.spot) & (other.live & stamp.live != 0) {
+                return true;
+            }
+            unseen = unseen.saturating_sub(members::<{ MAX_SAMPLES as usize }>(other).count);
+            if unseen == 0 {
+                break;
+            }
+        }
+        false
+    }
+
+    #[inline(always)]
+    fn vector_end(self, length: usize) -> usize {
+        (length + self.quads - 1) & !(self.quads - 1)
+    }
+
+    /// Fills up the last vector with dead copies of its last quad, which compute nothing new.
+    #[inline(never)]
+    fn pad(self, list: &mut Quads, length: usize) -> usize {
+        let end = self.vector_end(length);
+        for at in length..end {
+            list.primitives[at] = list.primitives[length - 1];
+            list.places[at] = list.places[length - 1];
+            list.pixels[at] = list.pixels[length - 1];
+            for sample in 0..self.samples as usize {
+                list.covered[sample][at] = list.covered[sample][length - 1];
+                list.live[sample][at] = 0;
+            }
+        }
+        end
+    }
+}
+
+/// Writes four quads, and returns how many of them count.
+#[inline(always)]
+fn put_stamp<const SAMPLES: usize>(
+    list: &mut Quads,
+    at: usize,
+    stamp: &Stamp,
+    covered: Option<u64>,
+    members: &Members,
+) -> usize {
+    let pixels = u16x16::splat(stamp.spot.pixel()) + cast::<_, u16x16>(members.pixels);
+    let places = u64::MAX / 0xFFFF * u64::from(stamp.spot.place()) + cast::<_, u64>(members.places);
+    put(&mut list.primitives, at, [stamp.primitive; 4]);
+    put(&mut list.pixels, at, cast(pixels));
+    put(&mut list.places, at, cast(places));
+    put_masks::<SAMPLES>(&mut list.live, at, stamp.live, members);
+    if let Some(mask) = covered {
+        put_masks::<SAMPLES>(&mut list.covered, at, mask, members);
+    }
+    members.count
+}
+
+#[inline(always)]
+fn put<T: Copy>(column: &mut QuadColumn<T>, at: usize, values: [T; 4]) {
+    column[at..at + 4].copy_from_slice(&values);
+}
+
+#[inline(always)]
+fn put_masks<const SAMPLES: usize>(
+    columns: &mut [QuadColumn<u16>; MAX_SAMPLES as usize],
+    at: usize,
+    mask: u64,
+    members: &Members,
+) {
+    let factors: u16x8 = cast([members.factors; 2]);
+    for (sample, column) in (0..).zip(&mut columns[..SAMPLES]) {
+        let moved = u16x8::splat((mask >> (sample * STAMP_PIXELS)) as u16) * factors;
+        put(column, at, cast::<_, [[u16; 4]; 2]>(moved)[0]);
+    }
+}
+
+/// A bit for each pixel that has one of its first samples in a stamp's mask.
+#[inline(always)]
+pub fn pixels_of<const SAMPLES: usize>(mask: u64) -> u16 {
+    (0..SAMPLES as u32).fold(0, |pixels, sample| pixels | (mask >> (sample * STAMP_PIXELS)) as u16)
+}
+
+/// The quads of a stamp that have a live sample.
+#[inline(always)]
+fn members<const SAMPLES: usize>(stamp: &Stamp) -> &'static Members {
+    let pixels = usize::from(pixels_of::<SAMPLES>(stamp.live));
+    let tops = (((pixels & 0x7777) + 0x7777) | pixels) & 0x8888;
+    // The product moves the top bits of the four quads next to each other.
+    &MEMBERS[(tops * 0x249) >> 12 & 15]
+}
