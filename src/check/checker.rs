@@ -50,8 +50,21 @@ impl Checker {
         (self.listener)(message);
     }
 
-    pub(super) fn report(&self, report: &Report) {
-        let (key, count) = (report.key(), report.count());
+    /// Takes the reports of one command, of which several may be of one place.
+    pub(super) fn report<'a>(&self, reports: impl Iterator<Item = Report<'a>>) {
+        let (mut places, mut indices) = (Vec::<Report>::new(), FxHashMap::default());
+        for report in reports {
+            let index = *indices.entry(report.key()).or_insert(places.len());
+            match places.get_mut(index) {
+                Some(first) => first.count += report.count,
+                None => places.push(report),
+            }
+        }
+        places.iter().for_each(|report| self.report_place(report));
+    }
+
+    fn report_place(&self, report: &Report) {
+        let (key, count) = (report.key(), report.count);
         let mut reported = self.reported.lock().unwrap();
         if let Some(known) = reported.get_mut(&key) {
             known.count += count;

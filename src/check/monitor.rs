@@ -108,9 +108,8 @@ impl Monitor {
     pub fn finish(self) -> Result<(), Timeout> {
         let Self { checker, probes, expired, shadow, findings, .. } = self;
         checker.keep_shadow(shadow.into_inner());
-        for finding in findings.into_inner().unwrap().into_values() {
-            checker.report(&Report::new(&probes, &finding));
-        }
+        let findings = findings.into_inner().unwrap();
+        checker.report(findings.values().map(|finding| Report::new(&probes, finding)));
         let expired = expired.into_inner().zip(checker.request.timeout);
         expired.map_or(Ok(()), |(at, limit)| Err(Timeout(report::timeout(&probes, at, limit))))
     }
@@ -143,6 +142,10 @@ impl Monitor {
     }
 
     fn note(&self, new: impl Iterator<Item = Finding>) {
+        // Invocations that are stopped leave work undone, which is no fault of theirs.
+        if self.is_stopped.load(Relaxed) != 0 {
+            return;
+        }
         let mut findings = self.findings.lock().unwrap();
         for mut finding in new {
             let key = (finding.witness.site, finding.other.map(|other| other.site));

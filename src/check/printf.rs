@@ -90,7 +90,9 @@ impl<'f> Specifier<'f> {
     }
 
     fn format(&self, scalar: Scalar, bits: u64) -> String {
-        let unused = 64 - scalar.bits();
+        // As in C, a narrow number without a sign keeps its value when it becomes an `int`.
+        let is_signed = matches!(scalar, Scalar::Int { signed: true, .. });
+        let unused = 64 - if is_signed { scalar.bits() } else { scalar.bits().max(32) };
         let signed = (bits << unused) as i64 >> unused;
         let float = match scalar {
             Scalar::Float { bits: 16 } => f16::from_bits(bits as u16).to_f64(),

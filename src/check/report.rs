@@ -15,6 +15,7 @@ use super::{Kind, Probes};
 pub struct Key(Kind, Vec<Origin>);
 
 pub struct Report<'a> {
+    pub count: u64,
     finding: &'a Finding,
     at: Invocation<'a>,
     other: Option<Invocation<'a>>,
@@ -24,6 +25,7 @@ pub struct Report<'a> {
 impl<'a> Report<'a> {
     pub fn new(probes: &'a Probes, finding: &'a Finding) -> Self {
         Self {
+            count: finding.count,
             finding,
             at: Invocation::new(probes, finding.witness),
             other: finding.other.map(|other| Invocation::new(probes, other)),
@@ -33,10 +35,6 @@ impl<'a> Report<'a> {
 
     pub fn kind(&self) -> Kind {
         self.fault().map_or(Kind::Race, Fault::kind)
-    }
-
-    pub fn count(&self) -> u64 {
-        self.finding.count
     }
 
     /// Either access of a race may come first.
@@ -56,7 +54,7 @@ impl<'a> Report<'a> {
             lines.push(format!("  the other is {verb} at {place}"));
             lines.extend(other.lines());
         }
-        let times = match self.count() {
+        let times = match self.count {
             1 => "1 time".to_owned(),
             count => format!("{count} times"),
         };

@@ -2,11 +2,13 @@
 
 mod amber;
 mod cache;
+mod check;
 mod compare;
 mod compile;
 mod doctor;
 mod draw;
 mod fake_driver;
+mod faults;
 mod formats;
 mod gdb;
 mod images;

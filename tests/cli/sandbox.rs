@@ -37,6 +37,11 @@ impl Sandbox {
         fs::read(self.path(name)).unwrap()
     }
 
+    pub fn json_lines(&self, name: &str) -> Vec<Value> {
+        let text = String::from_utf8(self.read(name)).unwrap();
+        text.lines().map(|line| line.parse().unwrap()).collect()
+    }
+
     /// `arguments` are split at spaces.
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(SOFTLANE);

@@ -1,6 +1,6 @@
 //! A device for one test. It destroys what the test made, and fails on any unexpected message.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, c_void};
 use std::ops::Deref;
 use std::sync::{Arc, Mutex};
@@ -75,6 +75,8 @@ pub struct Gpu {
     /// Of the first family.
     pub queues: [vk::Queue; 2],
     pub messages: Messages,
+    /// Whether the test expects that.
+    pub is_lost: Cell<bool>,
     messenger: vk::DebugUtilsMessengerEXT,
     cleanups: RefCell<Vec<Cleanup>>,
 }
@@ -177,6 +179,7 @@ impl Gpu {
                 device,
                 queues,
                 messages,
+                is_lost: Cell::new(false),
                 messenger,
                 cleanups: RefCell::default(),
             }
@@ -309,7 +312,7 @@ impl Drop for Gpu {
             return;
         }
         unsafe {
-            self.device_wait_idle().unwrap();
+            assert_eq!(self.device_wait_idle().is_err(), self.is_lost.get());
             self.cleanups.take().into_iter().rev().for_each(|cleanup| cleanup(&self.device));
             self.destroy_device(None);
             ext::debug_utils::Instance::new(&self.entry, &self.instance)

@@ -5,6 +5,7 @@
 mod caches;
 mod canvas;
 mod chain;
+mod checks;
 mod compute;
 mod descriptors;
 mod drawing;

@@ -1,11 +1,12 @@
 //! Accesses outside an array or a buffer, or through a bad address or descriptor.
 
-use rspirv::spirv;
+use rspirv::spirv::{self, StorageClass};
 
 use super::{Check, Context};
 use crate::check::probes::{Fault, Verb};
 use crate::ir::marks::{Mark, Reach};
 use crate::ir::{Expr, Op, Pointer, Type, Value};
+use crate::spirv_parse::{Instruction, Module, TypeKind};
 
 pub struct Bounds;
 
@@ -14,14 +15,18 @@ impl Check for Bounds {
         let (shader, inst) = (cx.shader, &cx.shader.function[mark]);
         let Op::Mark(Mark::Access { subscripts, bytes, reach }, _) = inst.op else { return };
         let (subscripts, address) = shader.marked(mark).split_at(2 * usize::from(subscripts));
-        let verb = match shader.origins.module.binary.instruction(inst.position).op {
+        let module = shader.origins.module;
+        let source = module.binary.instruction(inst.position);
+        let verb = match source.op {
             spirv::Op::Load => Verb::Read,
             spirv::Op::Store => Verb::Write,
             _ => Verb::Access,
         };
         let pointer = (reach != Reach::Variable)
             .then(|| cx.pointer(&shader.function.marked_address(address)));
-        let is_legal = reach == Reach::Descriptor && shader.request.has_robust_buffers;
+        let is_legal = reach == Reach::Descriptor
+            && shader.request.has_robust_buffers
+            && !is_of_push_constants(module, &source);
         let mut access = Access { cx, mark, is_sound: cx.b.bool(true) };
 
         let elements: Vec<_> =
@@ -29,14 +34,19 @@ impl Check for Bounds {
         let outermost = pointer.as_ref().and_then(|pointer| outermost_element(pointer, bytes));
         let element = elements.last().copied().or(outermost);
         element.into_iter().for_each(|element| cx.set_element(mark, element));
-        for &[index, length] in elements.iter().filter(|_| !is_legal) {
-            access.fails(index.uge(length), Fault::Element(verb), || vec![[index, length]]);
+        // Robustness does not cover an array of descriptors, past which there are only zeros.
+        let counts = match &pointer {
+            Some(pointer) if is_legal => pointer.base().eq(0),
+            _ => cx.b.bool(true),
+        };
+        for &[index, length] in elements.iter().take(if is_legal { 1 } else { usize::MAX }) {
+            access
+                .fails(index.uge(length) & counts, Fault::Element(verb), || vec![[index, length]]);
         }
 
         let Some(pointer) = pointer else { return };
         let (base, size) = (pointer.base(), pointer.size());
         if reach == Reach::Descriptor {
-            // An index past an array of descriptors finds zeros too.
             access.fails(base.eq(0), Fault::Descriptor, Vec::new);
             access.is_sound = access.is_sound & size.ne(0);
         }
@@ -59,6 +69,14 @@ impl Check for Bounds {
             (_, None) => access.fails(is_outside(), Fault::Bytes(verb), in_bytes),
         }
     }
+}
+
+fn is_of_push_constants(module: &Module, access: &Instruction) -> bool {
+    let pointer = access.operands.first().and_then(|&id| module.binary.definition(id));
+    let ty = pointer.and_then(|pointer| module.ty(pointer.result_type).ok());
+    ty.is_some_and(|ty| {
+        matches!(module[ty], TypeKind::Pointer { class: StorageClass::PushConstant, .. })
+    })
 }
 
 /// An access, of which only the first fault is reported.

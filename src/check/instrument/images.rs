@@ -8,7 +8,7 @@ use super::{Check, Context};
 use crate::check::probes::{Fault, Verb};
 use crate::ir::image::{self, Action, Descriptor, Handle, ImageOperands};
 use crate::ir::resources::{ImageDescriptor, SamplerDescriptor};
-use crate::ir::{Op, Type, Value};
+use crate::ir::{Expr, Op, Type, Value};
 use crate::spirv_parse::{Module, TypeKind};
 
 pub struct Images;
@@ -19,14 +19,7 @@ impl Check for Images {
         let Op::Image(op) = inst.op else { return };
         let args: Vec<_> = inst.args.iter().map(|&arg| cx.get(arg)).collect();
         let ([image, sampler], words) = image::split_arguments(&args);
-        let field = |of: Descriptor<'_>, offset: usize, ty| {
-            of.pointer().offset(offset as u32).load(ty).value()
-        };
-        let field = |of, offset, ty| cx.b.expr(field(of, offset, ty));
 
-        // An index outside its array gives the null handle, and has been reported.
-        let is_in_set =
-            |descriptor: Descriptor<'_>| cx.b.expr(descriptor.handle.value()).ne(Handle::NULL.0);
         let is_unwritten = field(image, offset_of!(ImageDescriptor, base), Type::I64).eq(0);
         cx.report_if(is_unwritten & is_in_set(image), value, Fault::Descriptor, Vec::new);
         let is_bound = field(image, offset_of!(ImageDescriptor, state), Type::I32).ne(0);
@@ -70,6 +63,15 @@ impl Check for Images {
         };
         cx.report_if(is_outside & is_bound & has_level, value, Fault::Texel(verb), || bounds);
     }
+}
+
+fn field<'r>(of: Descriptor<'r>, offset: usize, ty: Type) -> Expr<'r> {
+    of.pointer().offset(offset as u32).load(ty)
+}
+
+/// An index outside its array gives the null handle, and has been reported.
+fn is_in_set(descriptor: Descriptor<'_>) -> Expr<'_> {
+    descriptor.handle.ne(Handle::NULL.0)
 }
 
 /// That of the image which the instruction at `position` reads, writes or has a texel pointer into.

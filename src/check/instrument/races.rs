@@ -74,13 +74,9 @@ impl Races {
         let (base, size) = (pointer.base(), pointer.size());
         let may_be_written = match &self.written {
             Some(spans) if address.space == Space::Buffer && !watch.writes => {
-                let end = |base: Expr<'_>, size: Expr<'_>| {
-                    (b.expr(base.value()) + b.expr(size.value()).resize_unsigned(Type::I64)).value()
-                };
                 spans.iter().fold(b.bool(false), |any, span| {
                     let [other, other_size] = span.map(|value| recompute(cx, value));
-                    any | base.ult(b.expr(end(other, other_size)))
-                        & other.ult(b.expr(end(base, size)))
+                    any | base.ult(end(other, other_size)) & other.ult(end(base, size))
                 })
             }
             _ => b.bool(true),
@@ -130,6 +126,10 @@ impl Check for Races {
 
 fn writes(op: Op) -> bool {
     matches!(op, Op::Store(_)) || matches!(op, Op::Atomic(_, atomic, _) if atomic != Atomic::Load)
+}
+
+fn end<'r>(base: Expr<'r>, size: Expr<'r>) -> Expr<'r> {
+    base + size.resize_unsigned(Type::I64)
 }
 
 fn halves(bits: Expr<'_>) -> [Expr<'_>; 2] {
