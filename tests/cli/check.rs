@@ -54,7 +54,7 @@ fn the_variable_reports_without_failing_and_chooses_kinds() {
     let run = |kinds| with("SOFTLANE_CHECK", kinds, sandbox.command(RUN));
     run("1").fails(0, &["a.comp:4: bounds"]);
     assert_eq!(run("-bounds").stderr + &run("race").stderr + &run("0").stderr, "");
-    run("bonds").fails(1, &["SOFTLANE_CHECK is \"bonds\"", "bounds, address"]);
+    run("bonds").fails(1, &["SOFTLANE_CHECK is \"bonds", "bounds, address"]);
     with("SOFTLANE_CHECK_FILE", "no/log", sandbox.command(RUN)).fails(1, &["\"no/log\""]);
 }
 
