@@ -6,7 +6,6 @@
 use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -15,6 +14,7 @@ use super::image::{serve_call, site_states};
 use super::interpreter::{Interpreter, Pause};
 use super::machine_code::SavedCode;
 use super::passes::lower_images;
+use super::stopwatch::Stopwatch;
 use super::variant::{Source, Variant};
 use super::{Codegen, CompileError, DEFAULT_SUBGROUP_SIZE, OutOfMemory, Timing, background};
 use crate::check::{self, Probes};
@@ -256,24 +256,17 @@ impl Kernel {
             let mut codes = [variant, &self.general].into_iter().filter_map(|it| it.code());
             codes.find_map(|code| Some((code, scratch(code.scratch_bytes()).ok()?)))
         };
-        let mut since = Instant::now();
-        let mut spend = || {
-            if counts && timing == Timing::Hot {
-                variant.warm(since.elapsed());
-                since = Instant::now();
-            }
-        };
+        let mut stopwatch = (counts && timing == Timing::Hot).then(Stopwatch::start);
         while !row.x.is_empty() {
             match (ready(), &self.interpreter) {
                 (Some((code, scratch)), _) => {
                     // SAFETY: the caller's promise.
                     unsafe { code.run(context, scratch, row) };
-                    spend();
-                    return Ok(());
+                    break;
                 }
                 (None, Some(interpreter)) => {
                     let goes_on = |pause| {
-                        spend();
+                        stopwatch.as_mut().and_then(Stopwatch::lap).inspect(|&it| variant.warm(it));
                         if pause == Pause::LastChance && timing == Timing::Hot {
                             variant.compile();
                         }
@@ -287,6 +280,7 @@ impl Kernel {
                 (None, None) => return Err(OutOfMemory(self.scratch_bytes as u64).into()),
             }
         }
+        stopwatch.as_mut().map(Stopwatch::last_lap).inspect(|&time| variant.warm(time));
         Ok(())
     }
 }

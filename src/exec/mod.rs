@@ -17,6 +17,7 @@ mod pool;
 mod private_files;
 mod region;
 mod scratch;
+mod stopwatch;
 #[cfg(test)]
 mod tests;
 mod thread;

@@ -46,7 +46,7 @@ pub struct Variant {
     /// Of the image operations that are inlined.
     states: Vec<Option<States>>,
     code: OnceLock<Result<MachineCode, CompileError>>,
-    /// The nanoseconds that its work has taken in slower code.
+    /// The nanoseconds of CPU time that its work has taken in slower code.
     heat: AtomicU64,
     hot_time: Duration,
     hot_since: OnceLock<Instant>,
