@@ -45,7 +45,7 @@ impl ScreenVertex {
             values: f32x4::from_array([depth, 1.0 / w, 1.0 / w, 1.0 / w]),
             at: [x, y],
             w,
-            outcode: below | above << 4 | u32::from(!is_guarded) * UNGUARDED,
+            outcode: below | above << 4 | (u32::from(!is_guarded) * UNGUARDED),
         }
     }
 

@@ -27,7 +27,7 @@ const MEMBERS: [Members; 16] = {
     let (mut sets, mut case) = ([empty; 16], 0);
     while case < 16 * 4 {
         let (set, quad) = (&mut sets[case as usize / 4], case % 4);
-        if case / 4 >> quad & 1 != 0 {
+        if (case / 4) >> quad & 1 != 0 {
             let spot = Spot::new([quad % 2 * 2, quad / 2 * 2]);
             let first = spot.pixel();
             set.pixels[set.count] = [first, first + 1, first + 0x100, first + 0x101];
