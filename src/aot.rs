@@ -150,6 +150,7 @@ fn run_stages(
         layout,
         subgroup_size: compile::DEFAULT_SUBGROUP_SIZE,
         marking: Default::default(),
+        poison: None,
     };
     let function =
         compile::verified(raster::standalone(Source { module, entry, options: translation })?)?;

@@ -14,7 +14,12 @@ use crate::vulkan::{
     Stage, Unsupported,
 };
 
-pub fn execute(mut script: Script, driver: &Driver, version: SpirvVersion) -> Result<()> {
+pub fn execute(
+    mut script: Script,
+    driver: &Driver,
+    version: SpirvVersion,
+    mut inspect: impl FnMut(&str, &[u8]),
+) -> Result<()> {
     if !script.features.iter().any(|feature| feature.item.contains("robust")) {
         check::ignore_robustness();
     }
@@ -34,7 +39,12 @@ pub fn execute(mut script: Script, driver: &Driver, version: SpirvVersion) -> Re
         pipelines.push(prepared.map_err(|error| Error::of_device(pipeline.line, error))?);
     }
     let clear_values = vec![ClearValues::default(); pipelines.len()];
-    Execution { script: &script, buffers, pipelines, clear_values }.run(&script.commands)
+    let mut execution = Execution { script: &script, buffers, pipelines, clear_values };
+    execution.run(&script.commands)?;
+    for (declared, buffer) in script.buffers.iter().zip(&execution.buffers) {
+        inspect(&declared.name, buffer.bytes());
+    }
+    Ok(())
 }
 
 fn check_requirements(script: &Script, device: &Device) -> Result<()> {

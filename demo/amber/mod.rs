@@ -53,7 +53,13 @@ impl Error {
 }
 
 /// Runs the script at `path`. `version` is for shaders that name no target environment.
-pub fn run(path: &Path, driver: &Driver, version: SpirvVersion) -> Result<()> {
+/// If it passes, `inspect` gets the name and the last contents of each buffer.
+pub fn run(
+    path: &Path,
+    driver: &Driver,
+    version: SpirvVersion,
+    inspect: impl FnMut(&str, &[u8]),
+) -> Result<()> {
     let script = parse(&files::read_text(path)?, path)?;
-    execute::execute(script, driver, version)
+    execute::execute(script, driver, version, inspect)
 }

@@ -35,6 +35,8 @@ pub struct Request {
     pub has_robust_images: bool,
     /// How long one command's shaders may run.
     pub timeout: Option<Duration>,
+    /// The byte that fills variables with no initialiser.
+    pub poison: Option<u8>,
 }
 
 impl Request {
@@ -50,6 +52,6 @@ impl Request {
 
     /// Whether the code differs from what a device with no settings runs.
     pub fn changes_code(self) -> bool {
-        self.marking() > Marking::Prints
+        self.marking() > Marking::Prints || self.poison.is_some()
     }
 }

@@ -71,6 +71,7 @@ pub fn compile_compute(shader: &ComputeShader) -> Result<Kernel, CompileError> {
         layout: shader.layout,
         subgroup_size: shader.subgroup_size,
         marking: shader.checks.marking(),
+        poison: shader.checks.poison,
     };
     let function = optimize_compute(&verified(spirv::translate(&module, entry, &options)?)?);
     let mut probes = Probes::default();

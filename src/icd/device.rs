@@ -89,8 +89,8 @@ fn checker(physical: &PhysicalDevice, info: Valid<vk::DeviceCreateInfo>) -> Chec
     let (settings, messengers) = (&physical.settings, physical.messengers.clone());
     let [has_robust_buffers, has_robust_images] =
         features::robustness(info).map(|is_on| is_on && !settings.checks.ignores_robustness());
-    let (kinds, timeout) = (settings.checks, settings.timeout);
-    let request = Request { kinds, has_robust_buffers, has_robust_images, timeout };
+    let (kinds, timeout, poison) = (settings.checks, settings.timeout, settings.poison);
+    let request = Request { kinds, has_robust_buffers, has_robust_images, timeout, poison };
     let listener = move |message: Message| debug_utils::relay(&messengers, message);
     Checker::new(request, settings.check_log.clone(), listener)
 }

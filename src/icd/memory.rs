@@ -98,6 +98,10 @@ pub fn allocate(
         None => {
             let charge = Charge::new(&device.physical.heap, size)?;
             let block = Block::zeroed(size).map_err(|e| Error::DeviceMemory("an allocation", e))?;
+            if let Some(byte @ 1..) = device.physical.settings.poison {
+                // SAFETY: the block is new, and has this many bytes.
+                unsafe { block.region().as_ptr().write_bytes(byte, size as usize) };
+            }
             (block.region(), Some((block, charge)))
         }
     };

@@ -9,6 +9,7 @@ mod debug_utils;
 mod descriptor;
 mod device;
 mod draw;
+mod dump;
 mod entry_points;
 mod error;
 mod extensions;

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use ash::vk;
 
+use super::dump;
 use super::error::{Error, Result};
 use crate::check::{Kinds, Log};
 use crate::exec::cache::Disk;
@@ -28,6 +29,9 @@ pub struct Settings {
     pub check_log: Arc<Log>,
     /// How long the shaders of one command may run.
     pub timeout: Option<Duration>,
+    /// The byte that fills memory which nothing has written.
+    pub poison: Option<u8>,
+    pub dump: Option<Arc<dump::Folder>>,
     /// Zeros, unless the user has a program that hides an uncertified driver.
     pub conformance_version: vk::ConformanceVersion,
 }
@@ -50,6 +54,9 @@ impl Settings {
             checks: read("SOFTLANE_CHECK", Kinds::SYNTAX, |_| true)?.unwrap_or_default(),
             check_log: Arc::new(check_log()?),
             timeout: timeout.map(Duration::from_secs_f64),
+            poison: read("SOFTLANE_POISON", "a byte, such as 255 or 0xff", |_| true)?
+                .map(|Byte(byte)| byte),
+            dump: dump_folder().map(|path| Arc::new(dump::Folder::new(path))),
             // The standard library heeds the affinity mask and the cgroup's quota.
             threads: threads
                 .or_else(|| std::thread::available_parallelism().ok())
@@ -129,6 +136,23 @@ fn check_log() -> Result<Log> {
         .map(|name| std::env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from));
     Log::new(records.as_deref(), flag.as_deref())
         .map_err(|error| Error::CheckFile(records.unwrap_or_default(), error))
+}
+
+fn dump_folder() -> Option<PathBuf> {
+    let named = std::env::var_os("SOFTLANE_DUMP").filter(|_| !is_privileged())?;
+    // The program may change its directory later. An empty path has no absolute form.
+    std::path::absolute(named).ok()
+}
+
+/// In decimal, or in hexadecimal after `0x`.
+struct Byte(u8);
+
+impl std::str::FromStr for Byte {
+    type Err = std::num::ParseIntError;
+
+    fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
+        text.strip_prefix("0x").map_or(text.parse(), |hex| u8::from_str_radix(hex, 16)).map(Self)
+    }
 }
 
 pub fn is_subgroup_size(size: &u32) -> bool {

@@ -49,7 +49,8 @@ impl Pipeline {
     pub fn compile(description: &Description) -> Result<Self, CompileError> {
         let _float_state = FloatState::enter();
         let &Description { layout, subgroup_size, codegen, checks, fixed, .. } = description;
-        let options = &Options { layout, subgroup_size, marking: checks.marking() };
+        let options =
+            &Options { layout, subgroup_size, marking: checks.marking(), poison: checks.poison };
         let parse = |shader: Shader, model| {
             let module = Module::parse(shader.spirv, shader.specialization)?;
             let entry = module.entry_point(shader.entry_point, model)?.clone();

@@ -191,7 +191,12 @@ fn refusal(module: &Module, entry: &spirv_parse::EntryPoint) -> Option<Error> {
         standalone(Source {
             module,
             entry,
-            options: &Options { layout: &layout, subgroup_size: 4, marking: Default::default() },
+            options: &Options {
+                layout: &layout,
+                subgroup_size: 4,
+                marking: Default::default(),
+                poison: None,
+            },
         })
     };
     layout(module, entry).and_then(attempt).err()

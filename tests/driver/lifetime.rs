@@ -3,11 +3,12 @@
 use std::sync::Barrier;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 use std::{panic, thread};
 
 use ash::vk;
 
-use crate::gpu::{Gpu, entry_from_library};
+use crate::gpu::{Buffer, Gpu, entry_from_library};
 use crate::guest::{TWO_THREADS, run_compiled_code, run_on_both_threads};
 use crate::kernel::with_data;
 use crate::process::{alone, driver_threads, heap_bytes, mapped_bytes, status};
@@ -94,7 +95,7 @@ fn a_child_that_is_forked_amid_compilations_and_work_can_compile() {
                 scope.spawn(|| compile_until(&Gpu::new(), &start, &stop));
             }
             start.wait();
-            thread::sleep(std::time::Duration::from_millis(3));
+            thread::sleep(Duration::from_millis(3));
             let first = fork(work_in_child);
             let spin = gpu.kernel(&data, "void main() { while (atomicOr(data[0], 0) == 0) {} }");
             gpu.submit(gpu.record(|commands| gpu.dispatch(commands, &spin, 2))).unwrap();
@@ -149,6 +150,38 @@ fn the_process_may_exit_amid_compilations_and_work_and_compile_as_it_does() {
         gpu.submit(gpu.record(|commands| gpu.dispatch(commands, &spin, 2))).unwrap();
         thread::spawn(|| compile_until(&Gpu::open(entry, &[]), &START, &NEVER));
         START.wait();
+        libc::exit(0);
+    });
+}
+
+#[test]
+fn the_process_may_fork_and_exit_while_it_compiles_in_the_background() {
+    /// Enough work to be hot, so that LLVM is at it when this returns.
+    fn start_hot_work(gpu: &Gpu) -> (vk::Fence, Buffer) {
+        let data = gpu.buffer(1);
+        let kernel = gpu.kernel(&data, "void main() { atomicAdd(data[0], 1); }");
+        let fence = gpu.submit(gpu.record(|commands| unsafe {
+            gpu.bind(commands, &kernel, &[]);
+            gpu.cmd_dispatch(commands, 1000, 1000, 1);
+        }));
+        let is_compiler =
+            |thread| status(thread, "Name").is_some_and(|name| name == "softlane-jit");
+        while !driver_threads().into_iter().any(is_compiler) {
+            thread::sleep(Duration::from_millis(1));
+        }
+        (fence.unwrap(), data)
+    }
+    alone(&[TWO_THREADS, &[("SOFTLANE_COMPILE", "hot")]].concat(), || unsafe {
+        libc::alarm(ALARM_SECONDS);
+        let gpu = Gpu::new();
+        start_hot_work(&gpu);
+        fork(|| {
+            let gpu = Gpu::new();
+            let (fence, data) = start_hot_work(&gpu);
+            gpu.wait(fence);
+            assert_eq!(data.read(), [1_000_000]);
+        })();
+        start_hot_work(&gpu);
         libc::exit(0);
     });
 }

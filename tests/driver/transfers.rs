@@ -119,3 +119,10 @@ fn private_data_belongs_to_one_object_and_one_slot() {
         }
     }
 }
+
+#[test]
+fn new_memory_is_poisoned_on_request() {
+    crate::process::alone(&[("SOFTLANE_POISON", "0xa5")], || {
+        assert_eq!(Gpu::new().buffer(3).read(), [0xa5a5_a5a5; 3]);
+    });
+}

@@ -1,5 +1,6 @@
 //! Runs one script in a child process, so that a crash or a hang fails that script alone.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{self, Read};
 use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
@@ -7,6 +8,7 @@ use std::sync::mpsc;
 use std::{env, fs, thread};
 
 use anyhow::{Context, Result};
+use serde_json::json;
 
 use super::Args;
 use crate::amber;
@@ -21,6 +23,8 @@ pub struct Outcome {
     pub message: String,
     /// What the driver and any layers printed.
     pub output: String,
+    /// Under `--portability`, each buffer's name and a hash of what it ended with.
+    pub digests: Vec<(String, u64)>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -28,6 +32,12 @@ pub enum Status {
     Pass,
     Fail,
     Skip,
+}
+
+impl Outcome {
+    fn failed(message: String) -> Outcome {
+        Outcome { status: Status::Fail, message, output: String::new(), digests: Vec::new() }
+    }
 }
 
 impl Status {
@@ -40,13 +50,22 @@ impl Status {
     }
 }
 
-/// The child's side: writes the status on one line of `outcome_file`, and then the message.
+/// The child's side: writes the status, the message and the digests to `outcome_file`.
 pub fn main(args: &Args, outcome_file: &Path) -> Result<ExitCode> {
     // SAFETY: the call takes no pointer. A shader that never ends must not outlive the runner.
     unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong) };
     let version = args.spirv_version.unwrap_or(SpirvVersion::DEFAULT);
     let reports = args.check.start()?;
-    let (status, message) = match amber::run(&args.paths[0], &args.driver, version) {
+    let mut digests = Vec::new();
+    let digest = |name: &str, bytes: &[u8]| {
+        if args.portability {
+            digests.push((
+                name.to_owned(),
+                BuildHasherDefault::<DefaultHasher>::new().hash_one(bytes),
+            ));
+        }
+    };
+    let (status, message) = match amber::run(&args.paths[0], &args.driver, version, digest) {
         Ok(()) => match reports.verdict() {
             Ok(()) => (Status::Pass, String::new()),
             Err(error) => (Status::Fail, error.to_string()),
@@ -54,20 +73,16 @@ pub fn main(args: &Args, outcome_file: &Path) -> Result<ExitCode> {
         Err(error @ amber::Error::Missing(_)) => (Status::Skip, error.to_string()),
         Err(error) => (Status::Fail, error.to_string()),
     };
-    fs::write(outcome_file, format!("{}\n{message}", status.name()))?;
+    fs::write(outcome_file, json!((status.name(), message, digests)).to_string())?;
     Ok(ExitCode::SUCCESS)
 }
 
-/// The parent's side.
-pub fn run(args: &Args, script: &Path) -> Outcome {
-    supervise(args, script).unwrap_or_else(|error| Outcome {
-        status: Status::Fail,
-        message: format!("{error:#}"),
-        output: String::new(),
-    })
+/// The parent's side. The child gets `variables` on top of ours.
+pub fn run(args: &Args, script: &Path, variables: &[(&str, &str)]) -> Outcome {
+    supervise(args, script, variables).unwrap_or_else(|error| Outcome::failed(format!("{error:#}")))
 }
 
-fn supervise(args: &Args, script: &Path) -> Result<Outcome> {
+fn supervise(args: &Args, script: &Path, variables: &[(&str, &str)]) -> Result<Outcome> {
     let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
     let outcome_file = folder.path().join("outcome");
     let (mut reader, writer) = io::pipe()?;
@@ -77,6 +92,7 @@ fn supervise(args: &Args, script: &Path) -> Result<Outcome> {
         command.arg("--driver").arg(manifest);
     }
     command.args(args.check.is_on.then_some("--check"));
+    command.args(args.portability.then_some("--portability")).envs(variables.iter().copied());
     if let Some(version) = args.spirv_version {
         command.arg(format!("--spirv-version=1.{}", version.minor));
     }
@@ -101,20 +117,20 @@ fn supervise(args: &Args, script: &Path) -> Result<Outcome> {
     }
     let exit = child.wait()?;
     let output = in_time.map_or_else(|| ended.recv(), Ok)??;
-    let (status, message) = if timed_out {
-        (Status::Fail, format!("timed out after {} s", args.timeout.as_secs_f64()))
+    let outcome = if timed_out {
+        Outcome::failed(format!("timed out after {} s", args.timeout.as_secs_f64()))
     } else if !exit.success() {
-        (Status::Fail, format!("crashed ({exit})"))
+        Outcome::failed(format!("crashed ({exit})"))
     } else {
         read_outcome(&outcome_file).context("the process ended without a result")?
     };
-    Ok(Outcome { status, message, output: String::from_utf8_lossy(&output).into_owned() })
+    Ok(Outcome { output: String::from_utf8_lossy(&output).into_owned(), ..outcome })
 }
 
-fn read_outcome(file: &Path) -> Option<(Status, String)> {
-    let text = fs::read_to_string(file).ok()?;
-    let (name, message) = text.split_once('\n')?;
+fn read_outcome(file: &Path) -> Option<Outcome> {
+    let (name, message, digests): (String, _, _) =
+        serde_json::from_slice(&fs::read(file).ok()?).ok()?;
     let status =
         [Status::Pass, Status::Fail, Status::Skip].into_iter().find(|s| s.name() == name)?;
-    Some((status, message.to_owned()))
+    Some(Outcome { status, message, output: String::new(), digests })
 }

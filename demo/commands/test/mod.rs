@@ -1,6 +1,7 @@
 //! `softlane test`: finds AmberScript files, runs several at once, and counts the results.
 
 mod child;
+mod portability;
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -28,6 +29,7 @@ const AFTER_HELP: &str = "\
 Examples:
   softlane test tests/shaders
   softlane test scan.amber --timeout 5
+  softlane test scan.amber --portability
   softlane test tests/shaders --driver /usr/share/vulkan/icd.d/lvp_icd.x86_64.json";
 
 /// Run AmberScript files and check their expectations
@@ -53,6 +55,9 @@ pub struct Args {
     /// Exit with status 1 if a script is skipped
     #[arg(long)]
     fail_on_skip: bool,
+    /// Rerun at other subgroup sizes and with unset memory poisoned, and fail if the results change
+    #[arg(long, conflicts_with = "manifest")]
+    portability: bool,
     /// Print the results as one JSON object
     #[arg(long)]
     json: bool,
@@ -71,7 +76,7 @@ pub fn main(args: &Args, out: &mut dyn Write) -> Result<ExitCode> {
     }
     let scripts = find_scripts(&args.paths)?;
     let (mut statuses, mut results) = (Vec::new(), Vec::new());
-    run_all(args, &scripts, |script, Outcome { status, message, output }| {
+    run_all(args, &scripts, |script, Outcome { status, message, output, .. }| {
         statuses.push(status);
         if args.json {
             let (path, status) = (script.to_string_lossy(), status.name());
@@ -134,7 +139,11 @@ fn run_all(
                 loop {
                     let index = next.fetch_add(1, Ordering::Relaxed);
                     let Some(script) = scripts.get(index) else { break };
-                    if sender.send((index, child::run(args, script))).is_err() {
+                    let outcome = match args.portability {
+                        true => portability::run(args, script),
+                        false => child::run(args, script, &[]),
+                    };
+                    if sender.send((index, outcome)).is_err() {
                         break;
                     }
                 }

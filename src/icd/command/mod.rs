@@ -19,6 +19,7 @@ use super::descriptor::DescriptorSet;
 use super::draw::commands::IndirectDraws;
 use super::draw::state::Prepared;
 use super::draw::target::Rendering;
+use super::dump::Recipe;
 use super::ffi::Shared;
 use super::query::{QueryPool, Request};
 use super::sync::Event;
@@ -51,6 +52,8 @@ pub enum Command {
     },
     BeginRendering(Box<Rendering>),
     EndRendering,
+    /// Describes the pipeline of the dispatches that follow.
+    DumpDispatches(Arc<Recipe>),
     PrepareDraws(Box<Prepared>),
     Draw(Draw),
     DrawIndirect(Box<IndirectDraws>),
@@ -115,6 +118,7 @@ impl Command {
         match self {
             Self::BindSet { .. }
             | Self::PushConstants { .. }
+            | Self::DumpDispatches(_)
             | Self::EndRendering
             | Self::Draw(_)
             | Self::DrawIndirect(_)

@@ -26,7 +26,12 @@ pub fn bind_pipeline(
 ) {
     commands.record_with(|recorder| {
         match &*pipeline {
-            Pipeline::Compute(kernel) => recorder.kernel = Some(kernel.clone()),
+            Pipeline::Compute(kernel, recipe) => {
+                recorder.kernel = Some(kernel.clone());
+                if let Some(recipe) = recipe {
+                    recorder.push(Command::DumpDispatches(recipe.clone()))?;
+                }
+            }
             Pipeline::Graphics(pipeline) => recorder.graphics.bind(pipeline.clone()),
         }
         Ok(())

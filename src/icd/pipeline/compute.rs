@@ -1,5 +1,7 @@
 //! Compute pipelines.
 
+use std::sync::Arc;
+
 use ash::vk;
 
 use super::cache::{self, Cacheable, Compiled, PipelineCache};
@@ -9,6 +11,7 @@ use crate::check::Request;
 use crate::exec::{Codegen, ComputeShader, Kernel, SavedKernel, compile_compute};
 use crate::icd::descriptor::PipelineLayout;
 use crate::icd::device::Device;
+use crate::icd::dump::Recipe;
 use crate::icd::error::Result;
 use crate::icd::ffi::{Allocator, Count, List, OutList, Ref, Valid, members};
 use crate::ir::resources::Layout;
@@ -46,7 +49,12 @@ fn build(
     if let Some((kernel, false)) = &found {
         name_after_module(kernel, info.part(|info| &info.stage));
     }
-    Ok(found.map(|(kernel, cache_hit)| Built { pipeline: Pipeline::Compute(kernel), cache_hit }))
+    let recipe = |folder| Arc::new(Recipe::new(folder, inputs.stage, inputs.layout));
+    let recipe = device.physical.settings.dump.clone().map(recipe);
+    Ok(found.map(|(kernel, cache_hit)| Built {
+        pipeline: Pipeline::Compute(kernel, recipe),
+        cache_hit,
+    }))
 }
 
 impl Cacheable for Kernel {

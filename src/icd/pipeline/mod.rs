@@ -15,12 +15,14 @@ use ash::vk::{self, PipelineCreateFlags as Flags, PipelineCreationFeedbackFlags 
 use self::graphics::GraphicsPipeline;
 use super::debug_utils;
 use super::device::Device;
+use super::dump::Recipe;
 use super::error::Result;
 use super::ffi::{List, Object, Out, OutList, Shared, Valid, members};
 use crate::exec::Kernel;
 
 pub enum Pipeline {
-    Compute(Arc<Kernel>),
+    /// It has a recipe if dispatches are dumped.
+    Compute(Arc<Kernel>, Option<Arc<Recipe>>),
     Graphics(Arc<GraphicsPipeline>),
 }
 
@@ -31,11 +33,11 @@ impl Object for Pipeline {
 impl Pipeline {
     pub fn set_name(&self, name: &str) {
         match self {
-            Self::Compute(kernel) => kernel.set_name(name),
+            Self::Compute(kernel, _) => kernel.set_name(name),
             Self::Graphics(it) => it.code.kernels().for_each(|kernel| kernel.set_name(name)),
         }
         let probes = match self {
-            Self::Compute(kernel) => &kernel.probes,
+            Self::Compute(kernel, _) => &kernel.probes,
             Self::Graphics(pipeline) => &pipeline.code.probes,
         };
         probes.iter().for_each(|probes| probes.set_pipeline_name(name));

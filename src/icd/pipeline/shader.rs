@@ -48,11 +48,14 @@ members! {
 }
 
 pub fn create_module(
-    _: Ref<Device>,
+    device: Ref<Device>,
     info: Valid<vk::ShaderModuleCreateInfo>,
     _: Allocator,
     out: Out<vk::ShaderModule>,
 ) -> Result<()> {
+    if let Some(folder) = &device.physical.settings.dump {
+        folder.save_module(info.code());
+    }
     spirv_parse::check(info.code())?;
     out.create(ShaderModule { spirv: info.code().into(), name: Mutex::default() });
     Ok(())

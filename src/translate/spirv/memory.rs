@@ -113,7 +113,7 @@ impl<'b> Translator<'b> {
         Ok(self.cells_of(place)?.into_iter().map(load).collect())
     }
 
-    fn store_scalars(&self, place: &Place<'b>, scalars: Scalars<'b>) -> Result<()> {
+    pub(super) fn store_scalars(&self, place: &Place<'b>, scalars: Scalars<'b>) -> Result<()> {
         if place.pointer.space() == Space::Constant {
             return Err(invalid!("it writes to read-only memory"));
         }

@@ -32,6 +32,7 @@ mod memory;
 mod numbers;
 mod places;
 mod pointers;
+mod poison;
 mod stage;
 mod stage_variables;
 mod subgroups;
@@ -68,6 +69,8 @@ pub struct Options<'a> {
     /// A power of two from 4 to 64.
     pub subgroup_size: u32,
     pub marking: Marking,
+    /// The byte that fills variables with no initialiser.
+    pub poison: Option<u8>,
 }
 
 /// Translates a compute shader. The position of each IR instruction is one for [`Module::place`].
@@ -131,6 +134,7 @@ struct Translator<'b> {
     b: &'b Builder,
     layout: &'b Layout,
     marking: Marking,
+    poison: Option<u8>,
     workgroup_size: [u32; 3],
     /// `None` in a compute shader.
     graphics: Option<Graphics<'b>>,
@@ -170,6 +174,8 @@ impl<'b> Translator<'b> {
             module,
             b,
             layout: options.layout,
+            // Checked mode must find them unwritten.
+            poison: options.poison.filter(|_| options.marking < Marking::Faults),
             marking: match options.marking {
                 Marking::Prints if !module.binary.imports(InstructionSet::DebugPrintf) => {
                     Marking::Nothing

@@ -21,7 +21,7 @@ fn try_translate(bytes: &[u8]) -> Result<ir::Function, Error> {
     let function = translate(
         &module,
         entry,
-        &Options { layout: &layout, subgroup_size: 16, marking: Default::default() },
+        &Options { layout: &layout, subgroup_size: 16, marking: Default::default(), poison: None },
     )?;
     if let Err(fault) = ir::verify(&function, false) {
         panic!("{fault}\n{}", disassemble(bytes).unwrap());
@@ -110,8 +110,12 @@ fn names_a_binding_that_the_layout_lacks() {
         "layout(set = 1, binding = 2) buffer B { int x; } counts; void main() { counts.x = 1; }",
     );
     let module = Module::parse(&bytes, &Specialization::new()).unwrap();
-    let options =
-        Options { layout: &Layout::default(), subgroup_size: 16, marking: Default::default() };
+    let options = Options {
+        layout: &Layout::default(),
+        subgroup_size: 16,
+        marking: Default::default(),
+        poison: None,
+    };
     let message = translate(&module, &module.entry_points[0], &options).unwrap_err().to_string();
     assert!(message.ends_with("no storage buffer at set 1, binding 2, for 'counts'"), "{message}");
 }

@@ -24,13 +24,18 @@ impl<'b> Translator<'b> {
         let blocks_end = blocks.map(|global| self.module.explicit_size(global.ty, None)).max();
         self.has_explicit_workgroup_layout = blocks_end.is_some();
         let mut workgroup_end = blocks_end.unwrap_or(0);
+        let starts_cleared = |global: &&Global| global.initializer.is_some();
+        let are_blocks_cleared =
+            globals.iter().any(|g| self.is_workgroup_block(g) && starts_cleared(g));
         for global in &globals {
             self.move_to(global.position)?;
             let place = match (global.class, self.module.binding_of(global)) {
                 (_, Some((set, binding))) => self.bound_place(global, set, binding)?,
                 (StorageClass::PushConstant, _) => self.push_constants(global.ty),
                 (StorageClass::Workgroup, _) if self.graphics.is_none() => {
-                    self.workgroup_variable(global, &mut workgroup_end)?
+                    let is_cleared = are_blocks_cleared && self.is_workgroup_block(global);
+                    let poison = self.poison_word().filter(|_| !is_cleared);
+                    self.workgroup_variable(global, poison, &mut workgroup_end)?
                 }
                 (StorageClass::Private, _) => {
                     self.private_variable(global.id, global.ty, global.initializer)?
@@ -44,7 +49,8 @@ impl<'b> Translator<'b> {
             let ty = self.result_type(&self.module.binary.instruction(global.position))?;
             self.bind(global.id, Value { ty, data: Data::Pointer(place.into()) });
         }
-        if globals.iter().any(|g| g.class == StorageClass::Workgroup && g.initializer.is_some()) {
+        let is_filled = |global| starts_cleared(global) || self.poison.is_some();
+        if globals.iter().any(|g| g.class == StorageClass::Workgroup && is_filled(g)) {
             self.b.barrier();
         }
         Ok(())
@@ -68,6 +74,7 @@ impl<'b> Translator<'b> {
         let place = self.allocate(ty)?;
         if initializer.is_none() && !self.footprints[ty].has_logical_pointers {
             self.mark(Marking::Faults, Mark::Unwritten, &[place.pointer.base()]);
+            self.poison_private(&place)?;
         }
         if let Some(initializer) = initializer.filter(|&id| !self.is_null(id)) {
             self.store(&place, self.value(initializer)?)?;
@@ -85,7 +92,12 @@ impl<'b> Translator<'b> {
     }
 
     /// Places a variable that is not a block at `end`, and moves that.
-    fn workgroup_variable(&self, global: &Global, end: &mut u64) -> Result<Place<'b>> {
+    fn workgroup_variable(
+        &self,
+        global: &Global,
+        poison: Option<u32>,
+        end: &mut u64,
+    ) -> Result<Place<'b>> {
         self.check_has_values(global.ty)?;
         limits::WORKGROUP_BYTES.check(*end)?;
         let is_block = self.is_workgroup_block(global);
@@ -98,14 +110,15 @@ impl<'b> Translator<'b> {
         *end = (start + bytes).max(*end);
         limits::WORKGROUP_BYTES.check(*end)?;
         let (start, bytes) = (start as u32, bytes as u32);
-        match global.initializer {
-            Some(id) if self.is_null(id) => {
-                self.clear(&self.b.shared(start, bytes.next_multiple_of(4)), bytes)
-            }
+        let first_word = match global.initializer {
+            Some(id) if self.is_null(id) => Some(0),
             Some(_) => {
                 return Err(invalid!("a workgroup variable can only start as OpConstantNull"));
             }
-            None => {}
+            None => poison,
+        };
+        if let Some(word) = first_word {
+            self.fill_shared(&self.b.shared(start, bytes.next_multiple_of(4)), bytes, word);
         }
         let pointer = self.b.shared(start, bytes).volatile(self.is_coherent(global.id.into()));
         Ok(if is_block {
@@ -116,11 +129,11 @@ impl<'b> Translator<'b> {
     }
 
     /// The invocations share the work. Stores past the end are dropped, as ever.
-    fn clear(&self, memory: &Pointer<'b>, bytes: u32) {
+    fn fill_shared(&self, memory: &Pointer<'b>, bytes: u32, word: u32) {
         let b = self.b;
         let invocations: u32 = self.workgroup_size.iter().product();
         b.count_to(b.u32(bytes.div_ceil(4 * invocations)), |round| {
-            memory.index(round * invocations + b.invocation_index(), 4).store(b.u32(0));
+            memory.index(round * invocations + b.invocation_index(), 4).store(b.u32(word));
         });
     }
 }

@@ -10,6 +10,7 @@ use super::{Command, Commands, Recording};
 use crate::check::{Checker, Monitor};
 use crate::exec::{self, Kernel, Pool, Region, Scratch, transfer};
 use crate::icd::draw::state::Prepared;
+use crate::icd::dump::Recipe;
 use crate::icd::error::{Error, Result};
 use crate::icd::image::view::BlockView;
 use crate::icd::query::Counters;
@@ -24,6 +25,7 @@ pub struct Replay<'a> {
     progress: &'a Progress,
     checker: &'a Arc<Checker>,
     compute: Dispatch,
+    recipe: Option<&'a Recipe>,
     /// For each set of `compute`, the compressed images that a dispatch may write.
     compute_block_views: [Vec<Arc<BlockView>>; MAX_SETS],
     graphics: Resources,
@@ -54,6 +56,7 @@ impl<'a> Replay<'a> {
             progress,
             checker,
             compute,
+            recipe: None,
             compute_block_views: Default::default(),
             graphics: resources,
             graphics_block_views: Default::default(),
@@ -128,6 +131,7 @@ impl<'a> Replay<'a> {
             Command::DispatchIndirect { ref kernel, arguments } => unsafe {
                 self.dispatch(kernel, [0; 3], arguments.read().unwrap_or_default())?;
             },
+            Command::DumpDispatches(ref recipe) => self.recipe = Some(recipe),
             Command::PrepareDraws(ref prepared) => self.prepared = Some(prepared),
             Command::Barrier => {}
             Command::BeginRendering(_) => {
@@ -184,7 +188,9 @@ impl<'a> Replay<'a> {
         let monitor = kernel.probes.as_ref().map(watch);
         self.compute.resources.monitor = monitor.as_deref().map_or(0, Monitor::address);
         // SAFETY: the caller's promise; the recording keeps the bound sets alive.
-        unsafe { exec::dispatch(self.pool, self.scratch, kernel, &self.compute, base) }?;
+        let run =
+            || unsafe { exec::dispatch(self.pool, self.scratch, kernel, &self.compute, base) };
+        self.recipe.map_or_else(run, |recipe| recipe.around(&self.compute, base, run))?;
         monitor.map_or(Ok(()), |monitor| monitor.finish())?;
         // SAFETY: the caller's promise.
         unsafe { self.decode(self.compute_block_views.iter().flatten()) }?;

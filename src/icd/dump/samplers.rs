@@ -1,0 +1,46 @@
+//! A sampler in AmberScript's words.
+
+use ash::vk;
+
+use super::Refusal;
+use crate::image::state::SamplerState;
+use crate::ir::resources::SamplerDescriptor;
+
+const ONE: u32 = 1f32.to_bits();
+const BORDERS: [([u32; 4], &str); 5] = [
+    ([0; 4], "float_transparent_black"),
+    ([0, 0, 0, ONE], "float_opaque_black"),
+    ([ONE; 4], "float_opaque_white"),
+    ([0, 0, 0, 1], "int_opaque_black"),
+    ([1; 4], "int_opaque_white"),
+];
+
+/// What follows the name in a `SAMPLER` statement.
+pub(super) fn describe(sampler: &SamplerDescriptor) -> Result<String, Refusal> {
+    let state = SamplerState::from_bits(sampler.state);
+    let border = BORDERS.iter().find(|border| border.0 == sampler.border);
+    let (_, border) = border.ok_or(Refusal::Inexpressible("a custom border colour"))?;
+    let averages = state.reduction == vk::SamplerReductionMode::WEIGHTED_AVERAGE;
+    if state.is_anisotropic || sampler.lod_bias != 0.0 || !averages {
+        return Err(Refusal::Inexpressible("a sampler's anisotropy, bias or reduction"));
+    }
+    let [magnifier, minifier] = [state.magnifies_linearly, state.minifies_linearly]
+        .map(|is_linear| if is_linear { "linear" } else { "nearest" });
+    let [u, v, w] = state.address_modes.map(lower_case);
+    let coordinates = match state.is_unnormalized {
+        true => "UNNORMALIZED_COORDS".into(),
+        false => format!("MIN_LOD {} MAX_LOD {}", sampler.min_lod, sampler.max_lod),
+    };
+    let comparison = match state.compare {
+        vk::CompareOp::ALWAYS => String::new(),
+        other => format!(" COMPARE on COMPARE_OP {}", lower_case(other)),
+    };
+    Ok(format!(
+        "MAG_FILTER {magnifier} MIN_FILTER {minifier} ADDRESS_MODE_U {u} ADDRESS_MODE_V {v} \
+         ADDRESS_MODE_W {w} BORDER_COLOR {border} {coordinates}{comparison}"
+    ))
+}
+
+fn lower_case(enumerant: impl std::fmt::Debug) -> String {
+    format!("{enumerant:?}").to_lowercase()
+}
