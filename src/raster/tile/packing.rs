@@ -40,6 +40,16 @@ const MEMBERS: [Members; 16] = {
     sets
 };
 
+impl Members {
+    /// Their pixels and their places, in a stamp at this spot.
+    #[inline(always)]
+    fn at(&self, spot: Spot) -> ([[u16; 4]; 4], [u16; 4]) {
+        let pixels = u16x16::splat(spot.pixel()) + cast::<_, u16x16>(self.pixels);
+        let places = u64::MAX / 0xFFFF * u64::from(spot.place()) + cast::<_, u64>(self.places);
+        (cast(pixels), cast(places))
+    }
+}
+
 /// What may share a vector.
 #[derive(Clone, Copy)]
 pub struct Packing {
@@ -85,7 +95,8 @@ impl Packing {
         let whole = u64::MAX >> (u64::BITS - SAMPLES as u32 * STAMP_PIXELS);
         // Up to `shared_end`, the vector has quads of primitives before the current one.
         let (mut length, mut primitive, mut shared_end) = (0, Quads::END, 0);
-        for (number, stamp) in stamps.iter().enumerate() {
+        let mut left = stamps.iter().enumerate();
+        while let Some((number, stamp)) = left.next() {
             if stamp.live == 0 {
                 continue;
             }
@@ -100,13 +111,17 @@ impl Packing {
             if length > FULL_LENGTH {
                 return (number, length);
             }
-            let covered = covered.get(number).copied();
-            length += match stamp.live == whole {
-                true => put_stamp::<SAMPLES>(list, length, stamp, covered, &MEMBERS[15]),
-                false => {
-                    put_stamp::<SAMPLES>(list, length, stamp, covered, members::<SAMPLES>(stamp))
-                }
-            };
+            if stamp.live == whole && covered.is_empty() && length >= shared_end {
+                let fitting = stamps[number..].iter().take(1 + (FULL_LENGTH - length) / 4);
+                let alike =
+                    |other: &&Stamp| (other.live == whole) & (other.primitive == stamp.primitive);
+                let run = &stamps[number..][..fitting.take_while(alike).count()];
+                length += put_whole_stamps::<SAMPLES>(list, length, run);
+                run.len().checked_sub(2).map(|skipped| left.nth(skipped));
+                continue;
+            }
+            let (covered, members) = (covered.get(number).copied(), members::<SAMPLES>(stamp));
+            length += put_stamp::<SAMPLES>(list, length, stamp, covered, members);
         }
         (stamps.len(), length)
     }
@@ -152,6 +167,20 @@ impl Packing {
     }
 }
 
+/// Writes some stamps of one primitive, as its inside has many of, and returns how many quads they are.
+#[inline(always)]
+fn put_whole_stamps<const SAMPLES: usize>(list: &mut Quads, at: usize, run: &[Stamp]) -> usize {
+    let quads = at..at + 4 * run.len();
+    list.primitives[quads.clone()].fill(run[0].primitive);
+    list.live[..SAMPLES].iter_mut().for_each(|column| column[quads.clone()].fill(Quads::WHOLE));
+    let pixels = list.pixels[quads.clone()].as_chunks_mut().0;
+    let places = list.places[quads.clone()].as_chunks_mut().0;
+    for ((stamp, pixels), places) in run.iter().zip(pixels).zip(places) {
+        (*pixels, *places) = MEMBERS[15].at(stamp.spot);
+    }
+    quads.len()
+}
+
 /// Writes four quads, and returns how many of them count.
 #[inline(always)]
 fn put_stamp<const SAMPLES: usize>(
@@ -161,11 +190,10 @@ fn put_stamp<const SAMPLES: usize>(
     covered: Option<u64>,
     members: &Members,
 ) -> usize {
-    let pixels = u16x16::splat(stamp.spot.pixel()) + cast::<_, u16x16>(members.pixels);
-    let places = u64::MAX / 0xFFFF * u64::from(stamp.spot.place()) + cast::<_, u64>(members.places);
+    let (pixels, places) = members.at(stamp.spot);
     put(&mut list.primitives, at, [stamp.primitive; 4]);
-    put(&mut list.pixels, at, cast(pixels));
-    put(&mut list.places, at, cast(places));
+    put(&mut list.pixels, at, pixels);
+    put(&mut list.places, at, places);
     put_masks::<SAMPLES>(&mut list.live, at, stamp.live, members);
     if let Some(mask) = covered {
         put_masks::<SAMPLES>(&mut list.covered, at, mask, members);
