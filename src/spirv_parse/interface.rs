@@ -58,11 +58,13 @@ impl Module {
         self.globals_with(entry, self.binary.instruction(entry.position).string(2).1)
     }
 
-    /// The variables that an entry point uses, in the order of their declarations. An output with
-    /// an initializer is written even if no function names it.
+    /// The variables that an entry point uses, in the order of their declarations. An output or a
+    /// workgroup block with an initializer is written even if no function names it: others alias it.
     pub fn globals_used_by(&self, entry: &EntryPoint) -> Vec<&Global> {
-        let is_preset =
-            |global: &&Global| global.class == StorageClass::Output && global.initializer.is_some();
+        let is_preset = |global: &&Global| {
+            matches!(global.class, StorageClass::Output | StorageClass::Workgroup)
+                && global.initializer.is_some()
+        };
         let preset = self.globals_of(entry).into_iter().filter(is_preset);
         self.globals_with(entry, &preset.map(|global| global.id).collect::<Vec<_>>())
     }

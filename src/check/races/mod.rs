@@ -4,6 +4,7 @@
 //! them. Synchronisation through atomics is judged from the code alone, and generously: see
 //! [`Publication`].
 
+mod record;
 mod shadow;
 
 pub use shadow::Shadow;
@@ -59,9 +60,12 @@ impl Watch {
     }
 
     /// Whether the code may have ordered this access after `earlier`.
+    #[inline]
     fn may_follow(&self, earlier: &Self, is_one_workgroup: bool) -> bool {
-        let [first, second] = [earlier, self]
-            .map(|w| if is_one_workgroup { w.within_workgroup } else { w.across_workgroups });
+        let (first, second) = match is_one_workgroup {
+            true => (&earlier.within_workgroup, &self.within_workgroup),
+            false => (&earlier.across_workgroups, &self.across_workgroups),
+        };
         first.is_flag && second.is_flag || first.is_released && second.is_acquired
     }
 }

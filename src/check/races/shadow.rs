@@ -2,6 +2,7 @@
 
 use std::sync::{Mutex, MutexGuard};
 
+use super::record::Record;
 use super::{Grid, Watch, operand};
 use crate::check::monitor::{Finding, Lane, Witness};
 use crate::check::probes::{Action, Site};
@@ -28,24 +29,6 @@ struct Page {
     reads: Vec<[Record; 2]>,
 }
 
-/// One access. All zeros is none.
-#[derive(Clone, Copy, Default)]
-struct Record {
-    workgroup: u32,
-    barriers: u32,
-    subgroup_barriers: u16,
-    invocation: u16,
-    /// One more than its number.
-    site: u16,
-    /// A hash of the value that it wrote, and [`Self::REPEATED`].
-    value: u16,
-}
-
-impl Record {
-    /// Set if several invocations wrote this value.
-    const REPEATED: u16 = 1;
-}
-
 impl Default for Shadow {
     fn default() -> Self {
         Self { slots: (0..1 << SLOT_BITS).map(|_| Mutex::default()).collect(), generation: 1 }
@@ -63,46 +46,28 @@ impl Shadow {
         watch: &Watch,
         sites: &[Site],
         grid: Grid,
-        lanes: impl Iterator<Item = Lane<'f>>,
+        lanes: impl Iterator<Item = Lane<'f>> + Clone,
     ) -> Vec<Finding> {
-        let mut lanes = lanes.peekable();
         let mut races = Vec::new();
-        let Some(Witness { site, identity: [x, y, z, _] }) = lanes.peek().map(|l| l.witness())
+        let first = lanes.clone().next().map(Lane::witness);
+        let Some(Witness { site: site @ ..=Record::MAX_SITE, identity: [x, y, z, _] }) = first
         else {
             return races;
         };
-        let Ok(site) = u16::try_from(site + 1) else { return races };
-        let workgroup = grid.number([x, y, z]);
-        let mut page: Option<MutexGuard<Page>> = None;
-        // The place of the last two lanes that read without a race: a third adds nothing.
-        let mut settled = [None; 2];
-        for lane in lanes {
-            let Some(address) = address(lane, watch.bytes) else { continue };
-            if settled == [Some(address); 2] {
-                continue;
+        let access = Access { watch, sites, site, grid, workgroup: grid.number([x, y, z]) };
+        for part in 0..u64::from(watch.bytes >> watch.cell_shift).max(1) {
+            let known = races.len();
+            let mut cells = lanes.clone().filter_map(|lane| {
+                Some((lane, (address(lane, watch.bytes)? >> watch.cell_shift) + part))
+            });
+            let mut next = cells.next();
+            while let Some(first) = next {
+                let number = (first.1 / PAGE_CELLS as u64) << 1 | u64::from(watch.is_in_workgroup);
+                next = self.page(number).apply(&access, first, &mut cells, &mut races);
             }
-            let record = Record {
-                workgroup,
-                barriers: lane.operand(operand::BARRIERS),
-                subgroup_barriers: lane.operand(operand::SUBGROUP_BARRIERS) as u16,
-                invocation: lane.witness().identity[3] as u16,
-                site,
-                value: (lane.operand(operand::VALUE).wrapping_mul(0x9E37_79B1) >> 16) as u16
-                    & !Record::REPEATED,
-            };
-            let access = Access { record, watch, sites };
-            let (mut rival, last) = (None, address + u64::from(watch.bytes) - 1);
-            for cell in address >> watch.cell_shift..(last >> watch.cell_shift) + 1 {
-                let number = (cell / PAGE_CELLS as u64) << 1 | u64::from(watch.is_in_workgroup);
-                // One lock is held at a time.
-                page.take_if(|page| page.tag.0 != number);
-                let page = page.get_or_insert_with(|| self.page(number));
-                rival = rival.or(page.apply(cell as usize % PAGE_CELLS, &access));
-            }
-            match rival {
-                Some(rival) => races.push(race(lane, rival, grid)),
-                None if !watch.writes => settled = [settled[1], Some(address)],
-                None => {}
+            // A wide access races once, however many of its cells do.
+            if known > 0 {
+                races.truncate(known);
             }
         }
         races
@@ -121,85 +86,112 @@ impl Shadow {
 }
 
 impl Page {
-    /// Returns an access that races with this one.
-    #[inline]
-    fn apply(&mut self, cell: usize, access: &Access) -> Option<Record> {
-        let written = self.writes.get(cell).copied().filter(|&write| access.is_unordered(write));
-        let (watch, mut record) = (access.watch, access.record);
-        if !watch.writes {
-            let reads = grown(&mut self.reads)?;
-            let slot = usize::from(access.is_unordered(reads[cell][0]));
-            reads[cell][slot] = record;
-            let is_own =
-                |write: Record| watch.follows_own_write && write.value & Record::REPEATED != 0;
-            return written.filter(|&write| !is_own(write) && access.races_with(write));
+    /// Records the lanes from `first` on that are in this page, and returns the next. Each comes with
+    /// the number of its cell.
+    #[inline(always)]
+    fn apply<'f>(
+        &mut self,
+        access: &Access,
+        first: (Lane<'f>, u64),
+        rest: &mut impl Iterator<Item = (Lane<'f>, u64)>,
+        races: &mut Vec<Finding>,
+    ) -> Option<(Lane<'f>, u64)> {
+        let Self { writes, reads, .. } = self;
+        let has_cells = if access.watch.writes { grow(writes) } else { grow(reads) };
+        let (writes, reads) = (&mut writes[..], &mut reads[..]);
+        // The cells of the last two lanes that read without a race: a third adds nothing.
+        let mut settled = [u64::MAX; 2];
+        let (mut lane, mut cell) = first;
+        while cell / PAGE_CELLS as u64 == first.1 / PAGE_CELLS as u64 {
+            if has_cells && (settled[0] != cell || settled[1] != cell) {
+                let (now, at) =
+                    (Record::new(lane, access.workgroup, access.site), cell as usize % PAGE_CELLS);
+                let rival = match access.watch.writes {
+                    true => access.write(now, &mut writes[at], reads.get(at)),
+                    false => access.read(now, writes.get(at), &mut reads[at]),
+                };
+                match rival {
+                    Some(rival) => races.push(race(lane, rival, access.grid)),
+                    None if !access.watch.writes => settled = [settled[1], cell],
+                    None => {}
+                }
+            }
+            (lane, cell) = rest.next()?;
         }
-        let repeats = written.is_some_and(|write| {
-            write.value & !Record::REPEATED == record.value
-                && watch.has_value
-                && access.watch_of(write).is_some_and(|earlier| earlier.has_value)
-        });
-        record.value |= u16::from(repeats);
-        grown(&mut self.writes)?[cell] = record;
-        if repeats {
-            return None;
-        }
-        let reads = self.reads.get(cell).into_iter().flatten().copied();
-        let mut rivals = written.into_iter().chain(reads.filter(|&read| access.is_unordered(read)));
-        rivals.find(|&rival| access.races_with(rival))
+        Some((lane, cell))
     }
 }
 
-/// The cells of a page, unless there is no memory for them.
+/// Gives a page its cells, and returns whether there was memory for them.
 #[inline]
-fn grown<T: Clone + Default>(cells: &mut Vec<T>) -> Option<&mut [T]> {
-    if cells.is_empty() {
-        cells.try_reserve_exact(PAGE_CELLS).ok()?;
+fn grow<T: Clone + Default>(cells: &mut Vec<T>) -> bool {
+    if cells.is_empty() && cells.try_reserve_exact(PAGE_CELLS).is_ok() {
         cells.resize(PAGE_CELLS, T::default());
     }
-    Some(cells)
+    !cells.is_empty()
 }
 
 /// The access being recorded.
 struct Access<'a> {
-    record: Record,
     watch: &'a Watch,
     sites: &'a [Site],
+    site: u32,
+    grid: Grid,
+    workgroup: u32,
 }
 
 impl Access<'_> {
-    /// Whether `earlier` is of another invocation, with no barrier between them.
-    #[inline]
-    fn is_unordered(&self, earlier: Record) -> bool {
-        let now = self.record;
-        if earlier.site == 0 {
-            return false;
-        }
-        if earlier.workgroup != now.workgroup {
-            return !self.watch.is_in_workgroup;
-        }
-        let is_one_subgroup =
-            u32::from(earlier.invocation ^ now.invocation) < self.watch.subgroup_size;
-        earlier.invocation != now.invocation
-            && earlier.barriers == now.barriers
-            && !(is_one_subgroup && earlier.subgroup_barriers != now.subgroup_barriers)
+    /// Returns the write that races with this read.
+    #[inline(always)]
+    fn read(&self, now: Record, write: Option<&Record>, reads: &mut [Record; 2]) -> Option<Record> {
+        reads[usize::from(now.is_unordered(reads[0], self.watch))] = now;
+        let write = *write?;
+        let races =
+            self.races(now, write) && !(self.watch.follows_own_write && write.is_repeated());
+        races.then_some(write)
     }
 
-    fn races_with(&self, earlier: Record) -> bool {
-        let is_one_workgroup = earlier.workgroup == self.record.workgroup;
-        self.watch_of(earlier).is_some_and(|watch| !self.watch.may_follow(watch, is_one_workgroup))
+    /// Returns an access that races with this write.
+    #[inline(always)]
+    fn write(
+        &self,
+        now: Record,
+        write: &mut Record,
+        reads: Option<&[Record; 2]>,
+    ) -> Option<Record> {
+        let earlier = std::mem::replace(write, now);
+        if self.watch.has_value
+            && now.is_unordered(earlier, self.watch)
+            && now.has_value_of(earlier)
+            && self.watch_of(earlier).has_value
+        {
+            *write = now.repeated();
+            return None;
+        }
+        if self.races(now, earlier) {
+            return Some(earlier);
+        }
+        let &[first, second] = reads?;
+        if self.races(now, first) { Some(first) } else { self.races(now, second).then_some(second) }
     }
 
-    fn watch_of(&self, record: Record) -> Option<&Watch> {
-        match &self.sites[usize::from(record.site) - 1].action {
-            Action::Watch(watch) => Some(watch),
-            _ => None,
+    #[inline(always)]
+    fn races(&self, now: Record, earlier: Record) -> bool {
+        now.is_unordered(earlier, self.watch)
+            && !self.watch.may_follow(self.watch_of(earlier), earlier.workgroup() == self.workgroup)
+    }
+
+    #[inline(always)]
+    fn watch_of(&self, record: Record) -> &Watch {
+        match &self.sites[record.site() as usize].action {
+            Action::Watch(watch) => watch,
+            _ => unreachable!("only a watched site leaves a record"),
         }
     }
 }
 
 /// Where a lane's access goes, if it is inside its memory.
-#[inline]
+#[inline(always)]
 fn address(lane: Lane, bytes: u32) -> Option<u64> {
     let word = |index| u64::from(lane.operand(index));
     let base = word(operand::BASE_HIGH) << 32 | word(operand::BASE_LOW);
@@ -207,10 +199,10 @@ fn address(lane: Lane, bytes: u32) -> Option<u64> {
     (offset + u64::from(bytes) <= word(operand::SIZE)).then_some(base + offset)
 }
 
+#[cold]
 fn race(lane: Lane, rival: Record, grid: Grid) -> Finding {
-    let [x, y, z] = grid.id(rival.workgroup);
-    let other =
-        Witness { site: u32::from(rival.site) - 1, identity: [x, y, z, rival.invocation.into()] };
+    let [x, y, z] = grid.id(rival.workgroup());
+    let other = Witness { site: rival.site(), identity: [x, y, z, rival.invocation()] };
     let is_element = lane.operand(operand::LENGTH) != 0;
     let [index, size] = [operand::INDEX, operand::LENGTH]
         .map(|at| is_element.then(|| lane.operand(at)).into_iter().collect());
