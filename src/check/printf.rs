@@ -81,7 +81,7 @@ impl<'f> Specifier<'f> {
         take("lh");
         let conversion = rest.chars().next().filter(|&c| "diouxXaAeEfFgGp".contains(c))?;
         // The extension spells a 64-bit unsigned number `%ul`.
-        let rest = if rest.starts_with("ul") { &rest[2..] } else { &rest[1..] };
+        let rest = rest.strip_prefix("ul").unwrap_or(&rest[1..]);
         Some((Self { flags, width, precision, conversion }, rest))
     }
 

@@ -12,6 +12,7 @@ use crate::spirv_parse::{Instruction, Target, TypeId, TypeKind, invalid};
 pub const COHERENT: [Decoration; 2] = [Decoration::Coherent, Decoration::Volatile];
 
 /// What is left to do of a copy.
+#[expect(clippy::large_enum_variant, reason = "nearly all are the large one")]
 enum Transfer<'b> {
     Value {
         to: Place<'b>,
