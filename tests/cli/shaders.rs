@@ -31,6 +31,6 @@ fn pass_without_avx() {
 }
 
 #[test]
-fn pass_on_one_thread() {
-    all_pass(&[("SOFTLANE_THREADS", "1")]);
+fn pass_on_one_thread_with_unwritten_memory_poisoned() {
+    all_pass(&[("SOFTLANE_THREADS", "1"), ("SOFTLANE_POISON", "165")]);
 }
