@@ -60,8 +60,8 @@ pub struct Window {
     pub offset: f32x4,
     /// In ascending order.
     pub depth_range: [f32; 2],
-    /// The part of the scissor inside the viewport. Cutting to it spares triangles from clipping,
-    /// and keeps large points and wide lines inside, which the CTS expects of lines.
+    pub scissor: Rectangle,
+    /// The part of the scissor inside the viewport. Triangles are cut to it instead of being clipped.
     pub visible: Rectangle,
 }
 
@@ -111,6 +111,7 @@ impl Window {
                 0.0,
             ]),
             depth_range: [near.min(far), near.max(far)],
+            scissor,
             visible: scissor.intersect(Rectangle { start: sides(f32::min), end: sides(f32::max) }),
         }
     }

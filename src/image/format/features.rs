@@ -27,7 +27,7 @@ impl Format {
                 (!self.is_integer(), Features::SAMPLED_IMAGE_FILTER_LINEAR),
                 (!self.is_integer(), Features::SAMPLED_IMAGE_FILTER_MINMAX),
                 (has_depth, Features::SAMPLED_IMAGE_DEPTH_COMPARISON),
-                (self.is_storable(), Features::STORAGE_IMAGE | self.without_format()),
+                (self.is_storable(), Features::STORAGE_IMAGE | WITHOUT_FORMAT),
                 (self.has_atomics(), Features::STORAGE_IMAGE_ATOMIC),
                 (is_attachment, Features::COLOR_ATTACHMENT),
                 (is_attachment && !self.is_integer(), Features::COLOR_ATTACHMENT_BLEND),
@@ -40,7 +40,7 @@ impl Format {
         those_that_hold([
             (is_color && self.numeric != Numeric::Srgb, Features::VERTEX_BUFFER),
             (is_color && !self.is_scaled(), Features::UNIFORM_TEXEL_BUFFER),
-            (self.is_storable(), Features::STORAGE_TEXEL_BUFFER | self.without_format()),
+            (self.is_storable(), Features::STORAGE_TEXEL_BUFFER | WITHOUT_FORMAT),
             (self.has_atomics(), Features::STORAGE_TEXEL_BUFFER_ATOMIC),
         ])
     }
@@ -59,21 +59,15 @@ impl Format {
         self.is_whole_words() && !self.is_scaled() && self.numeric != Numeric::Srgb
     }
 
-    /// The CTS stores values that a two-bit signed alpha cannot hold, and expects others back. No
-    /// driver can pass that, so such writes are not advertised, although they work.
-    fn without_format(&self) -> Features {
-        let has_two_bit_signed_alpha = matches!(
-            self.vk,
-            vk::Format::A2R10G10B10_SINT_PACK32 | vk::Format::A2B10G10R10_SINT_PACK32
-        );
-        Features::STORAGE_READ_WITHOUT_FORMAT
-            | those_that_hold([(!has_two_bit_signed_alpha, Features::STORAGE_WRITE_WITHOUT_FORMAT)])
-    }
-
     fn has_atomics(&self) -> bool {
         matches!(self.vk, vk::Format::R32_UINT | vk::Format::R32_SINT | vk::Format::R32_SFLOAT)
     }
 }
+
+const WITHOUT_FORMAT: Features = Features::from_raw(
+    Features::STORAGE_READ_WITHOUT_FORMAT.as_raw()
+        | Features::STORAGE_WRITE_WITHOUT_FORMAT.as_raw(),
+);
 
 fn those_that_hold<const N: usize>(rules: [(bool, Features); N]) -> Features {
     rules.into_iter().filter(|rule| rule.0).fold(Features::empty(), |all, rule| all | rule.1)
@@ -111,17 +105,6 @@ mod tests {
         };
         let head = [line(titles.clone()), line(vec!["---"; titles.len()])];
         head.into_iter().chain(Format::all().iter().map(row)).collect()
-    }
-
-    #[test]
-    fn two_storage_formats_do_not_advertise_writes_without_a_format() {
-        let lacks_them = |format: &&Format| {
-            let all = format.image_features(vk::ImageTiling::OPTIMAL) | format.buffer_features();
-            all.contains(Features::STORAGE_IMAGE)
-                && !all.contains(Features::STORAGE_WRITE_WITHOUT_FORMAT)
-        };
-        let names: Vec<_> = Format::all().iter().filter(lacks_them).map(|it| it.name).collect();
-        assert_eq!(names, ["A2R10G10B10_SINT_PACK32", "A2B10G10R10_SINT_PACK32"]);
     }
 
     #[test]

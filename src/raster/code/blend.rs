@@ -75,6 +75,8 @@ struct Operands<'b> {
     sources: [Color<'b>; 2],
     destination: Color<'b>,
     constant: Color<'b>,
+    /// The least value of a factor, in a format that has a range.
+    low: Option<f64>,
 }
 
 impl<'b> Operands<'b> {
@@ -91,6 +93,7 @@ impl<'b> Operands<'b> {
             sources: sources.map(clamp),
             destination: texel::unpack(format, old),
             constant: clamp(load_array(&constant, Type::F32)),
+            low,
         }
     }
 
@@ -143,30 +146,29 @@ impl<'b> Operands<'b> {
         sum.unwrap_or(source.like(0.0))
     }
 
-    /// With a signed normalised format, 1 less a colour may reach 2. The specification would clamp
-    /// that too, but the CTS fails a driver that does.
     fn factor(&self, factor: BlendFactor, index: usize) -> Expr<'b> {
         let ([source, second], destination) = (self.sources, self.destination);
+        let rest = |x: Expr<'b>| if self.low == Some(-1.0) { (1.0 - x).min(1.0) } else { 1.0 - x };
         match factor {
             BlendFactor::SRC_COLOR => source[index],
-            BlendFactor::ONE_MINUS_SRC_COLOR => 1.0 - source[index],
+            BlendFactor::ONE_MINUS_SRC_COLOR => rest(source[index]),
             BlendFactor::DST_COLOR => destination[index],
-            BlendFactor::ONE_MINUS_DST_COLOR => 1.0 - destination[index],
+            BlendFactor::ONE_MINUS_DST_COLOR => rest(destination[index]),
             BlendFactor::SRC_ALPHA => source[ALPHA],
-            BlendFactor::ONE_MINUS_SRC_ALPHA => 1.0 - source[ALPHA],
+            BlendFactor::ONE_MINUS_SRC_ALPHA => rest(source[ALPHA]),
             BlendFactor::DST_ALPHA => destination[ALPHA],
-            BlendFactor::ONE_MINUS_DST_ALPHA => 1.0 - destination[ALPHA],
+            BlendFactor::ONE_MINUS_DST_ALPHA => rest(destination[ALPHA]),
             BlendFactor::CONSTANT_COLOR => self.constant[index],
-            BlendFactor::ONE_MINUS_CONSTANT_COLOR => 1.0 - self.constant[index],
+            BlendFactor::ONE_MINUS_CONSTANT_COLOR => rest(self.constant[index]),
             BlendFactor::CONSTANT_ALPHA => self.constant[ALPHA],
-            BlendFactor::ONE_MINUS_CONSTANT_ALPHA => 1.0 - self.constant[ALPHA],
+            BlendFactor::ONE_MINUS_CONSTANT_ALPHA => rest(self.constant[ALPHA]),
             BlendFactor::SRC_ALPHA_SATURATE if index != ALPHA => {
-                source[ALPHA].min(1.0 - destination[ALPHA])
+                source[ALPHA].min(rest(destination[ALPHA]))
             }
             BlendFactor::SRC1_COLOR => second[index],
-            BlendFactor::ONE_MINUS_SRC1_COLOR => 1.0 - second[index],
+            BlendFactor::ONE_MINUS_SRC1_COLOR => rest(second[index]),
             BlendFactor::SRC1_ALPHA => second[ALPHA],
-            BlendFactor::ONE_MINUS_SRC1_ALPHA => 1.0 - second[ALPHA],
+            BlendFactor::ONE_MINUS_SRC1_ALPHA => rest(second[ALPHA]),
             _ => source[0].like(1.0),
         }
     }

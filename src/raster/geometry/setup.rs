@@ -71,7 +71,9 @@ impl<'a> Setup<'a> {
         let window = &draw.state.windows[viewport];
         let first_sample = if fixed.multisample.samples == 1 { PIXEL / 2 } else { PIXEL / 8 };
         let faces = [vk::CullModeFlags::FRONT, vk::CullModeFlags::BACK];
-        let scissor = window.visible;
+        // The CTS expects a wide line to end at the viewport, as it does on other drivers.
+        let is_point = fixed.vertices_per_primitive() == 1;
+        let scissor = if is_point { window.scissor } else { window.visible };
         let Rectangle { start, end } =
             if scissor.is_empty() { Rectangle::default() } else { scissor };
         let resolution = match draw.pipeline.depth_plane.map(|f| (f.numeric, f.channels[0])) {

@@ -145,22 +145,17 @@ fn points_and_lines_are_rectangles() {
 }
 
 #[test]
-fn large_points_and_wide_lines_are_cut_to_the_viewport() {
-    use vk::PrimitiveTopology as Kind;
-    let at = |x| [[x, 0.0, 0.5, 1.0], [100.0; 4]];
-    for (topology, vertices) in
-        [(Kind::POINT_LIST, vec![at(0.0)]), (Kind::LINE_LIST, vec![at(-1.0), at(1.0)])]
-    {
-        let fixed = FixedState { topology, ..adding_state(1) };
-        let mut scene = Scene::new(&pipeline(&fixed, 16, "color = vec4(1);"), vertices);
-        scene.state.line_width = 100.0;
-        scene.state.viewports[0] =
-            Viewport { origin: [50.0, 30.0], size: [20.0, 40.0], depths: [0.0, 1.0] };
-        for (index, color) in scene.render().color.iter().enumerate() {
-            let [x, y, _] = locate(index);
-            let is_inside = (50..70).contains(&x) && (30..70).contains(&y);
-            assert_eq!(color[0], f32::from(is_inside), "{topology:?} {x} {y}");
-        }
+fn a_wide_line_stays_inside_the_viewport() {
+    let fixed = FixedState { topology: vk::PrimitiveTopology::LINE_LIST, ..adding_state(1) };
+    let vertices = [-1.0, 1.0].map(|x| [[x, 0.0, 0.5, 1.0], [100.0; 4]]).into();
+    let mut scene = Scene::new(&pipeline(&fixed, 16, "color = vec4(1);"), vertices);
+    scene.state.line_width = 100.0;
+    scene.state.viewports[0] =
+        Viewport { origin: [50.0, 30.0], size: [20.0, 40.0], depths: [0.0, 1.0] };
+    for (index, color) in scene.render().color.iter().enumerate() {
+        let [x, y, _] = locate(index);
+        let is_inside = (50..70).contains(&x) && (30..70).contains(&y);
+        assert_eq!(color[0], f32::from(is_inside), "{x} {y}");
     }
 }
 
