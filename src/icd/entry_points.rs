@@ -1,9 +1,9 @@
 //! The table of entry points.
 
+use std::collections::BTreeMap;
 use std::ffi::CStr;
 
 use ash::{ext, khr, vk};
-use rustc_hash::FxHashMap;
 
 use super::command::{buffer as command_buffer, record};
 use super::descriptor::{layout, pool, update};
@@ -51,7 +51,8 @@ pub enum Provider {
 
 /// The command with this name, and what provides it under that name.
 pub fn find(name: &str) -> Option<(&'static EntryPoint, Provider)> {
-    static BY_NAME: Lazy<FxHashMap<&str, &EntryPoint>> =
+    // A hash table keeps no pointer to its start, so valgrind would call it possibly lost.
+    static BY_NAME: Lazy<BTreeMap<&str, &EntryPoint>> =
         Lazy::new(|| ENTRY_POINTS.iter().map(|entry| (entry.name, entry)).collect());
     if let Some(entry) = BY_NAME.get(name) {
         return Some((entry, entry.provider));

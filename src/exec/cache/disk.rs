@@ -7,6 +7,7 @@ use std::ffi::OsStr;
 use std::fs::{self, OpenOptions};
 use std::hash::{Hash, Hasher};
 use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
@@ -91,13 +92,14 @@ impl Disk {
         written
     }
 
+    /// The crates for temporary files leave a block on the caller's thread, which valgrind reports.
     fn write_whole(&self, key: &Key, entry: &[u8]) -> io::Result<()> {
-        let prefix = format!("{key}.");
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+        let unfinished = self.folder.join(format!("{key}.{}-{now}{SUFFIX}", std::process::id()));
         let mut file =
-            tempfile::Builder::new().prefix(&prefix).suffix(SUFFIX).tempfile_in(&self.folder)?;
-        file.write_all(entry)?;
-        file.persist(self.path(key))?;
-        Ok(())
+            OpenOptions::new().write(true).create_new(true).mode(0o600).open(&unfinished)?;
+        let written = file.write_all(entry).and_then(|()| fs::rename(&unfinished, self.path(key)));
+        written.inspect_err(|_| _ = fs::remove_file(&unfinished))
     }
 
     /// Deletes the entries that were used least recently, and returns the blocks that are left.

@@ -2,11 +2,12 @@
 //! general shader code calls, and blits.
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::mem::MaybeUninit;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxBuildHasher;
 
 use crate::exec::passes::optimize;
 use crate::exec::{Choice, Codegen, CompileError, DEFAULT_SUBGROUP_SIZE, FloatState, Kernel};
@@ -131,11 +132,21 @@ fn shared_kernel(codegen: Codegen, key: Key) -> Result<&'static Kernel, CompileE
         kernel: OnceLock<Kernel>,
         compiling: Mutex<()>,
     }
-    static SLOTS: StaticMutex<FxHashMap<(Codegen, Key), &Slot>> =
-        StaticMutex::new(FxHashMap::with_hasher(FxBuildHasher));
+    type Bucket = Vec<((Codegen, Key), &'static Slot)>;
+    /// By hash. A hash table keeps no pointer to its start, so valgrind would call it possibly lost.
+    static SLOTS: StaticMutex<BTreeMap<u64, Bucket>> = StaticMutex::new(BTreeMap::new());
 
     let _no_fork = NoFork::enter();
-    let slot = *SLOTS.lock().entry((codegen, key)).or_insert_with(|| Box::leak(Box::default()));
+    let slot = {
+        let mut slots = SLOTS.lock();
+        let bucket = slots.entry(FxBuildHasher.hash_one((codegen, key))).or_default();
+        let found = bucket.iter().find(|entry| entry.0 == (codegen, key)).map(|entry| entry.1);
+        found.unwrap_or_else(|| {
+            let slot = &*Box::leak(Box::<Slot>::default());
+            bucket.push(((codegen, key), slot));
+            slot
+        })
+    };
     let _alone = slot.compiling.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some(kernel) = slot.kernel.get() {
         return Ok(kernel);
