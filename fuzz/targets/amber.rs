@@ -6,6 +6,7 @@
 #[path = "../../demo"]
 mod demo {
     pub mod amber;
+    pub mod check;
     pub mod data;
     pub mod files;
     pub mod format;
