@@ -29,14 +29,37 @@ use crate::ir::marks::Marking;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Request {
     pub kinds: Kinds,
-    /// Whether a feature of the device makes it legal to reach outside a buffer.
-    pub has_robust_buffers: bool,
-    /// Likewise for an image.
-    pub has_robust_images: bool,
+    pub robustness: Robustness,
     /// How long one command's shaders may run.
     pub timeout: Option<Duration>,
     /// The byte that fills variables with no initialiser.
     pub poison: Option<u8>,
+}
+
+/// What a shader may legally reach outside of. Texel buffers count as buffers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Robustness {
+    pub uniform_buffers: bool,
+    pub storage_buffers: bool,
+    pub images: bool,
+}
+
+impl Robustness {
+    fn of_buffers(self, is_uniform: bool) -> bool {
+        if is_uniform { self.uniform_buffers } else { self.storage_buffers }
+    }
+}
+
+impl std::ops::BitOr for Robustness {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self {
+            uniform_buffers: self.uniform_buffers | other.uniform_buffers,
+            storage_buffers: self.storage_buffers | other.storage_buffers,
+            images: self.images | other.images,
+        }
+    }
 }
 
 impl Request {

@@ -48,7 +48,10 @@ pub fn create(
     out: Out<vk::Buffer>,
 ) -> Result<()> {
     check_limit("the size of the buffer", info.size, MAX_BUFFER_BYTES)?;
-    let addressable = info.usage.contains(vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS);
+    let addressable = match info.next::<vk::BufferUsageFlags2CreateInfoKHR>() {
+        Some(wide) => wide.usage.contains(vk::BufferUsageFlags2KHR::SHADER_DEVICE_ADDRESS),
+        None => info.usage.contains(vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS),
+    };
     let slot = addressable.then(|| device.addresses.take_slot()).transpose()?.map(Arc::new);
     out.create(Buffer { size: info.size, bound: OnceLock::new(), slot });
     Ok(())
@@ -59,9 +62,9 @@ pub fn bind(_: Ref<Device>, buffer: Ref<Buffer>, memory: Ref<Memory>, offset: u6
 }
 
 pub fn bind2(_: Ref<Device>, _: Count, binds: List<vk::BindBufferMemoryInfo>) -> Result<()> {
-    binds
-        .iter()
-        .try_for_each(|bind| bind_memory(&bind.buffer(), &bind.memory(), bind.memory_offset))
+    memory::bind_each(&binds, |bind| {
+        bind_memory(&bind.buffer(), &bind.memory(), bind.memory_offset)
+    })
 }
 
 fn bind_memory(buffer: &Buffer, memory: &Memory, offset: u64) -> Result<()> {

@@ -13,7 +13,7 @@ use super::ffi::{Allocator, List, Object, Out, Owned, Ref, Shared, Unused, Valid
 use super::physical_device::{PhysicalDevice, QUEUE_FAMILIES, features};
 use super::queue::Queue;
 use super::sync::Progress;
-use crate::check::{Checker, Message, Request};
+use crate::check::{Checker, Message, Request, Robustness};
 use crate::exec::{Compiler, Pool};
 
 pub struct Device {
@@ -87,10 +87,12 @@ pub fn create(
 
 fn checker(physical: &PhysicalDevice, info: Valid<vk::DeviceCreateInfo>) -> Checker {
     let (settings, messengers) = (&physical.settings, physical.messengers.clone());
-    let [has_robust_buffers, has_robust_images] =
-        features::robustness(info).map(|is_on| is_on && !settings.checks.ignores_robustness());
+    let robustness = match settings.checks.ignores_robustness() {
+        true => Robustness::default(),
+        false => features::robustness(info),
+    };
     let (kinds, timeout, poison) = (settings.checks, settings.timeout, settings.poison);
-    let request = Request { kinds, has_robust_buffers, has_robust_images, timeout, poison };
+    let request = Request { kinds, robustness, timeout, poison };
     let listener = move |message: Message| debug_utils::relay(&messengers, message);
     Checker::new(request, settings.check_log.clone(), listener)
 }

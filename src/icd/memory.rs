@@ -10,8 +10,9 @@ use ash::vk::{self, ExternalMemoryHandleTypeFlags as HandleType, MemoryPropertyF
 use super::address_table::Slot;
 use super::device::Device;
 use super::error::{Error, Result};
-use super::ffi::{Allocator, Count, Object, Out, Output, Ref, Unused, Valid};
+use super::ffi::{Allocator, Count, List, Object, Out, Output, Ref, Unused, Valid, members};
 use super::host_memory;
+use super::newer::vk::MEMORY_ALLOCATE_ZERO_INITIALIZE_EXT;
 use crate::exec::{BLOCK_ALIGNMENT, Block, Region};
 
 /// The smallest page. An imported range is whole pages, so its last word can be read whole.
@@ -35,6 +36,10 @@ impl Memory {
         self.region
     }
 
+    fn address(&self, offset: u64) -> *mut c_void {
+        self.region.slice(offset, vk::WHOLE_SIZE).as_ptr().cast()
+    }
+
     /// Makes sure that `slot` leads nowhere once this memory is freed.
     pub fn watch(&self, slot: &Arc<Slot>) {
         let mut slots = self.slots.lock().unwrap();
@@ -51,6 +56,27 @@ impl Drop for Memory {
             slot.set(Region::default());
         }
     }
+}
+
+members! {
+    vk::BindMemoryStatusKHR<'a> { result: Out<'a, vk::Result> = p_result }
+    vk::MemoryMapInfoKHR<'a> { memory: Ref<'a, Memory> = memory }
+}
+
+/// Tries every binding, and tells those that ask how theirs went. Returns the first failure.
+pub fn bind_each<'a, Info: vk::TaggedStructure>(
+    binds: &List<'a, Info>,
+    bind: impl Fn(Valid<'a, Info>) -> Result<()>,
+) -> Result<()> {
+    let mut all = Ok(());
+    for info in binds.iter() {
+        let result = bind(info);
+        if let Some(status) = info.next::<vk::BindMemoryStatusKHR>() {
+            status.result().set(result.as_ref().map_or_else(Error::code, |()| vk::Result::SUCCESS));
+        }
+        all = all.and(result);
+    }
+    all
 }
 
 /// What a resource of `size` bytes needs of memory.
@@ -98,7 +124,10 @@ pub fn allocate(
         None => {
             let charge = Charge::new(&device.physical.heap, size)?;
             let block = Block::zeroed(size).map_err(|e| Error::DeviceMemory("an allocation", e))?;
-            if let Some(byte @ 1..) = device.physical.settings.poison {
+            let flags = info.next::<vk::MemoryAllocateFlagsInfo>().map(|it| it.flags);
+            let wants_zeros =
+                flags.is_some_and(|it| it.contains(MEMORY_ALLOCATE_ZERO_INITIALIZE_EXT));
+            if let Some(byte @ 1..) = device.physical.settings.poison.filter(|_| !wants_zeros) {
                 // SAFETY: the block is new, and has this many bytes.
                 unsafe { block.region().as_ptr().write_bytes(byte, size as usize) };
             }
@@ -129,15 +158,31 @@ pub fn map(
     _: Ref<Device>,
     memory: Ref<Memory>,
     offset: u64,
-    size: u64,
+    _size: Unused<u64>,
     _: Unused<vk::MemoryMapFlags>,
     out: Out<*mut c_void>,
 ) -> Result<()> {
-    out.set(memory.region.slice(offset, size).as_ptr().cast());
+    out.set(memory.address(offset));
+    Ok(())
+}
+
+pub fn map2(
+    _: Ref<Device>,
+    info: Valid<vk::MemoryMapInfoKHR>,
+    out: Out<*mut c_void>,
+) -> Result<()> {
+    out.set(info.memory().address(info.offset));
     Ok(())
 }
 
 pub fn unmap(_: Ref<Device>, _: Ref<Memory>) {}
+
+pub fn unmap2(_: Ref<Device>, _: Valid<vk::MemoryUnmapInfoKHR>) -> Result<()> {
+    Ok(())
+}
+
+/// A priority says what to move to another heap first, and there is no other.
+pub fn set_priority(_: Ref<Device>, _: Ref<Memory>, _priority: Unused<f32>) {}
 
 /// Flushes or invalidates, which coherent memory does not need.
 pub fn synchronize(

@@ -4,6 +4,7 @@
 
 mod address_table;
 mod buffer;
+mod clock;
 mod command;
 mod debug_utils;
 mod descriptor;
@@ -20,6 +21,7 @@ mod instance;
 mod loader;
 mod memory;
 mod missing;
+mod newer;
 mod physical_device;
 mod pipeline;
 mod private_data;

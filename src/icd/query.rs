@@ -82,11 +82,8 @@ impl QueryPool {
     }
 
     pub fn write_timestamp(&self, query: u32) {
-        let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-        // SAFETY: `now` is writable.
-        unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
         let (available, results) = self.query(query);
-        results[0].store(now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64, Relaxed);
+        results[0].store(super::clock::now(), Relaxed);
         available.store(1, Release);
     }
 

@@ -5,7 +5,7 @@ use rspirv::spirv::{self, StorageClass};
 use super::{Check, Context};
 use crate::check::probes::{Fault, Verb};
 use crate::ir::marks::{Mark, Reach};
-use crate::ir::{Expr, Op, Pointer, Type, Value};
+use crate::ir::{Expr, Op, Pointer, Space, Type, Value};
 use crate::spirv_parse::{Instruction, Module, TypeKind};
 
 pub struct Bounds;
@@ -24,8 +24,9 @@ impl Check for Bounds {
         };
         let pointer = (reach != Reach::Variable)
             .then(|| cx.pointer(&shader.function.marked_address(address)));
+        let is_uniform = pointer.as_ref().is_some_and(|pointer| pointer.space() == Space::Constant);
         let is_legal = reach == Reach::Descriptor
-            && shader.request.has_robust_buffers
+            && shader.request.robustness.of_buffers(is_uniform)
             && !is_of_push_constants(module, &source);
         let mut access = Access { cx, mark, is_sound: cx.b.bool(true) };
 

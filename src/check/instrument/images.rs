@@ -34,12 +34,12 @@ impl Check for Images {
             );
         }
 
-        let request = cx.shader.request;
+        let robustness = cx.shader.request.robustness;
         match dimensionality(cx.shader.origins.module, inst.position) {
             Some(Dim::DimSubpassData) => return,
-            Some(Dim::DimBuffer) if request.has_robust_buffers => return,
+            Some(Dim::DimBuffer) if robustness.of_buffers(op.action == Action::Fetch) => return,
             Some(Dim::DimBuffer) => {}
-            _ if request.has_robust_images => return,
+            _ if robustness.images => return,
             _ => {}
         }
         let operands = ImageOperands::from_words(cx.b, op, words.iter().copied());

@@ -3,6 +3,7 @@
 //! A queue finishes each command before it starts the next, except the draws of one rendering. So
 //! only there does a barrier have anything to wait for.
 
+pub mod binding;
 pub mod buffer;
 pub mod record;
 mod replay;

@@ -1,23 +1,19 @@
-//! The `vkCmd*` entry points for binding, compute, buffers, events and queries.
+//! The `vkCmd*` entry points for pipelines, compute, buffers, events and queries.
 
 use std::sync::Arc;
 
 use ash::vk;
-use smallvec::SmallVec;
 
 use super::buffer::Recorder;
 use super::{Command, CommandBuffer};
 use crate::exec::Kernel;
 use crate::icd::buffer::Buffer;
-use crate::icd::descriptor::update::{self, UpdateTemplate};
-use crate::icd::descriptor::{DescriptorSet, PipelineLayout};
 use crate::icd::error::{Error, Result};
-use crate::icd::ffi::{Count, Data, List, Objects, Opaque, Ref, Shared, Unused, Valid, members};
+use crate::icd::ffi::{Count, Data, List, Objects, Ref, Unused, Valid, members};
 use crate::icd::image;
 use crate::icd::pipeline::Pipeline;
 use crate::icd::query::{QueryPool, Request};
 use crate::icd::sync::Event;
-use crate::ir::resources::{MAX_PUSH_CONSTANT_BYTES, MAX_SETS};
 
 pub fn bind_pipeline(
     commands: Ref<CommandBuffer>,
@@ -35,101 +31,6 @@ pub fn bind_pipeline(
             Pipeline::Graphics(pipeline) => recorder.graphics.bind(pipeline.clone()),
         }
         Ok(())
-    });
-}
-
-#[expect(clippy::too_many_arguments, reason = "the prototype is Vulkan's")]
-pub fn bind_descriptor_sets(
-    commands: Ref<CommandBuffer>,
-    bind_point: vk::PipelineBindPoint,
-    _: Unused<vk::PipelineLayout>,
-    first: u32,
-    _: Count,
-    sets: Objects<DescriptorSet>,
-    _: Count,
-    dynamic_offsets: &[u32],
-) {
-    let mut offsets = dynamic_offsets.iter().copied();
-    commands.record_with(|recorder| {
-        (first as usize..).zip(sets.iter()).try_for_each(|(index, set)| {
-            let dynamic = set.dynamic_spans(&mut offsets);
-            recorder.push(Command::BindSet {
-                bind_point,
-                index: check_set(index)?,
-                set: set.share(),
-                dynamic,
-            })
-        })
-    });
-}
-
-pub fn push_descriptor_set(
-    commands: Ref<CommandBuffer>,
-    bind_point: vk::PipelineBindPoint,
-    layout: Ref<PipelineLayout>,
-    index: u32,
-    _: Count,
-    writes: List<vk::WriteDescriptorSet>,
-) {
-    push_descriptors(&commands, bind_point, &layout, index, |set| {
-        writes.iter().for_each(|write| update::write(set, write));
-    });
-}
-
-pub fn push_descriptor_set_with_template(
-    commands: Ref<CommandBuffer>,
-    template: Ref<UpdateTemplate>,
-    layout: Ref<PipelineLayout>,
-    index: u32,
-    data: Opaque,
-) {
-    // SAFETY: the application lays the data out as the template says.
-    let write = |set: &DescriptorSet| unsafe { template.apply(set, data) };
-    push_descriptors(&commands, template.bind_point, &layout, index, write);
-}
-
-/// Each push makes a new set, since the commands before it must keep seeing the old one.
-fn push_descriptors(
-    commands: &CommandBuffer,
-    bind_point: vk::PipelineBindPoint,
-    layout: &PipelineLayout,
-    index: u32,
-    write: impl FnOnce(&DescriptorSet),
-) {
-    commands.record_with(|recorder| {
-        let index = check_set(index as usize)?;
-        let layout = layout.sets.get(index).ok_or(Error::Usage("the layout has no such set"))?;
-        let set = Shared::new(DescriptorSet::new(layout.clone(), 0)?);
-        if let Some(previous) = recorder.pushed.insert(bind_point, set.clone()) {
-            set.inherit(&previous);
-        }
-        write(&set);
-        recorder.push(Command::BindSet { bind_point, index, set, dynamic: Vec::new() })
-    });
-}
-
-fn check_set(index: usize) -> Result<usize> {
-    if index < MAX_SETS {
-        Ok(index)
-    } else {
-        Err(Error::Usage("a set is past maxBoundDescriptorSets"))
-    }
-}
-
-pub fn push_constants(
-    commands: Ref<CommandBuffer>,
-    _: Unused<vk::PipelineLayout>,
-    stages: vk::ShaderStageFlags,
-    offset: u32,
-    _: Count,
-    Data(bytes): Data,
-) {
-    let offset = offset as usize;
-    commands.record_with(|recorder| {
-        if offset + bytes.len() > MAX_PUSH_CONSTANT_BYTES {
-            return Err(Error::Usage("push constants reach past maxPushConstantsSize"));
-        }
-        recorder.push(Command::PushConstants { stages, offset, bytes: SmallVec::from_slice(bytes) })
     });
 }
 

@@ -12,8 +12,19 @@ use crate::raster::{Draw, Indices};
 
 pub fn bind_index_buffer(
     commands: Ref<CommandBuffer>,
-    buffer: Ref<Buffer>,
+    buffer: Option<Ref<Buffer>>,
     offset: u64,
+    ty: vk::IndexType,
+) {
+    bind_index_buffer2(commands, buffer, offset, vk::WHOLE_SIZE, ty);
+}
+
+/// With no buffer, every index is outside, and so 0.
+pub fn bind_index_buffer2(
+    commands: Ref<CommandBuffer>,
+    buffer: Option<Ref<Buffer>>,
+    offset: u64,
+    size: u64,
     ty: vk::IndexType,
 ) {
     commands.record_with(|recorder| {
@@ -23,7 +34,7 @@ pub fn bind_index_buffer(
             vk::IndexType::UINT32 => 4,
             _ => return Err(Error::Usage("an index must have 8, 16 or 32 bits")),
         };
-        let bytes = buffer.slice(offset, vk::WHOLE_SIZE).span();
+        let bytes = buffer.map(|buffer| buffer.slice(offset, size).span()).unwrap_or_default();
         recorder.graphics.indices = Some(Indices { bytes, index_bytes, vertex_offset: 0 });
         Ok(())
     });

@@ -3,11 +3,11 @@
 use std::ffi::c_void;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
-
-use ash::vk::{self, TaggedStructure};
+use std::ops::Range;
 
 use super::input::chain;
 use super::{Argument, Call, Object, Shared};
+use crate::icd::newer::vk::{self, TaggedStructure};
 
 /// One plain result.
 pub struct Out<'a, T>(&'a mut MaybeUninit<T>);
@@ -59,6 +59,20 @@ impl<'a, T: TaggedStructure> Output<'a, T> {
         }
     }
 
+    /// As [`Self::set_next`], for a structure that holds arrays of the application's. It gets its
+    /// bytes at the offsets in `kept` back.
+    pub fn set_next_but<U: TaggedStructure>(&self, value: U, kept: Range<usize>) {
+        assert!(kept.start <= kept.end && kept.end <= size_of::<U>());
+        let Some(next) = self.next::<U>() else { return };
+        // SAFETY: the range is within the structure, and is copied without being looked at.
+        unsafe {
+            let given = next.0.cast::<MaybeUninit<U>>().read();
+            next.set(value);
+            let given = given.as_ptr().cast::<u8>().add(kept.start);
+            next.0.cast::<u8>().add(kept.start).copy_from(given, kept.len());
+        }
+    }
+
     fn next<U: TaggedStructure>(&self) -> Option<Output<'a, U>> {
         let (_, at) = self.chain().find(|&(tag, _)| tag == U::STRUCTURE_TYPE)?;
         Some(Output(at.cast(), PhantomData))
@@ -71,16 +85,39 @@ impl<'a, T: TaggedStructure> Output<'a, T> {
     }
 }
 
-impl Output<'_, vk::SurfaceCapabilities2KHR<'_>> {
-    /// The enumeration that a `VkSurfacePresentModeCompatibilityEXT` in the chain holds.
-    pub fn compatible_present_modes(&mut self) -> Option<Enumeration<'_, vk::PresentModeKHR>> {
-        let Output(next, _) = self.next::<vk::SurfacePresentModeCompatibilityEXT>()?;
-        let call = &mut Call::with_count(0);
-        // SAFETY: these two members are set as the parameters of an enumeration are.
-        unsafe {
-            Capacity::from_raw(&raw mut (*next).present_mode_count, call);
-            Some(Enumeration::from_raw((*next).p_present_modes, call))
-        }
+/// Gives [`Output`] structures a method for an [`Enumeration`] that a structure in their chain holds.
+/// A row is `method: item = structure.array[count]`, and restates the specification.
+macro_rules! enumerations {
+    ($($parent:ident { $($method:ident: $item:ty = $structure:ident.$array:ident[$count:ident],)* })*) => {$(
+        impl Output<'_, vk::$parent<'_>> {$(
+            pub fn $method(&mut self) -> Option<Enumeration<'_, $item>> {
+                let Output(next, _) = self.next::<vk::$structure>()?;
+                let call = &mut Call::with_count(0);
+                // SAFETY: these two members are set as the parameters of an enumeration are.
+                unsafe {
+                    Capacity::from_raw(&raw mut (*next).$count, call);
+                    Some(Enumeration::from_raw((*next).$array.cast(), call))
+                }
+            }
+        )*}
+    )*};
+}
+
+enumerations! {
+    SurfaceCapabilities2KHR {
+        compatible_present_modes: vk::PresentModeKHR =
+            SurfacePresentModeCompatibilityEXT.p_present_modes[present_mode_count],
+    }
+    PhysicalDeviceProperties2 {
+        copy_source_layouts: vk::ImageLayout =
+            PhysicalDeviceHostImageCopyPropertiesEXT.p_copy_src_layouts[copy_src_layout_count],
+        copy_target_layouts: vk::ImageLayout =
+            PhysicalDeviceHostImageCopyPropertiesEXT.p_copy_dst_layouts[copy_dst_layout_count],
+        core_copy_source_layouts: vk::ImageLayout =
+            PhysicalDeviceVulkan14Properties.p_copy_src_layouts[copy_src_layout_count],
+        core_copy_target_layouts: vk::ImageLayout =
+            PhysicalDeviceVulkan14Properties.p_copy_dst_layouts[copy_dst_layout_count],
+        layered_apis: () = PhysicalDeviceLayeredApiPropertiesListKHR.p_layered_apis[layered_api_count],
     }
 }
 
@@ -192,8 +229,22 @@ impl<T> Enumeration<'_, T> {
     where
         T: TaggedStructure,
     {
+        self.set_chained_with(values, |_| {})
+    }
+
+    /// As [`Self::set_chained`]. `extend` writes the structures in each one's chain.
+    pub fn set_chained_with(
+        self,
+        values: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>,
+        extend: impl Fn(&Output<T>),
+    ) -> vk::Result
+    where
+        T: TaggedStructure,
+    {
         self.write(values.into_iter(), |place, value| {
-            Output(place.as_mut_ptr(), PhantomData).set(value)
+            let out = Output(place.as_mut_ptr(), PhantomData);
+            out.set(value);
+            extend(&out);
         })
     }
 

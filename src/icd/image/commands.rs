@@ -303,7 +303,7 @@ fn refresh(
     range: vk::ImageSubresourceRange,
     old_layout: ImageLayout,
 ) {
-    if image.has_unseen_writes() && old_layout != ImageLayout::UNDEFINED {
+    if image.is_stale_after(old_layout) {
         record(commands, &[range], |range| regions::refresh(image, range));
     }
 }

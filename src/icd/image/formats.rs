@@ -46,11 +46,12 @@ const USAGES: [(Usage, Features); 10] = [
     (Usage::HOST_TRANSFER_EXT, Features::HOST_IMAGE_TRANSFER_EXT),
 ];
 
-const FLAGS: [Flags; 6] = [
+const FLAGS: [Flags; 7] = [
     Flags::MUTABLE_FORMAT,
     Flags::CUBE_COMPATIBLE,
     Flags::ALIAS,
     Flags::TYPE_2D_ARRAY_COMPATIBLE,
+    Flags::TYPE_2D_VIEW_COMPATIBLE_EXT,
     Flags::BLOCK_TEXEL_VIEW_COMPATIBLE,
     Flags::EXTENDED_USAGE,
 ];

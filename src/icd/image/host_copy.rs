@@ -11,11 +11,10 @@ use crate::exec::image::transfer::Transfer;
 use crate::exec::{Region, Scratch};
 use crate::icd::device::Device;
 use crate::icd::error::{Error, Result};
-use crate::icd::ffi::{Count, List, Output, Ref, Valid, members};
-use crate::icd::physical_device::properties::uuid;
+use crate::icd::ffi::{Count, List, Ref, Valid, members};
 
 /// A layout changes nothing about how an image is stored, so these are all that the device has.
-const LAYOUTS: [ImageLayout; 18] = [
+pub const LAYOUTS: [ImageLayout; 18] = [
     ImageLayout::GENERAL,
     ImageLayout::COLOR_ATTACHMENT_OPTIMAL,
     ImageLayout::DEPTH_STENCIL_ATTACHMENT_OPTIMAL,
@@ -37,6 +36,7 @@ const LAYOUTS: [ImageLayout; 18] = [
 ];
 
 members! {
+    vk::HostImageLayoutTransitionInfoEXT<'a> { image: Ref<'a, Image> = image }
     vk::CopyMemoryToImageInfoEXT<'a> {
         image: Ref<'a, Image> = dst_image,
         regions: &'a [vk::MemoryToImageCopyEXT<'a>] = p_regions[region_count],
@@ -105,11 +105,12 @@ pub fn copy_image_to_image(
 }
 
 pub fn transition_layouts(
-    _: Ref<Device>,
+    device: Ref<Device>,
     _: Count,
-    _: List<vk::HostImageLayoutTransitionInfoEXT>,
+    transitions: List<vk::HostImageLayoutTransitionInfoEXT>,
 ) -> Result<()> {
-    Ok(())
+    let mut stale = transitions.iter().filter(|it| it.image().is_stale_after(it.old_layout));
+    stale.try_for_each(|it| run(&device, regions::refresh(&it.image(), &it.subresource_range)?))
 }
 
 /// The application does not say how long its memory is: only that it is long enough.
@@ -126,40 +127,4 @@ fn run(device: &Device, transfers: Vec<Transfer>) -> Result<()> {
         unsafe { transfer.run(&device.pool, &scratch) }?;
     }
     Ok(())
-}
-
-/// This structure has arrays that the application provides, so it is filled in place.
-pub fn set_properties(out: &Output<vk::PhysicalDeviceProperties2>) {
-    type Properties<'a> = vk::PhysicalDeviceHostImageCopyPropertiesEXT<'a>;
-    let tag = <Properties as vk::TaggedStructure>::STRUCTURE_TYPE;
-    for (_, address) in out.chain().filter(|link| link.0 == tag) {
-        let properties = address.cast::<Properties>();
-        // SAFETY: the tag says which structure it is, and each array has room for its count.
-        unsafe {
-            list_layouts(
-                &raw mut (*properties).copy_src_layout_count,
-                (*properties).p_copy_src_layouts,
-            );
-            list_layouts(
-                &raw mut (*properties).copy_dst_layout_count,
-                (*properties).p_copy_dst_layouts,
-            );
-            (*properties).optimal_tiling_layout_uuid = uuid(("layout", env!("CARGO_PKG_VERSION")));
-            (*properties).identical_memory_type_requirements = vk::TRUE;
-        }
-    }
-}
-
-/// # Safety
-/// `count` must be writable. `array` must be null, or have room for as many as `count` says.
-unsafe fn list_layouts(count: *mut u32, array: *mut ImageLayout) {
-    // SAFETY: the caller's promise.
-    unsafe {
-        let mut listed = LAYOUTS.len();
-        if !array.is_null() {
-            listed = listed.min(*count as usize);
-            array.copy_from(LAYOUTS.as_ptr(), listed);
-        }
-        *count = listed as u32;
-    }
 }

@@ -16,6 +16,7 @@ use super::device::Device;
 use super::error::{Error, Result, check_limit};
 use super::ffi::{Allocator, Count, List, Object, Out, Output, Ref, Shared, Valid, members};
 use super::memory::{self, Memory};
+use super::newer::vk::IMAGE_LAYOUT_ZERO_INITIALIZED_EXT;
 use super::physical_device::limits::{MAX_IMAGE_SIDE, MAX_LAYERS};
 use super::wsi::swapchain::Swapchain;
 use crate::exec::Region;
@@ -106,6 +107,13 @@ impl Image {
             && self.flags.intersects(Flags::BLOCK_TEXEL_VIEW_COMPATIBLE | Flags::ALIAS)
     }
 
+    /// Whether its decoded copy may be out of date when it leaves this layout.
+    fn is_stale_after(&self, layout: vk::ImageLayout) -> bool {
+        // A block of zeros need not decode to zeros.
+        layout == IMAGE_LAYOUT_ZERO_INITIALIZED_EXT
+            || self.has_unseen_writes() && layout != vk::ImageLayout::UNDEFINED
+    }
+
     fn subresource_layout(&self, at: &vk::ImageSubresource) -> vk::SubresourceLayout {
         let level = at.mip_level.min(self.layout.shape.levels - 1);
         let part = self.layout.plane(at.aspect_mask).subresource(level, at.array_layer);
@@ -135,6 +143,10 @@ members! {
     }
     vk::BindImageMemorySwapchainInfoKHR<'a> { swapchain: Option<Ref<'a, Swapchain>> = swapchain }
     vk::ImageMemoryRequirementsInfo2<'a> { image: Ref<'a, Image> = image }
+    vk::DeviceImageSubresourceInfoKHR<'a> {
+        create_info: Valid<'a, vk::ImageCreateInfo<'a>> = p_create_info,
+        subresource: Valid<'a, vk::ImageSubresource2KHR<'a>> = p_subresource,
+    }
     vk::DeviceImageMemoryRequirements<'a> {
         create_info: Valid<'a, vk::ImageCreateInfo<'a>> = p_create_info,
     }
@@ -155,7 +167,7 @@ pub fn bind(_: Ref<Device>, image: Ref<Image>, memory: Ref<Memory>, offset: u64)
 }
 
 pub fn bind2(_: Ref<Device>, _: Count, binds: List<vk::BindImageMemoryInfo>) -> Result<()> {
-    binds.iter().try_for_each(|bind| {
+    memory::bind_each(&binds, |bind| {
         let presentable = bind.next::<vk::BindImageMemorySwapchainInfoKHR>();
         match presentable.and_then(|info| Some((info.swapchain()?, info.image_index))) {
             Some((swapchain, index)) => bind.image().bind(swapchain.memory(index)?),
@@ -211,7 +223,20 @@ pub fn get_subresource_layout2(
     subresource: Valid<vk::ImageSubresource2KHR>,
     out: Output<vk::SubresourceLayout2KHR>,
 ) {
-    let layout = image.subresource_layout(&subresource.image_subresource);
+    set_subresource_layout(&out, image.subresource_layout(&subresource.image_subresource));
+}
+
+/// An image that cannot be created has no layout.
+pub fn get_device_subresource_layout(
+    _: Ref<Device>,
+    info: Valid<vk::DeviceImageSubresourceInfoKHR>,
+    out: Output<vk::SubresourceLayout2KHR>,
+) {
+    let of = |image: Image| image.subresource_layout(&info.subresource().image_subresource);
+    set_subresource_layout(&out, Image::new(&info.create_info()).map(of).unwrap_or_default());
+}
+
+fn set_subresource_layout(out: &Output<vk::SubresourceLayout2KHR>, layout: vk::SubresourceLayout) {
     out.set(vk::SubresourceLayout2KHR::default().subresource_layout(layout));
     out.set_next(vk::SubresourceHostMemcpySizeEXT::default().size(layout.size));
 }

@@ -207,11 +207,41 @@ pub fn refresh(image: &Image, range: &vk::ImageSubresourceRange) -> Result<Vec<T
     Ok(transfers)
 }
 
-/// A blit or a resolve. Each box goes from its corner to its end, in any direction.
+/// A box that goes from its corner to its end, in any direction.
+pub type Cuboid<'a> = (Corner<'a>, vk::Offset3D);
+
+/// A blit or a resolve. Between an array and a 3D image, each layer goes with one slice.
 pub fn blit(
     codegen: Codegen,
-    (source, source_end): (Corner, vk::Offset3D),
-    (target, target_end): (Corner, vk::Offset3D),
+    source: Cuboid,
+    target: Cuboid,
+    method: Method,
+) -> Result<Vec<Transfer>> {
+    let count = source.0.layers()?.len().max(target.0.layers()?.len()) as u32;
+    let mut transfers = Vec::new();
+    for index in 0..count {
+        let [source, target] = [source, target].map(|whole| part_of(whole, index, count));
+        transfers.extend(blit_layer(codegen, source, target, method)?);
+    }
+    Ok(transfers)
+}
+
+/// One of `count` layers of a box, or of as many equal parts of its depth.
+fn part_of<'a>((mut corner, mut end): Cuboid<'a>, index: u32, count: u32) -> Cuboid<'a> {
+    if corner.image.ty == vk::ImageType::TYPE_3D {
+        let depth = end.z.wrapping_sub(corner.offset.z) / count as i32;
+        corner.offset.z = corner.offset.z.wrapping_add(depth * index as i32);
+        end.z = corner.offset.z.wrapping_add(depth);
+    } else {
+        corner.subresource.base_array_layer += index;
+    }
+    (corner, end)
+}
+
+fn blit_layer(
+    codegen: Codegen,
+    (source, source_end): Cuboid,
+    (target, target_end): Cuboid,
     method: Method,
 ) -> Result<Vec<Transfer>> {
     let numbers = |at: vk::Offset3D| [at.x, at.y, at.z];
@@ -230,46 +260,39 @@ pub fn blit(
 
     let mut transfers = Vec::new();
     for aspect in source.planes().map(|plane| plane.format.aspects()) {
-        for (from_layer, to_layer) in source.layers()?.zip(target.layers()?) {
-            let view = |corner: Corner, layer| {
-                let selection = Selection::single(
-                    &corner.image.layout,
-                    aspect,
-                    corner.subresource.mip_level,
-                    layer,
-                );
-                let descriptor = corner.image.descriptor(&selection);
-                let state = ViewState::from_bits(descriptor.state);
-                state
-                    .map(|state| (descriptor, state))
-                    .ok_or(Error::Usage("the image has no memory"))
-            };
-            let ((source, source_state), (target, target_state)) =
-                (view(source, from_layer)?, view(target, to_layer)?);
-            let method = match method {
-                Method::Resolve(_) if source_state.format.is_integer() => Method::Resolve(1),
-                Method::Linear if source_state.format.is_integer() => Method::Nearest,
-                Method::Linear if !is_3d && scale[..2] == [2.0; 2] => Method::Halve,
-                other => other,
-            };
-            let kernel = blit_kernel(
-                codegen,
-                Blit { source: source_state, target: target_state, method, is_3d },
-            )?;
-            let target_start = to.map(i32::cast_unsigned);
-            let context = blit::Context {
-                source,
-                target,
-                source_start: from,
-                scale,
-                target_start,
-                width: extent[0],
-            };
-            transfers.push(Transfer {
-                action: Action::Blit { kernel, context: Box::new(context) },
-                extent,
-            });
-        }
+        let view = |corner: Corner| {
+            let selection = Selection::single(
+                &corner.image.layout,
+                aspect,
+                corner.subresource.mip_level,
+                corner.layers()?.start,
+            );
+            let descriptor = corner.image.descriptor(&selection);
+            let state = ViewState::from_bits(descriptor.state);
+            state.map(|state| (descriptor, state)).ok_or(Error::Usage("the image has no memory"))
+        };
+        let ((source, source_state), (target, target_state)) = (view(source)?, view(target)?);
+        let method = match method {
+            Method::Resolve(_) if source_state.format.is_integer() => Method::Resolve(1),
+            Method::Linear if source_state.format.is_integer() => Method::Nearest,
+            Method::Linear if !is_3d && scale[..2] == [2.0; 2] => Method::Halve,
+            other => other,
+        };
+        let kernel = blit_kernel(
+            codegen,
+            Blit { source: source_state, target: target_state, method, is_3d },
+        )?;
+        let target_start = to.map(i32::cast_unsigned);
+        let context = blit::Context {
+            source,
+            target,
+            source_start: from,
+            scale,
+            target_start,
+            width: extent[0],
+        };
+        transfers
+            .push(Transfer { action: Action::Blit { kernel, context: Box::new(context) }, extent });
     }
     Ok(transfers)
 }

@@ -7,7 +7,7 @@ pub mod properties;
 use std::ffi::CStr;
 use std::sync::Arc;
 
-use ash::vk::{self, QueueFlags};
+use ash::vk::{self, QueueFlags, QueueGlobalPriorityKHR as Priority};
 
 use super::debug_utils::Messengers;
 use super::extensions::{self, Enabled};
@@ -23,6 +23,10 @@ pub const QUEUE_FAMILIES: [vk::QueueFamilyProperties; 3] = [
     queue_family(QueueFlags::COMPUTE.as_raw()),
     queue_family(0),
 ];
+
+/// Vulkan promises nothing of a priority, and the pool serves all queues alike.
+const PRIORITIES: [Priority; 4] =
+    [Priority::LOW, Priority::MEDIUM, Priority::HIGH, Priority::REALTIME];
 
 const fn queue_family(flags: u32) -> vk::QueueFamilyProperties {
     vk::QueueFamilyProperties {
@@ -77,7 +81,8 @@ pub fn get_queue_families2(
     out: Enumeration<vk::QueueFamilyProperties2>,
 ) {
     let wrap = |family| vk::QueueFamilyProperties2::default().queue_family_properties(family);
-    let _ = out.set_chained(QUEUE_FAMILIES.map(wrap));
+    let priorities = vk::QueueFamilyGlobalPriorityPropertiesKHR::default().priorities(&PRIORITIES);
+    let _ = out.set_chained_with(QUEUE_FAMILIES.map(wrap), |family| family.set_next(priorities));
 }
 
 pub fn get_memory(device: Ref<PhysicalDevice>, out: Out<vk::PhysicalDeviceMemoryProperties>) {

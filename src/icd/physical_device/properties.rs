@@ -2,10 +2,7 @@
 
 use std::ffi::c_char;
 use std::hash::{DefaultHasher, Hash, Hasher};
-
-use ash::vk::{
-    self, ResolveModeFlags as Resolve, ShaderStageFlags as Stage, SubgroupFeatureFlags as Subgroup,
-};
+use std::mem::offset_of;
 
 use super::limits::{
     MAX_BUFFER_BYTES, MAX_DESCRIPTORS, MAX_DYNAMIC_BUFFERS, MAX_INLINE_UNIFORM_BLOCK_BYTES,
@@ -17,6 +14,9 @@ use crate::icd::ffi::{Out, Output, Ref};
 use crate::icd::image::formats::SAMPLE_COUNTS;
 use crate::icd::image::host_copy;
 use crate::icd::memory::IMPORT_ALIGNMENT;
+use crate::icd::newer::vk::{
+    self, ResolveModeFlags as Resolve, ShaderStageFlags as Stage, SubgroupFeatureFlags as Subgroup,
+};
 use crate::icd::settings::{MAX_SUBGROUP_SIZE, MIN_SUBGROUP_SIZE};
 use crate::raster::SUBPIXEL_BITS;
 
@@ -27,12 +27,13 @@ pub fn get(device: Ref<PhysicalDevice>, out: Out<vk::PhysicalDeviceProperties>) 
     out.set(vulkan10(&device));
 }
 
-pub fn get2(device: Ref<PhysicalDevice>, out: Output<vk::PhysicalDeviceProperties2>) {
+pub fn get2(device: Ref<PhysicalDevice>, mut out: Output<vk::PhysicalDeviceProperties2>) {
     out.set(vk::PhysicalDeviceProperties2::default().properties(vulkan10(&device)));
     set_vulkan11(&device, &out);
     set_vulkan12(&device, &out);
     set_vulkan13(&out);
-    host_copy::set_properties(&out);
+    set_vulkan14(&mut out);
+    set_maintenance7(&mut out);
     out.set_next(vk::PhysicalDeviceCustomBorderColorPropertiesEXT {
         max_custom_border_color_samplers: MAX_DESCRIPTORS,
         ..Default::default()
@@ -44,10 +45,6 @@ pub fn get2(device: Ref<PhysicalDevice>, out: Output<vk::PhysicalDevicePropertie
     out.set_next(
         vk::PhysicalDeviceMultiDrawPropertiesEXT::default().max_multi_draw_count(u32::MAX),
     );
-    out.set_next(vk::PhysicalDeviceLineRasterizationPropertiesKHR {
-        line_sub_pixel_precision_bits: SUBPIXEL_BITS,
-        ..Default::default()
-    });
     out.set_next(vk::PhysicalDeviceProvokingVertexPropertiesEXT {
         provoking_vertex_mode_per_pipeline: vk::TRUE,
         ..Default::default()
@@ -56,12 +53,6 @@ pub fn get2(device: Ref<PhysicalDevice>, out: Output<vk::PhysicalDevicePropertie
         max_vertex_attrib_divisor: u32::MAX,
         ..Default::default()
     });
-    out.set_next(vk::PhysicalDeviceVertexAttributeDivisorPropertiesKHR {
-        max_vertex_attrib_divisor: u32::MAX,
-        supports_non_zero_first_instance: vk::TRUE,
-        ..Default::default()
-    });
-    out.set_next(vk::PhysicalDevicePushDescriptorPropertiesKHR::default().max_push_descriptors(32));
     out.set_next(vk::PhysicalDeviceRobustness2PropertiesEXT {
         robust_storage_buffer_access_size_alignment: 1,
         robust_uniform_buffer_access_size_alignment: 1,
@@ -89,21 +80,21 @@ pub fn vulkan10(device: &PhysicalDevice) -> vk::PhysicalDeviceProperties {
     }
 }
 
-/// Sets a version's structure, and each older one that holds some of the same members. A member
-/// that the version names differently is written `older as newer`.
+/// Makes a version's structure, and sets each older one that holds some of the same members. A
+/// member that the version names differently is written `older as newer`.
 macro_rules! set_promoted {
     ($out:expr, $version:ident {
         $($part:ident { $($member:ident $(as $renamed:ident)?: $value:expr,)* },)*
         _ { $($own:ident: $own_value:expr,)* },
-    }) => {
+    }) => {{
         let mut version = vk::$version { $($own: $own_value,)* ..Default::default() };
         $(
             let part = vk::$part { $($member: $value,)* ..Default::default() };
             $(set_promoted!(@member version, $($renamed)? $member) = part.$member;)*
             $out.set_next(part);
         )*
-        $out.set_next(version);
-    };
+        version
+    }};
     (@member $version:ident, $name:ident $($older:ident)?) => { $version.$name };
 }
 
@@ -118,7 +109,7 @@ fn set_vulkan11(device: &PhysicalDevice, out: &Output<vk::PhysicalDeviceProperti
         | Subgroup::QUAD
         | Subgroup::ROTATE_KHR
         | Subgroup::ROTATE_CLUSTERED_KHR;
-    set_promoted!(out, PhysicalDeviceVulkan11Properties {
+    let version = set_promoted!(out, PhysicalDeviceVulkan11Properties {
         PhysicalDeviceIDProperties {
             device_uuid: uuid("device"),
             driver_uuid: uuid(VERSION),
@@ -145,11 +136,12 @@ fn set_vulkan11(device: &PhysicalDevice, out: &Output<vk::PhysicalDeviceProperti
         },
         _ {},
     });
+    out.set_next(version);
 }
 
 fn set_vulkan12(device: &PhysicalDevice, out: &Output<vk::PhysicalDeviceProperties2>) {
     let picking_resolves = Resolve::SAMPLE_ZERO | Resolve::MIN | Resolve::MAX;
-    set_promoted!(out, PhysicalDeviceVulkan12Properties {
+    let version = set_promoted!(out, PhysicalDeviceVulkan12Properties {
         // The driver id stays 0: Khronos has assigned none.
         PhysicalDeviceDriverProperties {
             driver_name: c_array("Softlane"),
@@ -210,11 +202,12 @@ fn set_vulkan12(device: &PhysicalDevice, out: &Output<vk::PhysicalDeviceProperti
             framebuffer_integer_color_sample_counts: SAMPLE_COUNTS,
         },
     });
+    out.set_next(version);
 }
 
 fn set_vulkan13(out: &Output<vk::PhysicalDeviceProperties2>) {
     let texel_alignment = limits().min_texel_buffer_offset_alignment;
-    set_promoted!(out, PhysicalDeviceVulkan13Properties {
+    let version = set_promoted!(out, PhysicalDeviceVulkan13Properties {
         PhysicalDeviceSubgroupSizeControlProperties {
             min_subgroup_size: MIN_SUBGROUP_SIZE,
             max_subgroup_size: MAX_SUBGROUP_SIZE,
@@ -248,6 +241,82 @@ fn set_vulkan13(out: &Output<vk::PhysicalDeviceProperties2>) {
                 MAX_INLINE_UNIFORM_BLOCKS * MAX_INLINE_UNIFORM_BLOCK_BYTES,
         },
     });
+    out.set_next(version);
+}
+
+/// Sets a structure that describes host copies, but for its arrays of layouts.
+macro_rules! set_host_copy {
+    ($out:expr, $structure:ident, $rest:expr) => {
+        let value = vk::$structure {
+            optimal_tiling_layout_uuid: uuid(("layout", VERSION)),
+            identical_memory_type_requirements: vk::TRUE,
+            ..$rest
+        };
+        let start = offset_of!(vk::$structure, copy_src_layout_count);
+        $out.set_next_but(value, start..offset_of!(vk::$structure, optimal_tiling_layout_uuid));
+    };
+}
+
+fn set_vulkan14(out: &mut Output<vk::PhysicalDeviceProperties2>) {
+    // Every access is checked, whatever is enabled.
+    let buffers = vk::PipelineRobustnessBufferBehaviorEXT::ROBUST_BUFFER_ACCESS_2;
+    let version = set_promoted!(out, PhysicalDeviceVulkan14Properties {
+        PhysicalDeviceLineRasterizationPropertiesKHR {
+            line_sub_pixel_precision_bits: SUBPIXEL_BITS,
+        },
+        PhysicalDeviceVertexAttributeDivisorPropertiesKHR {
+            max_vertex_attrib_divisor: u32::MAX,
+            supports_non_zero_first_instance: vk::TRUE,
+        },
+        PhysicalDevicePushDescriptorPropertiesKHR {
+            max_push_descriptors: 32,
+        },
+        PhysicalDeviceMaintenance5PropertiesKHR {
+            early_fragment_multisample_coverage_after_sample_counting: vk::TRUE,
+            early_fragment_sample_mask_test_before_sample_counting: vk::TRUE,
+            depth_stencil_swizzle_one_support: vk::TRUE,
+            polygon_mode_point_size: vk::TRUE,
+        },
+        PhysicalDeviceMaintenance6PropertiesKHR {
+            block_texel_view_compatible_multiple_layers: vk::TRUE,
+            max_combined_image_sampler_descriptor_count: 1,
+        },
+        PhysicalDevicePipelineRobustnessPropertiesEXT {
+            default_robustness_storage_buffers: buffers,
+            default_robustness_uniform_buffers: buffers,
+            default_robustness_vertex_inputs: buffers,
+            default_robustness_images: vk::PipelineRobustnessImageBehaviorEXT::ROBUST_IMAGE_ACCESS_2,
+        },
+        _ {
+            dynamic_rendering_local_read_depth_stencil_attachments: vk::TRUE,
+            dynamic_rendering_local_read_multisampled_attachments: vk::TRUE,
+        },
+    });
+    set_host_copy!(out, PhysicalDeviceVulkan14Properties, version);
+    set_host_copy!(out, PhysicalDeviceHostImageCopyPropertiesEXT, Default::default());
+    for list in [
+        Output::copy_source_layouts,
+        Output::copy_target_layouts,
+        Output::core_copy_source_layouts,
+        Output::core_copy_target_layouts,
+    ] {
+        let _ = list(out).map(|layouts| layouts.set(host_copy::LAYOUTS));
+    }
+}
+
+fn set_maintenance7(out: &mut Output<vk::PhysicalDeviceProperties2>) {
+    out.set_next(vk::PhysicalDeviceMaintenance7PropertiesKHR {
+        separate_depth_stencil_attachment_access: vk::TRUE,
+        max_descriptor_set_total_uniform_buffers_dynamic: MAX_DYNAMIC_BUFFERS,
+        max_descriptor_set_total_storage_buffers_dynamic: MAX_DYNAMIC_BUFFERS,
+        max_descriptor_set_total_buffers_dynamic: 2 * MAX_DYNAMIC_BUFFERS,
+        max_descriptor_set_update_after_bind_total_uniform_buffers_dynamic: MAX_DYNAMIC_BUFFERS,
+        max_descriptor_set_update_after_bind_total_storage_buffers_dynamic: MAX_DYNAMIC_BUFFERS,
+        max_descriptor_set_update_after_bind_total_buffers_dynamic: 2 * MAX_DYNAMIC_BUFFERS,
+        ..Default::default()
+    });
+    // The driver is not a layer over another API.
+    let _ = out.layered_apis().map(|apis| apis.set([]));
 }
 
 /// `text` as a C string, cut to fit.

@@ -9,7 +9,7 @@ use ash::vk;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::cache_data;
+use super::{Options, cache_data};
 use crate::check::Request;
 use crate::exec::cache::{Key, entry};
 use crate::exec::{Codegen, CompileError, FloatState, Kernel, SavedKernel};
@@ -76,10 +76,10 @@ pub(super) fn get_or_compile<Code: Cacheable>(
     cache: Option<&PipelineCache>,
     inputs: &Code::Inputs,
     device: &Device,
-    flags: vk::PipelineCreateFlags,
+    Options { flags, checks }: Options,
 ) -> Result<Option<(Arc<Code>, bool)>> {
     let _float_state = FloatState::enter();
-    let (mut codegen, checks) = (device.physical.settings.codegen, device.checker.request);
+    let mut codegen = device.physical.settings.codegen;
     // What is kept has no checks in it.
     let cache = cache.filter(|_| !checks.changes_code());
     codegen.disk.take_if(|_| checks.changes_code());

@@ -6,7 +6,7 @@ use ash::vk;
 
 use super::cache::{self, Cacheable, Compiled, PipelineCache};
 use super::shader::{Stage, name_after_module};
-use super::{Built, Pipeline, create_each};
+use super::{Built, Options, Pipeline, create_each};
 use crate::check::Request;
 use crate::exec::{Codegen, ComputeShader, Kernel, SavedKernel, compile_compute};
 use crate::icd::descriptor::PipelineLayout;
@@ -43,11 +43,13 @@ fn build(
     cache: Option<&PipelineCache>,
     info: Valid<vk::ComputePipelineCreateInfo>,
 ) -> Result<Option<Built>> {
-    let stage = Stage::new(device, info.part(|info| &info.stage))?;
+    let stage_info = info.part(|info| &info.stage);
+    let options = Options::new(device, info, info.flags, [stage_info]);
+    let stage = Stage::new(device, stage_info)?;
     let inputs = Inputs { stage, layout: info.layout().resources.clone() };
-    let found = cache::get_or_compile::<Kernel>(cache, &inputs, device, info.flags)?;
+    let found = cache::get_or_compile::<Kernel>(cache, &inputs, device, options)?;
     if let Some((kernel, false)) = &found {
-        name_after_module(kernel, info.part(|info| &info.stage));
+        name_after_module(kernel, stage_info);
     }
     let recipe = |folder| Arc::new(Recipe::new(folder, inputs.stage, inputs.layout));
     let recipe = device.physical.settings.dump.clone().map(recipe);

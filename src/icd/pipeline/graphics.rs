@@ -7,7 +7,7 @@ use ash::vk;
 use super::cache::{self, Cacheable, Compiled, PipelineCache};
 use super::graphics_state::PipelineState;
 use super::shader::{Stage, name_after_module};
-use super::{Built, Pipeline, create_each};
+use super::{Built, Options, Pipeline, create_each};
 use crate::check::Request;
 use crate::exec::{Codegen, Kernel, SavedKernel};
 use crate::icd::descriptor::PipelineLayout;
@@ -61,7 +61,8 @@ fn build(
     let PipelineState { fixed, values, dynamic, can_rasterize } = PipelineState::new(info)?;
     let fragment = fragment.filter(|_| can_rasterize);
     let inputs = Inputs { vertex, fragment, layout: info.layout().resources.clone(), fixed };
-    let found = cache::get_or_compile::<raster::Pipeline>(cache, &inputs, device, info.flags)?;
+    let options = Options::new(device, info, info.flags, info.stages().iter());
+    let found = cache::get_or_compile::<raster::Pipeline>(cache, &inputs, device, options)?;
     if let Some((code, false)) = &found {
         for stage in info.stages().iter() {
             code.kernel_of(stage.stage).inspect(|kernel| name_after_module(kernel, stage));

@@ -5,6 +5,7 @@ pub mod cache_data;
 pub mod compute;
 pub mod graphics;
 mod graphics_state;
+mod options;
 pub mod shader;
 
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use std::time::Instant;
 use ash::vk::{self, PipelineCreateFlags as Flags, PipelineCreationFeedbackFlags as Feedback};
 
 use self::graphics::GraphicsPipeline;
+use self::options::{Options, flags};
 use super::debug_utils;
 use super::device::Device;
 use super::dump::Recipe;
@@ -64,7 +66,7 @@ fn create_each<'a, Info: vk::TaggedStructure>(
     device: &Device,
     command: &str,
     infos: &List<'a, Info>,
-    flags: impl Fn(&Info) -> Flags,
+    own_flags: impl Fn(&Info) -> Flags,
     build: impl Fn(Valid<'a, Info>) -> Result<Option<Built>>,
     mut out: OutList<vk::Pipeline>,
 ) -> vk::Result {
@@ -94,7 +96,7 @@ fn create_each<'a, Info: vk::TaggedStructure>(
         if failed && status == vk::Result::SUCCESS {
             status = vk::Result::PIPELINE_COMPILE_REQUIRED;
         }
-        if failed && flags(&info).contains(Flags::EARLY_RETURN_ON_FAILURE) {
+        if failed && flags(info, own_flags(&info)).contains(Flags::EARLY_RETURN_ON_FAILURE) {
             break;
         }
     }

@@ -27,6 +27,8 @@ impl ShaderModule {
 pub fn name_after_module(kernel: &Kernel, stage: Valid<vk::PipelineShaderStageCreateInfo>) {
     if let Some(module) = stage.module() {
         kernel.set_name(&module.name.lock().unwrap());
+    } else if let Some(name) = stage.next::<vk::DebugUtilsObjectNameInfoEXT>() {
+        kernel.set_name(&name.stage_name().unwrap_or_default().to_string_lossy());
     }
 }
 
@@ -41,6 +43,7 @@ members! {
         name: Option<&'a CStr> = p_name,
         specialization: Option<Valid<'a, vk::SpecializationInfo<'a>>> = p_specialization_info,
     }
+    vk::DebugUtilsObjectNameInfoEXT<'a> { stage_name: Option<&'a CStr> = p_object_name }
     vk::SpecializationInfo<'a> {
         entries: &'a [vk::SpecializationMapEntry] = p_map_entries[map_entry_count],
         data: &'a [u8] = p_data[data_size],
@@ -53,12 +56,16 @@ pub fn create_module(
     _: Allocator,
     out: Out<vk::ShaderModule>,
 ) -> Result<()> {
+    out.create(ShaderModule { spirv: checked_code(&device, info)?, name: Mutex::default() });
+    Ok(())
+}
+
+fn checked_code(device: &Device, info: Valid<vk::ShaderModuleCreateInfo>) -> Result<Arc<[u8]>> {
     if let Some(folder) = &device.physical.settings.dump {
         folder.save_module(info.code());
     }
     spirv_parse::check(info.code())?;
-    out.create(ShaderModule { spirv: info.code().into(), name: Mutex::default() });
-    Ok(())
+    Ok(info.code().into())
 }
 
 /// All that a `VkPipelineShaderStageCreateInfo` says about the code to generate.
@@ -72,7 +79,11 @@ pub struct Stage {
 
 impl Stage {
     pub fn new(device: &Device, info: Valid<vk::PipelineShaderStageCreateInfo>) -> Result<Self> {
-        let module = info.module().ok_or(Error::Usage("a stage has no shader module"))?;
+        let spirv = match (info.module(), info.next()) {
+            (Some(module), _) => module.spirv.clone(),
+            (None, Some(code)) => checked_code(device, code)?,
+            (None, None) => return Err(Error::Usage("a stage has no shader module")),
+        };
         let subgroup_size = info
             .next::<vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo>()
             .map_or(device.physical.settings.subgroup_size, |required| {
@@ -82,7 +93,7 @@ impl Stage {
             return Err(Error::Usage("the required subgroup size is not 4, 8, 16, 32 or 64"));
         }
         Ok(Self {
-            spirv: module.spirv.clone(),
+            spirv,
             entry_point: info.name().unwrap_or_default().to_string_lossy().into(),
             specialization: info.specialization().map(constants).transpose()?.unwrap_or_default(),
             subgroup_size,

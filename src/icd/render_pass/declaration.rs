@@ -154,7 +154,7 @@ pub fn create2(
 }
 
 /// No render area is slower than a larger one.
-pub fn get_granularity(_: Ref<Device>, _: Unused<vk::RenderPass>, out: Out<vk::Extent2D>) {
+pub fn get_granularity<Pass>(_: Ref<Device>, _: Unused<Pass>, out: Out<vk::Extent2D>) {
     out.set(vk::Extent2D { width: 1, height: 1 });
 }
 

@@ -8,6 +8,7 @@ use ash::vk;
 
 use self::table::{CORE, STRUCTURES};
 use super::PhysicalDevice;
+use crate::check::Robustness;
 use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{Out, Output, Ref, Valid, members};
 
@@ -96,8 +97,8 @@ pub fn check(info: Valid<vk::DeviceCreateInfo>) -> Result<()> {
     known(info.chain()).try_for_each(|(structure, features)| unsafe { structure.check(features) })
 }
 
-/// Whether a device asks for robust access to buffers, and to images.
-pub fn robustness(info: Valid<vk::DeviceCreateInfo>) -> [bool; 2] {
+/// The robust access that a device asks for.
+pub fn robustness(info: Valid<vk::DeviceCreateInfo>) -> Robustness {
     let buffers = [
         info.core_features().map(|core| core.robust_buffer_access),
         info.next::<vk::PhysicalDeviceFeatures2>().map(|all| all.features.robust_buffer_access),
@@ -107,7 +108,8 @@ pub fn robustness(info: Valid<vk::DeviceCreateInfo>) -> [bool; 2] {
         info.next::<vk::PhysicalDeviceImageRobustnessFeatures>().map(|it| it.robust_image_access),
         info.next::<vk::PhysicalDeviceRobustness2FeaturesEXT>().map(|it| it.robust_image_access2),
     ];
-    [buffers.contains(&Some(vk::TRUE)), images.contains(&Some(vk::TRUE))]
+    let [buffers, images] = [&buffers[..], &images].map(|asked| asked.contains(&Some(vk::TRUE)));
+    Robustness { uniform_buffers: buffers, storage_buffers: buffers, images }
 }
 
 #[cfg(test)]

@@ -2,9 +2,8 @@
 
 use std::mem::offset_of;
 
-use ash::vk::{self, TaggedStructure};
-
 use super::{Structure, index_at};
+use crate::icd::newer::vk::{self, TaggedStructure};
 
 /// Builds [`STRUCTURES`]. A structure under a version's shares its features with that one.
 macro_rules! features {
@@ -188,6 +187,28 @@ features! {
             ],
             _: [],
         },
+        PhysicalDeviceVulkan14Features {
+            PhysicalDeviceDynamicRenderingLocalReadFeaturesKHR: [],
+            PhysicalDeviceGlobalPriorityQueryFeaturesKHR: [global_priority_query],
+            PhysicalDeviceHostImageCopyFeaturesEXT: [host_image_copy],
+            PhysicalDeviceIndexTypeUint8FeaturesKHR: [index_type_uint8],
+            PhysicalDeviceLineRasterizationFeaturesKHR: [rectangular_lines],
+            PhysicalDeviceMaintenance5FeaturesKHR: [maintenance5],
+            PhysicalDeviceMaintenance6FeaturesKHR: [maintenance6],
+            PhysicalDevicePipelineProtectedAccessFeaturesEXT: [],
+            PhysicalDevicePipelineRobustnessFeaturesEXT: [pipeline_robustness],
+            PhysicalDeviceShaderExpectAssumeFeaturesKHR: [shader_expect_assume],
+            PhysicalDeviceShaderFloatControls2FeaturesKHR: [shader_float_controls2],
+            PhysicalDeviceShaderSubgroupRotateFeaturesKHR: [
+                shader_subgroup_rotate,
+                shader_subgroup_rotate_clustered,
+            ],
+            PhysicalDeviceVertexAttributeDivisorFeaturesKHR: [
+                vertex_attribute_instance_rate_divisor,
+                vertex_attribute_instance_rate_zero_divisor,
+            ],
+            _: [push_descriptor],
+        },
     },
     extensions: {
         PhysicalDevice4444FormatsFeaturesEXT: [format_a4r4g4b4, format_a4b4g4r4],
@@ -203,19 +224,18 @@ features! {
         PhysicalDeviceDepthClipEnableFeaturesEXT: [depth_clip_enable],
         PhysicalDeviceExtendedDynamicStateFeaturesEXT: [extended_dynamic_state],
         PhysicalDeviceExtendedDynamicState2FeaturesEXT: [extended_dynamic_state2],
-        PhysicalDeviceIndexTypeUint8FeaturesKHR: [index_type_uint8],
-        PhysicalDeviceLineRasterizationFeaturesKHR: [rectangular_lines],
+        PhysicalDeviceImage2DViewOf3DFeaturesEXT: [image2_d_view_of3_d, sampler2_d_view_of3_d],
+        PhysicalDeviceMaintenance7FeaturesKHR: [maintenance7],
+        PhysicalDeviceMaintenance8FeaturesKHR: [maintenance8],
+        PhysicalDeviceMemoryPriorityFeaturesEXT: [memory_priority],
+        PhysicalDevicePageableDeviceLocalMemoryFeaturesEXT: [pageable_device_local_memory],
+        PhysicalDeviceZeroInitializeDeviceMemoryFeaturesEXT: [zero_initialize_device_memory],
         PhysicalDeviceMultiDrawFeaturesEXT: [multi_draw],
         PhysicalDevicePresentIdFeaturesKHR: [present_id],
         PhysicalDevicePresentWaitFeaturesKHR: [present_wait],
         PhysicalDeviceSwapchainMaintenance1FeaturesEXT: [swapchain_maintenance1],
         PhysicalDevicePrimitiveTopologyListRestartFeaturesEXT: [primitive_topology_list_restart],
         PhysicalDeviceProvokingVertexFeaturesEXT: [provoking_vertex_last],
-        PhysicalDeviceVertexAttributeDivisorFeaturesKHR: [
-            vertex_attribute_instance_rate_divisor,
-            vertex_attribute_instance_rate_zero_divisor,
-        ],
-        PhysicalDeviceHostImageCopyFeaturesEXT: [host_image_copy],
         PhysicalDeviceTexelBufferAlignmentFeaturesEXT: [texel_buffer_alignment],
         PhysicalDeviceRobustness2FeaturesEXT: [
             robust_buffer_access2,
@@ -242,12 +262,7 @@ features! {
             shader_image_float32_atomic_min_max,
         ],
         PhysicalDeviceShaderClockFeaturesKHR: [shader_subgroup_clock, shader_device_clock],
-        PhysicalDeviceShaderExpectAssumeFeaturesKHR: [shader_expect_assume],
         PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR: [shader_maximal_reconvergence],
-        PhysicalDeviceShaderSubgroupRotateFeaturesKHR: [
-            shader_subgroup_rotate,
-            shader_subgroup_rotate_clustered,
-        ],
         PhysicalDeviceShaderSubgroupUniformControlFlowFeaturesKHR: [
             shader_subgroup_uniform_control_flow,
         ],

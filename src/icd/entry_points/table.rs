@@ -1,68 +1,21 @@
 //! The table of entry points.
 
-use std::collections::BTreeMap;
-use std::ffi::CStr;
-
-use ash::{ext, khr, vk};
-
-use super::command::{buffer as command_buffer, record};
-use super::descriptor::{layout, pool, update};
-use super::device::{self, destroy_child};
-use super::draw::{commands as draws, dynamic_state, rendering};
-use super::ffi::{Named, erase, trampoline};
-use super::image::{self, commands as image_commands, formats, host_copy, sampler, view};
-use super::physical_device::{self, features, properties};
-use super::pipeline::{self, cache, compute, graphics, shader};
-use super::render_pass::{RenderPass, commands as passes, declaration, framebuffer};
-use super::wsi::{headless, present, surface, swapchain, x11};
-use super::{
-    buffer, debug_utils, instance, loader, memory, missing, private_data, query, queue, submit,
-    sync,
+use super::{EntryPoint, Level, Provider};
+use crate::icd::command::{binding, buffer as command_buffer, record};
+use crate::icd::descriptor::{layout, pool, update};
+use crate::icd::device::{self, destroy_child};
+use crate::icd::draw::{commands as draws, dynamic_state, rendering};
+use crate::icd::ffi::{Named, erase, trampoline};
+use crate::icd::image::{self, commands as image_commands, formats, host_copy, sampler, view};
+use crate::icd::newer::{ext, khr, vk};
+use crate::icd::physical_device::{self, features, properties};
+use crate::icd::pipeline::{self, cache, compute, graphics, shader};
+use crate::icd::render_pass::{RenderPass, commands as passes, declaration, framebuffer};
+use crate::icd::wsi::{headless, present, surface, swapchain, x11};
+use crate::icd::{
+    buffer, clock, debug_utils, instance, loader, memory, missing, private_data, query, queue,
+    submit, sync,
 };
-use crate::fork::Lazy;
-
-pub struct EntryPoint {
-    name: &'static str,
-    pub level: Level,
-    provider: Provider,
-    /// The extension that has the same command, with its vendor's suffix.
-    alias: Option<&'static CStr>,
-    pub pointer: fn() -> unsafe extern "system" fn(),
-}
-
-/// What a command is called on.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Level {
-    /// An instance, or nothing.
-    Any,
-    Global,
-    Instance,
-    PhysicalDevice,
-    /// A device, a queue or a command buffer.
-    Device,
-}
-
-/// What brings a name into the API.
-#[derive(Clone, Copy)]
-pub enum Provider {
-    Core(u32),
-    Extension(&'static CStr),
-}
-
-/// The command with this name, and what provides it under that name.
-pub fn find(name: &str) -> Option<(&'static EntryPoint, Provider)> {
-    // A hash table keeps no pointer to its start, so valgrind would call it possibly lost.
-    static BY_NAME: Lazy<BTreeMap<&str, &EntryPoint>> =
-        Lazy::new(|| ENTRY_POINTS.iter().map(|entry| (entry.name, entry)).collect());
-    if let Some(entry) = BY_NAME.get(name) {
-        return Some((entry, entry.provider));
-    }
-    let (stem, suffix) = name.split_at_checked(name.len().checked_sub("KHR".len())?)?;
-    let entry = BY_NAME.get(stem)?;
-    let extension = entry.alias?;
-    let vendor = extension.to_bytes().split(|&byte| byte == b'_').nth(1)?;
-    (vendor == suffix.as_bytes()).then_some((entry, Provider::Extension(extension)))
-}
 
 /// A row is `prototype => function`, with `| extension` before the arrow if that has the command
 /// too. The function must match the prototype, unless `(..)` says that it takes only the first
@@ -95,7 +48,7 @@ macro_rules! entry_points {
     (@check $prototype:ident ..) => { None };
 }
 
-static ENTRY_POINTS: &[EntryPoint] = entry_points! {
+pub static ENTRY_POINTS: &[EntryPoint] = entry_points! {
     Any, Core(vk::API_VERSION_1_0) {
         PFN_vkGetInstanceProcAddr => loader::find_for_instance,
     }
@@ -212,7 +165,7 @@ static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkEndCommandBuffer => command_buffer::end,
         PFN_vkResetCommandBuffer => command_buffer::reset,
         PFN_vkCmdBindPipeline => record::bind_pipeline,
-        PFN_vkCmdBindDescriptorSets => record::bind_descriptor_sets,
+        PFN_vkCmdBindDescriptorSets => binding::bind_sets,
         PFN_vkCmdDispatch => record::dispatch,
         PFN_vkCmdDispatchIndirect => record::dispatch_indirect,
         PFN_vkCmdCopyBuffer => record::copy_buffer,
@@ -227,7 +180,7 @@ static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkCmdResetQueryPool => record::reset_query_pool,
         PFN_vkCmdWriteTimestamp => record::write_timestamp,
         PFN_vkCmdCopyQueryPoolResults => record::copy_query_pool_results,
-        PFN_vkCmdPushConstants => record::push_constants,
+        PFN_vkCmdPushConstants => binding::push_constants,
         PFN_vkCmdExecuteCommands => record::execute_commands,
         PFN_vkBindImageMemory => image::bind,
         PFN_vkGetImageMemoryRequirements => image::get_requirements,
@@ -370,6 +323,40 @@ static ENTRY_POINTS: &[EntryPoint] = entry_points! {
             image::get_device_requirements,
         PFN_vkGetDeviceImageSparseMemoryRequirements | khr::maintenance4 => missing::get_sparse,
     }
+    Device, Core(vk::API_VERSION_1_4) {
+        PFN_vkMapMemory2 | khr::map_memory2 => memory::map2,
+        PFN_vkUnmapMemory2 | khr::map_memory2 => memory::unmap2,
+        PFN_vkCmdBindIndexBuffer2 | khr::maintenance5 => draws::bind_index_buffer2,
+        PFN_vkGetRenderingAreaGranularity | khr::maintenance5 => declaration::get_granularity,
+        PFN_vkGetDeviceImageSubresourceLayout | khr::maintenance5 =>
+            image::get_device_subresource_layout,
+        PFN_vkGetImageSubresourceLayout2 | khr::maintenance5 => image::get_subresource_layout2,
+        PFN_vkCmdPushDescriptorSet | khr::push_descriptor => binding::push_set,
+        PFN_vkCmdPushDescriptorSetWithTemplate | khr::push_descriptor =>
+            binding::push_set_with_template,
+        PFN_vkCmdBindDescriptorSets2 | khr::maintenance6 => binding::bind_sets2,
+        PFN_vkCmdPushConstants2 | khr::maintenance6 => binding::push_constants2,
+        PFN_vkCmdPushDescriptorSet2 | khr::maintenance6 => binding::push_set2,
+        PFN_vkCmdPushDescriptorSetWithTemplate2 | khr::maintenance6 =>
+            binding::push_set_with_template2,
+        PFN_vkCopyMemoryToImage | ext::host_image_copy => host_copy::copy_memory_to_image,
+        PFN_vkCopyImageToMemory | ext::host_image_copy => host_copy::copy_image_to_memory,
+        PFN_vkCopyImageToImage | ext::host_image_copy => host_copy::copy_image_to_image,
+        PFN_vkTransitionImageLayout | ext::host_image_copy => host_copy::transition_layouts,
+        PFN_vkCmdSetLineStipple | khr::line_rasterization => missing::set_line_stipple,
+    }
+    PhysicalDevice, Extension(ext::calibrated_timestamps::NAME) {
+        PFN_vkGetPhysicalDeviceCalibrateableTimeDomainsEXT => clock::get_domains(..),
+    }
+    Device, Extension(ext::calibrated_timestamps::NAME) {
+        PFN_vkGetCalibratedTimestampsEXT => clock::get_calibrated(..),
+    }
+    PhysicalDevice, Extension(khr::calibrated_timestamps::NAME) {
+        PFN_vkGetPhysicalDeviceCalibrateableTimeDomainsKHR => clock::get_domains,
+    }
+    Device, Extension(khr::calibrated_timestamps::NAME) {
+        PFN_vkGetCalibratedTimestampsKHR => clock::get_calibrated,
+    }
     Instance, Extension(ext::debug_utils::NAME) {
         PFN_vkCreateDebugUtilsMessengerEXT => debug_utils::create_messenger,
         PFN_vkDestroyDebugUtilsMessengerEXT => debug_utils::destroy_messenger,
@@ -393,25 +380,17 @@ static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkGetMemoryHostPointerPropertiesEXT => memory::get_host_pointer_properties,
     }
     Device, Extension(ext::host_image_copy::NAME) {
-        PFN_vkCopyMemoryToImageEXT => host_copy::copy_memory_to_image,
-        PFN_vkCopyImageToMemoryEXT => host_copy::copy_image_to_memory,
-        PFN_vkCopyImageToImageEXT => host_copy::copy_image_to_image,
-        PFN_vkTransitionImageLayoutEXT => host_copy::transition_layouts,
         PFN_vkGetImageSubresourceLayout2EXT => image::get_subresource_layout2(..),
     }
     Device, Extension(ext::line_rasterization::NAME) {
         PFN_vkCmdSetLineStippleEXT => missing::set_line_stipple(..),
     }
-    Device, Extension(khr::line_rasterization::NAME) {
-        PFN_vkCmdSetLineStippleKHR => missing::set_line_stipple,
-    }
     Device, Extension(ext::multi_draw::NAME) {
         PFN_vkCmdDrawMultiEXT => draws::draw_multi,
         PFN_vkCmdDrawMultiIndexedEXT => draws::draw_multi_indexed,
     }
-    Device, Extension(khr::push_descriptor::NAME) {
-        PFN_vkCmdPushDescriptorSetKHR => record::push_descriptor_set,
-        PFN_vkCmdPushDescriptorSetWithTemplateKHR => record::push_descriptor_set_with_template,
+    Device, Extension(ext::pageable_device_local_memory::NAME) {
+        PFN_vkSetDeviceMemoryPriorityEXT => memory::set_priority,
     }
     Instance, Extension(khr::surface::NAME) {
         PFN_vkDestroySurfaceKHR => surface::destroy,

@@ -1,0 +1,52 @@
+//! Finds a command by its name in the [table] of entry points.
+
+mod table;
+
+use std::collections::BTreeMap;
+use std::ffi::CStr;
+
+use self::table::ENTRY_POINTS;
+use crate::fork::Lazy;
+
+pub struct EntryPoint {
+    name: &'static str,
+    pub level: Level,
+    provider: Provider,
+    /// The extension that has the same command, with its vendor's suffix.
+    alias: Option<&'static CStr>,
+    pub pointer: fn() -> unsafe extern "system" fn(),
+}
+
+/// What a command is called on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Level {
+    /// An instance, or nothing.
+    Any,
+    Global,
+    Instance,
+    PhysicalDevice,
+    /// A device, a queue or a command buffer.
+    Device,
+}
+
+/// What brings a name into the API.
+#[derive(Clone, Copy)]
+pub enum Provider {
+    Core(u32),
+    Extension(&'static CStr),
+}
+
+/// The command with this name, and what provides it under that name.
+pub fn find(name: &str) -> Option<(&'static EntryPoint, Provider)> {
+    // A hash table keeps no pointer to its start, so valgrind would call it possibly lost.
+    static BY_NAME: Lazy<BTreeMap<&str, &EntryPoint>> =
+        Lazy::new(|| ENTRY_POINTS.iter().map(|entry| (entry.name, entry)).collect());
+    if let Some(entry) = BY_NAME.get(name) {
+        return Some((entry, entry.provider));
+    }
+    let (stem, suffix) = name.split_at_checked(name.len().checked_sub("KHR".len())?)?;
+    let entry = BY_NAME.get(stem)?;
+    let extension = entry.alias?;
+    let vendor = extension.to_bytes().split(|&byte| byte == b'_').nth(1)?;
+    (vendor == suffix.as_bytes()).then_some((entry, Provider::Extension(extension)))
+}
