@@ -11,6 +11,7 @@ use super::error::{Error, Result};
 use super::extensions::{self, Enabled};
 use super::ffi::{Allocator, List, Object, Out, Owned, Ref, Shared, Unused, Valid, members};
 use super::physical_device::{PhysicalDevice, QUEUE_FAMILIES, features};
+use super::pipeline::program::Programs;
 use super::queue::Queue;
 use super::sync::Progress;
 use crate::check::{Checker, Message, Request, Robustness};
@@ -23,6 +24,7 @@ pub struct Device {
     pub progress: Arc<Progress>,
     pub addresses: Arc<AddressTable>,
     pub checker: Arc<Checker>,
+    pub programs: Arc<Programs>,
     /// Only devices and their queues hold it, so its threads end with the last device.
     pub pool: Arc<Pool>,
     /// By family and index.
@@ -69,6 +71,7 @@ pub fn create(
         progress: Arc::default(),
         addresses: Arc::default(),
         checker: Arc::new(checker(&physical, info)),
+        programs: Arc::default(),
         pool: pool.clone(),
         _compiler: Compiler::shared(physical.settings.threads),
         queues: vec![Vec::new(); QUEUE_FAMILIES.len()],

@@ -4,7 +4,6 @@
 
 use ash::vk;
 
-use super::command::CommandBuffer;
 use super::device::Device;
 use super::error::{Error, Result};
 use super::ffi::{Allocator, Capacity, Count, Enumeration, Out, Ref, Unused};
@@ -27,18 +26,6 @@ pub fn destroy_ycbcr_conversion(
     _: Unused<vk::SamplerYcbcrConversion>,
     _: Allocator,
 ) {
-}
-
-pub fn set_logic_op(commands: Ref<CommandBuffer>, _: Unused<vk::LogicOp>) {
-    commands.record_with(|_| Err(Error::Feature("extended_dynamic_state2_logic_op".into())));
-}
-
-/// No pipeline can turn stippling on, so the pattern is never used.
-pub fn set_line_stipple(_: Ref<CommandBuffer>, _factor: Unused<u32>, _pattern: Unused<u16>) {}
-
-pub fn set_patch_control_points(commands: Ref<CommandBuffer>, _: Unused<u32>) {
-    let feature = "extended_dynamic_state2_patch_control_points";
-    commands.record_with(|_| Err(Error::Feature(feature.into())));
 }
 
 #[expect(clippy::too_many_arguments, reason = "the prototype is Vulkan's")]

@@ -2,13 +2,13 @@
 
 use ash::vk;
 
+use super::shaders::{ByStage, Shader};
 use super::state::DepthStencil;
 use super::topology::Topology;
 use crate::check::Request;
 use crate::exec::Codegen;
 use crate::image::format::{Class, Format};
 use crate::ir::resources::Layout;
-use crate::spirv_parse::Specialization;
 
 /// `maxColorAttachments`.
 pub const MAX_COLOR_ATTACHMENTS: usize = 8;
@@ -19,8 +19,8 @@ pub const MAX_DISTANCES: usize = 8;
 
 /// All that [`Pipeline::compile`](super::Pipeline::compile) needs.
 pub struct Description<'a> {
-    pub vertex: Shader<'a>,
-    pub fragment: Option<Shader<'a>>,
+    /// There is a vertex shader.
+    pub shaders: ByStage<Shader<'a>>,
     pub layout: &'a Layout,
     /// What shaders that can observe their subgroup see.
     pub subgroup_size: u32,
@@ -29,27 +29,20 @@ pub struct Description<'a> {
     pub fixed: &'a FixedState,
 }
 
-/// One stage.
-#[derive(Clone, Copy)]
-pub struct Shader<'a> {
-    pub spirv: &'a [u8],
-    pub entry_point: &'a str,
-    pub specialization: &'a Specialization,
-}
-
-/// The state that cannot be dynamic. It can be the key of a cache.
+/// The state that is compiled in. It can be the key of a cache.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct FixedState {
     pub attributes: Vec<Attribute>,
     /// Only its class counts, which is points, lines or triangles: each draw has its own topology.
     pub topology: vk::PrimitiveTopology,
     pub polygon_mode: vk::PolygonMode,
+    pub line_mode: vk::LineRasterizationModeKHR,
     pub is_last_vertex_provoking: bool,
     pub clamps_depth: bool,
     /// Unless the application says otherwise, this is `clamps_depth`.
     pub skips_depth_clip: bool,
     pub multisample: Multisample,
-    /// By location. `None` is an unused attachment.
+    /// By attachment. `None` is one that is not written.
     pub colors: [Option<ColorOutput>; MAX_COLOR_ATTACHMENTS],
     pub logic_op: Option<vk::LogicOp>,
     /// The format of the attachment that has a depth aspect. Without one, this is `UNDEFINED`.
@@ -93,12 +86,14 @@ impl Default for Multisample {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ColorOutput {
     pub format: vk::Format,
     pub write_mask: vk::ColorComponentFlags,
     /// For colour, and for alpha.
     pub blend: Option<[Blend; 2]>,
+    /// That of the output which it takes, if that is not its own number.
+    pub other_location: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

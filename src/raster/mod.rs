@@ -15,6 +15,7 @@ mod prepared;
 mod records;
 mod renderer;
 mod runner;
+mod shaders;
 mod state;
 mod target;
 #[cfg(test)]
@@ -27,5 +28,6 @@ pub use description::*;
 pub use pipeline::{Pipeline, SavedPipeline};
 pub use records::SUBPIXEL_BITS;
 pub use renderer::{Renderer, Workspace};
+pub use shaders::{ByStage, Shader, ShaderStage};
 pub use state::*;
 pub use target::*;

@@ -2,21 +2,18 @@
 
 use std::sync::Arc;
 
-use ash::vk;
-use rspirv::spirv::ExecutionModel;
 use serde::{Deserialize, Serialize};
 
 use super::behavior::Behavior;
 use super::code::vertex::VertexLayout;
 use super::code::{Source, early, fragment, vertex};
-use super::{Description, DrawState, FixedState, Shader, Slot};
+use super::{Description, DrawState, FixedState, ShaderStage, Slot};
 use crate::check::Probes;
 use crate::exec::compile::verified;
 use crate::exec::passes::optimize;
 use crate::exec::{self, Codegen, CompileError, FloatState, Kernel, SavedKernel};
 use crate::image::format::Format;
 use crate::ir::Function;
-use crate::spirv_parse::Module;
 use crate::translate::spirv::Options;
 
 /// `Send` and `Sync`.
@@ -51,15 +48,10 @@ impl Pipeline {
         let &Description { layout, subgroup_size, codegen, checks, fixed, .. } = description;
         let options =
             &Options { layout, subgroup_size, marking: checks.marking(), poison: checks.poison };
-        let parse = |shader: Shader, model| {
-            let module = Module::parse(shader.spirv, shader.specialization)?;
-            let entry = module.entry_point(shader.entry_point, model)?.clone();
-            Ok::<_, CompileError>((module, entry))
-        };
-        let (module, entry) = &parse(description.vertex, ExecutionModel::Vertex)?;
+        let parse = |stage| description.shaders[stage].map(|it| it.parse(stage)).transpose();
+        let (module, entry) = &parse(ShaderStage::Vertex)?.expect("every pipeline has one");
         let vertex_source = Source { module, entry, options };
-        let parsed = description.fragment.map(|shader| parse(shader, ExecutionModel::Fragment));
-        let parsed = parsed.transpose()?;
+        let parsed = parse(ShaderStage::Fragment)?;
         let fragment_source =
             parsed.as_ref().map(|(module, entry)| Source { module, entry, options });
 
@@ -130,11 +122,10 @@ impl Pipeline {
     }
 
     /// The one that holds a stage's shader.
-    pub fn kernel_of(&self, stage: vk::ShaderStageFlags) -> Option<&Kernel> {
-        if stage == vk::ShaderStageFlags::VERTEX {
-            Some(&self.vertex)
-        } else {
-            self.fragment.as_ref()
+    pub fn kernel_of(&self, stage: ShaderStage) -> Option<&Kernel> {
+        match stage {
+            ShaderStage::Fragment => self.fragment.as_ref(),
+            _ => Some(&self.vertex),
         }
     }
 

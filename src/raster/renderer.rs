@@ -112,6 +112,12 @@ impl<'a> Renderer<'a> {
         if draw.count == 0 || draw.instance_count == 0 {
             return;
         }
+        // A load operation comes before every draw, with no barrier to bring it to memory.
+        if (state.reads_input_attachments || state.has_feedback_loop)
+            && self.attachments.iter().flatten().any(|bound| bound.clear.is_some())
+        {
+            self.run(false);
+        }
         let state = match self.state.take().filter(|last| last.given == *state) {
             Some(last) => last,
             None => Arc::new(PreparedState::new(state, self.frame.area)),

@@ -19,19 +19,31 @@ pub struct DrawState {
     pub vertex_buffers: SmallVec<[VertexBuffer; 4]>,
     pub topology: vk::PrimitiveTopology,
     pub restarts_primitives: bool,
+    /// How many control points a patch has.
+    pub patch_points: u32,
+    pub domain_origin: vk::TessellationDomainOrigin,
+    pub rasterization_stream: u32,
     pub discards_primitives: bool,
     pub viewports: SmallVec<[Viewport; 1]>,
     pub scissors: SmallVec<[vk::Rect2D; 1]>,
     pub cull_mode: vk::CullModeFlags,
     pub front_face: vk::FrontFace,
     pub line_width: f32,
-    pub depth_bias: Option<DepthBias>,
+    pub stipples_lines: bool,
+    pub line_stipple: LineStipple,
+    /// `negativeOneToOne`: the view volume starts at z = −w.
+    pub has_signed_depth: bool,
+    pub biases_depth: bool,
+    pub depth_bias: DepthBias,
     /// Ignored if the pipeline has its own.
     pub depth_stencil: DepthStencil,
     pub depth_bounds: [f32; 2],
     /// For front faces, and for back faces.
     pub stencil_values: [StencilValues; 2],
     pub blend_constants: [f32; 4],
+    /// With either of these, shaders may read from memory what the pass draws into.
+    pub reads_input_attachments: bool,
+    pub has_feedback_loop: bool,
 }
 
 #[repr(C)]
@@ -61,6 +73,12 @@ pub struct DepthBias {
     pub constant: f32,
     pub clamp: f32,
     pub slope: f32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct LineStipple {
+    pub factor: u32,
+    pub pattern: u16,
 }
 
 /// The switches and operations of the depth and stencil tests, as Vulkan gives them.

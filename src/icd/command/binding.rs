@@ -124,7 +124,8 @@ fn push_descriptors(
 ) {
     commands.record_with(|recorder| {
         let index = check_set(index as usize)?;
-        let layout = layout.sets.get(index).ok_or(Error::Usage("the layout has no such set"))?;
+        let layout = layout.sets.get(index).and_then(Option::as_ref);
+        let layout = layout.ok_or(Error::Usage("the layout has no such set"))?;
         let set = Shared::new(DescriptorSet::new(layout.clone(), 0)?);
         if let Some(previous) = recorder.pushed.insert(bind_point, set.clone()) {
             set.inherit(&previous);

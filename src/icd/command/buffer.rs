@@ -27,6 +27,7 @@ impl Object for CommandPool {
 
 pub struct CommandBuffer {
     state: Mutex<State>,
+    is_secondary: bool,
     /// What the kernels of blits are compiled for.
     pub codegen: Codegen,
     messengers: Arc<Messengers>,
@@ -106,6 +107,9 @@ impl CommandBuffer {
 
 members! {
     vk::CommandBufferAllocateInfo<'a> { pool: Ref<'a, CommandPool> = command_pool }
+    vk::CommandBufferBeginInfo<'a> {
+        inheritance: Option<Valid<'a, vk::CommandBufferInheritanceInfo<'a>>> = p_inheritance_info,
+    }
 }
 
 pub fn create_pool(
@@ -137,6 +141,7 @@ pub fn allocate(
 ) -> Result<()> {
     let new = || CommandBuffer {
         state: Mutex::new(State::Initial),
+        is_secondary: info.level == vk::CommandBufferLevel::SECONDARY,
         codegen: device.physical.settings.codegen,
         messengers: device.physical.messengers.clone(),
     };
@@ -150,11 +155,21 @@ pub fn free(_: Ref<Device>, pool: Ref<CommandPool>, _: Count, buffers: &[vk::Com
     pool.buffers.free(buffers);
 }
 
-pub fn begin(
-    buffer: Ref<CommandBuffer>,
-    _: Unused<*const vk::CommandBufferBeginInfo>,
-) -> Result<()> {
-    buffer.restart(State::Recording(Box::default()));
+pub fn begin(buffer: Ref<CommandBuffer>, info: Valid<vk::CommandBufferBeginInfo>) -> Result<()> {
+    let mut recorder = Box::<Recorder>::default();
+    let continues = info.flags.contains(vk::CommandBufferUsageFlags::RENDER_PASS_CONTINUE);
+    if buffer.is_secondary
+        && continues
+        && let Some(inherited) = info.inheritance()
+        && inherited.render_pass == vk::RenderPass::null()
+        && let Some(rendering) = inherited.next::<vk::CommandBufferInheritanceRenderingInfo>()
+    {
+        recorder.graphics.set_attachments(
+            rendering.depth_attachment_format != vk::Format::UNDEFINED,
+            rendering.stencil_attachment_format != vk::Format::UNDEFINED,
+        );
+    }
+    buffer.restart(State::Recording(recorder));
     Ok(())
 }
 

@@ -59,6 +59,12 @@ pub enum Command {
     Draw(Draw),
     DrawIndirect(Box<IndirectDraws>),
     ClearAttachment(Box<(Slot, ClearValue, ClearRegion)>),
+    /// Conditional rendering.
+    BeginCondition {
+        predicate: Region,
+        is_inverted: bool,
+    },
+    EndCondition,
     Barrier,
     Copy {
         source: Region,
@@ -104,6 +110,18 @@ pub enum Command {
 }
 
 impl Command {
+    /// Whether conditional rendering can discard it.
+    fn is_conditional(&self) -> bool {
+        matches!(
+            self,
+            Self::Dispatch { .. }
+                | Self::DispatchIndirect { .. }
+                | Self::Draw(_)
+                | Self::DrawIndirect(_)
+                | Self::ClearAttachment(_)
+        )
+    }
+
     fn needs(&self) -> Needs {
         /// Of replaying any command.
         const OVERHEAD: u64 = 20;
@@ -124,6 +142,8 @@ impl Command {
             | Self::Draw(_)
             | Self::DrawIndirect(_)
             | Self::ClearAttachment(_)
+            | Self::BeginCondition { .. }
+            | Self::EndCondition
             | Self::Barrier
             | Self::SetEvent { .. }
             | Self::BeginQuery { .. }

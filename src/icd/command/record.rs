@@ -29,6 +29,7 @@ pub fn bind_pipeline(
                 }
             }
             Pipeline::Graphics(pipeline) => recorder.graphics.bind(pipeline.clone()),
+            Pipeline::Library(_) => return Err(Error::Usage("a pipeline library is bound")),
         }
         Ok(())
     });
@@ -65,6 +66,7 @@ fn bound_kernel(recorder: &Recorder) -> Result<Arc<Kernel>> {
 }
 
 members! {
+    vk::ConditionalRenderingBeginInfoEXT<'a> { buffer: Ref<'a, Buffer> = buffer }
     vk::CopyBufferInfo2<'a> {
         source: Ref<'a, Buffer> = src_buffer,
         target: Ref<'a, Buffer> = dst_buffer,
@@ -242,6 +244,20 @@ pub fn execute_commands(
             recorder.push(Command::Execute(recording?))
         });
     }
+}
+
+pub fn begin_conditional_rendering(
+    commands: Ref<CommandBuffer>,
+    info: Valid<vk::ConditionalRenderingBeginInfoEXT>,
+) {
+    commands.record(Command::BeginCondition {
+        predicate: info.buffer().slice(info.offset, vk::WHOLE_SIZE),
+        is_inverted: info.flags.contains(vk::ConditionalRenderingFlagsEXT::INVERTED),
+    });
+}
+
+pub fn end_conditional_rendering(commands: Ref<CommandBuffer>) {
+    commands.record(Command::EndCondition);
 }
 
 /// A group has one device, so there is one valid mask.

@@ -162,7 +162,8 @@ pub fn get_support(
 }
 
 pub struct PipelineLayout {
-    pub sets: Vec<Shared<SetLayout>>,
+    /// That of a pipeline library may leave some out.
+    pub sets: Vec<Option<Shared<SetLayout>>>,
     /// The same, as the compiler wants it.
     pub resources: Layout,
 }
@@ -178,8 +179,9 @@ pub fn create_pipeline_layout(
     out: Out<vk::PipelineLayout>,
 ) -> Result<()> {
     check_limit("the number of descriptor sets", info.set_layout_count.into(), MAX_SETS as u64)?;
-    let sets: Vec<_> = info.sets().iter().map(|set| set.share()).collect();
-    let resources = Layout { sets: sets.iter().map(|set| set.bindings.clone()).collect() };
+    let sets: Vec<_> = info.sets().iter_nullable().map(|set| Some(set?.share())).collect();
+    let bindings = sets.iter().map(|set| set.as_ref().map_or(Vec::new(), |it| it.bindings.clone()));
+    let resources = Layout { sets: bindings.collect() };
     out.create(PipelineLayout { sets, resources });
     Ok(())
 }

@@ -1,88 +1,114 @@
-//! The `vkCmd*` entry points that set dynamic state and bind vertex buffers.
+//! The `vkCmd*` entry points that set dynamic state.
 
-use ash::vk::{self, StencilFaceFlags as Faces};
+use ash::vk::{self, FALSE, StencilFaceFlags as Faces};
 
-use super::state::{Values, items};
-use crate::icd::buffer::Buffer;
+use super::state::GraphicsState;
+use super::values::{items, set_attachments};
 use crate::icd::command::CommandBuffer;
 use crate::icd::error::Result;
-use crate::icd::ffi::{Count, Objects, Ref, Valid};
-use crate::raster::{DepthBias, MAX_VERTEX_INPUTS, MAX_VIEWPORTS, StencilOps};
+use crate::icd::ffi::{Count, Ref, Unused, Valid};
+use crate::raster::{DepthBias, DrawState, LineStipple, MAX_VIEWPORTS, StencilOps};
 
-fn try_set(commands: &CommandBuffer, change: impl FnOnce(&mut Values) -> Result<()>) {
-    commands.record_with(|recorder| change(recorder.graphics.values_mut()));
+fn try_set(commands: &CommandBuffer, change: impl FnOnce(&mut GraphicsState) -> Result<()>) {
+    commands.record_with(|recorder| change(&mut recorder.graphics));
 }
 
-fn set(commands: &CommandBuffer, change: impl FnOnce(&mut Values)) {
-    try_set(commands, |values| {
-        change(values);
+fn set(commands: &CommandBuffer, change: impl FnOnce(&mut GraphicsState)) {
+    try_set(commands, |state| {
+        change(state);
         Ok(())
     });
 }
 
-/// Commands that set one field of [`Values`]. A row is `command(parameter) => field = value`.
+/// Commands that set one field of what `$values` returns: `command(parameter) => field = value`.
 macro_rules! setters {
-    ($($name:ident($($parameter:ident: $ty:ty),+) => $($field:ident).+ = $value:expr;)*) => {$(
+    ($values:ident: $(
+        $name:ident($($parameter:tt: $ty:ty),+) => $($field:ident).+ = $value:expr;
+    )*) => {$(
         pub fn $name(commands: Ref<CommandBuffer>, $($parameter: $ty),+) {
-            set(&commands, |values| values.$($field).+ = $value);
+            set(&commands, |state| state.$values().$($field).+ = $value);
         }
     )*};
 }
 
-setters! {
-    set_line_width(width: f32) => draw.line_width = width;
+setters! { draw_mut:
+    set_patch_control_points(count: u32) => patch_points = count;
+    set_domain_origin(origin: vk::TessellationDomainOrigin) => domain_origin = origin;
+    set_rasterization_stream(stream: u32) => rasterization_stream = stream;
+    set_depth_clip_negative_one_to_one(on: bool) => has_signed_depth = on;
+    set_line_stipple_enable(on: bool) => stipples_lines = on;
+    set_line_width(width: f32) => line_width = width;
+    set_line_stipple(factor: u32, pattern: u16) => line_stipple = LineStipple { factor, pattern };
     set_depth_bias(constant: f32, clamp: f32, slope: f32) =>
         depth_bias = DepthBias { constant, clamp, slope };
     set_depth_bias_enable(on: bool) => biases_depth = on;
-    set_blend_constants(constants: Valid<[f32; 4]>) => draw.blend_constants = *constants;
-    set_depth_bounds(min: f32, max: f32) => draw.depth_bounds = [min, max];
-    set_cull_mode(mode: vk::CullModeFlags) => draw.cull_mode = mode;
-    set_front_face(face: vk::FrontFace) => draw.front_face = face;
-    set_primitive_topology(topology: vk::PrimitiveTopology) => draw.topology = topology;
-    set_primitive_restart_enable(on: bool) => draw.restarts_primitives = on;
-    set_rasterizer_discard_enable(on: bool) => draw.discards_primitives = on;
-    set_depth_test_enable(on: bool) => draw.depth_stencil.tests_depth = on;
-    set_depth_write_enable(on: bool) => draw.depth_stencil.writes_depth = on;
-    set_depth_compare_op(op: vk::CompareOp) => draw.depth_stencil.depth_compare = op;
-    set_depth_bounds_test_enable(on: bool) => draw.depth_stencil.tests_bounds = on;
-    set_stencil_test_enable(on: bool) => draw.depth_stencil.tests_stencil = on;
+    set_blend_constants(constants: Valid<[f32; 4]>) => blend_constants = *constants;
+    set_depth_bounds(min: f32, max: f32) => depth_bounds = [min, max];
+    set_cull_mode(mode: vk::CullModeFlags) => cull_mode = mode;
+    set_front_face(face: vk::FrontFace) => front_face = face;
+    set_primitive_topology(topology: vk::PrimitiveTopology) => topology = topology;
+    set_primitive_restart_enable(on: bool) => restarts_primitives = on;
+    set_rasterizer_discard_enable(on: bool) => discards_primitives = on;
+    set_depth_test_enable(on: bool) => depth_stencil.tests_depth = on;
+    set_depth_write_enable(on: bool) => depth_stencil.writes_depth = on;
+    set_depth_compare_op(op: vk::CompareOp) => depth_stencil.depth_compare = op;
+    set_depth_bounds_test_enable(on: bool) => depth_stencil.tests_bounds = on;
+    set_stencil_test_enable(on: bool) => depth_stencil.tests_stencil = on;
+    set_feedback_loop_enable(aspects: vk::ImageAspectFlags) =>
+        has_feedback_loop = !aspects.is_empty();
+}
+
+setters! { code_mut:
+    set_polygon_mode(mode: vk::PolygonMode) => polygon_mode = mode;
+    set_provoking_vertex_mode(mode: vk::ProvokingVertexModeEXT) => provoking_vertex = mode;
+    set_line_mode(mode: vk::LineRasterizationModeKHR) => line_mode = mode;
+    set_depth_clamp_enable(on: bool) => clamps_depth = on;
+    set_depth_clip_enable(on: bool) => clips_depth = Some(on);
+    set_rasterization_samples(count: vk::SampleCountFlags) => samples = Some(count);
+    set_sample_mask(_: Unused<vk::SampleCountFlags>, mask: Option<Valid<u32>>) =>
+        masked_samples = mask.map_or(0, |mask| !*mask);
+    set_alpha_to_coverage_enable(on: bool) => alpha_to_coverage = on;
+    set_alpha_to_one_enable(on: bool) => alpha_to_one = on;
+    set_logic_op_enable(on: bool) => applies_logic_op = on;
+    set_logic_op(op: vk::LogicOp) => logic_op = op;
 }
 
 pub fn set_viewport(commands: Ref<CommandBuffer>, first: u32, _: Count, given: &[vk::Viewport]) {
-    try_set(&commands, |values| {
-        let viewports = items(&mut values.draw.viewports, first, given.len(), MAX_VIEWPORTS)?;
+    try_set(&commands, |state| {
+        let viewports = items(&mut state.draw_mut().viewports, first, given.len(), MAX_VIEWPORTS)?;
         viewports.iter_mut().zip(given).for_each(|(viewport, &given)| *viewport = given.into());
         Ok(())
     });
 }
 
 pub fn set_viewport_with_count(commands: Ref<CommandBuffer>, count: Count, given: &[vk::Viewport]) {
-    set(&commands, |values| values.draw.viewports.clear());
+    set(&commands, |state| state.draw_mut().viewports.clear());
     set_viewport(commands, 0, count, given);
 }
 
 pub fn set_scissor(commands: Ref<CommandBuffer>, first: u32, _: Count, given: &[vk::Rect2D]) {
-    try_set(&commands, |values| {
-        items(&mut values.draw.scissors, first, given.len(), MAX_VIEWPORTS)?.copy_from_slice(given);
+    try_set(&commands, |state| {
+        let scissors = items(&mut state.draw_mut().scissors, first, given.len(), MAX_VIEWPORTS)?;
+        scissors.copy_from_slice(given);
         Ok(())
     });
 }
 
 pub fn set_scissor_with_count(commands: Ref<CommandBuffer>, count: Count, given: &[vk::Rect2D]) {
-    set(&commands, |values| values.draw.scissors.clear());
+    set(&commands, |state| state.draw_mut().scissors.clear());
     set_scissor(commands, 0, count, given);
 }
 
 pub fn set_stencil_compare_mask(commands: Ref<CommandBuffer>, faces: Faces, mask: u32) {
-    set_faces(&commands, faces, |values, at| values.draw.stencil_values[at].compare_mask = mask);
+    set_faces(&commands, faces, |draw, at| draw.stencil_values[at].compare_mask = mask);
 }
 
 pub fn set_stencil_write_mask(commands: Ref<CommandBuffer>, faces: Faces, mask: u32) {
-    set_faces(&commands, faces, |values, at| values.draw.stencil_values[at].write_mask = mask);
+    set_faces(&commands, faces, |draw, at| draw.stencil_values[at].write_mask = mask);
 }
 
 pub fn set_stencil_reference(commands: Ref<CommandBuffer>, faces: Faces, value: u32) {
-    set_faces(&commands, faces, |values, at| values.draw.stencil_values[at].reference = value);
+    set_faces(&commands, faces, |draw, at| draw.stencil_values[at].reference = value);
 }
 
 pub fn set_stencil_op(
@@ -94,47 +120,51 @@ pub fn set_stencil_op(
     compare: vk::CompareOp,
 ) {
     let ops = StencilOps { fail, pass, depth_fail, compare };
-    set_faces(&commands, faces, |values, at| values.draw.depth_stencil.stencil_ops[at] = ops);
+    set_faces(&commands, faces, |draw, at| draw.depth_stencil.stencil_ops[at] = ops);
 }
 
 /// Calls `change` with 0 for the front and 1 for the back.
-fn set_faces(commands: &CommandBuffer, faces: Faces, change: impl Fn(&mut Values, usize)) {
-    set(commands, |values| {
+fn set_faces(commands: &CommandBuffer, faces: Faces, change: impl Fn(&mut DrawState, usize)) {
+    set(commands, |state| {
         for (at, face) in [Faces::FRONT, Faces::BACK].into_iter().enumerate() {
             if faces.contains(face) {
-                change(values, at);
+                change(state.draw_mut(), at);
             }
         }
     });
 }
 
-pub fn bind_vertex_buffers(
-    commands: Ref<CommandBuffer>,
-    first: u32,
-    count: Count,
-    buffers: Objects<Buffer>,
-    offsets: &[u64],
-) {
-    bind_vertex_buffers2(commands, first, count, buffers, offsets, &[], &[]);
+pub fn set_color_blend_enable(commands: Ref<CommandBuffer>, first: u32, _: Count, given: &[u32]) {
+    let blends = given.iter().map(|&on| on != FALSE);
+    try_set(&commands, |state| set_attachments(&mut state.code_mut().blends, first, blends));
 }
 
-pub fn bind_vertex_buffers2(
+pub fn set_color_blend_equation(
     commands: Ref<CommandBuffer>,
     first: u32,
     _: Count,
-    buffers: Objects<Buffer>,
-    offsets: &[u64],
-    sizes: &[u64],
-    strides: &[u64],
+    given: &[vk::ColorBlendEquationEXT],
 ) {
-    try_set(&commands, |values| {
-        let bound =
-            items(&mut values.draw.vertex_buffers, first, offsets.len(), MAX_VERTEX_INPUTS)?;
-        for (at, (bound, buffer)) in bound.iter_mut().zip(buffers.iter_nullable()).enumerate() {
-            let size = sizes.get(at).copied().unwrap_or(vk::WHOLE_SIZE);
-            bound.bytes = buffer.map(|it| it.slice(offsets[at], size).span()).unwrap_or_default();
-            bound.stride = strides.get(at).map_or(bound.stride, |&stride| stride as u32);
-        }
-        Ok(())
-    });
+    let given = given.iter().copied();
+    try_set(&commands, |state| set_attachments(&mut state.code_mut().equations, first, given));
 }
+
+pub fn set_color_write_mask(
+    commands: Ref<CommandBuffer>,
+    first: u32,
+    _: Count,
+    given: &[vk::ColorComponentFlags],
+) {
+    let given = given.iter().copied();
+    try_set(&commands, |state| set_attachments(&mut state.code_mut().write_masks, first, given));
+}
+
+pub fn set_color_write_enable(commands: Ref<CommandBuffer>, _: Count, given: &[u32]) {
+    let skips = given.iter().map(|&on| on == FALSE);
+    try_set(&commands, |state| set_attachments(&mut state.code_mut().skips_writes, 0, skips));
+}
+
+/// Sets the locations of colour attachments, or the indices of input attachments. Neither needs
+/// recording: a pipeline must repeat its locations, and an input attachment is read through its
+/// descriptor.
+pub fn set_attachment_mapping<Info>(_: Ref<CommandBuffer>, _: Unused<*const Info>) {}

@@ -4,6 +4,9 @@
 
 pub mod commands;
 pub mod dynamic_state;
+pub mod pieces;
 pub mod rendering;
 pub mod state;
 pub mod target;
+pub mod values;
+pub mod vertex_input;

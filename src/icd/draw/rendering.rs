@@ -23,11 +23,11 @@ members! {
 }
 
 pub fn begin(commands: Ref<CommandBuffer>, info: Valid<vk::RenderingInfo>) {
-    commands.record_with(|recorder| recorder.push(begin_command(info)?));
+    commands.record_with(|recorder| rendering(info)?.begin(recorder));
 }
 
 /// Each part of a suspended rendering is a pass of its own. The first loads and the last stores.
-fn begin_command(info: Valid<vk::RenderingInfo>) -> Result<Command> {
+fn rendering(info: Valid<vk::RenderingInfo>) -> Result<Rendering> {
     let is_first = !info.flags.contains(RenderingFlags::RESUMING);
     let is_last = !info.flags.contains(RenderingFlags::SUSPENDING);
     let area = target::render_area(info, info.render_area);
@@ -47,7 +47,7 @@ fn begin_command(info: Valid<vk::RenderingInfo>) -> Result<Command> {
         };
         rendering.attach(slot, attachment)?;
     }
-    Ok(rendering.into_command())
+    Ok(rendering)
 }
 
 pub fn end(commands: Ref<CommandBuffer>) {

@@ -5,13 +5,15 @@ use std::sync::Arc;
 use ash::vk::{self, ImageAspectFlags as Aspect};
 
 use crate::icd::command::Command;
+use crate::icd::command::buffer::Recorder;
 use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{Valid, members};
 use crate::icd::image::sampler::color_bits;
 use crate::icd::image::view::{BlockView, ImageView};
 use crate::raster::{Attachment, ClearValue, MAX_COLOR_ATTACHMENTS, Slot, Surface, Target};
 
-const TOO_MANY_COLORS: Error = Error::Usage("a colour attachment is past maxColorAttachments");
+pub(super) const TOO_MANY_COLORS: Error =
+    Error::Usage("a colour attachment is past maxColorAttachments");
 
 /// The formats of a pass's attachments. That of an unused one is `UNDEFINED`.
 #[derive(Clone, Copy, Default)]
@@ -71,8 +73,10 @@ impl Rendering {
         Ok(())
     }
 
-    pub fn into_command(self) -> Command {
-        Command::BeginRendering(Box::new(self))
+    pub fn begin(self, recorder: &mut Recorder) -> Result<()> {
+        let Target { depth, stencil, .. } = &self.target;
+        recorder.graphics.set_attachments(depth.is_some(), stencil.is_some());
+        recorder.push(Command::BeginRendering(Box::new(self)))
     }
 
     /// The slot decides the aspect: Vulkan ignores that of a view which is an attachment.

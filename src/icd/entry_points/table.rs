@@ -4,7 +4,7 @@ use super::{EntryPoint, Level, Provider};
 use crate::icd::command::{binding, buffer as command_buffer, record};
 use crate::icd::descriptor::{layout, pool, update};
 use crate::icd::device::{self, destroy_child};
-use crate::icd::draw::{commands as draws, dynamic_state, rendering};
+use crate::icd::draw::{commands as draws, dynamic_state, rendering, vertex_input};
 use crate::icd::ffi::{Named, erase, trampoline};
 use crate::icd::image::{self, commands as image_commands, formats, host_copy, sampler, view};
 use crate::icd::newer::{ext, khr, vk};
@@ -211,7 +211,7 @@ pub static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkCmdSetStencilWriteMask => dynamic_state::set_stencil_write_mask,
         PFN_vkCmdSetStencilReference => dynamic_state::set_stencil_reference,
         PFN_vkCmdBindIndexBuffer => draws::bind_index_buffer,
-        PFN_vkCmdBindVertexBuffers => dynamic_state::bind_vertex_buffers,
+        PFN_vkCmdBindVertexBuffers => vertex_input::bind_buffers,
         PFN_vkCmdDraw => draws::draw,
         PFN_vkCmdDrawIndexed => draws::draw_indexed,
         PFN_vkCmdDrawIndirect => draws::draw_indirect,
@@ -301,7 +301,7 @@ pub static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkCmdSetScissorWithCount | ext::extended_dynamic_state =>
             dynamic_state::set_scissor_with_count,
         PFN_vkCmdBindVertexBuffers2 | ext::extended_dynamic_state =>
-            dynamic_state::bind_vertex_buffers2,
+            vertex_input::bind_buffers2,
         PFN_vkCmdSetDepthTestEnable | ext::extended_dynamic_state =>
             dynamic_state::set_depth_test_enable,
         PFN_vkCmdSetDepthWriteEnable | ext::extended_dynamic_state =>
@@ -343,7 +343,11 @@ pub static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkCopyImageToMemory | ext::host_image_copy => host_copy::copy_image_to_memory,
         PFN_vkCopyImageToImage | ext::host_image_copy => host_copy::copy_image_to_image,
         PFN_vkTransitionImageLayout | ext::host_image_copy => host_copy::transition_layouts,
-        PFN_vkCmdSetLineStipple | khr::line_rasterization => missing::set_line_stipple,
+        PFN_vkCmdSetLineStipple | khr::line_rasterization => dynamic_state::set_line_stipple,
+        PFN_vkCmdSetRenderingAttachmentLocations | khr::dynamic_rendering_local_read =>
+            dynamic_state::set_attachment_mapping,
+        PFN_vkCmdSetRenderingInputAttachmentIndices | khr::dynamic_rendering_local_read =>
+            dynamic_state::set_attachment_mapping,
     }
     PhysicalDevice, Extension(ext::calibrated_timestamps::NAME) {
         PFN_vkGetPhysicalDeviceCalibrateableTimeDomainsEXT => clock::get_domains(..),
@@ -373,8 +377,41 @@ pub static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkCmdEndDebugUtilsLabelEXT => debug_utils::end_label,
     }
     Device, Extension(ext::extended_dynamic_state2::NAME) {
-        PFN_vkCmdSetLogicOpEXT => missing::set_logic_op,
-        PFN_vkCmdSetPatchControlPointsEXT => missing::set_patch_control_points,
+        PFN_vkCmdSetLogicOpEXT => dynamic_state::set_logic_op,
+        PFN_vkCmdSetPatchControlPointsEXT => dynamic_state::set_patch_control_points,
+    }
+    Device, Extension(ext::extended_dynamic_state3::NAME) {
+        PFN_vkCmdSetTessellationDomainOriginEXT => dynamic_state::set_domain_origin,
+        PFN_vkCmdSetDepthClampEnableEXT => dynamic_state::set_depth_clamp_enable,
+        PFN_vkCmdSetPolygonModeEXT => dynamic_state::set_polygon_mode,
+        PFN_vkCmdSetRasterizationSamplesEXT => dynamic_state::set_rasterization_samples,
+        PFN_vkCmdSetSampleMaskEXT => dynamic_state::set_sample_mask,
+        PFN_vkCmdSetAlphaToCoverageEnableEXT => dynamic_state::set_alpha_to_coverage_enable,
+        PFN_vkCmdSetAlphaToOneEnableEXT => dynamic_state::set_alpha_to_one_enable,
+        PFN_vkCmdSetLogicOpEnableEXT => dynamic_state::set_logic_op_enable,
+        PFN_vkCmdSetColorBlendEnableEXT => dynamic_state::set_color_blend_enable,
+        PFN_vkCmdSetColorBlendEquationEXT => dynamic_state::set_color_blend_equation,
+        PFN_vkCmdSetColorWriteMaskEXT => dynamic_state::set_color_write_mask,
+        PFN_vkCmdSetRasterizationStreamEXT => dynamic_state::set_rasterization_stream,
+        PFN_vkCmdSetDepthClipEnableEXT => dynamic_state::set_depth_clip_enable,
+        PFN_vkCmdSetProvokingVertexModeEXT => dynamic_state::set_provoking_vertex_mode,
+        PFN_vkCmdSetLineRasterizationModeEXT => dynamic_state::set_line_mode,
+        PFN_vkCmdSetLineStippleEnableEXT => dynamic_state::set_line_stipple_enable,
+        PFN_vkCmdSetDepthClipNegativeOneToOneEXT =>
+            dynamic_state::set_depth_clip_negative_one_to_one,
+    }
+    Device, Extension(ext::vertex_input_dynamic_state::NAME) {
+        PFN_vkCmdSetVertexInputEXT => vertex_input::set,
+    }
+    Device, Extension(ext::color_write_enable::NAME) {
+        PFN_vkCmdSetColorWriteEnableEXT => dynamic_state::set_color_write_enable,
+    }
+    Device, Extension(ext::attachment_feedback_loop_dynamic_state::NAME) {
+        PFN_vkCmdSetAttachmentFeedbackLoopEnableEXT => dynamic_state::set_feedback_loop_enable,
+    }
+    Device, Extension(ext::conditional_rendering::NAME) {
+        PFN_vkCmdBeginConditionalRenderingEXT => record::begin_conditional_rendering,
+        PFN_vkCmdEndConditionalRenderingEXT => record::end_conditional_rendering,
     }
     Device, Extension(ext::external_memory_host::NAME) {
         PFN_vkGetMemoryHostPointerPropertiesEXT => memory::get_host_pointer_properties,
@@ -383,7 +420,7 @@ pub static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkGetImageSubresourceLayout2EXT => image::get_subresource_layout2(..),
     }
     Device, Extension(ext::line_rasterization::NAME) {
-        PFN_vkCmdSetLineStippleEXT => missing::set_line_stipple(..),
+        PFN_vkCmdSetLineStippleEXT => dynamic_state::set_line_stipple(..),
     }
     Device, Extension(ext::multi_draw::NAME) {
         PFN_vkCmdDrawMultiEXT => draws::draw_multi,

@@ -38,6 +38,12 @@ pub fn get2(device: Ref<PhysicalDevice>, mut out: Output<vk::PhysicalDevicePrope
         max_custom_border_color_samplers: MAX_DESCRIPTORS,
         ..Default::default()
     });
+    out.set_next(vk::PhysicalDeviceExtendedDynamicState3PropertiesEXT::default());
+    out.set_next(vk::PhysicalDeviceGraphicsPipelineLibraryPropertiesEXT {
+        graphics_pipeline_library_fast_linking: vk::TRUE,
+        graphics_pipeline_library_independent_interpolation_decoration: vk::TRUE,
+        ..Default::default()
+    });
     out.set_next(vk::PhysicalDeviceExternalMemoryHostPropertiesEXT {
         min_imported_host_pointer_alignment: IMPORT_ALIGNMENT,
         ..Default::default()

@@ -9,7 +9,8 @@ use ash::vk;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Options, cache_data};
+use super::cache_data;
+use super::options::Compilation;
 use crate::check::Request;
 use crate::exec::cache::{Key, entry};
 use crate::exec::{Codegen, CompileError, FloatState, Kernel, SavedKernel};
@@ -71,15 +72,16 @@ impl<Code: Cacheable> Live for Code {
     }
 }
 
-/// The code for `inputs`, and whether `cache` had it. None if `flags` forbid compiling it.
+/// The code for `inputs`, and whether `cache` had it. None if `flags` forbid compiling it. `known`
+/// is that code, if the caller has it already.
 pub(super) fn get_or_compile<Code: Cacheable>(
     cache: Option<&PipelineCache>,
     inputs: &Code::Inputs,
-    device: &Device,
-    Options { flags, checks }: Options,
+    known: Option<Arc<Code>>,
+    Compilation { mut codegen, checks }: Compilation,
+    flags: vk::PipelineCreateFlags,
 ) -> Result<Option<(Arc<Code>, bool)>> {
     let _float_state = FloatState::enter();
-    let mut codegen = device.physical.settings.codegen;
     // What is kept has no checks in it.
     let cache = cache.filter(|_| !checks.changes_code());
     codegen.disk.take_if(|_| checks.changes_code());
@@ -91,17 +93,19 @@ pub(super) fn get_or_compile<Code: Cacheable>(
     }
     let given = entry.filter(|_| !codegen.tools.any()).and_then(|it| entry::decode(&key, &it));
     let is_hit = given.is_some();
-    let code = Arc::new(match given.or_else(|| codegen.disk?.load(&key)) {
-        Some(saved) => Code::restore(&saved, inputs, codegen)?,
-        None if flags.contains(vk::PipelineCreateFlags::FAIL_ON_PIPELINE_COMPILE_REQUIRED) => {
+    let saved = given.or_else(|| codegen.disk.filter(|_| known.is_none())?.load(&key));
+    let code = match (known, saved) {
+        (Some(code), _) => code,
+        (_, Some(saved)) => Arc::new(Code::restore(&saved, inputs, codegen)?),
+        _ if flags.contains(vk::PipelineCreateFlags::FAIL_ON_PIPELINE_COMPILE_REQUIRED) => {
             return Ok(None);
         }
-        None => Code::compile(inputs, codegen, checks).inspect(|code| {
+        _ => Arc::new(Code::compile(inputs, codegen, checks).inspect(|code| {
             if let Some(disk) = codegen.disk.filter(|_| !code.is_instrumented()) {
                 disk.store(&key, &code.save(Kernel::save_ir));
             }
-        })?,
-    });
+        })?),
+    };
     if let Some(cache) = cache.filter(|_| !code.is_instrumented()) {
         cache.add(*key, Slot { live: Some(code.clone()), entry: None });
     }

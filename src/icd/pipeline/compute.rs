@@ -5,8 +5,9 @@ use std::sync::Arc;
 use ash::vk;
 
 use super::cache::{self, Cacheable, Compiled, PipelineCache};
-use super::shader::{Stage, name_after_module};
-use super::{Built, Options, Pipeline, create_each};
+use super::options::{Compilation, flags};
+use super::shader::Stage;
+use super::{Built, Pipeline, create_each};
 use crate::check::Request;
 use crate::exec::{Codegen, ComputeShader, Kernel, SavedKernel, compile_compute};
 use crate::icd::descriptor::PipelineLayout;
@@ -44,12 +45,13 @@ fn build(
     info: Valid<vk::ComputePipelineCreateInfo>,
 ) -> Result<Option<Built>> {
     let stage_info = info.part(|info| &info.stage);
-    let options = Options::new(device, info, info.flags, [stage_info]);
+    let (compilation, flags) =
+        (Compilation::new(device, info, [stage_info]), flags(info, info.flags));
     let stage = Stage::new(device, stage_info)?;
     let inputs = Inputs { stage, layout: info.layout().resources.clone() };
-    let found = cache::get_or_compile::<Kernel>(cache, &inputs, device, options)?;
+    let found = cache::get_or_compile::<Kernel>(cache, &inputs, None, compilation, flags)?;
     if let Some((kernel, false)) = &found {
-        name_after_module(kernel, stage_info);
+        inputs.stage.name_after_module(kernel);
     }
     let recipe = |folder| Arc::new(Recipe::new(folder, inputs.stage, inputs.layout));
     let recipe = device.physical.settings.dump.clone().map(recipe);

@@ -1,42 +1,37 @@
-//! Graphics pipelines.
+//! Graphics pipelines, and when they are compiled.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use ash::vk;
+use ash::vk::{self, PipelineCreateFlags as Flags};
 
-use super::cache::{self, Cacheable, Compiled, PipelineCache};
-use super::graphics_state::PipelineState;
-use super::shader::{Stage, name_after_module};
-use super::{Built, Options, Pipeline, create_each};
-use crate::check::Request;
-use crate::exec::{Codegen, Kernel, SavedKernel};
-use crate::icd::descriptor::PipelineLayout;
+use super::cache::PipelineCache;
+use super::library::Library;
+use super::options::flags;
+use super::program::Program;
+use super::{Built, Pipeline, create_each};
 use crate::icd::device::Device;
-use crate::icd::draw::state::Values;
+use crate::icd::draw::pieces::Pieces;
+use crate::icd::draw::values::Values;
 use crate::icd::error::{Error, Result};
-use crate::icd::ffi::{Allocator, Count, List, OutList, Ref, Valid, members};
-use crate::ir::resources::Layout;
-use crate::raster::{self, FixedState};
+use crate::icd::ffi::{Allocator, Count, List, OutList, Ref, Valid};
+use crate::raster::{self, ShaderStage};
 
 pub struct GraphicsPipeline {
-    pub code: Arc<raster::Pipeline>,
-    /// Those of the states that are not dynamic.
+    pub program: Arc<Program>,
+    /// Those of the pieces that are not dynamic.
     pub values: Values,
-    pub dynamic: Vec<vk::DynamicState>,
+    pub dynamic: Pieces,
+    static_code: OnceLock<Arc<raster::Pipeline>>,
 }
 
-#[derive(Hash)]
-pub(super) struct Inputs {
-    vertex: Stage,
-    fragment: Option<Stage>,
-    layout: Layout,
-    fixed: FixedState,
-}
-
-members! {
-    vk::GraphicsPipelineCreateInfo<'a> {
-        stages: List<'a, vk::PipelineShaderStageCreateInfo<'a>> = p_stages[stage_count],
-        layout: Ref<'a, PipelineLayout> = layout,
+impl GraphicsPipeline {
+    /// The kernels for its own values, which serve unless a draw has others.
+    pub fn static_code(&self) -> Result<Arc<raster::Pipeline>> {
+        if let Some(code) = self.static_code.get() {
+            return Ok(code.clone());
+        }
+        let code = self.program.code_for(self.values.code.to_fixed()?)?;
+        Ok(self.static_code.get_or_init(|| code).clone())
     }
 }
 
@@ -57,80 +52,37 @@ fn build(
     cache: Option<&PipelineCache>,
     info: Valid<vk::GraphicsPipelineCreateInfo>,
 ) -> Result<Option<Built>> {
-    let (vertex, fragment) = stages(device, info)?;
-    let PipelineState { fixed, values, dynamic, can_rasterize } = PipelineState::new(info)?;
-    let fragment = fragment.filter(|_| can_rasterize);
-    let inputs = Inputs { vertex, fragment, layout: info.layout().resources.clone(), fixed };
-    let options = Options::new(device, info, info.flags, info.stages().iter());
-    let found = cache::get_or_compile::<raster::Pipeline>(cache, &inputs, device, options)?;
-    if let Some((code, false)) = &found {
-        for stage in info.stages().iter() {
-            code.kernel_of(stage.stage).inspect(|kernel| name_after_module(kernel, stage));
-        }
+    let flags = flags(info, info.flags);
+    let library = Library::new(device, info, flags)?;
+    if flags.contains(Flags::LIBRARY_KHR) {
+        library.check_shaders()?;
+        let pipeline = Pipeline::Library(Box::new(library));
+        return Ok(Some(Built { pipeline, cache_hit: false }));
     }
-    Ok(found.map(|(code, cache_hit)| Built {
-        pipeline: Pipeline::Graphics(Arc::new(GraphicsPipeline { code, values, dynamic })),
-        cache_hit,
-    }))
-}
-
-impl Cacheable for raster::Pipeline {
-    type Inputs = Inputs;
-    type Saved = raster::SavedPipeline;
-    const KIND: &str = "graphics";
-
-    fn compile(inputs: &Inputs, codegen: Codegen, checks: Request) -> Compiled<Self> {
-        raster::Pipeline::compile(&raster::Description {
-            vertex: shader(&inputs.vertex),
-            fragment: inputs.fragment.as_ref().map(shader),
-            layout: &inputs.layout,
-            subgroup_size: inputs.vertex.subgroup_size,
-            codegen,
-            checks,
-            fixed: &inputs.fixed,
-        })
+    let (Some(_), Some(compilation)) =
+        (&library.shaders.stages[ShaderStage::Vertex], library.compilation)
+    else {
+        return Err(Error::Usage("a graphics pipeline has no vertex shader"));
+    };
+    let is_fast_link = library.is_linked && !flags.contains(Flags::LINK_TIME_OPTIMIZATION_EXT);
+    let waits_for_draw = library.dynamic.affects_code() || is_fast_link;
+    if waits_for_draw {
+        library.check_shaders()?;
     }
 
-    fn restore(saved: &Self::Saved, inputs: &Inputs, codegen: Codegen) -> Compiled<Self> {
-        raster::Pipeline::restore(saved, &inputs.fixed, codegen)
-    }
-
-    fn save(&self, save_kernel: fn(&Kernel) -> SavedKernel) -> Self::Saved {
-        raster::Pipeline::save(self, save_kernel)
-    }
-
-    fn is_instrumented(&self) -> bool {
-        self.probes.is_some()
-    }
-
-    fn kernels(&self) -> impl Iterator<Item = &Kernel> {
-        raster::Pipeline::kernels(self)
-    }
-}
-
-/// The vertex stage and the fragment stage.
-fn stages(
-    device: &Device,
-    info: Valid<vk::GraphicsPipelineCreateInfo>,
-) -> Result<(Stage, Option<Stage>)> {
-    use vk::ShaderStageFlags as Kind;
-    let (mut vertex, mut fragment) = (None, None);
-    for stage in info.stages().iter() {
-        let place = match stage.stage {
-            Kind::VERTEX => &mut vertex,
-            Kind::FRAGMENT => &mut fragment,
-            Kind::GEOMETRY => return Err(Error::Feature("geometry_shader".into())),
-            Kind::TESSELLATION_CONTROL | Kind::TESSELLATION_EVALUATION => {
-                return Err(Error::Feature("tessellation_shader".into()));
-            }
-            _ => return Err(Error::Usage("a stage is neither a vertex nor a fragment shader")),
-        };
-        *place = Some(Stage::new(device, stage)?);
-    }
-    Ok((vertex.ok_or(Error::Usage("a graphics pipeline has no vertex shader"))?, fragment))
-}
-
-fn shader(stage: &Stage) -> raster::Shader<'_> {
-    let Stage { spirv, entry_point, specialization, .. } = stage;
-    raster::Shader { spirv, entry_point, specialization }
+    let Library { shaders, values, dynamic, is_linked, .. } = library;
+    // The reports of checks name the pipeline, so code that has any belongs to one.
+    let program = match (waits_for_draw || is_linked) && !compilation.checks.changes_code() {
+        true => Program::shared(&device.programs, shaders, compilation),
+        false => Arc::new(Program::new(shaders, compilation)),
+    };
+    let (static_code, cache_hit) = match waits_for_draw {
+        true => (OnceLock::new(), false),
+        false => match program.compile(values.code.to_fixed()?, cache, flags)? {
+            Some((code, cache_hit)) => (code.into(), cache_hit),
+            None => return Ok(None),
+        },
+    };
+    let pipeline = GraphicsPipeline { program, values, dynamic, static_code };
+    Ok(Some(Built { pipeline: Pipeline::Graphics(Arc::new(pipeline)), cache_hit }))
 }

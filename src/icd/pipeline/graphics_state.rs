@@ -1,19 +1,22 @@
-//! Reads the state of a graphics pipeline.
+//! Reads the state that a `VkGraphicsPipelineCreateInfo` gives.
 //!
-//! Vulkan ignores many pointers when the state behind them is dynamic or can have no effect.
-//! Applications leave those dangling, so none is followed before that has been ruled out.
+//! Vulkan ignores many pointers when the state behind them is dynamic, belongs to another part of
+//! the pipeline or can have no effect. Applications leave those dangling, so none is followed before
+//! that has been ruled out.
 
-use ash::vk::{self, DynamicState as Dynamic, FALSE};
+use ash::vk::{self, DynamicState as Dynamic, FALSE, GraphicsPipelineLibraryFlagsEXT as Parts};
 
-use crate::icd::draw::state::{Values, items};
+use crate::icd::draw::pieces::{
+    FRAGMENT_OUTPUT, FRAGMENT_SHADER, PRE_RASTERIZATION, Pieces, VERTEX_INPUT,
+};
 use crate::icd::draw::target::Formats;
+use crate::icd::draw::values::{Values, items, set_attachments};
+use crate::icd::draw::vertex_input;
 use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{Ref, Valid, members};
-use crate::icd::image::{self, formats::SAMPLE_COUNTS};
 use crate::icd::render_pass::RenderPass;
 use crate::raster::{
-    Attribute, Blend, ColorOutput, DepthBias, DepthStencil, FixedState, MAX_VERTEX_INPUTS,
-    MAX_VIEWPORTS, Multisample, Slot, StencilOps, StencilValues,
+    DepthBias, DepthStencil, LineStipple, MAX_VIEWPORTS, Slot, StencilOps, StencilValues,
 };
 
 /// The dynamic states that are parts of [`DepthStencil`].
@@ -26,21 +29,14 @@ const DEPTH_STENCIL_STATES: [Dynamic; 6] = [
     Dynamic::STENCIL_OP,
 ];
 
-#[derive(Default)]
-pub struct PipelineState {
-    pub fixed: FixedState,
-    pub values: Values,
-    pub dynamic: Vec<Dynamic>,
-    /// False if every draw discards its primitives.
-    pub can_rasterize: bool,
-}
-
 members! {
     vk::GraphicsPipelineCreateInfo<'a> {
         vertex_input: Option<Valid<'a, vk::PipelineVertexInputStateCreateInfo<'a>>> =
             p_vertex_input_state,
         input_assembly: Option<Valid<'a, vk::PipelineInputAssemblyStateCreateInfo<'a>>> =
             p_input_assembly_state,
+        tessellation: Option<Valid<'a, vk::PipelineTessellationStateCreateInfo<'a>>> =
+            p_tessellation_state,
         viewport: Option<Valid<'a, vk::PipelineViewportStateCreateInfo<'a>>> = p_viewport_state,
         rasterization: Option<Valid<'a, vk::PipelineRasterizationStateCreateInfo<'a>>> =
             p_rasterization_state,
@@ -56,16 +52,6 @@ members! {
     vk::PipelineDynamicStateCreateInfo<'a> {
         states: &'a [Dynamic] = p_dynamic_states[dynamic_state_count],
     }
-    vk::PipelineVertexInputStateCreateInfo<'a> {
-        bindings: &'a [vk::VertexInputBindingDescription] =
-            p_vertex_binding_descriptions[vertex_binding_description_count],
-        attributes: &'a [vk::VertexInputAttributeDescription] =
-            p_vertex_attribute_descriptions[vertex_attribute_description_count],
-    }
-    vk::PipelineVertexInputDivisorStateCreateInfoKHR<'a> {
-        divisors: &'a [vk::VertexInputBindingDivisorDescriptionKHR] =
-            p_vertex_binding_divisors[vertex_binding_divisor_count],
-    }
     vk::PipelineViewportStateCreateInfo<'a> {
         viewports: &'a [vk::Viewport] = p_viewports[viewport_count],
         scissors: &'a [vk::Rect2D] = p_scissors[scissor_count],
@@ -74,198 +60,277 @@ members! {
     vk::PipelineColorBlendStateCreateInfo<'a> {
         attachments: &'a [vk::PipelineColorBlendAttachmentState] = p_attachments[attachment_count],
     }
+    vk::PipelineColorWriteCreateInfoEXT<'a> {
+        enables: &'a [vk::Bool32] = p_color_write_enables[attachment_count],
+    }
     vk::PipelineRenderingCreateInfo<'a> {
         colors: &'a [vk::Format] = p_color_attachment_formats[color_attachment_count],
     }
+    vk::RenderingAttachmentLocationInfoKHR<'a> {
+        locations: &'a [u32] = p_color_attachment_locations[color_attachment_count],
+    }
 }
 
-impl PipelineState {
-    pub fn new(info: Valid<vk::GraphicsPipelineCreateInfo>) -> Result<Self> {
-        let dynamic = info.dynamic().map(|dynamic| dynamic.states().to_vec()).unwrap_or_default();
-        let mut state = Self { dynamic, ..Default::default() };
-        state.read_vertex_input(required(info.vertex_input())?)?;
-        state.read_input_assembly(&*required(info.input_assembly())?);
-        state.read_rasterization(required(info.rasterization())?);
-        if !state.can_rasterize {
-            return Ok(state);
-        }
-        state.read_viewports(required(info.viewport())?)?;
-        state.fixed.multisample = info.multisample().map_or(Ok(Default::default()), multisample)?;
+/// Adds what one create info gives to the values of the libraries that it links.
+pub struct Reader<'a, 'v> {
+    pub info: Valid<'a, vk::GraphicsPipelineCreateInfo<'a>>,
+    pub values: &'v mut Values,
+    /// The parts that `info` gives, and those that the libraries do.
+    pub own: Parts,
+    pub linked: Parts,
+    pub tessellates: bool,
+    pub has_input_attachments: bool,
+}
 
-        let formats = attachment_formats(info)?;
-        let is_used = |format: &vk::Format| *format != vk::Format::UNDEFINED;
-        (state.fixed.depth_format, state.fixed.has_stencil) =
-            (formats.depth, is_used(&formats.stencil));
-        state.fixed.depth_stencil = Some(DepthStencil::default());
-        if [formats.depth, formats.stencil].iter().any(is_used) {
-            state.read_depth_stencil(&*required(info.depth_stencil())?);
+impl<'a> Reader<'a, '_> {
+    /// Returns the pieces that are dynamic.
+    pub fn read(mut self) -> Result<Pieces> {
+        if self.own.contains(VERTEX_INPUT) {
+            self.read_vertex_input()?;
         }
-        if formats.colors.iter().any(is_used) {
-            state.read_color_blend(required(info.color_blend())?, &formats);
+        if self.own.contains(PRE_RASTERIZATION) {
+            self.read_tessellation();
+            self.read_rasterization()?;
+            self.read_viewports()?;
         }
-        Ok(state)
+        if self.values.code.never_rasterizes {
+            self.own &= VERTEX_INPUT | PRE_RASTERIZATION;
+        }
+        if self.own.intersects(FRAGMENT_SHADER | FRAGMENT_OUTPUT) {
+            self.read_multisample();
+        }
+        if self.own.contains(FRAGMENT_OUTPUT) {
+            self.read_attachments()?;
+            self.read_color_blend()?;
+        }
+        if self.own.contains(FRAGMENT_SHADER) {
+            self.read_depth_stencil()?;
+            // A render pass plans for its input attachments itself.
+            self.values.draw.reads_input_attachments =
+                self.has_input_attachments && self.info.render_pass().is_none();
+        }
+        Ok(Pieces::dynamic(self.own, self.dynamic_states()))
     }
 
-    fn is_dynamic(&self, states: &[Dynamic]) -> bool {
-        self.dynamic.iter().any(|state| states.contains(state))
+    fn dynamic_states(&self) -> &'a [Dynamic] {
+        self.info.dynamic().map(|dynamic| dynamic.states()).unwrap_or_default()
     }
 
-    fn read_vertex_input(
-        &mut self,
-        info: Valid<vk::PipelineVertexInputStateCreateInfo>,
-    ) -> Result<()> {
-        let buffers = &mut self.values.draw.vertex_buffers;
-        for binding in info.bindings() {
-            items(buffers, binding.binding, 1, MAX_VERTEX_INPUTS)?[0].stride = binding.stride;
+    fn is_dynamic(&self, state: Dynamic) -> bool {
+        self.dynamic_states().contains(&state)
+    }
+
+    /// A structure that may be left out only if its state is dynamic, of which `state` is a part.
+    fn unless_dynamic<T>(&self, structure: Option<T>, state: Dynamic) -> Result<Option<T>> {
+        if structure.is_none() && !self.is_dynamic(state) {
+            return Err(Error::Usage("a graphics pipeline lacks a state structure that it needs"));
         }
-        let divisors = info.next::<vk::PipelineVertexInputDivisorStateCreateInfoKHR>();
-        let divisors = divisors.map(|info| info.divisors()).unwrap_or_default();
-        for attribute in info.attributes() {
-            let &vk::VertexInputAttributeDescription { location, binding, format, offset } =
-                attribute;
-            let features = image::format(format)?.buffer_features();
-            if !features.contains(vk::FormatFeatureFlags2::VERTEX_BUFFER) {
-                return Err(Error::Format(format));
-            }
-            let source = info.bindings().iter().find(|source| source.binding == binding);
-            let source = source.ok_or(Error::Usage("a vertex attribute has no binding"))?;
-            let divisor = divisors.iter().find(|divisor| divisor.binding == binding);
-            let divisor = (source.input_rate == vk::VertexInputRate::INSTANCE)
-                .then(|| divisor.map_or(1, |divisor| divisor.divisor));
-            self.fixed.attributes.push(Attribute { location, binding, format, offset, divisor });
+        Ok(structure)
+    }
+
+    fn read_vertex_input(&mut self) -> Result<()> {
+        if !self.is_dynamic(Dynamic::VERTEX_INPUT_EXT)
+            && let Some(info) =
+                self.unless_dynamic(self.info.vertex_input(), Dynamic::VERTEX_INPUT_EXT)?
+        {
+            vertex_input::read(self.values, info)?;
         }
+        let assembly = self.info.input_assembly();
+        let assembly = assembly.ok_or(Error::Usage("a graphics pipeline has no topology"))?;
+        let Values { draw, code } = self.values;
+        (draw.topology, code.topology) = (assembly.topology, assembly.topology);
+        draw.restarts_primitives = assembly.primitive_restart_enable != FALSE;
         Ok(())
     }
 
-    fn read_input_assembly(&mut self, info: &vk::PipelineInputAssemblyStateCreateInfo) {
-        self.fixed.topology = info.topology;
-        self.values.draw.topology = info.topology;
-        self.values.draw.restarts_primitives = info.primitive_restart_enable != FALSE;
+    fn read_tessellation(&mut self) {
+        let Some(info) = self.tessellates.then(|| self.info.tessellation()).flatten() else {
+            return;
+        };
+        self.values.draw.patch_points = info.patch_control_points;
+        if let Some(origin) = info.next::<vk::PipelineTessellationDomainOriginStateCreateInfo>() {
+            self.values.draw.domain_origin = origin.domain_origin;
+        }
     }
 
-    fn read_rasterization(&mut self, info: Valid<vk::PipelineRasterizationStateCreateInfo>) {
-        let discards = info.rasterizer_discard_enable != FALSE;
-        self.can_rasterize = !discards || self.is_dynamic(&[Dynamic::RASTERIZER_DISCARD_ENABLE]);
-
-        let (fixed, values) = (&mut self.fixed, &mut self.values);
-        fixed.polygon_mode = info.polygon_mode;
-        fixed.clamps_depth = info.depth_clamp_enable != FALSE;
-        fixed.skips_depth_clip = info
-            .next::<vk::PipelineRasterizationDepthClipStateCreateInfoEXT>()
-            .map_or(fixed.clamps_depth, |clip| clip.depth_clip_enable == FALSE);
-        fixed.is_last_vertex_provoking = info
-            .next::<vk::PipelineRasterizationProvokingVertexStateCreateInfoEXT>()
-            .is_some_and(|it| it.provoking_vertex_mode == vk::ProvokingVertexModeEXT::LAST_VERTEX);
-
-        values.draw.discards_primitives = discards;
-        values.draw.cull_mode = info.cull_mode;
-        values.draw.front_face = info.front_face;
-        values.draw.line_width = info.line_width;
-        values.biases_depth = info.depth_bias_enable != FALSE;
-        values.depth_bias = DepthBias {
+    fn read_rasterization(&mut self) -> Result<()> {
+        let given = self.unless_dynamic(self.info.rasterization(), Dynamic::POLYGON_MODE_EXT)?;
+        let Some(info) = given else { return Ok(()) };
+        let may_rasterize = self.is_dynamic(Dynamic::RASTERIZER_DISCARD_ENABLE);
+        let Values { draw, code } = self.values;
+        draw.discards_primitives = info.rasterizer_discard_enable != FALSE;
+        draw.cull_mode = info.cull_mode;
+        draw.front_face = info.front_face;
+        draw.line_width = info.line_width;
+        draw.biases_depth = info.depth_bias_enable != FALSE;
+        draw.depth_bias = DepthBias {
             constant: info.depth_bias_constant_factor,
             clamp: info.depth_bias_clamp,
             slope: info.depth_bias_slope_factor,
         };
-    }
-
-    /// Where only the values are dynamic, the lists still get their lengths.
-    fn read_viewports(&mut self, info: Valid<vk::PipelineViewportStateCreateInfo>) -> Result<()> {
-        if !self.is_dynamic(&[Dynamic::VIEWPORT_WITH_COUNT]) {
-            let given = if self.is_dynamic(&[Dynamic::VIEWPORT]) { &[] } else { info.viewports() };
-            let viewports = &mut self.values.draw.viewports;
-            viewports.extend(given.iter().map(|&viewport| viewport.into()));
-            items(viewports, 0, info.viewport_count as usize, MAX_VIEWPORTS)?;
+        code.never_rasterizes = draw.discards_primitives && !may_rasterize;
+        code.polygon_mode = info.polygon_mode;
+        code.clamps_depth = info.depth_clamp_enable != FALSE;
+        if let Some(clip) = info.next::<vk::PipelineRasterizationDepthClipStateCreateInfoEXT>() {
+            code.clips_depth = Some(clip.depth_clip_enable != FALSE);
         }
-        if !self.is_dynamic(&[Dynamic::SCISSOR_WITH_COUNT]) {
-            let given = if self.is_dynamic(&[Dynamic::SCISSOR]) { &[] } else { info.scissors() };
-            let scissors = &mut self.values.draw.scissors;
-            scissors.extend_from_slice(given);
-            items(scissors, 0, info.scissor_count as usize, MAX_VIEWPORTS)?;
+        if let Some(it) = info.next::<vk::PipelineRasterizationProvokingVertexStateCreateInfoEXT>()
+        {
+            code.provoking_vertex = it.provoking_vertex_mode;
+        }
+        if let Some(stream) = info.next::<vk::PipelineRasterizationStateStreamCreateInfoEXT>() {
+            draw.rasterization_stream = stream.rasterization_stream;
+        }
+        if let Some(lines) = info.next::<vk::PipelineRasterizationLineStateCreateInfoKHR>() {
+            code.line_mode = lines.line_rasterization_mode;
+            draw.stipples_lines = lines.stippled_line_enable != FALSE;
+            draw.line_stipple = LineStipple {
+                factor: lines.line_stipple_factor,
+                pattern: lines.line_stipple_pattern,
+            };
         }
         Ok(())
     }
 
-    fn read_depth_stencil(&mut self, info: &vk::PipelineDepthStencilStateCreateInfo) {
-        let faces = [info.front, info.back];
-        let tests = DepthStencil {
-            tests_depth: info.depth_test_enable != FALSE,
-            writes_depth: info.depth_write_enable != FALSE,
-            depth_compare: info.depth_compare_op,
-            tests_bounds: info.depth_bounds_test_enable != FALSE,
-            tests_stencil: info.stencil_test_enable != FALSE,
-            stencil_ops: faces.map(|face| StencilOps {
-                fail: face.fail_op,
-                pass: face.pass_op,
-                depth_fail: face.depth_fail_op,
-                compare: face.compare_op,
-            }),
+    /// Where only the values are dynamic, the lists still get their lengths.
+    fn read_viewports(&mut self) -> Result<()> {
+        if self.values.code.never_rasterizes {
+            return Ok(());
+        }
+        let given = self.unless_dynamic(self.info.viewport(), Dynamic::VIEWPORT_WITH_COUNT)?;
+        let Some(info) = given else { return Ok(()) };
+        if !self.is_dynamic(Dynamic::VIEWPORT_WITH_COUNT) {
+            let given = if self.is_dynamic(Dynamic::VIEWPORT) { &[] } else { info.viewports() };
+            let viewports = &mut self.values.draw.viewports;
+            viewports.extend(given.iter().map(|&viewport| viewport.into()));
+            items(viewports, 0, info.viewport_count as usize, MAX_VIEWPORTS)?;
+        }
+        if !self.is_dynamic(Dynamic::SCISSOR_WITH_COUNT) {
+            let given = if self.is_dynamic(Dynamic::SCISSOR) { &[] } else { info.scissors() };
+            let scissors = &mut self.values.draw.scissors;
+            scissors.extend_from_slice(given);
+            items(scissors, 0, info.scissor_count as usize, MAX_VIEWPORTS)?;
+        }
+        if let Some(clip) = info.next::<vk::PipelineViewportDepthClipControlCreateInfoEXT>() {
+            self.values.draw.has_signed_depth = clip.negative_one_to_one != FALSE;
+        }
+        Ok(())
+    }
+
+    fn read_multisample(&mut self) {
+        let Some(info) = self.info.multisample() else { return };
+        let has_mask = !self.is_dynamic(Dynamic::SAMPLE_MASK_EXT);
+        let code = &mut self.values.code;
+        if info.sample_shading_enable != FALSE {
+            code.min_sample_shading = info.min_sample_shading;
+        }
+        if self.own.contains(FRAGMENT_OUTPUT) {
+            code.samples = Some(info.rasterization_samples);
+            code.masked_samples = has_mask.then(|| info.mask()).flatten().map_or(0, |mask| !*mask);
+            code.alpha_to_coverage = info.alpha_to_coverage_enable != FALSE;
+            code.alpha_to_one = info.alpha_to_one_enable != FALSE;
+        }
+    }
+
+    fn read_attachments(&mut self) -> Result<()> {
+        let code = &mut self.values.code;
+        if let Some(pass) = self.info.render_pass() {
+            code.formats = pass.subpass(self.info.subpass)?.formats;
+            return Ok(());
+        }
+        if let Some(rendering) = self.info.next::<vk::PipelineRenderingCreateInfo>() {
+            code.formats.depth = rendering.depth_attachment_format;
+            code.formats.stencil = rendering.stencil_attachment_format;
+            for (at, &format) in rendering.colors().iter().enumerate() {
+                code.formats.set(Slot::Color(at), format)?;
+            }
+        }
+        let mapping = self.info.next::<vk::RenderingAttachmentLocationInfoKHR>();
+        if let Some(given) = mapping.map(|it| it.locations()).filter(|given| !given.is_empty()) {
+            let locations = code.locations.insert([vk::ATTACHMENT_UNUSED; _]);
+            set_attachments(locations, 0, given.iter().copied())?;
+        }
+        Ok(())
+    }
+
+    fn read_color_blend(&mut self) -> Result<()> {
+        if self.values.code.formats.colors.iter().all(|&format| format == vk::Format::UNDEFINED) {
+            return Ok(());
+        }
+        let given = self.unless_dynamic(self.info.color_blend(), Dynamic::COLOR_WRITE_MASK_EXT)?;
+        let Some(info) = given else { return Ok(()) };
+        let by_attachment = [
+            Dynamic::COLOR_BLEND_ENABLE_EXT,
+            Dynamic::COLOR_BLEND_EQUATION_EXT,
+            Dynamic::COLOR_WRITE_MASK_EXT,
+        ];
+        let is_ignored = by_attachment.into_iter().all(|state| self.is_dynamic(state));
+        let given = if is_ignored { &[] } else { info.attachments() };
+        let enables = info.next::<vk::PipelineColorWriteCreateInfoEXT>();
+        let enables = enables.filter(|_| !self.is_dynamic(Dynamic::COLOR_WRITE_ENABLE_EXT));
+        let enables = enables.map(|it| it.enables()).unwrap_or_default();
+
+        let Values { draw, code } = self.values;
+        draw.blend_constants = info.blend_constants;
+        (code.applies_logic_op, code.logic_op) = (info.logic_op_enable != FALSE, info.logic_op);
+        set_attachments(&mut code.blends, 0, given.iter().map(|it| it.blend_enable != FALSE))?;
+        set_attachments(&mut code.equations, 0, given.iter().map(equation))?;
+        set_attachments(&mut code.write_masks, 0, given.iter().map(|it| it.color_write_mask))?;
+        set_attachments(&mut code.skips_writes, 0, enables.iter().map(|&on| on == FALSE))
+    }
+
+    /// None in a library that leaves them to a later one.
+    fn known_formats(&self) -> Result<Option<Formats>> {
+        if (self.own | self.linked).contains(FRAGMENT_OUTPUT) {
+            return Ok(Some(self.values.code.formats));
+        }
+        let pass = self.info.render_pass();
+        pass.map(|pass| Ok(pass.subpass(self.info.subpass)?.formats)).transpose()
+    }
+
+    fn read_depth_stencil(&mut self) -> Result<()> {
+        let has_neither = |it: Formats| [it.depth, it.stencil] == [vk::Format::UNDEFINED; 2];
+        let given = match self.known_formats()? {
+            Some(formats) if has_neither(formats) => None,
+            Some(_) => self.unless_dynamic(self.info.depth_stencil(), Dynamic::STENCIL_OP)?,
+            None => self.info.depth_stencil(),
         };
-        self.fixed.depth_stencil = (!self.is_dynamic(&DEPTH_STENCIL_STATES)).then_some(tests);
-        let draw = &mut self.values.draw;
-        draw.depth_stencil = tests;
-        draw.depth_bounds = [info.min_depth_bounds, info.max_depth_bounds];
-        draw.stencil_values = faces.map(|face| StencilValues {
-            compare_mask: face.compare_mask,
-            write_mask: face.write_mask,
-            reference: face.reference,
-        });
-    }
-
-    fn read_color_blend(
-        &mut self,
-        info: Valid<vk::PipelineColorBlendStateCreateInfo>,
-        formats: &Formats,
-    ) {
-        self.values.draw.blend_constants = info.blend_constants;
-        self.fixed.logic_op = (info.logic_op_enable != FALSE).then_some(info.logic_op);
-        let given = formats.colors.into_iter().zip(info.attachments());
-        for (output, (format, state)) in self.fixed.colors.iter_mut().zip(given) {
-            *output = (format != vk::Format::UNDEFINED).then(|| color_output(format, state));
+        let is_dynamic = DEPTH_STENCIL_STATES.into_iter().any(|state| self.is_dynamic(state));
+        let Values { draw, code } = self.values;
+        if let Some(info) = given {
+            let faces = [info.front, info.back];
+            draw.depth_stencil = DepthStencil {
+                tests_depth: info.depth_test_enable != FALSE,
+                writes_depth: info.depth_write_enable != FALSE,
+                depth_compare: info.depth_compare_op,
+                tests_bounds: info.depth_bounds_test_enable != FALSE,
+                tests_stencil: info.stencil_test_enable != FALSE,
+                stencil_ops: faces.map(|face| StencilOps {
+                    fail: face.fail_op,
+                    pass: face.pass_op,
+                    depth_fail: face.depth_fail_op,
+                    compare: face.compare_op,
+                }),
+            };
+            draw.depth_bounds = [info.min_depth_bounds, info.max_depth_bounds];
+            draw.stencil_values = faces.map(|face| StencilValues {
+                compare_mask: face.compare_mask,
+                write_mask: face.write_mask,
+                reference: face.reference,
+            });
         }
+        code.depth_stencil = (!is_dynamic).then_some(draw.depth_stencil);
+        Ok(())
     }
 }
 
-fn required<T>(state: Option<T>) -> Result<T> {
-    state.ok_or(Error::Usage("a graphics pipeline lacks a state structure that it needs"))
-}
-
-fn attachment_formats(info: Valid<vk::GraphicsPipelineCreateInfo>) -> Result<Formats> {
-    if let Some(pass) = info.render_pass() {
-        return Ok(pass.subpass(info.subpass)?.formats);
+fn equation(state: &vk::PipelineColorBlendAttachmentState) -> vk::ColorBlendEquationEXT {
+    vk::ColorBlendEquationEXT {
+        src_color_blend_factor: state.src_color_blend_factor,
+        dst_color_blend_factor: state.dst_color_blend_factor,
+        color_blend_op: state.color_blend_op,
+        src_alpha_blend_factor: state.src_alpha_blend_factor,
+        dst_alpha_blend_factor: state.dst_alpha_blend_factor,
+        alpha_blend_op: state.alpha_blend_op,
     }
-    let mut formats = Formats::default();
-    if let Some(rendering) = info.next::<vk::PipelineRenderingCreateInfo>() {
-        formats.depth = rendering.depth_attachment_format;
-        formats.stencil = rendering.stencil_attachment_format;
-        for (at, &format) in rendering.colors().iter().enumerate() {
-            formats.set(Slot::Color(at), format)?;
-        }
-    }
-    Ok(formats)
-}
-
-fn multisample(info: Valid<vk::PipelineMultisampleStateCreateInfo>) -> Result<Multisample> {
-    let samples = info.rasterization_samples.as_raw();
-    if !SAMPLE_COUNTS.contains(info.rasterization_samples) || !samples.is_power_of_two() {
-        return Err(Error::Usage("a pipeline must have 1 or 4 samples"));
-    }
-    Ok(Multisample {
-        samples,
-        mask: info.mask().map_or(u32::MAX, |mask| *mask),
-        shades_samples: info.sample_shading_enable != FALSE
-            && info.min_sample_shading * samples as f32 > 1.0,
-        alpha_to_coverage: info.alpha_to_coverage_enable != FALSE,
-        alpha_to_one: info.alpha_to_one_enable != FALSE,
-    })
-}
-
-fn color_output(format: vk::Format, state: &vk::PipelineColorBlendAttachmentState) -> ColorOutput {
-    let blend = [
-        (state.src_color_blend_factor, state.dst_color_blend_factor, state.color_blend_op),
-        (state.src_alpha_blend_factor, state.dst_alpha_blend_factor, state.alpha_blend_op),
-    ]
-    .map(|(source, destination, op)| Blend { source, destination, op });
-    let blend = (state.blend_enable != FALSE).then_some(blend);
-    ColorOutput { format, write_mask: state.color_write_mask, blend }
 }

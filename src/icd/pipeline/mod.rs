@@ -5,7 +5,9 @@ pub mod cache_data;
 pub mod compute;
 pub mod graphics;
 mod graphics_state;
+mod library;
 mod options;
+pub mod program;
 pub mod shader;
 
 use std::sync::Arc;
@@ -14,7 +16,8 @@ use std::time::Instant;
 use ash::vk::{self, PipelineCreateFlags as Flags, PipelineCreationFeedbackFlags as Feedback};
 
 use self::graphics::GraphicsPipeline;
-use self::options::{Options, flags};
+use self::library::Library;
+use self::options::flags;
 use super::debug_utils;
 use super::device::Device;
 use super::dump::Recipe;
@@ -26,6 +29,7 @@ pub enum Pipeline {
     /// It has a recipe if dispatches are dumped.
     Compute(Arc<Kernel>, Option<Arc<Recipe>>),
     Graphics(Arc<GraphicsPipeline>),
+    Library(Box<Library>),
 }
 
 impl Object for Pipeline {
@@ -35,14 +39,13 @@ impl Object for Pipeline {
 impl Pipeline {
     pub fn set_name(&self, name: &str) {
         match self {
-            Self::Compute(kernel, _) => kernel.set_name(name),
-            Self::Graphics(it) => it.code.kernels().for_each(|kernel| kernel.set_name(name)),
+            Self::Compute(kernel, _) => {
+                kernel.set_name(name);
+                kernel.probes.iter().for_each(|probes| probes.set_pipeline_name(name));
+            }
+            Self::Graphics(pipeline) => pipeline.program.set_name(name),
+            Self::Library(_) => {}
         }
-        let probes = match self {
-            Self::Compute(kernel, _) => &kernel.probes,
-            Self::Graphics(pipeline) => &pipeline.code.probes,
-        };
-        probes.iter().for_each(|probes| probes.set_pipeline_name(name));
     }
 }
 

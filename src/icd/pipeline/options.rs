@@ -6,21 +6,21 @@ use ash::vk::{
 };
 
 use crate::check::{Request, Robustness};
+use crate::exec::Codegen;
 use crate::icd::device::Device;
 use crate::icd::ffi::Valid;
 
+/// How a pipeline is compiled.
 #[derive(Clone, Copy)]
-pub struct Options {
-    pub flags: vk::PipelineCreateFlags,
+pub struct Compilation {
+    pub codegen: Codegen,
     pub checks: Request,
 }
 
-impl Options {
-    /// `own_flags` is the member of `info`.
+impl Compilation {
     pub fn new<'a>(
         device: &Device,
         info: Valid<'a, impl TaggedStructure>,
-        own_flags: vk::PipelineCreateFlags,
         stages: impl IntoIterator<Item = Valid<'a, vk::PipelineShaderStageCreateInfo<'a>>>,
     ) -> Self {
         let mut checks = device.checker.request;
@@ -33,7 +33,13 @@ impl Options {
             checks.robustness =
                 stages.into_iter().map(of_stage).reduce(|a, b| a | b).unwrap_or(default);
         }
-        Self { flags: flags(info, own_flags), checks }
+        Self { codegen: device.physical.settings.codegen, checks }
+    }
+
+    /// For the stages of both.
+    pub fn union(mut self, other: Self) -> Self {
+        self.checks.robustness = self.checks.robustness | other.checks.robustness;
+        self
     }
 }
 

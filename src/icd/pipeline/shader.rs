@@ -1,6 +1,7 @@
 //! Shader modules, and the stages of a pipeline that name them.
 
 use std::ffi::CStr;
+use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Mutex};
 
 use ash::vk;
@@ -20,15 +21,6 @@ pub struct ShaderModule {
 impl ShaderModule {
     pub fn set_name(&self, name: &str) {
         *self.name.lock().unwrap() = name.into();
-    }
-}
-
-/// Gives new code the name of its stage's module, until its pipeline gets one.
-pub fn name_after_module(kernel: &Kernel, stage: Valid<vk::PipelineShaderStageCreateInfo>) {
-    if let Some(module) = stage.module() {
-        kernel.set_name(&module.name.lock().unwrap());
-    } else if let Some(name) = stage.next::<vk::DebugUtilsObjectNameInfoEXT>() {
-        kernel.set_name(&name.stage_name().unwrap_or_default().to_string_lossy());
     }
 }
 
@@ -69,19 +61,31 @@ fn checked_code(device: &Device, info: Valid<vk::ShaderModuleCreateInfo>) -> Res
 }
 
 /// All that a `VkPipelineShaderStageCreateInfo` says about the code to generate.
-#[derive(Hash)]
 pub struct Stage {
     pub spirv: Arc<[u8]>,
     pub entry_point: String,
     pub specialization: Specialization,
     pub subgroup_size: u32,
+    module_name: String,
+}
+
+/// The name changes no code.
+impl Hash for Stage {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        let Self { spirv, entry_point, specialization, subgroup_size, module_name: _ } = self;
+        (spirv, entry_point, specialization, subgroup_size).hash(hasher);
+    }
 }
 
 impl Stage {
     pub fn new(device: &Device, info: Valid<vk::PipelineShaderStageCreateInfo>) -> Result<Self> {
-        let spirv = match (info.module(), info.next()) {
-            (Some(module), _) => module.spirv.clone(),
-            (None, Some(code)) => checked_code(device, code)?,
+        let (spirv, module_name) = match (info.module(), info.next()) {
+            (Some(module), _) => (module.spirv.clone(), module.name.lock().unwrap().clone()),
+            (None, Some(chained)) => {
+                let name = info.next::<vk::DebugUtilsObjectNameInfoEXT>();
+                let name = name.and_then(|name| name.stage_name()).unwrap_or_default();
+                (checked_code(device, chained)?, name.to_string_lossy().into())
+            }
             (None, None) => return Err(Error::Usage("a stage has no shader module")),
         };
         let subgroup_size = info
@@ -97,7 +101,13 @@ impl Stage {
             entry_point: info.name().unwrap_or_default().to_string_lossy().into(),
             specialization: info.specialization().map(constants).transpose()?.unwrap_or_default(),
             subgroup_size,
+            module_name,
         })
+    }
+
+    /// Gives new code the name of its module, until its pipeline gets one.
+    pub fn name_after_module(&self, kernel: &Kernel) {
+        kernel.set_name(&self.module_name);
     }
 }
 

@@ -89,15 +89,15 @@ impl Instance {
     fn begin_subpass(self, recorder: &mut Recorder) -> Result<()> {
         let subpass = self.pass.subpass(self.subpass)?;
         for &(output, view_mask) in &subpass.early_clears {
-            recorder.push(self.begin_rendering(&[output], view_mask)?)?;
+            self.rendering(&[output], view_mask)?.begin(recorder)?;
             recorder.push(Command::EndRendering)?;
         }
-        recorder.push(self.begin_rendering(&subpass.outputs, subpass.view_mask)?)?;
+        self.rendering(&subpass.outputs, subpass.view_mask)?.begin(recorder)?;
         recorder.render_pass = Some(self);
         Ok(())
     }
 
-    fn begin_rendering(&self, outputs: &[Output], view_mask: u32) -> Result<Command> {
+    fn rendering(&self, outputs: &[Output], view_mask: u32) -> Result<Rendering> {
         let view = |attachment: usize| {
             let view = self.views.get(attachment).map(|view| &**view);
             view.ok_or(Error::Usage("the framebuffer lacks an attachment of the render pass"))
@@ -117,6 +117,6 @@ impl Instance {
             };
             rendering.attach(output.slot, attachment)?;
         }
-        Ok(rendering.into_command())
+        Ok(rendering)
     }
 }

@@ -279,27 +279,28 @@ impl<'b> Kernel<'b> {
         let mut stores: Vec<_> = fragments.samples.iter().map(|_| Stores::new()).collect();
         let (mut written, mut replaced) = (0, 0);
         let (planes, logic_op) = (fragments.quads.planes, self.fixed.logic_op);
-        for (location, output) in self.fixed.colors.iter().enumerate() {
+        for (attachment, output) in self.fixed.colors.iter().enumerate() {
             let Some(output) = output.filter(|output| !output.write_mask.is_empty()) else {
                 continue;
             };
             let Some(format) = Format::of(output.format).filter(|f| f.codec().is_none()) else {
                 continue;
             };
+            let location = output.other_location.unwrap_or(attachment as u32);
             let [Some(color), second] = [0, 1].map(|at| self.color(outputs, format, location, at))
             else {
                 continue;
             };
             let sources = [color, second.unwrap_or(texel::zeros(format, self.b))];
             for (stores, sample) in stores.iter_mut().zip(&fragments.samples) {
-                let word = |at| planes.word(Slot::Color(location), at, sample.number);
+                let word = |at| planes.word(Slot::Color(attachment), at, sample.number);
                 let words: Vec<_> = (0..format.bytes.div_ceil(4) as usize).map(word).collect();
                 let old: Vec<_> = words.iter().map(|word| word.load()).collect();
                 let new = blend::merge(format, &output, logic_op, sources, &old);
                 stores.extend(words.into_iter().zip(new));
             }
-            written |= 1 << location;
-            replaced |= u32::from(blend::replaces(format, &output, logic_op)) << location;
+            written |= 1 << attachment;
+            replaced |= u32::from(blend::replaces(format, &output, logic_op)) << attachment;
         }
         Merged { stores, written, replaced }
     }
@@ -309,10 +310,9 @@ impl<'b> Kernel<'b> {
         &self,
         outputs: &Outputs<'b>,
         format: &Format,
-        location: usize,
+        location: u32,
         index: u32,
     ) -> Option<Color<'b>> {
-        let location = location as u32;
         let given = [0, 1, 2, 3]
             .map(|component| outputs.get(Word::Location { location, component, index }));
         let has_unit_alpha = self.fixed.multisample.alpha_to_one && !format.is_integer();

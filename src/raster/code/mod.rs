@@ -64,7 +64,8 @@ pub fn standalone(source: Source) -> Result<Function, Error> {
     let format = vk::Format::R32G32B32A32_SFLOAT;
     let attribute =
         |location| Attribute { location, binding: location, format, offset: 0, divisor: None };
-    let color = ColorOutput { format, write_mask: vk::ColorComponentFlags::RGBA, blend: None };
+    let color =
+        ColorOutput { format, write_mask: vk::ColorComponentFlags::RGBA, ..Default::default() };
     let fixed = FixedState {
         attributes: (0..MAX_VERTEX_INPUTS as u32).map(attribute).collect(),
         topology: vk::PrimitiveTopology::TRIANGLE_LIST,

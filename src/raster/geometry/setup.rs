@@ -95,7 +95,7 @@ impl<'a> Setup<'a> {
             resolution,
             is_clockwise_front: state.front_face == vk::FrontFace::CLOCKWISE,
             culls: faces.map(|face| state.cull_mode.contains(face)),
-            bias: state.depth_bias,
+            bias: state.biases_depth.then_some(state.depth_bias),
         }
     }
 

@@ -56,8 +56,11 @@ fn fixed_state() -> FixedState {
         depth_stencil: Some(DepthStencil::default()),
         ..FixedState::default()
     };
-    fixed.colors[0] =
-        Some(ColorOutput { format, write_mask: vk::ColorComponentFlags::RGBA, blend: None });
+    fixed.colors[0] = Some(ColorOutput {
+        format,
+        write_mask: vk::ColorComponentFlags::RGBA,
+        ..Default::default()
+    });
     fixed
 }
 
@@ -95,10 +98,12 @@ fn pipeline(fixed: &FixedState, subgroup_size: u32, main: &str) -> Arc<Pipeline>
     let binding = crate::ir::resources::Binding { number: 0, ty, count: 1, offset: 0 };
     let specialization = &Specialization::new();
     let shader = |spirv| Shader { spirv, entry_point: "main", specialization };
+    let mut shaders = ByStage::default();
+    shaders[ShaderStage::Vertex] = Some(shader(&VERTEX));
+    shaders[ShaderStage::Fragment] = Some(shader(&fragment));
     let description = Description {
         checks: Default::default(),
-        vertex: shader(&VERTEX),
-        fragment: Some(shader(&fragment)),
+        shaders,
         layout: &Layout { sets: vec![vec![binding]] },
         subgroup_size,
         codegen: Codegen::plain(Cpu::Native, Timing::Eager),

@@ -61,6 +61,7 @@ use footprints::Footprints;
 use limits::Budget;
 pub use stage::{Interpolation, Outputs, Position, Stage, Word};
 use stage_variables::Graphics;
+pub use support::check_declarations;
 use values::Definition;
 
 /// What a pipeline decides.

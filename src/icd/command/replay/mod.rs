@@ -34,6 +34,8 @@ pub struct Replay<'a> {
     /// Those of the graphics sets that were replaced since the last rendering ended.
     unbound_block_views: Vec<Arc<BlockView>>,
     prepared: Option<&'a Prepared>,
+    /// Whether conditional rendering is active, and its condition fails.
+    discards: bool,
     counters: Counters,
     active_queries: u32,
     /// How many consecutive queries a command writes: with multiview, one for each view.
@@ -62,6 +64,7 @@ impl<'a> Replay<'a> {
             graphics_block_views: Default::default(),
             unbound_block_views: Vec::new(),
             prepared: None,
+            discards: false,
             counters: Counters::default(),
             active_queries: 0,
             views: 1,
@@ -83,6 +86,7 @@ impl<'a> Replay<'a> {
             // SAFETY: the caller's promise.
             unsafe {
                 match command {
+                    _ if self.discards && command.is_conditional() => Ok(()),
                     Command::BeginRendering(rendering) => {
                         self.render(rendering, &mut commands, &mut workspace.lock().unwrap())
                     }
@@ -133,6 +137,11 @@ impl<'a> Replay<'a> {
             },
             Command::DumpDispatches(ref recipe) => self.recipe = Some(recipe),
             Command::PrepareDraws(ref prepared) => self.prepared = Some(prepared),
+            Command::BeginCondition { predicate, is_inverted } => {
+                let word: Option<u32> = unsafe { predicate.read() };
+                self.discards = (word.unwrap_or(0) == 0) != is_inverted;
+            }
+            Command::EndCondition => self.discards = false,
             Command::Barrier => {}
             Command::BeginRendering(_) => {
                 return Err(Error::Usage("a render pass begins inside another"));

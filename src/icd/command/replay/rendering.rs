@@ -26,6 +26,7 @@ impl<'a> Replay<'a> {
         self.views = target.view_mask.count_ones().max(1);
         for command in commands {
             match command {
+                _ if self.discards && command.is_conditional() => {}
                 Command::EndRendering => break,
                 Command::Draw(draw) => self.draw(&mut renderer, &mut monitors, draw),
                 Command::DrawIndirect(draws) => {
@@ -37,6 +38,8 @@ impl<'a> Replay<'a> {
                     renderer.clear(*slot, *value, region);
                 }
                 Command::PrepareDraws(_)
+                | Command::BeginCondition { .. }
+                | Command::EndCondition
                 | Command::BindSet { .. }
                 | Command::PushConstants { .. } => unsafe { self.execute(command) }?,
                 // Any other command may depend on what has been drawn.

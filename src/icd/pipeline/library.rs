@@ -1,0 +1,163 @@
+//! The four parts of a graphics pipeline, gathered from its libraries and its own create info.
+
+use std::sync::Arc;
+
+use ash::vk::{self, GraphicsPipelineLibraryFlagsEXT as Parts, PipelineCreateFlags as Flags};
+
+use super::Pipeline;
+use super::graphics_state::Reader;
+use super::options::Compilation;
+use super::program::Shaders;
+use super::shader::Stage;
+use crate::icd::descriptor::PipelineLayout;
+use crate::icd::device::Device;
+use crate::icd::draw::pieces::{
+    FRAGMENT_OUTPUT, FRAGMENT_SHADER, PRE_RASTERIZATION, Pieces, VERTEX_INPUT,
+};
+use crate::icd::draw::values::Values;
+use crate::icd::error::{Error, Result};
+use crate::icd::ffi::{List, Objects, Ref, Valid, members};
+use crate::ir::resources::Layout;
+use crate::raster::ShaderStage;
+
+/// Some or all of a graphics pipeline. It holds no code, which depends on all the parts.
+#[derive(Default)]
+pub struct Library {
+    parts: Parts,
+    pub shaders: Shaders,
+    /// None without a part that has shaders.
+    pub compilation: Option<Compilation>,
+    /// Those of the pieces that are not dynamic.
+    pub values: Values,
+    pub dynamic: Pieces,
+    /// Whether any part came from another library.
+    pub is_linked: bool,
+    /// The stages that no other library has checked.
+    own_stages: Vec<ShaderStage>,
+}
+
+members! {
+    vk::GraphicsPipelineCreateInfo<'a> {
+        stages: List<'a, vk::PipelineShaderStageCreateInfo<'a>> = p_stages[stage_count],
+        layout: Option<Ref<'a, PipelineLayout>> = layout,
+    }
+    vk::PipelineLibraryCreateInfoKHR<'a> {
+        libraries: Objects<'a, Pipeline> = p_libraries[library_count],
+    }
+}
+
+impl Library {
+    pub fn new(
+        device: &Device,
+        info: Valid<vk::GraphicsPipelineCreateInfo>,
+        flags: Flags,
+    ) -> Result<Self> {
+        let mut library = Self::default();
+        let list = info.next::<vk::PipelineLibraryCreateInfoKHR>();
+        for pipeline in list.into_iter().flat_map(|list| list.libraries().iter()) {
+            let Pipeline::Library(other) = &*pipeline else {
+                return Err(Error::Usage("a pipeline that is linked is not a library"));
+            };
+            library.link(other);
+        }
+        let own = match info.next::<vk::GraphicsPipelineLibraryCreateInfoEXT>() {
+            Some(given) => given.flags & !library.parts,
+            None if library.is_linked || flags.contains(Flags::LIBRARY_KHR) => Parts::empty(),
+            None => VERTEX_INPUT | PRE_RASTERIZATION | FRAGMENT_SHADER | FRAGMENT_OUTPUT,
+        };
+        library.add_shaders(device, info, own)?;
+        library.add_state(info, own)?;
+        if own.contains(FRAGMENT_OUTPUT) {
+            library.values.draw.has_feedback_loop = flags.intersects(
+                Flags::COLOR_ATTACHMENT_FEEDBACK_LOOP_EXT
+                    | Flags::DEPTH_STENCIL_ATTACHMENT_FEEDBACK_LOOP_EXT,
+            );
+        }
+        if library.values.code.never_rasterizes {
+            library.shaders.stages[ShaderStage::Fragment] = None;
+        }
+        library.parts |= own;
+        Ok(library)
+    }
+
+    /// Finds the faults of shaders that are not compiled yet, as far as they need no state.
+    pub fn check_shaders(&self) -> Result<()> {
+        self.own_stages.iter().try_for_each(|&stage| self.shaders.check(stage))
+    }
+
+    fn link(&mut self, other: &Self) {
+        Pieces::of(other.parts).copy(&mut self.values, &other.values);
+        self.dynamic = self.dynamic.union(other.dynamic);
+        for (stage, shader) in other.shaders.stages.iter() {
+            self.shaders.stages[stage] = Some(shader.clone());
+        }
+        self.add_layout(&other.shaders.layout);
+        other.compilation.into_iter().for_each(|it| self.add_compilation(it));
+        self.parts |= other.parts;
+        self.is_linked = true;
+    }
+
+    fn add_compilation(&mut self, other: Compilation) {
+        self.compilation = Some(self.compilation.map_or(other, |own| own.union(other)));
+    }
+
+    /// With independent sets, each library may know only those that its shaders use.
+    fn add_layout(&mut self, layout: &Layout) {
+        let sets = &mut self.shaders.layout.sets;
+        sets.resize(sets.len().max(layout.sets.len()), Vec::new());
+        for (set, given) in sets.iter_mut().zip(&layout.sets) {
+            if set.len() < given.len() {
+                set.clone_from(given);
+            }
+        }
+    }
+
+    fn add_shaders(
+        &mut self,
+        device: &Device,
+        info: Valid<vk::GraphicsPipelineCreateInfo>,
+        own: Parts,
+    ) -> Result<()> {
+        if !own.intersects(PRE_RASTERIZATION | FRAGMENT_SHADER) {
+            return Ok(());
+        }
+        for given in info.stages().iter() {
+            let stage = ShaderStage::of(given.stage)
+                .ok_or(Error::Usage("a stage of a graphics pipeline is not one that draws"))?;
+            refuse_missing_feature(stage)?;
+            let is_fragment = stage == ShaderStage::Fragment;
+            if own.contains(if is_fragment { FRAGMENT_SHADER } else { PRE_RASTERIZATION }) {
+                self.shaders.stages[stage] = Some(Arc::new(Stage::new(device, given)?));
+                self.own_stages.push(stage);
+            }
+        }
+        self.add_compilation(Compilation::new(device, info, info.stages().iter()));
+        if let Some(layout) = info.layout() {
+            self.add_layout(&layout.resources);
+        }
+        Ok(())
+    }
+
+    fn add_state(&mut self, info: Valid<vk::GraphicsPipelineCreateInfo>, own: Parts) -> Result<()> {
+        let Shaders { stages, layout } = &self.shaders;
+        let mut bindings = layout.sets.iter().flatten();
+        let reader = Reader {
+            info,
+            values: &mut self.values,
+            own,
+            linked: self.parts,
+            tessellates: stages[ShaderStage::Evaluation].is_some(),
+            has_input_attachments: bindings.any(|it| it.ty == vk::DescriptorType::INPUT_ATTACHMENT),
+        };
+        self.dynamic = self.dynamic.union(reader.read()?);
+        Ok(())
+    }
+}
+
+fn refuse_missing_feature(stage: ShaderStage) -> Result<()> {
+    match stage {
+        ShaderStage::Vertex | ShaderStage::Fragment => Ok(()),
+        ShaderStage::Geometry => Err(Error::Feature("geometry_shader".into())),
+        _ => Err(Error::Feature("tessellation_shader".into())),
+    }
+}

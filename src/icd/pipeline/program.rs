@@ -1,0 +1,194 @@
+//! The shaders of a graphics pipeline, and the kernels made from them for each state in use.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, Weak};
+
+use ash::vk;
+
+use super::cache::{self, Cacheable, Compiled, PipelineCache};
+use super::options::Compilation;
+use super::shader::Stage;
+use crate::check::Request;
+use crate::exec::cache::Key;
+use crate::exec::{Codegen, Kernel, SavedKernel};
+use crate::icd::error::Result;
+use crate::ir::resources::Layout;
+use crate::raster::{self, ByStage, FixedState, ShaderStage};
+
+/// A program keeps the kernels of this many states, and then forgets those unused for longest.
+const MAX_VARIANTS: usize = 64;
+
+pub struct Program {
+    shaders: Arc<Shaders>,
+    compilation: Compilation,
+    variants: Mutex<Variants>,
+    /// Where other pipelines find it.
+    listing: Option<(Arc<Programs>, Key)>,
+}
+
+#[derive(Default, Hash)]
+pub struct Shaders {
+    pub stages: ByStage<Arc<Stage>>,
+    pub layout: Layout,
+}
+
+#[derive(Default)]
+struct Variants {
+    /// The one that was used last comes first.
+    code: Vec<(FixedState, Arc<raster::Pipeline>)>,
+    /// That which the application gave the pipeline.
+    name: Option<String>,
+}
+
+/// The shared programs of a device. Translation layers link the same shaders many times, once
+/// quickly and once for good, and with many states; they then share their machine code.
+#[derive(Default)]
+pub struct Programs(Mutex<BTreeMap<Key, Weak<Program>>>);
+
+impl Program {
+    pub fn new(shaders: Shaders, compilation: Compilation) -> Self {
+        Self { shaders: Arc::new(shaders), compilation, variants: Mutex::default(), listing: None }
+    }
+
+    /// The one that `programs` has for these shaders, or else a new one that it then has.
+    pub fn shared(
+        programs: &Arc<Programs>,
+        shaders: Shaders,
+        compilation: Compilation,
+    ) -> Arc<Self> {
+        let key = Key::of(&(&shaders, compilation.checks));
+        let mut all = programs.0.lock().unwrap();
+        all.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let mut program = Self::new(shaders, compilation);
+            program.listing = Some((programs.clone(), key));
+            let program = Arc::new(program);
+            all.insert(key, Arc::downgrade(&program));
+            program
+        })
+    }
+
+    /// The kernels that a draw needs.
+    pub fn code_for(&self, fixed: FixedState) -> Result<Arc<raster::Pipeline>> {
+        if let Some(code) = self.variants.lock().unwrap().find(&fixed) {
+            return Ok(code);
+        }
+        let compiled = self.compile(fixed, None, vk::PipelineCreateFlags::empty())?;
+        Ok(compiled.expect("no flag forbids compiling").0)
+    }
+
+    /// The kernels for a state, and whether `cache` had them. None if `flags` forbid compiling.
+    pub fn compile(
+        &self,
+        fixed: FixedState,
+        cache: Option<&PipelineCache>,
+        flags: vk::PipelineCreateFlags,
+    ) -> Result<Option<(Arc<raster::Pipeline>, bool)>> {
+        let known = self.variants.lock().unwrap().find(&fixed);
+        let inputs = Inputs { shaders: self.shaders.clone(), fixed };
+        let found = cache::get_or_compile(cache, &inputs, known, self.compilation, flags)?;
+        if let Some((code, is_hit)) = &found {
+            let mut variants = self.variants.lock().unwrap();
+            if variants.find(&inputs.fixed).is_none() {
+                if !is_hit {
+                    self.name_after_modules(code);
+                }
+                variants.add(inputs.fixed, code.clone());
+            }
+        }
+        Ok(found)
+    }
+
+    pub fn set_name(&self, name: &str) {
+        let mut variants = self.variants.lock().unwrap();
+        variants.code.iter().for_each(|(_, code)| set_name(code, name));
+        variants.name = Some(name.into());
+    }
+
+    fn name_after_modules(&self, code: &raster::Pipeline) {
+        for (stage, shader) in self.shaders.stages.iter() {
+            code.kernel_of(stage).inspect(|kernel| shader.name_after_module(kernel));
+        }
+    }
+}
+
+impl Drop for Program {
+    fn drop(&mut self) {
+        let Some((programs, key)) = &self.listing else { return };
+        let mut all = programs.0.lock().unwrap();
+        // Another thread may have put a new one in its place already.
+        if all.get(key).is_some_and(|listed| listed.strong_count() == 0) {
+            all.remove(key);
+        }
+    }
+}
+
+impl Variants {
+    fn find(&mut self, fixed: &FixedState) -> Option<Arc<raster::Pipeline>> {
+        let at = self.code.iter().position(|(known, _)| known == fixed)?;
+        self.code[..=at].rotate_right(1);
+        Some(self.code[0].1.clone())
+    }
+
+    fn add(&mut self, fixed: FixedState, code: Arc<raster::Pipeline>) {
+        self.name.iter().for_each(|name| set_name(&code, name));
+        self.code.truncate(MAX_VARIANTS - 1);
+        self.code.insert(0, (fixed, code));
+    }
+}
+
+fn set_name(code: &raster::Pipeline, name: &str) {
+    code.kernels().for_each(|kernel| kernel.set_name(name));
+    code.probes.iter().for_each(|probes| probes.set_pipeline_name(name));
+}
+
+impl Shaders {
+    pub(super) fn check(&self, stage: ShaderStage) -> Result<()> {
+        Ok(self.stages[stage].as_ref().map_or(Ok(()), |it| shader(it).check(stage))?)
+    }
+}
+
+fn shader(stage: &Arc<Stage>) -> raster::Shader<'_> {
+    let Stage { spirv, entry_point, specialization, .. } = &**stage;
+    raster::Shader { spirv, entry_point, specialization }
+}
+
+#[derive(Hash)]
+pub(super) struct Inputs {
+    shaders: Arc<Shaders>,
+    fixed: FixedState,
+}
+
+impl Cacheable for raster::Pipeline {
+    type Inputs = Inputs;
+    type Saved = raster::SavedPipeline;
+    const KIND: &str = "graphics";
+
+    fn compile(inputs: &Inputs, codegen: Codegen, checks: Request) -> Compiled<Self> {
+        let Shaders { stages, layout } = &*inputs.shaders;
+        let vertex = stages[ShaderStage::Vertex].as_ref().expect("creation has checked it");
+        raster::Pipeline::compile(&raster::Description {
+            shaders: stages.map(shader),
+            layout,
+            subgroup_size: vertex.subgroup_size,
+            codegen,
+            checks,
+            fixed: &inputs.fixed,
+        })
+    }
+
+    fn restore(saved: &Self::Saved, inputs: &Inputs, codegen: Codegen) -> Compiled<Self> {
+        raster::Pipeline::restore(saved, &inputs.fixed, codegen)
+    }
+
+    fn save(&self, save_kernel: fn(&Kernel) -> SavedKernel) -> Self::Saved {
+        raster::Pipeline::save(self, save_kernel)
+    }
+
+    fn is_instrumented(&self) -> bool {
+        self.probes.is_some()
+    }
+
+    fn kernels(&self) -> impl Iterator<Item = &Kernel> {
+        raster::Pipeline::kernels(self)
+    }
+}
