@@ -13,7 +13,7 @@ pub struct Behavior {
     pub changes_coverage: bool,
     /// Whether it writes to memory.
     pub has_effects: bool,
-    /// Whether one fragment can tell that another is a helper.
+    /// Whether one fragment can tell that another is a helper, or that its own samples are hidden.
     pub sees_helpers: bool,
     pub reads_coverage: bool,
     pub shades_samples: bool,

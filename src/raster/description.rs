@@ -65,7 +65,7 @@ pub struct Attribute {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Multisample {
-    /// 1 or 4, at the standard locations.
+    /// 1, 2, 4 or 8, at the standard locations.
     pub samples: u32,
     pub mask: u32,
     /// Whether sample shading is enabled and `minSampleShading × samples` is above 1.
@@ -113,6 +113,18 @@ impl FixedState {
     pub(super) fn draws_points(&self) -> bool {
         let vertices = self.vertices_per_primitive();
         vertices == 1 || vertices == 3 && self.polygon_mode == vk::PolygonMode::POINT
+    }
+
+    /// The mode of the lines that reach the screen, if that is what does.
+    pub(super) fn drawn_lines(&self) -> Option<vk::LineRasterizationModeKHR> {
+        (!self.draws_triangles() && !self.draws_points()).then_some(self.line_mode)
+    }
+
+    /// Whether the centre of a pixel decides the coverage of all its samples.
+    pub(super) fn covers_whole_pixels(&self) -> bool {
+        use vk::LineRasterizationModeKHR as Mode;
+        matches!(self.line_mode, Mode::BRESENHAM | Mode::RECTANGULAR_SMOOTH)
+            && self.drawn_lines().is_some()
     }
 
     pub(super) fn vertices_per_primitive(&self) -> u32 {

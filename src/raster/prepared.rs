@@ -58,6 +58,8 @@ pub struct Window {
     /// From normalised device coordinates to subpixels, and to depth.
     pub scale: f32x4,
     pub offset: f32x4,
+    /// Times w, where the view volume starts along x, y and z. The last is 1.
+    pub lowest: f32x4,
     /// In ascending order.
     pub depth_range: [f32; 2],
     pub scissor: Rectangle,
@@ -77,7 +79,7 @@ impl PreparedState {
         let window = |index: usize| {
             let scissor = state.scissors.get(index).copied().unwrap_or_default();
             let viewport = state.viewports.get(index).copied().unwrap_or_default();
-            Window::new(viewport, area.intersect(scissor.into()))
+            Window::new(viewport, area.intersect(scissor.into()), state.has_signed_depth)
         };
         let constants = Constants {
             vertex_buffers: array::from_fn(|at| {
@@ -94,7 +96,12 @@ impl PreparedState {
 }
 
 impl Window {
-    fn new(Viewport { origin, size, depths: [near, far] }: Viewport, scissor: Rectangle) -> Self {
+    fn new(viewport: Viewport, scissor: Rectangle, has_signed_depth: bool) -> Self {
+        let Viewport { origin, size, depths: [near, far] } = viewport;
+        let (lowest_z, depth_scale, depth_offset) = match has_signed_depth {
+            true => (-1.0, (far - near) / 2.0, (near + far) / 2.0),
+            false => (0.0, far - near, near),
+        };
         let half = size.map(|side| side / 2.0);
         // The first pixel whose centre is at or past a coordinate.
         let pixel = |coordinate: f32| (coordinate - 0.5).ceil() as i32;
@@ -103,13 +110,14 @@ impl Window {
         };
         let pixel = PIXEL as f32;
         Self {
-            scale: f32x4::from_array([half[0] * pixel, half[1] * pixel, far - near, 0.0]),
+            scale: f32x4::from_array([half[0] * pixel, half[1] * pixel, depth_scale, 0.0]),
             offset: f32x4::from_array([
                 (origin[0] + half[0]) * pixel,
                 (origin[1] + half[1]) * pixel,
-                near,
+                depth_offset,
                 0.0,
             ]),
+            lowest: f32x4::from_array([-1.0, -1.0, lowest_z, 1.0]),
             depth_range: [near.min(far), near.max(far)],
             scissor,
             visible: scissor.intersect(Rectangle { start: sides(f32::min), end: sides(f32::max) }),

@@ -20,9 +20,17 @@ pub const STAMP_SIDE: u32 = 4;
 pub const STAMP_PIXELS: u32 = STAMP_SIDE * STAMP_SIDE;
 /// Up to this side, in pixels, the edge functions of a primitive fit 16 bits.
 pub const SMALL_SIDE: i16 = 15;
-pub const MAX_SAMPLES: u32 = 4;
-/// The standard locations of four samples, in sixteenths of a pixel.
-pub const SAMPLE_LOCATIONS: [[u32; 2]; 4] = [[6, 2], [14, 6], [2, 10], [10, 14]];
+pub const MAX_SAMPLES: u32 = 8;
+
+/// The standard locations of so many samples, in sixteenths of a pixel.
+pub const fn sample_locations(count: usize) -> &'static [[u32; 2]] {
+    match count {
+        1 => &[[8, 8]],
+        2 => &[[12, 12], [4, 4]],
+        4 => &[[6, 2], [14, 6], [2, 10], [10, 14]],
+        _ => &[[9, 5], [7, 11], [13, 9], [5, 3], [3, 13], [1, 7], [11, 15], [15, 1]],
+    }
+}
 
 /// A *plane* is one 32-bit word of one sample of every pixel of a tile. It holds rows of 2×2 quads.
 pub const PLANE_WORDS: usize = (TILE_SIDE * TILE_SIDE) as usize;
@@ -173,10 +181,9 @@ impl Spot {
 /// What one primitive covers of 4×4 pixels.
 #[repr(C, align(16))]
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Stamp {
-    /// The samples that are still worth shading, with 16 bits for each of a pixel's. Each four of
-    /// those are a quad, and quads and their pixels both go left to right and then down.
-    pub live: u64,
+pub struct Stamp<M> {
+    /// A `Mask` of the samples that are still worth shading.
+    pub live: M,
     pub primitive: u32,
     /// Its first pixel.
     pub spot: Spot,
@@ -212,7 +219,7 @@ pub struct FragmentCounts {
     pub samples: u64,
 }
 
-/// A triangle, or the rectangle of a line or a point, after set-up.
+/// A triangle, or the parallelogram of a line or a point, after set-up.
 #[repr(C, align(64))]
 #[derive(Clone, Copy, Default)]
 pub struct Primitive {

@@ -46,7 +46,7 @@ impl Workspace {
     /// What a pass may allocate. A list may have room for twice its length.
     pub fn most_bytes(threads: usize) -> usize {
         /// Tiles, vertices, the job that passes a thread's share, and the interpreter.
-        const OTHER_BYTES_PER_THREAD: usize = 8 << 20;
+        const OTHER_BYTES_PER_THREAD: usize = 11 << 20;
         let draws = MAX_WAITING_DRAWS * (size_of::<PreparedDraw>() + size_of::<PreparedState>());
         let bins = BIN_BYTES.max(threads * MIN_BIN_BYTES_PER_THREAD);
         2 * bins + draws + threads * OTHER_BYTES_PER_THREAD
@@ -266,7 +266,7 @@ impl<'a> Renderer<'a> {
         let mut total = Statistics::default();
         for (binner, painter) in self.work.binners.iter().zip(&self.work.painters) {
             let geometry = std::mem::take(&mut lock(binner).statistics);
-            let fragments = std::mem::take(&mut lock(painter).fragments.counts);
+            let fragments = lock(painter).take_counts();
             total.input_vertices += geometry.input_vertices;
             total.input_primitives += geometry.input_primitives;
             total.vertex_invocations += geometry.vertex_invocations;

@@ -34,6 +34,10 @@ impl Topology {
         self.kind == Kind::TRIANGLE_LIST
     }
 
+    pub fn is_line_strip(self) -> bool {
+        self.vertices == 2 && self.step == 1
+    }
+
     /// The whole primitives in a strip of this many vertices.
     pub fn primitives_in(self, length: u32) -> u32 {
         length.checked_sub(self.reach).map_or(0, |spare| spare / self.step + 1)

@@ -11,10 +11,9 @@ use crate::icd::physical_device::PhysicalDevice;
 use crate::icd::physical_device::limits::{MAX_IMAGE_SIDE, MAX_LAYERS};
 use crate::image::format::{Class, Format};
 use crate::image::layout::MAX_PLANE_BLOCKS;
+use crate::raster::MAX_SAMPLES;
 
-pub const SAMPLE_COUNTS: SampleCountFlags = SampleCountFlags::from_raw(
-    SampleCountFlags::TYPE_1.as_raw() | SampleCountFlags::TYPE_4.as_raw(),
-);
+pub const SAMPLE_COUNTS: SampleCountFlags = SampleCountFlags::from_raw(2 * MAX_SAMPLES - 1);
 
 /// Samples are stored as slices, so an image that is only loaded and stored can have any number.
 pub const STORAGE_SAMPLE_COUNTS: SampleCountFlags =

@@ -49,7 +49,7 @@ impl Image {
         }
         check_limit("the number of levels", info.mip_levels.into(), (longest.ilog2() + 1).into())?;
         if !formats::sample_counts(info.usage).contains(info.samples) {
-            return Err(Error::Usage("only a storage image can have other than 1 or 4 samples"));
+            return Err(Error::Usage("only a storage image can have more than 8 samples"));
         }
         let shape = Shape {
             format: format(info.format)?,

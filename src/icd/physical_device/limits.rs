@@ -97,6 +97,7 @@ pub fn limits() -> vk::PhysicalDeviceLimits {
         max_draw_indexed_index_value: u32::MAX,
         max_draw_indirect_count: u32::MAX,
         max_viewports: MAX_VIEWPORTS as u32,
+        viewport_sub_pixel_bits: SUBPIXEL_BITS,
         max_viewport_dimensions: [MAX_IMAGE_SIDE; 2],
         viewport_bounds_range: [-2.0 * MAX_IMAGE_SIDE as f32, 2.0 * MAX_IMAGE_SIDE as f32 - 1.0],
         max_framebuffer_width: MAX_IMAGE_SIDE,

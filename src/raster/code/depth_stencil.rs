@@ -58,6 +58,11 @@ impl<'b> DepthStencilTests<'b> {
         }
     }
 
+    /// With the stencil reference that a shader gave, if it did.
+    pub fn with_reference(self, given: Option<Expr<'b>>) -> Self {
+        Self { reference: given.map_or(self.reference, |given| given & STENCIL_MAX), ..self }
+    }
+
     /// Tests one sample, updates the attachments, and returns whether it is still covered.
     pub fn run(
         &self,

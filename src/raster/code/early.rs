@@ -10,6 +10,7 @@ use super::{call, element, field};
 use crate::ir::{Builder, Expr, Function, Pointer, Space, Type};
 use crate::raster::FixedState;
 use crate::raster::behavior::EarlyTests;
+use crate::raster::mask::{Mask, is_wide};
 use crate::raster::records::{STAMP_PIXELS, Stamp, TileCall};
 
 /// `None` if the kernel would never have anything to do.
@@ -17,35 +18,48 @@ pub fn build(fixed: &FixedState, early: EarlyTests) -> Option<Function> {
     if early == EarlyTests::Impossible || !fixed.may_test() {
         return None;
     }
+    Some(match is_wide(fixed.multisample.samples) {
+        true => build_for::<u128>(fixed, early),
+        false => build_for::<u64>(fixed, early),
+    })
+}
+
+fn build_for<M>(fixed: &FixedState, early: EarlyTests) -> Function {
     let b = Builder::new(STAMP_PIXELS, STAMP_PIXELS);
     let call = call::<TileCall>(&b);
     let stamps = field!(call, TileCall, fragments).load(Type::I64);
-    let address = element(stamps, b.group_id(0), size_of::<Stamp>());
-    let stamp = Pointer::new(Space::Buffer, address, b.u32(size_of::<Stamp>() as u32));
-    let primitive = Primitives::new(&call, field!(stamp, Stamp, primitive).load(Type::I32));
+    let address = element(stamps, b.group_id(0), size_of::<Stamp<M>>());
+    let stamp = Pointer::new(Space::Buffer, address, b.u32(size_of::<Stamp<M>>() as u32));
+    let primitive = Primitives::new(&call, field!(stamp, Stamp<M>, primitive).load(Type::I32));
     let tests = DepthStencilTests::new(&b, fixed, primitive.is_back_facing());
-    let spot = field!(stamp, Stamp, spot).load(Type::I32);
+    let spot = field!(stamp, Stamp<M>, spot).load(Type::I32);
     let (planes, first) =
         (Planes::of_stamp(&call, spot & 0xFFFF), [(spot >> 16) & 0xFF, spot >> 24]);
-    let given = field!(stamp, Stamp, live).load(Type::I64);
 
-    let (count, mut survivors) = (fixed.multisample.samples, given.like(0));
-    for number in 0..count {
-        let (sample, shift) = (Sample::new(b.u32(number), count), number * STAMP_PIXELS);
+    let count = fixed.multisample.samples;
+    let test = |number: u32, live| {
+        let sample = Sample::new(b.u32(number), count);
         let at = array::from_fn(|axis| {
             let in_stamp = in_stamp(&b, axis).signed_to_float(Type::F32) + sample.position[axis];
             primitive.to_tile[axis] + first[axis].signed_to_float(Type::F32) + in_stamp
         });
         let depth = primitive.clamp_depth(fixed, primitive.interpolate(DEPTH, at));
-        let live = ((given >> shift).resize_unsigned(Type::I32) << (31 - b.lane())).slt(0);
-        let live = match early {
+        match early {
             EarlyTests::Whole => tests.run(planes, sample.number, live, depth),
             _ => live & tests.may_matter(planes, sample.number, depth),
-        };
-        survivors = survivors | b.ballot(live) << shift;
+        }
+    };
+    let per_word = u64::SAMPLES as u32;
+    for start in (0..count).step_by(u64::SAMPLES) {
+        let word = field!(stamp, Stamp<M>, live).offset(start * STAMP_PIXELS / 8);
+        let given = word.load(Type::I64);
+        word.store((0..count.min(per_word)).fold(given.like(0), |survivors, in_word| {
+            let shift = in_word * STAMP_PIXELS;
+            let live = ((given >> shift).resize_unsigned(Type::I32) << (31 - b.lane())).slt(0);
+            survivors | b.ballot(test(start + in_word, live)) << shift
+        }));
     }
-    field!(stamp, Stamp, live).store(survivors);
-    Some(b.finish())
+    b.finish()
 }
 
 /// A lane's column is the even bits of its number, and its row the odd ones.

@@ -8,6 +8,7 @@ use std::cell::OnceCell;
 use std::ops::Range;
 use std::rc::Rc;
 
+use ash::vk::LineRasterizationModeKHR as LineMode;
 use rspirv::spirv::{BuiltIn, Capability, ExecutionMode};
 
 use super::depth_stencil::DepthStencilTests;
@@ -162,18 +163,28 @@ impl<'b> Kernel<'b> {
         let is_dead = quads.is_dead(&samples);
         let (call, is_helper) = (self.call.clone(), b.variable(is_dead));
         let pixel_weights = OnceCell::new();
-        let fragments =
-            Rc::new(Fragments { fixed, call, quads, samples, is_helper, pixel_weights, requests });
+        let masks_after_tests = self.source.has_mode(ExecutionMode::PostDepthCoverage);
+        let fragments = Rc::new(Fragments {
+            fixed,
+            call,
+            quads,
+            samples,
+            masks_after_tests,
+            is_helper,
+            pixel_weights,
+            requests,
+        });
         fragments.find_weights();
 
         let first = b.instruction_count();
         let outputs = self.shade(&fragments, !is_dead)?;
         let shader = first..b.instruction_count();
-        let [mask, depth] = [BuiltIn::SampleMask, BuiltIn::FragDepth]
-            .map(|built_in| outputs.get(Word::BuiltIn(built_in, 0)));
+        let [mask, depth, stencil] =
+            [BuiltIn::SampleMask, BuiltIn::FragDepth, BuiltIn::FragStencilRefEXT]
+                .map(|built_in| outputs.get(Word::BuiltIn(built_in, 0)));
         let changes_coverage =
             outputs.discards || mask.is_some() || fixed.multisample.alpha_to_coverage;
-        let early_tests = self.early_tests(changes_coverage, depth.is_some());
+        let early_tests = self.early_tests(changes_coverage, depth.or(stencil).is_some());
 
         let Merged { stores, written, replaced } = self.merge_colors(&fragments, &outputs);
         if early_tests == EarlyTests::Whole && !changes_coverage {
@@ -186,7 +197,7 @@ impl<'b> Kernel<'b> {
             let mut work = Work::new(fragments);
             self.narrow_by_shader(&mut work, &outputs, mask);
             if early_tests != EarlyTests::Whole {
-                self.test(&mut work, depth.map(|bits| bits.bitcast(Type::F32)));
+                self.test(&mut work, depth.map(|bits| bits.bitcast(Type::F32)), stencil);
             }
             work.store(&stores);
         }
@@ -198,7 +209,10 @@ impl<'b> Kernel<'b> {
             replaced_colors: replaced,
             changes_coverage,
             has_effects: self.traits.has_effects,
-            sees_helpers: may_ask || requests.helper.get() || self.source.observes_subgroups(),
+            sees_helpers: may_ask
+                || masks_after_tests
+                || requests.helper.get()
+                || self.source.observes_subgroups(),
             reads_coverage: requests.coverage.get(),
             shades_samples: self.traits.shades_samples,
             mixes_primitives: !self.traits.wants_one_primitive,
@@ -206,11 +220,11 @@ impl<'b> Kernel<'b> {
         Ok((behavior, shader))
     }
 
-    fn early_tests(&self, changes_coverage: bool, replaces_depth: bool) -> EarlyTests {
-        let mut modes = self.source.module.modes(self.source.entry);
-        if modes.any(|(mode, _)| mode == ExecutionMode::EarlyFragmentTests) {
+    /// A shader `gives_operands` if it writes the depth or the stencil reference.
+    fn early_tests(&self, changes_coverage: bool, gives_operands: bool) -> EarlyTests {
+        if self.source.has_mode(ExecutionMode::EarlyFragmentTests) {
             EarlyTests::Whole
-        } else if replaces_depth || self.traits.has_effects {
+        } else if gives_operands || self.traits.has_effects {
             EarlyTests::Impossible
         } else if changes_coverage {
             EarlyTests::Forecast
@@ -256,12 +270,13 @@ impl<'b> Kernel<'b> {
         });
     }
 
-    /// The depth and stencil tests, with the depth that the shader wrote if it did.
-    fn test(&self, work: &mut Work<'b>, depth: Option<Expr<'b>>) {
+    /// The depth and stencil tests, with the depth and the reference that the shader wrote, if any.
+    fn test(&self, work: &mut Work<'b>, depth: Option<Expr<'b>>, stencil: Option<Expr<'b>>) {
         let (b, fixed) = (self.b, self.fixed);
         work.narrow(|fragments, sample, live| {
             let QuadVector { primitives, planes, .. } = &fragments.quads;
-            let tests = DepthStencilTests::new(b, fixed, primitives.is_back_facing());
+            let tests = DepthStencilTests::new(b, fixed, primitives.is_back_facing())
+                .with_reference(stencil);
             let depth = depth.unwrap_or_else(|| fragments.depth(sample));
             tests.run(*planes, sample.number, live, primitives.clamp_depth(fixed, depth))
         });
@@ -287,10 +302,15 @@ impl<'b> Kernel<'b> {
                 continue;
             };
             let location = output.other_location.unwrap_or(attachment as u32);
-            let [Some(color), second] = [0, 1].map(|at| self.color(outputs, format, location, at))
+            let [Some(mut color), second] =
+                [0, 1].map(|at| self.color(outputs, format, location, at))
             else {
                 continue;
             };
+            let is_smooth = self.fixed.drawn_lines() == Some(LineMode::RECTANGULAR_SMOOTH);
+            if is_smooth && location == 0 && !format.is_integer() {
+                color[ALPHA] = color[ALPHA] * fragments.line_coverage();
+            }
             let sources = [color, second.unwrap_or(texel::zeros(format, self.b))];
             for (stores, sample) in stores.iter_mut().zip(&fragments.samples) {
                 let word = |at| planes.word(Slot::Color(attachment), at, sample.number);

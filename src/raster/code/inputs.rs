@@ -41,6 +41,8 @@ pub struct Fragments<'b> {
     pub quads: QuadVector<'b>,
     /// Those that this run of the shader stands for: one, or all of the pixel's.
     pub samples: Vec<Sample<'b>>,
+    /// `PostDepthCoverage`: the sample mask lacks what failed the early tests.
+    pub masks_after_tests: bool,
     pub is_helper: Variable<'b>,
     /// See [`Self::find_weights`].
     pub pixel_weights: OnceCell<[Expr<'b>; 2]>,
@@ -98,6 +100,12 @@ impl<'b> Fragments<'b> {
         self.interpolant(DEPTH, sample.position)
     }
 
+    /// The share of each pixel that a smooth line covers.
+    pub fn line_coverage(&self) -> Expr<'b> {
+        let centre = self.call.base().builder().float(Type::F32, 0.5);
+        self.quads.primitives.line_coverage(self.in_primitive([centre; 2]))
+    }
+
     /// By sample.
     fn covered(&self) -> Vec<Expr<'b>> {
         self.requests.coverage.set(true);
@@ -105,7 +113,11 @@ impl<'b> Fragments<'b> {
     }
 
     fn sample_mask(&self) -> Expr<'b> {
-        let samples = self.samples.iter().zip(self.covered());
+        let covered = match self.masks_after_tests {
+            true => self.samples.iter().map(|sample| self.quads.is_live(sample)).collect(),
+            false => self.covered(),
+        };
+        let samples = self.samples.iter().zip(covered);
         let bits = samples.map(|(sample, covered)| covered.select(1, 0) << sample.number);
         bits.reduce(|mask, bit| mask | bit).expect("a sample")
     }
@@ -192,9 +204,12 @@ impl<'b> Fragments<'b> {
     }
 
     fn interpolant(&self, index: usize, offset: Offset<'b>) -> Expr<'b> {
-        let primitives = &self.quads.primitives;
-        let at = array::from_fn(|axis| self.pixel(axis, offset[axis], primitives.to_tile[axis]));
-        primitives.interpolate(index, at)
+        self.quads.primitives.interpolate(index, self.in_primitive(offset))
+    }
+
+    /// In pixels from the first corner.
+    fn in_primitive(&self, offset: Offset<'b>) -> [Expr<'b>; 2] {
+        array::from_fn(|axis| self.pixel(axis, offset[axis], self.quads.primitives.to_tile[axis]))
     }
 
     /// A coordinate of each lane, if the tile starts at `tile`.

@@ -17,7 +17,7 @@ mod sample;
 pub mod vertex;
 
 use ash::vk;
-use rspirv::spirv::{Capability, ExecutionModel, Op};
+use rspirv::spirv::{Capability, ExecutionMode, ExecutionModel, Op};
 
 use super::records::{Constants, DrawContext};
 use super::{Attribute, ColorOutput, FixedState, MAX_VERTEX_INPUTS};
@@ -40,6 +40,10 @@ pub struct Source<'a> {
 impl Source<'_> {
     fn declares(&self, is_wanted: impl Fn(u32) -> bool) -> bool {
         self.module.binary.declared(Op::Capability).any(|inst| is_wanted(inst.operands[0]))
+    }
+
+    fn has_mode(&self, wanted: ExecutionMode) -> bool {
+        self.module.modes(self.entry).any(|(mode, _)| mode == wanted)
     }
 
     fn observes_subgroups(&self) -> bool {

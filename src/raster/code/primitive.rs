@@ -48,6 +48,19 @@ impl<'b> Primitives<'b> {
         (along_x.eq(0.0) & along_y.eq(0.0), origin)
     }
 
+    /// How much of a pixel a smooth line covers, if its centre is this many pixels from the first
+    /// corner. The corners are half a pixel outside the line, where its share falls to 0.
+    pub fn line_coverage(&self, [x, y]: [Expr<'b>; 2]) -> Expr<'b> {
+        let corners: [_; 8] = load_array(&field!(self.record, Primitive, corners), Type::I32);
+        let towards = |corner: usize| {
+            let side = [0, 1].map(|axis| to_pixels(corners[2 * corner + axis] - corners[axis]));
+            let length = (side[0] * side[0] + side[1] * side[1]).sqrt();
+            let along = (x * side[0] + y * side[1]) / length;
+            maths::clamp(along.min(length - along).min(length - 1.0), 0.0, 1.0)
+        };
+        towards(1) * towards(3)
+    }
+
     pub fn is_back_facing(&self) -> Expr<'b> {
         field!(self.record, Primitive, is_back_facing).load(Type::I8).ne(0)
     }

@@ -3,7 +3,7 @@
 use std::array;
 
 use crate::ir::{Expr, Type};
-use crate::raster::records::{PIXEL, SAMPLE_LOCATIONS};
+use crate::raster::records::{PIXEL, sample_locations};
 
 /// One sample of each pixel.
 #[derive(Clone, Copy)]
@@ -17,7 +17,8 @@ impl<'b> Sample<'b> {
     /// One of `count`.
     pub fn new(number: Expr<'b>, count: u32) -> Self {
         let location = |axis: usize| {
-            let all = SAMPLE_LOCATIONS.iter().rev().fold(0, |bits, at| bits << 4 | at[axis]);
+            let locations = sample_locations(count as usize).iter();
+            let all = locations.rev().fold(0, |bits, at| bits << 4 | at[axis]);
             match count {
                 1 => number.like(PIXEL / 2),
                 _ => ((number.like(all) >> (number * 4)) & 15) * (PIXEL / 16),

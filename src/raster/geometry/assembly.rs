@@ -16,6 +16,8 @@ pub struct Assembly {
     /// Places in `vertices`. Their ids count up from `first_id`.
     pub primitives: Vec<[u16; 3]>,
     pub first_id: u32,
+    /// By primitive: whether it continues a line strip. Other topologies leave it empty.
+    pub continues: Vec<bool>,
     /// How many indices there were, restarts aside.
     pub index_count: u32,
     /// The `VertexIndex` of each corner of each primitive.
@@ -33,6 +35,7 @@ impl Assembly {
         is_last_provoking: bool,
     ) {
         self.corners.clear();
+        self.continues.clear();
         self.index_count = 0;
         let in_first_strip = topology.primitives_in(job.positions.start - job.strip.start);
         self.first_id = job.strip.first_id + in_first_strip;
@@ -42,6 +45,9 @@ impl Assembly {
             if topology.is_triangle_list() {
                 let positions = strip.start + 3 * numbers.start..strip.start + 3 * numbers.end;
                 return source.append(positions, &mut self.corners);
+            }
+            if topology.is_line_strip() {
+                self.continues.extend(numbers.clone().map(|number| number != 0));
             }
             let positions = numbers.flat_map(|number| topology.corners(number, is_last_provoking));
             self.corners.extend(positions.map(|position| source.vertex(strip.start + position)));

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::raster::frame::Frame;
 use crate::raster::records::{PIXEL, Primitive, TILE_SIDE};
+use crate::raster::stipple::Ruler;
 
 /// The end of a tile's list of segments.
 const NONE: u32 = u32::MAX;
@@ -17,6 +18,8 @@ pub struct Bins {
     /// clearing it again. There is always one more, since fragment code loads whole rows.
     pub primitives: Vec<Primitive>,
     pub varyings: Vec<Row>,
+    /// By primitive. Only those of stippled lines mean anything.
+    pub rulers: Vec<Ruler>,
     primitive_count: usize,
     varying_rows: usize,
     /// Numbers of primitives, in segments.
@@ -68,6 +71,7 @@ impl Bins {
         self.frame = *frame;
         self.varying_rows = 0;
         self.primitive_count = 0;
+        self.rulers.clear();
         self.entries.clear();
         self.segments.clear();
         self.open_entries.clear();
@@ -77,6 +81,7 @@ impl Bins {
     pub fn bytes(&self) -> usize {
         size_of_val(&self.primitives[..self.primitive_count])
             + size_of_val(&self.varyings[..self.varying_rows])
+            + size_of_val(&self.rulers[..])
             + size_of_val(&self.entries[..])
             + size_of_val(&self.segments[..])
     }
@@ -131,6 +136,12 @@ impl Bins {
             }
         }
         self.primitive_count += count;
+    }
+
+    /// Gives a ruler to the next primitive that is binned.
+    pub fn measure_next(&mut self, ruler: Ruler) {
+        self.rulers.resize(self.primitive_count, Ruler::default());
+        self.rulers.push(ruler);
     }
 
     /// Bins one primitive, if set-up has left anything of it.

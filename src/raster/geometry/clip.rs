@@ -43,7 +43,8 @@ impl Volume {
     ) -> Self {
         let mut planes = SmallVec::new();
         if clips_depth {
-            planes.extend([[0.0, 0.0, 1.0, 0.0], [0.0, 0.0, -1.0, 1.0]].map(Plane::Position));
+            let lowest = f64::from(window.lowest.to_array()[2]);
+            planes.extend([[0.0, 0.0, 1.0, -lowest], [0.0, 0.0, -1.0, 1.0]].map(Plane::Position));
         }
         for axis in 0..2 {
             let plane = |factor: f32, of_w: f32| {

@@ -7,6 +7,7 @@ use std::ops::Range;
 use super::indices::IndexSource;
 use crate::raster::frame::Frame;
 use crate::raster::prepared::PreparedDraw;
+use crate::raster::stipple::Relay;
 use crate::raster::topology::Topology;
 
 /// Few enough for their vertices to stay in cache, and enough for few to be shaded twice.
@@ -26,6 +27,7 @@ pub struct Job {
     /// Into the draw's indices. The job has the primitives that are completed here.
     pub positions: Range<u32>,
     pub strip: Strip,
+    pub relay: Relay,
 }
 
 /// Where the latest primitive restart left off.
@@ -47,6 +49,7 @@ pub struct Cursor {
     instance: u32,
     position: u32,
     strip: Strip,
+    relay: Relay,
 }
 
 impl Cursor {
@@ -66,13 +69,14 @@ impl Cursor {
         let length = fitting.min(MAX_RUN_PRIMITIVES) * topology.step;
         let view = (frame.views() & !self.finished_views).trailing_zeros();
         let instances = (length / count).clamp(1, instance_count - self.instance);
-        let job = Job {
+        let mut job = Job {
             order: self.order,
             draw: self.draw,
             view,
             instances: self.instance..self.instance + instances,
             positions: self.position..self.position.saturating_add(length).min(count),
             strip: self.strip,
+            relay: std::mem::take(&mut self.relay),
         };
 
         self.order += 1;
@@ -81,6 +85,9 @@ impl Cursor {
             let source = unsafe { IndexSource::new(draw) };
             self.position = job.positions.end;
             self.strip = source.for_each_strip(&job, topology, |_, _| {});
+            if topology.is_line_strip() && draw.state.given.stipples_lines {
+                self.relay = job.relay.link();
+            }
             return Some(job);
         }
         (self.position, self.strip, self.instance) = (0, Strip::default(), job.instances.end);

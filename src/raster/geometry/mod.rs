@@ -5,9 +5,12 @@ pub mod bins;
 mod clip;
 mod indices;
 pub mod jobs;
+mod lines;
 mod primitives;
 mod project;
 mod setup;
+
+use std::cell::Cell;
 
 use super::Statistics;
 use super::frame::Frame;
@@ -73,9 +76,20 @@ impl Binner {
             if !draw.state.given.discards_primitives {
                 let (positions, extras) = (&self.positions[..count], &self.extras[..]);
                 let (view, assembly) = (job.view, &self.assembly);
-                let shaded = Shaded { draw, frame, view, assembly, positions, extras, first_row };
+                let stipple_counter = &Cell::new(job.relay.receive());
+                let shaded = Shaded {
+                    draw,
+                    frame,
+                    view,
+                    assembly,
+                    positions,
+                    extras,
+                    first_row,
+                    stipple_counter,
+                };
                 self.statistics.clipping_primitives +=
                     shaded.bin(&mut self.bins, &mut self.projected);
+                job.relay.send(stipple_counter.get());
             }
         }
         self.bins.close_segments();

@@ -1,5 +1,7 @@
 //! Takes shaded vertices through culling, clipping and the polygon mode to set-up.
 
+use std::cell::Cell;
+
 use ash::vk;
 use smallvec::SmallVec;
 
@@ -26,6 +28,8 @@ pub struct Shaded<'a> {
     pub extras: &'a [Extras],
     /// Where the first vertex's varyings are.
     pub first_row: u32,
+    /// At the end of the last line segment.
+    pub stipple_counter: &'a Cell<f64>,
 }
 
 /// What became of some triangles that needed no clipping.
@@ -42,6 +46,9 @@ impl Shaded<'_> {
     pub fn bin(&self, bins: &mut Bins, projected: &mut Vec<ScreenVertex>) -> u64 {
         let Assembly { primitives, first_id, .. } = self.assembly;
         let any = |bins: &mut Bins, at: usize| {
+            if self.assembly.continues.get(at) != Some(&true) {
+                self.stipple_counter.set(0.0);
+            }
             u64::from(self.any_primitive(bins, first_id + at as u32, primitives[at]))
         };
         if !self.extras.is_empty() || !self.draw.pipeline.draws_triangles {
@@ -180,7 +187,7 @@ impl Shaded<'_> {
             (1, &[centre]) => {
                 bins.add(setup.point(centre, self.extras(places[0]).point_size, &origin))
             }
-            (2, &[from, to]) => bins.add(setup.line([from, to], &origin)),
+            (2, &[from, to]) => setup.line(bins, [from, to], &origin, self.stipple_counter),
             (3, [_, _, _, ..]) => self.polygon(bins, &setup, &corners, places, origin),
             _ => return false,
         }
@@ -210,7 +217,7 @@ impl Shaded<'_> {
         match self.draw.pipeline.fixed.polygon_mode {
             vk::PolygonMode::LINE => {
                 for (&from, &to) in corners.iter().zip(corners.iter().cycle().skip(1)) {
-                    bins.add(setup.line([from, to].map(biased), &origin));
+                    setup.line(bins, [from, to].map(biased), &origin, self.stipple_counter);
                 }
             }
             vk::PolygonMode::POINT => {

@@ -38,7 +38,7 @@ impl ScreenVertex {
         let is_guarded = (tested.simd_gt(f32x4::from_array([low, low, f32::NEG_INFINITY, 0.0]))
             & tested.simd_lt(f32x4::from_array([high, high, f32::INFINITY, f32::INFINITY])))
         .all();
-        let below = position.simd_lt(f32x4::from_array([-w, -w, 0.0, w])).to_bitmask();
+        let below = position.simd_lt(window.lowest * w).to_bitmask();
         let above = position.simd_gt(f32x4::splat(w)).to_bitmask();
         let [x, y, ..] = placed.fast_round_int().to_array();
         Self {

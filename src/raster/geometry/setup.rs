@@ -1,4 +1,4 @@
-//! Turns triangles, lines and points on the screen into the records that tiles draw.
+//! Turns triangles and points on the screen into the records that tiles draw.
 
 use ash::vk;
 use bytemuck::cast;
@@ -42,7 +42,7 @@ pub struct Origin {
 
 /// The fields are those of [`Primitive`].
 #[derive(Clone, Copy)]
-struct Bounds {
+pub struct Bounds {
     pixels: [[u16; 2]; 2],
     is_small: bool,
 }
@@ -50,7 +50,7 @@ struct Bounds {
 /// The rules of one draw in one viewport.
 #[derive(Clone, Copy)]
 pub struct Setup<'a> {
-    draw: &'a PreparedDraw,
+    pub draw: &'a PreparedDraw,
     pub window: &'a Window,
     /// As the `limits` of [`Self::bounds`].
     scissor: i16x8,
@@ -69,7 +69,9 @@ impl<'a> Setup<'a> {
     pub fn new(draw: &'a PreparedDraw, viewport: usize) -> Self {
         let (fixed, state) = (&draw.pipeline.fixed, &draw.state.given);
         let window = &draw.state.windows[viewport];
-        let first_sample = if fixed.multisample.samples == 1 { PIXEL / 2 } else { PIXEL / 8 };
+        let samples = if fixed.covers_whole_pixels() { 1 } else { fixed.multisample.samples };
+        // Each standard location has a row and a column of its own, and these are evenly spaced.
+        let first_sample = (PIXEL / 2) >> samples.ilog2();
         let faces = [vk::CullModeFlags::FRONT, vk::CullModeFlags::BACK];
         // The CTS expects a wide line to end at the viewport, as it does on other drivers.
         let is_point = fixed.vertices_per_primitive() == 1;
@@ -122,28 +124,6 @@ impl<'a> Setup<'a> {
         Some(self.record(outline, bounds, gradients, origin))
     }
 
-    /// The rectangle around a line.
-    pub fn line(&self, [from, to]: [Corner; 2], origin: &Origin) -> Option<Primitive> {
-        let along = [0, 1].map(|axis| (to.at[axis] - from.at[axis]) as f32);
-        let length_squared = along[0] * along[0] + along[1] * along[1];
-        if length_squared == 0.0 {
-            return None;
-        }
-        let reach = half_width(self.draw.state.given.line_width) / length_squared.sqrt();
-        let across = [nearest(along[1] * reach), nearest(-along[0] * reach)];
-        let beside = |at: [i32; 2], side: i32| [at[0] + side * across[0], at[1] + side * across[1]];
-        let corners =
-            [beside(from.at, 1), beside(to.at, 1), beside(to.at, -1), beside(from.at, -1)];
-        let bounds = self.bounds(corners)?;
-
-        let change = (to.values - from.values) / length_squared;
-        let steps = along.map(|along| change * along * PIXEL as f32);
-        // Rounding has moved the first corner a little along the line.
-        let drift = across[0] as f32 * along[0] + across[1] as f32 * along[1];
-        let first = from.values + change * drift;
-        Some(self.record(corners, bounds, Gradients { origin: first, steps }, origin))
-    }
-
     /// The square around a point.
     pub fn point(&self, centre: Corner, size: f32, origin: &Origin) -> Option<Primitive> {
         let ([x, y], half) = (centre.at, nearest(half_width(size)));
@@ -188,7 +168,7 @@ impl<'a> Setup<'a> {
     /// `None` if they are empty. A sample on the right or bottom limit is never covered, so it does
     /// not count.
     #[inline(always)]
-    fn bounds(&self, corners: [[i32; 2]; 4]) -> Option<Bounds> {
+    pub fn bounds(&self, corners: [[i32; 2]; 4]) -> Option<Bounds> {
         // Limits are the first pixel and the complement of the last, so that one minimum finds both.
         let [first, last]: [i32x4; 2] = self.rounding.map(|rounding| {
             cast(i16x8::from_i32x8_saturate(
@@ -208,7 +188,7 @@ impl<'a> Setup<'a> {
     }
 
     #[inline(always)]
-    fn record(
+    pub fn record(
         &self,
         corners: [[i32; 2]; 4],
         bounds: Bounds,
@@ -248,7 +228,7 @@ fn gradients([a, b, c]: &[Corner; 3], area: i64) -> Gradients {
 }
 
 /// In subpixels. NaN counts as the least width.
-fn half_width(width: f32) -> f32 {
+pub fn half_width(width: f32) -> f32 {
     let width = if width > 1.0 { width.min(MAX_WIDTH) } else { 1.0 };
     width * (PIXEL / 2) as f32
 }

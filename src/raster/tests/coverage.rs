@@ -37,7 +37,9 @@ fn random_mesh(random: &mut fastrand::Rng, rim: f32) -> (Vec<Vertex>, Vec<u32>) 
 #[test]
 fn meshes_cover_each_sample_exactly_once() {
     let mut random = fastrand::Rng::with_seed(1);
-    for (samples, subgroup_size) in [(1, 16), (4, 16), (1, 4), (1, 8), (4, 32), (1, 64)] {
+    for (samples, subgroup_size) in
+        [(1, 16), (4, 16), (1, 4), (1, 8), (4, 32), (1, 64), (2, 16), (8, 16)]
+    {
         let pipeline =
             pipeline(&adding_state(samples), subgroup_size, "color = vec4(gl_SubgroupSize);");
         for rim in [0.0, 0.0, 0.0, 0.7, 5e3, 1e5, 1e9] {
@@ -58,7 +60,7 @@ fn meshes_cover_each_sample_exactly_once() {
 #[test]
 fn triangles_agree_with_the_scalar_rasteriser() {
     let mut random = fastrand::Rng::with_seed(2);
-    for samples in [1, 4] {
+    for samples in [1, 2, 4, 8] {
         let mut fixed = adding_state(samples);
         fixed.multisample.shades_samples = true;
         let pipeline =
@@ -101,6 +103,23 @@ fn a_floor_that_reaches_behind_the_eye_keeps_its_perspective() {
         } else if y < 0.0 {
             assert_eq!(*color, [0.0; 4]);
         }
+    }
+}
+
+#[test]
+fn the_view_volume_may_start_at_minus_w() {
+    let fixed = adding_state(1);
+    // The clip coordinate z is 2x, so only the middle half of the frame is inside.
+    let corner = |x: f32, y: f32| [[x, y, 2.0 * x, 1.0], [0.0; 4]];
+    let slope = vec![corner(-1.0, -1.0), corner(3.0, -1.0), corner(-1.0, 3.0)];
+    let mut scene = Scene::new(&pipeline(&fixed, 16, "color = gl_FragCoord.zzzz;"), slope);
+    scene.state.has_signed_depth = true;
+    scene.state.viewports[0] =
+        Viewport { origin: [0.0; 2], size: [100.0, 107.0], depths: [0.5, 1.0] };
+    for (index, color) in scene.render().color.iter().enumerate() {
+        let x = locate(index)[0];
+        let depth = if (25..75).contains(&x) { (x as f32 + 25.5) / 100.0 } else { 0.0 };
+        assert!((color[0] - depth).abs() < 1e-4, "{x}: {color:?}");
     }
 }
 

@@ -25,12 +25,75 @@ fn helpers_serve_derivatives_but_never_store() {
 
 #[test]
 fn naming_the_sample_id_shades_each_sample() {
-    let whole =
-        [[0.0, 0.0], [400.0, 0.0], [0.0, 400.0]].map(|at| vertex_at(at, 0.5, 1.0, [0.0; 4]));
+    let whole = cover_all(0.5);
     for (statement, runs) in [("", 1), ("gl_SampleID;", 4)] {
         let pipeline =
             pipeline(&adding_state(4), 16, &format!("{statement} atomicAdd(counter, 1);"));
         assert_eq!(Scene::new(&pipeline, whole.into()).render().counter, runs * SIZE[0] * SIZE[1]);
+    }
+}
+
+/// A triangle over the whole frame.
+fn cover_all(depth: f32) -> [Vertex; 3] {
+    [[0.0, 0.0], [400.0, 0.0], [0.0, 400.0]].map(|at| vertex_at(at, depth, 1.0, [0.0; 4]))
+}
+
+#[test]
+fn an_interlock_orders_primitives_that_share_a_pixel_but_no_sample() {
+    // Triangle n is a speck around one sample of the first pixel.
+    let spots = [[0.375, 0.125], [0.875, 0.375], [0.125, 0.625], [0.625, 0.875]];
+    let speck = |number: usize| {
+        let [x, y] = spots[number % 4];
+        [[x - 0.1, y - 0.1], [x + 0.12, y], [x, y + 0.12]]
+            .map(|at| vertex_at(at, 0.5, 1.0, [number as f32; 4]))
+    };
+    let main = "beginInvocationInterlockARB();
+        counter = 3 * counter + uint(flat_value.x);
+        endInvocationInterlockARB();
+        color = value;";
+    let mut fixed = fixed_state();
+    fixed.multisample.samples = 4;
+    let pipeline = pipeline_declaring("layout(pixel_interlock_ordered) in;", &fixed, 16, main);
+    let picture = Scene::new(&pipeline, (0..12).flat_map(speck).collect()).render();
+    assert_eq!(picture.counter, (0..12).fold(0, |counter, number| 3 * counter + number));
+}
+
+#[test]
+fn a_shader_may_give_the_stencil_reference() {
+    let ops = StencilOps {
+        pass: vk::StencilOp::REPLACE,
+        compare: vk::CompareOp::GREATER,
+        ..Default::default()
+    };
+    let tests = DepthStencil { tests_stencil: true, stencil_ops: [ops; 2], ..Default::default() };
+    let fixed = FixedState { depth_stencil: Some(tests), ..fixed_state() };
+    let pipeline = pipeline(&fixed, 16, "gl_FragStencilRefARB = 4 * int(gl_FragCoord.x);");
+    let mut scene = Scene::new(&pipeline, cover_all(0.5).into());
+    scene.state.stencil_values =
+        [StencilValues { compare_mask: !0, write_mask: !0, reference: 7 }; 2];
+    for (index, &stencil) in scene.render().stencil.iter().enumerate() {
+        assert_eq!(stencil, (4 * locate(index)[0]) as u8);
+    }
+}
+
+#[test]
+fn the_sample_mask_lacks_what_failed_early_only_if_the_shader_asks() {
+    let depth_compare = vk::CompareOp::LESS;
+    let tests =
+        DepthStencil { tests_depth: true, writes_depth: true, depth_compare, ..Default::default() };
+    let mut fixed = FixedState { depth_stencil: Some(tests), ..adding_state(8) };
+    fixed.multisample.mask = 0b0110_0001;
+    let near = pipeline(&fixed, 16, "color = vec4(0);");
+    fixed.multisample.mask = u32::MAX;
+    for (mode, mask) in [("early_fragment_tests", 0xFF), ("post_depth_coverage", 0b1001_1110)] {
+        let modes = format!("layout({mode}) in;");
+        let far = pipeline_declaring(&modes, &fixed, 16, "color = vec4(gl_SampleMaskIn[0]);");
+        let mut scene = Scene::new(&near, [cover_all(0.2), cover_all(0.7)].concat());
+        scene.turns = vec![near.clone(), far];
+        for (index, color) in scene.render().color.iter().enumerate() {
+            let passes = 0b1001_1110 >> locate(index)[2] & 1;
+            assert_eq!(color[0], (passes * mask) as f32, "{mode}");
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 mod batches;
 mod coverage;
 mod fragments;
+mod lines;
 mod reference;
 mod rounds;
 
@@ -39,7 +40,10 @@ type Vertex = [[f32; 4]; 2];
 fn glsl(file_name: &str, body: &str) -> Vec<u8> {
     let header = "#version 460
         #extension GL_KHR_shader_subgroup_ballot : enable
-        #extension GL_EXT_demote_to_helper_invocation : enable\n";
+        #extension GL_EXT_demote_to_helper_invocation : enable
+        #extension GL_ARB_fragment_shader_interlock : enable
+        #extension GL_ARB_post_depth_coverage : enable
+        #extension GL_ARB_shader_stencil_export : enable\n";
     compile_glsl(file_name, &["--target-env", "vulkan1.1"], &format!("{header}{body}"))
 }
 
@@ -74,6 +78,15 @@ fn adding_state(samples: u32) -> FixedState {
 
 /// `main` is the body of a fragment shader that has `value`, `flat_value` and `color`.
 fn pipeline(fixed: &FixedState, subgroup_size: u32, main: &str) -> Arc<Pipeline> {
+    pipeline_declaring("", fixed, subgroup_size, main)
+}
+
+fn pipeline_declaring(
+    modes: &str,
+    fixed: &FixedState,
+    subgroup_size: u32,
+    main: &str,
+) -> Arc<Pipeline> {
     static VERTEX: LazyLock<Vec<u8>> = LazyLock::new(|| {
         glsl(
             "test.vert",
@@ -91,6 +104,7 @@ fn pipeline(fixed: &FixedState, subgroup_size: u32, main: &str) -> Arc<Pipeline>
              layout(location = 1) flat in vec4 flat_value;
              layout(location = 0) out vec4 color;
              layout(binding = 0) buffer Counter {{ uint counter; }};
+             {modes}
              void main() {{ {main} }}"
         ),
     );

@@ -2,8 +2,15 @@
 
 use super::{SIZE, Vertex, locate};
 
-const FOUR_SAMPLES: [[f64; 2]; 4] =
-    [[0.375, 0.125], [0.875, 0.375], [0.125, 0.625], [0.625, 0.875]];
+/// The specification's standard locations of 1, 2, 4 and 8 samples, one after the other.
+#[rustfmt::skip]
+const LOCATIONS: [[f64; 2]; 15] = [
+    [0.5, 0.5],
+    [0.75, 0.75], [0.25, 0.25],
+    [0.375, 0.125], [0.875, 0.375], [0.125, 0.625], [0.625, 0.875],
+    [0.5625, 0.3125], [0.4375, 0.6875], [0.8125, 0.5625], [0.3125, 0.1875],
+    [0.1875, 0.8125], [0.0625, 0.4375], [0.6875, 0.9375], [0.9375, 0.0625],
+];
 
 pub struct Fragment {
     pub depth: f64,
@@ -19,7 +26,7 @@ pub fn fragments(
     index: usize,
 ) -> impl Iterator<Item = Fragment> {
     let [x, y, sample] = locate(index);
-    let within = if samples == 1 { [0.5; 2] } else { FOUR_SAMPLES[sample as usize] };
+    let within = LOCATIONS[(samples - 1 + sample) as usize];
     let point = [f64::from(x) + within[0], f64::from(y) + within[1]];
     vertices.as_chunks().0.iter().filter_map(move |triangle| fragment(triangle, point))
 }

@@ -76,7 +76,7 @@ impl Bound {
             if !usage.is_loaded {
                 unsafe { self.load(patch, planes) };
             }
-            resolve(self.texels.format, mode, planes, patch.words());
+            resolve(&self.texels, mode, planes, patch.words());
             unsafe { target.store(patch, planes) };
         }
     }

@@ -5,16 +5,16 @@
 
 use std::ops::Range;
 
+use super::Step;
 use super::coverage::{ROOM_STAMPS, Rasterizer, TILE_STAMPS};
-use super::packing::{Backlog, Packing, pixels_of};
+use super::packing::{Backlog, Order, Packing};
 use crate::exec::Choice;
-use crate::raster::Multisample;
 use crate::raster::behavior::EarlyTests;
 use crate::raster::geometry::bins::Bins;
+use crate::raster::mask::Mask;
 use crate::raster::prepared::PreparedDraw;
 use crate::raster::records::{
-    FragmentCounts, MAX_SAMPLES, Quads, STAMP_SIDE, Spot, Stamp, TILE_SIDE, TileCall, address_of,
-    address_of_mut,
+    FragmentCounts, Quads, STAMP_SIDE, Spot, Stamp, TILE_SIDE, TileCall, address_of, address_of_mut,
 };
 use crate::raster::runner::Runner;
 
@@ -22,12 +22,12 @@ use crate::raster::runner::Runner;
 const MAX_WAITING_STAMPS: usize = 24 * TILE_STAMPS;
 
 /// One thread's stamps that have yet to be shaded.
-pub struct Fragments {
+pub struct Fragments<M> {
     pub counts: FragmentCounts,
     /// Only those of the batches are in use.
-    stamps: Vec<Stamp>,
+    stamps: Vec<Stamp<M>>,
     /// For the stamps of shaders that ask: the mask before the early tests.
-    covered: Vec<u64>,
+    covered: Vec<M>,
     batches: Vec<Batch>,
     quads: Box<Quads>,
 }
@@ -48,7 +48,7 @@ pub struct Canvas<'a> {
     pub runner: Runner<'a>,
 }
 
-impl Default for Fragments {
+impl<M> Default for Fragments<M> {
     fn default() -> Self {
         Self {
             counts: FragmentCounts::default(),
@@ -66,29 +66,33 @@ impl Default for Fragments {
     }
 }
 
-impl Fragments {
-    /// Forgets what a panic may have left waiting.
-    pub fn reset(&mut self) {
+impl<M: Mask> Fragments<M> {
+    /// Draws some segments of one tile, in order.
+    ///
+    /// # Safety
+    /// As for `Renderer::begin`. The draws' masks are `M`, and the canvas has its planes to itself.
+    pub unsafe fn paint(&mut self, canvas: &Canvas, steps: &[Step], bins: &[&Bins]) {
+        // A panic may have left some waiting.
         self.batches.clear();
+        for Step { key, entries, thread } in steps {
+            let bins = bins[*thread];
+            let entries = &bins.entries[entries.start as usize..entries.end as usize];
+            // SAFETY: set-up wrote these entries for this draw; the rest is the caller's promise.
+            unsafe { self.draw(canvas, key.draw as usize, bins, entries) };
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.shade(canvas) };
     }
 
     /// Draws the primitives with these numbers, though some shading may wait for [`Self::shade`].
     ///
     /// # Safety
-    /// As for `Renderer::begin`. Set-up wrote the primitives for this draw. The bins and the planes
+    /// As for [`Self::paint`]. Set-up wrote the primitives for this draw. The bins and the planes
     /// stay where they are until all is shaded.
-    pub unsafe fn draw(
-        &mut self,
-        canvas: &Canvas,
-        number: usize,
-        bins: &Bins,
-        mut entries: &[u32],
-    ) {
+    unsafe fn draw(&mut self, canvas: &Canvas, number: usize, bins: &Bins, mut entries: &[u32]) {
         let draw = &canvas.draws[number];
         let pipeline = &*draw.pipeline;
-        let Multisample { samples, mask, .. } = pipeline.fixed.multisample;
-        let rasterizer =
-            Rasterizer::new(canvas.call.origin, pipeline.draws_triangles, samples, mask);
+        let rasterizer = Rasterizer::new(canvas.call.origin, draw);
         let (primitives, varyings) = (address_of(&bins.primitives), address_of(&bins.varyings));
         let mut call = TileCall { primitives, varyings, ..canvas.call };
         while !entries.is_empty() {
@@ -98,10 +102,10 @@ impl Fragments {
                 self.stamps.resize(needed, Stamp::default());
             }
             let room = self.stamps[start..].first_chunk_mut().expect("just made");
-            let count = rasterizer.cover(&bins.primitives, &mut entries, room);
+            let count = rasterizer.cover(bins, &mut entries, room);
             let stamps = &mut room[..count];
             if pipeline.behavior.reads_coverage {
-                self.covered.resize(start, 0);
+                self.covered.resize(start, M::NONE);
                 self.covered.extend(stamps.iter().map(|stamp| stamp.live));
             }
             if let Some(tests) = pipeline.tests.as_ref().filter(|_| draw.has_tests() && count != 0)
@@ -133,7 +137,7 @@ impl Fragments {
     ///
     /// # Safety
     /// As for [`Self::draw`], with the same canvas.
-    pub unsafe fn shade(&mut self, canvas: &Canvas) {
+    unsafe fn shade(&mut self, canvas: &Canvas) {
         self.drop_hidden(canvas.draws);
         for Batch { draw, call, stamps } in self.batches.drain(..) {
             let draw = &canvas.draws[draw];
@@ -142,9 +146,7 @@ impl Fragments {
             let packing = Packing {
                 quads: kernel.invocations() as usize / 4,
                 mixes_primitives: behavior.mixes_primitives,
-                is_sequential: draw.tests_late()
-                    || behavior.has_effects
-                    || behavior.written_colors != behavior.replaced_colors,
+                order: order_of(draw),
                 samples: draw.pipeline.fixed.multisample.samples,
             };
             let covered = if behavior.reads_coverage { &self.covered[stamps.clone()] } else { &[] };
@@ -173,30 +175,40 @@ impl Fragments {
                 && behavior.replaced_colors == written
         };
         let Some(last) = self.batches.iter().rposition(hides) else { return };
-        let mut hidden = [0u64; TILE_STAMPS];
+        let mut hidden = [M::NONE; TILE_STAMPS];
         for batch in self.batches[..=last].iter().rev() {
-            let lost = if draws[batch.draw].may_be_hidden() { u64::MAX } else { 0 };
-            let added = if hides(batch) { u64::MAX } else { 0 };
+            let lost = if draws[batch.draw].may_be_hidden() { !M::NONE } else { M::NONE };
+            let added = if hides(batch) { !M::NONE } else { M::NONE };
             for stamp in self.stamps[batch.stamps.clone()].iter_mut().rev() {
                 let (hidden, live) = (&mut hidden[stamp_number(stamp.spot)], stamp.live);
                 stamp.live = live & !(*hidden & lost);
-                *hidden |= live & added;
+                *hidden = *hidden | live & added;
             }
         }
     }
 }
 
+fn order_of(draw: &PreparedDraw) -> Order {
+    let behavior = &draw.pipeline.behavior;
+    if behavior.has_effects {
+        Order::ByPixel
+    } else if behavior.written_colors != behavior.replaced_colors || draw.tests_late() {
+        Order::BySample
+    } else {
+        Order::Free
+    }
+}
+
 /// Counts what is known after the early tests, so that hiding a fragment changes no query.
-fn count_fragments(counts: &mut FragmentCounts, draw: &PreparedDraw, stamps: &[Stamp]) {
+fn count_fragments<M: Mask>(counts: &mut FragmentCounts, draw: &PreparedDraw, stamps: &[Stamp<M>]) {
     let behavior = draw.pipeline.behavior;
-    let samples: u64 = stamps.iter().map(|stamp| u64::from(stamp.live.count_ones())).sum();
+    let samples: u64 = stamps.iter().map(|stamp| u64::from(stamp.live.count())).sum();
     if behavior.early_tests == EarlyTests::Whole {
         counts.samples += samples;
     }
     if draw.pipeline.fragment.is_some() {
-        let pixels = stamps
-            .iter()
-            .map(|stamp| u64::from(pixels_of::<{ MAX_SAMPLES as usize }>(stamp.live).count_ones()));
+        let pixels =
+            stamps.iter().map(|stamp| u64::from(stamp.live.pixels(M::SAMPLES).count_ones()));
         counts.invocations += if behavior.shades_samples { samples } else { pixels.sum() };
     }
 }

@@ -11,8 +11,9 @@ use std::ops::Range;
 
 use super::frame::Frame;
 use super::geometry::bins::{Bins, Key};
+use super::mask::is_wide;
 use super::prepared::{PreparedDraw, Rectangle};
-use super::records::{SLOT_WORDS, SLOTS, TILE_SIDE, TileCall, address_of_mut};
+use super::records::{FragmentCounts, SLOT_WORDS, SLOTS, TILE_SIDE, TileCall, address_of_mut};
 use super::runner::Runner;
 use attachment::{Bound, Usage};
 use fragments::{Canvas, Fragments};
@@ -41,20 +42,31 @@ impl Flush<'_> {
 /// One thread's working memory.
 #[derive(Default)]
 pub struct Painter {
-    pub fragments: Fragments,
+    /// For draws of up to four samples, and of eight.
+    narrow: Fragments<u64>,
+    wide: Fragments<u128>,
     /// Room for the planes of every slot, of which only those in use are ever touched.
     memory: Vec<u32>,
     steps: Vec<Step>,
 }
 
 /// A segment, and the thread whose bins hold it.
-struct Step {
+pub struct Step {
     key: Key,
     entries: Range<u32>,
     thread: usize,
 }
 
 impl Painter {
+    /// What has been counted since the last call.
+    pub fn take_counts(&mut self) -> FragmentCounts {
+        let [a, b] = [&mut self.narrow.counts, &mut self.wide.counts].map(std::mem::take);
+        FragmentCounts {
+            invocations: a.invocations + b.invocations,
+            samples: a.samples + b.samples,
+        }
+    }
+
     /// Draws every layer of one tile.
     ///
     /// # Safety
@@ -128,15 +140,16 @@ impl Painter {
             ..TileCall::default()
         };
         let canvas = &Canvas { draws: flush.draws, call, runner };
-        self.fragments.reset();
-        for Step { key, entries, thread } in steps {
-            let bins = flush.bins[*thread];
-            let entries = &bins.entries[entries.start as usize..entries.end as usize];
-            // SAFETY: set-up wrote these entries for this draw; the rest is the caller's promise.
-            unsafe { self.fragments.draw(canvas, key.draw as usize, bins, entries) };
+        let has_wide_mask = |step: &Step| is_wide(draw_of(step).pipeline.fixed.multisample.samples);
+        for steps in steps.chunk_by(|a, b| has_wide_mask(a) == has_wide_mask(b)) {
+            // SAFETY: the caller's promise.
+            unsafe {
+                match has_wide_mask(&steps[0]) {
+                    true => self.wide.paint(canvas, steps, flush.bins),
+                    false => self.narrow.paint(canvas, steps, flush.bins),
+                }
+            }
         }
-        // SAFETY: likewise.
-        unsafe { self.fragments.shade(canvas) };
         for (bound, start, usage) in attachments() {
             // SAFETY: as for the loads.
             unsafe { bound.finish(patch, &mut planes[start..], usage, flush.ends_pass) };

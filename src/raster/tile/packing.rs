@@ -3,7 +3,8 @@
 use bytemuck::cast;
 use wide::{u16x8, u16x16};
 
-use crate::raster::records::{MAX_SAMPLES, QuadColumn, Quads, STAMP_PIXELS, Spot, Stamp};
+use crate::raster::mask::{Mask, with_samples};
+use crate::raster::records::{MAX_SAMPLES, QuadColumn, Quads, Spot, Stamp};
 
 /// The most quads in a vector.
 const MAX_VECTOR_QUADS: usize = 16;
@@ -57,28 +58,35 @@ pub struct Packing {
     pub quads: usize,
     pub samples: u32,
     pub mixes_primitives: bool,
-    /// Whether a sample's fragment needs the result of the one before it.
-    pub is_sequential: bool,
+    pub order: Order,
+}
+
+/// Which fragments need the results of earlier ones, and so cannot share a vector with them.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Order {
+    Free,
+    /// Those that have a sample in common.
+    BySample,
+    /// Those of one pixel. This is all that an interlock needs, since one thread has the tile.
+    ByPixel,
 }
 
 /// Stamps that are yet to be packed.
-pub struct Backlog<'a> {
-    pub stamps: &'a [Stamp],
+pub struct Backlog<'a, M> {
+    pub stamps: &'a [Stamp<M>],
     /// Their masks before the early tests, or nothing if the shader does not ask.
-    pub covered: &'a [u64],
+    pub covered: &'a [M],
 }
 
 impl Packing {
     /// Fills the list from the first stamps, and takes those off. Returns whether it has any quads.
-    pub fn pack(self, backlog: &mut Backlog, list: &mut Quads) -> bool {
-        let is_guarded = self.is_sequential || !self.mixes_primitives;
-        let pack = match (self.samples, is_guarded) {
-            (1, false) => Self::pack_with::<1, false>,
-            (1, true) => Self::pack_with::<1, true>,
-            (_, false) => Self::pack_with::<4, false>,
-            (_, true) => Self::pack_with::<4, true>,
-        };
-        let (taken, length) = pack(self, backlog, list);
+    pub fn pack<M: Mask>(self, backlog: &mut Backlog<M>, list: &mut Quads) -> bool {
+        let (taken, length) = with_samples!(M, self.samples, N => {
+            match self.order != Order::Free || !self.mixes_primitives {
+                true => self.pack_with::<M, N, true>(backlog, list),
+                false => self.pack_with::<M, N, false>(backlog, list),
+            }
+        });
         backlog.stamps = &backlog.stamps[taken..];
         backlog.covered = backlog.covered.get(taken..).unwrap_or_default();
         let length = self.pad(list, length);
@@ -87,24 +95,27 @@ impl Packing {
     }
 
     /// Returns how many stamps it took, and how many quads it made.
-    fn pack_with<const SAMPLES: usize, const IS_GUARDED: bool>(
+    #[inline(never)]
+    fn pack_with<M: Mask, const SAMPLES: usize, const IS_GUARDED: bool>(
         self,
-        &Backlog { stamps, covered }: &Backlog,
+        &Backlog { stamps, covered }: &Backlog<M>,
         list: &mut Quads,
     ) -> (usize, usize) {
-        let whole = u64::MAX >> (u64::BITS - SAMPLES as u32 * STAMP_PIXELS);
+        let whole = M::of_pixels(SAMPLES, u16::MAX);
         // Up to `shared_end`, the vector has quads of primitives before the current one.
         let (mut length, mut primitive, mut shared_end) = (0, Quads::END, 0);
         let mut left = stamps.iter().enumerate();
         while let Some((number, stamp)) = left.next() {
-            if stamp.live == 0 {
+            if stamp.live == M::NONE {
                 continue;
             }
             if IS_GUARDED {
                 if stamp.primitive != primitive {
                     (primitive, shared_end) = (stamp.primitive, self.vector_end(length));
                 }
-                if length < shared_end && self.clashes(stamp, &stamps[..number], length) {
+                if length < shared_end
+                    && self.clashes::<M, SAMPLES>(stamp, &stamps[..number], length)
+                {
                     length = self.pad(list, length);
                 }
             }
@@ -113,31 +124,41 @@ impl Packing {
             }
             if stamp.live == whole && covered.is_empty() && length >= shared_end {
                 let fitting = stamps[number..].iter().take(1 + (FULL_LENGTH - length) / 4);
-                let alike =
-                    |other: &&Stamp| (other.live == whole) & (other.primitive == stamp.primitive);
+                let alike = |other: &&Stamp<M>| {
+                    (other.live == whole) & (other.primitive == stamp.primitive)
+                };
                 let run = &stamps[number..][..fitting.take_while(alike).count()];
-                length += put_whole_stamps::<SAMPLES>(list, length, run);
+                length += put_whole_stamps::<M, SAMPLES>(list, length, run);
                 run.len().checked_sub(2).map(|skipped| left.nth(skipped));
                 continue;
             }
-            let (covered, members) = (covered.get(number).copied(), members::<SAMPLES>(stamp));
-            length += put_stamp::<SAMPLES>(list, length, stamp, covered, members);
+            let (covered, members) = (covered.get(number).copied(), members::<M, SAMPLES>(stamp));
+            length += put_stamp::<M, SAMPLES>(list, length, stamp, covered, members);
         }
         (stamps.len(), length)
     }
 
     /// Whether a stamp may not join the unfinished vector of a list, which has other primitives.
     #[inline(always)]
-    fn clashes(self, stamp: &Stamp, packed: &[Stamp], length: usize) -> bool {
+    fn clashes<M: Mask, const SAMPLES: usize>(
+        self,
+        stamp: &Stamp<M>,
+        packed: &[Stamp<M>],
+        length: usize,
+    ) -> bool {
         if !self.mixes_primitives {
             return true;
         }
+        let claimed = match self.order {
+            Order::ByPixel => M::of_pixels(SAMPLES, stamp.live.pixels(SAMPLES)),
+            _ => stamp.live,
+        };
         let mut unseen = length & (self.quads - 1);
         for other in packed.iter().rev() {
-            if (other.spot == stamp.spot) & (other.live & stamp.live != 0) {
+            if (other.spot == stamp.spot) & (other.live & claimed != M::NONE) {
                 return true;
             }
-            unseen = unseen.saturating_sub(members::<{ MAX_SAMPLES as usize }>(other).count);
+            unseen = unseen.saturating_sub(members::<M, SAMPLES>(other).count);
             if unseen == 0 {
                 break;
             }
@@ -169,7 +190,11 @@ impl Packing {
 
 /// Writes some stamps of one primitive, as its inside has many of, and returns how many quads they are.
 #[inline(always)]
-fn put_whole_stamps<const SAMPLES: usize>(list: &mut Quads, at: usize, run: &[Stamp]) -> usize {
+fn put_whole_stamps<M, const SAMPLES: usize>(
+    list: &mut Quads,
+    at: usize,
+    run: &[Stamp<M>],
+) -> usize {
     let quads = at..at + 4 * run.len();
     list.primitives[quads.clone()].fill(run[0].primitive);
     list.live[..SAMPLES].iter_mut().for_each(|column| column[quads.clone()].fill(Quads::WHOLE));
@@ -183,20 +208,20 @@ fn put_whole_stamps<const SAMPLES: usize>(list: &mut Quads, at: usize, run: &[St
 
 /// Writes four quads, and returns how many of them count.
 #[inline(always)]
-fn put_stamp<const SAMPLES: usize>(
+fn put_stamp<M: Mask, const SAMPLES: usize>(
     list: &mut Quads,
     at: usize,
-    stamp: &Stamp,
-    covered: Option<u64>,
+    stamp: &Stamp<M>,
+    covered: Option<M>,
     members: &Members,
 ) -> usize {
     let (pixels, places) = members.at(stamp.spot);
     put(&mut list.primitives, at, [stamp.primitive; 4]);
     put(&mut list.pixels, at, pixels);
     put(&mut list.places, at, places);
-    put_masks::<SAMPLES>(&mut list.live, at, stamp.live, members);
+    put_masks::<M, SAMPLES>(&mut list.live, at, stamp.live, members);
     if let Some(mask) = covered {
-        put_masks::<SAMPLES>(&mut list.covered, at, mask, members);
+        put_masks::<M, SAMPLES>(&mut list.covered, at, mask, members);
     }
     members.count
 }
@@ -207,29 +232,23 @@ fn put<T: Copy>(column: &mut QuadColumn<T>, at: usize, values: [T; 4]) {
 }
 
 #[inline(always)]
-fn put_masks<const SAMPLES: usize>(
+fn put_masks<M: Mask, const SAMPLES: usize>(
     columns: &mut [QuadColumn<u16>; MAX_SAMPLES as usize],
     at: usize,
-    mask: u64,
+    mask: M,
     members: &Members,
 ) {
     let factors: u16x8 = cast([members.factors; 2]);
-    for (sample, column) in (0..).zip(&mut columns[..SAMPLES]) {
-        let moved = u16x8::splat((mask >> (sample * STAMP_PIXELS)) as u16) * factors;
+    for (sample, column) in columns[..SAMPLES].iter_mut().enumerate() {
+        let moved = u16x8::splat(mask.sample(sample)) * factors;
         put(column, at, cast::<_, [[u16; 4]; 2]>(moved)[0]);
     }
 }
 
-/// A bit for each pixel that has one of its first samples in a stamp's mask.
-#[inline(always)]
-pub fn pixels_of<const SAMPLES: usize>(mask: u64) -> u16 {
-    (0..SAMPLES as u32).fold(0, |pixels, sample| pixels | (mask >> (sample * STAMP_PIXELS)) as u16)
-}
-
 /// The quads of a stamp that have a live sample.
 #[inline(always)]
-fn members<const SAMPLES: usize>(stamp: &Stamp) -> &'static Members {
-    let pixels = usize::from(pixels_of::<SAMPLES>(stamp.live));
+fn members<M: Mask, const SAMPLES: usize>(stamp: &Stamp<M>) -> &'static Members {
+    let pixels = usize::from(stamp.live.pixels(SAMPLES));
     let tops = (((pixels & 0x7777) + 0x7777) | pixels) & 0x8888;
     // The product moves the top bits of the four quads next to each other.
     &MEMBERS[(tops * 0x249) >> 12 & 15]

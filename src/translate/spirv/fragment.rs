@@ -88,6 +88,12 @@ impl<'b> Translator<'b> {
         Ok(())
     }
 
+    /// The rasteriser runs the fragments of a pixel that write to memory one after the other, in
+    /// the order of their primitives, so the whole shader is a critical section already.
+    pub(super) fn interlock(&self) -> Result<()> {
+        self.helper("has an interlock").map(drop)
+    }
+
     pub(super) fn is_helper(&mut self, inst: &Instruction) -> Result<()> {
         self.define_scalars(inst, smallvec![self.helper("has helper invocations")?.get()])
     }

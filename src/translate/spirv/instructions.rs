@@ -75,6 +75,7 @@ impl Translator<'_> {
             DPdx | DPdy | Fwidth | DPdxFine | DPdyFine | FwidthFine | DPdxCoarse | DPdyCoarse
             | FwidthCoarse => self.derivative(inst),
             DemoteToHelperInvocation => self.demote(),
+            BeginInvocationInterlockEXT | EndInvocationInterlockEXT => self.interlock(),
             IsHelperInvocationEXT => self.is_helper(inst),
 
             ControlBarrier | MemoryBarrier => self.barrier(inst),

@@ -48,6 +48,8 @@ const CAPABILITIES: &[Capability] = {
         CullDistance, SampleRateShading, InputAttachment, DerivativeControl, InterpolationFunction,
         MultiViewport, MultiView, DrawParameters, ShaderLayer, ShaderViewportIndex,
         ShaderViewportIndexLayerEXT, DemoteToHelperInvocation, StorageInputOutput16,
+        StencilExportEXT, SampleMaskPostDepthCoverage, FragmentShaderSampleInterlockEXT,
+        FragmentShaderPixelInterlockEXT,
     ]
 };
 

@@ -9,10 +9,9 @@
 use bytemuck::cast;
 use wide::{i8x16, i16x8, i32x4, i32x8, i32x16};
 
-use super::{POINTS, Rasterizer, Room, location};
-use crate::raster::records::{
-    PIXEL, Primitive, STAMP_PIXELS, STAMP_SIDE, SUBPIXEL_BITS, Spot, Stamp,
-};
+use super::{POINTS, Rasterizer, Room, bits, location};
+use crate::raster::mask::Mask;
+use crate::raster::records::{PIXEL, Primitive, STAMP_SIDE, SUBPIXEL_BITS, Spot, Stamp};
 
 const EDGE_LIMIT: i64 = 1 << 30;
 const BLOCK_SIDE: u32 = STAMP_SIDE * STAMP_SIDE;
@@ -39,12 +38,13 @@ const SPOTS: [Spot; POINTS.len()] = {
 };
 
 /// Lists stamps from `count` on, and returns the new count. `template` is one that is all covered.
+/// Two edges are the sides of a line, which its bounds end.
 #[inline(never)]
-pub fn cover<const EDGES: usize, const SAMPLES: usize>(
-    rasterizer: &Rasterizer,
+pub fn cover<M: Mask, const EDGES: usize, const SAMPLES: usize>(
+    rasterizer: &Rasterizer<M>,
     primitive: &Primitive,
-    template: Stamp,
-    room: &mut Room,
+    template: Stamp<M>,
+    room: &mut Room<M>,
     mut count: usize,
 ) -> usize {
     // Coordinates count from the first stamp.
@@ -54,12 +54,15 @@ pub fn cover<const EDGES: usize, const SAMPLES: usize>(
     let last = [bounds.last[0] - start[0], bounds.last[1] - start[1]];
     let corner = |at: usize| {
         let origin = |axis: usize| (rasterizer.origin[axis] + start[axis]) as i32 * PIXEL;
-        [0, 1].map(|axis| primitive.corners[at % EDGES][axis] - origin(axis))
+        [0, 1].map(|axis| primitive.corners[at][axis] - origin(axis))
     };
     // Plain loops, here and below: the compiler would copy the results of `from_fn` and `map` about.
     let mut edges = [Edge::<SAMPLES>::FLAT; EDGES];
     for (at, edge) in edges.iter_mut().enumerate() {
-        edge.set(corner(at), corner(at + 1));
+        match EDGES {
+            2 => edge.set(corner(2 * at), corner(2 * at + 1)),
+            _ => edge.set(corner(at), corner((at + 1) % EDGES)),
+        }
     }
 
     // A bit for each column and row: of pixels within the bounds, of stamps that have some of
@@ -102,18 +105,18 @@ pub fn cover<const EDGES: usize, const SAMPLES: usize>(
             for bit in bits(some & !full) {
                 let [x, y] = POINTS[bit].map(|at| at * STAMP_SIDE);
                 let within = in_lines([columns >> x, rows >> y]);
-                let mut live = 0;
+                let mut live = M::NONE;
                 for sample in 0..SAMPLES {
                     let covered = inside::<EDGES>(|at| {
                         let edge = &edges[at];
                         let change = changes[at] + edge.of_stamps.as_array()[bit];
                         edge.of_pixels + i32x16::splat(edge.starts[sample] + change)
                     });
-                    live |= u64::from(within & covered) << (sample as u32 * STAMP_PIXELS);
+                    live = live | M::of_sample(sample, within & covered);
                 }
-                live &= template.live;
+                live = live & template.live;
                 room[count] = stamp(bit, live);
-                count += usize::from(live != 0);
+                count += usize::from(live != M::NONE);
             }
         }
     }
@@ -190,13 +193,4 @@ fn span(start: u32, end: u32) -> u64 {
 #[inline(always)]
 fn in_lines([columns, rows]: [u64; 2]) -> u16 {
     LINES[0][columns as usize & 15] & LINES[1][rows as usize & 15]
-}
-
-#[inline(always)]
-fn bits(mut set: u16) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lowest = std::num::NonZeroU16::new(set)?.trailing_zeros();
-        set &= set - 1;
-        Some(lowest as usize)
-    })
 }

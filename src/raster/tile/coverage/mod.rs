@@ -7,9 +7,15 @@
 mod large;
 mod small;
 
+use ash::vk::LineRasterizationModeKHR as LineMode;
+
+use crate::raster::LineStipple;
+use crate::raster::geometry::bins::Bins;
+use crate::raster::mask::{Mask, with_samples};
 use crate::raster::prefetch::prefetch;
+use crate::raster::prepared::PreparedDraw;
 use crate::raster::records::{
-    MAX_SAMPLES, PIXEL, Primitive, SAMPLE_LOCATIONS, STAMP_PIXELS, STAMP_SIDE, Stamp, TILE_SIDE,
+    PIXEL, Primitive, STAMP_PIXELS, STAMP_SIDE, Stamp, TILE_SIDE, sample_locations,
 };
 
 pub const TILE_STAMPS: usize = (TILE_SIDE * TILE_SIDE / STAMP_PIXELS) as usize;
@@ -20,7 +26,7 @@ const BATCH_STAMPS: usize = TILE_STAMPS / 2;
 const PREFETCH_DISTANCE: usize = 12;
 
 /// Room for the stamps of a batch, and for one more that turns out to be empty.
-pub type Room = [Stamp; ROOM_STAMPS];
+pub type Room<M> = [Stamp<M>; ROOM_STAMPS];
 pub const ROOM_STAMPS: usize = BATCH_STAMPS + TILE_STAMPS;
 
 /// The column and the row of each of 4×4 points, in the order of the bits of a stamp's mask.
@@ -35,13 +41,19 @@ const POINTS: [[u32; 2]; STAMP_PIXELS as usize] = {
 
 /// What the primitives of a draw share in one tile.
 #[derive(Clone, Copy)]
-pub struct Rasterizer {
+pub struct Rasterizer<M> {
     /// In pixels.
     origin: [u32; 2],
-    /// The bits of a stamp's mask that the pipeline's sample mask allows.
-    allowed: u64,
-    cover: fn(&Self, &[Primitive], &mut &[u32], &mut Room) -> usize,
+    /// The samples that the pipeline's sample mask allows.
+    allowed: M,
+    /// How many points of a pixel are tested, and how many samples it has.
+    points: usize,
+    samples: usize,
+    stipple: Option<LineStipple>,
+    cover: Cover<M>,
 }
+
+type Cover<M> = fn(&Rasterizer<M>, &[Primitive], &mut &[u32], &mut Room<M>) -> usize;
 
 /// The part of a primitive's bounds that is in the tile, in pixels from the tile's first.
 #[derive(Clone, Copy)]
@@ -50,31 +62,64 @@ struct Bounds {
     last: [u32; 2],
 }
 
-impl Rasterizer {
-    pub fn new(origin: [u32; 2], draws_triangles: bool, samples: u32, sample_mask: u32) -> Self {
-        let allowed = (0..samples.min(MAX_SAMPLES)).filter(|sample| sample_mask >> sample & 1 != 0);
-        let allowed = allowed.map(|sample| u64::from(u16::MAX) << (sample * STAMP_PIXELS)).sum();
-        let cover = match (draws_triangles, samples) {
-            (true, 1) => Self::cover_with::<3, 1>,
-            (true, _) => Self::cover_with::<3, 4>,
-            (false, 1) => Self::cover_with::<4, 1>,
-            (false, _) => Self::cover_with::<4, 4>,
+impl<M: Mask> Rasterizer<M> {
+    pub fn new(origin: [u32; 2], draw: &PreparedDraw) -> Self {
+        let (pipeline, fixed) = (&*draw.pipeline, &draw.pipeline.fixed);
+        let samples = fixed.multisample.samples as usize;
+        let allowed = (0..samples).filter(|sample| fixed.multisample.mask >> sample & 1 != 0);
+        let allowed = allowed.fold(M::NONE, |all, sample| all | M::of_sample(sample, u16::MAX));
+        let lines = if pipeline.draws_triangles { None } else { fixed.drawn_lines() };
+        let cover: Cover<M> = match lines {
+            Some(LineMode::BRESENHAM) => Self::cover_with::<2, 1>,
+            Some(LineMode::RECTANGULAR_SMOOTH) => Self::cover_with::<4, 1>,
+            _ if pipeline.draws_triangles => {
+                with_samples!(M, samples, N => Self::cover_with::<3, N>)
+            }
+            _ => with_samples!(M, samples, N => Self::cover_with::<4, N>),
         };
-        Self { origin, allowed, cover }
+        let points = if fixed.covers_whole_pixels() { 1 } else { samples };
+        let state = &draw.state.given;
+        let stipple = (state.stipples_lines && lines.is_some()).then_some(state.line_stipple);
+        Self { origin, allowed, points, samples, stipple, cover }
     }
 
-    /// Lists the stamps of one batch that have a covered sample, and takes its primitives off
+    /// Lists the stamps of one batch that may have a covered sample, and takes its primitives off
     /// `entries`. Their bounds must meet the tile. Returns how many stamps there are.
-    pub fn cover(&self, primitives: &[Primitive], entries: &mut &[u32], room: &mut Room) -> usize {
-        (self.cover)(self, primitives, entries, room)
+    pub fn cover(&self, bins: &Bins, entries: &mut &[u32], room: &mut Room<M>) -> usize {
+        let count = (self.cover)(self, &bins.primitives, entries, room);
+        if let Some(stipple) = self.stipple {
+            room[..count].iter_mut().for_each(|stamp| self.apply_stipple(stipple, bins, stamp));
+        }
+        if self.points != self.samples {
+            for stamp in &mut room[..count] {
+                stamp.live = M::of_pixels(self.samples, stamp.live.first()) & self.allowed;
+            }
+        }
+        count
+    }
+
+    fn apply_stipple(&self, stipple: LineStipple, bins: &Bins, stamp: &mut Stamp<M>) {
+        let ruler = &bins.rulers[stamp.primitive as usize];
+        let first = stamp.spot.pixel().to_le_bytes().map(u32::from);
+        for (sample, location) in sample_locations(self.points).iter().enumerate() {
+            for bit in bits(stamp.live.sample(sample)) {
+                let pixel = |axis: usize| self.origin[axis] + first[axis] + POINTS[bit][axis];
+                let at = [0, 1].map(|axis| to_subpixels(16 * pixel(axis) + location[axis]));
+                if !stipple.keeps(ruler, at) {
+                    stamp.live = stamp.live & !M::of_sample(sample, 1 << bit);
+                }
+            }
+        }
     }
 
     fn cover_with<const EDGES: usize, const SAMPLES: usize>(
         &self,
         primitives: &[Primitive],
         entries: &mut &[u32],
-        room: &mut Room,
+        room: &mut Room<M>,
     ) -> usize {
+        // Where the centre stands for all samples, the sample mask is applied later.
+        let live = if SAMPLES == self.samples { self.allowed } else { M::of_sample(0, u16::MAX) };
         let (mut count, mut left) = (0, *entries);
         while count < BATCH_STAMPS
             && let Some(&number) = left.split_off_first()
@@ -83,10 +128,10 @@ impl Rasterizer {
                 prefetch(&primitives[later as usize]);
             }
             let primitive = &primitives[number as usize];
-            let template = Stamp { live: self.allowed, primitive: number, ..Stamp::default() };
-            count = match primitive.is_small {
-                true => small::cover::<EDGES, SAMPLES>(self, primitive, template, room, count),
-                false => large::cover::<EDGES, SAMPLES>(self, primitive, template, room, count),
+            let template = Stamp { live, primitive: number, ..Stamp::default() };
+            count = match primitive.is_small && EDGES != 2 {
+                true => small::cover::<M, EDGES, SAMPLES>(self, primitive, template, room, count),
+                false => large::cover::<M, EDGES, SAMPLES>(self, primitive, template, room, count),
             };
         }
         *entries = left;
@@ -114,8 +159,19 @@ impl Bounds {
 /// Within its pixel, in subpixels.
 #[inline(always)]
 fn location<const SAMPLES: usize>(sample: usize) -> [i32; 2] {
-    match SAMPLES {
-        1 => [PIXEL / 2; 2],
-        _ => SAMPLE_LOCATIONS[sample].map(|at| at as i32 * (PIXEL / 16)),
-    }
+    sample_locations(SAMPLES)[sample].map(to_subpixels)
+}
+
+#[inline(always)]
+fn to_subpixels(sixteenths: u32) -> i32 {
+    sixteenths as i32 * (PIXEL / 16)
+}
+
+#[inline(always)]
+fn bits(mut set: u16) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = std::num::NonZeroU16::new(set)?.trailing_zeros();
+        set &= set - 1;
+        Some(lowest as usize)
+    })
 }

@@ -7,8 +7,9 @@ use bytemuck::cast;
 use wide::{i8x16, i16x8, i16x16, i32x4, i32x8};
 
 use super::{POINTS, Rasterizer, Room, location};
+use crate::raster::mask::Mask;
 use crate::raster::records::{
-    PIXEL, Primitive, SMALL_SIDE, STAMP_PIXELS, STAMP_SIDE, SUBPIXEL_BITS, Spot, Stamp,
+    PIXEL, Primitive, SMALL_SIDE, STAMP_SIDE, SUBPIXEL_BITS, Spot, Stamp,
 };
 
 /// More than an edge can change for each pixel.
@@ -18,11 +19,11 @@ const _: () = assert!(STEP_LIMIT.checked_mul(2 * (STAMP_SIDE as i16 - 1)).is_som
 
 /// Lists stamps from `count` on, and returns the new count. `template` is one that is all covered.
 #[inline(always)]
-pub fn cover<const EDGES: usize, const SAMPLES: usize>(
-    rasterizer: &Rasterizer,
+pub fn cover<M: Mask, const EDGES: usize, const SAMPLES: usize>(
+    rasterizer: &Rasterizer<M>,
     primitive: &Primitive,
-    template: Stamp,
-    room: &mut Room,
+    template: Stamp<M>,
+    room: &mut Room<M>,
     mut count: usize,
 ) -> usize {
     // Each 32 bits hold the x and the y of one corner, or of the edge that starts there.
@@ -50,8 +51,8 @@ pub fn cover<const EDGES: usize, const SAMPLES: usize>(
     let [mut x, mut y] = start;
     loop {
         let change = steps.dot(cast(i32x4::splat((y << 16 | x) as i32)));
-        let mut live = 0;
-        for (sample, &first) in (0..).zip(&starts) {
+        let mut live = M::NONE;
+        for (sample, &first) in starts.iter().enumerate() {
             let values = i16x8::from_i32x8_saturate(cast([first + change; 2]));
             let values = values.interleave_low(values);
             let mut signs = [i16x8::ZERO; 2];
@@ -60,11 +61,11 @@ pub fn cover<const EDGES: usize, const SAMPLES: usize>(
                 signs = [0, 1].map(|half| signs[half] | grid[half].saturating_add(value));
             }
             let outside = i8x16::from_i16x16_saturate(cast::<_, i16x16>(signs)).to_bitmask();
-            live |= u64::from(!outside as u16) << (sample * STAMP_PIXELS);
+            live = live | M::of_sample(sample, !outside as u16);
         }
-        live &= template.live;
+        live = live & template.live;
         room[count] = Stamp { live, spot: Spot::new([x, y]), ..template };
-        count += usize::from(live != 0);
+        count += usize::from(live != M::NONE);
 
         let ends_row = x + STAMP_SIDE > last[0];
         x = std::hint::select_unpredictable(ends_row, start[0], x + STAMP_SIDE);
