@@ -45,6 +45,12 @@ pub enum Stage {
     Compute,
     /// `InstanceIndex` and `VertexIndex`.
     Vertex,
+    /// `PrimitiveId` and `InvocationId`.
+    Control,
+    /// `PrimitiveId`.
+    Evaluation,
+    /// `PrimitiveId` and `InvocationId`.
+    Geometry,
     /// The pixel's x and y.
     Fragment,
 }

@@ -165,7 +165,7 @@ pub fn timeout(probes: &Probes, witness: Witness, limit: Duration) -> String {
 /// A witness, in the terms of its stage.
 struct Invocation<'a> {
     site: &'a Site,
-    /// `LocalInvocationId`, `VertexIndex` or the pixel.
+    /// `LocalInvocationId`, `VertexIndex`, the pixel, or `PrimitiveId` and any `InvocationId`.
     id: Vec<i64>,
     workgroup: Option<[i64; 3]>,
     /// `GlobalInvocationId`.
@@ -180,7 +180,8 @@ impl<'a> Invocation<'a> {
         let plain = |id, instance| Self { site, id, workgroup: None, global: None, instance };
         match site.stage {
             Stage::Vertex => plain(vec![y], Some(identity[0])),
-            Stage::Fragment => plain(vec![x, y], None),
+            Stage::Evaluation => plain(vec![x], None),
+            Stage::Control | Stage::Geometry | Stage::Fragment => plain(vec![x, y], None),
             Stage::Compute => {
                 let (group, size) = ([x, y, z], probes.workgroup_size.map(i64::from));
                 let id =
@@ -203,7 +204,14 @@ impl<'a> Invocation<'a> {
                 format!("invocation {id} of workgroup {workgroup}, global {global}")
             }
             (None, Some(instance)) => format!("vertex {id} of instance {instance}"),
-            (None, None) => format!("the fragment at {id}"),
+            (None, None) => match (self.site.stage, &self.id[..]) {
+                (Stage::Control, [patch, own]) => format!("invocation {own} of patch {patch}"),
+                (Stage::Evaluation, _) => format!("a vertex of patch {id}"),
+                (Stage::Geometry, [primitive, own]) => {
+                    format!("invocation {own} of primitive {primitive}")
+                }
+                _ => format!("the fragment at {id}"),
+            },
         };
         [format!("    | {}", self.site.origin.place.text()), format!("  in {who}")]
     }

@@ -11,12 +11,16 @@ use super::error::{Error, Result};
 use super::ffi::{Allocator, Count, Object, Out, OutData, Ref, Valid};
 use super::sync::Progress;
 use crate::exec::Block;
-use crate::raster::Statistics;
+use crate::raster::{MAX_STREAMS, Statistics};
 
 /// How many pipeline statistics there are.
 const STATISTICS: usize = 11;
 const SAMPLES_PASSED: usize = STATISTICS;
-const CLOCK: usize = STATISTICS + 1;
+/// The first of each of these three, which are kept for each vertex stream.
+const GENERATED: usize = SAMPLES_PASSED + 1;
+const WRITTEN: usize = GENERATED + MAX_STREAMS;
+const NEEDED: usize = WRITTEN + MAX_STREAMS;
+const CLOCK: usize = NEEDED + MAX_STREAMS;
 
 /// Running totals: each statistic at the number of its bit, then the other sources of results.
 #[derive(Default)]
@@ -35,12 +39,28 @@ impl Counters {
         self.add(Statistic::CLIPPING_INVOCATIONS, drawn.clipping_invocations);
         self.add(Statistic::CLIPPING_PRIMITIVES, drawn.clipping_primitives);
         self.add(Statistic::FRAGMENT_SHADER_INVOCATIONS, drawn.fragment_invocations);
-        self.0[SAMPLES_PASSED] = self.0[SAMPLES_PASSED].wrapping_add(drawn.samples_passed);
+        self.add(Statistic::TESSELLATION_CONTROL_SHADER_PATCHES, drawn.control_patches);
+        self.add(
+            Statistic::TESSELLATION_EVALUATION_SHADER_INVOCATIONS,
+            drawn.evaluation_invocations,
+        );
+        self.add(Statistic::GEOMETRY_SHADER_INVOCATIONS, drawn.geometry_invocations);
+        self.add(Statistic::GEOMETRY_SHADER_PRIMITIVES, drawn.geometry_primitives);
+        for (first, counts) in [
+            (SAMPLES_PASSED, &[drawn.samples_passed][..]),
+            (GENERATED, &drawn.primitives_generated),
+            (WRITTEN, &drawn.primitives_written),
+            (NEEDED, &drawn.primitives_needed),
+        ] {
+            for (counter, &count) in self.0[first..].iter_mut().zip(counts) {
+                *counter = counter.wrapping_add(count);
+            }
+        }
     }
 }
 
 pub struct QueryPool {
-    /// The indices into [`Counters`] of one query's results.
+    /// The indices into [`Counters`] of one query's results, for stream 0.
     sources: Vec<usize>,
     /// For each query, its availability and then its results.
     words: Block,
@@ -62,19 +82,27 @@ impl QueryPool {
         queries.for_each(|query| self.query(query).0.store(0, Release));
     }
 
+    /// Checks the index of a query command.
+    pub fn stream(&self, index: u32) -> Result<usize> {
+        let has_streams = matches!(self.sources.first(), Some(&(GENERATED | WRITTEN)));
+        let streams = if has_streams { MAX_STREAMS } else { 1 };
+        let stream = Some(index as usize).filter(|&stream| stream < streams);
+        stream.ok_or(Error::Usage("the index of a query is not a stream that its type has"))
+    }
+
     /// Until the query ends, its results hold the totals at its start.
-    pub fn begin(&self, query: u32, counters: &Counters) {
+    pub fn begin(&self, query: u32, stream: usize, counters: &Counters) {
         for (result, &source) in self.query(query).1.iter().zip(&self.sources) {
-            result.store(counters.0[source], Relaxed);
+            result.store(counters.0[source + stream], Relaxed);
         }
     }
 
     /// With multiview there is a query for each view. The first gets the sum, as Vulkan allows.
-    pub fn end(&self, queries: Range<u32>, counters: &Counters) {
+    pub fn end(&self, queries: Range<u32>, stream: usize, counters: &Counters) {
         for query in queries.clone() {
             let (available, results) = self.query(query);
             for (result, &source) in results.iter().zip(&self.sources) {
-                let count = counters.0[source].wrapping_sub(result.load(Relaxed));
+                let count = counters.0[source + stream].wrapping_sub(result.load(Relaxed));
                 result.store(if query == queries.start { count } else { 0 }, Relaxed);
             }
             available.store(1, Release);
@@ -137,6 +165,8 @@ pub fn create_pool(
     let sources = match info.query_type {
         vk::QueryType::OCCLUSION => vec![SAMPLES_PASSED],
         vk::QueryType::TIMESTAMP => vec![CLOCK],
+        vk::QueryType::TRANSFORM_FEEDBACK_STREAM_EXT => vec![WRITTEN, NEEDED],
+        vk::QueryType::PRIMITIVES_GENERATED_EXT => vec![GENERATED],
         vk::QueryType::PIPELINE_STATISTICS => (0..STATISTICS)
             .filter(|bit| info.pipeline_statistics.as_raw() >> bit & 1 != 0)
             .collect(),

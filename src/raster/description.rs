@@ -104,6 +104,11 @@ pub struct Blend {
 }
 
 impl FixedState {
+    /// The same, for shaders that may make primitives of their own.
+    pub(super) fn with_output(&self, topology: Option<vk::PrimitiveTopology>) -> Self {
+        Self { topology: topology.unwrap_or(self.topology), ..self.clone() }
+    }
+
     /// Whether what reaches the screen is filled triangles.
     pub(super) fn draws_triangles(&self) -> bool {
         self.vertices_per_primitive() == 3 && self.polygon_mode == vk::PolygonMode::FILL

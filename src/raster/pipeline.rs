@@ -5,9 +5,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::behavior::Behavior;
-use super::code::vertex::VertexLayout;
-use super::code::{Source, early, fragment, vertex};
-use super::{Description, DrawState, FixedState, ShaderStage, Slot};
+use super::code::outputs::{Consumer, VertexLayout};
+use super::code::{Source, early, fragment};
+use super::front::{Plan, Shaders};
+use super::{ByStage, Description, DrawState, FixedState, ShaderStage, Slot};
 use crate::check::Probes;
 use crate::exec::compile::verified;
 use crate::exec::passes::optimize;
@@ -18,12 +19,16 @@ use crate::translate::spirv::Options;
 
 /// `Send` and `Sync`.
 pub struct Pipeline {
-    pub(super) vertex: Kernel,
+    /// Those of the stages before rasterisation.
+    pub(super) front: ByStage<Kernel>,
+    pub(super) plan: Plan,
     /// The early depth and stencil tests.
     pub(super) tests: Option<Kernel>,
     pub(super) fragment: Option<Kernel>,
+    /// What the last of `front` writes.
     pub(super) layout: VertexLayout,
     pub(super) behavior: Behavior,
+    /// Its topology is that of what reaches the rasteriser.
     pub(super) fixed: FixedState,
     pub(super) depth_plane: Option<&'static Format>,
     pub(super) draws_triangles: bool,
@@ -34,10 +39,10 @@ pub struct Pipeline {
 /// What a cache keeps of a [`Pipeline`]: all that does not follow from its fixed state.
 #[derive(Serialize, Deserialize)]
 pub struct SavedPipeline {
-    vertex: SavedKernel,
+    front: ByStage<SavedKernel>,
+    plan: Plan,
     tests: Option<SavedKernel>,
     fragment: Option<SavedKernel>,
-    layout: VertexLayout,
     behavior: Behavior,
 }
 
@@ -48,18 +53,20 @@ impl Pipeline {
         let &Description { layout, subgroup_size, codegen, checks, fixed, .. } = description;
         let options =
             &Options { layout, subgroup_size, marking: checks.marking(), poison: checks.poison };
-        let parse = |stage| description.shaders[stage].map(|it| it.parse(stage)).transpose();
-        let (module, entry) = &parse(ShaderStage::Vertex)?.expect("every pipeline has one");
-        let vertex_source = Source { module, entry, options };
-        let parsed = parse(ShaderStage::Fragment)?;
-        let fragment_source =
-            parsed.as_ref().map(|(module, entry)| Source { module, entry, options });
+        let mut parsed = ByStage::default();
+        for (stage, shader) in description.shaders.iter() {
+            parsed[stage] = Some(shader.parse(stage)?);
+        }
+        let sources = parsed.map(|(module, entry)| Source { module, entry, options });
+        let (shaders, fragment_source) = (Shaders::new(sources)?, sources[ShaderStage::Fragment]);
+        let fixed = &fixed.with_output(shaders.output());
 
         let fragment = fragment_source.map(|source| fragment::build(source, fixed)).transpose()?;
         let behavior = fragment.as_ref().map_or(Behavior::ABSENT, |code| code.behavior);
         let shaded = fragment.as_ref().filter(|_| !behavior.is_idle());
         let varyings = shaded.map_or(&[][..], |code| &code.varyings);
-        let vertex = vertex::build(vertex_source, fixed, Some(varyings))?;
+        let rasterizer =
+            Consumer::Rasterizer { varyings: Some(varyings), draws_points: fixed.draws_points() };
         let tests = early::build(fixed, behavior.early_tests);
         let mut probes = Probes::default();
         let mut kernel = |function: Function, source: Option<Source>| {
@@ -74,13 +81,18 @@ impl Pipeline {
                 }
             })
         };
+        let (front, plan) =
+            shaders.compile(&fixed.attributes, rasterizer, |function, source| {
+                kernel(function, Some(source))
+            })?;
         Ok(Self {
-            vertex: kernel(vertex.function, Some(vertex_source))?,
+            front,
             tests: tests.map(|function| kernel(function, None)).transpose()?,
             fragment: fragment.map(|code| kernel(code.function, fragment_source)).transpose()?,
             behavior,
             draws_triangles: fixed.draws_triangles(),
-            layout: vertex.layout,
+            layout: plan.layout().clone(),
+            plan,
             fixed: fixed.clone(),
             depth_plane: fixed.depth_plane(),
             probes: probes.finish(),
@@ -94,11 +106,13 @@ impl Pipeline {
         codegen: Codegen,
     ) -> Result<Self, CompileError> {
         let restore = |kernel| Kernel::restore(kernel, codegen);
+        let fixed = &fixed.with_output(saved.plan.output());
         Ok(Self {
-            vertex: restore(&saved.vertex)?,
+            front: saved.front.map(restore).transpose()?,
+            plan: saved.plan.clone(),
             tests: saved.tests.as_ref().map(restore).transpose()?,
             fragment: saved.fragment.as_ref().map(restore).transpose()?,
-            layout: saved.layout,
+            layout: saved.plan.layout().clone(),
             fixed: fixed.clone(),
             depth_plane: fixed.depth_plane(),
             behavior: saved.behavior,
@@ -109,23 +123,23 @@ impl Pipeline {
 
     pub fn save(&self, save_kernel: fn(&Kernel) -> SavedKernel) -> SavedPipeline {
         SavedPipeline {
-            vertex: save_kernel(&self.vertex),
+            front: self.front.map(save_kernel),
+            plan: self.plan.clone(),
             tests: self.tests.as_ref().map(save_kernel),
             fragment: self.fragment.as_ref().map(save_kernel),
-            layout: self.layout,
             behavior: self.behavior,
         }
     }
 
     pub fn kernels(&self) -> impl Iterator<Item = &Kernel> {
-        std::iter::once(&self.vertex).chain(&self.tests).chain(&self.fragment)
+        self.front.iter().map(|(_, kernel)| kernel).chain(&self.tests).chain(&self.fragment)
     }
 
     /// The one that holds a stage's shader.
     pub fn kernel_of(&self, stage: ShaderStage) -> Option<&Kernel> {
         match stage {
             ShaderStage::Fragment => self.fragment.as_ref(),
-            _ => Some(&self.vertex),
+            _ => self.front[stage].as_ref(),
         }
     }
 

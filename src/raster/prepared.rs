@@ -9,23 +9,36 @@ use wide::f32x4;
 
 use super::behavior::EarlyTests;
 use super::records::{Constants, DrawContext, PIXEL, TILE_SIDE};
-use super::{Draw, DrawState, Pipeline, Slot, Viewport};
+use super::topology::Topology;
+use super::{ByStage, Draw, DrawState, Pipeline, Slot, Viewport};
 use crate::exec::Choice;
+use crate::translate::spirv::PATCH_POINTS;
 
 pub struct PreparedDraw {
     /// With the fragment kernel's callee.
     pub context: DrawContext,
     pub pipeline: Arc<Pipeline>,
-    pub vertex_choice: Choice,
+    pub front_choices: ByStage<Choice>,
     pub fragment_choice: Choice,
     pub state: Arc<PreparedState>,
     pub parameters: Draw,
     /// A bit for each attachment, by `Slot::index`, that it reads or writes, and that it writes.
     pub used_slots: u32,
     pub written_slots: u32,
+    /// Whether transform feedback takes its primitives.
+    pub is_captured: bool,
 }
 
 impl PreparedDraw {
+    /// That of its vertices.
+    pub fn topology(&self) -> Topology {
+        let state = &self.state.given;
+        match self.pipeline.plan.tessellation {
+            Some(_) => Topology::of_patches(state.patch_points.clamp(1, PATCH_POINTS.most as u32)),
+            None => Topology::new(state.topology),
+        }
+    }
+
     /// Whether it has a depth, depth bounds or stencil test.
     pub fn has_tests(&self) -> bool {
         self.used_slots >> Slot::Depth.index() != 0

@@ -4,7 +4,7 @@ use std::mem::offset_of;
 
 use wide::f32x4;
 
-use super::description::{MAX_COLOR_ATTACHMENTS, MAX_DISTANCES, MAX_VERTEX_INPUTS};
+use super::description::{MAX_COLOR_ATTACHMENTS, MAX_VERTEX_INPUTS};
 use super::state::{DepthStencil, StencilValues, VertexBuffer};
 use super::target::Slot;
 use crate::ir::resources::Resources;
@@ -112,32 +112,6 @@ impl From<DepthStencil> for Tests {
             }),
         }
     }
-}
-
-/// The arguments of the vertex kernel, each of whose workgroups shades one vector of vertices. The
-/// arrays have room for whole vectors.
-#[repr(C)]
-pub struct VertexCall {
-    /// The address of each vertex's `VertexIndex`.
-    pub indices: u64,
-    /// Where to put each vertex's `Position`, its [`Extras`], and the words that fragments read.
-    pub positions: u64,
-    pub extras: u64,
-    pub varyings: u64,
-    pub count: u32,
-    pub instance: u32,
-    pub view: u32,
-}
-
-/// The built-in outputs that few vertex shaders have.
-#[repr(C, align(16))]
-#[derive(Clone, Copy, Default)]
-pub struct Extras {
-    /// The clip distances, and then the cull distances.
-    pub distances: [f32; MAX_DISTANCES],
-    pub point_size: f32,
-    pub layer: u32,
-    pub viewport: u32,
 }
 
 /// The arguments of the test kernel, each of whose workgroups tests one [`Stamp`], and of the

@@ -8,15 +8,15 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use crossbeam_utils::CachePadded;
 
 use super::frame::Frame;
-use super::geometry::Binner;
 use super::geometry::jobs::Cursor;
+use super::geometry::{Binner, MAX_JOB_BYTES};
 use super::prepared::{PreparedDraw, PreparedState, Rectangle};
 use super::records::{DrawContext, SLOTS, TILE_SIDE, address_of};
 use super::runner::Runner;
 use super::tile::attachment::Bound;
 use super::tile::texels::Patch;
 use super::tile::{Flush, Painter};
-use super::{ClearRegion, ClearValue, Draw, DrawState, MAX_COLOR_ATTACHMENTS};
+use super::{ClearRegion, ClearValue, Draw, DrawState, Feedback, MAX_COLOR_ATTACHMENTS};
 use super::{Pipeline, Slot, Statistics, Target};
 use crate::exec::{CompileError, Kernel, Pool, Scratch};
 use crate::ir::resources::Resources;
@@ -26,8 +26,10 @@ const BIN_BYTES: usize = 16 << 20;
 const MIN_BIN_BYTES_PER_THREAD: usize = 1 << 20;
 /// This many draws are run without waiting for more.
 const MAX_WAITING_DRAWS: usize = 8192;
-/// In rough instructions: one index on its way to a bin, one draw, and one tile that is only filled.
+/// In rough instructions: one index on its way to a bin, directly or through more stages; one draw;
+/// and one tile that is only filled.
 const INDEX_COST: u64 = 60;
+const AMPLIFIED_INDEX_COST: u64 = 3000;
 const DRAW_COST: u64 = 500;
 const FILL_COST: u64 = (TILE_SIDE * TILE_SIDE) as u64 / 2;
 
@@ -49,7 +51,7 @@ impl Workspace {
         const OTHER_BYTES_PER_THREAD: usize = 11 << 20;
         let draws = MAX_WAITING_DRAWS * (size_of::<PreparedDraw>() + size_of::<PreparedState>());
         let bins = BIN_BYTES.max(threads * MIN_BIN_BYTES_PER_THREAD);
-        2 * bins + draws + threads * OTHER_BYTES_PER_THREAD
+        2 * bins + draws + threads * (OTHER_BYTES_PER_THREAD + MAX_JOB_BYTES)
     }
 
     /// Why some work of the passes since the last call was not done, if any was not.
@@ -75,6 +77,10 @@ pub struct Renderer<'a> {
     /// That of the last draw, which the next is likely to share.
     state: Option<Arc<PreparedState>>,
     counts_fragments: bool,
+    /// While it is active.
+    feedback: Option<Feedback>,
+    /// What has been counted outside the threads.
+    statistics: Statistics,
 }
 
 impl<'a> Renderer<'a> {
@@ -98,7 +104,17 @@ impl<'a> Renderer<'a> {
         };
         let attachments = array::from_fn(|slot| given(slot).as_ref().and_then(Bound::new));
         let frame = Frame::new(target);
-        Self { pool, scratch, work, frame, attachments, state: None, counts_fragments: false }
+        Self {
+            pool,
+            scratch,
+            work,
+            frame,
+            attachments,
+            state: None,
+            counts_fragments: false,
+            feedback: None,
+            statistics: Statistics::default(),
+        }
     }
 
     /// Copies what it needs of its arguments.
@@ -139,12 +155,13 @@ impl<'a> Renderer<'a> {
         self.work.draws.push(PreparedDraw {
             context,
             pipeline: pipeline.clone(),
-            vertex_choice: choose(&pipeline.vertex),
+            front_choices: pipeline.front.map(choose),
             fragment_choice: pipeline.fragment.as_ref().map(choose).unwrap_or_default(),
             state,
             parameters: *draw,
             used_slots,
             written_slots,
+            is_captured: self.feedback.is_some() && !pipeline.layout.captures.is_empty(),
         });
         if self.work.draws.len() == MAX_WAITING_DRAWS {
             self.run(false);
@@ -181,6 +198,20 @@ impl<'a> Renderer<'a> {
         self.counts_fragments = counts;
     }
 
+    /// Has later draws write to these buffers, which come under the promise of [`Self::begin`].
+    pub fn begin_feedback(&mut self, feedback: Feedback) {
+        self.end_feedback();
+        self.feedback = Some(feedback);
+    }
+
+    /// Returns the buffers, with all that was drawn in them.
+    pub fn end_feedback(&mut self) -> Option<Feedback> {
+        if self.work.draws.iter().any(|draw| draw.is_captured) {
+            self.run(false);
+        }
+        self.feedback.take()
+    }
+
     /// Brings memory up to date, as a barrier or a query needs. Returns what was counted since the
     /// last call.
     pub fn flush(&mut self) -> Statistics {
@@ -196,44 +227,82 @@ impl<'a> Renderer<'a> {
 
     pub(super) fn run(&mut self, ends_pass: bool) {
         let cursor = Mutex::new(Cursor::default());
+        for mut binner in self.work.binners.iter().map(|binner| lock(binner)) {
+            binner.paused = None;
+            binner.reset(&self.frame);
+        }
         loop {
             self.bin(&cursor);
-            let is_last = lock(&cursor).is_at_end(&self.work.draws);
+            let is_last = self.choose_due() && lock(&cursor).is_at_end(&self.work.draws);
+            self.write_feedback();
             self.paint(ends_pass && is_last);
             self.attachments.iter_mut().flatten().for_each(|bound| bound.clear = None);
             if is_last {
                 return self.work.draws.clear();
             }
+            for mut binner in self.work.binners.iter().map(|binner| lock(binner)) {
+                match binner.bins.is_all_due() {
+                    true => binner.reset(&self.frame),
+                    false => binner.bins.due.start = binner.bins.due.end,
+                }
+            }
         }
+    }
+
+    /// Holds back the jobs after the first that has paused. Returns whether none has.
+    fn choose_due(&self) -> bool {
+        let binners = self.work.binners.iter().map(|binner| lock(binner));
+        let first = binners.clone().filter_map(|it| Some(it.paused.as_ref()?.order)).min();
+        binners.for_each(|mut it| it.bins.due.end = first.map_or(u64::MAX, |order| order + 1));
+        first.is_none()
     }
 
     /// Bins the jobs from the cursor on, until there are no more or some thread's bins are full.
     fn bin(&self, cursor: &Mutex<Cursor>) {
         let Workspace { draws, binners, failure, .. } = &*self.work;
-        binners.iter().for_each(|binner| lock(binner).bins.reset(&self.frame));
         let threads = binners.len();
         let share = (BIN_BYTES / threads).max(MIN_BIN_BYTES_PER_THREAD);
         let cost_of = |draw: &PreparedDraw| {
             let indices =
                 u64::from(draw.parameters.count) * u64::from(draw.parameters.instance_count);
-            indices.saturating_mul(INDEX_COST).saturating_add(DRAW_COST)
+            let each =
+                if draw.pipeline.plan.amplifies() { AMPLIFIED_INDEX_COST } else { INDEX_COST };
+            indices.saturating_mul(each).saturating_add(DRAW_COST)
         };
         let cost = draws.iter().map(cost_of).fold(0, u64::saturating_add);
         let (is_full, frame, scratch) = (AtomicBool::new(false), &self.frame, self.scratch);
-        self.pool.for_each(threads as u64, Some(cost / threads as u64), |thread, _| {
-            let mut binner = lock(&binners[thread]);
-            while !is_full.load(Relaxed) {
+        // Any thread may take any binner, so that none with a paused job is left out.
+        self.pool.for_each(threads as u64, Some(cost / threads as u64), |thread, batch| {
+            let runner = Runner { scratch, thread, failure };
+            for mut binner in batch.map(|at| lock(&binners[at as usize])) {
+                if binner.bytes() > share {
+                    continue;
+                }
                 // SAFETY: the promise of `begin`.
-                let Some(job) = (unsafe { lock(cursor).next(draws, frame) }) else { break };
-                // SAFETY: likewise.
-                unsafe {
-                    binner.run(&job, &draws[job.draw], frame, Runner { scratch, thread, failure })
-                };
-                if binner.bins.bytes() > share {
-                    is_full.store(true, Relaxed);
+                unsafe { binner.resume(draws, frame, runner) };
+                loop {
+                    if binner.paused.is_some() || binner.bytes() > share {
+                        is_full.store(true, Relaxed);
+                    }
+                    if is_full.load(Relaxed) {
+                        break;
+                    }
+                    // SAFETY: likewise.
+                    let Some(job) = (unsafe { lock(cursor).next(draws, frame) }) else { break };
+                    let draw = &draws[job.draw];
+                    // SAFETY: likewise.
+                    unsafe { binner.run(job, draw, frame, runner) };
                 }
             }
         });
+    }
+
+    fn write_feedback(&mut self) {
+        let Some(feedback) = &mut self.feedback else { return };
+        let binners: Vec<_> = self.work.binners.iter().map(|binner| lock(binner)).collect();
+        let due: Vec<_> = binners.iter().map(|it| (&it.captured, it.bins.due.clone())).collect();
+        // SAFETY: the promise of `begin`.
+        unsafe { feedback.write(self.pool, &self.work.draws, &due, &mut self.statistics) };
     }
 
     fn paint(&mut self, ends_pass: bool) {
@@ -263,15 +332,10 @@ impl<'a> Renderer<'a> {
     }
 
     fn take_statistics(&mut self) -> Statistics {
-        let mut total = Statistics::default();
+        let mut total = std::mem::take(&mut self.statistics);
         for (binner, painter) in self.work.binners.iter().zip(&self.work.painters) {
-            let geometry = std::mem::take(&mut lock(binner).statistics);
+            total += std::mem::take(&mut lock(binner).statistics);
             let fragments = lock(painter).take_counts();
-            total.input_vertices += geometry.input_vertices;
-            total.input_primitives += geometry.input_primitives;
-            total.vertex_invocations += geometry.vertex_invocations;
-            total.clipping_invocations += geometry.clipping_invocations;
-            total.clipping_primitives += geometry.clipping_primitives;
             total.fragment_invocations += fragments.invocations;
             total.samples_passed += fragments.samples;
         }

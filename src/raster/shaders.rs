@@ -60,7 +60,7 @@ impl Shader<'_> {
 }
 
 /// Something for each stage that a pipeline has.
-#[derive(Clone, Copy, Hash)]
+#[derive(Clone, Copy, Hash, serde::Serialize, serde::Deserialize)]
 pub struct ByStage<T>([Option<T>; ShaderStage::ALL.len()]);
 
 impl<T> ByStage<T> {
@@ -70,6 +70,17 @@ impl<T> ByStage<T> {
 
     pub fn map<'a, U>(&'a self, convert: impl Fn(&'a T) -> U) -> ByStage<U> {
         ByStage(self.0.each_ref().map(|item| item.as_ref().map(&convert)))
+    }
+}
+
+impl<T, E> ByStage<Result<T, E>> {
+    /// The first error, if there is one.
+    pub fn transpose(self) -> Result<ByStage<T>, E> {
+        let mut all = ByStage::default();
+        for (place, result) in all.0.iter_mut().zip(self.0) {
+            *place = result.transpose()?;
+        }
+        Ok(all)
     }
 }
 

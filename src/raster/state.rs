@@ -6,9 +6,13 @@ use ash::vk;
 use smallvec::SmallVec;
 
 use crate::ir::resources::Span;
+use crate::translate::spirv::STREAMS;
 
 /// `maxViewports`.
 pub const MAX_VIEWPORTS: usize = 16;
+/// `maxTransformFeedbackStreams` and `maxTransformFeedbackBuffers`.
+pub const MAX_STREAMS: usize = STREAMS.most as usize;
+pub const MAX_FEEDBACK_BUFFERS: usize = 4;
 /// The top of `pointSizeRange` and of `lineWidthRange`. Both start at 1, in steps of 1/128.
 pub const MAX_WIDTH: f32 = 1024.0;
 
@@ -130,19 +134,6 @@ pub struct Indices {
     /// 1, 2 or 4.
     pub index_bytes: u32,
     pub vertex_offset: i32,
-}
-
-/// What queries count.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Statistics {
-    pub input_vertices: u64,
-    pub input_primitives: u64,
-    pub vertex_invocations: u64,
-    pub clipping_invocations: u64,
-    pub clipping_primitives: u64,
-    /// Counted only for draws made while `Renderer::count_fragments` is on, as is the next.
-    pub fragment_invocations: u64,
-    pub samples_passed: u64,
 }
 
 /// A part of some attachments to be cleared in the course of a pass.

@@ -1,6 +1,7 @@
 //! Which vertices of a strip make up each of its primitives. A list counts as one strip.
 
 use ash::vk::PrimitiveTopology as Kind;
+use smallvec::{SmallVec, smallvec};
 
 #[derive(Clone, Copy)]
 pub struct Topology {
@@ -9,8 +10,8 @@ pub struct Topology {
     pub vertices: u32,
     /// From the first vertex of one primitive to that of the next.
     pub step: u32,
-    /// How many vertices the first primitive needs.
-    reach: u32,
+    /// How many vertices the first primitive needs, which is how many a shader sees of each.
+    pub reach: u32,
 }
 
 impl Topology {
@@ -29,9 +30,13 @@ impl Topology {
         Self { kind, vertices, step, reach }
     }
 
-    /// Whether each vertex belongs to one primitive, in order.
-    pub fn is_triangle_list(self) -> bool {
-        self.kind == Kind::TRIANGLE_LIST
+    pub fn of_patches(points: u32) -> Self {
+        Self { kind: Kind::PATCH_LIST, vertices: points, step: points, reach: points }
+    }
+
+    /// Whether each so many vertices are one primitive, in order.
+    pub fn is_list_of(self, vertices: u32) -> bool {
+        self.step == vertices && self.reach == vertices
     }
 
     pub fn is_line_strip(self) -> bool {
@@ -61,6 +66,34 @@ impl Topology {
         };
         offsets.map(|offset| primitive * self.step + offset)
     }
+
+    /// The positions of all that a geometry shader sees of a primitive of a strip or a fan. The last
+    /// triangle of a strip has another neighbour, so this asks which positions the strip has.
+    pub fn inputs(
+        self,
+        primitive: u32,
+        is_last_provoking: bool,
+        has_position: impl Fn(u32) -> bool,
+    ) -> SmallVec<[u32; 6]> {
+        let first = primitive * self.step;
+        match self.kind {
+            Kind::TRIANGLE_STRIP | Kind::TRIANGLE_FAN => {
+                SmallVec::from_slice(&self.corners(primitive, is_last_provoking))
+            }
+            Kind::TRIANGLE_STRIP_WITH_ADJACENCY => {
+                let goes_on = [6, 7].iter().all(|&ahead| has_position(first.saturating_add(ahead)));
+                let [a, b, c, beside] = [0, 2, 4, 3].map(|offset| first + offset);
+                let before = first.checked_sub(2).unwrap_or(1);
+                let after = first + if goes_on { 6 } else { 5 };
+                match (primitive % 2, is_last_provoking) {
+                    (0, _) => smallvec![a, before, b, after, c, beside],
+                    (_, false) => smallvec![a, beside, c, after, b, before],
+                    (_, true) => smallvec![b, before, a, beside, c, after],
+                }
+            }
+            _ => (first..first + self.reach).collect(),
+        }
+    }
 }
 
 #[cfg(test)]
@@ -83,5 +116,17 @@ mod tests {
         assert_eq!(all(Kind::TRIANGLE_STRIP_WITH_ADJACENCY, 9, false), [[0, 2, 4], [2, 6, 4]]);
         assert_eq!(all(Kind::LINE_STRIP_WITH_ADJACENCY, 5, false), [[1, 2, 2], [2, 3, 3]]);
         assert!(all(Kind::LINE_STRIP, 1, false).is_empty());
+    }
+
+    #[test]
+    fn a_strip_has_the_neighbours_that_the_specification_gives_it() {
+        let strip = Topology::new(Kind::TRIANGLE_STRIP_WITH_ADJACENCY);
+        let all = |length| -> Vec<_> {
+            let inputs = |number| strip.inputs(number, false, |at| at < length).to_vec();
+            (0..strip.primitives_in(length)).map(inputs).collect()
+        };
+        assert_eq!(all(7), [[0, 1, 2, 5, 4, 3]]);
+        assert_eq!(all(8), [[0, 1, 2, 6, 4, 3], [2, 5, 6, 7, 4, 0]]);
+        assert_eq!(all(10)[1..], [[2, 5, 6, 8, 4, 0], [4, 2, 6, 9, 8, 7]]);
     }
 }

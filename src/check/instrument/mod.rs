@@ -47,6 +47,9 @@ impl Probes {
         }
         let stage = match entry.model {
             ExecutionModel::Vertex => Stage::Vertex,
+            ExecutionModel::TessellationControl => Stage::Control,
+            ExecutionModel::TessellationEvaluation => Stage::Evaluation,
+            ExecutionModel::Geometry => Stage::Geometry,
             ExecutionModel::Fragment => Stage::Fragment,
             _ => Stage::Compute,
         };

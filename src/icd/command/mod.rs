@@ -17,7 +17,8 @@ pub use replay::Replay;
 use smallvec::SmallVec;
 
 use super::descriptor::DescriptorSet;
-use super::draw::commands::IndirectDraws;
+use super::draw::commands::{CapturedDraw, IndirectDraws};
+use super::draw::feedback::Boundary;
 use super::draw::state::Prepared;
 use super::draw::target::Rendering;
 use super::dump::Recipe;
@@ -58,6 +59,9 @@ pub enum Command {
     PrepareDraws(Box<Prepared>),
     Draw(Draw),
     DrawIndirect(Box<IndirectDraws>),
+    DrawCaptured(Box<CapturedDraw>),
+    BeginFeedback(Box<Boundary>),
+    EndFeedback(Box<Boundary>),
     ClearAttachment(Box<(Slot, ClearValue, ClearRegion)>),
     /// Conditional rendering.
     BeginCondition {
@@ -92,10 +96,12 @@ pub enum Command {
     BeginQuery {
         pool: Shared<QueryPool>,
         query: u32,
+        stream: usize,
     },
     EndQuery {
         pool: Shared<QueryPool>,
         query: u32,
+        stream: usize,
     },
     WriteTimestamp {
         pool: Shared<QueryPool>,
@@ -118,6 +124,7 @@ impl Command {
                 | Self::DispatchIndirect { .. }
                 | Self::Draw(_)
                 | Self::DrawIndirect(_)
+                | Self::DrawCaptured(_)
                 | Self::ClearAttachment(_)
         )
     }
@@ -141,6 +148,9 @@ impl Command {
             | Self::EndRendering
             | Self::Draw(_)
             | Self::DrawIndirect(_)
+            | Self::DrawCaptured(_)
+            | Self::BeginFeedback(_)
+            | Self::EndFeedback(_)
             | Self::ClearAttachment(_)
             | Self::BeginCondition { .. }
             | Self::EndCondition

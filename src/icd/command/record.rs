@@ -196,13 +196,40 @@ pub fn begin_query(
     commands: Ref<CommandBuffer>,
     pool: Ref<QueryPool>,
     query: u32,
-    _: Unused<vk::QueryControlFlags>,
+    flags: Unused<vk::QueryControlFlags>,
 ) {
-    commands.record(Command::BeginQuery { pool: pool.share(), query });
+    begin_query_indexed(commands, pool, query, flags, 0);
+}
+
+pub fn begin_query_indexed(
+    commands: Ref<CommandBuffer>,
+    pool: Ref<QueryPool>,
+    query: u32,
+    _: Unused<vk::QueryControlFlags>,
+    index: u32,
+) {
+    commands.record_with(|recorder| {
+        recorder.push(Command::BeginQuery {
+            pool: pool.share(),
+            query,
+            stream: pool.stream(index)?,
+        })
+    });
 }
 
 pub fn end_query(commands: Ref<CommandBuffer>, pool: Ref<QueryPool>, query: u32) {
-    commands.record(Command::EndQuery { pool: pool.share(), query });
+    end_query_indexed(commands, pool, query, 0);
+}
+
+pub fn end_query_indexed(
+    commands: Ref<CommandBuffer>,
+    pool: Ref<QueryPool>,
+    query: u32,
+    index: u32,
+) {
+    commands.record_with(|recorder| {
+        recorder.push(Command::EndQuery { pool: pool.share(), query, stream: pool.stream(index)? })
+    });
 }
 
 pub fn write_timestamp<Stage>(

@@ -163,6 +163,47 @@ pub fn draw_indexed_indirect_count(
     record_indirect(&commands, draws.counted(&count_buffer, count_offset), true);
 }
 
+/// Draws the vertices that a transform feedback has captured.
+pub fn draw_byte_count(
+    commands: Ref<CommandBuffer>,
+    instance_count: u32,
+    first_instance: u32,
+    buffer: Ref<Buffer>,
+    offset: u64,
+    skipped: u32,
+    stride: u32,
+) {
+    let draw = Draw { first_instance, instance_count, ..Default::default() };
+    let counter = buffer.slice(offset, vk::WHOLE_SIZE);
+    commands.record_with(|recorder| {
+        prepare(recorder, None)?;
+        recorder.push(Command::DrawCaptured(Box::new(CapturedDraw {
+            draw,
+            counter,
+            skipped,
+            stride,
+        })))
+    });
+}
+
+/// A draw whose vertex count follows from a count of bytes.
+pub struct CapturedDraw {
+    draw: Draw,
+    counter: Region,
+    skipped: u32,
+    stride: u32,
+}
+
+impl CapturedDraw {
+    /// # Safety
+    /// The counter must be alive, and nothing may write it.
+    pub unsafe fn read(&self) -> Draw {
+        // SAFETY: the caller's promise.
+        let bytes = unsafe { self.counter.read::<u32>() }.unwrap_or(0).saturating_sub(self.skipped);
+        Draw { count: bytes.checked_div(self.stride).unwrap_or(0), ..self.draw }
+    }
+}
+
 fn record_indirect(commands: &CommandBuffer, draws: IndirectDraws, is_indexed: bool) {
     commands.record_with(|recorder| {
         let indices = prepare(recorder, is_indexed.then_some(0))?;

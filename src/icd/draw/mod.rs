@@ -4,6 +4,7 @@
 
 pub mod commands;
 pub mod dynamic_state;
+pub mod feedback;
 pub mod pieces;
 pub mod rendering;
 pub mod state;

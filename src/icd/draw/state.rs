@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use ash::vk::{self, ImageAspectFlags as Aspects};
 
+use super::feedback;
 use super::values::{CodeValues, Values};
 use crate::icd::error::{Error, Result};
 use crate::icd::pipeline::graphics::GraphicsPipeline;
@@ -27,6 +28,7 @@ pub struct GraphicsState {
     /// Whether the latest [`Prepared`] still holds.
     is_prepared: bool,
     pub indices: Option<Indices>,
+    pub feedback_buffers: feedback::ByBuffer,
 }
 
 impl GraphicsState {

@@ -4,7 +4,7 @@ use super::{EntryPoint, Level, Provider};
 use crate::icd::command::{binding, buffer as command_buffer, record};
 use crate::icd::descriptor::{layout, pool, update};
 use crate::icd::device::{self, destroy_child};
-use crate::icd::draw::{commands as draws, dynamic_state, rendering, vertex_input};
+use crate::icd::draw::{commands as draws, dynamic_state, feedback, rendering, vertex_input};
 use crate::icd::ffi::{Named, erase, trampoline};
 use crate::icd::image::{self, commands as image_commands, formats, host_copy, sampler, view};
 use crate::icd::newer::{ext, khr, vk};
@@ -412,6 +412,14 @@ pub static ENTRY_POINTS: &[EntryPoint] = entry_points! {
     Device, Extension(ext::conditional_rendering::NAME) {
         PFN_vkCmdBeginConditionalRenderingEXT => record::begin_conditional_rendering,
         PFN_vkCmdEndConditionalRenderingEXT => record::end_conditional_rendering,
+    }
+    Device, Extension(ext::transform_feedback::NAME) {
+        PFN_vkCmdBindTransformFeedbackBuffersEXT => feedback::bind_buffers,
+        PFN_vkCmdBeginTransformFeedbackEXT => feedback::begin,
+        PFN_vkCmdEndTransformFeedbackEXT => feedback::end,
+        PFN_vkCmdBeginQueryIndexedEXT => record::begin_query_indexed,
+        PFN_vkCmdEndQueryIndexedEXT => record::end_query_indexed,
+        PFN_vkCmdDrawIndirectByteCountEXT => draws::draw_byte_count,
     }
     Device, Extension(ext::external_memory_host::NAME) {
         PFN_vkGetMemoryHostPointerPropertiesEXT => memory::get_host_pointer_properties,

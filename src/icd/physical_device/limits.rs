@@ -8,9 +8,10 @@ use crate::image::sample::axis::WEIGHT_BITS;
 use crate::image::sample::{MAX_ANISOTROPY, MAX_LOD_BIAS};
 use crate::ir::resources::{MAX_PUSH_CONSTANT_BYTES, MAX_SETS, MAX_SPAN_BYTES};
 use crate::raster::{
-    MAX_COLOR_ATTACHMENTS, MAX_DISTANCES, MAX_VERTEX_INPUTS, MAX_VIEWPORTS, MAX_WIDTH,
+    MAX_COLOR_ATTACHMENTS, MAX_DISTANCES, MAX_LEVEL, MAX_VERTEX_INPUTS, MAX_VIEWPORTS, MAX_WIDTH,
     SUBPIXEL_BITS,
 };
+use crate::translate::spirv::{GEOMETRY_INVOCATIONS, GEOMETRY_VERTICES, LOCATIONS, PATCH_POINTS};
 
 /// Of one type, in a stage, a set or a pipeline. Descriptors are plain memory, so this is generous.
 pub const MAX_DESCRIPTORS: u32 = 1 << 20;
@@ -20,6 +21,7 @@ pub const MAX_WORKGROUP_INVOCATIONS: u32 = 1024;
 pub const MAX_BUFFER_BYTES: u64 = MAX_SPAN_BYTES as u64;
 pub const MAX_IMAGE_SIDE: u32 = 16_384;
 pub const MAX_LAYERS: u32 = 2048;
+const STAGE_COMPONENTS: u32 = 4 * LOCATIONS.most as u32;
 
 pub fn limits() -> vk::PhysicalDeviceLimits {
     let samples = SAMPLE_COUNTS;
@@ -87,8 +89,22 @@ pub fn limits() -> vk::PhysicalDeviceLimits {
         max_vertex_input_bindings: MAX_VERTEX_INPUTS as u32,
         max_vertex_input_attribute_offset: 2047,
         max_vertex_input_binding_stride: 2048,
-        max_vertex_output_components: 128,
-        max_fragment_input_components: 128,
+        max_vertex_output_components: STAGE_COMPONENTS,
+        max_tessellation_generation_level: MAX_LEVEL,
+        max_tessellation_patch_size: PATCH_POINTS.most as u32,
+        max_tessellation_control_per_vertex_input_components: STAGE_COMPONENTS,
+        max_tessellation_control_per_vertex_output_components: STAGE_COMPONENTS,
+        max_tessellation_control_per_patch_output_components: STAGE_COMPONENTS,
+        max_tessellation_control_total_output_components: (PATCH_POINTS.most as u32 + 1)
+            * STAGE_COMPONENTS,
+        max_tessellation_evaluation_input_components: STAGE_COMPONENTS,
+        max_tessellation_evaluation_output_components: STAGE_COMPONENTS,
+        max_geometry_shader_invocations: GEOMETRY_INVOCATIONS.most as u32,
+        max_geometry_input_components: STAGE_COMPONENTS,
+        max_geometry_output_components: STAGE_COMPONENTS,
+        max_geometry_output_vertices: GEOMETRY_VERTICES.most as u32,
+        max_geometry_total_output_components: 1024,
+        max_fragment_input_components: STAGE_COMPONENTS,
         max_fragment_output_attachments: MAX_COLOR_ATTACHMENTS as u32,
         max_fragment_dual_src_attachments: 1,
         max_fragment_combined_output_resources: MAX_DESCRIPTORS,

@@ -18,7 +18,7 @@ use crate::icd::newer::vk::{
     self, ResolveModeFlags as Resolve, ShaderStageFlags as Stage, SubgroupFeatureFlags as Subgroup,
 };
 use crate::icd::settings::{MAX_SUBGROUP_SIZE, MIN_SUBGROUP_SIZE};
-use crate::raster::SUBPIXEL_BITS;
+use crate::raster::{MAX_FEEDBACK_BUFFERS, MAX_STREAMS, SUBPIXEL_BITS};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const MAX_INLINE_UNIFORM_BLOCKS: u32 = 32;
@@ -53,6 +53,20 @@ pub fn get2(device: Ref<PhysicalDevice>, mut out: Output<vk::PhysicalDevicePrope
     );
     out.set_next(vk::PhysicalDeviceProvokingVertexPropertiesEXT {
         provoking_vertex_mode_per_pipeline: vk::TRUE,
+        transform_feedback_preserves_triangle_fan_provoking_vertex: vk::TRUE,
+        ..Default::default()
+    });
+    out.set_next(vk::PhysicalDeviceTransformFeedbackPropertiesEXT {
+        max_transform_feedback_streams: MAX_STREAMS as u32,
+        max_transform_feedback_buffers: MAX_FEEDBACK_BUFFERS as u32,
+        max_transform_feedback_buffer_size: MAX_BUFFER_BYTES,
+        max_transform_feedback_stream_data_size: 512,
+        max_transform_feedback_buffer_data_size: 512,
+        max_transform_feedback_buffer_data_stride: 2048,
+        transform_feedback_queries: vk::TRUE,
+        transform_feedback_streams_lines_triangles: vk::TRUE,
+        transform_feedback_rasterization_stream_select: vk::TRUE,
+        transform_feedback_draw: vk::TRUE,
         ..Default::default()
     });
     out.set_next(vk::PhysicalDeviceVertexAttributeDivisorPropertiesEXT {
@@ -123,7 +137,7 @@ fn set_vulkan11(device: &PhysicalDevice, out: &Output<vk::PhysicalDeviceProperti
         PhysicalDeviceSubgroupProperties {
             subgroup_size: device.settings.subgroup_size,
             supported_stages as subgroup_supported_stages:
-                Stage::VERTEX | Stage::FRAGMENT | Stage::COMPUTE,
+                Stage::ALL_GRAPHICS | Stage::COMPUTE,
             supported_operations as subgroup_supported_operations: subgroup_operations,
             quad_operations_in_all_stages as subgroup_quad_operations_in_all_stages: vk::TRUE,
         },

@@ -124,7 +124,6 @@ impl Library {
         for given in info.stages().iter() {
             let stage = ShaderStage::of(given.stage)
                 .ok_or(Error::Usage("a stage of a graphics pipeline is not one that draws"))?;
-            refuse_missing_feature(stage)?;
             let is_fragment = stage == ShaderStage::Fragment;
             if own.contains(if is_fragment { FRAGMENT_SHADER } else { PRE_RASTERIZATION }) {
                 self.shaders.stages[stage] = Some(Arc::new(Stage::new(device, given)?));
@@ -151,13 +150,5 @@ impl Library {
         };
         self.dynamic = self.dynamic.union(reader.read()?);
         Ok(())
-    }
-}
-
-fn refuse_missing_feature(stage: ShaderStage) -> Result<()> {
-    match stage {
-        ShaderStage::Vertex | ShaderStage::Fragment => Ok(()),
-        ShaderStage::Geometry => Err(Error::Feature("geometry_shader".into())),
-        _ => Err(Error::Feature("tessellation_shader".into())),
     }
 }

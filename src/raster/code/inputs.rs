@@ -123,16 +123,11 @@ impl<'b> Fragments<'b> {
     }
 
     fn varying(&self, word: Word, interpolation: Interpolation<'b>) -> Expr<'b> {
-        let mut varyings = self.requests.varyings.borrow_mut();
-        let index = varyings.iter().position(|&known| known == word).unwrap_or_else(|| {
-            varyings.push(word);
-            varyings.len() - 1
-        });
+        let index = word.number_in(&mut self.requests.varyings.borrow_mut());
         let rows: [_; 4] =
             load_array(&field!(self.quads.primitives.record, Primitive, vertices), Type::I32);
         let all = field!(self.call, TileCall, varyings).load(Type::I64);
-        let word_of =
-            |vertex: usize| element_by_lane(all, rows[vertex], 16).offset(4 * index as u32);
+        let word_of = |vertex: usize| element_by_lane(all, rows[vertex], 16).offset(4 * index);
         let of = |vertex: usize| word_of(vertex).load(Type::F32);
         if matches!(interpolation.position, Position::OwnSample) {
             self.requests.sample_shading.set(true);

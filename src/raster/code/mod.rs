@@ -1,4 +1,4 @@
-//! Writes the kernels of a pipeline as IR: for vertices, for early tests, and for fragments.
+//! Writes the kernels of a pipeline as IR: one for each shader, and one for early tests.
 //!
 //! The rasteriser's own memory is reached by adding to a pointer's base, under a constant size. That
 //! leaves no bounds check in the code: nothing that a shader computes goes into those addresses.
@@ -9,22 +9,27 @@ mod blend;
 mod depth_stencil;
 pub mod early;
 pub mod fragment;
+pub mod geometry;
 mod inputs;
+pub mod outputs;
 mod planes;
 mod primitive;
 mod quads;
 mod sample;
+pub mod tessellation;
 pub mod vertex;
 
 use ash::vk;
 use rspirv::spirv::{Capability, ExecutionMode, ExecutionModel, Op};
 
+use super::modes::{GeometryModes, TessellationModes};
 use super::records::{Constants, DrawContext};
 use super::{Attribute, ColorOutput, FixedState, MAX_VERTEX_INPUTS};
 use crate::ir::resources::MAX_SPAN_BYTES;
 use crate::ir::{Builder, Expr, Function, Pointer, Space, Type};
 use crate::spirv_parse::{EntryPoint, Error, Module};
 use crate::translate::spirv::{self, Options};
+use outputs::Consumer;
 
 /// The width of code that cannot observe its subgroup.
 const LANES: u32 = 16;
@@ -60,6 +65,13 @@ impl Source<'_> {
     fn lanes(&self) -> u32 {
         if self.observes_subgroups() { self.options.subgroup_size } else { LANES }
     }
+
+    /// For a kernel whose workgroup is one vector.
+    fn vector_builder(&self) -> Builder {
+        let b = Builder::new(self.lanes(), self.lanes());
+        b.subgroup_size();
+        b
+    }
 }
 
 /// The code of an entry point of any stage, with no pipeline to say more. Attributes and attachments
@@ -76,8 +88,19 @@ pub fn standalone(source: Source) -> Result<Function, Error> {
         colors: [Some(color); _],
         ..FixedState::default()
     };
+    let consumer = Consumer::Rasterizer { varyings: None, draws_points: false };
+    let modes = || TessellationModes::read(&[source]);
     match source.entry.model {
-        ExecutionModel::Vertex => Ok(vertex::build(source, &fixed, None)?.function),
+        ExecutionModel::Vertex => Ok(vertex::build(source, &fixed.attributes, consumer)?.0),
+        ExecutionModel::TessellationControl => {
+            Ok(tessellation::build_control(source, modes()?.points, None)?.0)
+        }
+        ExecutionModel::TessellationEvaluation => {
+            Ok(tessellation::build_evaluation(source, &modes()?, consumer)?.0)
+        }
+        ExecutionModel::Geometry => {
+            Ok(geometry::build(source, GeometryModes::read(&source)?, consumer)?.0)
+        }
         ExecutionModel::Fragment => Ok(fragment::build(source, &fixed)?.function),
         _ => spirv::translate(source.module, source.entry, source.options),
     }
@@ -99,6 +122,13 @@ fn record_at<T>(address: Expr<'_>) -> Pointer<'_> {
 /// The address of an element of an array.
 fn element<'b>(array: Expr<'b>, index: Expr<'b>, stride: usize) -> Expr<'b> {
     array + index.resize_unsigned(Type::I64) * stride as u64
+}
+
+/// The invocation's element of an array, in a vector that starts at element `first`.
+fn own_element<'b>(space: Space, array: Expr<'b>, first: Expr<'b>, stride: usize) -> Pointer<'b> {
+    let b = array.builder();
+    Pointer::new(space, element(array, first, stride), b.u32(b.subgroup_size() * stride as u32))
+        .index(b.invocation_index(), stride as u32)
 }
 
 /// An element of an array that does not change while the kernel runs, for an index that may differ

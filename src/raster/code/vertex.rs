@@ -1,106 +1,37 @@
 //! The vertex kernel: fetches attributes, runs the shader, and stores what later stages need.
 
-use std::mem::offset_of;
 use std::rc::Rc;
 
 use rspirv::spirv::BuiltIn;
 
-use super::{Source, call, constants, context, element, field};
+use super::outputs::{self, Consumer, VertexLayout};
+use super::{Source, call, constants, context, field, own_element};
 use crate::image::format::Format;
 use crate::image::texel;
-use crate::ir::{Binary, Builder, Expr, Function, Pointer, Space, Type};
-use crate::raster::records::{Constants, DrawContext, Extras, VertexCall};
-use crate::raster::{Attribute, FixedState, MAX_DISTANCES, VertexBuffer};
+use crate::ir::{Binary, Expr, Function, Pointer, Space, Type};
+use crate::raster::calls::VertexCall;
+use crate::raster::records::{Constants, DrawContext};
+use crate::raster::{Attribute, VertexBuffer};
 use crate::spirv_parse::Error;
-use crate::translate::spirv::{self, Interpolation, Outputs, Stage, Word};
+use crate::translate::spirv::{self, Interpolation, Stage, Word};
 
-pub struct VertexCode {
-    pub function: Function,
-    pub layout: VertexLayout,
-}
-
-/// What the kernel writes.
-#[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
-pub struct VertexLayout {
-    /// The rows of 16 bytes that hold the varyings of one vertex.
-    pub varying_rows: usize,
-    /// Whether it writes `Extras`.
-    pub has_extras: bool,
-    pub clip_distances: usize,
-    pub cull_distances: usize,
-}
-
-/// `varyings` are the outputs that the fragment kernel reads, in order. `None` keeps them all.
 pub fn build(
     source: Source,
-    fixed: &FixedState,
-    varyings: Option<&[Word]>,
-) -> Result<VertexCode, Error> {
-    let lanes = source.lanes();
-    let b = Builder::new(lanes, lanes);
-    b.subgroup_size();
-    let call = call::<VertexCall>(&b);
-    let first = b.group_id(0) * lanes;
-    let own = |array: Pointer, space, stride: usize| {
-        let vector = element(b.expr(array.load(Type::I64).value()), first, stride);
-        Pointer::new(space, vector, b.u32(lanes * stride as u32))
-            .index(b.invocation_index(), stride as u32)
-    };
-    let index = own(field!(call, VertexCall, indices), Space::Constant, 4).load(Type::I32);
-    let stage = Vertex { attributes: &fixed.attributes, call: call.clone(), index };
+    attributes: &[Attribute],
+    consumer: Consumer,
+) -> Result<(Function, VertexLayout), Error> {
+    let b = source.vector_builder();
+    let (call, first) = (call::<VertexCall>(&b), b.group_id(0) * source.lanes());
+    let indices = field!(call, VertexCall, indices).load(Type::I64);
+    let index = own_element(Space::Constant, indices, first, 4).load(Type::I32);
+    let stage = Vertex { attributes, call: call.clone(), index };
 
     b.begin_if((first + b.invocation_index()).ult(field!(call, VertexCall, count).load(Type::I32)));
     let outputs = spirv::inline(&b, source.module, source.entry, source.options, Rc::new(stage))?;
     b.end();
-
-    // Every lane stores whole rows, which makes the stores plain vector ones.
-    let store = |array, words: &[Expr]| {
-        let place = own(array, Space::Buffer, 4 * words.len());
-        (0..).zip(words).for_each(|(at, word)| place.offset(4 * at).store(b.expr(word.value())));
-    };
-    let output = |word| outputs.get(word).unwrap_or(b.u32(0));
-    let position = [0, 1, 2, 3].map(|at| output(Word::BuiltIn(BuiltIn::Position, at)));
-    store(field!(call, VertexCall, positions), &position);
-
-    let mut words: Vec<_> = match varyings {
-        Some(varyings) => varyings.iter().copied().map(output).collect(),
-        None => outputs.values().collect(),
-    };
-    words.resize(words.len().next_multiple_of(4), b.u32(0));
-    store(field!(call, VertexCall, varyings), &words);
-
-    let (extras, layout) = extras(&b, &outputs, fixed);
-    if layout.has_extras {
-        store(field!(call, VertexCall, extras), &extras);
-    }
-    let layout = VertexLayout { varying_rows: words.len() / 4, ..layout };
-    Ok(VertexCode { function: b.finish(), layout })
-}
-
-/// The words of an [`Extras`], and whether any of them matters.
-fn extras<'b>(
-    b: &'b Builder,
-    outputs: &Outputs<'b>,
-    fixed: &FixedState,
-) -> (Vec<Expr<'b>>, VertexLayout) {
-    let [clip, cull] = [BuiltIn::ClipDistance, BuiltIn::CullDistance].map(|built_in| {
-        (0..).map_while(|at| outputs.get(Word::BuiltIn(built_in, at))).collect::<Vec<_>>()
-    });
-    let clip_distances = clip.len().min(MAX_DISTANCES);
-    let cull_distances = cull.len().min(MAX_DISTANCES - clip_distances);
-    let mut words = [&clip[..clip_distances], &cull[..cull_distances]].concat();
-    let mut has_extras = !words.is_empty();
-    words.resize(size_of::<Extras>() / 4, b.u32(0));
-    for (built_in, offset, matters) in [
-        (BuiltIn::PointSize, offset_of!(Extras, point_size), fixed.draws_points()),
-        (BuiltIn::Layer, offset_of!(Extras, layer), true),
-        (BuiltIn::ViewportIndex, offset_of!(Extras, viewport), true),
-    ] {
-        if let Some(value) = outputs.get(Word::BuiltIn(built_in, 0)).filter(|_| matters) {
-            (words[offset / 4], has_extras) = (value, true);
-        }
-    }
-    (words, VertexLayout { varying_rows: 0, has_extras, clip_distances, cull_distances })
+    let place = |array, stride| own_element(Space::Buffer, array, first, stride);
+    let layout = outputs::store(&outputs, consumer, &field!(call, VertexCall, outputs), place);
+    Ok((b.finish(), layout))
 }
 
 struct Vertex<'b> {

@@ -2,7 +2,8 @@
 
 use super::indices::IndexSource;
 use super::jobs::Job;
-use crate::raster::topology::Topology;
+use crate::raster::prepared::PreparedDraw;
+use crate::raster::stages::Primitives;
 
 /// An unused entry of the table.
 const VACANT: u16 = u16::MAX;
@@ -11,56 +12,64 @@ const HASH_FACTOR: u32 = 0x9E37_79B1;
 
 #[derive(Default)]
 pub struct Assembly {
-    /// The `VertexIndex` of each distinct vertex.
-    pub vertices: Vec<u32>,
-    /// Places in `vertices`. Their ids count up from `first_id`.
-    pub primitives: Vec<[u16; 3]>,
-    pub first_id: u32,
-    /// By primitive: whether it continues a line strip. Other topologies leave it empty.
-    pub continues: Vec<bool>,
-    /// How many indices there were, restarts aside.
-    pub index_count: u32,
     /// The `VertexIndex` of each corner of each primitive.
     corners: Vec<u32>,
-    /// Places in `vertices`: by `VertexIndex` if those are close, and otherwise by their hash.
+    /// Places among the distinct vertices: by `VertexIndex` if those are close, and otherwise by their hash.
     table: Vec<u16>,
 }
 
 impl Assembly {
+    /// Lists the `VertexIndex` of each distinct vertex in `vertices`. Returns how many indices there
+    /// were, restarts aside.
     pub fn assemble(
         &mut self,
         source: &IndexSource,
         job: &Job,
-        topology: Topology,
-        is_last_provoking: bool,
-    ) {
+        draw: &PreparedDraw,
+        vertices: &mut Vec<u32>,
+        primitives: &mut Primitives,
+    ) -> u32 {
+        let (topology, is_last_provoking) =
+            (draw.topology(), draw.pipeline.fixed.is_last_vertex_provoking);
+        let (is_for_shader, mut index_count) = (draw.pipeline.plan.amplifies(), 0);
         self.corners.clear();
-        self.continues.clear();
-        self.index_count = 0;
-        let in_first_strip = topology.primitives_in(job.positions.start - job.strip.start);
-        self.first_id = job.strip.first_id + in_first_strip;
+        primitives.clear(if is_for_shader { topology.reach as usize } else { 3 });
+        let Primitives { stride, continues, .. } = primitives;
         source.for_each_strip(job, topology, |strip, part| {
-            self.index_count += part.end - part.start;
+            index_count += part.end - part.start;
             let numbers = topology.primitives_in(part.start)..topology.primitives_in(part.end);
-            if topology.is_triangle_list() {
-                let positions = strip.start + 3 * numbers.start..strip.start + 3 * numbers.end;
-                return source.append(positions, &mut self.corners);
+            if topology.is_list_of(*stride as u32) {
+                let [start, end] =
+                    [numbers.start, numbers.end].map(|at| strip.start + topology.step * at);
+                return source.append(start..end, &mut self.corners);
+            }
+            let vertex = |position| source.vertex(strip.start + position);
+            if is_for_shader {
+                let has_position =
+                    |position| source.is_in_strip(strip.start.saturating_add(position));
+                let positions = numbers
+                    .flat_map(|number| topology.inputs(number, is_last_provoking, has_position));
+                return self.corners.extend(positions.map(vertex));
             }
             if topology.is_line_strip() {
-                self.continues.extend(numbers.clone().map(|number| number != 0));
+                continues.extend(numbers.clone().map(|number| number != 0));
             }
             let positions = numbers.flat_map(|number| topology.corners(number, is_last_provoking));
-            self.corners.extend(positions.map(|position| source.vertex(strip.start + position)));
+            self.corners.extend(positions.map(vertex));
         });
-        self.merge_corners();
+        let first_id =
+            job.strip.first_id + topology.primitives_in(job.positions.start - job.strip.start);
+        primitives.ids.extend(first_id..first_id + (self.corners.len() / primitives.stride) as u32);
+        self.merge_corners(vertices, &mut primitives.places);
+        index_count
     }
 
     /// Finds the distinct vertices, in the order of their first use.
-    fn merge_corners(&mut self) {
-        let Self { vertices, primitives, corners, table, .. } = self;
-        primitives.resize(corners.len() / 3, [0; 3]);
+    fn merge_corners(&mut self, vertices: &mut Vec<u32>, places: &mut Vec<u16>) {
+        let Self { corners, table } = self;
+        places.resize(corners.len(), 0);
         vertices.resize(corners.len(), 0);
-        let pairs = corners.iter().zip(primitives.as_flattened_mut());
+        let pairs = corners.iter().zip(places);
         let size = (2 * corners.len()).next_power_of_two();
         table.clear();
         table.resize(size, VACANT);

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::raster::calls::Row;
 use crate::raster::frame::Frame;
 use crate::raster::records::{PIXEL, Primitive, TILE_SIDE};
 use crate::raster::stipple::Ruler;
@@ -9,11 +10,11 @@ use crate::raster::stipple::Ruler;
 /// The end of a tile's list of segments.
 const NONE: u32 = u32::MAX;
 
-/// Sixteen bytes of a vertex's varyings.
-pub type Row = [u32; 4];
-
 #[derive(Default)]
 pub struct Bins {
+    /// The jobs that this round paints. Earlier ones have been painted, and later ones wait for one
+    /// that has paused.
+    pub due: Range<u64>,
     /// Only the first `primitive_count` and `varying_rows` are in use, and the rest is kept to spare
     /// clearing it again. There is always one more, since fragment code loads whole rows.
     pub primitives: Vec<Primitive>,
@@ -69,6 +70,7 @@ impl Bins {
         }
         self.heads.resize(frame.tile_count().max(self.heads.len()), EMPTY);
         self.frame = *frame;
+        self.due = 0..u64::MAX;
         self.varying_rows = 0;
         self.primitive_count = 0;
         self.rulers.clear();
@@ -86,22 +88,32 @@ impl Bins {
             + size_of_val(&self.segments[..])
     }
 
-    /// A tile's segments, the latest first.
+    /// A tile's segments that are due, the latest first.
     pub fn segments_of(&self, tile: u32) -> impl Iterator<Item = &Segment> {
         let segment = |number: u32| self.segments.get(number as usize);
         let last = self.heads.get(tile as usize).and_then(|head| segment(head.last_segment));
         std::iter::successors(last, move |later| segment(later.previous))
+            .filter(|segment| self.due.contains(&segment.key.job))
     }
 
-    /// Takes `kept` more rows of varyings. Returns the number of the first, and `written` rows from
-    /// there on.
-    pub fn add_varyings(&mut self, kept: usize, written: usize) -> (u32, &mut [Row]) {
+    /// Whether the job that was begun last, and so every one here, is due or painted.
+    pub fn is_all_due(&self) -> bool {
+        self.open.job < self.due.end
+    }
+
+    /// The number of the next row of varyings.
+    pub fn next_row(&self) -> u32 {
+        self.varying_rows as u32
+    }
+
+    /// Takes `kept` more rows of varyings, and returns `written` rows from the first of them on.
+    pub fn add_varyings(&mut self, kept: usize, written: usize) -> &mut [Row] {
         let first = self.varying_rows;
         self.varying_rows += kept;
         if self.varyings.len() <= first + written {
             self.varyings.resize(first + written + 1, Row::default());
         }
-        (first as u32, &mut self.varyings[first..first + written])
+        &mut self.varyings[first..first + written]
     }
 
     pub fn begin_job(&mut self, job: u64, draw: usize) {

@@ -12,6 +12,7 @@ pub struct IndexSource<'a> {
     /// What is added to an index to make `VertexIndex`.
     offset: u32,
     restart: Option<u32>,
+    count: u32,
 }
 
 enum Indices<'a> {
@@ -27,8 +28,9 @@ impl<'a> IndexSource<'a> {
     /// The draw's index buffer must be alive, and nothing may write it.
     pub unsafe fn new(draw: &'a PreparedDraw) -> Self {
         let (first, offset) = (draw.parameters.first as usize, draw.context.base_vertex);
+        let count = draw.parameters.count;
         let Some(buffer) = draw.parameters.indices else {
-            return Self { indices: Indices::Implicit, offset, restart: None };
+            return Self { indices: Indices::Implicit, offset, restart: None, count };
         };
         let start = std::ptr::with_exposed_provenance(buffer.bytes.base as usize);
         let bytes = match buffer.bytes.size {
@@ -42,13 +44,23 @@ impl<'a> IndexSource<'a> {
             2 => (Indices::Halves(bytes.as_chunks().0), u16::MAX.into()),
             _ => (Indices::Words(bytes.as_chunks().0), u32::MAX),
         };
-        Self { indices, offset, restart: draw.state.given.restarts_primitives.then_some(restart) }
+        Self {
+            indices,
+            offset,
+            restart: draw.state.given.restarts_primitives.then_some(restart),
+            count,
+        }
     }
 
     /// The `VertexIndex` at a position.
     #[inline(always)]
     pub fn vertex(&self, position: u32) -> u32 {
         self.index(position).wrapping_add(self.offset)
+    }
+
+    /// Whether the draw has a position, and does not restart there.
+    pub fn is_in_strip(&self, position: u32) -> bool {
+        position < self.count && self.restart != Some(self.index(position))
     }
 
     /// Appends the `VertexIndex` at each position.

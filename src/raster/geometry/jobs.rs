@@ -6,15 +6,20 @@ use std::ops::Range;
 
 use super::indices::IndexSource;
 use crate::raster::frame::Frame;
+use crate::raster::front::Plan;
 use crate::raster::prepared::PreparedDraw;
 use crate::raster::stipple::Relay;
-use crate::raster::topology::Topology;
 
 /// Few enough for their vertices to stay in cache, and enough for few to be shaded twice.
 pub const MAX_RUN_PRIMITIVES: u32 = 1024;
 /// A run is shortened so that it has no more bin entries than this, were each primitive to cover
 /// the whole frame.
 const MAX_RUN_ENTRIES: u32 = 1 << 21;
+/// One patch may become thousands of triangles.
+const MAX_RUN_PATCHES: u32 = 8;
+/// A run is shortened so that a geometry shader may emit this many vertices, but not below a vector.
+const MAX_RUN_EMISSIONS: u32 = 1 << 14;
+const MIN_RUN_INVOCATIONS: u32 = 16;
 
 /// A part of one instance of a draw, or several whole ones.
 pub struct Job {
@@ -64,9 +69,8 @@ impl Cursor {
     pub unsafe fn next(&mut self, draws: &[PreparedDraw], frame: &Frame) -> Option<Job> {
         let draw = draws.get(self.draw)?;
         let (count, instance_count) = (draw.parameters.count, draw.parameters.instance_count);
-        let topology = Topology::new(draw.state.given.topology);
-        let fitting = MAX_RUN_ENTRIES / frame.tile_count().max(1) as u32;
-        let length = fitting.min(MAX_RUN_PRIMITIVES) * topology.step;
+        let topology = draw.topology();
+        let length = run_primitives(&draw.pipeline.plan, frame) * topology.step;
         let view = (frame.views() & !self.finished_views).trailing_zeros();
         let instances = (length / count).clamp(1, instance_count - self.instance);
         let mut job = Job {
@@ -85,7 +89,8 @@ impl Cursor {
             let source = unsafe { IndexSource::new(draw) };
             self.position = job.positions.end;
             self.strip = source.for_each_strip(&job, topology, |_, _| {});
-            if topology.is_line_strip() && draw.state.given.stipples_lines {
+            let is_stippled = draw.state.given.stipples_lines && !draw.pipeline.plan.amplifies();
+            if topology.is_line_strip() && is_stippled {
                 self.relay = job.relay.link();
             }
             return Some(job);
@@ -99,4 +104,21 @@ impl Cursor {
         }
         Some(job)
     }
+}
+
+/// How many primitives may be binned in one go.
+pub fn most_primitives(frame: &Frame) -> u32 {
+    MAX_RUN_ENTRIES / frame.tile_count().max(1) as u32
+}
+
+fn run_primitives(plan: &Plan, frame: &Frame) -> u32 {
+    let most = match (&plan.tessellation, &plan.geometry) {
+        (Some(_), _) => MAX_RUN_PATCHES,
+        (None, Some(geometry)) => {
+            let invocations = MAX_RUN_EMISSIONS / geometry.modes.max_vertices.max(1);
+            invocations.max(MIN_RUN_INVOCATIONS).div_ceil(geometry.modes.invocations)
+        }
+        (None, None) => most_primitives(frame),
+    };
+    most.min(MAX_RUN_PRIMITIVES)
 }

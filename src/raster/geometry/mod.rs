@@ -11,13 +11,14 @@ mod project;
 mod setup;
 
 use std::cell::Cell;
+use std::ops::Range;
 
 use super::Statistics;
+use super::feedback::Captured;
 use super::frame::Frame;
 use super::prepared::PreparedDraw;
-use super::records::{Extras, VertexCall, address_of, address_of_mut};
 use super::runner::Runner;
-use super::topology::Topology;
+use super::stages::{Primitives, Shading, Stages};
 use assembly::Assembly;
 use bins::Bins;
 use indices::IndexSource;
@@ -25,84 +26,157 @@ use jobs::Job;
 use primitives::Shaded;
 use project::ScreenVertex;
 
+/// A job that amplifies pauses when it has added this much to the bins.
+pub const MAX_JOB_BYTES: usize = 8 << 20;
+
 /// One thread's bins and working memory.
 #[derive(Default)]
 pub struct Binner {
     pub bins: Bins,
+    pub captured: Captured,
     pub statistics: Statistics,
+    /// A job to go on with once the bins have been emptied.
+    pub paused: Option<Job>,
     assembly: Assembly,
-    positions: Vec<[f32; 4]>,
-    extras: Vec<Extras>,
+    stages: Stages,
+    /// The primitives of the last stage's latest batch that are not in the bins yet.
+    unbinned: Range<usize>,
     projected: Vec<ScreenVertex>,
+    stipple_counter: Cell<f64>,
 }
 
 impl Binner {
-    /// Shades the vertices of a job of this draw, and bins its primitives.
+    pub fn reset(&mut self, frame: &Frame) {
+        self.bins.reset(frame);
+        self.captured.clear();
+    }
+
+    /// The memory that waits for the end of a round.
+    pub fn bytes(&self) -> usize {
+        self.bins.bytes() + self.captured.bytes()
+    }
+
+    /// Shades a job of this draw, and bins its primitives. It may leave the job paused.
     ///
     /// # Safety
     /// As for `Renderer::begin`.
-    pub unsafe fn run(&mut self, job: &Job, draw: &PreparedDraw, frame: &Frame, runner: Runner) {
-        let (pipeline, kernel) = (&draw.pipeline, &draw.pipeline.vertex);
-        let mut context = draw.context;
-        context.resources.callee = kernel.callee();
-        let topology = Topology::new(draw.state.given.topology);
+    pub unsafe fn run(&mut self, job: Job, draw: &PreparedDraw, frame: &Frame, runner: Runner) {
         // SAFETY: the caller's promise.
-        let source = unsafe { IndexSource::new(draw) };
-        self.assembly.assemble(&source, job, topology, pipeline.fixed.is_last_vertex_provoking);
-        self.count_inputs(job.instances.len() as u64, draw);
-
-        let count = self.assembly.vertices.len();
-        let padded = count.next_multiple_of(kernel.invocations() as usize);
-        let extras = if pipeline.layout.has_extras { padded } else { 0 };
-        self.assembly.vertices.resize(padded, 0);
-        self.positions.resize(padded, [0.0; 4]);
-        self.extras.resize(extras, Extras::default());
+        let (source, shading) =
+            unsafe { (IndexSource::new(draw), Shading::new(draw, job.view, runner)) };
+        let Stages { indices, primitives, .. } = &mut self.stages;
+        let index_count = self.assembly.assemble(&source, &job, draw, indices, primitives);
+        let instances = job.instances.len() as u64;
+        self.statistics.input_vertices += instances * u64::from(index_count);
+        self.statistics.input_primitives += instances * primitives.len() as u64;
+        self.statistics.vertex_invocations += instances * indices.len() as u64;
         self.bins.begin_job(job.order, job.draw);
+        if draw.pipeline.plan.amplifies() {
+            self.stages.begin(job.instances.clone());
+            self.unbinned = 0..0;
+            return self.amplify(job, draw, frame, shading);
+        }
+
         for instance in job.instances.clone() {
-            let rows = pipeline.layout.varying_rows;
-            let (first_row, varyings) = self.bins.add_varyings(count * rows, padded * rows);
-            let call = VertexCall {
-                indices: address_of(&self.assembly.vertices),
-                positions: address_of_mut(&mut self.positions),
-                extras: address_of_mut(&mut self.extras),
-                varyings: address_of_mut(varyings),
-                count: count as u32,
-                instance,
-                view: job.view,
-            };
-            let vectors = 0..padded as u32 / kernel.invocations();
-            // SAFETY: each array has room for these vectors; the rest is the caller's promise.
-            unsafe { runner.run(kernel, &draw.vertex_choice, &context, &call, vectors) };
-            if !draw.state.given.discards_primitives {
-                let (positions, extras) = (&self.positions[..count], &self.extras[..]);
-                let (view, assembly) = (job.view, &self.assembly);
-                let stipple_counter = &Cell::new(job.relay.receive());
-                let shaded = Shaded {
-                    draw,
-                    frame,
-                    view,
-                    assembly,
-                    positions,
-                    extras,
-                    first_row,
-                    stipple_counter,
-                };
-                self.statistics.clipping_primitives +=
-                    shaded.bin(&mut self.bins, &mut self.projected);
-                job.relay.send(stipple_counter.get());
+            // The kernel writes the varyings where fragments will read them.
+            let first_row = self.bins.next_row();
+            self.stages.shade_vertices(shading, instance, |kept, written| {
+                Some(self.bins.add_varyings(kept, written))
+            });
+            if draw.is_captured {
+                let (varyings, streams) =
+                    (&self.bins.varyings[first_row as usize..], self.stages.output(draw).1);
+                self.captured.add(job.order, (job.draw, draw), varyings, streams);
             }
+            let all = self.accept_batch(draw);
+            self.stipple_counter.set(job.relay.receive());
+            self.bin(&job, draw, frame, all, first_row);
+            job.relay.send(self.stipple_counter.get());
         }
         self.bins.close_segments();
     }
 
-    fn count_inputs(&mut self, instances: u64, draw: &PreparedDraw) {
-        let (assembly, statistics) = (&self.assembly, &mut self.statistics);
-        let primitives = instances * assembly.primitives.len() as u64;
-        statistics.input_vertices += instances * u64::from(assembly.index_count);
-        statistics.input_primitives += primitives;
-        statistics.vertex_invocations += instances * assembly.vertices.len() as u64;
-        if !draw.state.given.discards_primitives {
-            statistics.clipping_invocations += primitives;
-        }
+    /// Goes on with the paused job, if there is one.
+    ///
+    /// # Safety
+    /// As for `Renderer::begin`.
+    pub unsafe fn resume(&mut self, draws: &[PreparedDraw], frame: &Frame, runner: Runner) {
+        let Some(job) = self.paused.take() else { return };
+        let draw = &draws[job.draw];
+        // SAFETY: the caller's promise.
+        let shading = unsafe { Shading::new(draw, job.view, runner) };
+        self.bins.begin_job(job.order, job.draw);
+        self.amplify(job, draw, frame, shading);
     }
+
+    /// Bins the batches of a job's last stage, until there are no more or it has to pause.
+    fn amplify(&mut self, job: Job, draw: &PreparedDraw, frame: &Frame, shading: Shading) {
+        let (limit, mut first_row) = (self.bytes() + MAX_JOB_BYTES, None);
+        while self.bytes() <= limit {
+            if self.unbinned.is_empty() {
+                if !self.stages.advance(shading, &mut self.statistics) {
+                    return;
+                }
+                if draw.is_captured {
+                    let (vertices, streams) = self.stages.output(draw);
+                    self.captured.add(job.order, (job.draw, draw), &vertices.varyings, streams);
+                }
+                (self.unbinned, first_row) = (self.accept_batch(draw), None);
+                continue;
+            }
+            let first_row = *first_row.get_or_insert_with(|| {
+                let (vertices, first) = (self.stages.output(draw).0, self.bins.next_row());
+                let rows = vertices.count * draw.pipeline.layout.varying_rows;
+                self.bins.add_varyings(rows, rows).copy_from_slice(&vertices.varyings[..rows]);
+                first
+            });
+            let Range { start, end } = self.unbinned;
+            self.unbinned.start = end.min(start + jobs::most_primitives(frame) as usize);
+            self.bin(&job, draw, frame, start..self.unbinned.start, first_row);
+            self.bins.close_segments();
+        }
+        self.paused = Some(job);
+    }
+
+    /// Counts the last stage's new batch, and returns the numbers of the primitives to rasterise.
+    fn accept_batch(&mut self, draw: &PreparedDraw) -> Range<usize> {
+        let generated = self.statistics.primitives_generated.iter_mut();
+        generated.zip(self.stages.output(draw).1).for_each(|(sum, new)| *sum += new.len() as u64);
+        let count = rasterized(&self.stages, draw).map_or(0, Primitives::len);
+        self.statistics.clipping_invocations += count as u64;
+        self.projected.clear();
+        0..count
+    }
+
+    /// Bins some primitives of the last stage's batch, whose varyings are in the bins.
+    fn bin(
+        &mut self,
+        job: &Job,
+        draw: &PreparedDraw,
+        frame: &Frame,
+        numbers: Range<usize>,
+        first_row: u32,
+    ) {
+        let Some(primitives) = rasterized(&self.stages, draw) else { return };
+        let vertices = self.stages.output(draw).0;
+        let shaded = Shaded {
+            draw,
+            frame,
+            view: job.view,
+            primitives: &primitives.corners()[numbers.clone()],
+            ids: &primitives.ids[numbers.clone()],
+            continues: primitives.continues.get(numbers).unwrap_or_default(),
+            positions: &vertices.positions[..vertices.count],
+            extras: &vertices.extras,
+            first_row,
+            stipple_counter: &self.stipple_counter,
+        };
+        self.statistics.clipping_primitives += shaded.bin(&mut self.bins, &mut self.projected);
+    }
+}
+
+/// The stream that goes on to the rasteriser, if any does.
+fn rasterized<'s>(stages: &'s Stages, draw: &PreparedDraw) -> Option<&'s Primitives> {
+    let (state, streams) = (&draw.state.given, stages.output(draw).1);
+    streams.get(state.rasterization_stream as usize).filter(|_| !state.discards_primitives)
 }

@@ -5,24 +5,27 @@ use std::cell::Cell;
 use ash::vk;
 use smallvec::SmallVec;
 
-use super::assembly::Assembly;
 use super::bins::Bins;
 use super::clip::{ClipVertex, Volume};
 use super::project::{ENDS, SIDES, ScreenVertex, UNGUARDED};
 use super::setup::{Corner, Origin, Setup, doubled_area};
+use crate::raster::calls::Extras;
 use crate::raster::frame::Frame;
 use crate::raster::prepared::PreparedDraw;
-use crate::raster::records::{Extras, Primitive};
+use crate::raster::records::Primitive;
 
 /// Those of vertices 1 and 2, at each of a primitive's own vertices.
 const OWN_WEIGHTS: [[f32; 2]; 3] = [[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]];
 
-/// One instance of a job, after its vertex shader.
+/// Primitives that have been through the last shader.
 pub struct Shaded<'a> {
     pub draw: &'a PreparedDraw,
     pub frame: &'a Frame,
     pub view: u32,
-    pub assembly: &'a Assembly,
+    /// Parts of the lists of a `Primitives`.
+    pub primitives: &'a [[u16; 3]],
+    pub ids: &'a [u32],
+    pub continues: &'a [bool],
     pub positions: &'a [[f32; 4]],
     /// Empty if the shader has none.
     pub extras: &'a [Extras],
@@ -42,14 +45,15 @@ struct PlainRun {
 }
 
 impl Shaded<'_> {
-    /// Returns how many primitives were not clipped away. `projected` is working memory.
+    /// Returns how many primitives were not clipped away. `projected` is empty, or as an earlier
+    /// call with the same vertices left it.
     pub fn bin(&self, bins: &mut Bins, projected: &mut Vec<ScreenVertex>) -> u64 {
-        let Assembly { primitives, first_id, .. } = self.assembly;
+        let primitives = self.primitives;
         let any = |bins: &mut Bins, at: usize| {
-            if self.assembly.continues.get(at) != Some(&true) {
+            if self.continues.get(at) != Some(&true) {
                 self.stipple_counter.set(0.0);
             }
-            u64::from(self.any_primitive(bins, first_id + at as u32, primitives[at]))
+            u64::from(self.any_primitive(bins, self.ids[at], primitives[at]))
         };
         if !self.extras.is_empty() || !self.draw.pipeline.draws_triangles {
             return (0..primitives.len()).map(|at| any(bins, at)).sum();
@@ -58,8 +62,9 @@ impl Shaded<'_> {
         // The usual case: plain triangles, few of which need clipping.
         let Some(layer) = self.frame.layer_of(self.view, 0) else { return 0 };
         let setup = Setup::new(self.draw, 0);
-        projected.clear();
-        projected.extend(self.positions.iter().map(|&at| ScreenVertex::new(at, setup.window)));
+        if projected.is_empty() {
+            projected.extend(self.positions.iter().map(|&at| ScreenVertex::new(at, setup.window)));
+        }
         bins.select_layer(layer);
         let (mut next, mut survivors) = (0, 0);
         while next < primitives.len() {
@@ -85,7 +90,7 @@ impl Shaded<'_> {
         first: usize,
         room: &mut [Primitive],
     ) -> PlainRun {
-        let (primitives, ends) = (&self.assembly.primitives[..], self.clipped_ends());
+        let (primitives, ends) = (self.primitives, self.clipped_ends());
         let (mut records, mut outside) = (0, 0);
         let mut end = first;
         while let Some(&places) = primitives.get(end) {
@@ -101,7 +106,7 @@ impl Shaded<'_> {
             }
             let area = doubled_area([a.at, b.at, c.at]);
             if let Some(is_back_facing) = setup.facing(area).filter(|_| area != 0) {
-                let id = self.assembly.first_id + end as u32;
+                let id = self.ids[end];
                 let origin = Origin { is_back_facing, ..self.origin(id, places, [b.w, c.w]) };
                 let [of_a, of_b, of_c] = OWN_WEIGHTS;
                 let corners = [Corner::new(a, of_a), Corner::new(b, of_b), Corner::new(c, of_c)];

@@ -89,8 +89,12 @@ impl Translator<'_> {
                 self.mark(Marking::Faults, Mark::SubgroupBarrier, &[]);
                 self.b.fence(ordering);
             }
-            Some(Scope::Workgroup) if self.graphics.is_some() => {
-                return Err(invalid!("only a compute shader has workgroups"));
+            Some(Scope::Workgroup) if let Some(graphics) = &self.graphics => {
+                self.b.fence(ordering);
+                graphics.stage.barrier().ok_or_else(|| {
+                    invalid!("only compute and tessellation control shaders have workgroups")
+                })?;
+                self.b.fence(ordering);
             }
             Some(Scope::Workgroup) if ordering == Ordering::Relaxed => self.b.barrier(),
             // The release comes before the wait, and the acquire after it.

@@ -27,7 +27,7 @@ pub struct Footprints(Vec<Footprint>);
 pub struct Footprint {
     pub scalars: u64,
     pub bytes: u32,
-    alignment: u32,
+    pub alignment: u32,
     /// For each member of a struct, how many scalars come before it, and its offset.
     pub members: Vec<(u64, u32)>,
     /// Void, a run-time array, or something that contains one.

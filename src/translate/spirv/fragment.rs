@@ -3,10 +3,10 @@
 use rspirv::spirv::{BuiltIn, Decoration, GlslStd450Op, Op};
 use smallvec::smallvec;
 
+use super::locations::Cell;
 use super::numbers::map;
 use super::places::Place;
 use super::stage::{Interpolation, Position, Word};
-use super::stage_variables::Cell;
 use super::values::Scalars;
 use super::{Result, Translator};
 use crate::ir::marks::{Mark, Marking};

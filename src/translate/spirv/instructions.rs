@@ -78,6 +78,8 @@ impl Translator<'_> {
             BeginInvocationInterlockEXT | EndInvocationInterlockEXT => self.interlock(),
             IsHelperInvocationEXT => self.is_helper(inst),
 
+            EmitVertex | EmitStreamVertex | EndPrimitive | EndStreamPrimitive => self.emit(inst),
+
             ControlBarrier | MemoryBarrier => self.barrier(inst),
             op => {
                 if let Some(operation) = integers::binary(op) {

@@ -16,6 +16,13 @@ pub const INSTRUCTIONS: Limit =
     Limit::new("the number of scalar operations with every call inlined", 1 << 20);
 pub const LOCATIONS: Limit = Limit::new("the number of locations of inputs or outputs", 32);
 pub const INTERFACE_SCALARS: Limit = Limit::new("the number of scalars in an input or output", 128);
+pub const INTERFACE_BYTES: Limit =
+    Limit::new("the size of the inputs or outputs of one vertex in bytes", 4096);
+pub const PATCH_POINTS: Limit = Limit::new("the number of vertices in a patch", 32);
+pub const GEOMETRY_VERTICES: Limit = Limit::new("the number of vertices that it may emit", 1024);
+pub const GEOMETRY_INVOCATIONS: Limit =
+    Limit::new("the number of invocations for each primitive", 32);
+pub const STREAMS: Limit = Limit::new("the number of vertex streams", 4);
 /// Bounds the work that leaves no instruction behind, such as calls of empty functions.
 const STEPS: Limit =
     Limit::new("the number of steps to translate it with every call inlined", 1 << 24);

@@ -2,10 +2,10 @@
 
 use std::rc::Rc;
 
-use rspirv::spirv::{BuiltIn, MemorySemantics, Op};
+use rspirv::spirv::{BuiltIn, ExecutionModel, MemorySemantics, Op};
 
 use super::numbers::map;
-use super::places::Place;
+use super::places::{Arrangement, Place};
 use super::stage::{Interpolation, Word};
 use super::values::Scalars;
 use super::{Result, Translator};
@@ -24,7 +24,7 @@ impl<'b> Translator<'b> {
         }
     }
 
-    pub(super) fn mark_begin(&self) {
+    pub(super) fn mark_begin(&self, model: ExecutionModel) {
         if self.marking == Marking::Nothing {
             return;
         }
@@ -42,7 +42,10 @@ impl<'b> Translator<'b> {
                 return b.mark(Mark::Begin, &[b.bool(false), x, y, z, b.invocation_index()]);
             }
             Some(None) => {
-                let names = [BuiltIn::InstanceIndex, BuiltIn::VertexIndex];
+                let names = match model {
+                    ExecutionModel::Vertex => [BuiltIn::InstanceIndex, BuiltIn::VertexIndex],
+                    _ => [BuiltIn::PrimitiveId, BuiltIn::InvocationId],
+                };
                 (names.map(|name| input(name, 0)), b.bool(false))
             }
             Some(Some(helper)) => ([0, 1].map(pixel), helper.get()),
@@ -58,6 +61,9 @@ impl<'b> Translator<'b> {
         let is_array = matches!(self.module[place.ty], TypeKind::Array { .. });
         let length = match place.descriptor_count() {
             Some(count) => Some(count),
+            None if let Arrangement::Vertices(_) = place.arrangement => {
+                Some(self.vertex_count(&place.pointer))
+            }
             None => match self.module.part_count(place.ty) {
                 // As in C, an array of one in a buffer stands for one of any length.
                 Some(1) if place.arrangement.is_explicit() => None,

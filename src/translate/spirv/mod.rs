@@ -27,12 +27,14 @@ mod images;
 mod instructions;
 mod integers;
 mod limits;
+mod locations;
 mod marks;
 mod memory;
 mod numbers;
 mod places;
 mod pointers;
 mod poison;
+mod primitives;
 mod stage;
 mod stage_variables;
 mod subgroups;
@@ -59,7 +61,8 @@ use control::Frame;
 use flow_graph::FlowGraph;
 use footprints::Footprints;
 use limits::Budget;
-pub use stage::{Interpolation, Outputs, Position, Stage, Word};
+pub use limits::{GEOMETRY_INVOCATIONS, GEOMETRY_VERTICES, LOCATIONS, PATCH_POINTS, STREAMS};
+pub use stage::{Capture, Interpolation, Outputs, Position, Record, Stage, VertexArray, Word};
 use stage_variables::Graphics;
 pub use support::check_declarations;
 use values::Definition;
@@ -89,7 +92,7 @@ pub fn translate(
     })
 }
 
-/// Writes a vertex or fragment shader into the code of its stage.
+/// Writes a shader of a graphics pipeline into the code of its stage.
 pub fn inline<'b>(
     b: &'b Builder,
     module: &'b Module,
@@ -102,16 +105,29 @@ pub fn inline<'b>(
         let size = size.map_err(|problem| module.error(entry.position, problem))?;
         let mut translator = Translator::new(b, module, entry, options, size);
         // With no contraction at all, one expression gives one position in every shader.
-        translator.is_invariant = entry.model == ExecutionModel::Vertex
+        translator.is_invariant = entry.model != ExecutionModel::Fragment
             || module.binary.has_decoration(Decoration::Invariant);
-        let (exit, inputs, outputs) = (b.begin_block(), Vec::new(), Vec::new());
+        let exit = b.begin_block();
         b.suppress_effects(stage.helper());
-        translator.graphics = Some(Graphics { stage, exit, inputs, outputs, discards: false });
+        translator.graphics = Some(Graphics {
+            stage: stage.clone(),
+            exit,
+            inputs: Vec::new(),
+            outputs: Vec::new(),
+            discards: false,
+            captures: translator.captures_outputs(entry),
+            input_record: Record::default(),
+            vertex_counts: [b.u32(0); 2],
+        });
         translator.translate(entry, exit)?;
         b.suppress_effects(None);
         b.end();
         b.set_position(entry.position);
-        Ok(translator.outputs())
+        // Any invocation may have written the outputs of a patch.
+        stage.barrier();
+        let outputs = translator.outputs();
+        let input_record = translator.graphics.map(|graphics| graphics.input_record);
+        Ok(Outputs { input_record: input_record.unwrap_or_default(), ..outputs })
     })
 }
 
@@ -205,7 +221,7 @@ impl<'b> Translator<'b> {
 
     /// The entry point's returns leave `exit`.
     fn translate(&mut self, entry: &EntryPoint, exit: Label) -> Result<(), Error> {
-        self.mark_begin();
+        self.mark_begin(entry.model);
         let result = self.declare_globals(entry).and_then(|()| self.run(entry.function, exit));
         result.map_err(|problem| self.module.error(self.position, problem))
     }

@@ -37,6 +37,8 @@ pub enum Arrangement {
     Natural,
     /// As its decorations say. A matrix or a column takes its layout from the member around it.
     Explicit(Option<MatrixLayout>),
+    /// An array whose elements are natural, and this many bytes apart: one is in each vertex.
+    Vertices(u32),
 }
 
 impl Arrangement {
@@ -121,13 +123,17 @@ impl<'b> Translator<'b> {
         }
         let Step { ty, arrangement, offset: stride } = self.stride(place.ty, place.arrangement)?;
         // The bounds of a private variable would let an index stray into a member of another type.
-        if place.in_struct
-            && place.pointer.space() == Space::Private
-            && let Some(length) = self.module.part_count(place.ty)
-        {
+        let length = match place.arrangement {
+            Arrangement::Vertices(_) => Some(self.vertex_count(&place.pointer)),
+            _ if place.in_struct && place.pointer.space() == Space::Private => {
+                self.module.part_count(place.ty).map(|length| self.b.u32(length))
+            }
+            _ => None,
+        };
+        if let Some(length) = length {
             let wide =
                 if index.ty() == Type::I64 { index } else { index.resize_unsigned(Type::I32) };
-            index = wide.ult(length).select(wide, u32::MAX);
+            index = wide.ult(length.resize_unsigned(wide.ty())).select(wide, u32::MAX);
         }
         let address = place.address.map(|at| at + index.resize_unsigned(Type::I64) * stride);
         Ok(Place {
@@ -150,7 +156,7 @@ impl<'b> Translator<'b> {
         let part = self.module.part_type(ty, index)?;
         let member = members[index as usize];
         Ok(match arrangement {
-            Arrangement::Natural => Step {
+            Arrangement::Natural | Arrangement::Vertices(_) => Step {
                 ty: part,
                 arrangement,
                 offset: self.footprints[ty].members[index as usize].1,
@@ -169,6 +175,9 @@ impl<'b> Translator<'b> {
         let (part, offset) = match (&self.module[ty], arrangement) {
             (&TypeKind::Array { element, stride, .. }, Explicit(_)) => {
                 (element, stride.ok_or_else(|| self.undecorated(ty, "an ArrayStride"))?)
+            }
+            (&TypeKind::Array { element, .. }, Arrangement::Vertices(offset)) => {
+                return Ok(Step { ty: element, arrangement: Arrangement::Natural, offset });
             }
             (&TypeKind::Matrix { column, .. }, Explicit(Some(layout))) => {
                 let component = self.footprints[self.module.part_type(column, 0)?].bytes;

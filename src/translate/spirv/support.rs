@@ -50,6 +50,7 @@ const CAPABILITIES: &[Capability] = {
         ShaderViewportIndexLayerEXT, DemoteToHelperInvocation, StorageInputOutput16,
         StencilExportEXT, SampleMaskPostDepthCoverage, FragmentShaderSampleInterlockEXT,
         FragmentShaderPixelInterlockEXT,
+        TransformFeedback, GeometryStreams,
     ]
 };
 
@@ -79,9 +80,14 @@ pub fn check_declarations(module: &Module) -> Result<(), Error> {
 /// Checks the stage and its execution modes, and returns the workgroup size. A stage that draws
 /// counts as one invocation.
 pub fn check_entry_point(module: &Module, entry: &EntryPoint, draws: bool) -> Result<[u32; 3]> {
+    use ExecutionModel::*;
     let size = match (entry.model, entry.workgroup_size) {
-        (ExecutionModel::GLCompute, Some(size)) if !draws => size,
-        (ExecutionModel::Vertex | ExecutionModel::Fragment, _) if draws => [1; 3],
+        (GLCompute, Some(size)) if !draws => size,
+        (Vertex | TessellationControl | TessellationEvaluation | Geometry | Fragment, _)
+            if draws =>
+        {
+            [1; 3]
+        }
         _ => return Err(Problem::Unsupported(stage_name(entry.model))),
     };
     for (mode, _) in module.modes(entry) {

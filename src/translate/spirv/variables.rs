@@ -27,9 +27,12 @@ impl<'b> Translator<'b> {
         let starts_cleared = |global: &&Global| global.initializer.is_some();
         let are_blocks_cleared =
             globals.iter().any(|g| self.is_workgroup_block(g) && starts_cleared(g));
+        let mut placed = self.primitive_variables(entry, &globals)?;
         for global in &globals {
             self.move_to(global.position)?;
+            let known = placed.iter().position(|&(id, _)| id == global.id);
             let place = match (global.class, self.module.binding_of(global)) {
+                _ if let Some(at) = known => placed.swap_remove(at).1,
                 (_, Some((set, binding))) => self.bound_place(global, set, binding)?,
                 (StorageClass::PushConstant, _) => self.push_constants(global.ty),
                 (StorageClass::Workgroup, _) if self.graphics.is_none() => {

@@ -149,6 +149,9 @@ impl<'a> Replay<'a> {
             Command::EndRendering
             | Command::Draw(_)
             | Command::DrawIndirect(_)
+            | Command::DrawCaptured(_)
+            | Command::BeginFeedback(_)
+            | Command::EndFeedback(_)
             | Command::ClearAttachment(_) => {
                 return Err(Error::Usage("a command that needs a render pass is outside one"));
             }
@@ -166,12 +169,12 @@ impl<'a> Replay<'a> {
                 _ = self.progress.wait(u64::MAX, || event.signaled.get())
             }
             Command::ResetQueries { ref pool, ref queries } => pool.reset(queries.clone()),
-            Command::BeginQuery { ref pool, query } => {
-                pool.begin(query, &self.counters);
+            Command::BeginQuery { ref pool, query, stream } => {
+                pool.begin(query, stream, &self.counters);
                 self.active_queries += 1;
             }
-            Command::EndQuery { ref pool, query } => {
-                pool.end(query..query + self.views, &self.counters);
+            Command::EndQuery { ref pool, query, stream } => {
+                pool.end(query..query + self.views, stream, &self.counters);
                 self.active_queries = self.active_queries.saturating_sub(1);
                 self.progress.notify();
             }

@@ -33,6 +33,14 @@ impl<'a> Replay<'a> {
                     unsafe { draws.read() }
                         .for_each(|draw| self.draw(&mut renderer, &mut monitors, &draw));
                 }
+                Command::DrawCaptured(draw) => {
+                    self.draw(&mut renderer, &mut monitors, &unsafe { draw.read() });
+                }
+                // A counter is written only at the end of a feedback, which has run its draws.
+                Command::BeginFeedback(start) => renderer.begin_feedback(unsafe { start.resume() }),
+                Command::EndFeedback(end) => {
+                    renderer.end_feedback().inspect(|feedback| unsafe { end.pause(feedback) });
+                }
                 Command::ClearAttachment(clear) => {
                     let (slot, value, region) = &**clear;
                     renderer.clear(*slot, *value, region);

@@ -86,6 +86,9 @@ features! {
         independent_blend,
         dual_src_blend,
         logic_op,
+        geometry_shader,
+        tessellation_shader,
+        shader_tessellation_and_geometry_point_size,
     ],
     versions: {
         PhysicalDeviceVulkan11Features {
@@ -95,7 +98,11 @@ features! {
                 storage_push_constant16,
                 storage_input_output16,
             ],
-            PhysicalDeviceMultiviewFeatures: [multiview],
+            PhysicalDeviceMultiviewFeatures: [
+                multiview,
+                multiview_geometry_shader,
+                multiview_tessellation_shader,
+            ],
             PhysicalDeviceProtectedMemoryFeatures: [],
             PhysicalDeviceSamplerYcbcrConversionFeatures: [],
             PhysicalDeviceShaderDrawParametersFeatures: [shader_draw_parameters],
@@ -282,8 +289,20 @@ features! {
         PhysicalDevicePresentIdFeaturesKHR: [present_id],
         PhysicalDevicePresentWaitFeaturesKHR: [present_wait],
         PhysicalDeviceSwapchainMaintenance1FeaturesEXT: [swapchain_maintenance1],
-        PhysicalDevicePrimitiveTopologyListRestartFeaturesEXT: [primitive_topology_list_restart],
-        PhysicalDeviceProvokingVertexFeaturesEXT: [provoking_vertex_last],
+        PhysicalDevicePrimitiveTopologyListRestartFeaturesEXT: [
+            primitive_topology_list_restart,
+            primitive_topology_patch_list_restart,
+        ],
+        PhysicalDevicePrimitivesGeneratedQueryFeaturesEXT: [
+            primitives_generated_query,
+            primitives_generated_query_with_rasterizer_discard,
+            primitives_generated_query_with_non_zero_streams,
+        ],
+        PhysicalDeviceTransformFeedbackFeaturesEXT: [transform_feedback, geometry_streams],
+        PhysicalDeviceProvokingVertexFeaturesEXT: [
+            provoking_vertex_last,
+            transform_feedback_preserves_provoking_vertex,
+        ],
         PhysicalDeviceTexelBufferAlignmentFeaturesEXT: [texel_buffer_alignment],
         PhysicalDeviceRobustness2FeaturesEXT: [
             robust_buffer_access2,

@@ -1,0 +1,101 @@
+//! The `vkCmd*` entry points of transform feedback.
+
+use ash::vk;
+
+use crate::exec::Region;
+use crate::icd::buffer::Buffer;
+use crate::icd::command::{Command, CommandBuffer};
+use crate::icd::error::{Error, Result};
+use crate::icd::ffi::{Count, Objects, Ref};
+use crate::raster::{Feedback, MAX_FEEDBACK_BUFFERS};
+
+pub type ByBuffer = [Option<Region>; MAX_FEEDBACK_BUFFERS];
+
+const TOO_MANY: Error = Error::Usage("a transform feedback buffer is past the limit");
+
+/// Where a transform feedback starts or ends.
+pub struct Boundary {
+    buffers: ByBuffer,
+    /// The words that hold how much of each buffer is used.
+    counters: ByBuffer,
+}
+
+impl Boundary {
+    /// # Safety
+    /// The counters must be alive and free of races.
+    pub unsafe fn resume(&self) -> Feedback {
+        // SAFETY: the caller's promise.
+        let read = |counter: Region| unsafe { counter.read::<u32>() };
+        let offsets = self.counters.map(|counter| counter.and_then(read).unwrap_or(0).into());
+        Feedback { buffers: self.buffers, offsets }
+    }
+
+    /// # Safety
+    /// As for [`Self::resume`].
+    pub unsafe fn pause(&self, feedback: &Feedback) {
+        for (counter, offset) in self.counters.iter().zip(feedback.offsets) {
+            // SAFETY: the caller's promise.
+            counter.inspect(|counter| unsafe { counter.write_value(offset as u32) });
+        }
+    }
+}
+
+pub fn bind_buffers(
+    commands: Ref<CommandBuffer>,
+    first: u32,
+    _: Count,
+    buffers: Objects<Buffer>,
+    offsets: &[u64],
+    sizes: &[u64],
+) {
+    commands.record_with(|recorder| {
+        for (at, buffer) in buffers.iter().enumerate() {
+            let size = sizes.get(at).copied().unwrap_or(vk::WHOLE_SIZE);
+            let bound = recorder.graphics.feedback_buffers.get_mut(first as usize + at);
+            *bound.ok_or(TOO_MANY)? = Some(buffer.slice(offsets[at], size));
+        }
+        Ok(())
+    });
+}
+
+pub fn begin(
+    commands: Ref<CommandBuffer>,
+    first: u32,
+    _: Count,
+    counters: Objects<Buffer>,
+    offsets: &[u64],
+) {
+    record(&commands, Command::BeginFeedback, counter_words(first, counters, offsets));
+}
+
+pub fn end(
+    commands: Ref<CommandBuffer>,
+    first: u32,
+    _: Count,
+    counters: Objects<Buffer>,
+    offsets: &[u64],
+) {
+    record(&commands, Command::EndFeedback, counter_words(first, counters, offsets));
+}
+
+fn record(
+    commands: &CommandBuffer,
+    command: fn(Box<Boundary>) -> Command,
+    counters: Result<ByBuffer>,
+) {
+    commands.record_with(|recorder| {
+        let boundary =
+            Boundary { buffers: recorder.graphics.feedback_buffers, counters: counters? };
+        recorder.push(command(Box::new(boundary)))
+    });
+}
+
+fn counter_words(first: u32, buffers: Objects<Buffer>, offsets: &[u64]) -> Result<ByBuffer> {
+    let mut words = ByBuffer::default();
+    for (at, buffer) in buffers.iter_nullable().enumerate() {
+        let offset = offsets.get(at).copied().unwrap_or(0);
+        let word = words.get_mut(first as usize + at).ok_or(TOO_MANY)?;
+        *word = buffer.map(|buffer| buffer.slice(offset, vk::WHOLE_SIZE));
+    }
+    Ok(words)
+}

@@ -1,0 +1,87 @@
+//! What one stage hands to the next: vertices, and the primitives that join them.
+
+use crate::raster::calls::{Extras, Row, VertexArrays};
+use crate::raster::code::outputs::VertexLayout;
+use crate::raster::records::address_of_mut;
+
+/// The arrays may be longer than `count`.
+#[derive(Default)]
+pub struct Vertices {
+    pub count: usize,
+    pub positions: Vec<[f32; 4]>,
+    /// Empty if the shader has none.
+    pub extras: Vec<Extras>,
+    pub varyings: Vec<Row>,
+}
+
+impl Vertices {
+    /// Makes room for a kernel to write `written` vertices, of which the first `count` matter. The
+    /// varyings go to `elsewhere`, if that is given.
+    pub fn prepare(
+        &mut self,
+        [count, written]: [usize; 2],
+        layout: &VertexLayout,
+        elsewhere: Option<&mut [Row]>,
+    ) -> VertexArrays {
+        self.count = count;
+        grow(&mut self.positions, written);
+        self.extras.resize(if layout.has_extras { written } else { 0 }, Extras::default());
+        let varyings =
+            elsewhere.unwrap_or_else(|| grow(&mut self.varyings, written * layout.varying_rows));
+        VertexArrays {
+            positions: address_of_mut(&mut self.positions),
+            extras: address_of_mut(&mut self.extras),
+            varyings: address_of_mut(varyings),
+        }
+    }
+
+    /// Copies the varyings of these vertices to the start of `gathered`, and leaves room for `spare` more.
+    pub fn gather(
+        &self,
+        places: impl Iterator<Item = u16>,
+        rows: usize,
+        spare: usize,
+        gathered: &mut Vec<Row>,
+    ) {
+        gathered.clear();
+        for place in places {
+            gathered.extend_from_slice(&self.varyings[usize::from(place) * rows..][..rows]);
+        }
+        gathered.resize(gathered.len() + spare * rows, Row::default());
+    }
+}
+
+#[derive(Default)]
+pub struct Primitives {
+    /// Of their vertices, `stride` for each. On the way to the rasteriser that is 3, and the last
+    /// vertex of a point or a line is repeated.
+    pub places: Vec<u16>,
+    pub stride: usize,
+    pub ids: Vec<u32>,
+    /// Whether each continues a line strip. It is empty if none does.
+    pub continues: Vec<bool>,
+}
+
+impl Primitives {
+    pub fn clear(&mut self, stride: usize) {
+        self.places.clear();
+        self.stride = stride;
+        self.ids.clear();
+        self.continues.clear();
+    }
+
+    pub fn len(&self) -> usize {
+        self.ids.len()
+    }
+
+    /// Their places, if the stride is 3.
+    pub fn corners(&self) -> &[[u16; 3]] {
+        self.places.as_chunks().0
+    }
+}
+
+/// Lengthens an array if it is shorter. What it holds is of no interest.
+pub fn grow<T: Clone + Default>(array: &mut Vec<T>, length: usize) -> &mut [T] {
+    array.resize(array.len().max(length), T::default());
+    array
+}

@@ -1,0 +1,47 @@
+//! What queries count.
+
+use std::ops::AddAssign;
+
+use super::MAX_STREAMS;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Statistics {
+    pub input_vertices: u64,
+    pub input_primitives: u64,
+    pub vertex_invocations: u64,
+    pub control_patches: u64,
+    pub evaluation_invocations: u64,
+    pub geometry_invocations: u64,
+    pub geometry_primitives: u64,
+    pub clipping_invocations: u64,
+    pub clipping_primitives: u64,
+    /// Counted only for draws made while `Renderer::count_fragments` is on, as is the next.
+    pub fragment_invocations: u64,
+    pub samples_passed: u64,
+    /// By stream: those that the last stage made, those of them that transform feedback was given,
+    /// and those that it had room for.
+    pub primitives_generated: [u64; MAX_STREAMS],
+    pub primitives_needed: [u64; MAX_STREAMS],
+    pub primitives_written: [u64; MAX_STREAMS],
+}
+
+impl AddAssign for Statistics {
+    fn add_assign(&mut self, other: Self) {
+        self.input_vertices += other.input_vertices;
+        self.input_primitives += other.input_primitives;
+        self.vertex_invocations += other.vertex_invocations;
+        self.control_patches += other.control_patches;
+        self.evaluation_invocations += other.evaluation_invocations;
+        self.geometry_invocations += other.geometry_invocations;
+        self.geometry_primitives += other.geometry_primitives;
+        self.clipping_invocations += other.clipping_invocations;
+        self.clipping_primitives += other.clipping_primitives;
+        self.fragment_invocations += other.fragment_invocations;
+        self.samples_passed += other.samples_passed;
+        for stream in 0..MAX_STREAMS {
+            self.primitives_generated[stream] += other.primitives_generated[stream];
+            self.primitives_needed[stream] += other.primitives_needed[stream];
+            self.primitives_written[stream] += other.primitives_written[stream];
+        }
+    }
+}

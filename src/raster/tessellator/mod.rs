@@ -1,0 +1,220 @@
+//! The tessellator: from the levels of a patch to a mesh over its domain.
+//!
+//! The vertices of an outer edge depend on that edge's level alone, and are the same from either
+//! end. Patches that agree on a level therefore meet without a crack.
+
+#![forbid(unsafe_code)]
+
+mod division;
+#[cfg(test)]
+mod tests;
+
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use super::calls::Levels;
+use division::{Division, snap};
+pub use division::{MAX_LEVEL, Spacing};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Domain {
+    Triangles,
+    Quads,
+    Isolines,
+}
+
+/// The execution modes that shape a mesh.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pattern {
+    pub domain: Domain,
+    pub spacing: Spacing,
+    pub makes_points: bool,
+}
+
+impl Pattern {
+    pub fn vertices_per_primitive(self) -> u32 {
+        match self.domain {
+            _ if self.makes_points => 1,
+            Domain::Isolines => 2,
+            Domain::Triangles | Domain::Quads => 3,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Mesh {
+    /// u and v of each distinct vertex.
+    pub coordinates: Vec<[f32; 2]>,
+    /// Places in `coordinates`, the last repeated to make three. The area of a triangle is positive.
+    pub primitives: Vec<[u16; 3]>,
+    /// What it was made from. Neighbouring patches often have the same.
+    source: Option<(Pattern, Levels)>,
+}
+
+/// One side of a ring of vertices, which goes round with the inside on its left. Each vertex has its
+/// place, and how far along the side of the whole domain it is.
+type Side = SmallVec<[(u16, f32); MAX_LEVEL as usize + 1]>;
+
+impl Mesh {
+    /// It is empty if the patch is discarded.
+    pub fn make(&mut self, pattern: Pattern, levels: Levels) {
+        if self.source.replace((pattern, levels)) == Some((pattern, levels)) {
+            return;
+        }
+        self.coordinates.clear();
+        self.primitives.clear();
+        let edges = match pattern.domain {
+            Domain::Isolines => 2,
+            Domain::Triangles => 3,
+            Domain::Quads => 4,
+        };
+        if !levels.outer[..edges].iter().all(|&level| level > 0.0) {
+            return;
+        }
+        let outer = levels.outer.map(|level| Division::new(level, pattern.spacing));
+        let inner = levels.inner.map(|level| Division::new(level, pattern.spacing));
+        let is_undivided = |inner: &[Division]| {
+            outer[..edges].iter().chain(inner).all(|division| division.segments == 1)
+        };
+        match pattern.domain {
+            Domain::Isolines => {
+                self.isolines(Division::new(levels.outer[0], Spacing::Equal), outer[1])
+            }
+            Domain::Triangles => {
+                let ring = self.triangle_ring([outer[1], outer[2], outer[0]], 0);
+                match is_undivided(&inner[..1]) {
+                    true => self.close(&ring),
+                    false => self.triangle_rings(ring, inner[0].at_least_two(pattern.spacing)),
+                }
+            }
+            Domain::Quads => {
+                let ring = self.outline([outer[1], outer[2], outer[3], outer[0]]);
+                match is_undivided(&inner) {
+                    true => self.close(&ring),
+                    false => self.grid(&ring, inner.map(|it| it.at_least_two(pattern.spacing))),
+                }
+            }
+        }
+        if pattern.makes_points {
+            self.primitives.clear();
+            self.primitives.extend((0..self.coordinates.len() as u16).map(|place| [place; 3]));
+        }
+    }
+
+    fn isolines(&mut self, lines: Division, along: Division) {
+        for line in 0..lines.segments {
+            let (first, v) = (self.next_place(), lines.at(line));
+            self.coordinates.extend((0..=along.segments).map(|at| [along.at(at), v]));
+            self.primitives.extend((first..first + along.segments).map(|at| [at, at + 1, at + 1]));
+        }
+    }
+
+    /// Fills the inside of a triangle's outer ring.
+    fn triangle_rings(&mut self, mut outer: [Side; 3], division: Division) {
+        for depth in 1..=division.segments / 2 {
+            let inner = self.triangle_ring([division; 3], depth);
+            outer.iter().zip(&inner).for_each(|(outer, inner)| self.stitch(outer, inner));
+            outer = inner;
+        }
+        if division.segments % 2 == 1 {
+            self.close(&outer);
+        }
+    }
+
+    /// The ring this many steps in. Its sides are along v = 0, w = 0 and u = 0.
+    fn triangle_ring(&mut self, divisions: [Division; 3], depth: u16) -> [Side; 3] {
+        // A vertex lies on the perpendicular through the same vertex of the domain's side.
+        let third = snap(divisions[0].at(depth) / 3.0);
+        self.ring(divisions, depth, |side, along| {
+            let (behind, ahead, height) = (1.0 - along - third, along - third, 2.0 * third);
+            [[ahead, height], [behind, ahead], [height, behind]][side]
+        })
+    }
+
+    /// The outer ring of a quad. Its sides are along v = 0, u = 1, v = 1 and u = 0.
+    fn outline(&mut self, divisions: [Division; 4]) -> [Side; 4] {
+        self.ring(divisions, 0, |side, along| {
+            [[along, 0.0], [1.0, along], [1.0 - along, 1.0], [0.0, 1.0 - along]][side]
+        })
+    }
+
+    /// Adds the vertices of a ring that leaves out `depth` segments at each end of each side. It
+    /// may be a single vertex.
+    fn ring<const N: usize>(
+        &mut self,
+        divisions: [Division; N],
+        depth: u16,
+        locate: impl Fn(usize, f32) -> [f32; 2],
+    ) -> [Side; N] {
+        let first = self.next_place();
+        let sides = std::array::from_fn(|number| {
+            let (division, mut side) = (divisions[number], Side::new());
+            let last = division.segments - depth;
+            for along in (depth..last).map(|at| division.at(at)) {
+                side.push((self.next_place(), along));
+                self.coordinates.push(locate(number, along));
+            }
+            side.push((if number == N - 1 { first } else { self.next_place() }, division.at(last)));
+            side
+        });
+        if self.next_place() == first {
+            self.coordinates.push(locate(0, 0.5));
+        }
+        sides
+    }
+
+    /// Fills the inside of a quad's outer ring.
+    fn grid(&mut self, outer: &[Side; 4], [along_u, along_v]: [Division; 2]) {
+        let (first, [columns, rows]) =
+            (self.next_place(), [along_u.segments - 1, along_v.segments - 1]);
+        let [us, vs] = [along_u, along_v].map(|division| {
+            (1..division.segments)
+                .map(|at| division.at(at))
+                .collect::<SmallVec<[_; MAX_LEVEL as usize]>>()
+        });
+        vs.iter().for_each(|&v| self.coordinates.extend(us.iter().map(|&u| [u, v])));
+        let place = |column: u16, row: u16| first + row * columns + column;
+        for row in 0..rows - 1 {
+            let cells = (place(0, row)..place(columns - 1, row)).map(|corner| {
+                let above = corner + columns;
+                [[corner, corner + 1, above + 1], [corner, above + 1, above]]
+            });
+            self.primitives.extend(cells.flatten());
+        }
+        let side = |along: &[f32], place: &dyn Fn(u16) -> u16| -> Side {
+            (0..).zip(along).map(|(at, &along)| (place(at), along)).collect()
+        };
+        let inner = [
+            side(&us, &|at| place(at, 0)),
+            side(&vs, &|at| place(columns - 1, at)),
+            side(&us, &|at| place(columns - 1 - at, rows - 1)),
+            side(&vs, &|at| place(0, rows - 1 - at)),
+        ];
+        outer.iter().zip(&inner).for_each(|(outer, inner)| self.stitch(outer, inner));
+    }
+
+    /// Fills the strip between two parallel sides, taking their segments in the order of their middles.
+    fn stitch(&mut self, mut outer: &[(u16, f32)], mut inner: &[(u16, f32)]) {
+        let middle =
+            |side: &[(u16, f32)]| side.get(1).map_or(f32::INFINITY, |next| side[0].1 + next.1);
+        while outer.len() + inner.len() > 2 {
+            if middle(outer) <= middle(inner) {
+                self.primitives.push([outer[0].0, outer[1].0, inner[0].0]);
+                outer = &outer[1..];
+            } else {
+                self.primitives.push([outer[0].0, inner[1].0, inner[0].0]);
+                inner = &inner[1..];
+            }
+        }
+    }
+
+    /// Fills a ring whose sides are undivided.
+    fn close(&mut self, ring: &[Side]) {
+        let fan = ring[1..].windows(2).map(|pair| [ring[0][0].0, pair[0][0].0, pair[1][0].0]);
+        self.primitives.extend(fan);
+    }
+
+    fn next_place(&self) -> u16 {
+        self.coordinates.len() as u16
+    }
+}
