@@ -168,6 +168,7 @@ impl Gpu {
             _ => Usage::COLOR_ATTACHMENT,
         };
         let usage = usage | Usage::INPUT_ATTACHMENT | Usage::TRANSFER_SRC;
+        let usage = usage | Usage::SAMPLED | Usage::ATTACHMENT_FEEDBACK_LOOP_EXT;
         let info =
             picture_info(format, WIDTH, 1).array_layers(layers).samples(samples).usage(usage);
         let picture = self.picture(info, &[]);

@@ -137,6 +137,15 @@ impl Gpu {
             let mut present_id = vk::PhysicalDevicePresentIdFeaturesKHR::default();
             let mut present_wait = vk::PhysicalDevicePresentWaitFeaturesKHR::default();
             let mut swapchain = vk::PhysicalDeviceSwapchainMaintenance1FeaturesEXT::default();
+            let mut conditions = vk::PhysicalDeviceConditionalRenderingFeaturesEXT::default();
+            let mut dynamic2 = vk::PhysicalDeviceExtendedDynamicState2FeaturesEXT::default();
+            let mut dynamic3 = vk::PhysicalDeviceExtendedDynamicState3FeaturesEXT::default();
+            let mut libraries = vk::PhysicalDeviceGraphicsPipelineLibraryFeaturesEXT::default();
+            let mut local_read = vk::PhysicalDeviceDynamicRenderingLocalReadFeaturesKHR::default();
+            let mut unused =
+                vk::PhysicalDeviceDynamicRenderingUnusedAttachmentsFeaturesEXT::default();
+            let mut vertex_input = vk::PhysicalDeviceVertexInputDynamicStateFeaturesEXT::default();
+            let mut write_enable = vk::PhysicalDeviceColorWriteEnableFeaturesEXT::default();
             let mut vulkan11 = vk::PhysicalDeviceVulkan11Features::default();
             let mut vulkan12 = vk::PhysicalDeviceVulkan12Features::default();
             let mut vulkan13 = vk::PhysicalDeviceVulkan13Features::default();
@@ -146,15 +155,37 @@ impl Gpu {
                 .push_next(&mut present_id)
                 .push_next(&mut present_wait)
                 .push_next(&mut swapchain)
+                .push_next(&mut conditions)
+                .push_next(&mut dynamic2)
+                .push_next(&mut dynamic3)
+                .push_next(&mut libraries)
+                .push_next(&mut vertex_input)
+                .push_next(&mut write_enable)
                 .push_next(&mut vulkan11)
                 .push_next(&mut vulkan12)
                 .push_next(&mut vulkan13);
+            // Debian's validation layer is older than these.
+            let mut newer: &[&CStr] = &[];
+            if layers.is_empty() {
+                features = features.push_next(&mut local_read).push_next(&mut unused);
+                newer = &[
+                    ext::dynamic_rendering_unused_attachments::NAME,
+                    khr::dynamic_rendering_local_read::NAME,
+                ];
+            }
             instance.get_physical_device_features2(physical, &mut features);
             let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&priorities)];
             let wanted = [
                 khr::push_descriptor::NAME,
                 ext::attachment_feedback_loop_layout::NAME,
+                ext::color_write_enable::NAME,
+                ext::conditional_rendering::NAME,
+                ext::extended_dynamic_state2::NAME,
+                ext::extended_dynamic_state3::NAME,
                 ext::external_memory_host::NAME,
+                ext::graphics_pipeline_library::NAME,
+                ext::vertex_input_dynamic_state::NAME,
+                khr::pipeline_library::NAME,
                 ext::multi_draw::NAME,
                 ext::swapchain_maintenance1::NAME,
                 khr::present_id::NAME,
@@ -164,8 +195,11 @@ impl Gpu {
             // Another driver may lack some.
             let offered = instance.enumerate_device_extension_properties(physical).unwrap();
             let offered = offered.iter().map(|offer| offer.extension_name_as_c_str().unwrap());
-            let extensions =
-                Vec::from_iter(offered.filter(|name| wanted.contains(name)).map(CStr::as_ptr));
+            let extensions = Vec::from_iter(
+                offered
+                    .filter(|name| wanted.contains(name) || newer.contains(name))
+                    .map(CStr::as_ptr),
+            );
             let info = vk::DeviceCreateInfo::default()
                 .queue_create_infos(&queues)
                 .enabled_extension_names(&extensions)
@@ -212,6 +246,7 @@ impl Gpu {
             | Usage::INDEX_BUFFER
             | Usage::VERTEX_BUFFER
             | Usage::INDIRECT_BUFFER
+            | Usage::CONDITIONAL_RENDERING_EXT
             | Usage::SHADER_DEVICE_ADDRESS;
         let info = vk::BufferCreateInfo::default().size(4 * words as u64).usage(usage);
         unsafe {

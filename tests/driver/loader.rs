@@ -46,6 +46,7 @@ fn the_tests_of_valid_usage_pass_under_validation() {
         "compute::",
         "descriptors::",
         "drawing::",
+        "dynamic_state::",
         "images::",
         "passes::",
         "presentation::",

@@ -125,7 +125,7 @@ fn begin_info(
 }
 
 /// A set of one pushed descriptor, for a fragment shader.
-fn pushed_set(gpu: &Gpu, ty: vk::DescriptorType) -> vk::DescriptorSetLayout {
+pub fn pushed_set(gpu: &Gpu, ty: vk::DescriptorType) -> vk::DescriptorSetLayout {
     let bindings = [vk::DescriptorSetLayoutBinding::default()
         .descriptor_type(ty)
         .descriptor_count(1)
