@@ -27,7 +27,7 @@ mod types;
 
 use std::collections::BTreeMap;
 
-use rspirv::spirv::{Capability, Op};
+use rspirv::spirv::{BuiltIn, Capability, Decoration, Op};
 
 pub use annotations::Target;
 pub use binary::{Binary, InstructionSet};
@@ -51,6 +51,19 @@ pub type Specialization = BTreeMap<u32, Vec<u8>>;
 /// Reports what is wrong with a module whatever its specialisation.
 pub fn check(bytes: &[u8]) -> Result<(), Error> {
     Binary::parse(bytes).map(drop)
+}
+
+/// The same module, with whatever is decorated as one built-in decorated as another.
+pub fn replace_built_in(bytes: &[u8], old: BuiltIn, new: BuiltIn) -> Result<Vec<u8>, Error> {
+    let binary = Binary::parse(bytes)?;
+    let mut words = binary.words().to_vec();
+    for (op, targets) in [(Op::Decorate, 1), (Op::MemberDecorate, 2)] {
+        let old = [Decoration::BuiltIn as u32, old as u32];
+        for inst in binary.declared(op).filter(|inst| inst.operands[targets..] == old) {
+            words[inst.next() as usize - 1] = new as u32;
+        }
+    }
+    Ok(bytemuck::cast_slice(&words).to_vec())
 }
 
 /// A specialised module.

@@ -267,3 +267,23 @@ fn a_draw_samples_its_own_attachment_in_a_feedback_loop() {
     });
     assert_eq!(gpu.texels(picture), [1, 12, 13, 4]);
 }
+
+#[test]
+fn a_pipeline_may_see_the_device_index_in_every_view() {
+    let gpu = Gpu::new();
+    let canvas = gpu.canvas_with(COLOR, 2, ONE_SAMPLE);
+    let points = Points { view_mask: 0b11, ..Points::of("gl_ViewIndex + 1") };
+    let from_device = points.with_info(&gpu, |info| {
+        let flags = vk::PipelineCreateFlags::VIEW_INDEX_FROM_DEVICE_INDEX;
+        gpu.graphics_pipeline(Default::default(), info.flags(flags))
+    });
+    gpu.run(|commands| unsafe {
+        gpu.cmd_begin_rendering(commands, &rendering(&[canvas.cleared(0)]).view_mask(0b11));
+        for (column, pipeline) in (0..).zip([points.build(&gpu), from_device]) {
+            gpu.cmd_bind_pipeline(commands, GRAPHICS, pipeline);
+            gpu.points(commands, column..column + 1);
+        }
+        gpu.cmd_end_rendering(commands);
+    });
+    assert_eq!(gpu.texels(canvas.picture), [1, 1, 0, 0, 2, 1, 0, 0]);
+}

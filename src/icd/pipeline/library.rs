@@ -65,7 +65,7 @@ impl Library {
             None if library.is_linked || flags.contains(Flags::LIBRARY_KHR) => Parts::empty(),
             None => VERTEX_INPUT | PRE_RASTERIZATION | FRAGMENT_SHADER | FRAGMENT_OUTPUT,
         };
-        library.add_shaders(device, info, own)?;
+        library.add_shaders(device, info, own, flags)?;
         library.add_state(info, own)?;
         if own.contains(FRAGMENT_OUTPUT) {
             library.values.draw.has_feedback_loop = flags.intersects(
@@ -117,6 +117,7 @@ impl Library {
         device: &Device,
         info: Valid<vk::GraphicsPipelineCreateInfo>,
         own: Parts,
+        flags: Flags,
     ) -> Result<()> {
         if !own.intersects(PRE_RASTERIZATION | FRAGMENT_SHADER) {
             return Ok(());
@@ -126,7 +127,11 @@ impl Library {
                 .ok_or(Error::Usage("a stage of a graphics pipeline is not one that draws"))?;
             let is_fragment = stage == ShaderStage::Fragment;
             if own.contains(if is_fragment { FRAGMENT_SHADER } else { PRE_RASTERIZATION }) {
-                self.shaders.stages[stage] = Some(Arc::new(Stage::new(device, given)?));
+                let mut shader = Stage::new(device, given)?;
+                if flags.contains(Flags::VIEW_INDEX_FROM_DEVICE_INDEX) {
+                    shader.take_view_index_from_device()?;
+                }
+                self.shaders.stages[stage] = Some(Arc::new(shader));
                 self.own_stages.push(stage);
             }
         }

@@ -5,6 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Mutex};
 
 use ash::vk;
+use rspirv::spirv::BuiltIn;
 
 use crate::exec::Kernel;
 use crate::icd::device::Device;
@@ -103,6 +104,13 @@ impl Stage {
             subgroup_size,
             module_name,
         })
+    }
+
+    /// Has its shader see the index of the device as that of the view.
+    pub fn take_view_index_from_device(&mut self) -> Result<()> {
+        let (view, device) = (BuiltIn::ViewIndex, BuiltIn::DeviceIndex);
+        self.spirv = spirv_parse::replace_built_in(&self.spirv, view, device)?.into();
+        Ok(())
     }
 
     /// Gives new code the name of its module, until its pipeline gets one.
