@@ -41,9 +41,14 @@ impl Division {
         Self { segments: segments as u16, level }
     }
 
-    /// An inner level of 1 counts as a little more once any other level is above 1.
+    /// An inner level of 1 counts as infinitesimally more once any other level is above 1. With odd
+    /// spacing, that puts the inner vertices on the edges.
     pub fn at_least_two(self, spacing: Spacing) -> Self {
-        if self.segments == 1 { Self::new(1f32.next_up(), spacing) } else { self }
+        match (self.segments, spacing) {
+            (1, Spacing::FractionalOdd) => Self { segments: 3, ..self },
+            (1, _) => Self::new(2.0, spacing),
+            _ => self,
+        }
     }
 
     /// Where the vertex after this many segments is, from 0 to 1.

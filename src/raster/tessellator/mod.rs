@@ -45,7 +45,7 @@ impl Pattern {
 pub struct Mesh {
     /// u and v of each distinct vertex.
     pub coordinates: Vec<[f32; 2]>,
-    /// Places in `coordinates`, the last repeated to make three. The area of a triangle is positive.
+    /// Places in `coordinates`, the last repeated to make three. No triangle has a negative area.
     pub primitives: Vec<[u16; 3]>,
     /// What it was made from. Neighbouring patches often have the same.
     source: Option<(Pattern, Levels)>,
@@ -175,9 +175,14 @@ impl Mesh {
         vs.iter().for_each(|&v| self.coordinates.extend(us.iter().map(|&u| [u, v])));
         let place = |column: u16, row: u16| first + row * columns + column;
         for row in 0..rows - 1 {
-            let cells = (place(0, row)..place(columns - 1, row)).map(|corner| {
-                let above = corner + columns;
-                [[corner, corner + 1, above + 1], [corner, above + 1, above]]
+            let cells = (0..columns - 1).map(|column| {
+                let [a, b] = [place(column, row), place(column + 1, row)];
+                let [c, d] = [b + columns, a + columns];
+                // Each diagonal points at the middle, so the mesh is symmetric.
+                match (2 * column + 1 < columns) == (2 * row + 1 < rows) {
+                    true => [[a, b, c], [a, c, d]],
+                    false => [[a, b, d], [b, c, d]],
+                }
             });
             self.primitives.extend(cells.flatten());
         }
