@@ -2,6 +2,8 @@
 
 use std::ffi::CStr;
 
+use ash::valve;
+
 use super::error::{Error, Result};
 use super::ffi::Enumeration;
 use super::newer::{ext, khr, vk};
@@ -66,6 +68,7 @@ pub const DEVICE: &[Extension] = extensions![
     ext::host_query_reset => "Vulkan 1.2",
     ext::image_2d_view_of_3d,
     ext::image_robustness => "Vulkan 1.3",
+    ext::image_view_min_lod,
     ext::index_type_uint8 => "VK_KHR_index_type_uint8",
     ext::inline_uniform_block => "Vulkan 1.3",
     ext::line_rasterization => "VK_KHR_line_rasterization",
@@ -73,6 +76,8 @@ pub const DEVICE: &[Extension] = extensions![
     ext::memory_budget,
     ext::memory_priority,
     ext::multi_draw,
+    ext::mutable_descriptor_type,
+    ext::non_seamless_cube_map,
     ext::pageable_device_local_memory,
     ext::pipeline_creation_cache_control => "Vulkan 1.3",
     ext::pipeline_creation_feedback => "Vulkan 1.3",
@@ -89,6 +94,7 @@ pub const DEVICE: &[Extension] = extensions![
     ext::shader_atomic_float,
     ext::shader_atomic_float2,
     ext::shader_demote_to_helper_invocation => "Vulkan 1.3",
+    ext::shader_image_atomic_int64,
     ext::shader_stencil_export,
     ext::shader_subgroup_ballot,
     ext::shader_subgroup_vote,
@@ -100,6 +106,8 @@ pub const DEVICE: &[Extension] = extensions![
     ext::transform_feedback,
     ext::vertex_attribute_divisor => "VK_KHR_vertex_attribute_divisor",
     ext::vertex_input_dynamic_state,
+    ext::ycbcr_2plane_444_formats => "Vulkan 1.3",
+    ext::ycbcr_image_arrays,
     ext::zero_initialize_device_memory,
     khr::_16bit_storage => "Vulkan 1.1",
     khr::_8bit_storage => "Vulkan 1.2",
@@ -145,6 +153,7 @@ pub const DEVICE: &[Extension] = extensions![
     khr::relaxed_block_layout => "Vulkan 1.1",
     khr::robustness2,
     khr::sampler_mirror_clamp_to_edge => "Vulkan 1.2",
+    khr::sampler_ycbcr_conversion => "Vulkan 1.1",
     khr::separate_depth_stencil_layouts => "Vulkan 1.2",
     khr::shader_atomic_int64 => "Vulkan 1.2",
     khr::shader_clock,
@@ -172,6 +181,7 @@ pub const DEVICE: &[Extension] = extensions![
     khr::vulkan_memory_model => "Vulkan 1.2",
     khr::workgroup_memory_explicit_layout,
     khr::zero_initialize_workgroup_memory => "Vulkan 1.3",
+    valve::mutable_descriptor_type => "VK_EXT_mutable_descriptor_type",
 ];
 
 /// The part of the API that an application has asked for.

@@ -4,29 +4,10 @@
 
 use ash::vk;
 
-use super::device::Device;
 use super::error::{Error, Result};
-use super::ffi::{Allocator, Capacity, Count, Enumeration, Out, Ref, Unused};
+use super::ffi::{Capacity, Count, Enumeration, Ref, Unused};
 use super::physical_device::PhysicalDevice;
 use super::queue::Queue;
-
-pub fn create_ycbcr_conversion(
-    _: Ref<Device>,
-    _: Unused<*const vk::SamplerYcbcrConversionCreateInfo>,
-    _: Allocator,
-    out: Out<vk::SamplerYcbcrConversion>,
-) -> Result<()> {
-    out.set(vk::SamplerYcbcrConversion::null());
-    Err(Error::Feature("sampler_ycbcr_conversion".into()))
-}
-
-/// The handle can only be null.
-pub fn destroy_ycbcr_conversion(
-    _: Ref<Device>,
-    _: Unused<vk::SamplerYcbcrConversion>,
-    _: Allocator,
-) {
-}
 
 #[expect(clippy::too_many_arguments, reason = "the prototype is Vulkan's")]
 pub fn get_sparse_format_properties(

@@ -96,8 +96,7 @@ impl Blit {
                 let second = Some((first + 1, half));
                 return Axis { first, second, adjacency: Adjacency::Always, border_from: None };
             }
-            let footprint =
-                if self.method == Method::Linear { Footprint::Linear } else { Footprint::Nearest };
+            let footprint = Footprint::of_filter(self.method == Method::Linear);
             let centre = at[i].signed_to_float(Type::F32) + 0.5;
             let centre = centre.mul_add(scale[i], start[i].signed_to_float(Type::F32));
             Axis::in_texels(centre, level.extent[i], SamplerAddressMode::CLAMP_TO_EDGE, footprint)

@@ -5,7 +5,7 @@ use std::ops::Range;
 use ash::vk;
 
 use super::format::{Codec, Format};
-use super::layout::Layout;
+use super::layout::{Layout, Plane, ROW_ALIGNMENT, Subresource};
 use super::state::{Source, ViewState};
 use crate::ir::resources::{ImageDescriptor, MAX_SPAN_BYTES, Span};
 
@@ -21,6 +21,8 @@ pub struct Selection {
     pub layers: Range<u32>,
     /// Whether the layers are the slices of a 3D image.
     pub layers_are_slices: bool,
+    /// The finest level that may be read, counted from the first of `levels`.
+    pub min_lod: f32,
 }
 
 impl Selection {
@@ -33,43 +35,82 @@ impl Selection {
             levels: level..level + 1,
             layers: layer..layer + 1,
             layers_are_slices: false,
+            min_lod: 0.0,
         }
     }
 
-    /// Its descriptor, in an image whose memory starts at `address`.
-    pub fn descriptor(&self, layout: &Layout, address: u64) -> ImageDescriptor {
+    /// Its descriptor. `address_of` gives the start of a plane's binding; without one, it is null.
+    pub fn descriptor(
+        &self,
+        layout: &Layout,
+        address_of: impl Fn(&Plane) -> Option<u64>,
+    ) -> ImageDescriptor {
         let plane = layout.viewed_plane(self.format, self.aspect);
-        let block_bytes = u64::from(plane.format.bytes);
-        let mut first = plane.subresource(self.levels.start, 0);
-        if self.layers_are_slices {
-            (first.layer_pitch, first.extent[2]) = (first.slice_pitch, 1);
-        }
-        let start = first.offset + u64::from(self.layers.start) * first.layer_pitch;
-        let bytes = (plane.offset + plane.bytes).saturating_sub(start);
-        let offsets = &plane.level_offsets[self.levels.start as usize..self.levels.end as usize];
         let state = ViewState {
             format: self.format.of_aspect(self.aspect).decoded(),
             swizzle: self.swizzle.map(|source| match source {
                 Source::Alpha if is_opaque(self.format) => Source::One,
                 other => other,
             }),
-            is_mipmapped: offsets.len() > 1,
-            is_huge: bytes > MAX_SPAN_BYTES.into(),
+            is_mipmapped: self.levels.len() > 1,
+            is_huge: plane.offset + plane.bytes - self.first(plane).offset > MAX_SPAN_BYTES.into(),
+            has_min_lod: self.min_lod > 0.0,
         };
+        let of = |plane, format| match address_of(plane) {
+            Some(address) => self.of_plane(plane, address, format, state),
+            None => ImageDescriptor::default(),
+        };
+        let mut descriptor = of(plane, state.format.luma());
+        if let Some(ycbcr) = state.format.ycbcr() {
+            let heads =
+                ycbcr.chroma_aspects().map(|it| of(layout.plane(it), ycbcr.chroma()).head());
+            descriptor.level_offsets.copy_from_slice(heads.as_flattened());
+        }
+        descriptor
+    }
+
+    /// Its first level, from its first layer on.
+    fn first(&self, plane: &Plane) -> Subresource {
+        let mut first = plane.subresource(self.levels.start, 0);
+        if self.layers_are_slices {
+            (first.layer_pitch, first.extent[2]) = (first.slice_pitch, 1);
+        }
+        Subresource {
+            offset: first.offset + u64::from(self.layers.start) * first.layer_pitch,
+            ..first
+        }
+    }
+
+    /// One plane, as texels of `format`.
+    fn of_plane(
+        &self,
+        plane: &Plane,
+        address: u64,
+        format: &Format,
+        state: ViewState,
+    ) -> ImageDescriptor {
+        let (first, texel_bytes) = (self.first(plane), u64::from(format.bytes));
+        let bytes = (plane.offset + plane.bytes).saturating_sub(first.offset);
+        // Only the luma of a packed Y′CbCr format has several texels in a block.
+        let is_luma = plane.format.ycbcr().is_some() && plane.format.luma() == format;
+        let block_texels = if is_luma { plane.format.block[0] } else { 1 };
+        let width = first.extent[0] * block_texels;
+        let offsets = &plane.level_offsets[self.levels.start as usize..self.levels.end as usize];
+        // Other texels are as large as the plane's blocks, or the view is invalid and shows nothing.
+        if format.bytes * block_texels != plane.format.bytes {
+            return ImageDescriptor::default();
+        }
         ImageDescriptor {
-            base: address + start,
-            // A view's texels are as large as the plane's blocks, or it is invalid and shows nothing.
-            size: match u64::from(state.format.bytes) == block_bytes {
-                true if state.is_huge => bytes / block_bytes,
-                true => bytes,
-                false => 0,
-            } as u32,
+            base: address + first.offset,
+            size: if state.is_huge { bytes / texel_bytes } else { bytes } as u32,
+            row_padding: (first.row_pitch / texel_bytes) as u32
+                - width.next_multiple_of(ROW_ALIGNMENT),
+            layer_pitch: (first.layer_pitch / texel_bytes) as u32,
+            extent: [width, first.extent[1], first.extent[2]],
             state: state.to_bits(),
-            extent: first.extent,
             layers: self.layers.len() as u32,
             levels: offsets.len() as u32,
-            row_padding: plane.row_padding,
-            layer_pitch: (first.layer_pitch / block_bytes) as u32,
+            min_lod: self.min_lod.min((offsets.len() - 1) as f32),
             level_offsets: std::array::from_fn(|level| {
                 offsets.get(level).map_or(0, |at| at - offsets[0])
             }),
@@ -79,12 +120,10 @@ impl Selection {
 
 /// The descriptor of a texel buffer, which is a 1D image.
 pub fn of_buffer(format: &'static Format, bytes: Span) -> ImageDescriptor {
-    let state =
-        ViewState { format, swizzle: Source::IDENTITY, is_mipmapped: false, is_huge: false };
     ImageDescriptor {
         base: bytes.base,
         size: bytes.size,
-        state: state.to_bits(),
+        state: ViewState::plain(format).to_bits(),
         extent: [bytes.size / format.bytes, 1, 1],
         layers: 1,
         levels: 1,

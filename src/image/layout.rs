@@ -1,13 +1,13 @@
 //! Where the texels of an image are.
 //!
-//! An image is one or more *planes*: colour, depth, stencil, compressed blocks, or a decoded copy of
-//! those. A plane is an array of layers, a layer a chain of levels, a level a stack of slices, and a
-//! slice rows of blocks. The samples of a multisampled image are its slices.
+//! An image is one or more *planes*: colour, luma, chroma, depth, stencil, compressed blocks, or a
+//! decoded copy of those. A plane is an array of layers, a layer a chain of levels, a level a stack
+//! of slices, and a slice rows of blocks. The samples of a multisampled image are its slices.
 
-use ash::vk;
+use ash::vk::{self, ImageAspectFlags as Aspect};
 use smallvec::SmallVec;
 
-use super::format::{Class, Format};
+use super::format::{Class, Format, PLANE_ASPECTS};
 use crate::ir::resources::MAX_LEVELS;
 
 /// Rows hold a multiple of this many blocks, so a stamp never straddles two.
@@ -35,6 +35,8 @@ pub struct Shape {
     pub tiling: vk::ImageTiling,
     /// Whether views may have other formats.
     pub is_mutable: bool,
+    /// Whether each plane is bound to memory by itself.
+    pub is_disjoint: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -42,7 +44,7 @@ pub struct Layout {
     pub shape: Shape,
     /// One for each aspect, depth first. Decoded copies follow.
     planes: SmallVec<[Plane; 2]>,
-    /// The memory that it needs.
+    /// The memory that it needs, unless it is disjoint.
     pub bytes: u64,
 }
 
@@ -50,9 +52,12 @@ pub struct Layout {
 pub struct Plane {
     /// What it holds.
     pub format: &'static Format,
+    pub aspect: Aspect,
+    /// Which of the image's bindings to memory it is in.
+    pub binding: usize,
     /// For a decoded copy, the format that the blocks are read as.
     decoded_from: Option<&'static Format>,
-    /// From the start of the image, in bytes.
+    /// From the start of that binding, in bytes.
     pub offset: u64,
     /// With its tail.
     pub bytes: u64,
@@ -67,7 +72,7 @@ pub struct Plane {
 /// One level of a plane, in one or more layers. Pitches are in bytes.
 #[derive(Clone, Copy, Debug)]
 pub struct Subresource {
-    /// From the start of the image.
+    /// From the start of the plane's binding.
     pub offset: u64,
     /// In blocks, with the samples as depth.
     pub extent: [u32; 3],
@@ -79,39 +84,66 @@ pub struct Subresource {
 impl Layout {
     /// `None` if a plane would have more than [`MAX_PLANE_BLOCKS`], or too many levels.
     pub fn new(shape: Shape) -> Option<Self> {
-        let format = shape.format;
-        let stored: SmallVec<[_; 3]> = match format.class {
-            Class::DepthStencil(_) => [vk::ImageAspectFlags::DEPTH, vk::ImageAspectFlags::STENCIL]
-                .map(|aspect| (format.of_aspect(aspect), None))
-                .into_iter()
-                .collect(),
-            Class::Compressed(..) => {
-                let readings =
-                    [Some(format), format.with_other_sign().filter(|_| shape.is_mutable)];
-                let copies =
-                    readings.into_iter().flatten().map(|from| (from.decoded(), Some(from)));
-                [(format, None)].into_iter().chain(copies).collect()
-            }
-            _ => smallvec::smallvec![(format, None)],
-        };
         let mut layout = Self { shape, planes: SmallVec::new(), bytes: 0 };
-        for (format, decoded_from) in stored {
-            let plane = Plane { decoded_from, ..Plane::new(&shape, format, layout.bytes)? };
-            layout.bytes = (plane.offset + plane.bytes).next_multiple_of(PLANE_ALIGNMENT);
-            layout.planes.push(plane);
+        let format = shape.format;
+        match format.class {
+            Class::DepthStencil(_) => {
+                for aspect in [Aspect::DEPTH, Aspect::STENCIL] {
+                    layout.add(format.of_aspect(aspect), aspect, shape.extent)?;
+                }
+            }
+            Class::Ycbcr(ycbcr) if ycbcr.planes > 1 => {
+                layout.add(ycbcr.luma(), Aspect::PLANE_0, shape.extent)?;
+                for &aspect in &PLANE_ASPECTS[1..ycbcr.planes] {
+                    layout.add(ycbcr.chroma(), aspect, ycbcr.chroma_extent(shape.extent))?;
+                }
+            }
+            _ => _ = layout.add(format, format.aspects(), shape.extent)?,
+        }
+        if format.codec().is_some() {
+            let other_sign = format.with_other_sign().filter(|_| shape.is_mutable);
+            for from in [format].into_iter().chain(other_sign) {
+                layout.add(from.decoded(), Aspect::COLOR, shape.extent)?.decoded_from = Some(from);
+            }
         }
         Some(layout)
     }
 
-    /// The plane that holds an aspect, and that transfers copy.
-    pub fn plane(&self, aspect: vk::ImageAspectFlags) -> &Plane {
-        let format = self.shape.format.of_aspect(aspect);
-        self.planes.iter().find(|plane| plane.format.vk == format.vk).unwrap_or(&self.planes[0])
+    fn add(
+        &mut self,
+        format: &'static Format,
+        aspect: Aspect,
+        extent: [u32; 3],
+    ) -> Option<&mut Plane> {
+        let (binding, offset) = match self.shape.is_disjoint && self.shape.format.ycbcr().is_some()
+        {
+            true => (self.planes.len(), 0),
+            false => (0, self.bytes),
+        };
+        let plane = Plane {
+            aspect,
+            binding,
+            ..Plane::new(&Shape { format, extent, ..self.shape }, offset)?
+        };
+        self.bytes = plane.end();
+        self.planes.push(plane);
+        self.planes.last_mut()
+    }
+
+    /// The memory that the binding needs in which an aspect is.
+    pub fn binding_bytes(&self, aspect: Aspect) -> u64 {
+        let binding = self.plane(aspect).binding;
+        self.planes.iter().rfind(|plane| plane.binding == binding).map_or(0, Plane::end)
+    }
+
+    /// The plane that holds an aspect, and that transfers copy. Of several, the first.
+    pub fn plane(&self, aspect: Aspect) -> &Plane {
+        self.planes(aspect).next().unwrap_or(&self.planes[0])
     }
 
     /// The planes of all these aspects.
-    pub fn planes(&self, aspects: vk::ImageAspectFlags) -> impl Iterator<Item = &Plane> {
-        let is_named = move |plane: &&Plane| plane.format.aspects().intersects(aspects);
+    pub fn planes(&self, aspects: Aspect) -> impl Iterator<Item = &Plane> {
+        let is_named = move |plane: &&Plane| plane.aspect.intersects(aspects);
         self.planes.iter().filter(|plane| plane.decoded_from.is_none()).filter(is_named)
     }
 
@@ -121,7 +153,7 @@ impl Layout {
     }
 
     /// The plane that a view of this format reads.
-    pub fn viewed_plane(&self, format: &Format, aspect: vk::ImageAspectFlags) -> &Plane {
+    pub fn viewed_plane(&self, format: &Format, aspect: Aspect) -> &Plane {
         let serves =
             |from: &Format| format.codec().is_some() && from.is_signed() == format.is_signed();
         let decoded = self.planes.iter().find(|plane| plane.decoded_from.is_some_and(serves));
@@ -130,13 +162,15 @@ impl Layout {
 }
 
 impl Plane {
-    fn new(shape: &Shape, format: &'static Format, offset: u64) -> Option<Self> {
-        let [width, height, depth] = shape.extent;
+    fn new(shape: &Shape, offset: u64) -> Option<Self> {
+        let (format, [width, height, depth]) = (shape.format, shape.extent);
         let row_bytes = width.div_ceil(format.block[0]).checked_mul(format.bytes)?;
         let is_padded = shape.tiling == vk::ImageTiling::OPTIMAL
             && row_bytes.is_multiple_of(CROWDING_ROW_BYTES);
         let mut plane = Self {
             format,
+            aspect: format.aspects(),
+            binding: 0,
             decoded_from: None,
             offset,
             bytes: 0,
@@ -154,8 +188,15 @@ impl Plane {
             plane.layer_pitch = plane.layer_pitch.checked_add(blocks.try_into().ok()?)?;
         }
         let blocks = plane.layer_pitch.checked_mul(shape.layers)?;
+        // Code numbers the luma of a packed format texel by texel.
+        blocks.checked_mul(format.bytes / format.luma().bytes)?;
         plane.bytes = u64::from(blocks) * u64::from(format.bytes) + PLANE_TAIL_BYTES;
         Some(plane)
+    }
+
+    /// Where the next plane can start.
+    fn end(&self) -> u64 {
+        (self.offset + self.bytes).next_multiple_of(PLANE_ALIGNMENT)
     }
 
     /// A level, from this layer on. The level must exist.
@@ -199,7 +240,16 @@ mod tests {
     fn shape(format: vk::Format, extent: [u32; 3], levels: u32, layers: u32) -> Shape {
         let format = Format::of(format).unwrap();
         let tiling = vk::ImageTiling::OPTIMAL;
-        Shape { format, extent, levels, layers, samples: 1, tiling, is_mutable: true }
+        Shape {
+            format,
+            extent,
+            levels,
+            layers,
+            samples: 1,
+            tiling,
+            is_mutable: true,
+            is_disjoint: false,
+        }
     }
 
     #[test]

@@ -9,7 +9,7 @@ use super::sample::Sampler;
 use super::state::{SamplerState, ViewState};
 use super::texel::Words;
 use super::view::{View, zero_unless};
-use crate::ir::image::{self, DescriptorArray, ImageOp, ImageOperands};
+use crate::ir::image::{self, Action, DescriptorArray, ImageOp, ImageOperands};
 use crate::ir::passes::rewrite;
 use crate::ir::resources::{CallFrame, CallRow, ImageDescriptor, Span};
 use crate::ir::{Builder, Expr, Function, Op, Pointer, Space, Type, Value};
@@ -122,6 +122,8 @@ fn perform<'b>(
     let b = image.base().builder();
     let Some(state) = ViewState::from_bits(states[0]) else { return [b.u32(0); 4].into() };
     let view = View { state, descriptor: image };
+    // Vulkan lets a Y′CbCr view only be sampled.
+    let view = if matches!(op.action, Action::Sample { .. }) { view } else { view.luma() };
     let operands = ImageOperands::from_words(b, op, words.iter().copied());
     let color = match op.action.has_sampler() {
         true => Sampler { state: SamplerState::from_bits(states[1]), descriptor: sampler }

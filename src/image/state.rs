@@ -14,6 +14,8 @@ pub struct ViewState {
     pub is_mipmapped: bool,
     /// Whether it is too large for a span, so that addresses need 64 bits.
     pub is_huge: bool,
+    /// Whether its descriptor's `min_lod` is above 0.
+    pub has_min_lod: bool,
 }
 
 /// Where a component comes from.
@@ -35,9 +37,23 @@ pub struct SamplerState {
     pub blends_levels: bool,
     pub is_anisotropic: bool,
     pub is_unnormalized: bool,
+    /// Whether each face of a cube is sampled by itself.
+    pub has_seams: bool,
     pub address_modes: [vk::SamplerAddressMode; 3],
     pub compare: vk::CompareOp,
     pub reduction: vk::SamplerReductionMode,
+    pub conversion: Conversion,
+}
+
+/// A sampler's Y′CbCr conversion. The default changes no colour.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Conversion {
+    pub model: vk::SamplerYcbcrModelConversion,
+    pub has_narrow_range: bool,
+    /// Along x and y, whether chroma lies on the even luma samples rather than between two.
+    pub is_cosited: [bool; 2],
+    /// The filter of chroma that has a lower resolution.
+    pub filters_linearly: bool,
 }
 
 impl Source {
@@ -46,20 +62,27 @@ impl Source {
 }
 
 impl ViewState {
+    /// Of a small view with one level and no swizzle.
+    pub fn plain(format: &'static Format) -> Self {
+        let swizzle = Source::IDENTITY;
+        Self { format, swizzle, is_mipmapped: false, is_huge: false, has_min_lod: false }
+    }
+
     /// Never 0, which stands for a null descriptor.
     pub fn to_bits(self) -> u32 {
-        let flags = [self.is_mipmapped, self.is_huge].map(u32::from);
+        let flags = [self.is_mipmapped, self.is_huge, self.has_min_lod].map(u32::from);
         let swizzle = self.swizzle.map(|source| source as u32);
         pack(&flags, &swizzle, self.format.index() as u32 + 1)
     }
 
     pub fn from_bits(bits: u32) -> Option<Self> {
-        let ([is_mipmapped, is_huge], swizzle, format) = unpack::<2, 4>(bits);
+        let ([is_mipmapped, is_huge, has_min_lod], swizzle, format) = unpack::<3, 4>(bits);
         Some(Self {
             format: Format::all().get(format.checked_sub(1)? as usize)?,
             swizzle: swizzle.map(|source| Source::ALL[source as usize % Source::ALL.len()]),
             is_mipmapped,
             is_huge,
+            has_min_lod,
         })
     }
 }
@@ -73,26 +96,52 @@ impl SamplerState {
             self.blends_levels,
             self.is_anisotropic,
             self.is_unnormalized,
+            self.has_seams,
+            self.conversion.has_narrow_range,
+            self.conversion.is_cosited[0],
+            self.conversion.is_cosited[1],
+            self.conversion.filters_linearly,
         ];
         let [u, v, w] = self.address_modes.map(vk::SamplerAddressMode::as_raw);
-        let choices = [u, v, w, self.compare.as_raw(), self.reduction.as_raw()];
+        let choices = [
+            u,
+            v,
+            w,
+            self.compare.as_raw(),
+            self.reduction.as_raw(),
+            self.conversion.model.as_raw(),
+        ];
         pack(&flags.map(u32::from), &choices.map(|choice| choice as u32), 1)
     }
 
     pub fn from_bits(bits: u32) -> Self {
-        let (flags, choices, _) = unpack::<5, 5>(bits);
-        let [magnifies_linearly, minifies_linearly, blends_levels, is_anisotropic, is_unnormalized] =
-            flags;
-        let [u, v, w, compare, reduction] = choices.map(|choice| choice as i32);
+        let (flags, choices, _) = unpack::<10, 6>(bits);
+        let [
+            magnifies_linearly,
+            minifies_linearly,
+            blends_levels,
+            is_anisotropic,
+            is_unnormalized,
+            ..,
+        ] = flags;
+        let [.., has_seams, has_narrow_range, cosited_x, cosited_y, filters_linearly] = flags;
+        let [u, v, w, compare, reduction, model] = choices.map(|choice| choice as i32);
         Self {
             magnifies_linearly,
             minifies_linearly,
             blends_levels,
             is_anisotropic,
             is_unnormalized,
+            has_seams,
             address_modes: [u, v, w].map(vk::SamplerAddressMode::from_raw),
             compare: vk::CompareOp::from_raw(compare),
             reduction: vk::SamplerReductionMode::from_raw(reduction),
+            conversion: Conversion {
+                model: vk::SamplerYcbcrModelConversion::from_raw(model),
+                has_narrow_range,
+                is_cosited: [cosited_x, cosited_y],
+                filters_linearly,
+            },
         }
     }
 }
@@ -119,7 +168,7 @@ mod tests {
     fn states_survive_being_bits() {
         for format in Format::all() {
             let swizzle = [Source::One, Source::Alpha, Source::Red, Source::Zero];
-            let view = ViewState { format, swizzle, is_mipmapped: false, is_huge: true };
+            let view = ViewState { swizzle, is_huge: true, ..ViewState::plain(format) };
             assert_eq!(ViewState::from_bits(view.to_bits()), Some(view));
         }
         assert_eq!(ViewState::from_bits(0), None);
@@ -129,6 +178,11 @@ mod tests {
             address_modes: [4, 0, 3].map(vk::SamplerAddressMode::from_raw),
             compare: vk::CompareOp::ALWAYS,
             reduction: vk::SamplerReductionMode::MAX,
+            conversion: Conversion {
+                model: vk::SamplerYcbcrModelConversion::YCBCR_2020,
+                is_cosited: [false, true],
+                ..Default::default()
+            },
             ..Default::default()
         };
         assert_eq!(SamplerState::from_bits(sampler.to_bits()), sampler);

@@ -41,7 +41,16 @@ impl Texture {
         value: impl Fn(u32, u32, [u32; 3]) -> f32,
     ) -> Self {
         let (format, tiling) = (Format::of(format).unwrap(), vk::ImageTiling::OPTIMAL);
-        let shape = Shape { format, extent, levels, layers, samples: 1, tiling, is_mutable: false };
+        let shape = Shape {
+            format,
+            extent,
+            levels,
+            layers,
+            samples: 1,
+            tiling,
+            is_mutable: false,
+            is_disjoint: false,
+        };
         let layout = Layout::new(shape).unwrap();
         let mut bytes = vec![0xEE; layout.bytes as usize];
         for (level, layer) in (0..levels * layers).map(|i| (i % levels, i / levels)) {
@@ -63,7 +72,8 @@ impl Texture {
             layers: 0..layers,
             ..Selection::single(&layout, COLOR, 0, 0)
         };
-        let descriptor = selection.descriptor(&layout, memory.add(bytes));
+        let address = memory.add(bytes);
+        let descriptor = selection.descriptor(&layout, |_| Some(address));
         Self { memory, descriptor }
     }
 
@@ -71,24 +81,9 @@ impl Texture {
     fn run(&mut self, op: ImageOp, sampler: SamplerState, words: &[u32]) -> [f32; 4] {
         let function = routine(op, [self.descriptor.state, sampler.to_bits()]);
         verify(&function, false).unwrap();
-        let ImageDescriptor {
-            base,
-            size,
-            state,
-            extent,
-            layers,
-            levels,
-            row_padding,
-            layer_pitch,
-            level_offsets,
-        } = self.descriptor;
-        let image = [
-            &[base as u32, (base >> 32) as u32, size, state][..],
-            &extent,
-            &[layers, levels, row_padding, layer_pitch],
-            &level_offsets,
-        ]
-        .concat();
+        let ImageDescriptor { state, layers, levels, min_lod, level_offsets, .. } = self.descriptor;
+        let rest = [state, layers, levels, min_lod.to_bits()];
+        let image = [&self.descriptor.head()[..], &rest, &level_offsets].concat();
         let mut numbers = [0f32; size_of::<SamplerDescriptor>() / 4];
         numbers[offset_of!(SamplerDescriptor, max_lod) / 4] = 100.0;
         numbers[offset_of!(SamplerDescriptor, max_anisotropy) / 4] = 16.0;

@@ -2,10 +2,11 @@
 
 use std::mem::offset_of;
 
+use super::format::Ycbcr;
 use super::layout::{PLANE_TAIL_BYTES, ROW_ALIGNMENT};
 use super::state::{Source, ViewState};
 use super::texel::{self, Color};
-use crate::ir::image::{Action, ImageOp, ImageOperands};
+use crate::ir::image::{self, Action, ImageOp, ImageOperands};
 use crate::ir::resources::{ImageDescriptor, MAX_LEVELS, MAX_SPAN_BYTES};
 use crate::ir::{Builder, Expr, Pointer, Space, Type};
 
@@ -38,6 +39,36 @@ impl<'b> Level<'b> {
 impl<'b> View<'b> {
     pub fn builder(&self) -> &'b Builder {
         self.descriptor.base().builder()
+    }
+
+    /// The luma of a Y′CbCr view. Any other view is its own.
+    pub fn luma(&self) -> Self {
+        let state = ViewState { format: self.state.format.luma(), ..self.state };
+        Self { state, descriptor: self.descriptor.clone() }
+    }
+
+    /// The blue (0) or red (1) plane of a Y′CbCr view. Only texels of its first level can be found.
+    pub fn chroma(&self, ycbcr: Ycbcr, which: usize) -> Self {
+        let heads = offset_of!(ImageDescriptor, level_offsets);
+        let head = heads + which * ImageDescriptor::HEAD_WORDS * size_of::<u32>();
+        let state = ViewState { is_huge: self.state.is_huge, ..ViewState::plain(ycbcr.chroma()) };
+        Self { state, descriptor: self.descriptor.offset(head as u32) }
+    }
+
+    /// An `F32`: the finest level that may be read.
+    pub fn min_lod(&self) -> Expr<'b> {
+        match self.state.has_min_lod {
+            true => self.field(offset_of!(ImageDescriptor, min_lod)).bitcast(Type::F32),
+            false => self.builder().float(Type::F32, 0.0),
+        }
+    }
+
+    /// Whether `min_lod` leaves something of a level to be read.
+    pub fn shows_level(&self, level: Expr<'b>) -> Expr<'b> {
+        match self.state.has_min_lod {
+            true => level.uge(self.min_lod().float_to_unsigned(Type::I32)),
+            false => self.builder().bool(true),
+        }
     }
 
     pub fn layers(&self) -> Expr<'b> {
@@ -119,7 +150,9 @@ impl<'b> View<'b> {
         let mut bounds: Vec<_> = coordinates.iter().copied().zip(level.extent).collect();
         bounds.extend(op.is_arrayed.then(|| (operands.layer, self.layers())));
         bounds.extend((op.action == Action::Fetch).then(|| (operands.lod, self.levels())));
-        let is_inside = bounds.iter().fold(b.bool(true), |all, (at, end)| all & at.ult(*end));
+        let is_shown =
+            if op.action == Action::Fetch { self.shows_level(operands.lod) } else { b.bool(true) };
+        let is_inside = bounds.iter().fold(is_shown, |all, (at, end)| all & at.ult(*end));
         let place = self.texel(level.index(coordinates));
         let mut result = [b.u32(0); 4];
         match op.action {
@@ -130,9 +163,11 @@ impl<'b> View<'b> {
             }
             Action::Atomic(.., ty) if ty.bytes() != format.bytes => {}
             Action::Atomic(atomic, ordering, ty) => {
-                let [value, comparator, ..] = operands.texel.map(|bits| bits.bitcast(ty));
-                let update = || place.atomic(atomic, ordering, value, comparator).bits();
-                result[0] = zero_unless(is_inside, || smallvec::smallvec![update()])[0];
+                let [value, comparator] = operands.atomic_values(ty);
+                let update =
+                    || image::split_words(place.atomic(atomic, ordering, value, comparator));
+                let old = zero_unless(is_inside, || update().into_iter().collect());
+                result[..old.len()].copy_from_slice(&old);
             }
             action => {
                 let place = place.volatile(action == Action::Read { volatile: true });

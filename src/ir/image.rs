@@ -40,7 +40,7 @@ pub enum Action {
     Write {
         volatile: bool,
     },
-    /// On an `I32` or `F32`. `texel` holds the value, then the comparator.
+    /// On an `I32`, `I64` or `F32`. `texel` holds two words of the value, then two of the comparator.
     Atomic(Atomic, Ordering, Type),
 }
 
@@ -98,6 +98,11 @@ impl<'b> ImageOperands<'b> {
         }
     }
 
+    /// The value and the comparator of an atomic.
+    pub fn atomic_values(&self, ty: Type) -> [Expr<'b>; 2] {
+        [0, 2].map(|first| join_words([self.texel[first], self.texel[first + 1]], ty))
+    }
+
     /// The inverse of [`Self::to_words`].
     pub fn from_words(b: &'b Builder, op: ImageOp, words: impl Iterator<Item = Expr<'b>>) -> Self {
         let mut operands = Self::zeros(b, op);
@@ -132,6 +137,22 @@ impl<'b> ImageOperands<'b> {
             fields.extend(&mut self.texel);
         }
         fields
+    }
+}
+
+/// The low and the high word of a value of 32 or 64 bits.
+pub fn split_words(value: Expr<'_>) -> [Expr<'_>; 2] {
+    match value.ty() {
+        Type::I64 => [value, value >> 32].map(|word| word.resize_unsigned(Type::I32)),
+        _ => [value.bits(), value.builder().u32(0)],
+    }
+}
+
+/// The inverse of [`split_words`].
+pub fn join_words<'b>([low, high]: [Expr<'b>; 2], ty: Type) -> Expr<'b> {
+    match ty {
+        Type::I64 => low.resize_unsigned(ty) | (high.resize_unsigned(ty) << 32),
+        _ => low.bitcast(ty),
     }
 }
 

@@ -42,19 +42,31 @@ pub struct ImageDescriptor {
     pub base: u64,
     /// How far accesses may reach: in bytes, or for a view too large for a [`Span`], in texels.
     pub size: u32,
-    /// The bits of the view's state, which only the `image` module understands.
-    pub state: u32,
-    /// Of the first level. The samples of a multisampled image are its depth.
-    pub extent: [u32; 3],
-    pub layers: u32,
-    pub levels: u32,
-    /// In texels, as are the rest.
+    /// In texels, as are `layer_pitch` and `level_offsets`.
     pub row_padding: u32,
     pub layer_pitch: u32,
-    pub level_offsets: [u32; MAX_LEVELS],
+    /// Of the first level. The samples of a multisampled image are its depth.
+    pub extent: [u32; 3],
+    /// The bits of the view's state, which only the `image` module understands.
+    pub state: u32,
+    pub layers: u32,
+    pub levels: u32,
+    /// The finest level that may be read, counted from the view's first.
+    pub min_lod: f32,
+    /// A Y′CbCr view has one level, and keeps the [heads](Self::head) of its chroma planes here.
+    pub level_offsets: [u32; MAX_LEVELS.next_power_of_two()],
 }
 
 impl ImageDescriptor {
+    pub const HEAD_WORDS: usize = offset_of!(Self, state) / size_of::<u32>();
+
+    /// The fields before `state`, which are enough to find the texels of the first level.
+    pub fn head(&self) -> [u32; Self::HEAD_WORDS] {
+        let (Self { size, row_padding, layer_pitch, .. }, [x, y, z]) = (*self, self.extent);
+        let [low, high] = bytemuck::cast(self.base);
+        [low, high, size, row_padding, layer_pitch, x, y, z]
+    }
+
     /// The extent of a level of the view whose descriptor is there.
     pub fn extent_at<'b>(descriptor: &Pointer<'b>, level: Expr<'b>) -> [Expr<'b>; 3] {
         [0, 4, 8].map(|axis| {
@@ -177,7 +189,11 @@ pub fn descriptor_size(ty: vk::DescriptorType) -> u32 {
     let bytes = match ty {
         D::INLINE_UNIFORM_BLOCK => 1,
         D::SAMPLER => size_of::<SamplerDescriptor>(),
-        D::COMBINED_IMAGE_SAMPLER => size_of::<ImageDescriptor>() + size_of::<SamplerDescriptor>(),
+        // A mutable descriptor has a buffer or an image first, and a sampler after that. So a shader
+        // that takes it for the wrong type never mistakes other bits for an address.
+        D::COMBINED_IMAGE_SAMPLER | D::MUTABLE_EXT => {
+            size_of::<ImageDescriptor>() + size_of::<SamplerDescriptor>()
+        }
         D::SAMPLED_IMAGE | D::STORAGE_IMAGE | D::INPUT_ATTACHMENT => size_of::<ImageDescriptor>(),
         D::UNIFORM_TEXEL_BUFFER | D::STORAGE_TEXEL_BUFFER => size_of::<ImageDescriptor>(),
         _ => size_of::<Span>(),

@@ -8,8 +8,8 @@ use crate::icd::ffi::{Allocator, List, Object, Objects, Out, Output, Ref, Shared
 use crate::icd::image::sampler::Sampler;
 use crate::icd::physical_device::limits::{MAX_DESCRIPTORS, MAX_INLINE_UNIFORM_BLOCK_BYTES};
 use crate::ir::resources::{
-    Binding, DESCRIPTOR_ALIGNMENT, Layout, MAX_SETS, MAX_SPAN_BYTES, SamplerDescriptor,
-    descriptor_size,
+    Binding, DESCRIPTOR_ALIGNMENT, ImageDescriptor, Layout, MAX_SETS, MAX_SPAN_BYTES,
+    SamplerDescriptor, descriptor_size,
 };
 
 pub struct SetLayout {
@@ -100,6 +100,7 @@ impl SetLayout {
                 match is_dynamic(binding.ty) {
                     true => Place::Dynamic((offset / size) as usize),
                     false => Place::Memory {
+                        ty: binding.ty,
                         offset: offset.into(),
                         size: writable.unwrap_or(size.into()),
                     },
@@ -113,11 +114,25 @@ impl SetLayout {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Place {
     Memory {
+        ty: DescriptorType,
         offset: u64,
+        /// How much of it an update may write.
         size: u64,
     },
     /// An index among the set's dynamic buffers.
     Dynamic(usize),
+}
+
+impl Place {
+    /// The part of a mutable descriptor that one of type `ty` takes. Any other stays as it is.
+    pub fn holding(self, ty: DescriptorType) -> Self {
+        let Self::Memory { ty: DescriptorType::MUTABLE_EXT, offset, .. } = self else {
+            return self;
+        };
+        let start = if ty == DescriptorType::SAMPLER { size_of::<ImageDescriptor>() } else { 0 };
+        let size = descriptor_size(ty).min(descriptor_size(DescriptorType::MUTABLE_EXT)).into();
+        Self::Memory { ty, offset: offset + start as u64, size }
+    }
 }
 
 /// Where the sampler is in a descriptor that has one: at its end.

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, Weak};
 
+use ash::vk::DescriptorType;
+
 use super::layout::{Place, SetLayout};
 use crate::exec::{Block, Region};
 use crate::icd::error::{Error, Result};
@@ -61,7 +63,8 @@ impl DescriptorSet {
 
     fn write_immutable_samplers(&self) {
         for &(offset, sampler) in &self.layout.samplers {
-            self.write(Place::Memory { offset, size: u64::MAX }, Descriptor::Sampler(sampler));
+            let place = Place::Memory { ty: DescriptorType::SAMPLER, offset, size: u64::MAX };
+            self.write(place, Descriptor::Sampler(sampler));
         }
     }
 
@@ -76,6 +79,15 @@ impl DescriptorSet {
         buffers.iter().map(|buffer| buffer.span(offsets.next().unwrap_or(0))).collect()
     }
 
+    /// Where a descriptor of type `ty` goes. A mutable one first loses all that it held.
+    pub fn prepare(&self, place: Place, ty: DescriptorType) -> Place {
+        if let Place::Memory { ty: DescriptorType::MUTABLE_EXT, offset, .. } = place {
+            self.write(place, Descriptor::Null);
+            self.note_block_view(offset, None);
+        }
+        place.holding(ty)
+    }
+
     pub fn write(&self, place: Place, descriptor: Descriptor) {
         match (place, descriptor) {
             (Place::Dynamic(index), Descriptor::Buffer(buffer)) => {
@@ -84,7 +96,7 @@ impl DescriptorSet {
             (Place::Dynamic(index), _) => {
                 self.dynamic.lock().unwrap()[index] = BufferRange::default()
             }
-            (Place::Memory { offset, size }, descriptor) => {
+            (Place::Memory { offset, size, .. }, descriptor) => {
                 let target = self.memory.region().slice(offset, size);
                 if let Descriptor::Storage(_, blocks) = &descriptor {
                     self.note_block_view(offset, blocks.clone());
@@ -109,8 +121,14 @@ impl DescriptorSet {
     }
 
     pub fn copy(&self, to: Place, source: &Self, from: Place) {
+        let (to, from) = match (to, from) {
+            (Place::Memory { ty: new, .. }, Place::Memory { ty: old, .. }) if new != old => {
+                (self.prepare(to, old), from.holding(new))
+            }
+            alike => alike,
+        };
         match (to, from) {
-            (Place::Memory { offset: to, size }, Place::Memory { offset: from, .. }) => {
+            (Place::Memory { offset: to, size, .. }, Place::Memory { offset: from, .. }) => {
                 let blocks = source.block_views.lock().unwrap().get(&from).cloned();
                 self.note_block_view(to, blocks);
                 let descriptor = source.memory.region().slice(from, size);

@@ -119,6 +119,7 @@ pub fn write(set: &DescriptorSet, write: Valid<vk::WriteDescriptorSet>) {
 unsafe fn apply(set: &DescriptorSet, entry: &Entry, data: Opaque) {
     let places = set.layout.places(entry.dst_binding, entry.dst_array_element);
     for (index, place) in places.take(entry.descriptor_count as usize).enumerate() {
+        let place = set.prepare(place, entry.descriptor_type);
         let offset = entry.offset.wrapping_add(index.wrapping_mul(entry.stride));
         let descriptor = match Source::of(entry.descriptor_type) {
             // SAFETY: the caller's promise.

@@ -82,21 +82,22 @@ impl Rendering {
     /// The slot decides the aspect: Vulkan ignores that of a view which is an attachment.
     fn surface(&mut self, view: &ImageView, slot: Slot) -> Result<Surface> {
         let (image, selection, aspect) = (&view.image, &view.selection, aspect_of(slot));
-        if image.memory().len() == 0 {
+        let plane = view.attached_plane(aspect);
+        if image.memory(plane).len() == 0 {
             return Err(Error::Usage("an attachment has no memory"));
         }
         if !selection.format.aspects().contains(aspect) {
             return Err(Error::Usage("the format of an attachment does not suit its use"));
         }
         self.block_views.extend(view.blocks.clone());
-        let level = image.layout.plane(aspect).subresource(selection.levels.start, 0);
+        let level = plane.subresource(selection.levels.start, 0);
         self.shrink_to([level.extent[0], level.extent[1]], selection.layers.len() as u32)?;
         let layer_pitch =
             if selection.layers_are_slices { level.slice_pitch } else { level.layer_pitch };
         let offset = level.offset + u64::from(selection.layers.start) * layer_pitch;
         Ok(Surface {
             format: selection.format.of_aspect(aspect).vk,
-            address: image.memory().span().base + offset,
+            address: image.memory(plane).span().base + offset,
             row_pitch: level.row_pitch,
             sample_pitch: level.slice_pitch,
             layer_pitch,

@@ -122,6 +122,9 @@ impl Bound {
         if count == 0 {
             return Err(Refusal::Inexpressible("a null descriptor"));
         }
+        if binding.ty == Type::MUTABLE_EXT {
+            return Err(Refusal::Inexpressible("a mutable descriptor"));
+        }
         if binding.ty == Type::INLINE_UNIFORM_BLOCK {
             bound.extents.push(Extent::Bytes(start..start + u64::from(count)));
             return Ok(bound);

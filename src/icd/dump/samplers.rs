@@ -24,6 +24,9 @@ pub(super) fn describe(sampler: &SamplerDescriptor) -> Result<String, Refusal> {
     if state.is_anisotropic || sampler.lod_bias != 0.0 || !averages {
         return Err(Refusal::Inexpressible("a sampler's anisotropy, bias or reduction"));
     }
+    if state.conversion != Default::default() {
+        return Err(Refusal::Inexpressible("a Y′CbCr conversion"));
+    }
     let [magnifier, minifier] = [state.magnifies_linearly, state.minifies_linearly]
         .map(|is_linear| if is_linear { "linear" } else { "nearest" });
     let [u, v, w] = state.address_modes.map(lower_case);

@@ -6,7 +6,9 @@ use crate::icd::descriptor::{layout, pool, update};
 use crate::icd::device::{self, destroy_child};
 use crate::icd::draw::{commands as draws, dynamic_state, feedback, rendering, vertex_input};
 use crate::icd::ffi::{Named, erase, trampoline};
-use crate::icd::image::{self, commands as image_commands, formats, host_copy, sampler, view};
+use crate::icd::image::{
+    self, commands as image_commands, conversion, formats, host_copy, sampler, view,
+};
 use crate::icd::newer::{ext, khr, vk};
 use crate::icd::physical_device::{self, features, properties};
 use crate::icd::pipeline::{self, cache, compute, graphics, shader};
@@ -249,8 +251,9 @@ pub static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkGetImageMemoryRequirements2 | khr::get_memory_requirements2 => image::get_requirements2,
         PFN_vkGetImageSparseMemoryRequirements2 | khr::get_memory_requirements2 =>
             missing::get_sparse,
-        PFN_vkCreateSamplerYcbcrConversion => missing::create_ycbcr_conversion,
-        PFN_vkDestroySamplerYcbcrConversion => missing::destroy_ycbcr_conversion,
+        PFN_vkCreateSamplerYcbcrConversion | khr::sampler_ycbcr_conversion => conversion::create,
+        PFN_vkDestroySamplerYcbcrConversion | khr::sampler_ycbcr_conversion =>
+            destroy_child::<conversion::YcbcrConversion>,
     }
     Device, Core(vk::API_VERSION_1_2) {
         PFN_vkResetQueryPool | ext::host_query_reset => query::reset,

@@ -45,7 +45,7 @@ const USAGES: [(Usage, Features); 10] = [
     (Usage::HOST_TRANSFER_EXT, Features::HOST_IMAGE_TRANSFER_EXT),
 ];
 
-const FLAGS: [Flags; 7] = [
+const FLAGS: [Flags; 8] = [
     Flags::MUTABLE_FORMAT,
     Flags::CUBE_COMPATIBLE,
     Flags::ALIAS,
@@ -53,6 +53,7 @@ const FLAGS: [Flags; 7] = [
     Flags::TYPE_2D_VIEW_COMPATIBLE_EXT,
     Flags::BLOCK_TEXEL_VIEW_COMPATIBLE,
     Flags::EXTENDED_USAGE,
+    Flags::DISJOINT,
 ];
 
 pub fn get_properties(_: Ref<PhysicalDevice>, format: vk::Format, out: Out<vk::FormatProperties>) {
@@ -161,6 +162,9 @@ fn image_properties(
         && usable.fold(Usage::empty(), |all, row| all | row.0).contains(info.usage)
         && FLAGS.iter().fold(Flags::empty(), |all, &flag| all | flag).contains(info.flags);
     let [width, height, depth] = match info.ty {
+        vk::ImageType::TYPE_1D | vk::ImageType::TYPE_3D if format.needs_conversion() => {
+            return None;
+        }
         vk::ImageType::TYPE_1D if format.codec().is_none() => [MAX_IMAGE_SIDE, 1, 1],
         vk::ImageType::TYPE_2D => [MAX_IMAGE_SIDE, MAX_IMAGE_SIDE, 1],
         vk::ImageType::TYPE_3D if format.aspects() == vk::ImageAspectFlags::COLOR => {
@@ -171,30 +175,34 @@ fn image_properties(
     let can_multisample = (info.ty, info.tiling)
         == (vk::ImageType::TYPE_2D, vk::ImageTiling::OPTIMAL)
         && !info.flags.contains(Flags::CUBE_COMPATIBLE)
-        && own.intersects(ATTACHMENT);
+        && own.intersects(ATTACHMENT | Features::STORAGE_IMAGE);
     is_supported.then(|| vk::ImageFormatProperties {
         max_extent: vk::Extent3D { width, height, depth },
-        max_mip_levels: width.ilog2() + 1,
+        max_mip_levels: if format.needs_conversion() { 1 } else { width.ilog2() + 1 },
         max_array_layers: if depth == 1 { MAX_LAYERS } else { 1 },
         sample_counts: if can_multisample {
             sample_counts(info.usage)
         } else {
             SampleCountFlags::TYPE_1
         },
-        max_resource_size: MAX_PLANE_BLOCKS * u64::from(format.decoded().bytes),
+        max_resource_size: MAX_PLANE_BLOCKS * u64::from(format.decoded().luma().bytes),
     })
 }
 
 /// Whether an image of `format` may have a usage for the sake of its views in another format.
 fn lends_usage(view: &Format, format: &Format, flags: Flags) -> bool {
-    let is_color =
-        |format: &Format| matches!(format.class, Class::Color | Class::SharedExponent(_));
+    let is_color = |format: &Format| {
+        matches!(format.class, Class::Color | Class::SharedExponent(_) | Class::Long)
+    };
     let has_block_views =
         format.codec().is_some() && flags.contains(Flags::BLOCK_TEXEL_VIEW_COMPATIBLE);
-    flags.contains(Flags::EXTENDED_USAGE)
-        && view.bytes == format.bytes
-        && is_color(view)
-        && (is_color(format) || has_block_views)
+    let fits = match format.ycbcr() {
+        Some(ycbcr) => {
+            ycbcr.planes > 1 && [ycbcr.luma().bytes, ycbcr.chroma().bytes].contains(&view.bytes)
+        }
+        None => view.bytes == format.bytes && (is_color(format) || has_block_views),
+    };
+    flags.contains(Flags::EXTENDED_USAGE) && is_color(view) && fits
 }
 
 #[cfg(test)]

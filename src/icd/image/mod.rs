@@ -1,6 +1,7 @@
 //! Images, and all that goes with them: formats, views, samplers and transfers.
 
 pub mod commands;
+pub mod conversion;
 pub mod formats;
 pub mod host_copy;
 mod regions;
@@ -10,7 +11,7 @@ pub mod view;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use ash::vk::{self, ImageCreateFlags as Flags};
+use ash::vk::{self, ImageAspectFlags as Aspect, ImageCreateFlags as Flags};
 
 use super::device::Device;
 use super::error::{Error, Result, check_limit};
@@ -21,15 +22,16 @@ use super::physical_device::limits::{MAX_IMAGE_SIDE, MAX_LAYERS};
 use super::wsi::swapchain::Swapchain;
 use crate::exec::Region;
 use crate::image::descriptor::Selection;
-use crate::image::format::Format;
-use crate::image::layout::{Layout, MAX_PLANE_BLOCKS, Shape};
+use crate::image::format::{Format, PLANE_ASPECTS};
+use crate::image::layout::{Layout, MAX_PLANE_BLOCKS, Plane, Shape};
 use crate::ir::resources::ImageDescriptor;
 
 pub struct Image {
     pub layout: Layout,
     pub ty: vk::ImageType,
     flags: Flags,
-    bound: OnceLock<Region>,
+    /// Only a disjoint image has more than the first.
+    bound: [OnceLock<Region>; PLANE_ASPECTS.len()],
     /// Held for an image with unseen writes: a stale descriptor can still have it decoded.
     kept: OnceLock<Shared<Memory>>,
 }
@@ -59,34 +61,41 @@ impl Image {
             samples: info.samples.as_raw(),
             tiling: info.tiling,
             is_mutable: info.flags.contains(Flags::MUTABLE_FORMAT),
+            is_disjoint: info.flags.contains(Flags::DISJOINT),
         };
+        if shape.format.ycbcr().is_some() {
+            check_limit("the number of levels of a Y′CbCr image", shape.levels.into(), 1)?;
+        }
         let layout = Layout::new(shape).ok_or(Error::ImageSize(MAX_PLANE_BLOCKS))?;
         Ok(Self {
             layout,
             ty: info.image_type,
             flags: info.flags,
-            bound: OnceLock::new(),
+            bound: Default::default(),
             kept: OnceLock::new(),
         })
     }
 
-    pub fn bind(&self, memory: Region) -> Result<()> {
-        let region = memory.slice(0, self.layout.bytes);
-        if (region.len() as u64) < self.layout.bytes {
+    /// Binds the whole image, or if it is disjoint, the plane of this aspect.
+    pub fn bind(&self, aspect: Aspect, memory: Region) -> Result<()> {
+        let bytes = self.layout.binding_bytes(aspect);
+        let region = memory.slice(0, bytes);
+        if (region.len() as u64) < bytes {
             return Err(Error::Usage("the memory is too small for the image"));
         }
-        self.bound.set(region).map_err(|_| Error::Usage("the image is bound already"))
+        let bound = &self.bound[self.layout.plane(aspect).binding];
+        bound.set(region).map_err(|_| Error::Usage("the image is bound already"))
     }
 
-    /// Empty until the image is bound.
-    pub fn memory(&self) -> Region {
-        self.bound.get().copied().unwrap_or_default()
+    /// What a plane's offsets count from. Empty until the image is bound.
+    pub fn memory(&self, plane: &Plane) -> Region {
+        self.bound[plane.binding].get().copied().unwrap_or_default()
     }
 
     /// Null until the image is bound.
     pub fn descriptor(&self, selection: &Selection) -> ImageDescriptor {
-        let of = |memory: &Region| selection.descriptor(&self.layout, memory.span().base);
-        self.bound.get().map(of).unwrap_or_default()
+        let address_of = |plane: &Plane| Some(self.bound[plane.binding].get()?.span().base);
+        selection.descriptor(&self.layout, address_of)
     }
 
     /// The levels from `first` on, where the count may be `VK_REMAINING_MIP_LEVELS`.
@@ -163,21 +172,25 @@ pub fn create(
 }
 
 pub fn bind(_: Ref<Device>, image: Ref<Image>, memory: Ref<Memory>, offset: u64) -> Result<()> {
-    bind_memory(&image, &memory, offset)
+    bind_memory(&image, Aspect::COLOR, &memory, offset)
 }
 
 pub fn bind2(_: Ref<Device>, _: Count, binds: List<vk::BindImageMemoryInfo>) -> Result<()> {
     memory::bind_each(&binds, |bind| {
         let presentable = bind.next::<vk::BindImageMemorySwapchainInfoKHR>();
         match presentable.and_then(|info| Some((info.swapchain()?, info.image_index))) {
-            Some((swapchain, index)) => bind.image().bind(swapchain.memory(index)?),
-            None => bind_memory(&bind.image(), &bind.memory(), bind.memory_offset),
+            Some((swapchain, index)) => bind.image().bind(Aspect::COLOR, swapchain.memory(index)?),
+            None => {
+                let plane = bind.next::<vk::BindImagePlaneMemoryInfo>();
+                let aspect = plane.map_or(Aspect::COLOR, |plane| plane.plane_aspect);
+                bind_memory(&bind.image(), aspect, &bind.memory(), bind.memory_offset)
+            }
         }
     })
 }
 
-fn bind_memory(image: &Image, memory: &Ref<Memory>, offset: u64) -> Result<()> {
-    image.bind(memory.region().slice(offset, vk::WHOLE_SIZE))?;
+fn bind_memory(image: &Image, aspect: Aspect, memory: &Ref<Memory>, offset: u64) -> Result<()> {
+    image.bind(aspect, memory.region().slice(offset, vk::WHOLE_SIZE))?;
     if image.has_unseen_writes() {
         image.kept.get_or_init(|| memory.share());
     }
@@ -193,7 +206,9 @@ pub fn get_requirements2(
     info: Valid<vk::ImageMemoryRequirementsInfo2>,
     out: Output<vk::MemoryRequirements2>,
 ) {
-    memory::set_requirements(&out, info.image().layout.bytes);
+    let plane = info.next::<vk::ImagePlaneMemoryRequirementsInfo>();
+    let aspect = plane.map_or(Aspect::COLOR, |plane| plane.plane_aspect);
+    memory::set_requirements(&out, info.image().layout.binding_bytes(aspect));
 }
 
 /// An image that cannot be created needs more memory than there is.
@@ -204,7 +219,8 @@ pub fn get_device_requirements(
 ) {
     memory::set_requirements(
         &out,
-        Image::new(&info.create_info()).map_or(u64::MAX, |image| image.layout.bytes),
+        Image::new(&info.create_info())
+            .map_or(u64::MAX, |image| image.layout.binding_bytes(info.plane_aspect)),
     );
 }
 

@@ -71,7 +71,7 @@ impl<'a> Corner<'a> {
     /// One sample of a plane, from this corner on.
     fn grid(&self, plane: &Plane, sample: u32) -> Result<Grid> {
         let part = plane.subresource(self.subresource.mip_level, self.layers()?.start);
-        let memory = self.image.memory().slice(part.offset, u64::MAX);
+        let memory = self.image.memory(plane).slice(part.offset, u64::MAX);
         let vk::Offset3D { x, y, z } = self.offset;
         let [x, y] =
             [x as u32 / plane.format.block[0], y as u32 / plane.format.block[1]].map(u64::from);
@@ -179,8 +179,8 @@ pub fn clear(
     range: &vk::ImageSubresourceRange,
     color: impl Fn(Aspect) -> [u32; 4],
 ) -> Result<Vec<Transfer>> {
-    if image.layout.shape.format.codec().is_some() {
-        return Err(Error::Usage("a compressed image cannot be cleared"));
+    if image.layout.shape.format.codec().is_some() || image.layout.shape.format.ycbcr().is_some() {
+        return Err(Error::Usage("a compressed or Y′CbCr image cannot be cleared"));
     }
     let mut transfers = Vec::new();
     for plane in image.layout.planes(range.aspect_mask) {

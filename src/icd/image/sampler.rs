@@ -2,6 +2,7 @@
 
 use ash::vk::{self, BorderColor};
 
+use super::conversion::YcbcrConversion;
 use crate::icd::device::Device;
 use crate::icd::error::Result;
 use crate::icd::ffi::{Allocator, Object, Out, Ref, Valid};
@@ -29,6 +30,7 @@ pub fn create(
         blends_levels: info.mipmap_mode == vk::SamplerMipmapMode::LINEAR,
         is_anisotropic: info.anisotropy_enable != vk::FALSE && info.max_anisotropy > 1.0,
         is_unnormalized: info.unnormalized_coordinates != vk::FALSE,
+        has_seams: info.flags.contains(vk::SamplerCreateFlags::NON_SEAMLESS_CUBE_MAP_EXT),
         address_modes: [info.address_mode_u, info.address_mode_v, info.address_mode_w],
         compare: if info.compare_enable != vk::FALSE {
             info.compare_op
@@ -36,6 +38,7 @@ pub fn create(
             vk::CompareOp::ALWAYS
         },
         reduction: reduction.map(|info| info.reduction_mode).unwrap_or_default(),
+        conversion: YcbcrConversion::of(info).map(|it| it.state).unwrap_or_default(),
     };
     let descriptor = SamplerDescriptor {
         state: state.to_bits(),

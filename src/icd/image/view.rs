@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use ash::vk::{self, ComponentSwizzle};
 
+use super::conversion::YcbcrConversion;
 use super::{Image, format, regions, within};
 use crate::exec::image::transfer::Transfer;
 use crate::icd::buffer::Buffer;
@@ -11,6 +12,7 @@ use crate::icd::device::Device;
 use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{Allocator, Object, Out, Ref, Shared, Valid, members};
 use crate::image::descriptor::{self, Selection};
+use crate::image::layout::Plane;
 use crate::image::state::Source;
 use crate::ir::resources::ImageDescriptor;
 
@@ -27,6 +29,15 @@ pub struct BlockView {
     pub decoding: Vec<Transfer>,
     /// Keeps the memory alive.
     _image: Shared<Image>,
+}
+
+impl ImageView {
+    /// The plane that it draws to as an attachment of this aspect.
+    pub fn attached_plane(&self, aspect: vk::ImageAspectFlags) -> &Plane {
+        // Only the view knows which plane of a Y′CbCr image its colour is.
+        let is_color = aspect == vk::ImageAspectFlags::COLOR;
+        self.image.layout.plane(if is_color { self.selection.aspect } else { aspect })
+    }
 }
 
 impl Object for ImageView {
@@ -64,13 +75,16 @@ pub fn create_image_view(
         }
         false => image.layers(range.base_array_layer, range.layer_count)?,
     };
-    let vk::ComponentMapping { r, g, b, a } = info.components;
+    let vk::ComponentMapping { r, g, b, a } =
+        YcbcrConversion::of(info).map_or(info.components, |conversion| conversion.components);
+    let min_lod = info.next::<vk::ImageViewMinLodCreateInfoEXT>().map_or(0.0, |it| it.min_lod);
     let selection = Selection {
         format: format(info.format)?,
         aspect: range.aspect_mask,
         swizzle: std::array::from_fn(|index| {
             source([r, g, b, a][index]).unwrap_or(Source::IDENTITY[index])
         }),
+        min_lod: min_lod - levels.start as f32,
         levels,
         layers,
         layers_are_slices,

@@ -115,7 +115,7 @@ pub fn create(
         let image = Image::new(&image_info(&info))?;
         let charge = Charge::new(&device.physical.heap, image.layout.bytes)?;
         let frame = window.create_frame(&image.layout)?;
-        image.bind(frame.memory())?;
+        image.bind(vk::ImageAspectFlags::COLOR, frame.memory())?;
         Ok(Presentable { image: Shared::new(image), frame, _charge: charge })
     };
     out.create(Swapchain {

@@ -7,21 +7,41 @@ use super::{Class, Format, Numeric};
 impl Format {
     /// The features of images with this tiling.
     pub fn image_features(&self, tiling: vk::ImageTiling) -> Features {
-        let is_color = matches!(self.class, Class::Color | Class::SharedExponent(_));
-        // A linear image is one plane, which the host may write at any time.
-        let has_tiling =
-            tiling == vk::ImageTiling::OPTIMAL || tiling == vk::ImageTiling::LINEAR && is_color;
-        if !has_tiling || self.is_scaled() {
-            return Features::empty();
+        // The host may write a linear image at any time, so it can have no decoded copy.
+        let can_be_linear = self.aspects() == vk::ImageAspectFlags::COLOR && self.codec().is_none();
+        let has_tiling = tiling == vk::ImageTiling::OPTIMAL
+            || tiling == vk::ImageTiling::LINEAR && can_be_linear;
+        let transfers =
+            Features::TRANSFER_SRC | Features::TRANSFER_DST | Features::HOST_IMAGE_TRANSFER_EXT;
+        match self.class {
+            _ if !has_tiling || self.is_scaled() => Features::empty(),
+            _ if self.needs_conversion() => transfers | self.conversion_features(),
+            Class::Long => {
+                transfers
+                    | Features::STORAGE_IMAGE
+                    | Features::STORAGE_IMAGE_ATOMIC
+                    | WITHOUT_FORMAT
+            }
+            _ => transfers | self.ordinary_features(),
         }
+    }
+
+    fn conversion_features(&self) -> Features {
+        let has_planes = self.ycbcr().is_some_and(|ycbcr| ycbcr.planes > 1);
+        Features::SAMPLED_IMAGE
+            | Features::SAMPLED_IMAGE_FILTER_LINEAR
+            | Features::MIDPOINT_CHROMA_SAMPLES
+            | Features::COSITED_CHROMA_SAMPLES
+            | Features::SAMPLED_IMAGE_YCBCR_CONVERSION_LINEAR_FILTER
+            | Features::SAMPLED_IMAGE_YCBCR_CONVERSION_SEPARATE_RECONSTRUCTION_FILTER
+            | those_that_hold([(has_planes, Features::DISJOINT)])
+    }
+
+    fn ordinary_features(&self) -> Features {
         let has_depth = self.aspects().contains(vk::ImageAspectFlags::DEPTH);
         let is_attachment = self.is_whole_words();
-        let always = Features::TRANSFER_SRC
-            | Features::TRANSFER_DST
-            | Features::HOST_IMAGE_TRANSFER_EXT
-            | Features::SAMPLED_IMAGE
-            | Features::BLIT_SRC;
-        always
+        Features::SAMPLED_IMAGE
+            | Features::BLIT_SRC
             | those_that_hold([
                 (self.codec().is_none(), Features::BLIT_DST),
                 (!self.is_integer(), Features::SAMPLED_IMAGE_FILTER_LINEAR),
@@ -36,7 +56,7 @@ impl Format {
     }
 
     pub fn buffer_features(&self) -> Features {
-        let is_color = self.class == Class::Color;
+        let is_color = self.class == Class::Color && !self.needs_conversion();
         those_that_hold([
             (is_color && self.numeric != Numeric::Srgb, Features::VERTEX_BUFFER),
             (is_color && !self.is_scaled(), Features::UNIFORM_TEXEL_BUFFER),
@@ -47,7 +67,7 @@ impl Format {
 
     /// Colour that one access can write.
     fn is_whole_words(&self) -> bool {
-        self.class == Class::Color && self.bytes.is_power_of_two()
+        self.class == Class::Color && !self.needs_conversion() && self.bytes.is_power_of_two()
     }
 
     /// These are for vertex attributes only.
@@ -56,11 +76,16 @@ impl Format {
     }
 
     fn is_storable(&self) -> bool {
-        self.is_whole_words() && !self.is_scaled() && self.numeric != Numeric::Srgb
+        self.class == Class::Long
+            || self.is_whole_words() && !self.is_scaled() && self.numeric != Numeric::Srgb
     }
 
     fn has_atomics(&self) -> bool {
-        matches!(self.vk, vk::Format::R32_UINT | vk::Format::R32_SINT | vk::Format::R32_SFLOAT)
+        self.class == Class::Long
+            || matches!(
+                self.vk,
+                vk::Format::R32_UINT | vk::Format::R32_SINT | vk::Format::R32_SFLOAT
+            )
     }
 }
 
@@ -78,7 +103,7 @@ mod tests {
     use super::*;
 
     const COLUMNS: [(&str, Features, Features); 10] = [
-        ("Image", Features::SAMPLED_IMAGE, Features::empty()),
+        ("Sampled", Features::SAMPLED_IMAGE, Features::empty()),
         ("Filter", Features::SAMPLED_IMAGE_FILTER_LINEAR, Features::empty()),
         ("Blit to", Features::BLIT_DST, Features::empty()),
         ("Storage", Features::STORAGE_IMAGE, Features::empty()),

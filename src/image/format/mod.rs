@@ -2,8 +2,11 @@
 
 mod features;
 mod table;
+mod ycbcr;
 
 use ash::vk;
+
+pub use self::ycbcr::{PLANE_ASPECTS, Ycbcr};
 
 /// How the texels of one format lie in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -11,7 +14,8 @@ pub struct Format {
     pub vk: vk::Format,
     /// Its name in the specification, without the prefix.
     pub name: &'static str,
-    /// The size of a block. A block of an uncompressed format is one texel.
+    /// The size of a block, which is one texel unless the format is compressed or packed 4:2:2. Of
+    /// several Y′CbCr planes, it is the first's.
     pub bytes: u32,
     /// The width and height of a block.
     pub block: [u32; 2],
@@ -48,12 +52,15 @@ pub enum Class {
     Color,
     /// Colour whose channels are scaled by this exponent.
     SharedExponent(Channel),
+    /// One 64-bit integer. Its low and high words stand in red and green.
+    Long,
     Depth,
     Stencil,
     /// Stored as a plane of this depth format and a plane of `S8_UINT`.
     DepthStencil(vk::Format),
     /// Sampled from a decoded copy in this format.
     Compressed(Codec, vk::Format),
+    Ycbcr(Ycbcr),
 }
 
 /// A kind of compressed block.
@@ -117,6 +124,23 @@ impl Format {
         }
     }
 
+    pub fn ycbcr(&self) -> Option<Ycbcr> {
+        match self.class {
+            Class::Ycbcr(ycbcr) => Some(ycbcr),
+            _ => None,
+        }
+    }
+
+    /// The plain format through which a Y′CbCr format's luma is read. Any other is its own.
+    pub fn luma(&'static self) -> &'static Self {
+        self.ycbcr().map_or(self, Ycbcr::luma)
+    }
+
+    /// Whether it can be sampled only with a Y′CbCr conversion.
+    pub fn needs_conversion(&self) -> bool {
+        self.ycbcr().is_some() || self.name.ends_with("_4PACK16")
+    }
+
     pub fn codec(&self) -> Option<Codec> {
         match self.class {
             Class::Compressed(codec, _) => Some(codec),
@@ -167,6 +191,7 @@ mod tests {
         assert_eq!(offsets(vk::Format::A2B10G10R10_UINT_PACK32), [0, 10, 20, 30].map(Some));
         assert_eq!(offsets(vk::Format::R5G6B5_UNORM_PACK16), [Some(11), Some(5), Some(0), None]);
         assert_eq!(offsets(vk::Format::X8_D24_UNORM_PACK32), [Some(0), None, None, None]);
+        assert_eq!(offsets(vk::Format::R10X6G10X6_UNORM_2PACK16), [Some(6), Some(22), None, None]);
         assert_eq!(row(vk::Format::R16G16B16_SFLOAT).bytes, 6);
         assert_eq!(row(vk::Format::ASTC_10X6_SRGB_BLOCK).block, [10, 6]);
     }
@@ -175,7 +200,7 @@ mod tests {
     fn rows_refer_to_plain_formats() {
         for format in Format::all() {
             assert_eq!(Format::all()[format.index()], *format);
-            let plain = format.of_aspect(vk::ImageAspectFlags::DEPTH).decoded();
+            let plain = format.of_aspect(vk::ImageAspectFlags::DEPTH).decoded().luma();
             assert!(plain.channels.iter().any(Option::is_some), "{}", format.name);
             assert_eq!(plain.numeric == Numeric::Srgb, format.numeric == Numeric::Srgb);
         }

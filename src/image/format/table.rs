@@ -2,7 +2,7 @@
 
 use ash::vk;
 
-use super::{Channel, Class, Codec, Format, Numeric};
+use super::{Channel, Class, Codec, Format, Numeric, Ycbcr};
 use crate::fork::Lazy;
 
 macro_rules! plain {
@@ -23,6 +23,13 @@ macro_rules! compressed {
         block: block_extent(stringify!($name)),
         class: Class::Compressed(Codec::$codec, vk::Format::$decoded),
         ..named(vk::Format::$name, stringify!($name))
+    }),*),*] };
+}
+
+macro_rules! ycbcr {
+    ($($one:ident, $two:ident, $four:ident: $($name:ident)*;)*) => { [$($({
+        let parts = [plain!($one), plain!($two), plain!($four)].map(|[part]| part);
+        ycbcr(vk::Format::$name, stringify!($name), parts)
     }),*),*] };
 }
 
@@ -56,6 +63,8 @@ pub(super) static FORMATS: Lazy<Vec<Format>> = Lazy::new(|| {
         R32G32_UINT R32G32_SINT R32G32_SFLOAT
         R32G32B32_UINT R32G32B32_SINT R32G32B32_SFLOAT
         R32G32B32A32_UINT R32G32B32A32_SINT R32G32B32A32_SFLOAT
+        R10X6_UNORM_PACK16 R10X6G10X6_UNORM_2PACK16 R10X6G10X6B10X6A10X6_UNORM_4PACK16
+        R12X4_UNORM_PACK16 R12X4G12X4_UNORM_2PACK16 R12X4G12X4B12X4A12X4_UNORM_4PACK16
         B10G11R11_UFLOAT_PACK32 E5B9G9R9_UFLOAT_PACK32
         D16_UNORM X8_D24_UNORM_PACK32 D32_SFLOAT S8_UINT
     };
@@ -101,7 +110,32 @@ pub(super) static FORMATS: Lazy<Vec<Format>> = Lazy::new(|| {
             ASTC_8X8_SRGB_BLOCK ASTC_10X5_SRGB_BLOCK ASTC_10X6_SRGB_BLOCK ASTC_10X8_SRGB_BLOCK
             ASTC_10X10_SRGB_BLOCK ASTC_12X10_SRGB_BLOCK ASTC_12X12_SRGB_BLOCK;
     };
-    let mut formats = [&plain[..], &depth_stencil, &compressed].concat();
+    // The plain formats with one, two and four such components.
+    let ycbcr = ycbcr! {
+        R8_UNORM, R8G8_UNORM, R8G8B8A8_UNORM:
+            G8B8G8R8_422_UNORM B8G8R8G8_422_UNORM G8_B8_R8_3PLANE_420_UNORM
+            G8_B8_R8_3PLANE_422_UNORM G8_B8_R8_3PLANE_444_UNORM G8_B8R8_2PLANE_420_UNORM
+            G8_B8R8_2PLANE_422_UNORM G8_B8R8_2PLANE_444_UNORM;
+        R10X6_UNORM_PACK16, R10X6G10X6_UNORM_2PACK16, R10X6G10X6B10X6A10X6_UNORM_4PACK16:
+            G10X6B10X6G10X6R10X6_422_UNORM_4PACK16 B10X6G10X6R10X6G10X6_422_UNORM_4PACK16
+            G10X6_B10X6_R10X6_3PLANE_420_UNORM_3PACK16 G10X6_B10X6_R10X6_3PLANE_422_UNORM_3PACK16
+            G10X6_B10X6_R10X6_3PLANE_444_UNORM_3PACK16 G10X6_B10X6R10X6_2PLANE_420_UNORM_3PACK16
+            G10X6_B10X6R10X6_2PLANE_422_UNORM_3PACK16 G10X6_B10X6R10X6_2PLANE_444_UNORM_3PACK16;
+        R12X4_UNORM_PACK16, R12X4G12X4_UNORM_2PACK16, R12X4G12X4B12X4A12X4_UNORM_4PACK16:
+            G12X4B12X4G12X4R12X4_422_UNORM_4PACK16 B12X4G12X4R12X4G12X4_422_UNORM_4PACK16
+            G12X4_B12X4_R12X4_3PLANE_420_UNORM_3PACK16 G12X4_B12X4_R12X4_3PLANE_422_UNORM_3PACK16
+            G12X4_B12X4_R12X4_3PLANE_444_UNORM_3PACK16 G12X4_B12X4R12X4_2PLANE_420_UNORM_3PACK16
+            G12X4_B12X4R12X4_2PLANE_422_UNORM_3PACK16 G12X4_B12X4R12X4_2PLANE_444_UNORM_3PACK16;
+        R16_UNORM, R16G16_UNORM, R16G16B16A16_UNORM:
+            G16B16G16R16_422_UNORM B16G16R16G16_422_UNORM G16_B16_R16_3PLANE_420_UNORM
+            G16_B16_R16_3PLANE_422_UNORM G16_B16_R16_3PLANE_444_UNORM G16_B16R16_2PLANE_420_UNORM
+            G16_B16R16_2PLANE_422_UNORM G16_B16R16_2PLANE_444_UNORM;
+    };
+    let long = plain!(R64_UINT R64_SINT).map(|format| {
+        let word = |offset| Some(Channel { offset, bits: 32 });
+        Format { class: Class::Long, channels: [word(0), word(32), None, None], ..format }
+    });
+    let mut formats = [&plain[..], &long, &depth_stencil, &compressed, &ycbcr].concat();
     formats.sort_by_key(|format| format.vk);
     formats
 });
@@ -126,13 +160,15 @@ fn named(vk: vk::Format, name: &'static str) -> Format {
     Format { vk, name, bytes: 0, block: [1, 1], numeric, channels: [None; 4], class: Class::Color }
 }
 
-/// An uncompressed format of one plane. A packed one is named from its highest bits down.
+/// An uncompressed format of one plane. Each packed word is named from its highest bits down.
 fn plain(vk: vk::Format, name: &'static str) -> Format {
     let layout = name.split('_').take_while(|word| word.ends_with(|c: char| c.is_ascii_digit()));
     let mut fields: Vec<(&str, u32)> =
         layout.flat_map(|word| word.matches(char::is_alphabetic).zip(numbers(word))).collect();
     if name.contains("_PACK") {
         fields.reverse();
+    } else if name.ends_with("PACK16") {
+        fields.chunks_mut(2).for_each(<[_]>::reverse);
     }
     let mut format = named(vk, name);
     let mut offset = 0;
@@ -147,6 +183,12 @@ fn plain(vk: vk::Format, name: &'static str) -> Format {
         }
     }
     Format { bytes: offset / 8, ..format }
+}
+
+fn ycbcr(vk: vk::Format, name: &'static str, parts: [Format; 3]) -> Format {
+    let (ycbcr, [one, _, four]) = (Ycbcr::new(name, parts.map(|part| part.vk)), parts);
+    let (bytes, width) = if ycbcr.planes == 1 { (four.bytes, 2) } else { (one.bytes, 1) };
+    Format { bytes, block: [width, 1], class: Class::Ycbcr(ycbcr), ..named(vk, name) }
 }
 
 fn block_extent(name: &str) -> [u32; 2] {

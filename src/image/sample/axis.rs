@@ -19,6 +19,12 @@ pub enum Footprint {
     Gather,
 }
 
+impl Footprint {
+    pub fn of_filter(is_linear: bool) -> Self {
+        if is_linear { Self::Linear } else { Self::Nearest }
+    }
+}
+
 /// One or two texel coordinates.
 #[derive(Clone, Copy)]
 pub struct Axis<'b> {

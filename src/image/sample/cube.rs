@@ -101,7 +101,7 @@ impl<'b> Face<'b> {
         (face, [s, t].map(|along| nearest_integer((along.max(-last).min(last) + last) * 0.5)))
     }
 
-    fn number(self) -> Expr<'b> {
+    pub fn number(self) -> Expr<'b> {
         self.is_z.select(4, self.is_y.select(2, 0)) | (self.sign >> 31)
     }
 

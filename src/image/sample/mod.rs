@@ -5,6 +5,7 @@ pub mod axis;
 mod cube;
 pub mod filter;
 mod lod;
+mod ycbcr;
 
 use std::mem::offset_of;
 
@@ -55,10 +56,12 @@ impl<'b> Sampler<'b> {
                 .map(|change| face.map_or_else(|| flat(change), |face| face.gradient(change)))
         };
         let lookup = self.lookup(view, op, operands, face);
+        let finish =
+            |color| ycbcr::convert(lookup.state.conversion, view.state.format, view.swizzle(color));
         match op.action {
             Action::Gather { component, .. } => lookup.gather(&point, component.into()),
             Action::Sample { has_gradients: false, .. } => {
-                view.swizzle(lookup.at_lod(&point, self.clamp_lod(self.biased(operands.lod, None))))
+                finish(lookup.at_lod(&point, self.clamp_lod(self.biased(operands.lod, None))))
             }
             action => {
                 let detail = Detail::new(view, &gradients(), self.max_anisotropy(&lookup.state));
@@ -67,7 +70,7 @@ impl<'b> Sampler<'b> {
                     return [lookup.level_accessed(self.clamp_lod(biased)), biased, biased, biased];
                 }
                 let lod = self.clamp_lod(biased.max(operands.min_lod));
-                view.swizzle(detail.average(&point, |point| lookup.at_lod(point, lod)))
+                finish(detail.average(&point, |point| lookup.at_lod(point, lod)))
             }
         }
     }
@@ -84,12 +87,18 @@ impl<'b> Sampler<'b> {
         let state = match format.is_integer() {
             true => SamplerState {
                 is_unnormalized: self.state.is_unnormalized,
+                has_seams: self.state.has_seams,
                 address_modes: self.state.address_modes,
                 ..Default::default()
             },
             false => self.state,
         };
-        let modes = &state.address_modes[..op.dimensions.into()];
+        let wrapped_axes = match op.is_cube {
+            true if state.has_seams => 2,
+            true => 0,
+            false => op.dimensions.into(),
+        };
+        let modes = &state.address_modes[..wrapped_axes];
         let reference = match format.numeric {
             Numeric::Unorm => maths::clamp(operands.reference, 0.0, 1.0),
             _ => operands.reference,
@@ -97,8 +106,7 @@ impl<'b> Sampler<'b> {
         let filter = Filter {
             view,
             reduction: state.reduction,
-            border: (!op.is_cube && modes.contains(&Mode::CLAMP_TO_BORDER))
-                .then(|| self.border(view)),
+            border: modes.contains(&Mode::CLAMP_TO_BORDER).then(|| self.border(view)),
             comparison: (compares && !format.is_integer()).then_some((state.compare, reference)),
         };
         let faces = if op.is_cube { cube::FACES } else { 1 };
@@ -158,19 +166,23 @@ impl<'b> Lookup<'_, 'b> {
         let b = self.view.builder();
         let SamplerState { magnifies_linearly, minifies_linearly, .. } = self.state;
         if magnifies_linearly == minifies_linearly {
-            return self.minified(point, lod);
+            return self.in_levels(point, lod, minifies_linearly);
         }
         let color = texel::zeros(self.view.state.format, b).map(|zero| b.variable(zero));
         b.begin_if(lod.gt(0.0));
-        texel::assign(color, self.minified(point, lod));
+        texel::assign(color, self.in_levels(point, lod, minifies_linearly));
         b.begin_else();
-        texel::assign(color, self.in_level(point, b.u32(0), magnifies_linearly));
+        let magnified = match self.view.state.has_min_lod {
+            true => self.in_levels(point, lod, magnifies_linearly),
+            false => self.in_level(point, b.u32(0), magnifies_linearly),
+        };
+        texel::assign(color, magnified);
         b.end();
         color.map(|component| component.get())
     }
 
-    fn minified(&self, point: &[Expr<'b>], lod: Expr<'b>) -> Color<'b> {
-        let (b, is_linear) = (self.view.builder(), self.state.minifies_linearly);
+    fn in_levels(&self, point: &[Expr<'b>], lod: Expr<'b>, is_linear: bool) -> Color<'b> {
+        let b = self.view.builder();
         if !self.view.state.is_mipmapped {
             return self.in_level(point, b.u32(0), is_linear);
         }
@@ -190,19 +202,31 @@ impl<'b> Lookup<'_, 'b> {
 
     /// An `F32`, which is whole unless levels are blended.
     fn level_accessed(&self, lod: Expr<'b>) -> Expr<'b> {
-        let level = lod.max(0.0).min((self.view.levels() - 1).signed_to_float(Type::F32));
+        let level =
+            lod.max(self.view.min_lod()).min((self.view.levels() - 1).signed_to_float(Type::F32));
         if self.state.blends_levels { level } else { (level + 0.5).ceil() - 1.0 }
     }
 
     fn in_level(&self, point: &[Expr<'b>], level: Expr<'b>, is_linear: bool) -> Color<'b> {
-        let footprint = if is_linear { Footprint::Linear } else { Footprint::Nearest };
-        let (axes, indices) = self.texels(point, level, footprint);
+        if let Some(planes) = self.view.state.format.ycbcr() {
+            let place = (point, self.layer);
+            return ycbcr::reconstruct(self.view, planes, self.state.conversion, place, is_linear);
+        }
+        let (axes, indices) = self.texels(point, level, Footprint::of_filter(is_linear));
         self.filter.apply(&axes, &indices)
     }
 
     fn gather(&self, point: &[Expr<'b>], component: usize) -> Color<'b> {
-        let (axes, indices) = self.texels(point, self.view.builder().u32(0), Footprint::Gather);
-        let colors = self.filter.colors(&axes, &indices);
+        let (b, format) = (self.view.builder(), self.view.state.format);
+        let (axes, indices) = self.texels(point, b.u32(0), Footprint::Gather);
+        let (is_shown, hidden) = (
+            self.view.shows_level(b.u32(0)),
+            texel::fill(format, b, |_, _| texel::number(format, b, 0)),
+        );
+        let mut colors = self.filter.colors(&axes, &indices);
+        for color in &mut colors {
+            *color = std::array::from_fn(|i| is_shown.select(color[i], hidden[i]));
+        }
         // Anticlockwise from the lower left. An image that is not 2D has no such order.
         [2, 3, 1, 0].map(|corner| self.view.swizzle(colors[corner % colors.len()])[component % 4])
     }
@@ -214,10 +238,16 @@ impl<'b> Lookup<'_, 'b> {
         level: Expr<'b>,
         footprint: Footprint,
     ) -> (Vec<Axis<'b>>, Vec<Expr<'b>>) {
-        let level = self.view.level(level, self.layer);
-        if let Some(face) = self.face {
-            return face.texels(point, &level, self.view.layer_pitch(), footprint);
-        }
+        let level = match self.face {
+            Some(face) if self.state.has_seams => {
+                self.view.level(level, self.layer + face.number())
+            }
+            Some(face) => {
+                let level = self.view.level(level, self.layer);
+                return face.texels(point, &level, self.view.layer_pitch(), footprint);
+            }
+            None => self.view.level(level, self.layer),
+        };
         let along = |(axis, &at): (usize, &Expr<'b>)| {
             let (size, mode) = (level.extent[axis], self.state.address_modes[axis]);
             match self.state.is_unnormalized {

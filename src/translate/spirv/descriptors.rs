@@ -25,6 +25,10 @@ impl Descriptors {
     pub fn size(self) -> u32 {
         descriptor_size(self.ty)
     }
+
+    pub fn are_mutable(self) -> bool {
+        self.ty == DescriptorType::MUTABLE_EXT
+    }
 }
 
 impl<'b> Translator<'b> {
@@ -72,7 +76,7 @@ impl<'b> Translator<'b> {
         Ok(self.resolve(self.binding_memory(set, binding), global.ty, descriptors))
     }
 
-    /// The binding of a variable, which must have an accepted type.
+    /// The binding of a variable, which must be mutable or have an accepted type.
     pub(super) fn binding(
         &self,
         global: &Global,
@@ -80,7 +84,8 @@ impl<'b> Translator<'b> {
         kind: &str,
         accepted: &[DescriptorType],
     ) -> Result<&'b Binding> {
-        self.layout.binding(set, number).filter(|b| accepted.contains(&b.ty)).ok_or_else(|| {
+        let serves = |ty| ty == DescriptorType::MUTABLE_EXT || accepted.contains(&ty);
+        self.layout.binding(set, number).filter(|binding| serves(binding.ty)).ok_or_else(|| {
             let name = self.module.binary.label(global.id);
             invalid!("the pipeline layout has no {kind} at set {set}, binding {number}, for {name}")
         })

@@ -7,11 +7,14 @@ use ash::vk::DescriptorType;
 use rspirv::spirv::{Dim, Op};
 use smallvec::smallvec;
 
+use super::footprints::ir_type;
 use super::numbers::map;
 use super::places::Place;
 use super::values::{Data, Scalars, Value};
 use super::{Result, Translator};
-use crate::ir::image::{Action, Descriptor, DescriptorArray, Handle, ImageOp, ImageOperands};
+use crate::ir::image::{
+    Action, Descriptor, DescriptorArray, Handle, ImageOp, ImageOperands, join_words, split_words,
+};
 use crate::ir::resources::{DESCRIPTOR_ALIGNMENT, ImageDescriptor, descriptor_size};
 use crate::ir::{Atomic, Expr, Ordering, Type};
 use crate::spirv_parse::{Global, Id, Image, Instruction, Problem, TypeId, TypeKind, invalid};
@@ -51,9 +54,10 @@ impl<'b> Texel<'b> {
         comparator: Expr<'b>,
     ) -> Expr<'b> {
         let (b, mut operands) = (value.builder(), self.operands);
-        operands.texel[..2].copy_from_slice(&[value.bits(), comparator.bits()]);
+        operands.texel.copy_from_slice([value, comparator].map(split_words).as_flattened());
         let op = ImageOp { action: Action::Atomic(atomic, ordering, value.ty()), ..self.op };
-        b.image(op, [self.image, Descriptor::null(b)], operands)[0].bitcast(value.ty())
+        let [low, high, ..] = b.image(op, [self.image, Descriptor::null(b)], operands);
+        join_words([low, high], value.ty())
     }
 }
 
@@ -90,7 +94,9 @@ impl<'b> Translator<'b> {
         };
         let sampler = match binding.ty {
             D::SAMPLER => array(0),
-            D::COMBINED_IMAGE_SAMPLER => array(size_of::<ImageDescriptor>() as u32),
+            D::COMBINED_IMAGE_SAMPLER | D::MUTABLE_EXT => {
+                array(size_of::<ImageDescriptor>() as u32)
+            }
             _ => DescriptorArray::EMPTY,
         };
         let arrays = match self.module[contents] {
@@ -188,12 +194,9 @@ impl<'b> Translator<'b> {
         let TypeKind::Pointer { pointee, .. } = self.module[ty] else {
             return Err(invalid!("its result is not a pointer"));
         };
-        if self
-            .module
-            .components(pointee)
-            .is_none_or(|(scalar, count)| (scalar.bits(), count) != (32, 1))
-        {
-            return Err(Problem::Unsupported("image atomics on other than 32 bits".into()));
+        let texel = self.module.components(pointee).map(|(scalar, count)| (ir_type(scalar), count));
+        if !matches!(texel, Some((Type::I32 | Type::I64 | Type::F32, 1))) {
+            return Err(Problem::Unsupported("image atomics on this type".into()));
         }
         let op = super::images::operation(image.ty, Action::Read { volatile: true });
         let operands =

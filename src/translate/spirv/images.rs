@@ -8,7 +8,7 @@ use super::image_values::ImageValue;
 use super::numbers::{map, single};
 use super::values::Scalars;
 use super::{Result, Translator};
-use crate::ir::image::{Action, Descriptor, ImageOp, ImageOperands};
+use crate::ir::image::{Action, Descriptor, ImageOp, ImageOperands, join_words, split_words};
 use crate::ir::{Expr, Type};
 use crate::spirv_parse::{Id, Image, Instruction, Problem, Scalar, invalid};
 
@@ -92,6 +92,10 @@ impl<'b> Translator<'b> {
         let Some((scalar, count @ ..=4)) = self.module.components(self.result_type(inst)?) else {
             return Err(invalid!("its result is not a scalar or a vector"));
         };
+        let results = match ir_type(scalar) {
+            Type::I64 => long_color(results),
+            _ => results,
+        };
         let results = &results[..count as usize];
         match check_texel_type(scalar)? {
             Scalar::Float { .. } => {
@@ -122,6 +126,7 @@ impl<'b> Translator<'b> {
             let (scalar, components) = self.numbers(inst.operands[2])?;
             let components = match check_texel_type(scalar)? {
                 Scalar::Float { .. } => map(&self.singles(inst.operands[2])?, Expr::bits),
+                Scalar::Int { bits: 64, .. } => Scalars::from_slice(&split_words(components[0])),
                 Scalar::Int { signed: true, .. } => {
                     map(&components, |x| x.resize_signed(Type::I32))
                 }
@@ -258,6 +263,12 @@ fn set_coordinates<'b>(
     Ok(())
 }
 
+/// A 64-bit format has one channel, which is read as red and green.
+fn long_color([low, high, blue, alpha]: [Expr<'_>; 4]) -> [Expr<'_>; 4] {
+    let [zero, alpha] = [blue, alpha].map(|word| word.resize_unsigned(Type::I64));
+    [join_words([low, high], Type::I64), zero, zero, alpha]
+}
+
 fn too_few_components() -> Problem {
     invalid!("an operand has too few components for the image")
 }
@@ -265,7 +276,7 @@ fn too_few_components() -> Problem {
 fn check_texel_type(scalar: Scalar) -> Result<Scalar> {
     match scalar {
         Scalar::Bool => Err(invalid!("texels cannot be booleans")),
-        _ if scalar.bits() > 32 => Err(Problem::Unsupported("64-bit texels".into())),
+        Scalar::Float { bits: 64 } => Err(Problem::Unsupported("texels of 64-bit floats".into())),
         _ => Ok(scalar),
     }
 }

@@ -131,6 +131,10 @@ impl<'b> Translator<'b> {
         if place.descriptors.is_some() != self.is_buffer_array(class, pointee) {
             return Err(invalid!("a pointer to an array of descriptors has the wrong type"));
         }
+        if place.descriptors.is_some_and(|descriptors| descriptors.are_mutable()) {
+            let what = "variable pointers to whole arrays of mutable descriptors";
+            return Err(crate::spirv_parse::Problem::Unsupported(what.into()));
+        }
         let pointer = &place.pointer;
         match (class, place.address) {
             (StorageClass::PhysicalStorageBuffer, Some(address)) => Ok(smallvec![address]),

@@ -43,6 +43,7 @@ const CAPABILITIES: &[Capability] = {
         Sampled1D, Image1D, SampledBuffer, ImageBuffer, SampledCubeArray, ImageCubeArray,
         ImageMSArray, StorageImageMultisample, StorageImageExtendedFormats, ImageQuery,
         ImageGatherExtended, StorageImageReadWithoutFormat, StorageImageWriteWithoutFormat, MinLod,
+        Int64ImageEXT,
         // Other stages
         Geometry, GeometryPointSize, Tessellation, TessellationPointSize, ClipDistance,
         CullDistance, SampleRateShading, InputAttachment, DerivativeControl, InterpolationFunction,
