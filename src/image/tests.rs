@@ -265,6 +265,42 @@ fn every_edge_of_a_cube_blends_the_two_faces_that_meet_there() {
 }
 
 #[test]
+fn a_cube_with_seams_applies_the_address_mode_to_each_face() {
+    let op = ImageOp { is_cube: true, ..flat(SAMPLE, 3) };
+    let mut texture = Texture::new(vk::Format::R32_SFLOAT, [2, 2, 1], 1, 6, |_, face, [x, ..]| {
+        (10 * face + x) as f32
+    });
+    for (mode, expected) in [
+        (Mode::CLAMP_TO_EDGE, 41.0),
+        (Mode::REPEAT, 40.5),
+        (Mode::CLAMP_TO_BORDER, (41.0 + BORDER) / 2.0),
+    ] {
+        let seamed = SamplerState { has_seams: true, ..sampler(true, mode) };
+        assert_eq!(texture.sample(op, seamed, &[1.0, 0.0, 1.0, 0.0]), expected, "{mode:?}");
+    }
+}
+
+#[test]
+fn a_view_hides_the_levels_below_its_least_level_of_detail() {
+    let mut texture =
+        Texture::new(vk::Format::R32_SFLOAT, [8, 8, 1], 4, 1, |level, _, _| 1.0 + level as f32);
+    let state = ViewState::from_bits(texture.descriptor.state).unwrap();
+    texture.descriptor.state = ViewState { has_min_lod: true, ..state }.to_bits();
+    texture.descriptor.min_lod = 1.25;
+    let blended = SamplerState {
+        blends_levels: true,
+        magnifies_linearly: false,
+        ..sampler(true, Mode::REPEAT)
+    };
+    let sampled =
+        [0.0, 1.0, 2.5].map(|lod| texture.sample(flat(SAMPLE, 2), blended, &[0.5, 0.5, lod]));
+    assert_eq!(sampled, [2.25, 2.25, 3.5]);
+    let fetched =
+        [0, 1].map(|level| texture.run(flat(Action::Fetch, 2), blended, &[0, 0, level])[0]);
+    assert_eq!(fetched, [0.0, 2.0]);
+}
+
+#[test]
 fn gathers_comparisons_and_reductions() {
     let mut texture = Texture::new(vk::Format::R32_SFLOAT, [2, 2, 1], 1, 1, |_, _, [x, y, _]| {
         (1 + x + 2 * y) as f32

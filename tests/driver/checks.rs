@@ -59,6 +59,31 @@ fn an_unwritten_descriptor_is_reported_but_not_a_null_one_nor_a_robust_access() 
 }
 
 #[test]
+fn the_robustness_of_a_stage_overrides_that_of_its_pipeline_and_of_the_device() {
+    use vk::PipelineRobustnessBufferBehaviorEXT as Behavior;
+    alone(CHECK, || {
+        let mut feature =
+            vk::PhysicalDevicePipelineRobustnessFeaturesEXT::default().pipeline_robustness(true);
+        let gpu = Gpu::with(&[ext::pipeline_robustness::NAME], &mut [&mut feature]);
+        let (buffer, glsl) = (gpu.buffer(1), "void main() { data[9] = 1; }");
+        let mut kernel = gpu.kernel(&buffer, glsl);
+        let asked = vk::PipelineRobustnessCreateInfoEXT::default();
+        let strict = asked.storage_buffers(Behavior::DISABLED);
+        for (groups, of_stage) in [(3, Some(asked.uniform_buffers(Behavior::DISABLED))), (5, None)]
+        {
+            let (mut of_pipeline, mut of_stage) = (strict, of_stage);
+            let mut info = gpu.pipeline_info(kernel.layout, &with_data(glsl));
+            if let Some(of_stage) = &mut of_stage {
+                info.stage = info.stage.push_next(of_stage);
+            }
+            kernel.pipeline = gpu.pipeline(Default::default(), info.push_next(&mut of_pipeline));
+            gpu.run(|commands| gpu.dispatch(commands, &kernel, groups));
+        }
+        gpu.messages.expect("5 times");
+    });
+}
+
+#[test]
 fn an_unwritten_image_and_an_index_past_an_array_of_them_are_reported() {
     alone(CHECK, || {
         let gpu = Gpu::new();

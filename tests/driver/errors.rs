@@ -94,10 +94,6 @@ fn a_submit_that_gets_no_scratch_can_be_repeated() {
 fn what_is_missing_is_named() {
     let gpu = Gpu::new();
     unsafe {
-        let conversion = gpu.create_sampler_ycbcr_conversion(&Default::default(), None);
-        assert_eq!(conversion, Err(vk::Result::ERROR_FEATURE_NOT_PRESENT));
-        gpu.messages.expect("Softlane does not have the feature sampler_ycbcr_conversion");
-
         let features = vk::PhysicalDeviceFeatures::default().sparse_binding(true);
         let device = gpu.instance.create_device(
             gpu.physical,

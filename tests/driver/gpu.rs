@@ -64,6 +64,7 @@ impl Messages {
     }
 }
 
+type Features<'a> = [&'a mut dyn vk::ExtendsDeviceCreateInfo];
 type Cleanup = Box<dyn FnOnce(&ash::Device)>;
 type Destroy<T> = unsafe fn(&ash::Device, T, Option<&vk::AllocationCallbacks>);
 
@@ -91,10 +92,16 @@ impl Deref for Gpu {
 
 impl Gpu {
     pub fn new() -> Self {
-        if std::env::var_os(VALIDATE).is_none() {
-            return Self::open(entry(), &[]);
-        }
-        Self::open(entry_from_loader(), &[c"VK_LAYER_KHRONOS_validation".as_ptr()])
+        Self::with(&[], &mut [])
+    }
+
+    /// With these extensions and features too.
+    pub fn with(extensions: &[&CStr], features: &mut Features) -> Self {
+        let (entry, layers) = match std::env::var_os(VALIDATE) {
+            None => (entry(), vec![]),
+            Some(_) => (entry_from_loader(), vec![c"VK_LAYER_KHRONOS_validation".as_ptr()]),
+        };
+        Self::open_with(entry, &layers, "Softlane", (extensions, features))
     }
 
     pub fn open(entry: ash::Entry, layers: &[*const std::ffi::c_char]) -> Self {
@@ -103,6 +110,15 @@ impl Gpu {
 
     /// Opens the device whose name starts with `name`, and turns on every core feature.
     pub fn open_named(entry: ash::Entry, layers: &[*const std::ffi::c_char], name: &str) -> Self {
+        Self::open_with(entry, layers, name, (&[], &mut []))
+    }
+
+    fn open_with(
+        entry: ash::Entry,
+        layers: &[*const std::ffi::c_char],
+        name: &str,
+        (more_extensions, more_features): (&[&CStr], &mut Features),
+    ) -> Self {
         let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_3);
         let extensions = [
             ext::debug_utils::NAME,
@@ -197,13 +213,14 @@ impl Gpu {
             let offered = offered.iter().map(|offer| offer.extension_name_as_c_str().unwrap());
             let extensions = Vec::from_iter(
                 offered
-                    .filter(|name| wanted.contains(name) || newer.contains(name))
+                    .filter(|name| [&wanted[..], &newer, more_extensions].concat().contains(name))
                     .map(CStr::as_ptr),
             );
             let info = vk::DeviceCreateInfo::default()
                 .queue_create_infos(&queues)
                 .enabled_extension_names(&extensions)
                 .push_next(&mut features);
+            let info = more_features.iter_mut().fold(info, |info, more| info.push_next(*more));
             let device = instance.create_device(physical, &info, None).unwrap();
             let queues = [0, 1].map(|index| device.get_device_queue(0, index % family.queue_count));
             Self {

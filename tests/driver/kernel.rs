@@ -62,10 +62,15 @@ impl Gpu {
         // Backwards, since bindings may come in any order.
         let bindings: Vec<_> =
             (0..bindings.len() as u32).zip(bindings).map(binding).rev().collect();
-        let info = vk::DescriptorSetLayoutCreateInfo::default().flags(flags).bindings(&bindings);
+        self.layout_of(
+            &vk::DescriptorSetLayoutCreateInfo::default().flags(flags).bindings(&bindings),
+        )
+    }
+
+    pub fn layout_of(&self, info: &vk::DescriptorSetLayoutCreateInfo) -> Layout {
         unsafe {
             let set = [self.own(
-                self.create_descriptor_set_layout(&info, None),
+                self.create_descriptor_set_layout(info, None),
                 ash::Device::destroy_descriptor_set_layout,
             )];
             let constants = [vk::PushConstantRange { stage_flags: STAGE, offset: 0, size: 256 }];

@@ -53,6 +53,8 @@ fn the_tests_of_valid_usage_pass_under_validation() {
         "queries::",
         "synchronization::",
         "transfers::",
+        "views::",
+        "ycbcr::",
     ];
     with_loader(|variables| run_tests(&modules, variables));
 }
