@@ -175,7 +175,7 @@ fn image_properties(
     let can_multisample = (info.ty, info.tiling)
         == (vk::ImageType::TYPE_2D, vk::ImageTiling::OPTIMAL)
         && !info.flags.contains(Flags::CUBE_COMPATIBLE)
-        && own.intersects(ATTACHMENT | Features::STORAGE_IMAGE);
+        && own.intersects(ATTACHMENT);
     is_supported.then(|| vk::ImageFormatProperties {
         max_extent: vk::Extent3D { width, height, depth },
         max_mip_levels: if format.needs_conversion() { 1 } else { width.ilog2() + 1 },
