@@ -16,5 +16,7 @@ pub use argument::{Allocator, Argument, Call, Count, Unused};
 pub use handle::{Children, Header, Object, Owned, Ref, Shared};
 pub(super) use input::members;
 pub use input::{Data, List, Objects, Opaque, Valid};
-pub use output::{Capacity, Enumeration, Out, OutArray, OutBlob, OutData, OutList, Output};
+pub use output::{
+    Capacity, Enumeration, HEADER_BYTES, Out, OutArray, OutBlob, OutData, OutList, Output,
+};
 pub use trampoline::{Named, erase, panic_error, trampoline};

@@ -9,6 +9,9 @@ use super::input::chain;
 use super::{Argument, Call, Object, Shared};
 use crate::icd::newer::vk::{self, TaggedStructure};
 
+/// The bytes of `sType` and `pNext`.
+pub const HEADER_BYTES: usize = size_of::<vk::BaseOutStructure>();
+
 /// One plain result.
 pub struct Out<'a, T>(&'a mut MaybeUninit<T>);
 
@@ -38,13 +41,20 @@ pub struct Output<'a, T>(*mut T, PhantomData<&'a mut T>);
 impl<'a, T: TaggedStructure> Output<'a, T> {
     /// Writes every member but `sType` and `pNext`.
     pub fn set(&self, value: T) {
-        // SAFETY: the structure is writable, and starts like a `BaseOutStructure`.
-        unsafe {
-            let link = self.0.cast::<vk::BaseOutStructure>();
-            let header = link.read();
-            self.0.write(value);
-            link.write(header);
-        }
+        self.set_bytes(&value, HEADER_BYTES..size_of::<T>());
+    }
+
+    /// As [`Self::set`], but leaves the bytes at the offsets in `kept` as they are.
+    pub fn set_but(&self, value: T, kept: Range<usize>) {
+        self.set_bytes(&value, HEADER_BYTES..kept.start);
+        self.set_bytes(&value, kept.end..size_of::<T>());
+    }
+
+    fn set_bytes(&self, value: &T, Range { start, end }: Range<usize>) {
+        assert!(start <= end && end <= size_of::<T>());
+        let source = std::ptr::from_ref(value).cast::<u8>();
+        // SAFETY: the structure is writable, and the bytes lie within it.
+        unsafe { self.0.cast::<u8>().add(start).copy_from(source.add(start), end - start) };
     }
 
     /// Writes the structure of this type in the chain, if there is one.
@@ -59,21 +69,8 @@ impl<'a, T: TaggedStructure> Output<'a, T> {
         }
     }
 
-    /// As [`Self::set_next`], for a structure that holds arrays of the application's. It gets its
-    /// bytes at the offsets in `kept` back.
-    pub fn set_next_but<U: TaggedStructure>(&self, value: U, kept: Range<usize>) {
-        assert!(kept.start <= kept.end && kept.end <= size_of::<U>());
-        let Some(next) = self.next::<U>() else { return };
-        // SAFETY: the range is within the structure, and is copied without being looked at.
-        unsafe {
-            let given = next.0.cast::<MaybeUninit<U>>().read();
-            next.set(value);
-            let given = given.as_ptr().cast::<u8>().add(kept.start);
-            next.0.cast::<u8>().add(kept.start).copy_from(given, kept.len());
-        }
-    }
-
-    fn next<U: TaggedStructure>(&self) -> Option<Output<'a, U>> {
+    /// The structure of this type in the chain.
+    pub fn next<U: TaggedStructure>(&self) -> Option<Output<'a, U>> {
         let (_, at) = self.chain().find(|&(tag, _)| tag == U::STRUCTURE_TYPE)?;
         Some(Output(at.cast(), PhantomData))
     }

@@ -1,5 +1,7 @@
 //! What the physical device says about formats.
 
+use std::mem::offset_of;
+
 use ash::vk::{
     self, FormatFeatureFlags2 as Features, ImageCreateFlags as Flags, ImageUsageFlags as Usage,
     SampleCountFlags,
@@ -66,7 +68,9 @@ pub fn get_properties2(
     out: Output<vk::FormatProperties2>,
 ) {
     let properties = properties(format);
-    out.set(vk::FormatProperties2::default().format_properties(narrow(&properties)));
+    // Programs compare this structure with `memcmp`, so its padding must stay as it is.
+    let padding = offset_of!(vk::FormatProperties2, _marker)..size_of::<vk::FormatProperties2>();
+    out.set_but(vk::FormatProperties2::default().format_properties(narrow(&properties)), padding);
     out.set_next(properties);
 }
 

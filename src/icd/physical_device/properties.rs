@@ -273,7 +273,8 @@ macro_rules! set_host_copy {
             ..$rest
         };
         let start = offset_of!(vk::$structure, copy_src_layout_count);
-        $out.set_next_but(value, start..offset_of!(vk::$structure, optimal_tiling_layout_uuid));
+        let arrays = start..offset_of!(vk::$structure, optimal_tiling_layout_uuid);
+        $out.next().inspect(|next| next.set_but(value, arrays));
     };
 }
 

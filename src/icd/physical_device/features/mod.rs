@@ -10,9 +10,7 @@ use self::table::{CORE, STRUCTURES};
 use super::PhysicalDevice;
 use crate::check::Robustness;
 use crate::icd::error::{Error, Result};
-use crate::icd::ffi::{Out, Output, Ref, Valid, members};
-
-const HEADER_BYTES: usize = size_of::<vk::BaseOutStructure>();
+use crate::icd::ffi::{HEADER_BYTES, Out, Output, Ref, Valid, members};
 
 const fn index_at(offset: usize) -> usize {
     (offset - HEADER_BYTES) / size_of::<vk::Bool32>()
