@@ -7,11 +7,10 @@ use std::process::ExitCode;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use ash::vk;
 use serde_json::{Value, json};
 
 use crate::files;
-use crate::vulkan::API_VERSION;
+use crate::vulkan::instance_version;
 
 const LIBRARY: &str = "libsoftlane.so";
 const MANIFEST: &str = "softlane_icd.json";
@@ -128,10 +127,11 @@ fn find_library(folder: &Path) -> Result<PathBuf> {
 
 fn contents(library: &Path) -> Result<String> {
     let library = library.to_str().context("the library's path is not UTF-8, as JSON must be")?;
-    let (major, minor) = (vk::api_version_major(API_VERSION), vk::api_version_minor(API_VERSION));
+    // SAFETY: the driver is part of this command, and is built from the same source as the library.
+    let [major, minor, patch] = unsafe { instance_version(softlane::get_instance_proc_addr) }?;
     let manifest = json!({
         "file_format_version": "1.0.0",
-        "ICD": {"library_path": library, "api_version": format!("{major}.{minor}.{}", vk::HEADER_VERSION)},
+        "ICD": {"library_path": library, "api_version": format!("{major}.{minor}.{patch}")},
     });
     Ok(format!("{manifest:#}\n"))
 }

@@ -10,7 +10,7 @@ use libloading::Library;
 
 use crate::usage::wrong_call;
 
-/// The version of Vulkan that Softlane offers, and that this client asks any driver for.
+/// The version of Vulkan that this client asks any driver for.
 pub const API_VERSION: u32 = vk::API_VERSION_1_3;
 
 pub const LOADER: &str = "libvulkan.so.1";
@@ -65,6 +65,22 @@ pub struct Instance {
     pub extensions: Vec<CString>,
     entry: ash::Entry,
     _loader: Option<Library>,
+}
+
+/// The major, minor and patch numbers of the Vulkan that a loader or a driver offers.
+///
+/// # Safety
+/// The function's library must be loaded.
+pub unsafe fn instance_version(
+    get_instance_proc_addr: vk::PFN_vkGetInstanceProcAddr,
+) -> Result<[u32; 3]> {
+    // SAFETY: the caller's promise.
+    let version = unsafe {
+        ash::Entry::from_static_fn(ash::StaticFn { get_instance_proc_addr })
+            .try_enumerate_instance_version()
+    }?;
+    let parts = [vk::api_version_major, vk::api_version_minor, vk::api_version_patch];
+    Ok(parts.map(|part| part(version.unwrap_or(vk::API_VERSION_1_0))))
 }
 
 impl Instance {

@@ -16,7 +16,9 @@ pub use binding::{Binding, Bindings, BufferRange, Descriptor, Sampler, is_dynami
 pub use buffer::{Buffer, MAX_BUFFER_BYTES};
 pub use compute::ComputePipeline;
 pub use device::{Device, Unsupported};
-pub use driver::{API_VERSION, Driver, LOADER, existing_file, select_driver, set_variables};
+pub use driver::{
+    API_VERSION, Driver, LOADER, existing_file, instance_version, select_driver, set_variables,
+};
 pub use framebuffer::{Attachments, ClearValues, Framebuffer};
 pub use graphics::{Attribute, Draw, GraphicsPipeline, GraphicsState};
 pub use image::{ImageInfo, Levels};

@@ -54,6 +54,8 @@ pub mod vk {
         PFN_vkUnmapMemory2KHR as PFN_vkUnmapMemory2,
     };
 
+    /// The revision of the specification that the driver follows.
+    pub const HEADER_VERSION_COMPLETE: u32 = make_api_version(0, 1, 4, 315);
     pub const API_VERSION_1_4: u32 = make_api_version(0, 1, 4, 0);
 
     pub const IMAGE_LAYOUT_ZERO_INITIALIZED_EXT: ImageLayout = ImageLayout::from_raw(1_000_620_000);

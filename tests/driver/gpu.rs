@@ -213,7 +213,7 @@ impl Gpu {
             let offered = offered.iter().map(|offer| offer.extension_name_as_c_str().unwrap());
             let extensions = Vec::from_iter(
                 offered
-                    .filter(|name| [&wanted[..], &newer, more_extensions].concat().contains(name))
+                    .filter(|name| [&wanted[..], newer, more_extensions].concat().contains(name))
                     .map(CStr::as_ptr),
             );
             let info = vk::DeviceCreateInfo::default()

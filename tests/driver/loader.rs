@@ -9,7 +9,7 @@ pub fn manifest() -> tempfile::NamedTempFile {
     let manifest = tempfile::Builder::new().suffix(".json").tempfile().unwrap();
     let json = serde_json::json!({
         "file_format_version": "1.0.0",
-        "ICD": { "library_path": library(), "api_version": "1.3.0" },
+        "ICD": { "library_path": library(), "api_version": "1.4.0" },
     });
     serde_json::to_writer(&manifest, &json).unwrap();
     manifest

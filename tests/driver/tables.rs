@@ -184,6 +184,10 @@ fn the_device_is_an_uncertified_cpu_with_the_chosen_subgroup_size() {
         unsafe { gpu.instance.get_physical_device_properties2(gpu.physical, &mut all) };
         let core = all.properties;
         assert_eq!((core.device_type, core.vendor_id), (vk::PhysicalDeviceType::CPU, 0));
+        assert_eq!(
+            [vk::api_version_major, vk::api_version_minor].map(|part| part(core.api_version)),
+            [1, 4]
+        );
         assert_eq!(driver.driver_name_as_c_str(), Ok(c"Softlane"));
         assert_eq!((driver.driver_id.as_raw(), driver.conformance_version.major), (0, 0));
         assert_eq!(vulkan11.subgroup_size, 32);

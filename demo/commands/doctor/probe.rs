@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::search::Version;
 use crate::isolate::{Failure, isolated};
-use crate::vulkan::{API_VERSION, LOADER, select_driver, set_variables};
+use crate::vulkan::{API_VERSION, LOADER, instance_version, select_driver, set_variables};
 
 /// What was found, or why nothing was.
 pub type Finding<T> = std::result::Result<T, Failure>;
@@ -42,10 +42,8 @@ impl Prober {
     pub fn loader(&self) -> Result<Finding<Loader>> {
         let reply = isolated(self.0, || {
             let function = open(LOADER.as_ref(), c"vkGetInstanceProcAddr")?;
-            // SAFETY: the call has no preconditions.
-            let version = unsafe { entry(function).try_enumerate_instance_version() }?;
-            let parts = [vk::api_version_major, vk::api_version_minor, vk::api_version_patch];
-            let version = parts.map(|part| part(version.unwrap_or(vk::API_VERSION_1_0)));
+            // SAFETY: the library is never unloaded.
+            let version = unsafe { instance_version(function) }?;
             Ok(json!((file_of(function), version)))
         })?;
         decode(reply, |reply| {

@@ -15,7 +15,7 @@ use super::ffi::{Capacity, Enumeration, Object, Out, Output, Ref, Unused, Valid}
 use super::memory::{self, Heap};
 use super::settings::Settings;
 
-pub const API_VERSION: u32 = vk::HEADER_VERSION_COMPLETE;
+pub const API_VERSION: u32 = super::newer::vk::HEADER_VERSION_COMPLETE;
 
 /// Every queue can do everything. The narrower families are for programs that look for them.
 pub const QUEUE_FAMILIES: [vk::QueueFamilyProperties; 3] = [

@@ -32,7 +32,8 @@ fn triangles_cover_the_domain_once_and_meet_edge_to_edge() {
         for &[a, b, c] in &primitives {
             let [p, q, r] = [a, b, c].map(|at| coordinates[usize::from(at)].map(f64::from));
             let doubled = (q[0] - p[0]) * (r[1] - p[1]) - (r[0] - p[0]) * (q[1] - p[1]);
-            let has_flat_ring = spacing == Spacing::FractionalOdd && levels.inner.iter().any(|&it| it <= 1.0);
+            let has_flat_ring =
+                spacing == Spacing::FractionalOdd && levels.inner.iter().any(|&it| it <= 1.0);
             assert!(doubled > 0.0 || doubled == 0.0 && has_flat_ring, "{case}");
             sum += doubled;
             assert!([(a, b), (b, c), (c, a)].into_iter().all(|edge| edges.insert(edge)), "{case}");
