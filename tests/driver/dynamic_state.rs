@@ -128,3 +128,24 @@ fn a_condition_discards_dispatches_but_not_transfers() {
     });
     assert_eq!(results, [[0, 7], [1, 7], [1, 7], [0, 7]]);
 }
+
+#[test]
+fn a_secondary_inherits_the_condition() {
+    let gpu = Gpu::new();
+    let count = gpu.buffer(1);
+    let kernel = gpu.kernel(&count, "void main() { data[0]++; }");
+    let mut inherited = vk::CommandBufferInheritanceConditionalRenderingInfoEXT::default()
+        .conditional_rendering_enable(true);
+    let inheritance = vk::CommandBufferInheritanceInfo::default().push_next(&mut inherited);
+    let secondary = gpu.begin_inheriting(vk::CommandBufferLevel::SECONDARY, inheritance);
+    gpu.dispatch(secondary, &kernel, 1);
+    unsafe { gpu.end_command_buffer(secondary) }.unwrap();
+    let counts = CONDITIONS.map(|condition| {
+        gpu.run(|commands| {
+            let execute = || unsafe { gpu.cmd_execute_commands(commands, &[secondary]) };
+            under_condition(&gpu, commands, condition, execute);
+        });
+        count.read()[0]
+    });
+    assert_eq!(counts, [0, 1, 2, 2]);
+}

@@ -294,6 +294,14 @@ impl Gpu {
 
     /// A command buffer that has been begun.
     pub fn begin(&self, level: vk::CommandBufferLevel) -> vk::CommandBuffer {
+        self.begin_inheriting(level, Default::default())
+    }
+
+    pub fn begin_inheriting(
+        &self,
+        level: vk::CommandBufferLevel,
+        inheritance: vk::CommandBufferInheritanceInfo,
+    ) -> vk::CommandBuffer {
         unsafe {
             let pool = self.own(
                 self.create_command_pool(&Default::default(), None),
@@ -304,7 +312,6 @@ impl Gpu {
                 .level(level)
                 .command_buffer_count(1);
             let commands = self.allocate_command_buffers(&info).unwrap()[0];
-            let inheritance = Default::default();
             let info = vk::CommandBufferBeginInfo::default().inheritance_info(&inheritance);
             self.begin_command_buffer(commands, &info).unwrap();
             commands
