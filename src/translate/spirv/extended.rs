@@ -49,7 +49,7 @@ impl Translator<'_> {
         }
         let operands = ids.iter().map(|&id| Ok(self.numbers(id)?.1.into_vec()));
         let operands = operands.collect::<Result<Vec<_>>>()?;
-        let results = glsl_std::translate(op, &operands, &types, self.may_contract(inst))
+        let results = glsl_std::translate(op, &operands, &types, self.arithmetic(inst))
             .map_err(|error| invalid!("{error}"))?;
         if let Some(place) = output {
             self.store(&place, self.unflatten(place.ty, results[returned..].into())?)?;

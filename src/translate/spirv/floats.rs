@@ -1,13 +1,13 @@
 //! Float arithmetic, comparisons and linear algebra.
 
-use rspirv::spirv::{Decoration, ExecutionMode, FPFastMathMode, Op};
+use rspirv::spirv::Op;
 
 use super::integers::Operation;
 use super::numbers::{check_same_types, map, reduce, single, zip};
 use super::values::Scalars;
 use super::{Result, Translator};
 use crate::ir::{Binary, Expr, maths};
-use crate::spirv_parse::{EntryPoint, Id, Instruction, Module, Scalar, TypeKind, invalid};
+use crate::spirv_parse::{Id, Instruction, Scalar, TypeKind, invalid};
 
 /// What an instruction does to each pair of components, if it compares floats.
 pub fn comparison(op: Op) -> Option<Operation> {
@@ -26,21 +26,6 @@ pub fn comparison(op: Op) -> Option<Operation> {
         Op::FUnordGreaterThanEqual => |a, b| !a.lt(b),
         _ => return None,
     })
-}
-
-/// False if an `FPFastMathDefault` mode forbids contraction, for any type.
-pub fn contracts_by_default(module: &Module, entry: &EntryPoint) -> bool {
-    module.modes(entry).all(|mode| match mode {
-        (ExecutionMode::FPFastMathDefault, &[_, flags]) => {
-            module.integer_constant(flags).is_ok_and(|flags| allows_contraction(flags as u32))
-        }
-        _ => true,
-    })
-}
-
-fn allows_contraction(fast_math: u32) -> bool {
-    FPFastMathMode::from_bits_truncate(fast_math)
-        .intersects(FPFastMathMode::ALLOW_CONTRACT | FPFastMathMode::FAST)
 }
 
 /// A scalar, a vector or a matrix, as columns.
@@ -62,22 +47,13 @@ impl<'b> Matrix<'b> {
 }
 
 impl<'b> Translator<'b> {
-    /// Whether the instruction's products and sums may be fused.
-    pub(super) fn may_contract(&self, inst: &Instruction) -> bool {
-        let binary = &self.module.binary;
-        let own = binary.decoration(inst.result, Decoration::FPFastMathMode);
-        own.map_or(self.contracts_by_default, allows_contraction)
-            && !self.is_invariant
-            && !binary.is_decorated(inst.result, Decoration::NoContraction)
-    }
-
     /// `FAdd`, `FSub` or `FMul`, fusible if the instruction allows that.
     fn float_operation(
         &self,
         inst: &Instruction,
     ) -> impl Fn(Binary, Expr<'b>, Expr<'b>) -> Expr<'b> + use<'b> {
-        let may_fuse = self.may_contract(inst);
-        move |op, a, b| if may_fuse { a.contractible(op, b) } else { a.binary(op, b) }
+        let arithmetic = self.arithmetic(inst);
+        move |op, a, b| arithmetic.apply(op, a, b)
     }
 
     pub(super) fn float_unary(&mut self, inst: &Instruction) -> Result<()> {

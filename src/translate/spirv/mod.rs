@@ -16,6 +16,7 @@ mod conversions;
 mod descriptors;
 mod dot_products;
 mod extended;
+mod fast_math;
 mod floats;
 mod flow_graph;
 mod footprints;
@@ -157,8 +158,8 @@ struct Translator<'b> {
     graphics: Option<Graphics<'b>>,
     /// Whether no float operation may be fused, whatever it says.
     is_invariant: bool,
-    /// Whether a float operation that says nothing itself may be fused.
-    contracts_by_default: bool,
+    /// For the float operations that say nothing themselves.
+    fast_math: fast_math::Defaults,
     footprints: Footprints,
     /// The variables that only ever hold one constant, with its id.
     constant_variables: FxHashMap<Id, Id>,
@@ -202,7 +203,7 @@ impl<'b> Translator<'b> {
             workgroup_size,
             graphics: None,
             is_invariant: false,
-            contracts_by_default: floats::contracts_by_default(module, entry),
+            fast_math: fast_math::Defaults::new(module, entry),
             footprints: Footprints::new(module),
             constant_variables: tables::constant_variables(module, entry),
             graphs: vec![None; module.binary.functions.len()],

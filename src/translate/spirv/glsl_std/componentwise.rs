@@ -26,8 +26,11 @@ pub fn integer<'b>(op: Op, operands: &[Expr<'b>], to: Type) -> Option<Expr<'b>> 
 pub fn float<'b>(op: Op, operands: &[Expr<'b>], arithmetic: Arithmetic) -> Option<Expr<'b>> {
     // These give their second operand for NaN. Like GPUs, prefer a constant to NaN.
     let extreme = |op, x: Expr<'b>, y: Expr<'b>| match x.constant() {
-        Some(_) => y.binary(op, x),
-        None => x.binary(op, y),
+        Some(_) => arithmetic.extreme(op, y, x),
+        None => arithmetic.extreme(op, x, y),
+    };
+    let clamp = |[max, min]: [Binary; 2], x, low, high| {
+        arithmetic.extreme(min, arithmetic.extreme(max, x, low), high)
     };
     Some(match (op, operands) {
         (Op::Round | Op::RoundEven, &[x]) => x.round_even(),
@@ -41,10 +44,10 @@ pub fn float<'b>(op: Op, operands: &[Expr<'b>], arithmetic: Arithmetic) -> Optio
         (Op::InverseSqrt, &[x]) => 1.0 / x.sqrt(),
         (Op::FMin, &[x, y]) => extreme(Binary::FMin, x, y),
         (Op::FMax, &[x, y]) => extreme(Binary::FMax, x, y),
-        (Op::NMin, &[x, y]) => x.binary(Binary::NMin, y),
-        (Op::NMax, &[x, y]) => x.binary(Binary::NMax, y),
-        (Op::FClamp, &[x, low, high]) => x.max(low).min(high),
-        (Op::NClamp, &[x, low, high]) => x.binary(Binary::NMax, low).binary(Binary::NMin, high),
+        (Op::NMin, &[x, y]) => arithmetic.extreme(Binary::NMin, x, y),
+        (Op::NMax, &[x, y]) => arithmetic.extreme(Binary::NMax, x, y),
+        (Op::FClamp, &[x, low, high]) => clamp([Binary::FMax, Binary::FMin], x, low, high),
+        (Op::NClamp, &[x, low, high]) => clamp([Binary::NMax, Binary::NMin], x, low, high),
         (Op::Step, &[edge, x]) => x.lt(edge).select(x.like(0.0), 1.0),
         (Op::Fma, &[a, b, c]) => a.fma(b, c),
         // This form is exact at both ends.

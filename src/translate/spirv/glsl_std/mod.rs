@@ -20,13 +20,13 @@ pub struct IllTyped(Op);
 /// The components of the result of `op`, which must have the types `results`.
 ///
 /// Matrices go by column, and half floats are `I16`. `Modf` and `Frexp` are like their `Struct`
-/// forms: the caller stores the second half. `contract` allows products and sums to be fused.
+/// forms: the caller stores the second half.
 /// The `InterpolateAt` instructions, which take pointers, are not for this function.
 pub fn translate<'b>(
     op: Op,
     operands: &[Vec<Expr<'b>>],
     results: &[Type],
-    contract: bool,
+    arithmetic: Arithmetic,
 ) -> Result<Vec<Expr<'b>>, IllTyped> {
     let is_well_formed = |operand: &Vec<Expr>| {
         operand.first().is_some_and(|first| operand.iter().all(|x| x.ty() == first.ty()))
@@ -34,7 +34,7 @@ pub fn translate<'b>(
     operands
         .iter()
         .all(is_well_formed)
-        .then(|| components(op, operands, results, Arithmetic { contract }))
+        .then(|| components(op, operands, results, arithmetic))
         .flatten()
         .filter(|values| values.iter().map(|x| x.ty()).eq(results.iter().copied()))
         .ok_or(IllTyped(op))
@@ -125,15 +125,29 @@ fn narrow(x: Expr<'_>, ty: Type) -> Expr<'_> {
     if ty == Type::I16 { x.float_to_half() } else { x }
 }
 
-/// Float operations that are contractible or not, as the instruction's decorations say.
+/// Float operations, as strict as the instruction's decorations say.
 #[derive(Clone, Copy)]
-struct Arithmetic {
-    contract: bool,
+pub struct Arithmetic {
+    /// Whether products and sums may be fused.
+    pub contract: bool,
+    /// Whether a minimum or a maximum must take -0 to be less than +0.
+    pub orders_zeros: bool,
 }
 
 impl Arithmetic {
-    fn apply<'b>(self, op: Binary, a: Expr<'b>, b: Expr<'b>) -> Expr<'b> {
+    pub fn apply<'b>(self, op: Binary, a: Expr<'b>, b: Expr<'b>) -> Expr<'b> {
         if self.contract { a.contractible(op, b) } else { a.binary(op, b) }
+    }
+
+    /// `FMin`, `FMax`, `NMin` or `NMax`.
+    fn extreme<'b>(self, op: Binary, a: Expr<'b>, b: Expr<'b>) -> Expr<'b> {
+        if !self.orders_zeros {
+            return a.binary(op, b);
+        }
+        // Equal numbers differ at most in the sign of a zero.
+        let merge =
+            if matches!(op, Binary::FMin | Binary::NMin) { Binary::Or } else { Binary::And };
+        a.eq(b).select(a.bits().binary(merge, b.bits()).bitcast(a.ty()), a.binary(op, b))
     }
 
     fn add<'b>(self, a: Expr<'b>, b: Expr<'b>) -> Expr<'b> {

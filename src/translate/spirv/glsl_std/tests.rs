@@ -3,11 +3,13 @@
 use half::f16;
 
 use super::Op::{self, *};
-use super::translate;
+use super::{Arithmetic, translate};
 use crate::ir::Type::{self, *};
 use crate::ir::evaluate::{float, float_bits};
 use crate::ir::interpret::apply;
 use crate::ir::{Builder, Pointer, Space, verify};
+
+const STRICT: Arithmetic = Arithmetic { contract: true, orders_zeros: true };
 
 fn run(op: Op, ty: Type, operands: &[Vec<u64>], results: &[Type]) -> Vec<u64> {
     let row = operands.concat();
@@ -15,7 +17,7 @@ fn run(op: Op, ty: Type, operands: &[Vec<u64>], results: &[Type]) -> Vec<u64> {
         let mut values = values.iter().copied();
         let operands: Vec<_> =
             operands.iter().map(|x| values.by_ref().take(x.len()).collect()).collect();
-        translate(op, &operands, results, true).unwrap()
+        translate(op, &operands, results, STRICT).unwrap()
     });
     outputs.concat()
 }
@@ -34,6 +36,24 @@ fn check(op: Op, operands: &[&[f64]], expected: &[f64]) {
             let got =
                 if ty == I16 { f16::from_bits(*bits as u16).into() } else { float(ty, *bits) };
             assert!((got - expected).abs() <= tolerance, "{ty:?} gave {got}, not {expected}");
+        }
+    }
+}
+
+#[test]
+fn strict_extremes_take_a_negative_zero_to_be_the_lesser() {
+    for ty in [I16, F32, F64] {
+        let negative = 1 << (ty.bits() - 1);
+        let zeros = [vec![0, negative], vec![negative, 0]];
+        for (op, expected) in [(FMin, negative), (NMin, negative), (FMax, 0), (NMax, 0)] {
+            assert_eq!(run(op, ty, &zeros, &[ty; 2]), [expected; 2], "{op:?} {ty:?}");
+        }
+        for op in [FClamp, NClamp] {
+            assert_eq!(
+                run(op, ty, &[vec![negative], vec![0], vec![0]], &[ty]),
+                [0],
+                "{op:?} {ty:?}"
+            );
         }
     }
 }
@@ -121,7 +141,7 @@ fn any_operands_give_an_error_or_valid_code() {
         let mut pick = || shapes[usize::from(rng.u8(..4) == 0)];
         let operands = [pick(), pick(), pick()].map(|(ty, count)| vec![value(ty); count]);
         let (ty, count) = pick();
-        if translate(op, &operands[..rng.usize(..4)], &vec![ty; count], true).is_ok() {
+        if translate(op, &operands[..rng.usize(..4)], &vec![ty; count], STRICT).is_ok() {
             verify(&b.finish(), false).unwrap();
             accepted += 1;
         }

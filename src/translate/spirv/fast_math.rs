@@ -1,0 +1,46 @@
+//! The liberties that a shader lets the compiler take with a float instruction.
+
+use rspirv::spirv::{Decoration, ExecutionMode, FPFastMathMode as Flags};
+
+use super::Translator;
+use super::glsl_std::Arithmetic;
+use crate::spirv_parse::{EntryPoint, Instruction, Module, Scalar};
+
+/// The `FPFastMathDefault` modes of an entry point, by type.
+pub struct Defaults(Vec<(Option<Scalar>, Flags)>);
+
+impl Defaults {
+    pub fn new(module: &Module, entry: &EntryPoint) -> Self {
+        let default = |mode: (ExecutionMode, &[u32])| {
+            let (ExecutionMode::FPFastMathDefault, &[ty, flags]) = mode else { return None };
+            let components = module.ty(ty).ok().and_then(|ty| module.components(ty));
+            let flags =
+                Flags::from_bits_truncate(module.integer_constant(flags).unwrap_or(0) as u32);
+            Some((components.map(|(scalar, _)| scalar), flags))
+        };
+        Self(module.modes(entry).filter_map(default).collect())
+    }
+
+    /// Vulkan allows everything, until an entry point states the flags of any type.
+    fn of(&self, scalar: Option<Scalar>) -> Flags {
+        let unstated = if self.0.is_empty() { Flags::FAST } else { Flags::empty() };
+        self.0.iter().find(|default| default.0 == scalar).map_or(unstated, |default| default.1)
+    }
+}
+
+impl Translator<'_> {
+    pub(super) fn arithmetic(&self, inst: &Instruction) -> Arithmetic {
+        let binary = &self.module.binary;
+        let flags = match binary.decoration(inst.result, Decoration::FPFastMathMode) {
+            Some(own) => Flags::from_bits_truncate(own),
+            None => self.fast_math.of(self.result_scalar(inst).ok()),
+        };
+        let allows = |flag| flags.intersects(flag | Flags::FAST);
+        Arithmetic {
+            contract: allows(Flags::ALLOW_CONTRACT)
+                && !self.is_invariant
+                && !binary.is_decorated(inst.result, Decoration::NoContraction),
+            orders_zeros: !allows(Flags::NSZ),
+        }
+    }
+}
