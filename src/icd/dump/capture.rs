@@ -9,7 +9,7 @@ use ash::vk::{self, DescriptorType as Type};
 use rspirv::spirv::Dim;
 
 use super::{Interface, Refusal, UsedBinding, samplers};
-use crate::image::format::Format;
+use crate::image::format::{Class, Format};
 use crate::image::layout::ROW_ALIGNMENT;
 use crate::image::state::{Source, ViewState};
 use crate::ir::resources::{ImageDescriptor, Resources, SamplerDescriptor, Span, descriptor_size};
@@ -185,6 +185,7 @@ impl Extent {
             (view.is_mipmapped, "the contents of mip levels"),
             (view.swizzle != Source::IDENTITY, "a swizzled view"),
             (view.format.vk > vk::Format::D32_SFLOAT, "the format of an image"),
+            (view.format.class == Class::Long, "64-bit texels"),
         ];
         if let Some((_, obstacle)) = obstacles.into_iter().find(|&(applies, _)| applies) {
             return Err(Refusal::Inexpressible(obstacle));

@@ -14,7 +14,7 @@ use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{Count, List, Ref, Valid, members};
 
 /// A layout changes nothing about how an image is stored, so these are all that the device has.
-pub const LAYOUTS: [ImageLayout; 18] = [
+pub const LAYOUTS: [ImageLayout; 19] = [
     ImageLayout::GENERAL,
     ImageLayout::COLOR_ATTACHMENT_OPTIMAL,
     ImageLayout::DEPTH_STENCIL_ATTACHMENT_OPTIMAL,
@@ -32,6 +32,7 @@ pub const LAYOUTS: [ImageLayout; 18] = [
     ImageLayout::READ_ONLY_OPTIMAL,
     ImageLayout::ATTACHMENT_OPTIMAL,
     ImageLayout::ATTACHMENT_FEEDBACK_LOOP_OPTIMAL_EXT,
+    ImageLayout::RENDERING_LOCAL_READ_KHR,
     ImageLayout::PRESENT_SRC_KHR,
 ];
 
