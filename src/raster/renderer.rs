@@ -59,10 +59,10 @@ impl Workspace {
         self.failure.take()
     }
 
-    /// What the last round left in the bins.
+    /// The most that the primitives in the bins have ever taken.
     #[cfg(test)]
-    pub(super) fn bin_bytes(&self) -> usize {
-        self.binners.iter().map(|binner| lock(binner).bins.bytes()).sum()
+    pub(super) fn bin_capacity(&self) -> usize {
+        self.binners.iter().map(|binner| size_of_val(&lock(binner).bins.primitives[..])).sum()
     }
 }
 

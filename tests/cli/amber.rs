@@ -79,8 +79,6 @@ fn a_skip_names_what_is_missing() {
     for (statement, missing) in [
         ("DEVICE_EXTENSION VK_EXT_absent", "VK_EXT_absent"),
         ("DEVICE_FEATURE sparseResidency16Samples", "sparseResidency16Samples"),
-        ("SHADER geometry s GLSL\nEND", "geometryShader"),
-        ("SHADER tessellation_control s GLSL\nEND", "tessellationShader"),
         ("PIPELINE ray_tracing p", "ray tracing"),
     ] {
         let sandbox = Sandbox::new().with("a.amber", format!("#!amber\n{statement}"));

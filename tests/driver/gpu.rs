@@ -255,8 +255,14 @@ impl Gpu {
 
     /// A mapped buffer of zeros, for every use.
     pub fn buffer(&self, words: usize) -> Buffer {
+        self.buffer_for(words, vk::BufferUsageFlags::empty())
+    }
+
+    /// The same, for the uses of an extension too.
+    pub fn buffer_for(&self, words: usize, more: vk::BufferUsageFlags) -> Buffer {
         use vk::BufferUsageFlags as Usage;
-        let usage = Usage::TRANSFER_SRC
+        let usage = more
+            | Usage::TRANSFER_SRC
             | Usage::TRANSFER_DST
             | Usage::UNIFORM_BUFFER
             | Usage::STORAGE_BUFFER

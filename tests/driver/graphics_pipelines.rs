@@ -6,6 +6,7 @@ use ash::vk::{self, DynamicState as Dynamic, PipelineCreationFeedbackFlags as Fe
 
 use crate::canvas::{AREA, COLOR, GRAPHICS, Points, VIEWPORT, rendering};
 use crate::gpu::Gpu;
+use crate::kernel::stage_spirv;
 
 #[test]
 fn pointers_that_vulkan_ignores_are_not_followed() {
@@ -61,14 +62,16 @@ fn pipelines_share_cached_code_but_keep_their_own_state() {
 }
 
 #[test]
-fn a_stage_that_is_not_offered_is_named() {
+fn a_tessellation_shader_without_the_other_is_refused() {
     let gpu = Gpu::new();
+    let control = stage_spirv("tesc", "layout(vertices = 1) out; void main() {}");
+    let control = gpu.stage(vk::ShaderStageFlags::TESSELLATION_CONTROL, &control);
     Points::of("1").with_info(&gpu, |info| unsafe {
-        let stages = [(*info.p_stages).stage(vk::ShaderStageFlags::GEOMETRY)];
+        let stages = [*info.p_stages, control];
         let made = gpu.create_graphics_pipelines(Default::default(), &[info.stages(&stages)], None);
-        assert_eq!(made, Err((vec![vk::Pipeline::null()], vk::Result::ERROR_FEATURE_NOT_PRESENT)));
+        assert_eq!(made.unwrap_err().0, [vk::Pipeline::null()]);
     });
-    gpu.messages.expect("vkCreateGraphicsPipelines: Softlane does not have the feature geometry");
+    gpu.messages.expect("one tessellation shader lacks the other");
 }
 
 #[test]

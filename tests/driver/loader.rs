@@ -47,6 +47,7 @@ fn the_tests_of_valid_usage_pass_under_validation() {
         "descriptors::",
         "drawing::",
         "dynamic_state::",
+        "feedback::",
         "images::",
         "passes::",
         "presentation::",

@@ -11,6 +11,7 @@ mod descriptors;
 mod drawing;
 mod dynamic_state;
 mod errors;
+mod feedback;
 mod gpu;
 mod graphics_pipelines;
 mod guest;

@@ -5,7 +5,7 @@ use ash::vk::{self, QueryResultFlags as Flags};
 use crate::canvas::{COLOR, GRAPHICS, Points, rendering};
 use crate::gpu::Gpu;
 
-fn pool(
+pub fn pool(
     gpu: &Gpu,
     ty: vk::QueryType,
     statistics: vk::QueryPipelineStatisticFlags,

@@ -6,6 +6,7 @@ mod fragments;
 mod lines;
 mod reference;
 mod rounds;
+mod stages;
 
 use std::num::NonZeroUsize;
 use std::sync::{Arc, LazyLock};
@@ -87,6 +88,17 @@ fn pipeline_declaring(
     subgroup_size: u32,
     main: &str,
 ) -> Arc<Pipeline> {
+    pipeline_with(modes, &[], fixed, subgroup_size, main)
+}
+
+/// `between` is the GLSL of stages between the vertex shader and the fragment shader.
+fn pipeline_with(
+    modes: &str,
+    between: &[(ShaderStage, &str)],
+    fixed: &FixedState,
+    subgroup_size: u32,
+    main: &str,
+) -> Arc<Pipeline> {
     static VERTEX: LazyLock<Vec<u8>> = LazyLock::new(|| {
         glsl(
             "test.vert",
@@ -115,6 +127,10 @@ fn pipeline_declaring(
     let mut shaders = ByStage::default();
     shaders[ShaderStage::Vertex] = Some(shader(&VERTEX));
     shaders[ShaderStage::Fragment] = Some(shader(&fragment));
+    let file_name = |stage| ["", "test.tesc", "test.tese", "test.geom"][stage as usize];
+    let between: Vec<_> =
+        between.iter().map(|&(stage, text)| (stage, glsl(file_name(stage), text))).collect();
+    between.iter().for_each(|(stage, spirv)| shaders[*stage] = Some(shader(spirv)));
     let description = Description {
         checks: Default::default(),
         shaders,
@@ -137,6 +153,7 @@ struct Scene {
     /// If there are any, each of these draws an equal share in the place of `pipeline`.
     turns: Vec<Arc<Pipeline>>,
     flushes_each_draw: bool,
+    feedback: Option<Feedback>,
 }
 
 /// By sample, row and column. What the pass did not write is NaN.
@@ -169,6 +186,7 @@ impl Scene {
             threads: 1,
             turns: Vec::new(),
             flushes_each_draw: false,
+            feedback: None,
         }
     }
 
@@ -230,6 +248,7 @@ impl Scene {
         // SAFETY: all the memory above outlives the pass, and is this test's own.
         let mut renderer = unsafe { Renderer::begin(&pool, &scratch, workspace, &target) };
         renderer.count_fragments(true);
+        self.feedback.inspect(|&feedback| renderer.begin_feedback(feedback));
         let count = draw.count / turns.len() as u32;
         for (number, pipeline) in (0..).zip(turns) {
             renderer.draw(

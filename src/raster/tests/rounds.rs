@@ -16,7 +16,7 @@ fn a_huge_draw_takes_bounded_memory_and_gives_the_same_bits_on_any_threads() {
     let alone = scene.render_in(&mut workspace);
     assert_eq!(alone.statistics.input_primitives, 250_000);
     let unbounded = 250_000 * size_of::<records::Primitive>();
-    assert!(workspace.bin_bytes() < unbounded / 2);
+    assert!(workspace.bin_capacity() < unbounded / 2);
     let together = Scene { threads: 3, ..scene }.render();
     assert!(together.bits() == alone.bits());
     assert_eq!(together.statistics, alone.statistics);
