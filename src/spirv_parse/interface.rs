@@ -53,6 +53,11 @@ impl Module {
         })
     }
 
+    /// Whether an entry point has transform feedback.
+    pub fn captures_outputs(&self, entry: &EntryPoint) -> bool {
+        self.modes(entry).any(|(mode, _)| mode == ExecutionMode::Xfb)
+    }
+
     /// The variables that an entry point lists or uses, in the order of their declarations.
     pub fn globals_of(&self, entry: &EntryPoint) -> Vec<&Global> {
         self.globals_with(entry, self.binary.instruction(entry.position).string(2).1)
@@ -60,10 +65,13 @@ impl Module {
 
     /// The variables that an entry point uses, in the order of their declarations. An output or a
     /// workgroup block with an initializer is written even if no function names it: others alias it.
+    /// Every output counts under transform feedback, since each takes room in its buffer.
     pub fn globals_used_by(&self, entry: &EntryPoint) -> Vec<&Global> {
-        let is_preset = |global: &&Global| {
-            matches!(global.class, StorageClass::Output | StorageClass::Workgroup)
-                && global.initializer.is_some()
+        let captures = self.captures_outputs(entry);
+        let is_preset = |global: &&Global| match global.class {
+            StorageClass::Output => captures || global.initializer.is_some(),
+            StorageClass::Workgroup => global.initializer.is_some(),
+            _ => false,
         };
         let preset = self.globals_of(entry).into_iter().filter(is_preset);
         self.globals_with(entry, &preset.map(|global| global.id).collect::<Vec<_>>())

@@ -117,6 +117,7 @@ fn a_counter_resumes_a_capture_and_sizes_a_draw() {
     let pipeline = this.pipeline(
         "layout(line_strip, max_vertices = 3) out;
         layout(location = 1, xfb_offset = 0) out uint captured;
+        layout(location = 2, xfb_buffer = 1, xfb_offset = 0) out uint unwritten;
         void main() {
             for (uint at = 0; at < 3; at++) {
                 captured = 10 * index[0] + at;
@@ -124,16 +125,19 @@ fn a_counter_resumes_a_capture_and_sizes_a_draw() {
             }
         }",
     );
-    let (gpu, data, counter) = (&this.gpu, this.buffer(9), this.buffer(1));
+    let (gpu, data, counter) = (&this.gpu, this.buffer(5), this.buffer(1));
+    // An output that is never written takes room too: here, for only one of the two lines.
+    let small = this.buffer(3);
     for (points, resumed) in [(1..2, vk::Buffer::null()), (5..6, counter.handle)] {
         gpu.paint(pipeline, |commands| {
             this.bind(commands, 0, &data);
+            this.bind(commands, 1, &small);
             this.capture(commands, points, [resumed, counter.handle]);
         });
     }
-    assert_eq!((data.read(), counter.read()), (vec![10, 11, 11, 12, 50, 51, 51, 52, 0], vec![32]));
+    assert_eq!((data.read(), counter.read()), (vec![10, 11, 50, 51, 0], vec![16]));
     let texels = gpu.paint(Points::of("7").build(gpu), |commands| unsafe {
-        (this.api.cmd_draw_indirect_byte_count_ext)(commands, 1, 0, counter.handle, 0, 4, 8);
+        (this.api.cmd_draw_indirect_byte_count_ext)(commands, 1, 0, counter.handle, 0, 3, 4);
     });
     assert_eq!(texels, [7, 7, 7, 0]);
 }

@@ -116,7 +116,7 @@ pub fn inline<'b>(
             inputs: Vec::new(),
             outputs: Vec::new(),
             discards: false,
-            captures: translator.captures_outputs(entry),
+            captures: module.captures_outputs(entry),
             input_record: Record::default(),
             vertex_counts: [b.u32(0); 2],
         });

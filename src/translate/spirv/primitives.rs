@@ -3,7 +3,7 @@
 //!
 //! Such arrays are used where they are in memory. The variables of one vertex lie together.
 
-use rspirv::spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op, StorageClass};
+use rspirv::spirv::{BuiltIn, Decoration, ExecutionModel, Op, StorageClass};
 
 use super::footprints::ir_type;
 use super::places::{Arrangement, Place};
@@ -172,10 +172,6 @@ impl<'b> Translator<'b> {
             _ => graphics.stage.end_primitive(stream),
         });
         done.ok_or_else(|| invalid!("only a geometry shader emits primitives"))
-    }
-
-    pub(super) fn captures_outputs(&self, entry: &EntryPoint) -> bool {
-        self.module.modes(entry).any(|(mode, _)| mode == ExecutionMode::Xfb)
     }
 }
 
