@@ -159,13 +159,9 @@ impl Machine {
         &mut self,
         register: Register,
         varies: bool,
-        mut lanes: impl FnMut(&mut Self, usize) -> Chunk<T>,
+        lanes: impl FnMut(&mut Self, usize) -> Chunk<T>,
     ) {
-        for chunk in if varies { self.span() } else { 0..1 } {
-            let lanes = lanes(self, chunk);
-            self.put(register, chunk, lanes);
-        }
-        self.varies[register.row as usize] = varies;
+        self.define_with(register, varies, lanes, Self::put);
     }
 
     /// The lanes of a register of either width.
@@ -186,11 +182,22 @@ impl Machine {
         &mut self,
         register: Register,
         varies: bool,
-        mut bits: impl FnMut(&mut Self, usize) -> Chunk<u64>,
+        bits: impl FnMut(&mut Self, usize) -> Chunk<u64>,
+    ) {
+        self.define_with(register, varies, bits, Self::put_bits);
+    }
+
+    #[inline(always)]
+    fn define_with<T>(
+        &mut self,
+        register: Register,
+        varies: bool,
+        mut lanes: impl FnMut(&mut Self, usize) -> Chunk<T>,
+        put: impl Fn(&mut Self, Register, usize, Chunk<T>),
     ) {
         for chunk in if varies { self.span() } else { 0..1 } {
-            let bits = bits(self, chunk);
-            self.put_bits(register, chunk, bits);
+            let lanes = lanes(self, chunk);
+            put(self, register, chunk, lanes);
         }
         self.varies[register.row as usize] = varies;
     }

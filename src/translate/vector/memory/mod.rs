@@ -3,17 +3,22 @@
 //! - a uniform address is one scalar access (`uniform`);
 //! - a linear one is one range check and plain vector accesses (`linear`);
 //! - one that is probably linear is tested for that first;
-//! - anything else, and whatever fails a test, is a gather or a loop over the lanes (`varying`).
+//! - anything else, and whatever fails a test, is a gather (`varying`) or a loop over the lanes
+//!   (`by_lane`).
 //!
 //! Every way gives the same result: each scalar is inside its span, or reads 0 and is not written.
 
 mod atomic;
+mod by_lane;
 mod by_run;
 mod groups;
 mod linear;
 mod narrow;
+mod rows;
+mod runs;
 mod uniform;
 mod varying;
+mod windows;
 
 use rustc_hash::FxHashMap;
 

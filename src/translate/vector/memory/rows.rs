@@ -1,0 +1,76 @@
+//! Several words for each lane, such as a `vec4`: moved a lane at a time, and transposed.
+
+use super::groups::MAX_MEMBERS;
+use super::runs::Run;
+use super::{Emitter, Site};
+use crate::llvm_wrap as llvm;
+
+/// The bytes of one lane's members, when lanes are moved one by one and transposed.
+pub(super) const ROW_BYTES: u32 = 4 * MAX_MEMBERS;
+
+/// Whether each lane has several words of its own, clear of its neighbour's.
+pub(super) fn has_rows(site: &Site, runs: &[Run]) -> bool {
+    let step = runs[0].distances[0].abs_diff(runs[0].distances[1]);
+    site.bytes == 4 && site.members.len() > 1 && step >= 3 * site.bytes
+}
+
+impl<'m> Emitter<'m> {
+    /// Loads [`ROW_BYTES`] for each lane, and returns the site's members.
+    pub(super) fn load_rows(
+        &self,
+        site: &Site<'m>,
+        place: impl Fn(usize) -> llvm::Value<'m>,
+    ) -> Vec<llvm::Value<'m>> {
+        let (b, row) = (self.b, self.element_type(site).vector(4));
+        let every_fourth = |first: usize| {
+            let lanes = (first..self.lanes as usize).step_by(4);
+            let rows = lanes.map(|lane| b.load(row, place(lane)));
+            b.concat(&rows.collect::<Vec<_>>())
+        };
+        let columns = self.transpose([0, 1, 2, 3].map(every_fourth));
+        site.members.iter().map(|member| columns[member.1 as usize / 4]).collect()
+    }
+
+    pub(super) fn store_rows(&mut self, site: &Site<'m>, runs: &[Run<'m>]) {
+        let mut columns = [self.element_type(site).vector(self.lanes).zero(); 4];
+        for &(member, distance) in &site.members {
+            columns[distance as usize / 4] = self.stored_vector(site, member);
+        }
+        let rows = self.transpose(columns);
+        for (lane, pointer) in (0..).zip(self.lane_pointers(site, runs)) {
+            let elements = lane & !3..(lane & !3) + site.members.len() as u32;
+            self.b.store(self.b.pick(rows[lane as usize % 4], elements), pointer);
+        }
+    }
+
+    /// Transposes each block of 4 × 4, which no CPU has to move across 128 bits for.
+    fn transpose(&self, [p, q, r, s]: [llvm::Value<'m>; 4]) -> [llvm::Value<'m>; 4] {
+        let lanes = self.lanes;
+        let mix = |x, y, block: [u32; 4]| {
+            self.b.shuffle(x, y, (0..lanes).map(|lane| (lane & !3) + block[lane as usize % 4]))
+        };
+        let (low, high) = ([0, lanes, 1, lanes + 1], [2, lanes + 2, 3, lanes + 3]);
+        let (left, right) = ([0, 1, lanes, lanes + 1], [2, 3, lanes + 2, lanes + 3]);
+        let [pq_low, pq_high, rs_low, rs_high] =
+            [mix(p, q, low), mix(p, q, high), mix(r, s, low), mix(r, s, high)];
+        [
+            mix(pq_low, rs_low, left),
+            mix(pq_low, rs_low, right),
+            mix(pq_high, rs_high, left),
+            mix(pq_high, rs_high, right),
+        ]
+    }
+
+    pub(super) fn lane_pointers(
+        &mut self,
+        site: &Site<'m>,
+        runs: &[Run<'m>],
+    ) -> Vec<llvm::Value<'m>> {
+        let (b, base) = (self.b, self.base(site));
+        let lanes = runs.iter().flat_map(|run| {
+            let start = b.offset(base, run.start);
+            run.distances.iter().map(move |&distance| b.offset(start, b.u64(distance.into())))
+        });
+        lanes.collect()
+    }
+}
