@@ -136,6 +136,7 @@ impl<'m> Origins<'m> {
             UDiv | SDiv | UMod | SRem | SMod => name(1),
             ShiftLeftLogical | ShiftRightLogical | ShiftRightArithmetic => name(1),
             Load | Store | CompositeExtract => name(0),
+            CooperativeMatrixLoadKHR | CooperativeMatrixStoreKHR => name(0),
             _ if opcode.starts_with("Atomic") || opcode.starts_with("Image") => name(0),
             _ => None,
         }

@@ -14,12 +14,11 @@ use crate::ir::resources::Layout;
 use crate::ir::{self, Function};
 use crate::llvm_wrap::{self, FileType, Target, TargetMachine};
 use crate::room;
+pub use crate::spirv_parse::DEFAULT_SUBGROUP_SIZE;
 use crate::spirv_parse::{self, EntryPoint, Module, Specialization};
 use crate::translate::spirv;
 use crate::translate::vector::{self, LineTable, Summary};
 
-/// The subgroup size of a pipeline that asks for none, on every CPU.
-pub const DEFAULT_SUBGROUP_SIZE: u32 = 16;
 /// The optimisation level of the code that the driver runs.
 pub const DEFAULT_LEVEL: u8 = 2;
 /// The address space that LLVM may need. Most is for `malloc`, which takes it in aligned runs of
@@ -65,7 +64,8 @@ impl CompileError {
 /// Any thread may call this, and several at once.
 pub fn compile_compute(shader: &ComputeShader) -> Result<Kernel, CompileError> {
     let _float_state = FloatState::enter();
-    let module = Module::parse(shader.spirv, shader.specialization)?;
+    let module =
+        Module::parse_for_subgroups(shader.spirv, shader.specialization, shader.subgroup_size)?;
     let entry = module.entry_point(shader.entry_point, ExecutionModel::GLCompute)?;
     let options = spirv::Options {
         layout: shader.layout,

@@ -114,6 +114,7 @@ pub const DEVICE: &[Extension] = extensions![
     khr::bind_memory2 => "Vulkan 1.1",
     khr::buffer_device_address => "Vulkan 1.2",
     khr::calibrated_timestamps,
+    khr::cooperative_matrix,
     khr::copy_commands2 => "Vulkan 1.3",
     khr::create_renderpass2 => "Vulkan 1.2",
     khr::dedicated_allocation => "Vulkan 1.1",

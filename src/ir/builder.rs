@@ -6,8 +6,8 @@ use std::cell::{Cell, RefCell};
 use super::evaluate::float_bits;
 use super::writer::Writer;
 use super::{
-    Access, Address, Args, Atomic, Binary, Expr, Function, InlinedCall, Input, Instruction, Label,
-    Op, Ordering, Scan, Space, Type, Value,
+    Access, Address, Args, Atomic, Binary, Expr, Function, Hint, InlinedCall, Input, Instruction,
+    Label, Op, Ordering, Scan, Space, Type, Value,
 };
 
 /// Builds a [`Function`], simplifying as it goes.
@@ -178,6 +178,11 @@ impl Builder {
         self.push(Op::Fence(ordering), Type::Void, &[]);
     }
 
+    /// See [`Hint::Prefetch`].
+    pub fn prefetch(&self, address: Expr) {
+        self.push(Op::Hint(Hint::Prefetch), Type::Void, &[address]);
+    }
+
     /// A workgroup barrier, which also orders the workgroup's own accesses.
     pub fn barrier(&self) {
         self.push(Op::Barrier, Type::Void, &[]);
@@ -297,6 +302,14 @@ impl Builder {
             self.exit_if(number.uge(count), done);
             body(number);
             counter.set(number + 1u32);
+        });
+    }
+
+    /// The same, as a loop that stays one. So the private memory that it indexes stays memory.
+    pub fn count_without_unrolling<'b>(&'b self, count: u32, body: impl FnOnce(Expr<'b>)) {
+        self.count_to(self.u32(count), |number| {
+            self.push(Op::Hint(Hint::KeepLoop), Type::Void, &[]);
+            body(number);
         });
     }
 }

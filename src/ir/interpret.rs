@@ -157,7 +157,7 @@ impl Workgroup<'_> {
             }
             Op::Set => return self.values[id][inst.args[0].index()] = args[1],
             Op::Nop | Op::Block | Op::If | Op::Else | Op::End | Op::Phi => return,
-            Op::Fence(_) | Op::Barrier | Op::Clock => return,
+            Op::Fence(_) | Op::Barrier | Op::Hint(_) | Op::Clock => return,
             Op::Variable | Op::Get => args[0],
             Op::Input(Input::Context) => self.context,
             Op::Input(Input::Shared) => self.shared,

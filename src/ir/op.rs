@@ -107,6 +107,7 @@ pub enum Op {
     Fence(Ordering),
     /// Waits for every invocation of the workgroup that has not returned.
     Barrier,
+    Hint(Hint),
     /// An `I64` counter that never runs backwards.
     Clock,
 
@@ -172,7 +173,7 @@ impl Op {
         match self {
             Image(op) => op.action.has_effect(),
             Mark(mark, _) => !mark.is_weak(),
-            _ => matches!(self, Set | Store(_) | Atomic(..) | Fence(_) | Barrier | Call),
+            _ => matches!(self, Set | Store(_) | Atomic(..) | Fence(_) | Barrier | Hint(_) | Call),
         }
     }
 
@@ -224,6 +225,15 @@ impl Op {
             _ => 1,
         }
     }
+}
+
+/// Advice on speed, which changes no result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Hint {
+    /// The loops around it are not to be unrolled, and the innermost does its own prefetching.
+    KeepLoop,
+    /// (`I64` host address): lane 0's will be read soon. It need not be valid.
+    Prefetch,
 }
 
 /// What an invocation is given.

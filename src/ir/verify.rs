@@ -7,7 +7,7 @@
 //! - A private access has a `Local` as its base; subgroup operations have a subgroup size.
 //! - After `promote`: no variables, and no value is used outside its region, global ones aside.
 
-use super::{Atomic, Binary, Convert, Function, Op, Regions, Space, Type, Value};
+use super::{Atomic, Binary, Convert, Function, Hint, Op, Regions, Space, Type, Value};
 
 /// Names the first instruction that breaks an invariant. `promoted` adds the last of them.
 pub fn verify(function: &Function, promoted: bool) -> Result<(), String> {
@@ -119,6 +119,7 @@ fn is_well_typed(function: &Function, regions: &Regions, value: Value) -> bool {
         }
         (Op::Mark(..), _) | (Op::Suspect(_), []) => true,
         (Op::Suspect(_), &[a, b]) => a == ty && b.is_int(),
+        (Op::Hint(Hint::KeepLoop), []) | (Op::Hint(Hint::Prefetch), [I64]) => true,
         (Op::If, [Bool]) => true,
         (Op::Loop, _) => feeds(value),
         (Op::Exit(target), _) => feeds(target),

@@ -24,7 +24,8 @@ impl ConstantId {
 pub enum Constant {
     /// The null value of any type.
     Zero,
-    /// The bits of a number, zero-extended; 0 or 1 for a boolean.
+    /// The bits of a number, zero-extended; 0 or 1 for a boolean. It also stands for a cooperative
+    /// matrix that has it in every component.
     Scalar(u64),
     Composite(Vec<ConstantId>),
 }
@@ -145,6 +146,9 @@ impl Module {
     }
 
     fn composite(&mut self, ty: TypeId, inst: &Instruction) -> Result<ConstantId, Problem> {
+        if let (TypeKind::CooperativeMatrix(matrix), &[every]) = (&self[ty], inst.operands) {
+            return self.typed_constant(every, matrix.component);
+        }
         let given = inst.operands.len();
         if self.part_count(ty) != Some(given as u32) {
             return Err(invalid!("type %{} does not have {given} constituents", inst.result_type));

@@ -40,13 +40,16 @@ pub use instruction::Instruction;
 pub use interface::{EntryPoint, Global};
 pub use lines::SourceLine;
 pub use sources::Sources;
-pub use types::{Image, MatrixLayout, Scalar, Type, TypeId, TypeKind};
+pub use types::{CooperativeMatrix, Image, MatrixLayout, Scalar, Type, TypeId, TypeKind};
 
 /// A SPIR-V `<id>`. No instruction defines 0.
 pub type Id = u32;
 
 /// The bytes of each specialisation constant, by `SpecId`, as Vulkan gives them.
 pub type Specialization = BTreeMap<u32, Vec<u8>>;
+
+/// The subgroup size of a pipeline that asks for none, on every CPU.
+pub const DEFAULT_SUBGROUP_SIZE: u32 = 16;
 
 /// Reports what is wrong with a module whatever its specialisation.
 pub fn check(bytes: &[u8]) -> Result<(), Error> {
@@ -82,6 +85,7 @@ pub struct Module {
     /// By [`Binary::index`].
     declarations: Vec<Declaration>,
     modes: interface::Modes,
+    subgroup_size: u32,
 }
 
 /// What an id stands for outside functions.
@@ -98,8 +102,18 @@ pub enum Declaration {
 impl Module {
     /// Checks a module of either byte order, and gives its specialisation constants their values.
     pub fn parse(bytes: &[u8], specialization: &Specialization) -> Result<Module, Error> {
+        Self::parse_for_subgroups(bytes, specialization, DEFAULT_SUBGROUP_SIZE)
+    }
+
+    /// The same for another subgroup size, on which the length of a cooperative matrix depends.
+    pub fn parse_for_subgroups(
+        bytes: &[u8],
+        specialization: &Specialization,
+        subgroup_size: u32,
+    ) -> Result<Module, Error> {
         let binary = Binary::parse(bytes)?;
         let mut module = Module {
+            subgroup_size,
             entry_points: Vec::new(),
             globals: Vec::new(),
             spec_constants: Vec::new(),

@@ -4,7 +4,7 @@ use half::f16;
 use rspirv::spirv::Op;
 
 use super::constants::{sign_extend, truncate};
-use super::{ConstantId, Id, Module, Problem, Scalar, TypeId, invalid, limits};
+use super::{ConstantId, Id, Module, Problem, Scalar, TypeId, TypeKind, invalid, limits};
 
 impl Module {
     /// `words` are an opcode and all the operands that its grammar requires.
@@ -26,6 +26,10 @@ impl Module {
                 self.shuffle(ty, [*first, *second], picks)
             }
             (Op::Select, &[condition, yes, no]) => self.select(ty, condition, [no, yes]),
+            (Op::CooperativeMatrixLengthKHR, &[matrix]) => match self[self.ty(matrix)?] {
+                TypeKind::CooperativeMatrix(matrix) => self.add_vector(ty, &[matrix.length.into()]),
+                _ => Err(invalid!("type %{matrix} is not a cooperative matrix")),
+            },
             (_, &[operand]) => self.componentwise(op, ty, [operand; 2]),
             (_, &[left, right]) => self.componentwise(op, ty, [left, right]),
             _ => Err(not_allowed(op)),

@@ -37,6 +37,7 @@ pub enum TypeKind {
         column: TypeId,
         count: u32,
     },
+    CooperativeMatrix(CooperativeMatrix),
     /// A run-time array has no length.
     Array {
         element: TypeId,
@@ -94,6 +95,20 @@ pub struct MatrixLayout {
     pub row_major: bool,
 }
 
+/// The operands of `OpTypeCooperativeMatrixKHR`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CooperativeMatrix {
+    pub component: TypeId,
+    pub scalar: Scalar,
+    pub scope: u32,
+    pub rows: u32,
+    pub columns: u32,
+    /// `Use`.
+    pub role: u32,
+    /// How many components each invocation of a subgroup has. They are its constituents.
+    pub length: u32,
+}
+
 /// The operands of `OpTypeImage`, but `Depth`, which Vulkan ignores.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Image {
@@ -149,6 +164,7 @@ impl Module {
     pub fn part_count(&self, ty: TypeId) -> Option<u32> {
         match self[ty] {
             TypeKind::Vector { count, .. } | TypeKind::Matrix { count, .. } => Some(count),
+            TypeKind::CooperativeMatrix(matrix) => Some(matrix.length),
             TypeKind::Array { length, .. } => length,
             TypeKind::Struct { ref members, .. } => Some(members.len() as u32),
             _ => None,
@@ -162,6 +178,7 @@ impl Module {
             TypeKind::Struct { ref members, .. } => Some(members[index as usize].ty),
             TypeKind::Vector { component: part, .. }
             | TypeKind::Matrix { column: part, .. }
+            | TypeKind::CooperativeMatrix(CooperativeMatrix { component: part, .. })
             | TypeKind::Array { element: part, .. } => Some(part),
             _ => None,
         };
@@ -261,6 +278,7 @@ impl Module {
                 length: words.get(1).map(|&length| self.array_length(length)).transpose()?,
                 stride: stride(),
             },
+            (Op::TypeCooperativeMatrixKHR, _) => self.read_cooperative_matrix(words)?,
             (Op::TypeStruct, _) => self.read_struct(inst)?,
             (Op::TypePointer, _) => {
                 let (class, pointee) = (storage_class(words[0])?, self.ty(words[1])?);
@@ -289,6 +307,21 @@ impl Module {
             (_, Some((Scalar::Float { .. }, 2..))) => Ok(TypeKind::Matrix { column: part, count }),
             _ => Err(invalid!("its columns are not vectors of floats")),
         }
+    }
+
+    /// Any size passes, since a module is also read before its constants have been specialised.
+    fn read_cooperative_matrix(&self, words: &[u32]) -> Result<TypeKind, Problem> {
+        let component = self.ty(words[0])?;
+        let Some((scalar @ (Scalar::Int { .. } | Scalar::Float { .. }), 1)) =
+            self.components(component)
+        else {
+            return Err(invalid!("its components are not numbers"));
+        };
+        let number = |at: usize| self.integer_constant(words[at]).map(|value| value as u32);
+        let (scope, rows, columns, role) = (number(1)?, number(2)?, number(3)?, number(4)?);
+        let length = (rows.saturating_mul(columns) / self.subgroup_size).max(1);
+        let matrix = CooperativeMatrix { component, scalar, scope, rows, columns, role, length };
+        Ok(TypeKind::CooperativeMatrix(matrix))
     }
 
     fn read_struct(&self, inst: &Instruction) -> Result<TypeKind, Problem> {

@@ -18,8 +18,8 @@ impl Check for Bounds {
         let module = shader.origins.module;
         let source = module.binary.instruction(inst.position);
         let verb = match source.op {
-            spirv::Op::Load => Verb::Read,
-            spirv::Op::Store => Verb::Write,
+            spirv::Op::Load | spirv::Op::CooperativeMatrixLoadKHR => Verb::Read,
+            spirv::Op::Store | spirv::Op::CooperativeMatrixStoreKHR => Verb::Write,
             _ => Verb::Access,
         };
         let pointer = (reach != Reach::Variable)

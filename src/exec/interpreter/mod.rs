@@ -283,7 +283,8 @@ impl<'f> Writer<'f> {
 
 fn has_step(function: &Function, value: Value) -> bool {
     match function[value].op {
-        Op::Nop | Op::Const(_) | Op::Input(_) | Op::Phi | Op::Result(_) | Op::Barrier => false,
+        Op::Nop | Op::Const(_) | Op::Input(_) | Op::Phi | Op::Result(_) => false,
+        Op::Barrier | Op::Hint(_) => false,
         _ => !registers::is_alias(function, value),
     }
 }

@@ -468,6 +468,10 @@ pub static ENTRY_POINTS: &[EntryPoint] = entry_points! {
     PhysicalDevice, Extension(khr::xlib_surface::NAME) {
         PFN_vkGetPhysicalDeviceXlibPresentationSupportKHR => x11::get_xlib_support,
     }
+    PhysicalDevice, Extension(khr::cooperative_matrix::NAME) {
+        PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR =>
+            physical_device::cooperative_matrix::get_properties,
+    }
     PhysicalDevice, Extension(khr::swapchain::NAME) {
         PFN_vkGetPhysicalDevicePresentRectanglesKHR => surface::get_present_rectangles,
     }

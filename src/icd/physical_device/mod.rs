@@ -1,5 +1,6 @@
 //! The one physical device, and what it says about itself.
 
+pub mod cooperative_matrix;
 pub mod features;
 pub mod limits;
 pub mod properties;

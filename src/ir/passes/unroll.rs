@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use super::rewrite::Rewriter;
 use crate::ir::analysis::CountedLoop;
 use crate::ir::writer::Writer;
-use crate::ir::{Function, Op, Regions, Space, Value};
+use crate::ir::{Function, Hint, Op, Regions, Space, Value};
 
 const MAX_ITERATIONS: u32 = 64;
 /// The most that an unrolled loop may cost.
@@ -91,6 +91,7 @@ fn pays(function: &Function, marker: Value, end: Value, iterations: u32) -> bool
         let inst = &function[value];
         let counted = |arg: Value| arg > marker && from_counter[arg.index() - marker.index() - 1];
         match inst.op {
+            Op::Hint(Hint::KeepLoop) => return false,
             Op::Barrier | Op::Local(_) if iterations > 1 => return false,
             op if matches!(op.memory(), Some((Space::Private, _))) => {
                 let address = function.address(value);

@@ -17,6 +17,9 @@ impl<'b> Translator<'b> {
         let mut scalars = Scalars::new();
         self.check_has_values(ty)?;
         self.spend(inst.operands.len())?;
+        if let TypeKind::CooperativeMatrix(_) = self.module[ty] {
+            return self.fill_matrix(inst);
+        }
         // A vector may be made of shorter ones.
         if let TypeKind::Vector { .. } = self.module[ty] {
             for &id in inst.operands {

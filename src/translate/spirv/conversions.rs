@@ -74,6 +74,7 @@ impl<'b> Translator<'b> {
             (TypeKind::Pointer { .. }, _) if !self.footprints[ty].has_logical_pointers => {
                 Ok(Type::I64)
             }
+            (TypeKind::CooperativeMatrix(matrix), _) => Ok(ir_type(matrix.scalar)),
             (_, Some((scalar, _))) if scalar != Scalar::Bool => Ok(ir_type(scalar)),
             _ => Err(invalid!("type %{} has no bit pattern", self.module.type_id(ty))),
         }

@@ -86,6 +86,9 @@ impl<'b> Translator<'b> {
     }
 
     pub(super) fn scale(&mut self, inst: &Instruction) -> Result<()> {
+        if let Scalar::Int { .. } = self.result_scalar(inst)? {
+            return self.scale_integers(inst);
+        }
         let apply = self.float_operation(inst);
         let components = self.floats(inst.operands[0])?;
         let factor = single(inst.operands[1], &self.floats(inst.operands[1])?)?;

@@ -5,7 +5,7 @@ use std::ops::Index;
 use rspirv::spirv::StorageClass;
 
 use crate::ir::Type;
-use crate::spirv_parse::{Module, Scalar, TypeId, TypeKind};
+use crate::spirv_parse::{CooperativeMatrix, Module, Scalar, TypeId, TypeKind};
 
 /// A value of more scalars than this stays in memory.
 const MAX_FLAT_SCALARS: u64 = 128;
@@ -67,6 +67,11 @@ impl Footprints {
             }
             TypeKind::Vector { component: part, count }
             | TypeKind::Matrix { column: part, count }
+            | TypeKind::CooperativeMatrix(CooperativeMatrix {
+                component: part,
+                length: count,
+                ..
+            })
             | TypeKind::Array { element: part, length: Some(count), .. } => Footprint {
                 scalars: self[part].scalars.saturating_mul(count.into()),
                 bytes: self[part].bytes.saturating_mul(count),

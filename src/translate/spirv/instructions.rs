@@ -29,6 +29,7 @@ impl Translator<'_> {
 
             Variable => self.function_variable(inst),
             Load => self.load_instruction(inst),
+            Store if self.is_forwarded(inst) => Ok(()),
             Store => self.store_instruction(inst),
             CopyMemory => self.copy_instruction(inst),
             AccessChain | InBoundsAccessChain | PtrAccessChain | InBoundsPtrAccessChain => {
@@ -65,6 +66,10 @@ impl Translator<'_> {
                 self.product(inst)
             }
             Transpose => self.transpose(inst),
+            CooperativeMatrixLoadKHR
+            | CooperativeMatrixStoreKHR
+            | CooperativeMatrixMulAddKHR
+            | CooperativeMatrixLengthKHR => self.cooperative(inst),
 
             SampledImage | Image => self.combine_or_split(inst),
             ImageTexelPointer => self.texel_pointer(inst),

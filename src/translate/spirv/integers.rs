@@ -62,6 +62,13 @@ impl<'b> Translator<'b> {
         self.define_scalars(inst, results)
     }
 
+    /// `OpMatrixTimesScalar`, of a cooperative matrix.
+    pub(super) fn scale_integers(&mut self, inst: &Instruction) -> Result<()> {
+        let components = self.integers(inst.operands[0])?;
+        let factors = vec![self.integer(inst.operands[1])?; components.len()];
+        self.define_scalars(inst, zip(&components, &factors, |x, factor| x * factor)?)
+    }
+
     /// The count may be of another width.
     pub(super) fn shift(&mut self, inst: &Instruction) -> Result<()> {
         let values = self.integers(inst.operands[0])?;

@@ -141,6 +141,7 @@ impl<'b> Translator<'b> {
                     | VectorTimesMatrix
                     | MatrixTimesVector
                     | MatrixTimesMatrix
+                    | CooperativeMatrixMulAddKHR
                     | FConvert
                     | ConvertSToF
                     | ConvertUToF

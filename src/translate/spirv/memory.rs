@@ -44,7 +44,7 @@ impl<'b> Translator<'b> {
     }
 
     /// Whether memory operands, of which a copy has two sets, ask to see or be seen by other threads.
-    fn is_volatile(&self, mut operands: &[u32]) -> bool {
+    pub(super) fn is_volatile(&self, mut operands: &[u32]) -> bool {
         while let Some(&mask) = operands.split_off_first() {
             let access = MemoryAccess::from_bits_truncate(mask);
             let mut parameter =

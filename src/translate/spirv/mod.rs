@@ -13,6 +13,7 @@ mod composites;
 mod constants;
 mod control;
 mod conversions;
+mod cooperative;
 mod descriptors;
 mod dot_products;
 mod extended;
@@ -175,6 +176,9 @@ struct Translator<'b> {
     /// Whether a pointer of unknown origin may be to volatile or coherent memory.
     has_coherent_variables: bool,
     private_bytes: Cell<u64>,
+    homes: cooperative::Homes<'b>,
+    /// What the products that follow are to prefetch.
+    upcoming: Vec<cooperative::Upcoming<'b>>,
     budget: Budget,
     /// That of the instruction being translated.
     position: u32,
@@ -215,6 +219,8 @@ impl<'b> Translator<'b> {
                 .iter()
                 .any(|&d| module.binary.has_decoration(d)),
             private_bytes: Cell::new(0),
+            homes: Default::default(),
+            upcoming: Vec::new(),
             budget: Budget::default(),
             position: entry.position,
         }

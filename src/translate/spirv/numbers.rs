@@ -9,9 +9,11 @@ use crate::spirv_parse::{Id, Instruction, Scalar, TypeId, TypeKind, invalid};
 impl<'b> Translator<'b> {
     /// The component type of a scalar, a vector or a matrix.
     pub(super) fn scalar_of(&self, ty: TypeId) -> Option<Scalar> {
-        let column =
-            if let TypeKind::Matrix { column, .. } = self.module[ty] { column } else { ty };
-        self.module.components(column).map(|(scalar, _)| scalar)
+        match self.module[ty] {
+            TypeKind::CooperativeMatrix(matrix) => Some(matrix.scalar),
+            TypeKind::Matrix { column, .. } => self.module.components(column).map(|it| it.0),
+            _ => self.module.components(ty).map(|it| it.0),
+        }
     }
 
     /// The components of an operand, with their type.

@@ -10,7 +10,9 @@ use super::image_values::Opaque;
 use super::marks::Subscripts;
 use super::{Result, Translator, support};
 use crate::ir::{Expr, Pointer, Space, Type};
-use crate::spirv_parse::{MatrixLayout, Problem, Target, TypeId, TypeKind, invalid};
+use crate::spirv_parse::{
+    CooperativeMatrix, MatrixLayout, Problem, Target, TypeId, TypeKind, invalid,
+};
 
 /// Memory that holds a value of type `ty`.
 #[derive(Clone)]
@@ -189,6 +191,7 @@ impl<'b> Translator<'b> {
             (
                 &(TypeKind::Array { element: part, .. }
                 | TypeKind::Matrix { column: part, .. }
+                | TypeKind::CooperativeMatrix(CooperativeMatrix { component: part, .. })
                 | TypeKind::Vector { component: part, .. }),
                 _,
             ) => (part, self.footprints[part].bytes),

@@ -25,6 +25,7 @@ const CAPABILITIES: &[Capability] = {
         // Arithmetic
         DenormPreserve, SignedZeroInfNanPreserve, RoundingModeRTE, FloatControls2,
         DotProduct, DotProductInputAll, DotProductInput4x8Bit, DotProductInput4x8BitPacked,
+        CooperativeMatrixKHR,
         // Subgroups
         GroupNonUniform, GroupNonUniformVote, GroupNonUniformArithmetic, GroupNonUniformBallot,
         GroupNonUniformShuffle, GroupNonUniformShuffleRelative, GroupNonUniformClustered,
@@ -125,9 +126,5 @@ fn stage_name(model: ExecutionModel) -> String {
 
 fn feature_name(capability: Capability) -> String {
     let name = format!("{capability:?}");
-    let families = [("Ray", "ray tracing"), ("CooperativeMatrix", "cooperative matrices")];
-    match families.iter().find(|(prefix, _)| name.starts_with(prefix)) {
-        Some((_, family)) => family.to_string(),
-        None => format!("the capability {name}"),
-    }
+    if name.starts_with("Ray") { "ray tracing".into() } else { format!("the capability {name}") }
 }

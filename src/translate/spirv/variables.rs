@@ -56,7 +56,7 @@ impl<'b> Translator<'b> {
         if globals.iter().any(|g| g.class == StorageClass::Workgroup && is_filled(g)) {
             self.b.barrier();
         }
-        Ok(())
+        self.declare_spare_matrices()
     }
 
     /// An `OpVariable` in a function.

@@ -226,6 +226,7 @@ impl<'m> Emitter<'m> {
             Op::Store(_) => return self.store(value),
             Op::Fence(ordering) => return self.fence(ordering),
             Op::Atomic(_, atomic, ordering) => self.atomic(value, atomic, ordering),
+            Op::Hint(hint) => return self.hint(value, hint),
             Op::Call => return self.call(value),
             Op::Result(index) => self.call_result(index),
             Op::Ballot => self.ballot(value),

@@ -11,6 +11,9 @@ impl<'m> Emitter<'m> {
     }
 
     pub(super) fn shuffle(&mut self, value: Value) -> llvm::Value<'m> {
+        if let Some(result) = self.peek_in_memory(value) {
+            return result;
+        }
         let (b, inst) = (self.b, &self.function[value]);
         let source = match inst.op {
             Op::Peek if inst.ty != Type::Bool => self.vector(inst.args[0]),

@@ -231,6 +231,10 @@ features! {
             border_color_swizzle,
             border_color_swizzle_from_image,
         ],
+        PhysicalDeviceCooperativeMatrixFeaturesKHR: [
+            cooperative_matrix,
+            cooperative_matrix_robust_buffer_access,
+        ],
         PhysicalDeviceCustomBorderColorFeaturesEXT: [
             custom_border_colors,
             custom_border_color_without_format,

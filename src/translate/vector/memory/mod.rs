@@ -14,6 +14,8 @@ mod by_run;
 mod groups;
 mod linear;
 mod narrow;
+mod peek;
+mod prefetch;
 mod rows;
 mod runs;
 mod uniform;
@@ -33,6 +35,8 @@ use crate::llvm_wrap as llvm;
 pub(super) struct Places<'m> {
     /// The scratch offset of each local, and the bytes between two subgroups' copies.
     locals: FxHashMap<Value, (u64, u64)>,
+    /// The latest loop that does its own prefetching.
+    kept_loop: Option<Value>,
     /// Stack space by type and number, which every access may reuse.
     temporaries: FxHashMap<(llvm::Type<'m>, usize), llvm::Value<'m>>,
 }

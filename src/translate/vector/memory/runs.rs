@@ -10,8 +10,6 @@ use crate::llvm_wrap as llvm;
 /// The indices in a run differ by less than this. So if one of them wraps round 2^32, the least of
 /// them is past the end of any span, and the range check fails.
 const MAX_SPREAD: i64 = (u32::MAX - MAX_SPAN_BYTES) as i64;
-const CACHE_LINE: usize = 64;
-const PREFETCH_BYTES: u32 = 512;
 const MIN_RUN: usize = 4;
 /// For the widest vector.
 const NO_OFFSETS: [u32; 64] = [0; _];
@@ -122,22 +120,6 @@ impl<'m> Emitter<'m> {
         }
         let size = self.get(site.address.size);
         runs.iter().fold(holds, |all, run| self.b.and(self.fits(run.start, reach(run), size), all))
-    }
-
-    /// Asks for the memory that a later subgroup will want. The CPU does not foresee that when a
-    /// workgroup walks down a tile, or a subgroup takes long strides through a loop.
-    pub(super) fn prefetch(&mut self, site: &Site<'m>, runs: &[Run<'m>]) {
-        let (b, base) = (self.b, self.base(site));
-        let bytes = |run: &Run| run.last() + site.extent();
-        let is_dense = |run: &&Run| bytes(run) <= ROW_BYTES * run.distances.len() as u32;
-        for run in runs.iter().filter(is_dense).filter(|_| site.address.space == Space::Buffer) {
-            for line in (0..bytes(run)).step_by(CACHE_LINE) {
-                let ahead =
-                    b.offset(b.offset(base, run.start), b.u64((PREFETCH_BYTES + line).into()));
-                let (to_read, into_every_cache, as_data) = (b.u32(0), b.u32(3), b.u32(1));
-                b.generic("llvm.prefetch", &[ahead, to_read, into_every_cache, as_data]);
-            }
-        }
     }
 }
 

@@ -76,7 +76,7 @@ impl<'m> Emitter<'m> {
         b.continue_in(after);
     }
 
-    fn checked_pointer(&mut self, site: &Site<'m>, writes: bool) -> llvm::Value<'m> {
+    pub(super) fn checked_pointer(&mut self, site: &Site<'m>, writes: bool) -> llvm::Value<'m> {
         let b = self.b;
         let offset = match site.address.space {
             Space::Private => b.mul(site.start, b.u64(self.lanes.into())),

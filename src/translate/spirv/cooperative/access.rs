@@ -1,0 +1,163 @@
+//! `OpCooperativeMatrixLoadKHR` and `OpCooperativeMatrixStoreKHR`. Each component is an access of its
+//! own, and is checked like any other.
+
+use rspirv::spirv::{CooperativeMatrixLayout, CooperativeMatrixUse};
+use smallvec::smallvec;
+
+use super::transpose::transpose;
+use super::{Tile, Upcoming};
+use crate::ir::{Binary, Expr, Space, Type};
+use crate::spirv_parse::{Id, Instruction, Problem, TypeId, invalid};
+use crate::translate::spirv::places::Place;
+use crate::translate::spirv::{Result, Translator};
+
+/// How far along its lines a factor is prefetched: two cache lines.
+const AHEAD_BYTES: u32 = 128;
+
+/// A matrix in a buffer or in workgroup memory. A *line* is a row or a column, whichever is
+/// contiguous there.
+struct Lines<'b> {
+    /// The first component.
+    start: Place<'b>,
+    /// From one line to the next, in units of `unit` bytes.
+    stride: Expr<'b>,
+    unit: u32,
+    are_columns: bool,
+    /// What to prefetch while they are accessed.
+    upcoming: Option<Upcoming<'b>>,
+}
+
+impl<'b> Translator<'b> {
+    pub(super) fn load_matrix(&mut self, inst: &Instruction) -> Result<()> {
+        let ty = self.result_type(inst)?;
+        let mut lines = self.lines(ty, inst.operands[0], &inst.operands[1..])?;
+        let destination = self.destination(inst)?;
+        let by_lines = match lines.are_columns {
+            true => destination.tile.transposed(),
+            false => destination.tile.clone(),
+        };
+        self.plan_prefetch(ty, &mut lines, by_lines.rows)?;
+        self.for_each_element(&lines, &by_lines, |place, part, element| {
+            part.set(element, self.flatten(&self.view(place)?)?[0]);
+            Ok(())
+        })?;
+        if lines.are_columns {
+            destination.tile.set_elements(&transpose(by_lines.elements(), by_lines.columns));
+        }
+        self.define_matrix(inst, destination)
+    }
+
+    pub(super) fn store_matrix(&mut self, inst: &Instruction) -> Result<()> {
+        let (id, ty) = (inst.operands[1], self.value(inst.operands[1])?.ty);
+        let lines = self.lines(ty, inst.operands[0], &inst.operands[2..])?;
+        let by_lines = if lines.are_columns {
+            let spare = self.spare(ty)?;
+            spare.set_elements(&transpose(self.numbers(id)?.1, spare.columns));
+            spare.transposed()
+        } else {
+            self.source(inst, id)?
+        };
+        self.for_each_element(&lines, &by_lines, |place, part, element| {
+            self.store_scalars(&place, smallvec![part.get(element)])
+        })
+    }
+
+    /// For a factor in a buffer, guesses that its neighbour along K is loaded next.
+    fn plan_prefetch(&mut self, ty: TypeId, lines: &mut Lines<'b>, count: u32) -> Result<()> {
+        let pointer = &lines.start.pointer;
+        let is_along_lines = match CooperativeMatrixUse::from_u32(self.matrix_type(ty)?.role) {
+            _ if pointer.space() == Space::Shared => return Ok(()),
+            Some(CooperativeMatrixUse::MatrixAKHR) => !lines.are_columns,
+            Some(CooperativeMatrixUse::MatrixBKHR) => lines.are_columns,
+            _ => return Ok(()),
+        };
+        let here = pointer.base() + pointer.byte_offset().resize_unsigned(Type::I64);
+        let pitch = lines.stride.resize_unsigned(Type::I64) * lines.unit;
+        match is_along_lines {
+            true => {
+                lines.upcoming = Some(Upcoming { first: here + AHEAD_BYTES, pitch, lines: count })
+            }
+            false => {
+                self.upcoming.push(Upcoming { first: here + pitch * count, pitch, lines: count })
+            }
+        }
+        Ok(())
+    }
+
+    /// `operands` are the layout, and optionally the stride and then memory operands.
+    fn lines(&self, ty: TypeId, pointer: Id, operands: &[u32]) -> Result<Lines<'b>> {
+        let (b, component) = (self.b, self.matrix_type(ty)?.component);
+        let is_volatile = self.is_volatile(operands.get(2..).unwrap_or_default());
+        let mut start = self.place(pointer)?.volatile(is_volatile);
+        let is_memory = start.pointer.space() != Space::Private && start.opaque.is_none();
+        if !is_memory || self.module.components(start.ty).is_none() {
+            return Err(invalid!("%{pointer} is not to numbers in a buffer or workgroup memory"));
+        }
+        let layout = self.module.integer_constant(operands[0])? as u32;
+        let are_columns = match CooperativeMatrixLayout::from_u32(layout) {
+            Some(CooperativeMatrixLayout::RowMajorKHR) => false,
+            Some(CooperativeMatrixLayout::ColumnMajorKHR) => true,
+            _ => return Err(Problem::Unsupported(format!("the matrix layout {layout}"))),
+        };
+        let stride = operands.get(1).map_or(Ok(b.u32(0)), |&id| self.integer(id))?;
+        let stride = if stride.ty() == Type::I64 { stride.umin(u32::MAX) } else { stride };
+
+        // All lanes must give the same operands. Saying so spares gathers where it cannot be proved.
+        let agreed = |x: Expr<'b>| if x.constant().is_some() { x } else { b.peek(x, b.u32(0)) };
+        let (address, unit) = (start.pointer.address().clone(), self.footprints[start.ty].bytes);
+        start.ty = component;
+        start.pointer = (address.terms.iter())
+            .fold(start.pointer.start().offset(address.offset), |pointer, &(index, stride)| {
+                pointer.index(agreed(b.expr(index)), stride)
+            });
+        Ok(Lines {
+            start,
+            stride: agreed(stride.resize_unsigned(Type::I32)),
+            unit,
+            are_columns,
+            upcoming: None,
+        })
+    }
+
+    /// Writes a loop over the elements of `by_lines`, which has a row for each line. `access` is
+    /// given each one's place in memory, and the part of `by_lines` with its number there.
+    fn for_each_element(
+        &self,
+        lines: &Lines<'b>,
+        by_lines: &Tile<'b>,
+        access: impl Fn(Place<'b>, &Tile<'b>, u32) -> Result<()>,
+    ) -> Result<()> {
+        let (b, lanes, length) = (self.b, by_lines.lanes(), by_lines.columns);
+        let (components, bytes) = (lanes.max(length), by_lines.ty.bytes());
+        let step = saturating_product(lines.stride, b.u32(components / length));
+        let line = b.variable(saturating_product(lines.stride, b.lane().udiv(length)));
+        let mut result = Ok(());
+        b.count_without_unrolling(by_lines.rows * length / components, |number| {
+            let part = by_lines.part(number, components);
+            if let Some(upcoming) = &lines.upcoming {
+                (0..part.rows).for_each(|index| upcoming.prefetch(number, part.rows, index));
+            }
+            let first = lines.start.pointer.index(line.get(), lines.unit);
+            let own = first.index(b.lane().urem(length) * bytes, 1);
+            result = (0..part.length).try_for_each(|element| {
+                let mut place = lines.start.clone();
+                place.pointer = own.offset(element * lanes * bytes);
+                access(place, &part, element)
+            });
+            line.set(line.get().binary(Binary::UAddSat, step));
+        });
+        result
+    }
+}
+
+impl Tile<'_> {
+    /// The same memory, taken for a matrix with a row for each of this one's columns.
+    fn transposed(&self) -> Self {
+        Self { rows: self.columns, columns: self.rows, ..self.clone() }
+    }
+}
+
+/// With no comparison, so that lanes which have equal factors are known to have equal products.
+fn saturating_product<'b>(a: Expr<'b>, b: Expr<'b>) -> Expr<'b> {
+    a * b | -a.binary(Binary::UMulHigh, b).umin(1)
+}

@@ -1,0 +1,46 @@
+//! Looks at other lanes' private memory. That is interleaved by lane, so what a lane has just loaded
+//! can be broadcast from where it lies, which takes no shuffle and no register.
+
+use super::Emitter;
+use crate::ir::{Access, Op, Space, Value};
+use crate::llvm_wrap as llvm;
+
+/// How many instructions before the `Peek` its load may stand.
+const MAX_DISTANCE: usize = 2048;
+/// Shorter runs of equal lanes are better shuffled.
+const MIN_RUN: u32 = 8;
+
+impl<'m> Emitter<'m> {
+    /// `None` unless it peeks at a load from private memory that has not changed since, and long
+    /// runs of lanes are known to ask for the same lane.
+    pub(in super::super) fn peek_in_memory(&mut self, peek: Value) -> Option<llvm::Value<'m>> {
+        let (b, function) = (self.b, self.function);
+        let (Op::Peek, &[load, lane]) = (function[peek].op, &function[peek].args[..]) else {
+            return None;
+        };
+        let Op::Load(Access { space: Space::Private, .. }) = function[load].op else { return None };
+        let (first, (offsets, _)) = self.shapes.known_base(lane).zip(self.shapes.offsets(lane))?;
+        let run = self.shapes.equal_run(self.shapes.of(lane));
+        let between = &function.instructions[load.index()..peek.index()];
+        if run < MIN_RUN.min(self.lanes)
+            || between.len() > MAX_DISTANCE
+            || between.iter().any(|inst| {
+                matches!(inst.op, Op::Store(_) | Op::Local(_) | Op::Barrier) || inst.op.is_control()
+            })
+            || !function.address(load).terms.iter().all(|term| self.is_uniform(term.0))
+        {
+            return None;
+        }
+        let site = self.site(&[load]);
+        let (element, lanes) = (self.element_type(&site), self.checked_pointer(&site, false));
+        let read = |offset: &u32| {
+            let lane = first.wrapping_add(*offset) % self.lanes;
+            b.load(element, b.offset(lanes, b.u64((lane * site.bytes).into())))
+        };
+        if self.is_uniform(peek) {
+            return Some(read(&0));
+        }
+        let runs = offsets.iter().step_by(run as usize).map(|offset| b.splat(read(offset), run));
+        Some(b.concat(&runs.collect::<Vec<_>>()))
+    }
+}
