@@ -230,7 +230,7 @@ impl Op {
 /// Advice on speed, which changes no result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Hint {
-    /// The loops around it are not to be unrolled, and the innermost does its own prefetching.
+    /// The loops around it are not to be unrolled, and the innermost is not to prefetch.
     KeepLoop,
     /// (`I64` host address): lane 0's will be read soon. It need not be valid.
     Prefetch,

@@ -23,20 +23,18 @@ struct Lines<'b> {
     stride: Expr<'b>,
     unit: u32,
     are_columns: bool,
-    /// What to prefetch while they are accessed.
-    upcoming: Option<Upcoming<'b>>,
 }
 
 impl<'b> Translator<'b> {
     pub(super) fn load_matrix(&mut self, inst: &Instruction) -> Result<()> {
         let ty = self.result_type(inst)?;
-        let mut lines = self.lines(ty, inst.operands[0], &inst.operands[1..])?;
+        let lines = self.lines(ty, inst.operands[0], &inst.operands[1..])?;
         let destination = self.destination(inst)?;
         let by_lines = match lines.are_columns {
             true => destination.tile.transposed(),
             false => destination.tile.clone(),
         };
-        self.plan_prefetch(ty, &mut lines, by_lines.rows)?;
+        self.plan_prefetch(ty, &lines, by_lines.rows)?;
         self.for_each_element(&lines, &by_lines, |place, part, element| {
             part.set(element, self.flatten(&self.view(place)?)?[0]);
             Ok(())
@@ -63,7 +61,7 @@ impl<'b> Translator<'b> {
     }
 
     /// For a factor in a buffer, guesses that its neighbour along K is loaded next.
-    fn plan_prefetch(&mut self, ty: TypeId, lines: &mut Lines<'b>, count: u32) -> Result<()> {
+    fn plan_prefetch(&mut self, ty: TypeId, lines: &Lines<'b>, count: u32) -> Result<()> {
         let pointer = &lines.start.pointer;
         let is_along_lines = match CooperativeMatrixUse::from_u32(self.matrix_type(ty)?.role) {
             _ if pointer.space() == Space::Shared => return Ok(()),
@@ -73,14 +71,8 @@ impl<'b> Translator<'b> {
         };
         let here = pointer.base() + pointer.byte_offset().resize_unsigned(Type::I64);
         let pitch = lines.stride.resize_unsigned(Type::I64) * lines.unit;
-        match is_along_lines {
-            true => {
-                lines.upcoming = Some(Upcoming { first: here + AHEAD_BYTES, pitch, lines: count })
-            }
-            false => {
-                self.upcoming.push(Upcoming { first: here + pitch * count, pitch, lines: count })
-            }
-        }
+        let first = if is_along_lines { here + AHEAD_BYTES } else { here + pitch * count };
+        self.upcoming.push(Upcoming { first, pitch, lines: count });
         Ok(())
     }
 
@@ -110,13 +102,7 @@ impl<'b> Translator<'b> {
             .fold(start.pointer.start().offset(address.offset), |pointer, &(index, stride)| {
                 pointer.index(agreed(b.expr(index)), stride)
             });
-        Ok(Lines {
-            start,
-            stride: agreed(stride.resize_unsigned(Type::I32)),
-            unit,
-            are_columns,
-            upcoming: None,
-        })
+        Ok(Lines { start, stride: agreed(stride.resize_unsigned(Type::I32)), unit, are_columns })
     }
 
     /// Writes a loop over the elements of `by_lines`, which has a row for each line. `access` is
@@ -134,9 +120,6 @@ impl<'b> Translator<'b> {
         let mut result = Ok(());
         b.count_without_unrolling(by_lines.rows * length / components, |number| {
             let part = by_lines.part(number, components);
-            if let Some(upcoming) = &lines.upcoming {
-                (0..part.rows).for_each(|index| upcoming.prefetch(number, part.rows, index));
-            }
             let first = lines.start.pointer.index(line.get(), lines.unit);
             let own = first.index(b.lane().urem(length) * bytes, 1);
             result = (0..part.length).try_for_each(|element| {

@@ -13,18 +13,18 @@ pub struct Upcoming<'b> {
     pub lines: u32,
 }
 
-impl<'b> Upcoming<'b> {
-    /// Asks for line `index` of the part with this `number`, of parts that have `length` lines.
-    pub fn prefetch(&self, number: Expr<'b>, length: u32, index: u32) {
-        let part = self.first + (number * length).resize_unsigned(Type::I64) * self.pitch;
-        number.builder().prefetch(part + self.pitch * index);
-    }
-
-    /// Asks for the lines that fall to one of the `steps` of one of the `blocks` of a product.
-    /// Spread out like this, the requests never wait for each other.
-    pub fn prefetch_share(&self, (block, blocks): (Expr<'b>, u32), (step, steps): (u32, u32)) {
-        let length = self.lines.div_ceil(blocks);
-        let due = (0..length).filter(|index| index * steps / length == step);
-        due.for_each(|index| self.prefetch(block, length, index));
+/// Asks for the lines that fall to one of the `steps` of one of the `blocks` of a product. Spread
+/// out like this, the requests do not wait for each other, as they would in the loop of a load.
+pub fn prefetch_share<'b>(
+    matrices: &[Upcoming<'b>],
+    (block, blocks): (Expr<'b>, u32),
+    (step, steps): (u32, u32),
+) {
+    let turns = matrices.len() as u32;
+    for (turn, &Upcoming { first, pitch, lines }) in (0..).zip(matrices) {
+        let share = lines.div_ceil(blocks);
+        let start = || first + (block * share).resize_unsigned(Type::I64) * pitch;
+        let is_due = |line: &u32| (line * turns + turn) * steps / (share * turns) == step;
+        (0..share).filter(is_due).for_each(|line| block.builder().prefetch(start() + pitch * line));
     }
 }

@@ -7,6 +7,7 @@
 use rspirv::spirv::CooperativeMatrixOperands as Operands;
 
 use super::Tile;
+use super::prefetch::prefetch_share;
 use crate::ir::{Binary, Expr, Type};
 use crate::spirv_parse::{Instruction, Problem, Scalar, TypeId, invalid};
 use crate::translate::spirv::values::Scalars;
@@ -15,6 +16,8 @@ use crate::translate::spirv::{Result, Translator};
 /// Eight AVX2 registers: enough sums to hide the latency of two FMA units, and few enough to leave
 /// room for the operands.
 const BLOCK_COMPONENTS: u32 = 64;
+/// How many matrices one product prefetches. The products after it take the others.
+const MAX_PREFETCHED: usize = 2;
 
 /// How the components are multiplied and summed.
 #[derive(Clone, Copy)]
@@ -52,10 +55,11 @@ impl<'b> Translator<'b> {
         let destination = self.destination(inst)?;
         // A block's rows of A must be whole elements too.
         let components = BLOCK_COMPONENTS.max(c.lanes() * c.columns / a.columns);
-        let (blocks, upcoming) = (c.rows * c.columns / components, self.upcoming.pop());
+        let blocks = c.rows * c.columns / components;
+        let upcoming = self.upcoming.split_off(self.upcoming.len().saturating_sub(MAX_PREFETCHED));
         self.b.count_without_unrolling(blocks, |number| {
             let before_step = |step, steps| {
-                upcoming.inspect(|lines| lines.prefetch_share((number, blocks), (step, steps)));
+                prefetch_share(&upcoming, (number, blocks), (step, steps));
             };
             let [c, result] = [&c, &destination.tile].map(|tile| tile.part(number, components));
             let sums = arithmetic.block(&a.part(number, c.rows * a.columns), &b, &c, before_step);

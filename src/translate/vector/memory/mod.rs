@@ -35,7 +35,7 @@ use crate::llvm_wrap as llvm;
 pub(super) struct Places<'m> {
     /// The scratch offset of each local, and the bytes between two subgroups' copies.
     locals: FxHashMap<Value, (u64, u64)>,
-    /// The latest loop that does its own prefetching.
+    /// The latest loop that is not to prefetch.
     kept_loop: Option<Value>,
     /// Stack space by type and number, which every access may reuse.
     temporaries: FxHashMap<(llvm::Type<'m>, usize), llvm::Value<'m>>,
