@@ -88,12 +88,22 @@ impl Module {
     }
 
     pub fn stage<'a>(&'a self, entry: &'a EntryPoint, stage: vk::ShaderStageFlags) -> Stage<'a> {
+        // Vulkan requires this of a shader with cooperative matrices, before SPIR-V 1.6.
+        let mut flags = vk::PipelineShaderStageCreateFlags::empty();
+        let has_matrices =
+            self.reflection.capabilities.iter().any(|it| it == "CooperativeMatrixKHR");
+        if has_matrices
+            && stage == vk::ShaderStageFlags::COMPUTE
+            && self.reflection.version < (1, 6)
+        {
+            flags |= vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS;
+        }
         Stage {
             stage,
             spirv: &self.spirv,
             entry_point: &entry.name,
             specialization: &self.specialization,
-            flags: Default::default(),
+            flags,
             subgroup_size: None,
         }
     }

@@ -16,6 +16,7 @@ mod images;
 mod inspect;
 mod installed;
 mod loader;
+mod matrices;
 mod portability;
 mod run;
 mod run_files;
