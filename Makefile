@@ -21,7 +21,7 @@ CARGO_BUILD := cargo build --locked --profile $(PROFILE)
 install_completions = "$(SOFTLANE)" completions $(1) > "$(BUILD)/completions.$(1)" && \
 	install -D -m 644 "$(BUILD)/completions.$(1)" "$(DESTDIR)$(ROOT)/share/$(2)"
 
-.PHONY: build demo test test-packages install package check-package bench clients cts fuzz soak valgrind
+.PHONY: build demo test test-packages install package check-package bench bench-matrix clients cts fuzz soak valgrind
 .NOTPARALLEL:
 
 build:
@@ -47,7 +47,7 @@ test: test-packages
 
 test-packages:
 	@$(NEEDS) glslang-tools spirv-tools libvulkan-dev vulkan-tools vulkan-validationlayers \
-		mesa-vulkan-drivers xvfb libx11-xcb1 gdb
+		mesa-vulkan-drivers xvfb libx11-xcb1 weston gdb
 
 install: build
 	install -D -m 755 "$(SOFTLANE)" "$(DESTDIR)$(ROOT)/bin/softlane"
@@ -76,6 +76,13 @@ bench:
 	$(CARGO_BUILD)
 	peers=$$(bench/peers) && bench/run --icd softlane="$$("$(SOFTLANE)" manifest)" $$peers \
 		--suite $(SUITE) $(BENCH_FLAGS)
+
+# BENCH_FLAGS go to bench/matrix.
+bench-matrix:
+	@$(NEEDS) libopenblas0 python3
+	$(CARGO_BUILD)
+	glslang=$$(scripts/new-glslang "$(TARGET)/glslang") && PATH="$$glslang:$$PATH" \
+		bench/matrix "$(SOFTLANE)" $(BENCH_FLAGS)
 
 clients:
 	@$(NEEDS) libvulkan1 python3-venv vkd3d-demos xvfb

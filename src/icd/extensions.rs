@@ -39,6 +39,7 @@ pub const INSTANCE: &[Extension] = extensions![
     khr::get_physical_device_properties2 => "Vulkan 1.1",
     khr::get_surface_capabilities2,
     khr::surface,
+    khr::wayland_surface,
     khr::xcb_surface,
     khr::xlib_surface,
 ];

@@ -40,6 +40,8 @@ pub struct Chain<'a> {
     pub images: Vec<vk::Image>,
     /// How many images have been painted, which makes each one differ.
     painted: Cell<u64>,
+    /// The bits that are set in every painted pixel.
+    pub forced_bits: u32,
 }
 
 impl<'a> Chain<'a> {
@@ -62,15 +64,20 @@ impl<'a> Chain<'a> {
 
     /// A swapchain that retires this one.
     pub fn replace(&self, [width, height]: [u32; 2]) -> VkResult<Self> {
-        let extent = vk::Extent2D { width, height };
-        Self::create(self.gpu, self.info.image_extent(extent).old_swapchain(self.handle))
+        self.replace_with(self.info.image_extent(vk::Extent2D { width, height }))
+    }
+
+    pub fn replace_with(&self, info: vk::SwapchainCreateInfoKHR<'static>) -> VkResult<Self> {
+        let mut new = Self::create(self.gpu, info.old_swapchain(self.handle))?;
+        new.forced_bits = self.forced_bits;
+        Ok(new)
     }
 
     fn create(gpu: &'a Gpu, info: vk::SwapchainCreateInfoKHR<'static>) -> VkResult<Self> {
         let api = khr::swapchain::Device::new(&gpu.instance, gpu);
         let handle = unsafe { api.create_swapchain(&info, None) }?;
         let images = unsafe { api.get_swapchain_images(handle) }?;
-        Ok(Self { gpu, api, info, handle, images, painted: Cell::new(0) })
+        Ok(Self { gpu, api, info, handle, images, painted: Cell::new(0), forced_bits: 0 })
     }
 
     /// The image's index, and whether the swapchain is suboptimal.
@@ -86,7 +93,8 @@ impl<'a> Chain<'a> {
         let (gpu, extent) = (self.gpu, self.info.image_extent);
         let done = gpu.semaphore();
         let mut random = fastrand::Rng::with_seed(self.painted.replace(self.painted.get() + 1));
-        let noise: Vec<_> = (0..extent.width * extent.height).map(|_| random.u32(..)).collect();
+        let noise: Vec<_> =
+            (0..extent.width * extent.height).map(|_| random.u32(..) | self.forced_bits).collect();
         let source = gpu.buffer(noise.len());
         source.write(&noise);
         let commands = [gpu.record(|commands| unsafe {

@@ -126,6 +126,7 @@ impl Gpu {
             ext::surface_maintenance1::NAME,
             khr::get_surface_capabilities2::NAME,
             khr::surface::NAME,
+            khr::wayland_surface::NAME,
             khr::xcb_surface::NAME,
             khr::xlib_surface::NAME,
         ]
@@ -204,6 +205,7 @@ impl Gpu {
                 khr::pipeline_library::NAME,
                 ext::multi_draw::NAME,
                 ext::swapchain_maintenance1::NAME,
+                khr::incremental_present::NAME,
                 khr::present_id::NAME,
                 khr::present_wait::NAME,
                 khr::swapchain::NAME,

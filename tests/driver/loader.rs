@@ -4,6 +4,7 @@ use ash::vk;
 
 use crate::gpu::{Gpu, VALIDATE};
 use crate::process::{alone, library, run_tests};
+use crate::weston::{BACKGROUND, SCREEN, Weston};
 
 pub fn manifest() -> tempfile::NamedTempFile {
     let manifest = tempfile::Builder::new().suffix(".json").tempfile().unwrap();
@@ -56,6 +57,26 @@ fn the_tests_of_valid_usage_pass_under_validation() {
         "transfers::",
         "views::",
         "ycbcr::",
+        "wayland::",
     ];
     with_loader(|variables| run_tests(&modules, variables));
+}
+
+#[test]
+fn vkcube_draws_on_a_wayland_compositor() {
+    let weston = Weston::new();
+    with_loader(|variables| {
+        let mut vkcube = weston.command("vkcube-wayland");
+        let mut vkcube = vkcube.envs(variables.iter().copied()).spawn().unwrap();
+        let shown = loop {
+            let screen = weston.screenshot(SCREEN);
+            if screen[0] != BACKGROUND || vkcube.try_wait().unwrap().is_some() {
+                break screen;
+            }
+        };
+        vkcube.kill().unwrap();
+        vkcube.wait().unwrap();
+        let colours: std::collections::HashSet<_> = shown.iter().collect();
+        assert!(colours.len() > 100, "a textured cube has more than {} colours", colours.len());
+    });
 }

@@ -1,4 +1,4 @@
-//! Windows and X servers that go away give a result, and leave the host running.
+//! Windows, X servers and compositors that go away give a result, and leave the host running.
 
 use std::ffi::{c_char, c_int, c_void};
 
@@ -9,6 +9,7 @@ use x11rb::protocol::xproto::ConnectionExt;
 use crate::chain::Chain;
 use crate::gpu::Gpu;
 use crate::process::alone;
+use crate::weston::Weston;
 use crate::xvfb::Xvfb;
 
 const SIZE: [u32; 2] = [512, 300];
@@ -85,5 +86,18 @@ fn an_xlib_window_shows_frames_and_can_be_closed() {
         drop(chain);
         // This reads whatever the server has sent. The surface is destroyed after it.
         library.get::<Close>("XCloseDisplay").unwrap()(display);
+    });
+}
+
+#[test]
+fn a_compositor_that_dies_loses_its_surfaces() {
+    alone(&[], || {
+        // As in a C program. Rust's runtime ignores this signal.
+        unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
+        let (mut weston, gpu) = (Weston::new(), Gpu::new());
+        let chain = weston.chain(&gpu);
+        chain.show();
+        let why = "the connection to the Wayland compositor is closed";
+        assert_lost(&gpu, &chain, || weston.stop(), why);
     });
 }

@@ -36,5 +36,7 @@ mod synchronization;
 mod tables;
 mod transfers;
 mod views;
+mod wayland;
+mod weston;
 mod xvfb;
 mod ycbcr;

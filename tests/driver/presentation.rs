@@ -200,6 +200,7 @@ fn headless_presentation_loads_no_window_library() {
         let gpu = Gpu::open(entry(), &[]);
         Chain::new(&gpu, gpu.headless_surface(), [4, 4]).show();
         let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
-        assert!(!maps.contains("libxcb") && !maps.contains("libX11"), "{maps}");
+        let libraries = ["libxcb", "libX11", "libwayland"];
+        assert!(!libraries.iter().any(|name| maps.contains(name)), "{maps}");
     });
 }

@@ -13,7 +13,7 @@ use crate::icd::newer::{ext, khr, vk};
 use crate::icd::physical_device::{self, features, properties};
 use crate::icd::pipeline::{self, cache, compute, graphics, shader};
 use crate::icd::render_pass::{RenderPass, commands as passes, declaration, framebuffer};
-use crate::icd::wsi::{headless, present, surface, swapchain, x11};
+use crate::icd::wsi::{headless, present, surface, swapchain, wayland, x11};
 use crate::icd::{
     buffer, clock, debug_utils, instance, loader, memory, missing, private_data, query, queue,
     submit, sync,
@@ -455,6 +455,12 @@ pub static ENTRY_POINTS: &[EntryPoint] = entry_points! {
     }
     Instance, Extension(ext::headless_surface::NAME) {
         PFN_vkCreateHeadlessSurfaceEXT => headless::create_surface,
+    }
+    Instance, Extension(khr::wayland_surface::NAME) {
+        PFN_vkCreateWaylandSurfaceKHR => wayland::create_surface,
+    }
+    PhysicalDevice, Extension(khr::wayland_surface::NAME) {
+        PFN_vkGetPhysicalDeviceWaylandPresentationSupportKHR => wayland::get_support,
     }
     Instance, Extension(khr::xcb_surface::NAME) {
         PFN_vkCreateXcbSurfaceKHR => x11::create_xcb_surface,

@@ -34,7 +34,6 @@ pub fn get2(device: Ref<PhysicalDevice>, mut out: Output<vk::PhysicalDevicePrope
     set_vulkan13(&out);
     set_vulkan14(&mut out);
     set_maintenance7(&mut out);
-    host_copy::set_properties(&out);
     out.set_next(vk::PhysicalDeviceCooperativeMatrixPropertiesKHR {
         cooperative_matrix_supported_stages: Stage::COMPUTE,
         ..Default::default()

@@ -1,9 +1,9 @@
 //! Surfaces that show nothing.
 
-use ash::vk;
+use ash::vk::{self, CompositeAlphaFlagsKHR as Alpha};
 
 use super::surface::Surface;
-use super::{Frame, Pixels, Window, private_memory};
+use super::{Frame, Pixels, Showing, Window, private_memory};
 use crate::exec::{Block, Region};
 use crate::icd::error::Result;
 use crate::icd::ffi::{Allocator, Out, Ref, Unused};
@@ -34,10 +34,10 @@ impl Window for Headless {
             vk::Format::R8G8B8A8_SRGB,
             vk::Format::R8G8B8A8_UNORM,
         ];
-        Ok(Pixels { formats, has_alpha: false })
+        Ok(Pixels { formats, alpha: Alpha::OPAQUE | Alpha::INHERIT })
     }
 
-    fn create_frame(&self, layout: &Layout) -> Result<Box<dyn Frame>> {
+    fn create_frame(&self, layout: &Layout, _: Alpha) -> Result<Box<dyn Frame>> {
         Ok(Box::new(UnseenFrame(private_memory(layout)?)))
     }
 }
@@ -49,7 +49,7 @@ impl Frame for UnseenFrame {
         self.0.region()
     }
 
-    unsafe fn show(&self) -> Result<()> {
+    unsafe fn show(&self, _: &Showing) -> Result<()> {
         Ok(())
     }
 }

@@ -7,9 +7,15 @@ pub mod headless;
 pub mod present;
 pub mod surface;
 pub mod swapchain;
+pub mod wayland;
 pub mod x11;
 
-use ash::vk;
+use std::fs::File;
+use std::time::Duration;
+
+use ash::vk::{self, CompositeAlphaFlagsKHR as Alpha};
+use memmap2::MmapRaw;
+use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
 
 use super::error::{Error, Result};
 use crate::exec::{Block, Region};
@@ -23,26 +29,54 @@ trait Window: Send + Sync {
     /// The images that it can show.
     fn pixels(&self) -> Result<Pixels>;
 
-    fn create_frame(&self, layout: &Layout) -> Result<Box<dyn Frame>>;
+    /// One would do, but programs take this for their count and expect to hold two images at once.
+    fn min_images(&self) -> u32 {
+        2
+    }
+
+    fn create_frame(&self, layout: &Layout, alpha: Alpha) -> Result<Box<dyn Frame>>;
+
+    /// Listens to the window system until `is_ready`, and returns whether that came in time.
+    fn wait_until(&self, _timeout: Duration, is_ready: &dyn Fn() -> bool) -> Result<bool> {
+        Ok(is_ready())
+    }
+
+    /// Waits for the latest image to be on the screen, and returns whether that came in time.
+    fn wait_until_shown(&self, _timeout: Duration) -> Result<bool> {
+        Ok(true)
+    }
 }
 
 /// The memory of one presentable image, where the window system can best read it.
 trait Frame: Send + Sync {
     fn memory(&self) -> Region;
 
-    /// Puts the image in its window. The memory may be written again once this returns.
+    /// Puts the image in its window. The memory may be written again once the frame is free.
     ///
     /// # Safety
     /// No thread may write the memory meanwhile.
-    unsafe fn show(&self) -> Result<()>;
+    unsafe fn show(&self, showing: &Showing) -> Result<()>;
+
+    /// Whether the window system has finished with the memory.
+    fn is_free(&self) -> bool {
+        true
+    }
+}
+
+/// How an image is to be shown.
+struct Showing<'a> {
+    /// What has changed since the image before. Empty if anything may have.
+    damage: &'a [vk::RectLayerKHR],
+    /// Whether the image before must have been seen first.
+    waits_its_turn: bool,
 }
 
 #[derive(Clone, Copy)]
 struct Pixels {
     /// The best first. Empty if the window can show none.
     formats: &'static [vk::Format],
-    /// Whether the window system blends the window with what is behind it.
-    has_alpha: bool,
+    /// The ways in which the window can be blended with what is behind it.
+    alpha: Alpha,
 }
 
 /// Why a surface is lost.
@@ -56,9 +90,34 @@ pub enum SurfaceError {
     Closed,
     #[error("the X server refused {request}: {reason}")]
     Refused { request: &'static str, reason: String },
+    #[error("the connection to the Wayland compositor is closed")]
+    CompositorGone,
+    #[error("the Wayland compositor has closed the connection: {0}")]
+    Protocol(String),
+    #[error("the Wayland compositor has no wl_shm")]
+    NoSharedMemory,
 }
 
 /// Memory for a frame that only this process sees.
 fn private_memory(layout: &Layout) -> Result<Block> {
     Block::zeroed(layout.bytes).map_err(|error| Error::DeviceMemory("a swapchain's image", error))
+}
+
+/// Memory for a frame that the window system can map too.
+struct SharedMemory(MmapRaw);
+
+impl SharedMemory {
+    /// With the file to send it.
+    fn new(bytes: u64) -> std::io::Result<(Self, File)> {
+        let flags = MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING;
+        let file = File::from(memfd_create("softlane-frame", flags)?);
+        file.set_len(bytes)?;
+        // Or the other process could make our accesses fault.
+        fcntl_add_seals(&file, SealFlags::SHRINK)?;
+        Ok((Self(MmapRaw::map_raw(&file)?), file))
+    }
+
+    fn region(&self) -> Region {
+        Region::new(self.0.as_mut_ptr(), self.0.len())
+    }
 }

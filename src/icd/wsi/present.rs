@@ -6,9 +6,9 @@
 
 use ash::vk;
 
-use super::swapchain::Swapchain;
+use super::swapchain::{Presentation, Swapchain};
 use crate::icd::error::{Error, Result};
-use crate::icd::ffi::{Objects, OutList, Ref, Valid, members};
+use crate::icd::ffi::{List, Objects, OutList, Ref, Valid, members};
 use crate::icd::queue::Queue;
 use crate::icd::sync::{Fence, Semaphore, TimePoint};
 
@@ -20,11 +20,16 @@ members! {
         results: OutList<'a, vk::Result> = p_results[swapchain_count],
     }
     vk::PresentIdKHR<'a> { ids: &'a [u64] = p_present_ids[swapchain_count] }
+    vk::PresentRegionsKHR<'a> {
+        regions: List<'a, vk::PresentRegionKHR<'a>> = p_regions[swapchain_count],
+    }
+    vk::PresentRegionKHR<'a> { damage: &'a [vk::RectLayerKHR] = p_rectangles[rectangle_count] }
+    vk::SwapchainPresentModeInfoEXT<'a> {
+        modes: &'a [vk::PresentModeKHR] = p_present_modes[swapchain_count],
+    }
     vk::SwapchainPresentFenceInfoEXT<'a> { fences: Objects<'a, Fence> = p_fences[swapchain_count] }
 }
 
-/// The regions of `VK_KHR_incremental_present` are a hint, which is not taken: only the application
-/// hears when a part of its window has been uncovered.
 pub fn present(queue: Ref<Queue>, info: Valid<vk::PresentInfoKHR>) -> Result<vk::Result> {
     let waited = wait_for_images(&queue, info.waits());
     if waited != vk::Result::SUCCESS {
@@ -32,10 +37,20 @@ pub fn present(queue: Ref<Queue>, info: Valid<vk::PresentInfoKHR>) -> Result<vk:
         return Ok(waited);
     }
     let ids = info.next::<vk::PresentIdKHR>().map(|ids| ids.ids()).unwrap_or_default();
-    let ids = ids.iter().copied().chain(std::iter::repeat(0));
-    let images = info.swapchains().iter().zip(info.indices()).zip(ids);
-    // SAFETY: the application has ordered its writes before the semaphores.
-    let outcomes = images.map(|((swapchain, &index), id)| unsafe { swapchain.present(index, id) });
+    let modes = info.next::<vk::SwapchainPresentModeInfoEXT>().map(|it| it.modes());
+    let regions = info.next::<vk::PresentRegionsKHR>().map(|it| it.regions());
+    let images = info.swapchains().iter().zip(info.indices()).enumerate();
+    let outcomes = images.map(|(at, (swapchain, &index))| {
+        let region = regions.as_ref().and_then(|regions| regions.iter().nth(at));
+        let presentation = Presentation {
+            index,
+            id: ids.get(at).copied().unwrap_or(0),
+            mode: modes.and_then(|modes| modes.get(at).copied()),
+            damage: region.map(|region| region.damage()).unwrap_or_default(),
+        };
+        // SAFETY: the application has ordered its writes before the semaphores.
+        unsafe { swapchain.present(presentation) }
+    });
     let outcomes: Vec<_> = outcomes.collect();
 
     if let Some(fences) = info.next::<vk::SwapchainPresentFenceInfoEXT>() {

@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use ash::vk::{
-    self, CompositeAlphaFlagsKHR as Alpha, ImageUsageFlags as Usage, PresentModeKHR as Mode,
-};
+use ash::vk::{self, ImageUsageFlags as Usage, PresentModeKHR as Mode};
 
 use super::Window;
 use crate::icd::device::Device;
@@ -16,12 +14,10 @@ use crate::icd::instance::Instance;
 use crate::icd::physical_device::PhysicalDevice;
 use crate::icd::physical_device::limits::MAX_IMAGE_SIDE;
 
-/// One would do, but programs take this for their count and expect to hold two images at once.
-const MIN_IMAGES: u32 = 2;
 pub const MAX_IMAGES: u32 = 64;
 
-/// An image is shown as soon as it is ready. With no vertical blank to wait for, that is what
-/// each of these comes to, so a swapchain can change between them.
+/// They differ only in whether an image waits for the one before, so a swapchain can change
+/// between them.
 const PRESENT_MODES: [Mode; 4] = [Mode::IMMEDIATE, Mode::MAILBOX, Mode::FIFO, Mode::FIFO_RELAXED];
 
 pub struct Surface {
@@ -40,10 +36,8 @@ impl Surface {
     fn capabilities(&self) -> Result<vk::SurfaceCapabilitiesKHR> {
         let square = |side| vk::Extent2D { width: side, height: side };
         let extent = self.window.extent()?;
-        let own_alpha =
-            if self.window.pixels()?.has_alpha { Alpha::PRE_MULTIPLIED } else { Alpha::OPAQUE };
         Ok(vk::SurfaceCapabilitiesKHR {
-            min_image_count: MIN_IMAGES,
+            min_image_count: self.window.min_images(),
             max_image_count: MAX_IMAGES,
             current_extent: extent.unwrap_or(square(u32::MAX)),
             min_image_extent: extent.unwrap_or(square(1)),
@@ -51,7 +45,7 @@ impl Surface {
             max_image_array_layers: 1,
             supported_transforms: vk::SurfaceTransformFlagsKHR::IDENTITY,
             current_transform: vk::SurfaceTransformFlagsKHR::IDENTITY,
-            supported_composite_alpha: own_alpha | Alpha::INHERIT,
+            supported_composite_alpha: self.window.pixels()?.alpha,
             supported_usage_flags: Usage::TRANSFER_SRC
                 | Usage::TRANSFER_DST
                 | Usage::SAMPLED

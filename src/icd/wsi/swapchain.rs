@@ -1,14 +1,15 @@
 //! Swapchains: their images, and which of them the application holds.
 
 use std::collections::VecDeque;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use ash::vk;
 
 use super::surface::{MAX_IMAGES, Surface};
-use super::{Frame, Window};
+use super::{Frame, Showing, Window};
 use crate::exec::Region;
 use crate::icd::device::Device;
 use crate::icd::error::{Error, Result, check_limit};
@@ -27,6 +28,18 @@ pub struct Swapchain {
     is_retired: AtomicBool,
     /// The id of the latest presentation that had one.
     present_id: AtomicU64,
+    mode: Mutex<vk::PresentModeKHR>,
+    has_presented: AtomicBool,
+}
+
+/// What `vkQueuePresentKHR` asks of one swapchain.
+pub(super) struct Presentation<'a> {
+    pub index: u32,
+    /// 0 if it has none.
+    pub id: u64,
+    /// For this image and those after it.
+    pub mode: Option<vk::PresentModeKHR>,
+    pub damage: &'a [vk::RectLayerKHR],
 }
 
 impl Object for Swapchain {
@@ -44,10 +57,19 @@ impl Swapchain {
     ///
     /// # Safety
     /// No thread may write the image meanwhile.
-    pub(super) unsafe fn present(&self, index: u32, id: u64) -> Result<vk::Result> {
+    pub(super) unsafe fn present(&self, presentation: Presentation) -> Result<vk::Result> {
+        use vk::PresentModeKHR as Mode;
+        let Presentation { index, id, mode, damage } = presentation;
         self.release(index)?;
+        let mut current = self.mode.lock().unwrap();
+        *current = mode.unwrap_or(*current);
+        let showing = Showing {
+            // Until then the window has another swapchain's image.
+            damage: if self.has_presented.swap(true, AcqRel) { damage } else { &[] },
+            waits_its_turn: matches!(*current, Mode::FIFO | Mode::FIFO_RELAXED),
+        };
         // SAFETY: the caller's promise.
-        let shown = unsafe { self.image(index)?.frame.show() };
+        let shown = unsafe { self.image(index)?.frame.show(&showing) };
         self.present_id.fetch_max(id, Release);
         shown.and_then(|()| self.status())
     }
@@ -65,6 +87,16 @@ impl Swapchain {
     fn status(&self) -> Result<vk::Result> {
         let fits = self.window.extent()?.is_none_or(|extent| extent == self.extent);
         Ok(if fits { vk::Result::SUCCESS } else { vk::Result::SUBOPTIMAL_KHR })
+    }
+
+    /// Hands over the first image that neither the application nor the window system has.
+    fn take(&self, timeout: Duration) -> Result<Option<u32>> {
+        let mut available = self.available.lock().unwrap();
+        let free = || available.iter().position(|&at| self.images[at as usize].frame.is_free());
+        if !available.is_empty() {
+            self.window.wait_until(timeout, &|| free().is_some())?;
+        }
+        Ok(free().and_then(|at| available.remove(at)))
     }
 
     fn release(&self, index: u32) -> Result<()> {
@@ -114,7 +146,7 @@ pub fn create(
     let create_image = |_| {
         let image = Image::new(&image_info(&info))?;
         let charge = Charge::new(&device.physical.heap, image.layout.bytes)?;
-        let frame = window.create_frame(&image.layout)?;
+        let frame = window.create_frame(&image.layout, info.composite_alpha)?;
         image.bind(vk::ImageAspectFlags::COLOR, frame.memory())?;
         Ok(Presentable { image: Shared::new(image), frame, _charge: charge })
     };
@@ -125,6 +157,8 @@ pub fn create(
         available: Mutex::new((0..count).collect()),
         is_retired: false.into(),
         present_id: 0.into(),
+        mode: info.present_mode.into(),
+        has_presented: false.into(),
     });
     Ok(())
 }
@@ -156,8 +190,8 @@ pub fn get_images(
     out.set(swapchain.images.iter().map(|presentable| presentable.image.handle()))
 }
 
-/// Never waits: a presented image is available at once, and no other thread may present one while
-/// this has the swapchain.
+/// Waits only for the window system: no other thread may present an image while this has the
+/// swapchain.
 pub fn acquire(
     device: Ref<Device>,
     swapchain: Ref<Swapchain>,
@@ -173,7 +207,7 @@ pub fn acquire(
         return Ok(vk::Result::ERROR_OUT_OF_DATE_KHR);
     }
     let status = swapchain.status()?;
-    let Some(index) = swapchain.available.lock().unwrap().pop_front() else {
+    let Some(index) = swapchain.take(Duration::from_nanos(timeout))? else {
         return Ok(if timeout == 0 { vk::Result::NOT_READY } else { vk::Result::TIMEOUT });
     };
     out.set(index);
@@ -209,10 +243,17 @@ pub fn wait_for_present(
     swapchain: Ref<Swapchain>,
     id: u64,
     timeout: u64,
-) -> vk::Result {
-    let is_shown = || swapchain.present_id.load(Acquire) >= id;
-    match device.progress.wait(timeout, || is_shown() || swapchain.is_retired.load(Acquire)) {
-        vk::Result::SUCCESS if !is_shown() => vk::Result::ERROR_OUT_OF_DATE_KHR,
+) -> Result<vk::Result> {
+    let (start, latest) = (Instant::now(), || swapchain.present_id.load(Acquire));
+    let is_over = || latest() >= id || swapchain.is_retired.load(Acquire);
+    Ok(match device.progress.wait(timeout, is_over) {
+        vk::Result::SUCCESS if latest() < id => vk::Result::ERROR_OUT_OF_DATE_KHR,
+        // An earlier image has been shown or replaced by now.
+        vk::Result::SUCCESS if latest() == id => {
+            let left = Duration::from_nanos(timeout).saturating_sub(start.elapsed());
+            let is_shown = swapchain.window.wait_until_shown(left)?;
+            if is_shown { vk::Result::SUCCESS } else { vk::Result::TIMEOUT }
+        }
         result => result,
-    }
+    })
 }

@@ -1,11 +1,8 @@
 //! Getting an image into an X window: from memory that the server maps, or else down the socket.
 
-use std::fs::File;
 use std::sync::Arc;
 
 use ash::vk;
-use memmap2::MmapRaw;
-use rustix::fs::{MemfdFlags, memfd_create};
 use x11rb::connection::{Connection, RequestConnection};
 use x11rb::protocol::shm::{self, ConnectionExt as _};
 use x11rb::protocol::xproto::{self, ConnectionExt as _, CreateGCAux, ImageFormat};
@@ -15,7 +12,7 @@ use super::server::{Reply, Server};
 use super::visual::ROW_ALIGNMENT;
 use crate::exec::{Block, Region};
 use crate::icd::error::Result;
-use crate::icd::wsi::{Frame, private_memory};
+use crate::icd::wsi::{Frame, SharedMemory, Showing, private_memory};
 use crate::image::layout::Layout;
 
 /// What `PutImage` needs besides its pixels, in the form for big requests.
@@ -111,12 +108,13 @@ impl X11Frame {
 impl Frame for X11Frame {
     fn memory(&self) -> Region {
         match &self.storage {
-            Storage::Shared(Segment { pages, .. }) => Region::new(pages.as_mut_ptr(), pages.len()),
+            Storage::Shared(segment) => segment.pages.region(),
             Storage::Private(block) => block.region(),
         }
     }
 
-    unsafe fn show(&self) -> Result<()> {
+    /// Damage is ignored: only the application hears when a part of its window has been uncovered.
+    unsafe fn show(&self, _: &Showing) -> Result<()> {
         Ok(self.target.server.talk(|x| match &self.storage {
             Storage::Shared(segment) => self.put_shared(x, segment),
             Storage::Private(block) => {
@@ -160,7 +158,7 @@ impl Drop for Target {
 struct Segment {
     server: Arc<Server>,
     id: shm::Seg,
-    pages: MmapRaw,
+    pages: SharedMemory,
 }
 
 impl Segment {
@@ -169,9 +167,7 @@ impl Segment {
         if !server.can_map_files() {
             return None;
         }
-        let file = File::from(memfd_create("softlane-frame", MemfdFlags::CLOEXEC).ok()?);
-        file.set_len(bytes).ok()?;
-        let pages = MmapRaw::map_raw(&file).ok()?;
+        let (pages, file) = SharedMemory::new(bytes).ok()?;
         let attach = |x: &XCBConnection| {
             let id = x.generate_id()?;
             x.shm_attach_fd(id, file, true)?.check()?;

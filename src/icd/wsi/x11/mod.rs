@@ -7,7 +7,7 @@ mod visual;
 
 use std::sync::{Arc, OnceLock};
 
-use ash::vk;
+use ash::vk::{self, CompositeAlphaFlagsKHR as Alpha};
 use x11rb::connection::Connection;
 use x11rb::protocol::xproto::{self, ConnectionExt};
 
@@ -101,10 +101,10 @@ impl Window for X11Window {
         let pixels = self.server()?.talk(|x| {
             Ok(visual::pixels(x.setup(), x.get_window_attributes(self.id)?.reply()?.visual))
         })?;
-        Ok(pixels.unwrap_or(Pixels { formats: &[], has_alpha: false }))
+        Ok(pixels.unwrap_or(Pixels { formats: &[], alpha: Alpha::OPAQUE | Alpha::INHERIT }))
     }
 
-    fn create_frame(&self, layout: &Layout) -> Result<Box<dyn Frame>> {
+    fn create_frame(&self, layout: &Layout, _: Alpha) -> Result<Box<dyn Frame>> {
         let depth = self.geometry()?.depth;
         Ok(Box::new(X11Frame::new(self.server()?.clone(), self.id, depth, layout)?))
     }

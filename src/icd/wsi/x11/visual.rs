@@ -1,6 +1,6 @@
 //! Which Vulkan formats have the pixels of an X visual.
 
-use ash::vk::Format;
+use ash::vk::{CompositeAlphaFlagsKHR as Alpha, Format};
 use x11rb::protocol::xproto::{ImageOrder, Setup, VisualClass, Visualid};
 
 use crate::icd::wsi::Pixels;
@@ -31,5 +31,6 @@ pub fn pixels(setup: &Setup, id: Visualid) -> Option<Pixels> {
         && setup.image_byte_order == ImageOrder::LSB_FIRST
         && usize::from(storage.scanline_pad) == 8 * ROW_ALIGNMENT;
     let color_bits: u32 = masks.iter().map(|mask| mask.count_ones()).sum();
-    is_plain.then_some(Pixels { formats, has_alpha: u32::from(depth) > color_bits })
+    let own = if u32::from(depth) > color_bits { Alpha::PRE_MULTIPLIED } else { Alpha::OPAQUE };
+    is_plain.then_some(Pixels { formats, alpha: own | Alpha::INHERIT })
 }
