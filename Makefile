@@ -85,13 +85,14 @@ bench-matrix:
 		bench/matrix "$(SOFTLANE)" $(BENCH_FLAGS)
 
 clients:
-	@$(NEEDS) libvulkan1 python3-venv vkd3d-demos xvfb
+	@$(NEEDS) glmark2-x11 libgl1-mesa-dri libvulkan1 mesa-utils python3-venv vkd3d-demos xvfb
 	$(CARGO_BUILD)
 	python3 -m venv "$(TARGET)/clients"
 	"$(TARGET)/clients/bin/pip" install --quiet --disable-pip-version-check \
 		--requirement clients/requirements.txt
 	"$(SOFTLANE)" exec -- "$(TARGET)/clients/bin/python" clients/wgpu_compute.py
 	"$(SOFTLANE)" exec -- "$(TARGET)/clients/bin/python" clients/vkd3d_triangle.py
+	"$(SOFTLANE)" exec -- "$(TARGET)/clients/bin/python" clients/zink_opengl.py
 
 # CASES names a file of cases to run instead of the subset.
 cts:

@@ -4,31 +4,17 @@ import os
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 from expectations import expect, expect_close, expect_softlane
 from numpy.typing import NDArray
+from x_server import x_server
 
 # Of the demo's window, and so of the screen.
 WIDTH, HEIGHT = 640, 480
 # It only turns a hang into a failure.
 PATIENCE_SECONDS = 120
-
-
-@contextmanager
-def x_server(folder: Path) -> Iterator[str]:
-    """Yields the name of a display whose screen is a file in the folder."""
-    command = ["Xvfb", "-displayfd", "1", "-noreset", "-fbdir", str(folder)]
-    command += ["-screen", "0", f"{WIDTH}x{HEIGHT}x24"]
-    with subprocess.Popen(command, text=True, stdout=subprocess.PIPE) as server:
-        assert server.stdout
-        try:
-            yield ":" + server.stdout.readline().strip()
-        finally:
-            server.terminate()
 
 
 def screen(folder: Path) -> NDArray[np.uint8]:
@@ -39,7 +25,7 @@ def screen(folder: Path) -> NDArray[np.uint8]:
 
 def first_frame(folder: Path) -> NDArray[np.uint8]:
     log_path = folder / "log"
-    with x_server(folder) as display, log_path.open("w") as log:
+    with x_server(folder, WIDTH, HEIGHT) as display, log_path.open("w") as log:
         variables = {**os.environ, "DISPLAY": display, "VKD3D_DEBUG": "trace"}
         with subprocess.Popen(["vkd3d-triangle"], env=variables, stderr=log) as demo:
             end = time.monotonic() + PATIENCE_SECONDS
