@@ -5,8 +5,13 @@ const CACHE_LINE: usize = 64;
 /// Starts to bring `item` into the cache.
 #[inline(always)]
 pub fn prefetch<T: ?Sized>(item: &T) {
-    let start = std::ptr::from_ref(item).cast::<i8>();
-    for offset in (0..size_of_val(item)).step_by(CACHE_LINE) {
+    prefetch_bytes(std::ptr::from_ref(item).cast(), size_of_val(item));
+}
+
+/// The same for any addresses: those that are not mapped do no harm.
+#[inline(always)]
+pub fn prefetch_bytes(start: *const i8, count: usize) {
+    for offset in (0..count).step_by(CACHE_LINE) {
         prefetch_line(start.wrapping_add(offset));
     }
 }

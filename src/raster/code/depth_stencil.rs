@@ -74,7 +74,8 @@ impl<'b> DepthStencilTests<'b> {
         let b = sample.builder();
         let stored = planes.word(Slot::Depth, 0, sample);
         let covered = covered & self.is_within_bounds(stored.load());
-        let passes_depth = self.passes_depth(stored.load(), depth);
+        let encoded = self.encode(depth);
+        let passes_depth = self.passes_depth(stored.load(), encoded);
         let survives = b.variable(covered & passes_depth);
         b.when(self.tests_stencil, || {
             let stencil = planes.word(Slot::Stencil, 0, sample);
@@ -85,9 +86,7 @@ impl<'b> DepthStencilTests<'b> {
             stencil.store_where(covered, old ^ ((old ^ new) & self.write_mask));
             survives.set(survives.get() & passes);
         });
-        if let Some(format) = self.depth_format {
-            b.when(self.writes_depth, || stored.store_where(survives.get(), encode(format, depth)));
-        }
+        b.when(self.writes_depth, || stored.store_where(survives.get(), encoded));
         survives.get()
     }
 
@@ -95,25 +94,32 @@ impl<'b> DepthStencilTests<'b> {
     /// written more: writes only make each comparison but `NOT_EQUAL` harder to pass.
     pub fn may_matter(&self, planes: Planes<'b>, sample: Expr<'b>, depth: Expr<'b>) -> Expr<'b> {
         let is_open = self.tests_stencil | self.depth_compare.eq(CompareOp::NOT_EQUAL.as_raw());
-        self.passes_depth(planes.word(Slot::Depth, 0, sample).load(), depth) | is_open
+        self.passes_depth(planes.word(Slot::Depth, 0, sample).load(), self.encode(depth)) | is_open
+    }
+
+    /// A depth as it would be stored.
+    fn encode(&self, depth: Expr<'b>) -> Expr<'b> {
+        self.depth_format.map_or(depth.bits(), |format| texel::pack(format, [depth; 4])[0])
     }
 
     fn is_within_bounds(&self, stored: Expr<'b>) -> Expr<'b> {
         let b = stored.builder();
         let Some(format) = self.depth_format else { return b.bool(true) };
-        let [low, high] = load_array(&field!(constants(b), Constants, depth_bounds), Type::F32);
-        let depth = texel::unpack(format, &[stored])[0];
-        only_if(self.tests_bounds, || depth.ge(low) & depth.le(high))
+        only_if(self.tests_bounds, || {
+            let [low, high] = load_array(&field!(constants(b), Constants, depth_bounds), Type::F32);
+            let depth = texel::unpack(format, &[stored])[0];
+            depth.ge(low) & depth.le(high)
+        })
     }
 
-    fn passes_depth(&self, stored: Expr<'b>, depth: Expr<'b>) -> Expr<'b> {
+    fn passes_depth(&self, stored: Expr<'b>, encoded: Expr<'b>) -> Expr<'b> {
         let Some(format) = self.depth_format else { return stored.builder().bool(true) };
         only_if(self.tests_depth, || match (format.numeric, format.channels[0]) {
             (Numeric::Unorm, Some(channel)) => {
                 let stored = texel::field(&[stored], channel, false);
-                compare(self.depth_compare, encode(format, depth), stored)
+                compare(self.depth_compare, encoded, stored)
             }
-            _ => compare(self.depth_compare, depth, stored.bitcast(Type::F32)),
+            _ => compare(self.depth_compare, encoded.bitcast(Type::F32), stored.bitcast(Type::F32)),
         })
     }
 
@@ -132,10 +138,6 @@ impl<'b> DepthStencilTests<'b> {
     }
 }
 
-fn encode<'b>(format: &Format, depth: Expr<'b>) -> Expr<'b> {
-    texel::pack(format, [depth; 4])[0]
-}
-
 /// The result of a test if it is enabled, and otherwise true.
 fn only_if<'b>(is_enabled: Expr<'b>, test: impl FnOnce() -> Expr<'b>) -> Expr<'b> {
     let b = is_enabled.builder();
@@ -149,18 +151,24 @@ fn compare<'b>(op: Expr<'b>, new: Expr<'b>, old: Expr<'b>) -> Expr<'b> {
     let less = |a: Expr<'b>, b| if a.ty().is_float() { a.lt(b) } else { a.slt(b) };
     let at_most = |a: Expr<'b>, b| if a.ty().is_float() { a.le(b) } else { a.sle(b) };
     match op.constant().map(|raw| CompareOp::from_raw(raw as i32)) {
+        Some(CompareOp::NEVER) => op.builder().bool(false),
+        Some(CompareOp::LESS) => less(new, old),
+        Some(CompareOp::EQUAL) => new.eq(old),
         Some(CompareOp::LESS_OR_EQUAL) => at_most(new, old),
+        Some(CompareOp::GREATER) => less(old, new),
+        Some(CompareOp::NOT_EQUAL) => !new.eq(old),
         Some(CompareOp::GREATER_OR_EQUAL) => at_most(old, new),
-        Some(CompareOp::ALWAYS) => op.builder().bool(true),
-        // The bits of the operation's number stand for less, equal and greater.
-        _ => {
-            let accepts = |outcome: CompareOp| (op & outcome.as_raw()).ne(0);
-            let is_unordered = !(at_most(new, old) | at_most(old, new));
-            let accepts_unordered = accepts(CompareOp::LESS) & accepts(CompareOp::GREATER);
-            (less(new, old) & accepts(CompareOp::LESS))
-                | (new.eq(old) & accepts(CompareOp::EQUAL))
-                | (less(old, new) & accepts(CompareOp::GREATER))
-                | (is_unordered & accepts_unordered)
+        Some(_) => op.builder().bool(true),
+        // The bits of the operation's number stand for less, equal and greater. Both ways of
+        // picking one end in a single comparison, since each costs a move out of the vector.
+        None if new.ty().is_float() => {
+            let [below, equal, above, unordered] =
+                [CompareOp::LESS, CompareOp::EQUAL, CompareOp::GREATER, CompareOp::NOT_EQUAL]
+                    .map(CompareOp::as_raw);
+            let otherwise = less(old, new).select(above, unordered);
+            let needed = less(new, old).select(below, new.eq(old).select(equal, otherwise));
+            (needed & !op).eq(0)
         }
+        None => (op << (30 - (new - old).smax(-1).smin(1))).slt(0),
     }
 }

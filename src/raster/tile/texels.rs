@@ -4,11 +4,14 @@ use std::ops::Range;
 
 use crate::image::format::Format;
 use crate::image::texel;
+use crate::raster::prefetch::prefetch_bytes;
 use crate::raster::prepared::Rectangle;
 use crate::raster::records::{MAX_SAMPLES, MAX_TEXEL_WORDS, TILE_SIDE, plane_start};
 use crate::raster::{ClearValue, Surface};
 
 const SIDE: usize = TILE_SIDE as usize;
+/// The rows of a tile are too short and too far apart for the CPU to see the next one coming.
+const PREFETCH_ROWS: usize = 4;
 
 /// The bytes of a texel, padded with zeros.
 pub type Texel = [u32; MAX_TEXEL_WORDS];
@@ -171,7 +174,11 @@ impl Texels {
             for (row, y) in (0..).zip(patch.range(1)) {
                 let address =
                     address.wrapping_add(first + sample as u64 * sample_pitch + row * row_pitch);
-                let start = std::ptr::with_exposed_provenance_mut(address as usize);
+                let start = std::ptr::with_exposed_provenance_mut::<[u8; N]>(address as usize);
+                if y + PREFETCH_ROWS < patch.range(1).end {
+                    let ahead = start.wrapping_byte_add(PREFETCH_ROWS * row_pitch as usize);
+                    prefetch_bytes(ahead.cast(), width * N);
+                }
                 // SAFETY: the caller's promise.
                 let texels = unsafe { std::slice::from_raw_parts_mut(start, width) };
                 visit(texels, plane_start(0, sample) + (y & !1) * SIDE + (y & 1) * 2);
