@@ -24,7 +24,11 @@ impl Frame {
         let area = Some(largest.intersect(target.area.into())).filter(|area| !area.is_empty());
         let area = area.unwrap_or_default();
         let columns = (area.end[0] as u32).div_ceil(TILE_SIDE);
-        Self { area, columns, layers: target.layers, view_mask: target.view_mask }
+        // Vulkan leaves a layer past the last undefined. With nothing to draw into, Zink's
+        // downloads of layered images count on its fragments being shaded.
+        let mut attachments = target.colors.iter().chain([&target.depth, &target.stencil]);
+        let layers = if attachments.any(Option::is_some) { target.layers } else { u32::MAX };
+        Self { area, columns, layers, view_mask: target.view_mask }
     }
 
     /// One more than the highest number of a tile.
@@ -61,5 +65,29 @@ impl Frame {
         let range =
             if mask != 0 { 0..u32::BITS } else { wanted.start..wanted.end.min(self.layers) };
         range.filter(move |&layer| mask == 0 || mask >> layer & 1 != 0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::raster::{Attachment, Surface};
+
+    #[test]
+    fn only_attachments_limit_the_layers() {
+        let mut target = Target { layers: 2, ..Target::default() };
+        assert_eq!(Frame::new(&target).layer_of(0, 2), Some(2));
+        let format = ash::vk::Format::S8_UINT;
+        let surface = Surface {
+            format,
+            address: 0,
+            row_pitch: 0,
+            sample_pitch: 0,
+            layer_pitch: 0,
+            samples: 1,
+        };
+        target.stencil =
+            Some(Attachment { surface, clear: None, is_discarded: false, resolve: None });
+        assert_eq!([1, 2].map(|layer| Frame::new(&target).layer_of(0, layer)), [Some(1), None]);
     }
 }

@@ -9,7 +9,8 @@ use super::description::MAX_COLOR_ATTACHMENTS;
 pub struct Target {
     /// Nothing outside it is read or written. It lies within every attachment.
     pub area: vk::Rect2D,
-    /// Ignored with multiview. Primitives sent to a layer past these are dropped.
+    /// Ignored with multiview. Primitives sent to a layer past these are dropped, unless there is
+    /// no attachment.
     pub layers: u32,
     /// Not 0 for multiview.
     pub view_mask: u32,

@@ -106,20 +106,19 @@ impl<'b> DepthStencilTests<'b> {
         let b = stored.builder();
         let Some(format) = self.depth_format else { return b.bool(true) };
         only_if(self.tests_bounds, || {
-            let [low, high] = load_array(&field!(constants(b), Constants, depth_bounds), Type::F32);
-            let depth = texel::unpack(format, &[stored])[0];
-            depth.ge(low) & depth.le(high)
+            // A bound is rounded as a depth is, so that a depth which equals it is inside.
+            let bounds = load_array(&field!(constants(b), Constants, depth_bounds), Type::F32);
+            let [low, high] = bounds.map(|bound| comparable(format, self.encode(bound)));
+            let (at_most, stored) =
+                (b.u32(CompareOp::LESS_OR_EQUAL.as_raw() as u32), comparable(format, stored));
+            compare(at_most, low, stored) & compare(at_most, stored, high)
         })
     }
 
     fn passes_depth(&self, stored: Expr<'b>, encoded: Expr<'b>) -> Expr<'b> {
         let Some(format) = self.depth_format else { return stored.builder().bool(true) };
-        only_if(self.tests_depth, || match (format.numeric, format.channels[0]) {
-            (Numeric::Unorm, Some(channel)) => {
-                let stored = texel::field(&[stored], channel, false);
-                compare(self.depth_compare, encoded, stored)
-            }
-            _ => compare(self.depth_compare, encoded.bitcast(Type::F32), stored.bitcast(Type::F32)),
+        only_if(self.tests_depth, || {
+            compare(self.depth_compare, comparable(format, encoded), comparable(format, stored))
         })
     }
 
@@ -135,6 +134,14 @@ impl<'b> DepthStencilTests<'b> {
         let step = (clamps_up | is(StencilOp::INCREMENT_AND_WRAP)).select(1, down);
         let new = ((old & kept) ^ flipped) + step;
         (clamps_up | clamps_down).select(new.smax(0).smin(STENCIL_MAX), new & STENCIL_MAX)
+    }
+}
+
+/// The number in a word of a depth plane.
+fn comparable<'b>(format: &Format, word: Expr<'b>) -> Expr<'b> {
+    match (format.numeric, format.channels[0]) {
+        (Numeric::Unorm, Some(channel)) => texel::field(&[word], channel, false),
+        _ => word.bitcast(Type::F32),
     }
 }
 

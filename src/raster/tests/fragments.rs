@@ -97,6 +97,34 @@ fn the_sample_mask_lacks_what_failed_early_only_if_the_shader_asks() {
     }
 }
 
+#[test]
+fn a_depth_that_equals_a_bound_is_within_it_in_any_format() {
+    let depth_compare = vk::CompareOp::ALWAYS;
+    for depth_format in [vk::Format::X8_D24_UNORM_PACK32, vk::Format::D32_SFLOAT] {
+        let with = |tests, main| {
+            pipeline(
+                &FixedState { depth_format, depth_stencil: Some(tests), ..fixed_state() },
+                16,
+                main,
+            )
+        };
+        let writes = DepthStencil {
+            tests_depth: true,
+            writes_depth: true,
+            depth_compare,
+            ..Default::default()
+        };
+        let steps = with(writes, "gl_FragDepth = floor(gl_FragCoord.x) / 256;");
+        let bounded =
+            with(DepthStencil { tests_bounds: true, ..Default::default() }, "color = vec4(1);");
+        let mut scene = Scene::new(&steps, cover_all(0.0).repeat(2));
+        (scene.turns, scene.state.depth_bounds) = (vec![steps.clone(), bounded], [0.25, 0.5]);
+        for (index, color) in scene.render().color.iter().enumerate() {
+            assert_eq!(color[0], f32::from((64..=128).contains(&locate(index)[0])), "{index}");
+        }
+    }
+}
+
 pub fn passes<T: PartialOrd>(op: vk::CompareOp, new: T, old: T) -> bool {
     [false, new < old, new == old, new <= old, new > old, new != old, new >= old, true]
         [op.as_raw() as usize]

@@ -214,7 +214,7 @@ impl Scene {
         let mut target = Target {
             area: self.area,
             layers: 1,
-            depth: attachment(vk::Format::D32_SFLOAT, address_of_mut(&mut depth), 4, 1.0),
+            depth: attachment(self.pipeline.fixed.depth_format, address_of_mut(&mut depth), 4, 1.0),
             stencil: attachment(vk::Format::S8_UINT, address_of_mut(&mut stencil), 1, 0.0),
             ..Target::default()
         };

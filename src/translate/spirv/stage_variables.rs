@@ -123,13 +123,18 @@ impl<'b> Translator<'b> {
     }
 
     /// The block of built-ins has both kinds of distance, whether or not the shader may use them.
+    /// A variable of its own is always meant, though Zink can forget its capability.
     fn is_placeholder(&self, word: Word) -> bool {
-        let needed = match word {
-            Word::BuiltIn(BuiltIn::ClipDistance, _) => Capability::ClipDistance,
-            Word::BuiltIn(BuiltIn::CullDistance, _) => Capability::CullDistance,
+        let (name, needed) = match word {
+            Word::BuiltIn(name @ BuiltIn::ClipDistance, _) => (name, Capability::ClipDistance),
+            Word::BuiltIn(name @ BuiltIn::CullDistance, _) => (name, Capability::CullDistance),
             _ => return false,
         };
-        !self.module.binary.declared(Op::Capability).any(|inst| inst.operands[0] == needed as u32)
+        let is_part = |cell: &Cell| matches!(cell.word, Word::BuiltIn(own, _) if own == name);
+        let mut variables = self.graphics.iter().flat_map(|graphics| &graphics.outputs);
+        let mut capabilities = self.module.binary.declared(Op::Capability);
+        !capabilities.any(|inst| inst.operands[0] == needed as u32)
+            && !variables.any(|output| !output.cells.is_empty() && output.cells.iter().all(is_part))
     }
 
     fn stage_variable(&self, global: &Global) -> Result<StageVariable<'b>> {
