@@ -221,6 +221,8 @@ fn target_machine(options: &Options) -> Result<TargetMachine, Cause> {
 }
 
 fn count_by_place(module: &Module, mut found: Vec<(RemarkKind, u32)>) -> Vec<Remark> {
+    // Position 0 is the module's header. It marks the driver's own code around a shader.
+    found.retain(|&(_, position)| position != 0);
     found.sort_by_key(|&(kind, position)| (position, kind));
     let (mut remarks, mut indices) = (Vec::<Remark>::new(), BTreeMap::new());
     for (kind, position) in found {
