@@ -1,11 +1,45 @@
-//! Finds a command by its name in the [table] of entry points.
+//! Finds a command by its name in the tables of entry points.
 
-mod table;
+/// A row is `prototype => function`, with `| extension` before the arrow if that has the command
+/// too. The function must match the prototype, unless `(..)` says that it takes only the first
+/// parameters, which C's calling conventions allow.
+macro_rules! entry_points {
+    ($($level:ident, $kind:ident($provider:expr) {$(
+        $prototype:ident $(| $vendor:ident::$alias:ident)? =>
+            $($function:ident)::+ $(::<$object:ty>)? $(($rest:tt))?,
+    )*})*) => {
+        &[$($({
+            use $crate::icd::entry_points::{Level, Provider};
+            use $crate::icd::ffi::{Named, erase, trampoline};
+
+            struct Name;
+            impl Named for Name {
+                const NAME: &str = stringify!($prototype).split_at("PFN_".len()).1;
+            }
+            EntryPoint {
+                name: Name::NAME,
+                level: Level::$level,
+                provider: Provider::$kind($provider),
+                alias: entry_points!(@alias $($vendor::$alias::NAME)?),
+                pointer: || erase(
+                    trampoline(Name, $($function)::+ $(::<$object>)?),
+                    entry_points!(@check $prototype $($rest)?),
+                ),
+            }
+        },)*)*]
+    };
+    (@alias) => { None };
+    (@alias $name:expr) => { Some($name) };
+    (@check $prototype:ident) => { None::<vk::$prototype> };
+    (@check $prototype:ident ..) => { None };
+}
+
+mod extensions;
+mod versions;
 
 use std::collections::BTreeMap;
 use std::ffi::CStr;
 
-use self::table::ENTRY_POINTS;
 use crate::fork::Lazy;
 
 pub struct EntryPoint {
@@ -39,8 +73,10 @@ pub enum Provider {
 /// The command with this name, and what provides it under that name.
 pub fn find(name: &str) -> Option<(&'static EntryPoint, Provider)> {
     // A hash table keeps no pointer to its start, so valgrind would call it possibly lost.
-    static BY_NAME: Lazy<BTreeMap<&str, &EntryPoint>> =
-        Lazy::new(|| ENTRY_POINTS.iter().map(|entry| (entry.name, entry)).collect());
+    static BY_NAME: Lazy<BTreeMap<&str, &EntryPoint>> = Lazy::new(|| {
+        let entries = versions::ENTRY_POINTS.iter().chain(extensions::ENTRY_POINTS);
+        entries.map(|entry| (entry.name, entry)).collect()
+    });
     if let Some(entry) = BY_NAME.get(name) {
         return Some((entry, entry.provider));
     }

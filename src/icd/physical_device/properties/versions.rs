@@ -1,108 +1,23 @@
-//! The properties of the device.
+//! The properties of Vulkan 1.1 to 1.4, and of the extensions that those versions took in.
 
-use std::ffi::c_char;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::mem::offset_of;
 
-use super::limits::{
-    MAX_BUFFER_BYTES, MAX_DESCRIPTORS, MAX_DYNAMIC_BUFFERS, MAX_INLINE_UNIFORM_BLOCK_BYTES,
-    MAX_WORKGROUP_INVOCATIONS, limits,
-};
-use super::{API_VERSION, PhysicalDevice};
-use crate::exec::cache::Key;
-use crate::icd::ffi::{Out, Output, Ref};
+use super::{VERSION, c_array, uuid};
+use crate::icd::ffi::Output;
 use crate::icd::image::formats::SAMPLE_COUNTS;
 use crate::icd::image::host_copy;
-use crate::icd::memory::IMPORT_ALIGNMENT;
 use crate::icd::newer::vk::{
     self, ResolveModeFlags as Resolve, ShaderStageFlags as Stage, SubgroupFeatureFlags as Subgroup,
 };
+use crate::icd::physical_device::PhysicalDevice;
+use crate::icd::physical_device::limits::{
+    MAX_BUFFER_BYTES, MAX_DESCRIPTORS, MAX_DYNAMIC_BUFFERS, MAX_INLINE_UNIFORM_BLOCK_BYTES,
+    MAX_WORKGROUP_INVOCATIONS, limits,
+};
 use crate::icd::settings::{MAX_SUBGROUP_SIZE, MIN_SUBGROUP_SIZE};
-use crate::raster::{MAX_FEEDBACK_BUFFERS, MAX_STREAMS, SUBPIXEL_BITS};
+use crate::raster::SUBPIXEL_BITS;
 
-const VERSION: &str = env!("CARGO_PKG_VERSION");
 const MAX_INLINE_UNIFORM_BLOCKS: u32 = 32;
-
-pub fn get(device: Ref<PhysicalDevice>, out: Out<vk::PhysicalDeviceProperties>) {
-    out.set(vulkan10(&device));
-}
-
-pub fn get2(device: Ref<PhysicalDevice>, mut out: Output<vk::PhysicalDeviceProperties2>) {
-    out.set(vk::PhysicalDeviceProperties2::default().properties(vulkan10(&device)));
-    set_vulkan11(&device, &out);
-    set_vulkan12(&device, &out);
-    set_vulkan13(&out);
-    set_vulkan14(&mut out);
-    set_maintenance7(&mut out);
-    out.set_next(vk::PhysicalDeviceCooperativeMatrixPropertiesKHR {
-        cooperative_matrix_supported_stages: Stage::COMPUTE,
-        ..Default::default()
-    });
-    out.set_next(vk::PhysicalDeviceCustomBorderColorPropertiesEXT {
-        max_custom_border_color_samplers: MAX_DESCRIPTORS,
-        ..Default::default()
-    });
-    out.set_next(vk::PhysicalDeviceExtendedDynamicState3PropertiesEXT::default());
-    out.set_next(vk::PhysicalDeviceGraphicsPipelineLibraryPropertiesEXT {
-        graphics_pipeline_library_fast_linking: vk::TRUE,
-        graphics_pipeline_library_independent_interpolation_decoration: vk::TRUE,
-        ..Default::default()
-    });
-    out.set_next(vk::PhysicalDeviceExternalMemoryHostPropertiesEXT {
-        min_imported_host_pointer_alignment: IMPORT_ALIGNMENT,
-        ..Default::default()
-    });
-    out.set_next(
-        vk::PhysicalDeviceMultiDrawPropertiesEXT::default().max_multi_draw_count(u32::MAX),
-    );
-    out.set_next(vk::PhysicalDeviceProvokingVertexPropertiesEXT {
-        provoking_vertex_mode_per_pipeline: vk::TRUE,
-        transform_feedback_preserves_triangle_fan_provoking_vertex: vk::TRUE,
-        ..Default::default()
-    });
-    out.set_next(vk::PhysicalDeviceTransformFeedbackPropertiesEXT {
-        max_transform_feedback_streams: MAX_STREAMS as u32,
-        max_transform_feedback_buffers: MAX_FEEDBACK_BUFFERS as u32,
-        max_transform_feedback_buffer_size: MAX_BUFFER_BYTES,
-        max_transform_feedback_stream_data_size: 512,
-        max_transform_feedback_buffer_data_size: 512,
-        max_transform_feedback_buffer_data_stride: 2048,
-        transform_feedback_queries: vk::TRUE,
-        transform_feedback_streams_lines_triangles: vk::TRUE,
-        transform_feedback_rasterization_stream_select: vk::TRUE,
-        transform_feedback_draw: vk::TRUE,
-        ..Default::default()
-    });
-    out.set_next(vk::PhysicalDeviceVertexAttributeDivisorPropertiesEXT {
-        max_vertex_attrib_divisor: u32::MAX,
-        ..Default::default()
-    });
-    out.set_next(vk::PhysicalDeviceRobustness2PropertiesEXT {
-        robust_storage_buffer_access_size_alignment: 1,
-        robust_uniform_buffer_access_size_alignment: 1,
-        ..Default::default()
-    });
-}
-
-pub fn vulkan10(device: &PhysicalDevice) -> vk::PhysicalDeviceProperties {
-    let [major, minor, patch] = [
-        env!("CARGO_PKG_VERSION_MAJOR"),
-        env!("CARGO_PKG_VERSION_MINOR"),
-        env!("CARGO_PKG_VERSION_PATCH"),
-    ]
-    .map(|part| part.parse().unwrap_or(0));
-    vk::PhysicalDeviceProperties {
-        api_version: API_VERSION,
-        driver_version: vk::make_api_version(0, major, minor, patch),
-        vendor_id: 0,
-        device_id: 0,
-        device_type: vk::PhysicalDeviceType::CPU,
-        device_name: c_array(&format!("Softlane ({})", device.settings.codegen.cpu.name())),
-        pipeline_cache_uuid: uuid(Key::of(device.settings.codegen.cpu.name())),
-        limits: limits(),
-        sparse_properties: Default::default(),
-    }
-}
 
 /// Makes a version's structure, and sets each older one that holds some of the same members. A
 /// member that the version names differently is written `older as newer`.
@@ -122,7 +37,7 @@ macro_rules! set_promoted {
     (@member $version:ident, $name:ident $($older:ident)?) => { $version.$name };
 }
 
-fn set_vulkan11(device: &PhysicalDevice, out: &Output<vk::PhysicalDeviceProperties2>) {
+pub fn set_vulkan11(device: &PhysicalDevice, out: &Output<vk::PhysicalDeviceProperties2>) {
     let subgroup_operations = Subgroup::BASIC
         | Subgroup::VOTE
         | Subgroup::ARITHMETIC
@@ -163,7 +78,7 @@ fn set_vulkan11(device: &PhysicalDevice, out: &Output<vk::PhysicalDeviceProperti
     out.set_next(version);
 }
 
-fn set_vulkan12(device: &PhysicalDevice, out: &Output<vk::PhysicalDeviceProperties2>) {
+pub fn set_vulkan12(device: &PhysicalDevice, out: &Output<vk::PhysicalDeviceProperties2>) {
     let picking_resolves = Resolve::SAMPLE_ZERO | Resolve::MIN | Resolve::MAX;
     let version = set_promoted!(out, PhysicalDeviceVulkan12Properties {
         // The driver id stays 0: Khronos has assigned none.
@@ -229,7 +144,7 @@ fn set_vulkan12(device: &PhysicalDevice, out: &Output<vk::PhysicalDeviceProperti
     out.set_next(version);
 }
 
-fn set_vulkan13(out: &Output<vk::PhysicalDeviceProperties2>) {
+pub fn set_vulkan13(out: &Output<vk::PhysicalDeviceProperties2>) {
     let texel_alignment = limits().min_texel_buffer_offset_alignment;
     let version = set_promoted!(out, PhysicalDeviceVulkan13Properties {
         PhysicalDeviceSubgroupSizeControlProperties {
@@ -282,7 +197,7 @@ macro_rules! set_host_copy {
     };
 }
 
-fn set_vulkan14(out: &mut Output<vk::PhysicalDeviceProperties2>) {
+pub fn set_vulkan14(out: &mut Output<vk::PhysicalDeviceProperties2>) {
     // Every access is checked, whatever is enabled.
     let buffers = vk::PipelineRobustnessBufferBehaviorEXT::ROBUST_BUFFER_ACCESS_2;
     let version = set_promoted!(out, PhysicalDeviceVulkan14Properties {
@@ -327,32 +242,4 @@ fn set_vulkan14(out: &mut Output<vk::PhysicalDeviceProperties2>) {
     ] {
         let _ = list(out).map(|layouts| layouts.set(host_copy::LAYOUTS));
     }
-}
-
-fn set_maintenance7(out: &mut Output<vk::PhysicalDeviceProperties2>) {
-    out.set_next(vk::PhysicalDeviceMaintenance7PropertiesKHR {
-        separate_depth_stencil_attachment_access: vk::TRUE,
-        max_descriptor_set_total_uniform_buffers_dynamic: MAX_DYNAMIC_BUFFERS,
-        max_descriptor_set_total_storage_buffers_dynamic: MAX_DYNAMIC_BUFFERS,
-        max_descriptor_set_total_buffers_dynamic: 2 * MAX_DYNAMIC_BUFFERS,
-        max_descriptor_set_update_after_bind_total_uniform_buffers_dynamic: MAX_DYNAMIC_BUFFERS,
-        max_descriptor_set_update_after_bind_total_storage_buffers_dynamic: MAX_DYNAMIC_BUFFERS,
-        max_descriptor_set_update_after_bind_total_buffers_dynamic: 2 * MAX_DYNAMIC_BUFFERS,
-        ..Default::default()
-    });
-    // The driver is not a layer over another API.
-    let _ = out.layered_apis().map(|apis| apis.set([]));
-}
-
-/// `text` as a C string, cut to fit.
-fn c_array<const N: usize>(text: &str) -> [c_char; N] {
-    let mut array = [0; N];
-    array[..N - 1].iter_mut().zip(text.bytes()).for_each(|(place, byte)| *place = byte as c_char);
-    array
-}
-
-pub fn uuid(identity: impl Hash) -> [u8; vk::UUID_SIZE] {
-    let mut hasher = DefaultHasher::new();
-    identity.hash(&mut hasher);
-    bytemuck::cast([*b"softlane", hasher.finish().to_le_bytes()])
 }
