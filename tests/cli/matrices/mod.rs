@@ -133,10 +133,15 @@ fn assert_products(factor: &'static str, sum: &'static str, flags: u32) {
         ];
         let sandbox = sandbox(PRODUCT, &words, [&a.bytes, &b.bytes, &c.bytes]);
         (0..2).for_each(|_| c.accumulate([&a, &b], shape, flags & SATURATING != 0));
+        let sizes = format!("-s 0={m} -s 1={n} -s 2={k} -s 3={}", PITCH / 8);
         for tier in ["never", "eager"] {
-            let sizes = format!("-s 0={m} -s 1={n} -s 2={k} -s 3={}", PITCH / 8);
             run(&sandbox, &sizes, size, tier).succeeds();
             assert!(sandbox.read("out.bin") == c.bytes, "{words:?} {shape:?} by {size}, {tier}");
+        }
+        // Checked mode does not work in place.
+        if size == 64 {
+            run(&sandbox, &format!("{sizes} --check"), size, "hot").succeeds();
+            assert!(sandbox.read("out.bin") == c.bytes, "{words:?} {shape:?}, checked");
         }
     }
 }

@@ -2,7 +2,7 @@
 //! plain vector accesses and shuffles. A load may read inactive lanes and the gaps between lanes.
 
 use super::groups::MAX_MEMBERS;
-use super::rows::{ROW_BYTES, has_rows};
+use super::rows::{ROW_BYTES, has_narrow_rows, has_rows};
 use super::runs::{NEAR_RUN, Run};
 use super::windows::{Window, windows};
 use super::{Emitter, Site};
@@ -155,11 +155,15 @@ impl<'m> Emitter<'m> {
         let b = self.b;
         let (runs, holds) = self.runs(site)?;
         let is_solid = site.extent() == site.members.len() as u32 * site.bytes;
-        let by_rows = is_solid && has_rows(site, &runs);
-        let windows = match by_rows {
-            true => Vec::new(),
-            false => windows(site, &runs, |window| window.sources(site).is_some())?,
+        let windows = match is_solid && has_rows(site, &runs) {
+            true => None,
+            false => windows(site, &runs, |window| window.sources(site).is_some()),
         };
+        let by_rows = windows.is_none();
+        if by_rows && !(is_solid && (has_rows(site, &runs) || has_narrow_rows(site))) {
+            return None;
+        }
+        let windows = windows.unwrap_or_default();
         let inside = self.runs_fit(site, &runs, |run| run.last() + site.extent(), holds);
         let by_lane = |this: &mut Self| {
             this.store_by_lane(site);
@@ -168,6 +172,7 @@ impl<'m> Emitter<'m> {
         let whole = |this: &mut Self| {
             this.prefetch(site, &runs);
             match by_rows {
+                true if site.bytes < 4 => this.store_narrow_rows(site, &runs),
                 true => this.store_rows(site, &runs),
                 false => this.store_windows(site, &runs, &windows, None),
             }

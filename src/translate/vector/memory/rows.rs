@@ -1,4 +1,4 @@
-//! Several words for each lane, such as a `vec4`: moved a lane at a time, and transposed.
+//! Several scalars for each lane, such as a `vec4`: moved a lane at a time, and transposed.
 
 use super::groups::MAX_MEMBERS;
 use super::runs::Run;
@@ -12,6 +12,11 @@ pub(super) const ROW_BYTES: u32 = 4 * MAX_MEMBERS;
 pub(super) fn has_rows(site: &Site, runs: &[Run]) -> bool {
     let step = runs[0].distances[0].abs_diff(runs[0].distances[1]);
     site.bytes == 4 && site.members.len() > 1 && step >= 3 * site.bytes
+}
+
+/// Whether each lane has two or four narrow members, which make one integer if they leave no gap.
+pub(super) fn has_narrow_rows(site: &Site) -> bool {
+    site.bytes < 4 && matches!(site.members.len(), 2 | 4)
 }
 
 impl<'m> Emitter<'m> {
@@ -40,6 +45,19 @@ impl<'m> Emitter<'m> {
         for (lane, pointer) in (0..).zip(self.lane_pointers(site, runs)) {
             let elements = lane & !3..(lane & !3) + site.members.len() as u32;
             self.b.store(self.b.pick(rows[lane as usize % 4], elements), pointer);
+        }
+    }
+
+    pub(super) fn store_narrow_rows(&mut self, site: &Site<'m>, runs: &[Run<'m>]) {
+        let (b, lanes, count) = (self.b, self.lanes, site.members.len() as u32);
+        let mut members = site.members.clone();
+        members.sort_unstable_by_key(|member| member.1);
+        let columns: Vec<_> = members.iter().map(|m| self.stored_vector(site, m.0)).collect();
+        let by_lane = (0..lanes * count).map(|at| at % count * lanes + at / count);
+        let row = b.module.int_type(8 * site.extent());
+        let rows = b.bitcast(b.pick(b.concat(&columns), by_lane), row.vector(lanes));
+        for (lane, pointer) in (0..).zip(self.lane_pointers(site, runs)) {
+            b.store(b.extract(rows, b.u32(lane)), pointer);
         }
     }
 
