@@ -8,7 +8,7 @@ use crate::exec::{Cpu, CpuError, FloatState, passes};
 use crate::llvm_wrap::{self, Architecture, FileType, TargetMachine};
 use crate::raster::{self, Source};
 use crate::spirv_parse::Module;
-use crate::translate::{spirv, vector};
+use crate::translate::{Registers, spirv, vector};
 
 pub use crate::translate::vector::RemarkKind;
 
@@ -146,12 +146,8 @@ fn run_stages(
 ) -> Result<Report, CompileError> {
     let entry = &module.entry_points[entry];
     let layout = &crate::reflect::layout(module, entry)?;
-    let translation = &spirv::Options {
-        layout,
-        subgroup_size: compile::DEFAULT_SUBGROUP_SIZE,
-        marking: Default::default(),
-        poison: None,
-    };
+    let registers = Registers::of(|feature| machine.target().has(feature));
+    let translation = &spirv::Options { registers, ..spirv::Options::plain(layout) };
     let function =
         compile::verified(raster::standalone(Source { module, entry, options: translation })?)?;
     clock.lap("translate");

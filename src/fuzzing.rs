@@ -25,12 +25,7 @@ pub fn spirv(bytes: &[u8]) {
 
 fn to_llvm(module: &Module, entry: &EntryPoint) -> Result<(), CompileError> {
     let layout = &reflect::layout(module, entry)?;
-    let options = &spirv::Options {
-        layout,
-        subgroup_size: compile::DEFAULT_SUBGROUP_SIZE,
-        marking: Default::default(),
-        poison: None,
-    };
+    let options = &spirv::Options::plain(layout);
     let function = compile::verified(raster::standalone(Source { module, entry, options })?)?;
     let function = passes::lower_images(&passes::optimize_compute(&function), &[]);
     Interpreter::new(&function, true);

@@ -72,6 +72,7 @@ pub fn compile_compute(shader: &ComputeShader) -> Result<Kernel, CompileError> {
         subgroup_size: shader.subgroup_size,
         marking: shader.checks.marking(),
         poison: shader.checks.poison,
+        registers: shader.codegen.cpu.registers(),
     };
     let function = optimize_compute(&verified(spirv::translate(&module, entry, &options)?)?);
     let mut probes = Probes::default();

@@ -3,6 +3,7 @@
 use super::cache::Key;
 use crate::fork::Lazy;
 use crate::llvm_wrap::{self, Architecture, Target};
+use crate::translate::Registers;
 
 const VARIABLE: &str = "SOFTLANE_CPU";
 /// The levels of the x86-64 ABI that code can be generated for, lowest first.
@@ -54,6 +55,11 @@ impl Cpu {
         let last = LEVELS.iter().position(|&level| self == Self::Level(level));
         let levels = level_features().into_iter().take(last.map_or(LEVELS.len(), |last| last + 1));
         levels.flatten().filter_map(|(name, has)| has.then_some(name)).collect()
+    }
+
+    pub fn registers(self) -> Registers {
+        let features = self.features();
+        Registers::of(|feature| features.contains(&feature))
     }
 
     /// Whether its code fuses a product and a sum.

@@ -51,8 +51,12 @@ impl Pipeline {
     pub fn compile(description: &Description) -> Result<Self, CompileError> {
         let _float_state = FloatState::enter();
         let &Description { layout, subgroup_size, codegen, checks, fixed, .. } = description;
-        let options =
-            &Options { layout, subgroup_size, marking: checks.marking(), poison: checks.poison };
+        let options = &Options {
+            subgroup_size,
+            marking: checks.marking(),
+            poison: checks.poison,
+            ..Options::plain(layout)
+        };
         let mut parsed = ByStage::default();
         for (stage, shader) in description.shaders.iter() {
             parsed[stage] = Some(shader.parse(stage)?);

@@ -188,16 +188,8 @@ fn entry_point(
 fn refusal(module: &Module, entry: &spirv_parse::EntryPoint) -> Option<Error> {
     // Every subgroup size that a pipeline may ask for is accepted or refused alike.
     let attempt = |layout| {
-        standalone(Source {
-            module,
-            entry,
-            options: &Options {
-                layout: &layout,
-                subgroup_size: 4,
-                marking: Default::default(),
-                poison: None,
-            },
-        })
+        let options = &Options { subgroup_size: 4, ..Options::plain(&layout) };
+        standalone(Source { module, entry, options })
     };
     layout(module, entry).and_then(attempt).err()
 }

@@ -53,11 +53,13 @@ use std::rc::Rc;
 use rspirv::spirv::{Decoration, ExecutionModel};
 use rustc_hash::FxHashMap;
 
+use super::Registers;
 use crate::ir::marks::Marking;
 use crate::ir::resources::Layout;
 use crate::ir::{self, Builder, Label, Pointer};
 use crate::spirv_parse::{
-    ConstantId, EntryPoint, Error, Id, InstructionSet, Module, Problem, TypeId,
+    ConstantId, DEFAULT_SUBGROUP_SIZE, EntryPoint, Error, Id, InstructionSet, Module, Problem,
+    TypeId,
 };
 use control::Frame;
 use flow_graph::FlowGraph;
@@ -77,6 +79,20 @@ pub struct Options<'a> {
     pub marking: Marking,
     /// The byte that fills variables with no initialiser.
     pub poison: Option<u8>,
+    pub registers: Registers,
+}
+
+impl<'a> Options<'a> {
+    /// With no checks, and for no CPU in particular.
+    pub fn plain(layout: &'a Layout) -> Self {
+        Self {
+            layout,
+            subgroup_size: DEFAULT_SUBGROUP_SIZE,
+            marking: Marking::default(),
+            poison: None,
+            registers: Registers::AVX2,
+        }
+    }
 }
 
 /// Translates a compute shader. The position of each IR instruction is one for [`Module::place`].
@@ -154,6 +170,7 @@ struct Translator<'b> {
     layout: &'b Layout,
     marking: Marking,
     poison: Option<u8>,
+    registers: Registers,
     workgroup_size: [u32; 3],
     /// `None` in a compute shader.
     graphics: Option<Graphics<'b>>,
@@ -196,6 +213,7 @@ impl<'b> Translator<'b> {
             module,
             b,
             layout: options.layout,
+            registers: options.registers,
             // Checked mode must find them unwritten.
             poison: options.poison.filter(|_| options.marking < Marking::Faults),
             marking: match options.marking {

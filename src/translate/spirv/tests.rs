@@ -18,11 +18,7 @@ fn try_translate(bytes: &[u8]) -> Result<ir::Function, Error> {
     let module = Module::parse(bytes, &Specialization::new())?;
     let entry = &module.entry_points[0];
     let layout = reflect::layout(&module, entry)?;
-    let function = translate(
-        &module,
-        entry,
-        &Options { layout: &layout, subgroup_size: 16, marking: Default::default(), poison: None },
-    )?;
+    let function = translate(&module, entry, &Options::plain(&layout))?;
     if let Err(fault) = ir::verify(&function, false) {
         panic!("{fault}\n{}", disassemble(bytes).unwrap());
     }
@@ -110,12 +106,8 @@ fn names_a_binding_that_the_layout_lacks() {
         "layout(set = 1, binding = 2) buffer B { int x; } counts; void main() { counts.x = 1; }",
     );
     let module = Module::parse(&bytes, &Specialization::new()).unwrap();
-    let options = Options {
-        layout: &Layout::default(),
-        subgroup_size: 16,
-        marking: Default::default(),
-        poison: None,
-    };
+    let layout = Layout::default();
+    let options = Options::plain(&layout);
     let message = translate(&module, &module.entry_points[0], &options).unwrap_err().to_string();
     assert!(message.ends_with("no storage buffer at set 1, binding 2, for 'counts'"), "{message}");
 }

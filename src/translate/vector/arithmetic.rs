@@ -144,7 +144,7 @@ impl<'m> Emitter<'m> {
             let low = |word| high(b.shl(word, x.like(16)));
             return b.add(b.mul(low(x), low(y)), b.mul(high(x), high(y)));
         };
-        let lanes = lanes.min(self.isa.register_lanes());
+        let lanes = lanes.min(self.isa.registers.lanes);
         let name = match lanes {
             4 => "llvm.x86.sse2.pmadd.wd",
             8 => "llvm.x86.avx2.pmadd.wd",

@@ -24,6 +24,7 @@ mod width;
 
 use rustc_hash::FxHashMap;
 
+use super::registers::{AVX512, Registers};
 use crate::ir::analysis::{Guesses, Ranges, Scope, Shape, Shapes};
 use crate::ir::{Function, Input, Op, Regions, Type, Value};
 use crate::llvm_wrap::{self as llvm, Architecture, Builder, Module};
@@ -130,6 +131,7 @@ struct Isa {
     x86: bool,
     avx2: bool,
     avx512: bool,
+    registers: Registers,
 }
 
 impl Isa {
@@ -137,13 +139,9 @@ impl Isa {
         Self {
             x86: target.architecture == Architecture::X86_64,
             avx2: target.has("avx2"),
-            avx512: ["avx512bw", "avx512dq", "avx512vl"].iter().all(|name| target.has(name)),
+            avx512: AVX512.iter().all(|name| target.has(name)),
+            registers: Registers::of(|name| target.has(name)),
         }
-    }
-
-    /// The 32-bit lanes of one register.
-    fn register_lanes(self) -> u32 {
-        4 << (u32::from(self.avx2) + u32::from(self.avx512))
     }
 }
 

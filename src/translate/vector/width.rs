@@ -17,17 +17,17 @@ pub fn choose_lanes(function: &Function, target: &Target) -> u32 {
     let isa = Isa::of(target);
     let most = function.invocations.next_power_of_two().max(MIN_LANES);
     // Two registers for each value hide the latency of one chain of arithmetic.
-    let usual = (2 * isa.register_lanes()).min(16).min(most);
+    let usual = (2 * isa.registers.lanes).min(16).min(most);
     if !function.iter().any(|(_, inst)| inst.op == Op::Loop) {
         return usual;
     }
     let regions = Regions::new(function);
     let survey = |lanes| Survey::new(function, &regions, lanes);
     let at_usual = survey(usual);
-    let registers = if isa.avx512 { 32 } else { 16 };
-    let carried = |lanes: u32| at_usual.carried_words * lanes.div_ceil(isa.register_lanes());
+    let registers = isa.registers.count;
+    let carried = |lanes: u32| at_usual.carried_words * lanes.div_ceil(isa.registers.lanes);
     if carried(usual) >= registers {
-        return usual.min(isa.register_lanes());
+        return usual.min(isa.registers.lanes);
     }
     // Twice as wide halves the scalar work for each invocation, and hides more latency.
     let wide = 2 * usual;

@@ -13,6 +13,8 @@ use crate::translate::spirv::{Result, Translator};
 
 /// How far along its lines a factor is prefetched: two cache lines.
 const AHEAD_BYTES: u32 = 128;
+/// How many elements one turn of a load's or a store's loop moves, if a line has no more.
+const ELEMENTS_AT_ONCE: u32 = 4;
 
 /// A matrix in a buffer or in workgroup memory. A *line* is a row or a column, whichever is
 /// contiguous there.
@@ -114,8 +116,9 @@ impl<'b> Translator<'b> {
         access: impl Fn(Place<'b>, &Tile<'b>, u32) -> Result<()>,
     ) -> Result<()> {
         let (b, lanes, length) = (self.b, by_lines.lanes(), by_lines.columns);
-        let (components, bytes) = (lanes.max(length), by_lines.ty.bytes());
-        let step = saturating_product(lines.stride, b.u32(components / length));
+        let bytes = by_lines.ty.bytes();
+        let components = (lanes * ELEMENTS_AT_ONCE.min(by_lines.length)).max(length);
+        let lines_on = |count: u32| saturating_product(lines.stride, b.u32(count));
         let line = b.variable(saturating_product(lines.stride, b.lane().udiv(length)));
         let mut result = Ok(());
         b.count_without_unrolling(by_lines.rows * length / components, |number| {
@@ -123,11 +126,12 @@ impl<'b> Translator<'b> {
             let first = lines.start.pointer.index(line.get(), lines.unit);
             let own = first.index(b.lane().urem(length) * bytes, 1);
             result = (0..part.length).try_for_each(|element| {
-                let mut place = lines.start.clone();
-                place.pointer = own.offset(element * lanes * bytes);
+                let (mut place, component) = (lines.start.clone(), element * lanes);
+                let in_line = own.index(lines_on(component / length), lines.unit);
+                place.pointer = in_line.offset(component % length * bytes);
                 access(place, &part, element)
             });
-            line.set(line.get().binary(Binary::UAddSat, step));
+            line.set(line.get().binary(Binary::UAddSat, lines_on(components / length)));
         });
         result
     }

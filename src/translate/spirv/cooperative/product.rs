@@ -8,14 +8,12 @@ use rspirv::spirv::CooperativeMatrixOperands as Operands;
 
 use super::Tile;
 use super::prefetch::prefetch_share;
+use super::transpose::transpose_squares;
 use crate::ir::{Binary, Expr, Type};
 use crate::spirv_parse::{Instruction, Problem, Scalar, TypeId, invalid};
 use crate::translate::spirv::values::Scalars;
 use crate::translate::spirv::{Result, Translator};
 
-/// Eight AVX2 registers: enough sums to hide the latency of two FMA units, and few enough to leave
-/// room for the operands.
-const BLOCK_COMPONENTS: u32 = 64;
 /// How many matrices one product prefetches. The products after it take the others.
 const MAX_PREFETCHED: usize = 2;
 
@@ -23,6 +21,10 @@ const MAX_PREFETCHED: usize = 2;
 #[derive(Clone, Copy)]
 enum Arithmetic {
     Floats,
+    /// The same where a row is one register, so that a broadcast would serve only one sum, and loads
+    /// would set the pace. A and the sums have each 2 × 2 square transposed. Then a register has
+    /// half of two rows, and one broadcast of two neighbours serves two registers.
+    FloatsInSquares,
     /// With the operation that adds C to the finished products.
     Bytes(Binary),
 }
@@ -39,10 +41,10 @@ impl<'b> Translator<'b> {
         match arithmetic {
             Arithmetic::Floats if a.ty == Type::F32 => {}
             // Only a float can be broadcast straight from memory.
-            Arithmetic::Floats => {
-                let widened = self.spare_words(types[0], Type::F32)?;
-                (0..a.length).for_each(|element| widened.set(element, widen(a.get(element))));
-                a = widened;
+            Arithmetic::Floats | Arithmetic::FloatsInSquares => {
+                let floats = arithmetic.arranged(a.floats(), a.columns);
+                a = self.spare_words(types[0], Type::F32)?;
+                a.set_elements(&floats);
             }
             Arithmetic::Bytes(_) => {
                 let is_signed = flags.contains(Operands::MATRIX_A_SIGNED_COMPONENTS_KHR);
@@ -53,8 +55,7 @@ impl<'b> Translator<'b> {
         }
 
         let destination = self.destination(inst)?;
-        // A block's rows of A must be whole elements too.
-        let components = BLOCK_COMPONENTS.max(c.lanes() * c.columns / a.columns);
+        let components = self.block_components(&a, &c);
         let blocks = c.rows * c.columns / components;
         let upcoming = self.upcoming.split_off(self.upcoming.len().saturating_sub(MAX_PREFETCHED));
         self.b.count_without_unrolling(blocks, |number| {
@@ -70,6 +71,15 @@ impl<'b> Translator<'b> {
         self.define_matrix(inst, destination)
     }
 
+    /// Half of the registers hold sums: enough to hide the latency of two FMA units, and few enough
+    /// to leave room for the operands.
+    fn block_components(&self, a: &Tile, c: &Tile) -> u32 {
+        let in_registers = self.registers.count / 2 * self.registers.lanes.min(c.lanes());
+        // A block is whole rows and whole elements of C, and its rows of A are whole elements too.
+        let least = c.columns.max(c.lanes()).max(c.lanes() * c.columns / a.columns);
+        in_registers.clamp(least, c.rows * c.columns)
+    }
+
     /// Checks the types of A, B, C and the result.
     fn arithmetic_of(&self, types: [TypeId; 4], flags: Operands) -> Result<Arithmetic> {
         let [a, b, c, result] = types.map(|ty| self.matrix_type(ty));
@@ -83,7 +93,12 @@ impl<'b> Translator<'b> {
         }
         let scalars = matrices.map(|matrix| matrix.scalar);
         if scalars.iter().all(|scalar| matches!(scalar, Scalar::Float { bits: 16 | 32 })) {
-            return Ok(Arithmetic::Floats);
+            let (lanes, columns) = (self.b.subgroup_size(), c.columns);
+            let is_row_one_register = columns == 16 && columns == self.registers.lanes;
+            return Ok(match is_row_one_register && [columns, 2 * columns].contains(&lanes) {
+                true => Arithmetic::FloatsInSquares,
+                false => Arithmetic::Floats,
+            });
         }
         let are_integers = scalars.iter().all(|scalar| matches!(scalar, Scalar::Int { .. }));
         if !are_integers || scalars.map(Scalar::bits) != [8, 8, 32, 32] {
@@ -100,6 +115,14 @@ impl<'b> Translator<'b> {
 }
 
 impl Arithmetic {
+    /// To the order that it works in, or back from it.
+    fn arranged(self, elements: Scalars<'_>, columns: u32) -> Scalars<'_> {
+        match self {
+            Self::FloatsInSquares => transpose_squares(&elements, columns),
+            _ => elements,
+        }
+    }
+
     /// The elements of `a × b + c`, in 32 bits. `before_step` is told which of how many is next.
     fn block<'b>(
         self,
@@ -108,29 +131,36 @@ impl Arithmetic {
         c: &Tile<'b>,
         before_step: impl Fn(u32, u32),
     ) -> Scalars<'b> {
-        let factors = |element: u32, k: u32| {
-            let first = element * c.lanes();
-            [a.down_column(first / c.columns, k, c.columns), b.along_row(k, first % c.columns)]
+        // For each element, the two factors of a step.
+        let factors = |k: u32| {
+            let twins = matches!(self, Self::FloatsInSquares)
+                .then(|| [0, 1].map(|row| b.every_other(k, row)));
+            (0..c.length).map(move |element| {
+                let (row, column) =
+                    (element * c.lanes() / c.columns, element * c.lanes() % c.columns);
+                match twins {
+                    Some(twins) => [a.pair_in_column(row, k), twins[row as usize % 2]],
+                    None => [a.down_column(row, k, c.columns), b.along_row(k, column)],
+                }
+            })
         };
         match self {
-            Self::Floats => {
-                let mut sums: Scalars = c.elements().into_iter().map(widen).collect();
+            Self::Floats | Self::FloatsInSquares => {
+                let mut sums = self.arranged(c.floats(), c.columns);
                 for k in 0..a.columns {
                     before_step(k, a.columns);
-                    for (element, sum) in (0..).zip(&mut sums) {
-                        let [x, y] = factors(element, k).map(widen);
-                        *sum = x.mul_add(y, *sum);
+                    for (sum, [x, y]) in sums.iter_mut().zip(factors(k)) {
+                        *sum = x.mul_add(widen(y), *sum);
                     }
                 }
-                sums
+                self.arranged(sums, c.columns)
             }
             Self::Bytes(accumulate) => {
                 let zero = c.pointer.base().builder().u32(0);
                 let mut sums = Scalars::from_elem(zero, c.length as usize);
                 for k in (0..a.columns).step_by(2) {
                     before_step(k / 2, a.columns / 2);
-                    for (element, sum) in (0..).zip(&mut sums) {
-                        let [x, y] = factors(element, k);
+                    for (sum, [x, y]) in sums.iter_mut().zip(factors(k)) {
                         *sum = *sum + x.binary(Binary::SDot2, y);
                     }
                 }
@@ -158,6 +188,24 @@ impl<'b> Tile<'b> {
             return self.get(first / self.lanes());
         }
         self.pick(first, self.pointer.base().builder().lane().urem(self.columns), self.columns - 1)
+    }
+
+    /// In turns, the components of `column` in `row` and in the other row of its square. The squares
+    /// have been transposed.
+    fn pair_in_column(&self, row: u32, column: u32) -> Expr<'b> {
+        let first = (row & !1 | column & 1) * self.columns + (column & !1);
+        self.pick(first, self.pointer.base().builder().lane() & 1, 1)
+    }
+
+    /// Twice each, the even components of `row` for an even row of sums, and the odd for an odd one.
+    fn every_other(&self, row: u32, first_row_of_sums: u32) -> Expr<'b> {
+        let lane = self.pointer.base().builder().lane();
+        let is_odd = (lane.udiv(self.columns) + first_row_of_sums) & 1;
+        self.pick(row * self.columns, (lane & (self.columns - 2)) + is_odd, self.columns - 1)
+    }
+
+    fn floats(&self) -> Scalars<'b> {
+        self.elements().into_iter().map(widen).collect()
     }
 
     /// In each lane, the component with the number `first + offset`. No offset exceeds `most`.

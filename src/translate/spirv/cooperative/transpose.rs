@@ -19,6 +19,11 @@ pub fn transpose(mut elements: Scalars<'_>, columns: u32) -> Scalars<'_> {
     elements
 }
 
+/// Transposes each aligned square of 2 × 2 components where it is. Twice gives the matrix back.
+pub fn transpose_squares<'b>(elements: &Scalars<'b>, columns: u32) -> Scalars<'b> {
+    exchange_bits(elements, 0, columns.ilog2())
+}
+
 /// Moves each component to where its number has these two bits exchanged. The lowest bits of a
 /// number are its lane, and the others its element.
 fn exchange_bits<'b>(elements: &Scalars<'b>, low: u32, high: u32) -> Scalars<'b> {

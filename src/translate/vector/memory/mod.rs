@@ -100,15 +100,18 @@ impl<'m> Emitter<'m> {
         let address = function.address(accesses[0]);
         let bytes = function.accessed_type(accesses[0]).bytes();
 
-        let (mut start, mut terms) = (b.u64(lowest.into()), Vec::new());
+        let (mut sum, mut terms) = (None, Vec::new());
         for &(index, stride) in &address.terms {
             if self.is_uniform(index) {
                 let index = self.get(index);
-                start = b.add(self.scale(index, stride), start);
+                let term = self.scale(index, stride);
+                sum = Some(sum.map_or(term, |sum| b.add(term, sum)));
             } else {
                 terms.push((index, stride));
             }
         }
+        // The constant comes last, so that accesses which differ only in it share the rest.
+        let start = sum.map_or(b.u64(lowest.into()), |sum| b.add(sum, b.u64(lowest.into())));
         let volatile =
             matches!(function[accesses[0]].op, Op::Load(kind) | Op::Store(kind) if kind.volatile);
         let mut site = Site { address, volatile, bytes, members, start, terms, is_inside: false };
@@ -116,15 +119,18 @@ impl<'m> Emitter<'m> {
         site
     }
 
+    fn lowest_offset(&self, site: &Site) -> u32 {
+        let offsets = site.members.iter().map(|member| self.function.address(member.0).offset);
+        offsets.min().expect("a member")
+    }
+
     /// Whether `bytes` from the lowest member are known to be inside in every lane.
     fn always_fits(&self, site: &Site, bytes: u32) -> bool {
-        let members = site.members.iter();
-        let lowest = members.map(|member| self.function.address(member.0).offset).min();
         let reach = |&(index, stride): &(Value, u32)| {
             u128::from(self.ranges.max(index) * u64::from(stride))
         };
         let end = site.address.terms.iter().map(reach).sum::<u128>()
-            + u128::from(lowest.expect("a member"))
+            + u128::from(self.lowest_offset(site))
             + u128::from(bytes);
         self.function.constant(site.address.size).is_some_and(|size| end <= size.into())
     }

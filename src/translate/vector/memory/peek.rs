@@ -12,7 +12,7 @@ const MIN_RUN: u32 = 8;
 
 impl<'m> Emitter<'m> {
     /// `None` unless it peeks at a load from private memory that has not changed since, and long
-    /// runs of lanes are known to ask for the same lane.
+    /// runs of lanes are known to ask for the same lane, or all for the same two words in turn.
     pub(in super::super) fn peek_in_memory(&mut self, peek: Value) -> Option<llvm::Value<'m>> {
         let (b, function) = (self.b, self.function);
         let (Op::Peek, &[load, lane]) = (function[peek].op, &function[peek].args[..]) else {
@@ -22,7 +22,10 @@ impl<'m> Emitter<'m> {
         let (first, (offsets, _)) = self.shapes.known_base(lane).zip(self.shapes.offsets(lane))?;
         let run = self.shapes.equal_run(self.shapes.of(lane));
         let between = &function.instructions[load.index()..peek.index()];
-        if run < MIN_RUN.min(self.lanes)
+        let is_pair = function[peek].ty.bytes() == 4
+            && first.is_multiple_of(2)
+            && (0..).zip(offsets).all(|(lane, &offset)| offset == lane & 1);
+        if run < MIN_RUN.min(self.lanes) && !is_pair
             || between.len() > MAX_DISTANCE
             || between.iter().any(|inst| {
                 matches!(inst.op, Op::Store(_) | Op::Local(_) | Op::Barrier) || inst.op.is_control()
@@ -33,10 +36,14 @@ impl<'m> Emitter<'m> {
         }
         let site = self.site(&[load]);
         let (element, lanes) = (self.element_type(&site), self.checked_pointer(&site, false));
-        let read = |offset: &u32| {
-            let lane = first.wrapping_add(*offset) % self.lanes;
-            b.load(element, b.offset(lanes, b.u64((lane * site.bytes).into())))
+        let place = |offset: u32| {
+            b.offset(lanes, b.u64((first.wrapping_add(offset) % self.lanes * site.bytes).into()))
         };
+        let read = |offset: &u32| b.load(element, place(*offset));
+        if is_pair {
+            let pairs = b.splat(b.load(b.module.int_type(64), place(0)), self.lanes / 2);
+            return Some(b.bitcast(pairs, element.vector(self.lanes)));
+        }
         if self.is_uniform(peek) {
             return Some(read(&0));
         }

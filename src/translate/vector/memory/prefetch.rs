@@ -35,6 +35,8 @@ impl<'m> Emitter<'m> {
     pub(in super::super) fn hint(&mut self, value: Value, hint: Hint) {
         match hint {
             Hint::KeepLoop => self.memory.kept_loop = Some(self.regions.parent(value)),
+            // Its address was made in a region that has ended, so it is not known here.
+            Hint::Prefetch if self.function.constant(self.function[value].args[0]).is_some() => {}
             Hint::Prefetch => {
                 let address = self.get(self.function[value].args[0]);
                 let first = address

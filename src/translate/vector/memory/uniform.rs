@@ -78,11 +78,17 @@ impl<'m> Emitter<'m> {
 
     pub(super) fn checked_pointer(&mut self, site: &Site<'m>, writes: bool) -> llvm::Value<'m> {
         let b = self.b;
-        let offset = match site.address.space {
-            Space::Private => b.mul(site.start, b.u64(self.lanes.into())),
-            _ => site.start,
+        let base = self.base(site);
+        let pointer = if site.address.space == Space::Private {
+            // In two steps, so that the elements of an array share one register.
+            let lowest = b.u64(self.lowest_offset(site).into());
+            let steps = [b.sub(site.start, lowest), lowest];
+            steps
+                .into_iter()
+                .fold(base, |at, step| b.offset(at, b.mul(step, b.u64(self.lanes.into()))))
+        } else {
+            b.offset(base, site.start)
         };
-        let pointer = b.offset(self.base(site), offset);
         if site.is_inside {
             return pointer;
         }

@@ -240,7 +240,7 @@ impl<'m> Emitter<'m> {
         offsets: llvm::Value<'m>,
         inside: llvm::Value<'m>,
     ) -> llvm::Value<'m> {
-        let (b, lanes) = (self.b, self.lanes.min(self.isa.register_lanes()));
+        let (b, lanes) = (self.b, self.lanes.min(self.isa.registers.lanes));
         // The instruction takes signed offsets, and ours go up to 2^32.
         let pointer = b.offset(pointer, b.u64(1 << 31));
         let offsets = b.split(b.xor(offsets, offsets.like(1 << 31)), lanes);
