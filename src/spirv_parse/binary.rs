@@ -175,6 +175,11 @@ impl Binary {
         self.positions(from, to).map(|position| self.instruction(position))
     }
 
+    /// The instructions of all functions.
+    pub fn in_functions(&self) -> impl Iterator<Item = Instruction<'_>> {
+        self.instructions(self.declarations_end, self.words.len() as u32)
+    }
+
     /// The instructions with this opcode before the first function.
     pub fn declared(&self, op: Op) -> impl Iterator<Item = Instruction<'_>> {
         self.positions(HEADER_WORDS, self.declarations_end)

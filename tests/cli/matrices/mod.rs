@@ -119,11 +119,14 @@ fn assert_products(factor: &'static str, sum: &'static str, flags: u32) {
         [[16, 16, 16], [16, 16, 32], [8, 8, 8], [16, 8, 16], [8, 32, 8], [32, 16, 16]];
     let mut random = fastrand::Rng::with_seed(u64::from(flags) + u64::from(sum.as_bytes()[1]));
     let others = SUBGROUP_SIZES.map(|size| (size, SHAPES[random.usize(..SHAPES.len())]));
-    for (size, shape @ [m, n, k]) in [(16, SHAPES[0])].into_iter().chain(others) {
+    let usual = [(16, SHAPES[0]), (16, SHAPES[0]), (32, SHAPES[1]), (32, SHAPES[5])];
+    for (turn, (size, shape @ [m, n, k])) in usual.into_iter().chain(others).enumerate() {
         let [a, b, mut c] = [factor, factor, sum].map(|ty| Matrix::random(ty, &mut random));
         let layout = |matrix: &Matrix| if matrix.by_columns { "one" } else { "zero" };
         let words = [
             ("INVOCATIONS", "64"),
+            // Where no element is picked, a CPU with AVX-512 keeps the components in another order.
+            ("PICK", ["", "%picked = OpCompositeExtract %SUM %second 0"][turn % 2]),
             ("FACTOR", factor),
             ("SUM", sum),
             ("FLAGS", &flags.to_string()),

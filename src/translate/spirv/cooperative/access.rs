@@ -1,14 +1,15 @@
 //! `OpCooperativeMatrixLoadKHR` and `OpCooperativeMatrixStoreKHR`. Each component is an access of its
 //! own, and is checked like any other.
 
-use rspirv::spirv::{CooperativeMatrixLayout, CooperativeMatrixUse};
+use rspirv::spirv::CooperativeMatrixLayout;
 use smallvec::smallvec;
 
-use super::transpose::transpose;
-use super::{Tile, Upcoming};
+use super::transpose::{transpose, transpose_squares};
+use super::{MATRIX_A, MATRIX_B, Tile, Upcoming};
 use crate::ir::{Binary, Expr, Space, Type};
 use crate::spirv_parse::{Id, Instruction, Problem, TypeId, invalid};
 use crate::translate::spirv::places::Place;
+use crate::translate::spirv::values::Scalars;
 use crate::translate::spirv::{Result, Translator};
 
 /// How far along its lines a factor is prefetched: two cache lines.
@@ -37,12 +38,15 @@ impl<'b> Translator<'b> {
             false => destination.tile.clone(),
         };
         self.plan_prefetch(ty, &lines, by_lines.rows)?;
-        self.for_each_element(&lines, &by_lines, |place, part, element| {
-            part.set(element, self.flatten(&self.view(place)?)?[0]);
+        let order = self.order_of(ty, destination.tile.columns);
+        self.for_each_part(&lines, &by_lines, |places, part| {
+            let read = |place| Ok(self.flatten(&self.view(place)?)?[0]);
+            let elements: Scalars = places.into_iter().map(read).collect::<Result<_>>()?;
+            part.set_elements(&if lines.are_columns { elements } else { order(elements) });
             Ok(())
         })?;
         if lines.are_columns {
-            destination.tile.set_elements(&transpose(by_lines.elements(), by_lines.columns));
+            destination.tile.set_elements(&order(transpose(by_lines.elements(), by_lines.columns)));
         }
         self.define_matrix(inst, destination)
     }
@@ -50,25 +54,34 @@ impl<'b> Translator<'b> {
     pub(super) fn store_matrix(&mut self, inst: &Instruction) -> Result<()> {
         let (id, ty) = (inst.operands[1], self.value(inst.operands[1])?.ty);
         let lines = self.lines(ty, inst.operands[0], &inst.operands[2..])?;
+        let order = self.order_of(ty, self.matrix_type(ty)?.columns);
         let by_lines = if lines.are_columns {
             let spare = self.spare(ty)?;
-            spare.set_elements(&transpose(self.numbers(id)?.1, spare.columns));
+            spare.set_elements(&transpose(order(self.numbers(id)?.1), spare.columns));
             spare.transposed()
         } else {
             self.source(inst, id)?
         };
-        self.for_each_element(&lines, &by_lines, |place, part, element| {
-            self.store_scalars(&place, smallvec![part.get(element)])
+        self.for_each_part(&lines, &by_lines, |places, part| {
+            let elements = if lines.are_columns { part.elements() } else { order(part.elements()) };
+            let mut stores = places.iter().zip(elements);
+            stores.try_for_each(|(place, element)| self.store_scalars(place, smallvec![element]))
         })
+    }
+
+    /// Takes pairs of rows to the order in which matrices of type `ty` are kept, or back from it.
+    fn order_of(&self, ty: TypeId, columns: u32) -> impl Fn(Scalars<'b>) -> Scalars<'b> + use<'b> {
+        let is_in_squares = self.is_kept_in_squares(ty);
+        move |rows| if is_in_squares { transpose_squares(&rows, columns) } else { rows }
     }
 
     /// For a factor in a buffer, guesses that its neighbour along K is loaded next.
     fn plan_prefetch(&mut self, ty: TypeId, lines: &Lines<'b>, count: u32) -> Result<()> {
         let pointer = &lines.start.pointer;
-        let is_along_lines = match CooperativeMatrixUse::from_u32(self.matrix_type(ty)?.role) {
+        let is_along_lines = match self.matrix_type(ty)?.role {
             _ if pointer.space() == Space::Shared => return Ok(()),
-            Some(CooperativeMatrixUse::MatrixAKHR) => !lines.are_columns,
-            Some(CooperativeMatrixUse::MatrixBKHR) => lines.are_columns,
+            MATRIX_A => !lines.are_columns,
+            MATRIX_B => lines.are_columns,
             _ => return Ok(()),
         };
         let here = pointer.base() + pointer.byte_offset().resize_unsigned(Type::I64);
@@ -107,13 +120,13 @@ impl<'b> Translator<'b> {
         Ok(Lines { start, stride: agreed(stride.resize_unsigned(Type::I32)), unit, are_columns })
     }
 
-    /// Writes a loop over the elements of `by_lines`, which has a row for each line. `access` is
-    /// given each one's place in memory, and the part of `by_lines` with its number there.
-    fn for_each_element(
+    /// Writes a loop over the parts of `by_lines`, which has a row for each line. `access` is given
+    /// the places in memory of a part's elements, and the part.
+    fn for_each_part(
         &self,
         lines: &Lines<'b>,
         by_lines: &Tile<'b>,
-        access: impl Fn(Place<'b>, &Tile<'b>, u32) -> Result<()>,
+        access: impl Fn(Vec<Place<'b>>, &Tile<'b>) -> Result<()>,
     ) -> Result<()> {
         let (b, lanes, length) = (self.b, by_lines.lanes(), by_lines.columns);
         let bytes = by_lines.ty.bytes();
@@ -125,12 +138,13 @@ impl<'b> Translator<'b> {
             let part = by_lines.part(number, components);
             let first = lines.start.pointer.index(line.get(), lines.unit);
             let own = first.index(b.lane().urem(length) * bytes, 1);
-            result = (0..part.length).try_for_each(|element| {
+            let places = (0..part.length).map(|element| {
                 let (mut place, component) = (lines.start.clone(), element * lanes);
                 let in_line = own.index(lines_on(component / length), lines.unit);
                 place.pointer = in_line.offset(component % length * bytes);
-                access(place, &part, element)
+                place
             });
+            result = access(places.collect(), &part);
             line.set(line.get().binary(Binary::UAddSat, lines_on(components / length)));
         });
         result

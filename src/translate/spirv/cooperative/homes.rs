@@ -1,6 +1,8 @@
 //! Finds the private memory that a matrix is read from or written to. Compilers keep matrices in
 //! variables, and working there spares each product copies that would take as long as it does.
 
+use std::cell::OnceCell;
+
 use rspirv::spirv::Op;
 use rustc_hash::FxHashMap;
 
@@ -19,6 +21,7 @@ pub struct Homes<'b> {
     spares: FxHashMap<TypeId, Spare<'b>>,
     /// The position of the `OpStore` that the latest result has made needless.
     forwarded_store: Option<u32>,
+    pub(super) keeps_squares: OnceCell<bool>,
 }
 
 /// What each type of matrix has. Whatever is not used goes with the other unused variables.

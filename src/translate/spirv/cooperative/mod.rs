@@ -3,14 +3,16 @@
 //! Counting row by row, lane `l` has component `e × subgroup size + l` as its element `e`. To most
 //! instructions a matrix is just those elements, like a vector's. Loads, stores and products are
 //! loops over private memory instead: that is interleaved by lane, so it holds the matrix row by row.
+//! `squares` has the one exception.
 
 mod access;
 mod homes;
 mod prefetch;
 mod product;
+mod squares;
 mod transpose;
 
-use rspirv::spirv::{Op, Scope};
+use rspirv::spirv::{CooperativeMatrixUse, Op, Scope};
 use smallvec::smallvec;
 
 use super::footprints::ir_type;
@@ -25,6 +27,9 @@ pub use prefetch::Upcoming;
 const SIDES: [u32; 3] = [8, 16, 32];
 /// With more, an invocation of the smallest subgroup would hold a large composite.
 const MAX_COMPONENTS: u32 = 512;
+const MATRIX_A: u32 = CooperativeMatrixUse::MatrixAKHR as u32;
+const MATRIX_B: u32 = CooperativeMatrixUse::MatrixBKHR as u32;
+const ACCUMULATOR: u32 = CooperativeMatrixUse::MatrixAccumulatorKHR as u32;
 
 impl<'b> Translator<'b> {
     /// Translates an instruction that only cooperative matrices have.

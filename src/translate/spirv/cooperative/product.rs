@@ -6,9 +6,9 @@
 
 use rspirv::spirv::CooperativeMatrixOperands as Operands;
 
-use super::Tile;
 use super::prefetch::prefetch_share;
 use super::transpose::transpose_squares;
+use super::{ACCUMULATOR, MATRIX_A, MATRIX_B, Tile};
 use crate::ir::{Binary, Expr, Type};
 use crate::spirv_parse::{Instruction, Problem, Scalar, TypeId, invalid};
 use crate::translate::spirv::values::Scalars;
@@ -21,10 +21,10 @@ const MAX_PREFETCHED: usize = 2;
 #[derive(Clone, Copy)]
 enum Arithmetic {
     Floats,
-    /// The same where a row is one register, so that a broadcast would serve only one sum, and loads
-    /// would set the pace. A and the sums have each 2 × 2 square transposed. Then a register has
-    /// half of two rows, and one broadcast of two neighbours serves two registers.
-    FloatsInSquares,
+    /// See [`super::squares`]. If they are not kept so, the operands are rearranged.
+    FloatsInSquares {
+        are_kept: bool,
+    },
     /// With the operation that adds C to the finished products.
     Bytes(Binary),
 }
@@ -39,9 +39,10 @@ impl<'b> Translator<'b> {
         let mut b = self.source(inst, inst.operands[1])?;
         let c = self.source(inst, inst.operands[2])?;
         match arithmetic {
-            Arithmetic::Floats if a.ty == Type::F32 => {}
+            Arithmetic::Floats | Arithmetic::FloatsInSquares { are_kept: true }
+                if a.ty == Type::F32 => {}
             // Only a float can be broadcast straight from memory.
-            Arithmetic::Floats | Arithmetic::FloatsInSquares => {
+            Arithmetic::Floats | Arithmetic::FloatsInSquares { .. } => {
                 let floats = arithmetic.arranged(a.floats(), a.columns);
                 a = self.spare_words(types[0], Type::F32)?;
                 a.set_elements(&floats);
@@ -91,12 +92,13 @@ impl<'b> Translator<'b> {
         {
             return Err(invalid!("the sizes of its matrices do not match"));
         }
+        if matrices.map(|matrix| matrix.role) != [MATRIX_A, MATRIX_B, ACCUMULATOR, ACCUMULATOR] {
+            return Err(invalid!("its matrices must be of the uses A, B and accumulator"));
+        }
         let scalars = matrices.map(|matrix| matrix.scalar);
         if scalars.iter().all(|scalar| matches!(scalar, Scalar::Float { bits: 16 | 32 })) {
-            let (lanes, columns) = (self.b.subgroup_size(), c.columns);
-            let is_row_one_register = columns == 16 && columns == self.registers.lanes;
-            return Ok(match is_row_one_register && [columns, 2 * columns].contains(&lanes) {
-                true => Arithmetic::FloatsInSquares,
+            return Ok(match self.suits_squares(c) {
+                true => Arithmetic::FloatsInSquares { are_kept: self.keeps_squares() },
                 false => Arithmetic::Floats,
             });
         }
@@ -118,7 +120,7 @@ impl Arithmetic {
     /// To the order that it works in, or back from it.
     fn arranged(self, elements: Scalars<'_>, columns: u32) -> Scalars<'_> {
         match self {
-            Self::FloatsInSquares => transpose_squares(&elements, columns),
+            Self::FloatsInSquares { are_kept: false } => transpose_squares(&elements, columns),
             _ => elements,
         }
     }
@@ -133,7 +135,7 @@ impl Arithmetic {
     ) -> Scalars<'b> {
         // For each element, the two factors of a step.
         let factors = |k: u32| {
-            let twins = matches!(self, Self::FloatsInSquares)
+            let twins = matches!(self, Self::FloatsInSquares { .. })
                 .then(|| [0, 1].map(|row| b.every_other(k, row)));
             (0..c.length).map(move |element| {
                 let (row, column) =
@@ -145,7 +147,7 @@ impl Arithmetic {
             })
         };
         match self {
-            Self::Floats | Self::FloatsInSquares => {
+            Self::Floats | Self::FloatsInSquares { .. } => {
                 let mut sums = self.arranged(c.floats(), c.columns);
                 for k in 0..a.columns {
                     before_step(k, a.columns);
