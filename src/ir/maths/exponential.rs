@@ -47,15 +47,9 @@ pub fn exp2(x: Expr<'_>) -> Expr<'_> {
 
 /// Within 3 ULP.
 pub fn exp(x: Expr<'_>) -> Expr<'_> {
-    scaled_exp(x, 0)
-}
-
-/// e^x × 2^power for a small power, which overflows only if the product does.
-pub(super) fn scaled_exp(x: Expr<'_>, power: i32) -> Expr<'_> {
-    let rounder = BIASED_ROUNDER + f64::from(power);
     let x = clamp_numbers(x, -106.0, 91.0);
-    let rounded = x.mul_add(LOG2_E, rounder);
-    let n = rounded - rounder;
+    let rounded = x.mul_add(LOG2_E, BIASED_ROUNDER);
+    let n = rounded - BIASED_ROUNDER;
     let rest = n.mul_add(LN_2_HIGH - LN_2, n.mul_add(-LN_2_HIGH, x));
     scale(polynomial(rest, &EXP), rounded)
 }

@@ -1,8 +1,10 @@
 //! The hyperbolic functions and their inverses, all within 8 ULP.
+//!
+//! `sinh` and `cosh` overflow where e^|x| does, a little before they have to. Vulkan defines their
+//! precision by that formula, and the CTS accepts nothing but infinity there.
 
 use std::f64::consts::LN_2;
 
-use super::exponential::scaled_exp;
 use super::{copy_sign, exp, log, odd_series};
 use crate::ir::Expr;
 
@@ -15,12 +17,12 @@ const LARGE: f64 = 8192.0;
 
 pub fn sinh(x: Expr<'_>) -> Expr<'_> {
     let size = x.abs();
-    let half = scaled_exp(size, -1);
+    let half = exp(size) * 0.5;
     copy_sign(size.lt(1.0).select(odd_series(size, &SINH), half - 0.25 / half), x)
 }
 
 pub fn cosh(x: Expr<'_>) -> Expr<'_> {
-    let half = scaled_exp(x.abs(), -1);
+    let half = exp(x.abs()) * 0.5;
     half + 0.25 / half
 }
 
