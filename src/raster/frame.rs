@@ -52,7 +52,12 @@ impl Frame {
 
     /// Where a primitive of this view goes if its shader asks for this layer.
     pub fn layer_of(&self, view: u32, layer: u32) -> Option<u32> {
-        if self.view_mask != 0 { Some(view) } else { (layer < self.layers).then_some(layer) }
+        match self.layers {
+            _ if self.view_mask != 0 => Some(view),
+            // Vulkan leaves it open. OpenGL ignores the layer there, and Zink passes it on.
+            1 => Some(0),
+            layers => (layer < layers).then_some(layer),
+        }
     }
 
     pub fn view_of(&self, layer: u32) -> u32 {
@@ -89,5 +94,7 @@ mod tests {
         target.stencil =
             Some(Attachment { surface, clear: None, is_discarded: false, resolve: None });
         assert_eq!([1, 2].map(|layer| Frame::new(&target).layer_of(0, layer)), [Some(1), None]);
+        target.layers = 1;
+        assert_eq!(Frame::new(&target).layer_of(0, 2), Some(0));
     }
 }

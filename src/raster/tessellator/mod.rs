@@ -81,7 +81,7 @@ impl Mesh {
                 self.isolines(Division::new(levels.outer[0], Spacing::Equal), outer[1])
             }
             Domain::Triangles => {
-                let ring = self.triangle_ring([outer[1], outer[2], outer[0]], 0);
+                let ring = self.triangle_ring([outer[0], outer[1], outer[2]], 0);
                 match is_undivided(&inner[..1]) {
                     true => self.close(&ring),
                     false => self.triangle_rings(ring, inner[0].at_least_two(pattern.spacing)),
@@ -121,13 +121,14 @@ impl Mesh {
         }
     }
 
-    /// The ring this many steps in. Its sides are along v = 0, w = 0 and u = 0.
+    /// The ring this many steps in. Its sides are along u = 0, v = 0 and w = 0, as Direct3D and
+    /// lavapipe have them, since programs come to depend on the order of points.
     fn triangle_ring(&mut self, divisions: [Division; 3], depth: u16) -> [Side; 3] {
         // A vertex lies on the perpendicular through the same vertex of the domain's side.
         let third = snap(divisions[0].at(depth) / 3.0);
         self.ring(divisions, depth, |side, along| {
             let (behind, ahead, height) = (1.0 - along - third, along - third, 2.0 * third);
-            [[ahead, height], [behind, ahead], [height, behind]][side]
+            [[height, behind], [ahead, height], [behind, ahead]][side]
         })
     }
 

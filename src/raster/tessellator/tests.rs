@@ -75,6 +75,12 @@ fn an_edge_depends_on_its_own_level_alone_and_is_symmetric() {
 }
 
 #[test]
+fn the_corners_of_a_triangle_come_in_the_usual_order() {
+    let mesh = mesh(Domain::Triangles, Spacing::Equal, Levels { outer: [1.0; 4], inner: [1.0; 2] });
+    assert_eq!(mesh.coordinates, [[0.0, 1.0], [0.0, 0.0], [1.0, 0.0]]);
+}
+
+#[test]
 fn levels_are_clamped_and_rounded_as_their_spacing_says() {
     let segments = |level| SPACINGS.map(|spacing| Division::new(level, spacing).segments);
     assert_eq!(segments(f32::NAN), [1, 2, 1]);

@@ -8,8 +8,8 @@ use super::image_values::Opaque;
 use super::numbers::single;
 use super::{Result, Translator};
 use crate::ir::marks::{Mark, Marking};
-use crate::ir::{Atomic, Binary, Ordering, Space};
-use crate::spirv_parse::{Id, Instruction, Problem, TypeKind, invalid};
+use crate::ir::{Atomic, Binary, Ordering, Space, Type};
+use crate::spirv_parse::{Id, Instruction, Problem, Scalar, TypeKind, invalid};
 
 /// What an instruction does, if it is an atomic.
 pub fn operation(op: Op) -> Option<Atomic> {
@@ -45,7 +45,12 @@ impl Translator<'_> {
                 "it needs a scalar in a storage buffer, an image or workgroup memory"
             ));
         };
-        let ty = ir_type(*scalar);
+        // Zink adds floats through a pointer to words, and gives the value as a word too.
+        let is_float_in_word = inst.op == Op::AtomicFAddEXT
+            && ir_type(*scalar) == Type::I32
+            && self.module.numbers_of(inst.result) == Some((Scalar::Float { bits: 32 }, 1))
+            && texel.is_none();
+        let ty = if is_float_in_word { Type::F32 } else { ir_type(*scalar) };
         let fits = match atomic {
             _ if ty.bits() < 32 => {
                 return Err(Problem::Unsupported("atomics on fewer than 32 bits".into()));
@@ -57,7 +62,9 @@ impl Translator<'_> {
         if !fits {
             return Err(invalid!("it does not apply to type %{}", self.module.type_id(place.ty)));
         }
-        let operand = |id| single(id, &self.flatten(&self.value_as(id, place.ty)?)?);
+        let operand = |id| -> Result<_> {
+            Ok(single(id, &self.flatten(&self.value_as(id, place.ty)?)?)?.bitcast(ty))
+        };
         let (value, comparator) = match inst.operands[3..] {
             [_, value, comparator] => (operand(value)?, operand(comparator)?),
             [value] => (operand(value)?, self.b.constant(ty, 0)),
