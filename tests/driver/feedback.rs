@@ -79,6 +79,7 @@ fn each_stream_fills_its_buffer_with_whole_primitives_and_counts_the_rest() {
         layout(location = 2, stream = 2, xfb_buffer = 1, xfb_offset = 0) out Mixed second;
         void main() {
             first = 10 + index[0];
+            gl_PointSize = 1.0;
             EmitStreamVertex(0);
             for (uint at = 0; at < index[0]; at++) {
                 second = Mixed(20 + index[0], packDouble2x32(uvec2(at, 0x40000000)));
@@ -137,7 +138,7 @@ fn a_counter_resumes_a_capture_and_sizes_a_draw() {
     }
     assert_eq!((data.read(), counter.read()), (vec![10, 11, 50, 51, 0], vec![16]));
     let texels = gpu.paint(Points::of("7").build(gpu), |commands| unsafe {
-        (this.api.cmd_draw_indirect_byte_count_ext)(commands, 1, 0, counter.handle, 0, 3, 4);
+        (this.api.cmd_draw_indirect_byte_count_ext)(commands, 1, 0, counter.handle, 0, 4, 4);
     });
     assert_eq!(texels, [7, 7, 7, 0]);
 }

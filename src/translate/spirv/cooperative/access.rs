@@ -160,5 +160,5 @@ impl Tile<'_> {
 
 /// With no comparison, so that lanes which have equal factors are known to have equal products.
 fn saturating_product<'b>(a: Expr<'b>, b: Expr<'b>) -> Expr<'b> {
-    a * b | -a.binary(Binary::UMulHigh, b).umin(1)
+    (a * b) | -a.binary(Binary::UMulHigh, b).umin(1)
 }

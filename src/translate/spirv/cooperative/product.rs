@@ -227,7 +227,7 @@ impl<'b> Tile<'b> {
             true => byte.resize_signed(Type::I32),
             false => byte.resize_unsigned(Type::I32),
         };
-        for element in (0..self.length).filter(|element| element * lanes & distance == 0) {
+        for element in (0..self.length).filter(|element| (element * lanes) & distance == 0) {
             let first = extend(self.get(element));
             let second = match distance < lanes {
                 true => builder.peek(first, builder.lane() | distance),
