@@ -66,6 +66,10 @@ impl Writer<'_> {
             (SMin, I32) => of!(i32, i32::min),
             (SMax, I32) => of!(i32, i32::max),
             (UMulHigh, I32) => of!(u32, |a, b| ((u64::from(a) * u64::from(b)) >> 32) as u32),
+            (UAddSat, I32) => of!(u32, u32::saturating_add),
+            (SDot2, I32) => of!(i32, |a: i32, b: i32| {
+                (i32::from(a as i16) * i32::from(b as i16)).wrapping_add((a >> 16) * (b >> 16))
+            }),
             (And, Bool | I8 | I16 | I32) => of!(u32, |a, b| a & b),
             (Or, Bool | I8 | I16 | I32) => of!(u32, |a, b| a | b),
             (Xor, Bool | I8 | I16 | I32) => of!(u32, |a, b| a ^ b),

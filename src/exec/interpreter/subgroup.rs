@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::machine::{LANES, Machine, lanes};
-use super::{Step, Writer, step};
+use super::{Step, Writer, is_wide, step};
 use crate::ir::{Binary, Op, Scan, Value, evaluate};
 
 impl Writer<'_> {
@@ -35,6 +35,14 @@ impl Writer<'_> {
     pub(super) fn shuffle(&self, value: Value) -> Step {
         let (result, [source, index]) = (self.registers.of(value), self.operands(value));
         let (last, peeks) = (self.subgroup_size() - 1, self.function[value].op == Op::Peek);
+        if peeks && last < LANES && !is_wide(self.function[value].ty) {
+            return Box::new(move |machine| {
+                machine.define(result, true, |machine, chunk| {
+                    let [words, indices] = [source, index].map(|it| machine.get::<u32>(it, chunk));
+                    lanes(|lane| words[(lane & !last | indices[lane] as usize & last) % LANES])
+                });
+            });
+        }
         Box::new(move |machine| {
             machine.define_bits(result, true, |machine, chunk| {
                 let indices = machine.get::<u32>(index, chunk);
