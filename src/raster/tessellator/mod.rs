@@ -83,14 +83,18 @@ impl Mesh {
             Domain::Triangles => {
                 let ring = self.triangle_ring([outer[0], outer[1], outer[2]], 0);
                 match is_undivided(&inner[..1]) {
-                    true => self.close(&ring),
+                    true => self.primitives.push(corners(&ring)),
                     false => self.triangle_rings(ring, inner[0].at_least_two(pattern.spacing)),
                 }
             }
             Domain::Quads => {
                 let ring = self.outline([outer[1], outer[2], outer[3], outer[0]]);
                 match is_undivided(&inner) {
-                    true => self.close(&ring),
+                    // Any diagonal would do. This is Direct3D's.
+                    true => {
+                        let [a, b, c, d] = corners(&ring);
+                        self.primitives.extend([[a, b, d], [d, b, c]]);
+                    }
                     false => self.grid(&ring, inner.map(|it| it.at_least_two(pattern.spacing))),
                 }
             }
@@ -117,7 +121,7 @@ impl Mesh {
             outer = inner;
         }
         if division.segments % 2 == 1 {
-            self.close(&outer);
+            self.primitives.push(corners(&outer));
         }
     }
 
@@ -214,13 +218,11 @@ impl Mesh {
         }
     }
 
-    /// Fills a ring whose sides are undivided.
-    fn close(&mut self, ring: &[Side]) {
-        let fan = ring[1..].windows(2).map(|pair| [ring[0][0].0, pair[0][0].0, pair[1][0].0]);
-        self.primitives.extend(fan);
-    }
-
     fn next_place(&self) -> u16 {
         self.coordinates.len() as u16
     }
+}
+
+fn corners<const N: usize>(ring: &[Side; N]) -> [u16; N] {
+    ring.each_ref().map(|side| side[0].0)
 }

@@ -81,6 +81,16 @@ fn the_corners_of_a_triangle_come_in_the_usual_order() {
 }
 
 #[test]
+fn an_undivided_quad_has_the_usual_diagonal() {
+    let mesh = mesh(Domain::Quads, Spacing::Equal, Levels { outer: [1.0; 4], inner: [1.0; 2] });
+    let places = mesh.primitives.as_flattened().iter();
+    assert_eq!(
+        Vec::from_iter(places.map(|&at| mesh.coordinates[usize::from(at)])),
+        [[0.0, 0.0], [1.0, 0.0], [0.0, 1.0], [0.0, 1.0], [1.0, 0.0], [1.0, 1.0]]
+    );
+}
+
+#[test]
 fn levels_are_clamped_and_rounded_as_their_spacing_says() {
     let segments = |level| SPACINGS.map(|spacing| Division::new(level, spacing).segments);
     assert_eq!(segments(f32::NAN), [1, 2, 1]);
