@@ -82,8 +82,12 @@ impl<'b> Stage<'b> for Fragments<'b> {
                 let viewport = field!(primitives.record, Primitive, viewport);
                 viewport.load(Type::I16).resize_unsigned(Type::I32)
             }
-            (BuiltIn::Layer, 0) => field!(self.call, TileCall, layer).load(Type::I32),
-            (BuiltIn::ViewIndex, 0) => field!(self.call, TileCall, view).load(Type::I32),
+            // It is what the shader before wrote, even if the framebuffer lacks that layer, as in
+            // OpenGL and Direct3D. With multiview none is written, and otherwise the view is 0.
+            (BuiltIn::Layer, 0) => {
+                self.varying(word, Interpolation { is_flat: true, ..interpolation }) + self.view()
+            }
+            (BuiltIn::ViewIndex, 0) => self.view(),
             _ => return None,
         };
         Some(value.bits())
@@ -91,6 +95,10 @@ impl<'b> Stage<'b> for Fragments<'b> {
 
     fn helper(&self) -> Option<Variable<'b>> {
         Some(self.is_helper)
+    }
+
+    fn attachment_layer(&self) -> Option<Expr<'b>> {
+        Some(field!(self.call, TileCall, layer).load(Type::I32))
     }
 }
 
@@ -104,6 +112,10 @@ impl<'b> Fragments<'b> {
     pub fn line_coverage(&self) -> Expr<'b> {
         let centre = self.call.base().builder().float(Type::F32, 0.5);
         self.quads.primitives.line_coverage(self.in_primitive([centre; 2]))
+    }
+
+    fn view(&self) -> Expr<'b> {
+        field!(self.call, TileCall, view).load(Type::I32)
     }
 
     /// By sample.

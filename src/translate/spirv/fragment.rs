@@ -55,15 +55,14 @@ impl<'b> Translator<'b> {
     /// The fragment's pixel and layer, which are where it reads an input attachment.
     pub(super) fn own_texel(&self) -> Result<([Expr<'b>; 2], Expr<'b>)> {
         self.helper("has input attachments")?;
-        let built_in = |name, index| {
-            let stage = self.graphics.as_ref().map(|graphics| &graphics.stage);
-            let given =
-                stage.and_then(|s| s.input(Word::BuiltIn(name, index), Interpolation::default()));
-            given.unwrap_or(self.b.u32(0))
+        let stage = self.graphics.as_ref().map(|graphics| &graphics.stage);
+        let pixel = |axis| {
+            let word = Word::BuiltIn(BuiltIn::FragCoord, axis);
+            let bits = stage.and_then(|stage| stage.input(word, Interpolation::default()));
+            bits.unwrap_or(self.b.u32(0)).bitcast(Type::F32).float_to_signed(Type::I32)
         };
-        let pixel =
-            |axis| built_in(BuiltIn::FragCoord, axis).bitcast(Type::F32).float_to_signed(Type::I32);
-        Ok(([0, 1].map(pixel), built_in(BuiltIn::Layer, 0)))
+        let layer = stage.and_then(|stage| stage.attachment_layer());
+        Ok(([0, 1].map(pixel), layer.unwrap_or(self.b.u32(0))))
     }
 
     pub(super) fn demote(&mut self) -> Result<()> {

@@ -70,6 +70,11 @@ pub trait Stage<'b> {
         None
     }
 
+    /// In the fragment stage: the layer that is being drawn into.
+    fn attachment_layer(&self) -> Option<Expr<'b>> {
+        None
+    }
+
     /// In a stage that sees a whole primitive: its vertices, each a [`Record`] of this size. It is
     /// asked for once, before any other input but a built-in.
     fn input_vertices(&self, _bytes: u32) -> Option<VertexArray<'b>> {
