@@ -7,6 +7,7 @@
 mod behavior;
 mod calls;
 mod code;
+mod depth_bias;
 mod description;
 mod feedback;
 mod frame;
@@ -33,6 +34,7 @@ mod tile;
 mod topology;
 
 pub use code::{Source, standalone};
+pub use depth_bias::DepthBias;
 pub use description::*;
 pub use feedback::Feedback;
 pub use pipeline::{Pipeline, SavedPipeline};

@@ -5,6 +5,7 @@ use std::ops::Range;
 use ash::vk;
 use smallvec::SmallVec;
 
+use super::DepthBias;
 use crate::ir::resources::Span;
 use crate::translate::spirv::STREAMS;
 
@@ -70,13 +71,6 @@ impl From<vk::Viewport> for Viewport {
     fn from(v: vk::Viewport) -> Self {
         Self { origin: [v.x, v.y], size: [v.width, v.height], depths: [v.min_depth, v.max_depth] }
     }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct DepthBias {
-    pub constant: f32,
-    pub clamp: f32,
-    pub slope: f32,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -158,7 +158,7 @@ fn image_descriptor(
         return sampler.map_or(Descriptor::Null, Descriptor::Sampler);
     }
     let view = info.view();
-    let image = view.as_ref().map_or(null_image(), |view| view.descriptor);
+    let image = view.as_ref().map_or(null_image(), |view| view.descriptor(ty));
     match ty {
         DescriptorType::STORAGE_IMAGE => Descriptor::Storage(
             image,

@@ -3,11 +3,11 @@
 use ash::vk::{self, FALSE, StencilFaceFlags as Faces};
 
 use super::state::GraphicsState;
-use super::values::{items, set_attachments};
+use super::values::{depth_bias, items, set_attachments};
 use crate::icd::command::CommandBuffer;
 use crate::icd::error::Result;
 use crate::icd::ffi::{Count, Ref, Unused, Valid};
-use crate::raster::{DepthBias, DrawState, LineStipple, MAX_VIEWPORTS, StencilOps};
+use crate::raster::{DrawState, LineStipple, MAX_VIEWPORTS, StencilOps};
 
 fn try_set(commands: &CommandBuffer, change: impl FnOnce(&mut GraphicsState) -> Result<()>) {
     commands.record_with(|recorder| change(&mut recorder.graphics));
@@ -40,7 +40,11 @@ setters! { draw_mut:
     set_line_width(width: f32) => line_width = width;
     set_line_stipple(factor: u32, pattern: u16) => line_stipple = LineStipple { factor, pattern };
     set_depth_bias(constant: f32, clamp: f32, slope: f32) =>
-        depth_bias = DepthBias { constant, clamp, slope };
+        depth_bias = depth_bias([constant, clamp, slope], None);
+    set_depth_bias2(info: Valid<vk::DepthBiasInfoEXT>) => depth_bias = depth_bias(
+        [info.depth_bias_constant_factor, info.depth_bias_clamp, info.depth_bias_slope_factor],
+        info.next(),
+    );
     set_depth_bias_enable(on: bool) => biases_depth = on;
     set_blend_constants(constants: Valid<[f32; 4]>) => blend_constants = *constants;
     set_depth_bounds(min: f32, max: f32) => depth_bounds = [min, max];

@@ -7,10 +7,11 @@ use smallvec::{Array, SmallVec};
 
 use super::target::Formats;
 use crate::icd::error::{Error, Result};
+use crate::icd::ffi::Valid;
 use crate::icd::image::formats::SAMPLE_COUNTS;
 use crate::raster::{
-    Attribute, Blend, ColorOutput, DepthStencil, DrawState, FixedState, MAX_COLOR_ATTACHMENTS,
-    Multisample,
+    Attribute, Blend, ColorOutput, DepthBias, DepthStencil, DrawState, FixedState,
+    MAX_COLOR_ATTACHMENTS, Multisample,
 };
 
 #[derive(Clone, Default)]
@@ -146,4 +147,18 @@ pub fn items<A: Array<Item: Clone + Default>>(
         list.resize(range.end, Default::default());
     }
     Ok(&mut list[range])
+}
+
+pub fn depth_bias(
+    [constant, clamp, slope]: [f32; 3],
+    unit: Option<Valid<vk::DepthBiasRepresentationInfoEXT>>,
+) -> DepthBias {
+    let unit = unit.as_deref().copied().unwrap_or_default();
+    DepthBias {
+        constant,
+        clamp,
+        slope,
+        representation: unit.depth_bias_representation,
+        is_exact: unit.depth_bias_exact != vk::FALSE,
+    }
 }

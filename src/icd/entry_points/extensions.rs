@@ -62,6 +62,9 @@ pub static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkCmdSetDepthClipNegativeOneToOneEXT =>
             dynamic_state::set_depth_clip_negative_one_to_one,
     }
+    Device, Extension(ext::depth_bias_control::NAME) {
+        PFN_vkCmdSetDepthBias2EXT => dynamic_state::set_depth_bias2,
+    }
     Device, Extension(ext::vertex_input_dynamic_state::NAME) {
         PFN_vkCmdSetVertexInputEXT => vertex_input::set,
     }

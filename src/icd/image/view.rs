@@ -1,5 +1,6 @@
 //! Image views and buffer views. Each is little more than its descriptor.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use ash::vk::{self, ComponentSwizzle};
@@ -19,7 +20,9 @@ use crate::ir::resources::ImageDescriptor;
 pub struct ImageView {
     pub image: Shared<Image>,
     pub selection: Selection,
-    pub descriptor: ImageDescriptor,
+    descriptor: ImageDescriptor,
+    /// What a storage image shows instead, if the view names some slices of a 3D image.
+    sliced: Option<ImageDescriptor>,
     pub blocks: Option<Arc<BlockView>>,
 }
 
@@ -32,6 +35,10 @@ pub struct BlockView {
 }
 
 impl ImageView {
+    pub fn descriptor(&self, ty: vk::DescriptorType) -> ImageDescriptor {
+        self.sliced.filter(|_| ty == vk::DescriptorType::STORAGE_IMAGE).unwrap_or(self.descriptor)
+    }
+
     /// The plane that it draws to as an attachment of this aspect.
     pub fn attached_plane(&self, aspect: vk::ImageAspectFlags) -> &Plane {
         // Only the view knows which plane of a Y′CbCr image its colour is.
@@ -67,12 +74,12 @@ pub fn create_image_view(
     let levels = image.levels(range.base_mip_level, range.level_count)?;
     let layers_are_slices =
         image.ty == vk::ImageType::TYPE_3D && info.view_type != vk::ImageViewType::TYPE_3D;
+    let depth = (image.layout.shape.extent[2] >> levels.start).max(1);
+    let slices = |first, count| {
+        within(first, count, depth).ok_or(Error::Usage("the image has no such slice"))
+    };
     let layers = match layers_are_slices {
-        true => {
-            let slices = (image.layout.shape.extent[2] >> levels.start).max(1);
-            within(range.base_array_layer, range.layer_count, slices)
-                .ok_or(Error::Usage("the image has no such slice"))?
-        }
+        true => slices(range.base_array_layer, range.layer_count)?,
         false => image.layers(range.base_array_layer, range.layer_count)?,
     };
     let vk::ComponentMapping { r, g, b, a } =
@@ -89,15 +96,26 @@ pub fn create_image_view(
         layers,
         layers_are_slices,
     };
+    let sliced = info.next::<vk::ImageViewSlicedCreateInfoEXT>();
+    let sliced = sliced.map(|it| slices(it.slice_offset, it.slice_count)).transpose()?;
     let shows_blocks = image.has_unseen_writes() && selection.format.codec().is_none();
     let decoding = shows_blocks.then(|| regions::refresh(&image, &range)).transpose()?;
     out.create(ImageView {
         blocks: decoding.map(|decoding| Arc::new(BlockView { decoding, _image: image.share() })),
         descriptor: image.descriptor(&selection),
+        sliced: sliced.map(|slices| of_slices(&image, &selection, slices)),
         image: image.share(),
         selection,
     });
     Ok(())
+}
+
+/// Slices lie as the layers of an array do, so this is their array with its layers as its depth.
+fn of_slices(image: &Image, whole: &Selection, slices: Range<u32>) -> ImageDescriptor {
+    let array =
+        image.descriptor(&Selection { layers: slices, layers_are_slices: true, ..whole.clone() });
+    let [width, height, _] = array.extent;
+    ImageDescriptor { extent: [width, height, array.layers], layers: 1, ..array }
 }
 
 fn source(swizzle: ComponentSwizzle) -> Option<Source> {

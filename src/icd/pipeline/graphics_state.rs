@@ -10,14 +10,12 @@ use crate::icd::draw::pieces::{
     FRAGMENT_OUTPUT, FRAGMENT_SHADER, PRE_RASTERIZATION, Pieces, VERTEX_INPUT,
 };
 use crate::icd::draw::target::Formats;
-use crate::icd::draw::values::{Values, items, set_attachments};
+use crate::icd::draw::values::{Values, depth_bias, items, set_attachments};
 use crate::icd::draw::vertex_input;
 use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{Ref, Valid, members};
 use crate::icd::render_pass::RenderPass;
-use crate::raster::{
-    DepthBias, DepthStencil, LineStipple, MAX_VIEWPORTS, Slot, StencilOps, StencilValues,
-};
+use crate::raster::{DepthStencil, LineStipple, MAX_VIEWPORTS, Slot, StencilOps, StencilValues};
 
 /// The dynamic states that are parts of [`DepthStencil`].
 const DEPTH_STENCIL_STATES: [Dynamic; 6] = [
@@ -163,11 +161,10 @@ impl<'a> Reader<'a, '_> {
         draw.front_face = info.front_face;
         draw.line_width = info.line_width;
         draw.biases_depth = info.depth_bias_enable != FALSE;
-        draw.depth_bias = DepthBias {
-            constant: info.depth_bias_constant_factor,
-            clamp: info.depth_bias_clamp,
-            slope: info.depth_bias_slope_factor,
-        };
+        draw.depth_bias = depth_bias(
+            [info.depth_bias_constant_factor, info.depth_bias_clamp, info.depth_bias_slope_factor],
+            info.next(),
+        );
         code.never_rasterizes = draw.discards_primitives && !may_rasterize;
         code.polygon_mode = info.polygon_mode;
         code.clamps_depth = info.depth_clamp_enable != FALSE;

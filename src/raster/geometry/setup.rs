@@ -5,7 +5,6 @@ use bytemuck::cast;
 use wide::{f32x4, i16x8, i32x4, i32x8};
 
 use super::project::{ScreenVertex, nearest};
-use crate::image::format::Numeric;
 use crate::raster::prepared::{PreparedDraw, Rectangle, Window};
 use crate::raster::records::{
     Gradients, Interpolants, PIXEL, Primitive, SMALL_SIDE, SUBPIXEL_BITS,
@@ -61,8 +60,7 @@ pub struct Setup<'a> {
     /// For front faces, and for back faces.
     culls: [bool; 2],
     bias: Option<DepthBias>,
-    /// The unit of a constant bias, unless it depends on the depth.
-    resolution: Option<f32>,
+    bias_unit: Option<f32>,
 }
 
 impl<'a> Setup<'a> {
@@ -78,26 +76,16 @@ impl<'a> Setup<'a> {
         let scissor = if is_point { window.scissor } else { window.visible };
         let Rectangle { start, end } =
             if scissor.is_empty() { Rectangle::default() } else { scissor };
-        let resolution = match draw.pipeline.depth_plane.map(|f| (f.numeric, f.channels[0])) {
-            // One step of so fine a format can vanish in the rounding of the interpolation. Vulkan
-            // allows two.
-            Some((Numeric::Unorm, Some(channel))) if channel.bits > 16 => {
-                Some(2.0 / (1u32 << channel.bits) as f32)
-            }
-            Some((Numeric::Unorm, Some(channel))) => {
-                Some(1.0 / ((1u32 << channel.bits) - 1) as f32)
-            }
-            _ => None,
-        };
+        let bias = state.biases_depth.then_some(state.depth_bias);
         Self {
             draw,
             window,
             scissor: cast([[start[0], start[1], -end[0], -end[1]].map(|at| at as i16); 2]),
             rounding: [first_sample - 1, -first_sample - 1].map(i32x8::splat),
-            resolution,
             is_clockwise_front: state.front_face == vk::FrontFace::CLOCKWISE,
             culls: faces.map(|face| state.cull_mode.contains(face)),
-            bias: state.biases_depth.then_some(state.depth_bias),
+            bias,
+            bias_unit: bias.and_then(|bias| bias.unit(draw.pipeline.depth_plane)),
         }
     }
 
@@ -151,18 +139,8 @@ impl<'a> Setup<'a> {
 
     #[inline(always)]
     fn offset_by(&self, bias: DepthBias, corners: &[Corner; 3], steps: [Interpolants; 2]) -> f32 {
-        let DepthBias { constant, clamp, slope } = bias;
-        let size = |values: Interpolants| values.to_array()[0].abs();
-        let resolution = self.resolution.unwrap_or_else(|| {
-            let deepest = corners.iter().fold(0.0f32, |most, c| most.max(size(c.values)));
-            f32::from_bits(deepest.to_bits() & f32::INFINITY.to_bits()) * f32::EPSILON
-        });
-        let offset = size(steps[0]).max(size(steps[1])) * slope + resolution * constant;
-        match clamp {
-            _ if clamp > 0.0 => offset.min(clamp),
-            _ if clamp < 0.0 => offset.max(clamp),
-            _ => offset,
-        }
+        let depth = |values: Interpolants| values.to_array()[0];
+        bias.offset(self.bias_unit, steps.map(depth), corners.map(|corner| depth(corner.values)))
     }
 
     /// `None` if they are empty. A sample on the right or bottom limit is never covered, so it does
