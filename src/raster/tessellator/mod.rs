@@ -9,6 +9,8 @@ mod division;
 #[cfg(test)]
 mod tests;
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
@@ -47,13 +49,15 @@ pub struct Mesh {
     pub coordinates: Vec<[f32; 2]>,
     /// Places in `coordinates`, the last repeated to make three. No triangle has a negative area.
     pub primitives: Vec<[u16; 3]>,
+    /// The vertices of every [`Side`]. Each has its place, and how far along the side of the whole
+    /// domain it is.
+    on_sides: Vec<(u16, f32)>,
     /// What it was made from. Neighbouring patches often have the same.
     source: Option<(Pattern, Levels)>,
 }
 
-/// One side of a ring of vertices, which goes round with the inside on its left. Each vertex has its
-/// place, and how far along the side of the whole domain it is.
-type Side = SmallVec<[(u16, f32); MAX_LEVEL as usize + 1]>;
+/// One side of a ring of vertices, which goes round with the inside on its left.
+type Side = Range<usize>;
 
 impl Mesh {
     /// It is empty if the patch is discarded.
@@ -63,6 +67,7 @@ impl Mesh {
         }
         self.coordinates.clear();
         self.primitives.clear();
+        self.on_sides.clear();
         let edges = match pattern.domain {
             Domain::Isolines => 2,
             Domain::Triangles => 3,
@@ -83,7 +88,7 @@ impl Mesh {
             Domain::Triangles => {
                 let ring = self.triangle_ring([outer[0], outer[1], outer[2]], 0);
                 match is_undivided(&inner[..1]) {
-                    true => self.primitives.push(corners(&ring)),
+                    true => self.primitives.push(self.corners(&ring)),
                     false => self.triangle_rings(ring, inner[0].at_least_two(pattern.spacing)),
                 }
             }
@@ -92,7 +97,7 @@ impl Mesh {
                 match is_undivided(&inner) {
                     // Any diagonal would do. This is Direct3D's.
                     true => {
-                        let [a, b, c, d] = corners(&ring);
+                        let [a, b, c, d] = self.corners(&ring);
                         self.primitives.extend([[a, b, d], [d, b, c]]);
                     }
                     false => self.grid(&ring, inner.map(|it| it.at_least_two(pattern.spacing))),
@@ -121,7 +126,7 @@ impl Mesh {
             outer = inner;
         }
         if division.segments % 2 == 1 {
-            self.primitives.push(corners(&outer));
+            self.primitives.push(self.corners(&outer));
         }
     }
 
@@ -153,14 +158,15 @@ impl Mesh {
     ) -> [Side; N] {
         let first = self.next_place();
         let sides = std::array::from_fn(|number| {
-            let (division, mut side) = (divisions[number], Side::new());
+            let (division, start) = (divisions[number], self.on_sides.len());
             let last = division.segments - depth;
             for along in (depth..last).map(|at| division.at(at)) {
-                side.push((self.next_place(), along));
+                self.on_sides.push((self.next_place(), along));
                 self.coordinates.push(locate(number, along));
             }
-            side.push((if number == N - 1 { first } else { self.next_place() }, division.at(last)));
-            side
+            let end = if number == N - 1 { first } else { self.next_place() };
+            self.on_sides.push((end, division.at(last)));
+            start..self.on_sides.len()
         });
         if self.next_place() == first {
             self.coordinates.push(locate(0, 0.5));
@@ -170,13 +176,12 @@ impl Mesh {
 
     /// Fills the inside of a quad's outer ring.
     fn grid(&mut self, outer: &[Side; 4], [along_u, along_v]: [Division; 2]) {
+        type Steps = SmallVec<[f32; MAX_LEVEL as usize]>;
         let (first, [columns, rows]) =
             (self.next_place(), [along_u.segments - 1, along_v.segments - 1]);
-        let [us, vs] = [along_u, along_v].map(|division| {
-            (1..division.segments)
-                .map(|at| division.at(at))
-                .collect::<SmallVec<[_; MAX_LEVEL as usize]>>()
-        });
+        let (mut us, mut vs) = (Steps::new(), Steps::new());
+        us.extend((1..along_u.segments).map(|at| along_u.at(at)));
+        vs.extend((1..along_v.segments).map(|at| along_v.at(at)));
         vs.iter().for_each(|&v| self.coordinates.extend(us.iter().map(|&u| [u, v])));
         let place = |column: u16, row: u16| first + row * columns + column;
         for row in 0..rows - 1 {
@@ -191,20 +196,25 @@ impl Mesh {
             });
             self.primitives.extend(cells.flatten());
         }
-        let side = |along: &[f32], place: &dyn Fn(u16) -> u16| -> Side {
-            (0..).zip(along).map(|(at, &along)| (place(at), along)).collect()
-        };
         let inner = [
-            side(&us, &|at| place(at, 0)),
-            side(&vs, &|at| place(columns - 1, at)),
-            side(&us, &|at| place(columns - 1 - at, rows - 1)),
-            side(&vs, &|at| place(0, rows - 1 - at)),
+            self.side(&us, |at| place(at, 0)),
+            self.side(&vs, |at| place(columns - 1, at)),
+            self.side(&us, |at| place(columns - 1 - at, rows - 1)),
+            self.side(&vs, |at| place(0, rows - 1 - at)),
         ];
         outer.iter().zip(&inner).for_each(|(outer, inner)| self.stitch(outer, inner));
     }
 
+    /// A side of vertices that are there already.
+    fn side(&mut self, along: &[f32], place: impl Fn(u16) -> u16) -> Side {
+        let start = self.on_sides.len();
+        self.on_sides.extend(along.iter().zip(0..).map(|(&along, at)| (place(at), along)));
+        start..self.on_sides.len()
+    }
+
     /// Fills the strip between two parallel sides, taking their segments in the order of their middles.
-    fn stitch(&mut self, mut outer: &[(u16, f32)], mut inner: &[(u16, f32)]) {
+    fn stitch(&mut self, outer: &Side, inner: &Side) {
+        let (mut outer, mut inner) = (&self.on_sides[outer.clone()], &self.on_sides[inner.clone()]);
         let middle =
             |side: &[(u16, f32)]| side.get(1).map_or(f32::INFINITY, |next| side[0].1 + next.1);
         while outer.len() + inner.len() > 2 {
@@ -218,11 +228,11 @@ impl Mesh {
         }
     }
 
+    fn corners<const N: usize>(&self, ring: &[Side; N]) -> [u16; N] {
+        ring.each_ref().map(|side| self.on_sides[side.start].0)
+    }
+
     fn next_place(&self) -> u16 {
         self.coordinates.len() as u16
     }
-}
-
-fn corners<const N: usize>(ring: &[Side; N]) -> [u16; N] {
-    ring.each_ref().map(|side| side[0].0)
 }
