@@ -36,18 +36,8 @@ impl Vertices {
     }
 
     /// Copies the varyings of these vertices to the start of `gathered`, and leaves room for `spare` more.
-    pub fn gather(
-        &self,
-        places: impl Iterator<Item = u16>,
-        rows: usize,
-        spare: usize,
-        gathered: &mut Vec<Row>,
-    ) {
-        gathered.clear();
-        for place in places {
-            gathered.extend_from_slice(&self.varyings[usize::from(place) * rows..][..rows]);
-        }
-        gathered.resize(gathered.len() + spare * rows, Row::default());
+    pub fn gather(&self, places: &[u16], rows: usize, spare: usize, gathered: &mut Vec<Row>) {
+        pick(&self.varyings, places, rows, grow(gathered, (places.len() + spare) * rows));
     }
 }
 
@@ -84,4 +74,33 @@ impl Primitives {
 pub fn grow<T: Clone + Default>(array: &mut Vec<T>, length: usize) -> &mut [T] {
     array.resize(array.len().max(length), T::default());
     array
+}
+
+/// Copies the records with these numbers, each of `length` items, to the start of `picked`.
+pub fn pick<T: Copy, N: Copy + Into<u32>>(
+    all: &[T],
+    numbers: &[N],
+    length: usize,
+    picked: &mut [T],
+) {
+    // A known length makes a copy a few moves, and not a call.
+    #[inline(always)]
+    fn copy<T: Copy, N: Copy + Into<u32>>(
+        all: &[T],
+        numbers: &[N],
+        length: usize,
+        picked: &mut [T],
+    ) {
+        for (record, &number) in picked.chunks_exact_mut(length).zip(numbers) {
+            record.copy_from_slice(&all[number.into() as usize * length..][..length]);
+        }
+    }
+    match length {
+        0 => {}
+        1 => copy(all, numbers, 1, picked),
+        2 => copy(all, numbers, 2, picked),
+        3 => copy(all, numbers, 3, picked),
+        4 => copy(all, numbers, 4, picked),
+        _ => copy(all, numbers, length, picked),
+    }
 }

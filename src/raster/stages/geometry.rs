@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Shading;
-use super::batch::{Primitives, Vertices, grow};
+use super::batch::{Primitives, Vertices, grow, pick};
 use crate::raster::calls::{Emission, GeometryCall, Row};
 use crate::raster::front::GeometryPlan;
 use crate::raster::records::{address_of, address_of_mut};
@@ -20,12 +20,15 @@ pub struct Geometry {
     /// The latest batch.
     pub vertices: Vertices,
     pub streams: [Primitives; MAX_STREAMS],
+    places: Vec<u16>,
     gathered: Vec<Row>,
     ids: Vec<u32>,
     /// As the kernel leaves them, with gaps.
     emitted: Vertices,
     emissions: Vec<Emission>,
     counts: Vec<u32>,
+    /// Where each vertex of the batch is among those.
+    slots: Vec<u32>,
 }
 
 impl Geometry {
@@ -48,8 +51,14 @@ impl Geometry {
 
         // Idle lanes read too, so there is room for a vector's worth more.
         let stride = primitives.stride;
-        let own = primitives.places[numbers.start * stride..numbers.end * stride].chunks(stride);
-        let places = own.flat_map(|own| (0..inputs).map(|at| own[at.min(stride - 1)]));
+        let mut places = &primitives.places[numbers.start * stride..numbers.end * stride];
+        if stride != inputs {
+            self.places.clear();
+            for own in places.chunks(stride) {
+                self.places.extend((0..inputs).map(|at| own[at.min(stride - 1)]));
+            }
+            places = &self.places;
+        }
         vertices.gather(places, rows, lanes * inputs, &mut self.gathered);
         self.ids.clear();
         self.ids.extend(&primitives.ids[numbers]);
@@ -70,46 +79,43 @@ impl Geometry {
         self.counts[..count].fill(0);
         // SAFETY: each array has room for these vectors.
         unsafe { shading.run(ShaderStage::Geometry, &call, padded / lanes) };
-        self.join(plan, count, lanes, shading.draw.pipeline.fixed.is_last_vertex_provoking);
+        self.compact(plan, count, lanes);
+        self.join(plan, shading.draw.pipeline.fixed.is_last_vertex_provoking);
         statistics.geometry_invocations += count as u64;
         statistics.geometry_primitives +=
             self.streams.iter().map(|it| it.len() as u64).sum::<u64>();
     }
 
-    /// Puts the vertices in order with no gaps, and cuts their strips into primitives.
-    fn join(
-        &mut self,
-        plan: &GeometryPlan,
-        invocations: usize,
-        lanes: usize,
-        is_last_provoking: bool,
-    ) {
-        let Self { vertices, streams, emitted, emissions, counts, .. } = self;
+    /// Puts the vertices in order, with no gaps.
+    fn compact(&mut self, plan: &GeometryPlan, invocations: usize, lanes: usize) {
+        let Self { vertices, emitted, counts, slots, .. } = self;
         let (rows, most) = (plan.layout.varying_rows, plan.modes.max_vertices as usize);
-        let total = counts[..invocations].iter().map(|&count| count as usize).sum();
-        vertices.prepare([total; 2], &plan.layout, None);
-        streams.iter_mut().for_each(|stream| stream.clear(3));
-        // By stream: the place and the id of the last three vertices.
-        let mut latest = [[(0, 0); 3]; MAX_STREAMS];
-        let slots = counts[..invocations].iter().enumerate().flat_map(|(invocation, &count)| {
-            let first = invocation / lanes * lanes * most + invocation % lanes;
-            (0..count as usize).map(move |number| first + number * lanes)
-        });
-        slots.enumerate().for_each(|(place, slot)| {
-            vertices.positions[place] = emitted.positions[slot];
-            if plan.layout.has_extras {
-                vertices.extras[place] = emitted.extras[slot];
+        slots.clear();
+        for (vector, counts) in counts[..invocations].chunks(lanes).enumerate() {
+            for (first, &count) in (vector * lanes * most..).zip(counts) {
+                slots.extend((0..count as usize).map(|number| (first + number * lanes) as u32));
             }
-            (0..rows).for_each(|row| {
-                vertices.varyings[place * rows + row] = emitted.varyings[slot * rows + row]
-            });
+        }
+        vertices.prepare([slots.len(); 2], &plan.layout, None);
+        pick(&emitted.positions, slots, 1, &mut vertices.positions);
+        pick(&emitted.extras, slots, plan.layout.has_extras.into(), &mut vertices.extras);
+        pick(&emitted.varyings, slots, rows, &mut vertices.varyings);
+    }
 
-            let Emission { stream, in_strip, id } = emissions[slot];
-            let (latest, stream) = (&mut latest[stream as usize], &mut streams[stream as usize]);
-            *latest = [latest[1], latest[2], (place as u16, id)];
-            let [a, b, c] = *latest;
-            let corners = match plan.modes.output_vertices {
-                needed if in_strip + 1 < needed => return,
+    /// Cuts the strips of those vertices into primitives.
+    fn join(&mut self, plan: &GeometryPlan, is_last_provoking: bool) {
+        let (needed, emissions) = (plan.modes.output_vertices, &self.emissions[..]);
+        self.streams.iter_mut().for_each(|stream| stream.clear(3));
+        // By stream: the place and the id of the last two vertices.
+        let mut latest = [[(0, 0); 2]; MAX_STREAMS];
+        for (place, &slot) in self.slots.iter().enumerate() {
+            let Emission { stream, in_strip, id } = emissions[slot as usize];
+            let (latest, stream) =
+                (&mut latest[stream as usize], &mut self.streams[stream as usize]);
+            let ([a, b], c) = (*latest, (place as u32, id));
+            *latest = [b, c];
+            let corners = match needed {
+                _ if in_strip + 1 < needed => continue,
                 1 => [c, c, c],
                 2 => {
                     stream.continues.push(in_strip > 1);
@@ -119,8 +125,8 @@ impl Geometry {
                 _ if is_last_provoking => [b, a, c],
                 _ => [a, c, b],
             };
-            stream.places.extend(corners.map(|(place, _)| place));
+            stream.places.extend_from_slice(&corners.map(|(place, _)| place as u16));
             stream.ids.push(corners[if is_last_provoking { 2 } else { 0 }].1);
-        });
+        }
     }
 }

@@ -41,7 +41,7 @@ impl Tessellation {
         let per_group = shading.width(ShaderStage::Control) / plan.modes.points as usize;
         let padded = patches.len().next_multiple_of(per_group);
         let spare = (padded - patches.len()) * patches.stride;
-        vertices.gather(patches.places.iter().copied(), rows, spare, &mut self.gathered);
+        vertices.gather(&patches.places, rows, spare, &mut self.gathered);
         let call = ControlCall {
             vertices: address_of(&self.gathered),
             patches: address_of_mut(grow(&mut self.patches, padded * plan.patch_rows)),
