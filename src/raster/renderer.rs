@@ -293,6 +293,7 @@ impl<'a> Renderer<'a> {
                     // SAFETY: likewise.
                     unsafe { binner.run(job, draw, frame, runner) };
                 }
+                binner.bins.sort_segments();
             }
         });
     }

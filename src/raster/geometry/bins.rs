@@ -4,11 +4,9 @@ use std::ops::Range;
 
 use crate::raster::calls::Row;
 use crate::raster::frame::Frame;
+use crate::raster::prefetch::prefetch;
 use crate::raster::records::{PIXEL, Primitive, TILE_SIDE};
 use crate::raster::stipple::Ruler;
-
-/// The end of a tile's list of segments.
-const NONE: u32 = u32::MAX;
 
 #[derive(Default)]
 pub struct Bins {
@@ -26,15 +24,21 @@ pub struct Bins {
     /// Numbers of primitives, in segments.
     pub entries: Vec<u32>,
     segments: Vec<Segment>,
+    /// Their numbers, tile by tile, as of the last [`Self::sort_segments`].
+    by_tile: Vec<u32>,
     /// The tiles that have a segment.
     pub tiles: Vec<u32>,
     /// By tile.
     heads: Vec<Head>,
     frame: Frame,
-    /// What the open segments share, their tiles, and their entries, each with its tile.
-    open: Key,
-    open_tiles: Vec<u32>,
+    /// The job and the draw that are being binned.
+    job: u64,
+    draw: u32,
+    /// Their entries that are in no segment yet, each with its tile, and the runs of those that go
+    /// to one layer. The last run has no end yet.
     open_entries: Vec<[u32; 2]>,
+    open_runs: Vec<(u32, Range<usize>)>,
+    open_tiles: Vec<u32>,
 }
 
 /// Primitives of one job in one tile, in order.
@@ -42,8 +46,7 @@ pub struct Bins {
 pub struct Segment {
     pub key: Key,
     pub entries: Range<u32>,
-    /// The tile's segment before it.
-    previous: u32,
+    tile: u32,
 }
 
 /// Orders the segments of a tile.
@@ -54,9 +57,11 @@ pub struct Key {
     pub draw: u32,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Head {
-    last_segment: u32,
+    /// How many segments it has, and where they end in `by_tile`.
+    segments: u32,
+    end: u32,
     /// How many open entries it has; then, as they are sorted, where its next one goes.
     open: u32,
 }
@@ -64,11 +69,10 @@ struct Head {
 impl Bins {
     /// Empties the bins, and makes them fit a frame.
     pub fn reset(&mut self, frame: &Frame) {
-        const EMPTY: Head = Head { last_segment: NONE, open: 0 };
         for tile in self.tiles.drain(..).chain(self.open_tiles.drain(..)) {
-            self.heads[tile as usize] = EMPTY;
+            self.heads[tile as usize] = Head::default();
         }
-        self.heads.resize(frame.tile_count().max(self.heads.len()), EMPTY);
+        self.heads.resize(frame.tile_count().max(self.heads.len()), Head::default());
         self.frame = *frame;
         self.due = 0..u64::MAX;
         self.varying_rows = 0;
@@ -77,6 +81,7 @@ impl Bins {
         self.entries.clear();
         self.segments.clear();
         self.open_entries.clear();
+        self.open_runs.clear();
     }
 
     /// The memory in use.
@@ -85,20 +90,39 @@ impl Bins {
             + size_of_val(&self.varyings[..self.varying_rows])
             + size_of_val(&self.rulers[..])
             + size_of_val(&self.entries[..])
-            + size_of_val(&self.segments[..])
+            + self.segments.len() * (size_of::<Segment>() + size_of::<u32>())
+            + size_of_val(&self.open_entries[..])
+            + size_of_val(&self.open_runs[..])
     }
 
-    /// A tile's segments that are due, the latest first.
+    /// Lists each tile's segments together. A chain through them would make its painter wait for
+    /// memory at every link.
+    pub fn sort_segments(&mut self) {
+        let mut start = 0;
+        for &tile in &self.tiles {
+            let head = &mut self.heads[tile as usize];
+            (head.end, start) = (start, start + head.segments);
+        }
+        self.by_tile.resize(self.segments.len(), 0);
+        for (number, segment) in (0..).zip(&self.segments) {
+            let head = &mut self.heads[segment.tile as usize];
+            self.by_tile[head.end as usize] = number;
+            head.end += 1;
+        }
+    }
+
+    /// A tile's segments that are due. They must have been sorted.
     pub fn segments_of(&self, tile: u32) -> impl Iterator<Item = &Segment> {
-        let segment = |number: u32| self.segments.get(number as usize);
-        let last = self.heads.get(tile as usize).and_then(|head| segment(head.last_segment));
-        std::iter::successors(last, move |later| segment(later.previous))
-            .filter(|segment| self.due.contains(&segment.key.job))
+        let Head { segments, end, .. } = self.heads[tile as usize];
+        let numbers = &self.by_tile[(end - segments) as usize..end as usize];
+        numbers.iter().for_each(|&number| prefetch(&self.segments[number as usize].tile));
+        let all = numbers.iter().map(|&number| &self.segments[number as usize]);
+        all.filter(|segment| self.due.contains(&segment.key.job))
     }
 
     /// Whether the job that was begun last, and so every one here, is due or painted.
     pub fn is_all_due(&self) -> bool {
-        self.open.job < self.due.end
+        self.job < self.due.end
     }
 
     /// The number of the next row of varyings.
@@ -117,14 +141,15 @@ impl Bins {
     }
 
     pub fn begin_job(&mut self, job: u64, draw: usize) {
-        self.open = Key { layer: 0, job, draw: draw as u32 };
+        (self.job, self.draw) = (job, draw as u32);
     }
 
-    /// Sends the primitives that follow to this layer.
+    /// Sends the primitives that follow to this layer. It comes before the first of each segment.
     pub fn select_layer(&mut self, layer: u32) {
-        if layer != self.open.layer {
-            self.close_segments();
-            self.open.layer = layer;
+        if self.open_runs.last().is_none_or(|run| run.0 != layer) {
+            self.end_run();
+            self.open_runs.pop_if(|run| run.1.is_empty());
+            self.open_runs.push((layer, self.open_entries.len()..0));
         }
     }
 
@@ -164,41 +189,59 @@ impl Bins {
         }
     }
 
-    /// Sorts the open entries by tile, keeping their order, into one segment for each.
+    /// Sorts the open entries, keeping their order, into one segment for each layer of each tile.
     pub fn close_segments(&mut self) {
+        self.end_run();
+        let mut runs = std::mem::take(&mut self.open_runs);
+        runs.sort_unstable_by_key(|(layer, entries)| (*layer, entries.start));
+        runs.chunk_by(|a, b| a.0 == b.0).for_each(|of_layer| self.close_layer(of_layer));
+        runs.clear();
+        self.open_runs = runs;
+        self.open_entries.clear();
+    }
+
+    fn end_run(&mut self) {
+        if let Some((_, entries)) = self.open_runs.last_mut() {
+            entries.end = self.open_entries.len();
+        }
+    }
+
+    fn close_layer(&mut self, runs: &[(u32, Range<usize>)]) {
+        let key = Key { layer: runs[0].0, job: self.job, draw: self.draw };
+        let (heads, open) = (&mut self.heads[..], &self.open_entries[..]);
+        for (_, run) in runs {
+            for &[tile, _] in &open[run.clone()] {
+                let head = &mut heads[tile as usize];
+                if head.open == 0 {
+                    self.open_tiles.push(tile);
+                }
+                head.open += 1;
+            }
+        }
         let mut start = self.entries.len() as u32;
-        for tile in self.open_tiles.iter().copied() {
-            let head = &mut self.heads[tile as usize];
-            if head.last_segment == NONE {
+        for &tile in &self.open_tiles {
+            let head = &mut heads[tile as usize];
+            if head.segments == 0 {
                 self.tiles.push(tile);
             }
-            let segment = Segment {
-                key: self.open,
-                entries: start..start + head.open,
-                previous: head.last_segment,
-            };
-            *head = Head { last_segment: self.segments.len() as u32, open: start };
-            start = segment.entries.end;
-            self.segments.push(segment);
+            let entries = start..start + head.open;
+            (head.segments, head.open, start) = (head.segments + 1, start, entries.end);
+            self.segments.push(Segment { key, entries, tile });
         }
         self.entries.resize(start as usize, 0);
-        for [tile, primitive] in self.open_entries.drain(..) {
-            let head = &mut self.heads[tile as usize];
-            self.entries[head.open as usize] = primitive;
-            head.open += 1;
+        for (_, run) in runs {
+            for &[tile, primitive] in &open[run.clone()] {
+                let head = &mut heads[tile as usize];
+                self.entries[head.open as usize] = primitive;
+                head.open += 1;
+            }
         }
-        self.open_tiles.drain(..).for_each(|tile| self.heads[tile as usize].open = 0);
+        self.open_tiles.drain(..).for_each(|tile| heads[tile as usize].open = 0);
     }
 
     #[inline(always)]
     fn enter(&mut self, tile: [u32; 2], primitive: u32) {
-        let tile = self.frame.tile_number(tile);
-        let head = &mut self.heads[tile as usize];
-        if head.open == 0 {
-            self.open_tiles.push(tile);
-        }
-        head.open += 1;
-        self.open_entries.push([tile, primitive]);
+        self.open_entries.push([self.frame.tile_number(tile), primitive]);
     }
 
     #[inline(never)]

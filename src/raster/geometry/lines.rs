@@ -15,7 +15,8 @@ struct Outline {
     /// Clockwise on the screen. The first two are beside the start and the end.
     corners: [[i32; 2]; 4],
     bounds: Option<Bounds>,
-    ruler: Ruler,
+    /// If it is stippled.
+    ruler: Option<Ruler>,
 }
 
 impl Setup<'_> {
@@ -32,7 +33,7 @@ impl Setup<'_> {
             _ => self.rectangle([from.at, to.at], 0.0),
         };
         let record = bounds.map(|bounds| self.line_record(ends, corners, bounds, origin));
-        if self.draw.state.given.stipples_lines {
+        if let Some(ruler) = ruler {
             bins.measure_next(Ruler { counter: counter.get(), ..ruler });
             counter.set(counter.get() + ruler.length);
         }
@@ -40,19 +41,20 @@ impl Setup<'_> {
     }
 
     /// The rectangle around a segment, with a margin on all four sides.
+    #[inline(always)]
     fn rectangle(&self, [from, to]: [[i32; 2]; 2], margin: f32) -> Outline {
         let along = difference(to, from);
         let length = dot(along, along).sqrt();
         let reach = (half_width(self.draw.state.given.line_width) + margin) / length;
         let across = [nearest(along[1] * reach), nearest(-along[0] * reach)];
-        let beyond = along.map(|along| nearest(along * margin / length));
+        let beyond = [nearest(along[0] * margin / length), nearest(along[1] * margin / length)];
         let corners = parallelogram([moved(from, beyond, -1), moved(to, beyond, 1)], across);
-        let ruler = Ruler {
+        let ruler = self.draw.state.given.stipples_lines.then(|| Ruler {
             start: from,
             direction: along.map(|along| f64::from(along) / f64::from(length)),
             length: f64::from(length) / f64::from(PIXEL),
             counter: 0.0,
-        };
+        });
         Outline { corners, bounds: self.bounds(corners), ruler }
     }
 
@@ -85,12 +87,12 @@ impl Setup<'_> {
         Outline {
             corners: parallelogram([from, to], by_axis(0, [-sign, sign][major] * half)),
             bounds: self.bounds([low, high, low, high]),
-            ruler: Ruler {
+            ruler: self.draw.state.given.stipples_lines.then(|| Ruler {
                 start: by_axis(start, 0),
                 direction: by_axis(sign, 0).map(f64::from),
                 length: f64::from((end - start).abs() / PIXEL),
                 counter: 0.0,
-            },
+            }),
         }
     }
 
@@ -106,7 +108,7 @@ impl Setup<'_> {
         let change = (to.values - from.values) / dot(along, along);
         let gradients = Gradients {
             origin: from.values + change * dot(difference(corners[0], from.at), along),
-            steps: along.map(|along| change * along * PIXEL as f32),
+            steps: [change * along[0] * PIXEL as f32, change * along[1] * PIXEL as f32],
         };
         self.record(corners, bounds, gradients, origin)
     }
@@ -121,7 +123,7 @@ fn moved(at: [i32; 2], by: [i32; 2], times: i32) -> [i32; 2] {
 }
 
 fn difference(to: [i32; 2], from: [i32; 2]) -> [f32; 2] {
-    moved(to, from, -1).map(|side| side as f32)
+    [(to[0] - from[0]) as f32, (to[1] - from[1]) as f32]
 }
 
 fn dot(a: [f32; 2], b: [f32; 2]) -> f32 {

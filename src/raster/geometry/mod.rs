@@ -115,7 +115,7 @@ impl Binner {
         while self.bytes() <= limit {
             if self.unbinned.is_empty() {
                 if !self.stages.advance(shading, &mut self.statistics) {
-                    return;
+                    return self.bins.close_segments();
                 }
                 if draw.is_captured {
                     let (vertices, streams) = self.stages.output(draw);
@@ -133,8 +133,8 @@ impl Binner {
             let Range { start, end } = self.unbinned;
             self.unbinned.start = end.min(start + jobs::most_primitives(frame) as usize);
             self.bin(&job, draw, frame, start..self.unbinned.start, first_row);
-            self.bins.close_segments();
         }
+        self.bins.close_segments();
         self.paused = Some(job);
     }
 

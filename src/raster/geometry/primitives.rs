@@ -7,8 +7,9 @@ use smallvec::SmallVec;
 
 use super::bins::Bins;
 use super::clip::{ClipVertex, Volume};
-use super::project::{ENDS, SIDES, ScreenVertex, UNGUARDED};
+use super::project::{ASTRAY, DISTANCES, ENDS, LAYER, SIDES, ScreenVertex, UNGUARDED, VIEWPORT};
 use super::setup::{Corner, Origin, Setup, doubled_area};
+use crate::raster::Pipeline;
 use crate::raster::calls::Extras;
 use crate::raster::frame::Frame;
 use crate::raster::prepared::PreparedDraw;
@@ -48,40 +49,68 @@ impl Shaded<'_> {
     /// Returns how many primitives were not clipped away. `projected` is empty, or as an earlier
     /// call with the same vertices left it.
     pub fn bin(&self, bins: &mut Bins, projected: &mut Vec<ScreenVertex>) -> u64 {
-        let primitives = self.primitives;
-        let any = |bins: &mut Bins, at: usize| {
-            if self.continues.get(at) != Some(&true) {
+        if projected.is_empty() {
+            self.project(projected);
+        }
+        let mut setup = Setup::new(self.draw, 0);
+        let (mut next, mut survivors) = (0, 0);
+        while let Some(&places) = self.primitives.get(next) {
+            if self.continues.get(next) != Some(&true) {
                 self.stipple_counter.set(0.0);
             }
-            u64::from(self.any_primitive(bins, self.ids[at], primitives[at]))
-        };
-        if !self.extras.is_empty() || !self.draw.pipeline.draws_triangles {
-            return (0..primitives.len()).map(|at| any(bins, at)).sum();
-        }
-
-        // The usual case: plain triangles, few of which need clipping.
-        let Some(layer) = self.frame.layer_of(self.view, 0) else { return 0 };
-        let setup = Setup::new(self.draw, 0);
-        if projected.is_empty() {
-            projected.extend(self.positions.iter().map(|&at| ScreenVertex::new(at, setup.window)));
-        }
-        bins.select_layer(layer);
-        let (mut next, mut survivors) = (0, 0);
-        while next < primitives.len() {
-            let run =
-                self.plain_triangles(&setup, projected, next, bins.room(primitives.len() - next));
-            bins.keep(run.records);
-            survivors += run.survivors;
-            if run.end < primitives.len() {
-                survivors += any(bins, run.end);
+            if !self.select_destination(bins, &mut setup, places) {
+                next += 1;
+                continue;
             }
-            next = run.end + 1;
+            if self.draw.pipeline.draws_triangles {
+                let room = bins.room(self.primitives.len() - next);
+                let run = self.plain_triangles(&setup, projected, next, room);
+                bins.keep(run.records);
+                survivors += run.survivors;
+                if std::mem::replace(&mut next, run.end) != run.end {
+                    continue;
+                }
+            }
+            survivors += u64::from(self.any_primitive(bins, &setup, projected, next));
+            next += 1;
         }
         survivors
     }
 
-    /// Sets up the triangles from `first` until one needs clipping. It calls nothing, so that its
-    /// values stay in registers.
+    /// Projects each vertex with the viewport that it names itself, which is as a rule its primitive's.
+    fn project(&self, projected: &mut Vec<ScreenVertex>) {
+        let (positions, windows) = (self.positions.iter(), &self.draw.state.windows[..]);
+        if self.extras.is_empty() {
+            return projected.extend(positions.map(|&at| ScreenVertex::new(at, &windows[0])));
+        }
+        projected.extend(positions.zip(self.extras).map(|(&at, extras)| {
+            let window = windows.get(extras.viewport as usize).unwrap_or(&windows[0]);
+            ScreenVertex::new(at, window).with(extras)
+        }));
+    }
+
+    /// Turns to the layer and the viewport of a primitive. Returns false if there are none such.
+    #[inline(always)]
+    fn select_destination<'s>(
+        &'s self,
+        bins: &mut Bins,
+        setup: &mut Setup<'s>,
+        places: [u16; 3],
+    ) -> bool {
+        let Extras { layer, viewport, .. } = self.extras(self.provoking(places));
+        let exists = (viewport as usize) < self.draw.state.windows.len();
+        let Some(layer) = self.frame.layer_of(self.view, layer).filter(|_| exists) else {
+            return false;
+        };
+        if viewport as usize != setup.viewport {
+            *setup = Setup::new(self.draw, viewport as usize);
+        }
+        bins.select_layer(layer);
+        true
+    }
+
+    /// Sets up the triangles from `first` until one needs clipping, or goes elsewhere. It calls
+    /// nothing, so that its values stay in registers.
     #[inline(never)]
     fn plain_triangles(
         &self,
@@ -90,17 +119,21 @@ impl Shaded<'_> {
         first: usize,
         room: &mut [Primitive],
     ) -> PlainRun {
-        let (primitives, ends) = (self.primitives, self.clipped_ends());
+        let (primitives, [rejecting, cutting]) = (self.primitives, self.planes());
+        let leader = projected[usize::from(self.provoking(primitives[first]))].outcode;
+        let destination = leader & (VIEWPORT | LAYER);
         let (mut records, mut outside) = (0, 0);
         let mut end = first;
         while let Some(&places) = primitives.get(end) {
-            let [a, b, c] = places.map(|place| &projected[usize::from(place)]);
-            if (a.outcode | b.outcode | c.outcode) != 0 {
-                if a.outcode & b.outcode & c.outcode & (SIDES | ends) != 0 {
+            let [a, b, c] = at_places(projected, places);
+            let unusual =
+                (a.outcode ^ destination) | (b.outcode ^ destination) | (c.outcode ^ destination);
+            if unusual != 0 {
+                if a.outcode & b.outcode & c.outcode & rejecting != 0 {
                     (outside, end) = (outside + 1, end + 1);
                     continue;
                 }
-                if (a.outcode | b.outcode | c.outcode) & (UNGUARDED | ends) != 0 {
+                if unusual & (cutting | VIEWPORT | LAYER | ASTRAY) != 0 {
                     break;
                 }
             }
@@ -108,9 +141,7 @@ impl Shaded<'_> {
             if let Some(is_back_facing) = setup.facing(area).filter(|_| area != 0) {
                 let id = self.ids[end];
                 let origin = Origin { is_back_facing, ..self.origin(id, places, [b.w, c.w]) };
-                let [of_a, of_b, of_c] = OWN_WEIGHTS;
-                let corners = [Corner::new(a, of_a), Corner::new(b, of_b), Corner::new(c, of_c)];
-                if let Some(record) = setup.triangle(corners, area, &origin) {
+                if let Some(record) = setup.triangle(own_corners([a, b, c]), area, &origin) {
                     room[records] = record;
                     records += 1;
                 }
@@ -120,9 +151,14 @@ impl Shaded<'_> {
         PlainRun { end, records, survivors: (end - first - outside) as u64 }
     }
 
-    /// The outcode bits of the near and far planes, if they clip.
-    fn clipped_ends(&self) -> u32 {
-        if self.draw.pipeline.fixed.skips_depth_clip { 0 } else { ENDS }
+    /// The outcode bits that drop a primitive if all its vertices have one, and those that make it
+    /// need clipping if any has.
+    #[inline(always)]
+    fn planes(&self) -> [u32; 2] {
+        let pipeline = &*self.draw.pipeline;
+        let ends = if pipeline.fixed.skips_depth_clip { 0 } else { ENDS };
+        let clipping = !(DISTANCES << pipeline.layout.clip_distances) & DISTANCES;
+        [SIDES | ends | DISTANCES, UNGUARDED | ends | clipping]
     }
 
     #[inline(always)]
@@ -138,67 +174,85 @@ impl Shaded<'_> {
     #[inline(always)]
     fn origin(&self, id: u32, places @ [a, b, c]: [u16; 3], w: [f32; 2]) -> Origin {
         let vertices = [self.row(a), self.row(b), self.row(c), self.row(self.provoking(places))];
-        Origin { vertices, w, id, viewport: 0, is_back_facing: false }
+        Origin { vertices, w, id, is_back_facing: false }
     }
 
+    #[inline(always)]
     fn extras(&self, place: u16) -> Extras {
         self.extras.get(usize::from(place)).copied().unwrap_or_default()
     }
 
     /// Returns false if clipping leaves nothing of it.
     #[inline(never)]
-    fn any_primitive(&self, bins: &mut Bins, id: u32, places: [u16; 3]) -> bool {
-        let (pipeline, ends) = (&*self.draw.pipeline, self.clipped_ends());
-        let Extras { layer, viewport, .. } = self.extras(self.provoking(places));
-        let viewport = Some(viewport as usize).filter(|&at| at < self.draw.state.windows.len());
-        let (Some(layer), Some(viewport)) = (self.frame.layer_of(self.view, layer), viewport)
-        else {
-            return false;
+    fn any_primitive(
+        &self,
+        bins: &mut Bins,
+        setup: &Setup,
+        projected: &[ScreenVertex],
+        number: usize,
+    ) -> bool {
+        let (places, [rejecting, cutting]) = (self.primitives[number], self.planes());
+        let mut vertices = at_places(projected, places);
+        let outcodes = |[a, b, c]: [&ScreenVertex; 3]| {
+            (a.outcode & b.outcode & c.outcode, a.outcode | b.outcode | c.outcode)
         };
-        bins.select_layer(layer);
-        let setup = Setup::new(self.draw, viewport);
-        let positions = places.map(|place| self.positions[usize::from(place)]);
-        let distances = places.map(|place| self.extras(place).distances);
-        let vertices = positions.map(|position| ScreenVertex::new(position, setup.window));
-        let [a, b, c] = vertices.map(|vertex| vertex.outcode);
-
-        let clip_distances = pipeline.layout.clip_distances;
-        let mut planes = 0..clip_distances + pipeline.layout.cull_distances;
-        if a & b & c & (SIDES | ends) != 0
-            || planes.any(|plane| distances.iter().all(|own| own[plane] < 0.0))
-            || !positions.as_flattened().iter().all(|coordinate| coordinate.is_finite())
-        {
+        let (all, mut any) = outcodes(vertices);
+        if all & rejecting != 0 {
             return false;
         }
-
-        let count = pipeline.fixed.vertices_per_primitive() as usize;
-        let planes = UNGUARDED | ends | if count == 2 { SIDES } else { 0 };
-        let is_cut = distances.iter().any(|own| own[..clip_distances].iter().any(|&d| d < 0.0));
-        let corners: SmallVec<[Corner; 8]> = if is_cut || (a | b | c) & planes != 0 {
-            let volume = Volume::new(setup.window, count == 2, ends != 0, clip_distances);
-            let own = [0, 1, 2].map(|at| ClipVertex {
-                position: positions[at].map(f64::from),
-                weights: OWN_WEIGHTS[at].map(f64::from),
-                distances: distances[at].map(f64::from),
+        let in_one_viewport;
+        if (all ^ any) & VIEWPORT | any & ASTRAY != 0 {
+            in_one_viewport = places.map(|place| {
+                ScreenVertex::new(self.positions[usize::from(place)], setup.window)
+                    .with(&self.extras(place))
             });
-            clip(&volume, own, count, &setup)
-        } else {
-            (0..count).map(|at| Corner::new(&vertices[at], OWN_WEIGHTS[at])).collect()
-        };
+            vertices = in_one_viewport.each_ref();
+            any = outcodes(vertices).1;
+        }
 
-        let origin = self.origin(id, places, [vertices[1].w, vertices[2].w]);
-        let origin = Origin { viewport: viewport as u16, ..origin };
-        match (count, &corners[..]) {
+        let count = self.draw.pipeline.fixed.vertices_per_primitive() as usize;
+        let (own, cut) =
+            (own_corners(vertices), any & (cutting | if count == 2 { SIDES } else { 0 }));
+        let corners = if cut == 0 { &own[..count] } else { &self.clip(setup, places, count) };
+        let origin = self.origin(self.ids[number], places, [vertices[1].w, vertices[2].w]);
+        match (count, corners) {
             (1, &[centre]) => {
                 bins.add(setup.point(centre, self.extras(places[0]).point_size, &origin))
             }
             (2, &[from, to]) => setup.line(bins, [from, to], &origin, self.stipple_counter),
-            (3, [_, _, _, ..]) => self.polygon(bins, &setup, &corners, places, origin),
+            (3, [_, _, _, ..]) => self.polygon(bins, setup, corners, places, origin),
             _ => return false,
         }
         true
     }
 
+    /// What is left of a primitive of `count` vertices. A point that needs clipping is outside.
+    #[inline(never)]
+    fn clip(&self, setup: &Setup, places: [u16; 3], count: usize) -> SmallVec<[Corner; 8]> {
+        let Pipeline { fixed, layout, .. } = &*self.draw.pipeline;
+        let own = [0, 1, 2].map(|at| ClipVertex {
+            position: self.positions[usize::from(places[at])].map(f64::from),
+            weights: OWN_WEIGHTS[at].map(f64::from),
+            distances: self.extras(places[at]).distances.map(f64::from),
+        });
+        let volume =
+            Volume::new(setup.window, count == 2, !fixed.skips_depth_clip, layout.clip_distances);
+        let kept = match count {
+            _ if !own.iter().flat_map(|own| own.position).all(f64::is_finite) => SmallVec::new(),
+            2 => volume.clip_line([own[0], own[1]]).into_iter().flatten().collect(),
+            3 => volume.clip_triangle(own),
+            _ => SmallVec::new(),
+        };
+        let corner = |vertex: &ClipVertex| {
+            let on_screen = ScreenVertex::clipped(vertex.position.map(|x| x as f32), setup.window);
+            let is_ahead = on_screen.inverse_w() > 0.0 && on_screen.inverse_w().is_finite();
+            is_ahead.then(|| Corner::new(&on_screen, vertex.weights.map(|weight| weight as f32)))
+        };
+        // Only the eye itself is inside the volume without being ahead of the eye.
+        kept.iter().filter_map(corner).collect()
+    }
+
+    #[inline(never)]
     fn polygon(
         &self,
         bins: &mut Bins,
@@ -248,23 +302,13 @@ impl Shaded<'_> {
     }
 }
 
-/// What is left of a primitive of `count` vertices. A point that needs clipping is outside.
-fn clip(
-    volume: &Volume,
-    own: [ClipVertex; 3],
-    count: usize,
-    setup: &Setup,
-) -> SmallVec<[Corner; 8]> {
-    let kept = match count {
-        2 => volume.clip_line([own[0], own[1]]).into_iter().flatten().collect(),
-        3 => volume.clip_triangle(own),
-        _ => SmallVec::new(),
-    };
-    let corner = |vertex: &ClipVertex| {
-        let on_screen = ScreenVertex::clipped(vertex.position.map(|x| x as f32), setup.window);
-        let is_ahead = on_screen.inverse_w() > 0.0 && on_screen.inverse_w().is_finite();
-        is_ahead.then(|| Corner::new(&on_screen, vertex.weights.map(|weight| weight as f32)))
-    };
-    // Only the eye itself is inside the volume without being ahead of the eye.
-    kept.iter().filter_map(corner).collect()
+#[inline(always)]
+fn at_places(projected: &[ScreenVertex], [a, b, c]: [u16; 3]) -> [&ScreenVertex; 3] {
+    [&projected[usize::from(a)], &projected[usize::from(b)], &projected[usize::from(c)]]
+}
+
+#[inline(always)]
+fn own_corners([a, b, c]: [&ScreenVertex; 3]) -> [Corner; 3] {
+    let [of_a, of_b, of_c] = OWN_WEIGHTS;
+    [Corner::new(a, of_a), Corner::new(b, of_b), Corner::new(c, of_c)]
 }

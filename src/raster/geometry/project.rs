@@ -1,7 +1,9 @@
 //! From clip coordinates to the screen.
 
-use wide::f32x4;
+use wide::{f32x4, f32x8};
 
+use crate::raster::MAX_DISTANCES;
+use crate::raster::calls::Extras;
 use crate::raster::prepared::Window;
 use crate::raster::records::PIXEL;
 
@@ -15,6 +17,12 @@ pub const SIDES: u32 = 0b011_0011;
 pub const ENDS: u32 = 0b100_0100;
 /// Outside the guard band, behind the eye, or not a number.
 pub const UNGUARDED: u32 = 1 << 7;
+/// One for each clip or cull distance that is negative.
+pub const DISTANCES: u32 = ((1 << MAX_DISTANCES) - 1) << 8;
+/// The numbers of the viewport and the layer, and a bit for those that are too large for them.
+pub const VIEWPORT: u32 = 0xF << 16;
+pub const LAYER: u32 = 0x7FF << 20;
+pub const ASTRAY: u32 = 1 << 31;
 
 #[derive(Clone, Copy, Default)]
 pub struct ScreenVertex {
@@ -47,6 +55,18 @@ impl ScreenVertex {
             w,
             outcode: below | above << 4 | (u32::from(!is_guarded) * UNGUARDED),
         }
+    }
+
+    /// The same, with the outcode that its other built-in outputs give it.
+    #[inline(always)]
+    pub fn with(self, extras: &Extras) -> Self {
+        let negative = f32x8::from_array(extras.distances).simd_lt(f32x8::ZERO).to_bitmask();
+        let field = |mask: u32, number: u32| match number <= mask >> mask.trailing_zeros() {
+            true => number << mask.trailing_zeros(),
+            false => ASTRAY,
+        };
+        let destination = field(VIEWPORT, extras.viewport) | field(LAYER, extras.layer);
+        Self { outcode: self.outcode | field(DISTANCES, negative) | destination, ..self }
     }
 
     pub fn inverse_w(&self) -> f32 {

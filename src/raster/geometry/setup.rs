@@ -35,7 +35,6 @@ pub struct Origin {
     pub vertices: [u32; 4],
     pub w: [f32; 2],
     pub id: u32,
-    pub viewport: u16,
     pub is_back_facing: bool,
 }
 
@@ -50,6 +49,7 @@ pub struct Bounds {
 #[derive(Clone, Copy)]
 pub struct Setup<'a> {
     pub draw: &'a PreparedDraw,
+    pub viewport: usize,
     pub window: &'a Window,
     /// As the `limits` of [`Self::bounds`].
     scissor: i16x8,
@@ -79,6 +79,7 @@ impl<'a> Setup<'a> {
         let bias = state.biases_depth.then_some(state.depth_bias);
         Self {
             draw,
+            viewport,
             window,
             scissor: cast([[start[0], start[1], -end[0], -end[1]].map(|at| at as i16); 2]),
             rounding: [first_sample - 1, -first_sample - 1].map(i32x8::splat),
@@ -181,7 +182,7 @@ impl<'a> Setup<'a> {
             vertices: origin.vertices,
             w: origin.w,
             id: origin.id,
-            viewport: origin.viewport,
+            viewport: self.viewport as u16,
             is_back_facing: origin.is_back_facing,
             is_small: bounds.is_small,
         }

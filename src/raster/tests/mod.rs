@@ -2,6 +2,7 @@
 
 mod batches;
 mod coverage;
+mod destinations;
 mod fragments;
 mod lines;
 mod reference;
@@ -149,6 +150,7 @@ struct Scene {
     vertices: Vec<Vertex>,
     indices: Option<Vec<u32>>,
     area: vk::Rect2D,
+    layers: u32,
     threads: usize,
     /// If there are any, each of these draws an equal share in the place of `pipeline`.
     turns: Vec<Arc<Pipeline>>,
@@ -156,7 +158,7 @@ struct Scene {
     feedback: Option<Feedback>,
 }
 
-/// By sample, row and column. What the pass did not write is NaN.
+/// By layer, sample, row and column. What the pass did not write is NaN.
 struct Picture {
     color: Vec<[f32; 4]>,
     depth: Vec<f32>,
@@ -183,6 +185,7 @@ impl Scene {
             vertices,
             indices: None,
             area: WHOLE,
+            layers: 1,
             threads: 1,
             turns: Vec::new(),
             flushes_each_draw: false,
@@ -196,14 +199,15 @@ impl Scene {
 
     fn render_in(&self, workspace: &mut Workspace) -> Picture {
         let samples = self.pipeline.fixed.multisample.samples;
-        let count = (SIZE[0] * SIZE[1] * samples) as usize;
+        let count = (SIZE[0] * SIZE[1] * samples * self.layers) as usize;
         let (mut color, mut depth) = (vec![[f32::NAN; 4]; count], vec![f32::NAN; count]);
         let (mut stencil, mut counter) = (vec![0u8; count], [0u32]);
         let attachment = |format, address, bytes: u32, clear: f32| {
             let row_pitch = u64::from(SIZE[0] * bytes);
             let sample_pitch = row_pitch * u64::from(SIZE[1]);
+            let layer_pitch = sample_pitch * u64::from(samples);
             let surface =
-                Surface { format, address, row_pitch, sample_pitch, layer_pitch: 0, samples };
+                Surface { format, address, row_pitch, sample_pitch, layer_pitch, samples };
             Some(Attachment {
                 surface,
                 clear: Some([clear.to_bits(); 4]),
@@ -213,7 +217,7 @@ impl Scene {
         };
         let mut target = Target {
             area: self.area,
-            layers: 1,
+            layers: self.layers,
             depth: attachment(self.pipeline.fixed.depth_format, address_of_mut(&mut depth), 4, 1.0),
             stencil: attachment(vk::Format::S8_UINT, address_of_mut(&mut stencil), 1, 0.0),
             ..Target::default()

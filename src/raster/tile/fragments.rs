@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use super::Step;
 use super::coverage::{ROOM_STAMPS, Rasterizer, TILE_STAMPS};
+use super::lookahead::look_ahead;
 use super::packing::{Backlog, Order, Packing};
 use crate::exec::Choice;
 use crate::raster::behavior::EarlyTests;
@@ -74,11 +75,12 @@ impl<M: Mask> Fragments<M> {
     pub unsafe fn paint(&mut self, canvas: &Canvas, steps: &[Step], bins: &[&Bins]) {
         // A panic may have left some waiting.
         self.batches.clear();
-        for Step { key, entries, thread } in steps {
-            let bins = bins[*thread];
-            let entries = &bins.entries[entries.start as usize..entries.end as usize];
+        for (at, step) in steps.iter().enumerate() {
+            look_ahead(&steps[at + 1..], bins);
             // SAFETY: set-up wrote these entries for this draw; the rest is the caller's promise.
-            unsafe { self.draw(canvas, key.draw as usize, bins, entries) };
+            unsafe {
+                self.draw(canvas, step.key.draw as usize, bins[step.thread], step.entries(bins))
+            };
         }
         // SAFETY: the caller's promise.
         unsafe { self.shade(canvas) };

@@ -3,6 +3,7 @@
 pub mod attachment;
 mod coverage;
 mod fragments;
+mod lookahead;
 mod packing;
 mod resolve;
 pub mod texels;
@@ -55,6 +56,12 @@ pub struct Step {
     key: Key,
     entries: Range<u32>,
     thread: usize,
+}
+
+impl Step {
+    fn entries<'a>(&self, bins: &[&'a Bins]) -> &'a [u32] {
+        &bins[self.thread].entries[self.entries.start as usize..self.entries.end as usize]
+    }
 }
 
 impl Painter {

@@ -23,7 +23,7 @@ pub const TILE_STAMPS: usize = (TILE_SIDE * TILE_SIDE / STAMP_PIXELS) as usize;
 /// spare the shading of those that follow.
 const BATCH_STAMPS: usize = TILE_STAMPS / 2;
 /// In primitives. Binning wrote them long ago, and perhaps on another thread.
-const PREFETCH_DISTANCE: usize = 12;
+pub const PREFETCH_DISTANCE: usize = 12;
 
 /// Room for the stamps of a batch, and for one more that turns out to be empty.
 pub type Room<M> = [Stamp<M>; ROOM_STAMPS];
