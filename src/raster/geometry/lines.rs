@@ -22,22 +22,32 @@ struct Outline {
 impl Setup<'_> {
     /// Bins a segment, and moves the stipple counter past it.
     pub fn line(&self, bins: &mut Bins, ends: [Corner; 2], origin: &Origin, counter: &Cell<f64>) {
-        let [from, to] = ends;
-        if from.at == to.at {
-            return;
-        }
-        let Outline { corners, bounds, ruler } = match self.draw.pipeline.fixed.line_mode {
-            Mode::BRESENHAM => self.bresenham([from.at, to.at]),
-            // A pixel's square meets the rectangle if its centre is within about half a pixel.
-            Mode::RECTANGULAR_SMOOTH => self.rectangle([from.at, to.at], (PIXEL / 2) as f32),
-            _ => self.rectangle([from.at, to.at], 0.0),
-        };
-        let record = bounds.map(|bounds| self.line_record(ends, corners, bounds, origin));
+        let (record, ruler) = self.segment(ends, origin);
         if let Some(ruler) = ruler {
             bins.measure_next(Ruler { counter: counter.get(), ..ruler });
             counter.set(counter.get() + ruler.length);
         }
         bins.add(record);
+    }
+
+    /// The record of a segment unless it covers nothing, and its ruler if it is stippled.
+    #[inline(always)]
+    pub fn segment(
+        &self,
+        ends: [Corner; 2],
+        origin: &Origin,
+    ) -> (Option<Primitive>, Option<Ruler>) {
+        let ([from, to], mode) = (ends, self.draw.pipeline.fixed.line_mode);
+        if from.at == to.at {
+            return (None, None);
+        }
+        // A pixel's square meets the rectangle if its centre is within about half a pixel.
+        let margin = if mode == Mode::RECTANGULAR_SMOOTH { (PIXEL / 2) as f32 } else { 0.0 };
+        let Outline { corners, bounds, ruler } = match mode {
+            Mode::BRESENHAM => self.bresenham([from.at, to.at]),
+            _ => self.rectangle([from.at, to.at], margin),
+        };
+        (bounds.map(|bounds| self.line_record(ends, corners, bounds, origin)), ruler)
     }
 
     /// The rectangle around a segment, with a margin on all four sides.
@@ -61,6 +71,7 @@ impl Setup<'_> {
     /// In each column of an x-major segment, the diamond that it crosses is that of the pixel whose
     /// centre is within half a pixel of it. So two edges decide the rows, and the bounds hold the
     /// columns whose diamonds it leaves.
+    #[inline(always)]
     fn bresenham(&self, [from, to]: [[i32; 2]; 2]) -> Outline {
         let major = usize::from(to[1].abs_diff(from[1]) > to[0].abs_diff(from[0]));
         let (minor, sign) = (1 - major, (to[major] - from[major]).signum());
@@ -97,6 +108,7 @@ impl Setup<'_> {
     }
 
     /// Values change only along the segment.
+    #[inline(always)]
     fn line_record(
         &self,
         [from, to]: [Corner; 2],

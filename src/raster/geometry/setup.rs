@@ -114,6 +114,7 @@ impl<'a> Setup<'a> {
     }
 
     /// The square around a point.
+    #[inline(always)]
     pub fn point(&self, centre: Corner, size: f32, origin: &Origin) -> Option<Primitive> {
         let ([x, y], half) = (centre.at, nearest(half_width(size)));
         let corners = [
