@@ -75,8 +75,6 @@ struct Operands<'b> {
     sources: [Color<'b>; 2],
     destination: Color<'b>,
     constant: Color<'b>,
-    /// The least value of a factor, in a format that has a range.
-    low: Option<f64>,
 }
 
 impl<'b> Operands<'b> {
@@ -93,7 +91,6 @@ impl<'b> Operands<'b> {
             sources: sources.map(clamp),
             destination: texel::unpack(format, old),
             constant: clamp(load_array(&constant, Type::F32)),
-            low,
         }
     }
 
@@ -148,7 +145,8 @@ impl<'b> Operands<'b> {
 
     fn factor(&self, factor: BlendFactor, index: usize) -> Expr<'b> {
         let ([source, second], destination) = (self.sources, self.destination);
-        let rest = |x: Expr<'b>| if self.low == Some(-1.0) { (1.0 - x).min(1.0) } else { 1.0 - x };
+        // With a signed format this reaches 2. Certified GPUs, and the CTS, do not clamp it.
+        let rest = |x: Expr<'b>| 1.0 - x;
         match factor {
             BlendFactor::SRC_COLOR => source[index],
             BlendFactor::ONE_MINUS_SRC_COLOR => rest(source[index]),
