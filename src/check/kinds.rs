@@ -12,10 +12,12 @@ pub enum Kind {
     Barrier,
     Division,
     Shift,
+    Shuffle,
+    Derivative,
     Nan,
 }
 
-const NAMES: [(Kind, &str); 9] = [
+const NAMES: [(Kind, &str); 11] = [
     (Kind::Bounds, "bounds"),
     (Kind::Address, "address"),
     (Kind::Descriptor, "descriptor"),
@@ -24,6 +26,8 @@ const NAMES: [(Kind, &str); 9] = [
     (Kind::Barrier, "barrier"),
     (Kind::Division, "division"),
     (Kind::Shift, "shift"),
+    (Kind::Shuffle, "shuffle"),
+    (Kind::Derivative, "derivative"),
     (Kind::Nan, "nan"),
 ];
 
@@ -40,7 +44,7 @@ pub struct Kinds(u16);
 impl Kinds {
     /// What [`Self::from_str`] takes, for a message.
     pub const SYNTAX: &str = "0, 1, or a list such as 1,nan,-race of: bounds, address, descriptor, \
-        uninitialized, race, barrier, division, shift, nan, robust";
+        uninitialized, race, barrier, division, shift, shuffle, derivative, nan, robust";
     /// Every kind that is a fault in any shader.
     const USUAL: u16 = (1 << Kind::Nan as u16) - 1;
     const ROBUST: u16 = 1 << NAMES.len();
@@ -101,12 +105,12 @@ mod tests {
         assert_eq!(names("0"), "");
         assert_eq!(
             names("1"),
-            "bounds address descriptor uninitialized race barrier division shift"
+            "bounds address descriptor uninitialized race barrier division shift shuffle derivative"
         );
         assert_eq!(names("Race, nan"), "race nan");
         assert_eq!(
             names("-race,-bounds,-address"),
-            "descriptor uninitialized barrier division shift"
+            "descriptor uninitialized barrier division shift shuffle derivative"
         );
         assert_eq!(names("-race,1,nan"), names("-race") + " nan");
         assert_eq!("races".parse::<Kinds>(), Err(UnknownKind));

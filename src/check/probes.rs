@@ -87,6 +87,10 @@ pub enum Fault {
     Barrier,
     Division,
     Shift,
+    /// From a lane that is inactive or does not exist.
+    Shuffle,
+    /// In a quad that lacks an invocation.
+    Derivative,
     Nan,
     Infinity,
 }
@@ -101,6 +105,8 @@ impl Fault {
             Self::Barrier => Kind::Barrier,
             Self::Division => Kind::Division,
             Self::Shift => Kind::Shift,
+            Self::Shuffle => Kind::Shuffle,
+            Self::Derivative => Kind::Derivative,
             Self::Nan | Self::Infinity => Kind::Nan,
         }
     }

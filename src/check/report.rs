@@ -145,6 +145,18 @@ impl<'a> Report<'a> {
             Fault::Shift => {
                 format!("oversized shift: the count{named} is {index}, for {size} bits")
             }
+            Fault::Shuffle if index.is_empty() => {
+                format!("a value is taken from a lane far outside the subgroup of {size}")
+            }
+            Fault::Shuffle if self.finding.index >= self.finding.size => {
+                format!("a value is taken from lane {index}, but the subgroup has {size} lanes")
+            }
+            Fault::Shuffle => {
+                format!("a value is taken from lane {index} of {size}, which is inactive")
+            }
+            Fault::Derivative => "a derivative is taken in a quad whose invocations are not all \
+                here: one has discarded, returned or gone another way"
+                .to_owned(),
             Fault::Nan => "the result is the invocation's first NaN".to_owned(),
             Fault::Infinity => "the result is the invocation's first infinity".to_owned(),
         }

@@ -10,13 +10,13 @@ use std::sync::{Arc, Mutex, OnceLock};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::image::{serve_call, site_states};
+use super::image::{may_reach, serve_call, site_states};
 use super::interpreter::{Interpreter, Pause};
 use super::machine_code::SavedCode;
 use super::passes::lower_images;
 use super::stopwatch::Stopwatch;
 use super::variant::{Source, Variant};
-use super::{Codegen, CompileError, DEFAULT_SUBGROUP_SIZE, OutOfMemory, Timing, background};
+use super::{Codegen, CompileError, OutOfMemory, Timing, background};
 use crate::check::{self, Probes};
 use crate::image::lower::{self, Site, States};
 use crate::ir::resources::{CallFrame, Callee, Resources};
@@ -26,6 +26,8 @@ use crate::ir::{Function, Op};
 const MAX_VARIANTS: usize = 64;
 /// Sites past this many stay calls, since compile time follows the size of the code.
 const MAX_INLINED_SITES: usize = 256;
+/// The invocations that one instruction of machine code is reckoned to serve.
+const USUAL_LANES: u32 = 16;
 
 pub struct Kernel {
     source: Arc<Source>,
@@ -177,6 +179,19 @@ impl Kernel {
         by_states.get(&states).cloned().map_or(Choice::General, Choice::Specialized)
     }
 
+    /// Whether it may use an image view that starts at an address which `is_watched`.
+    ///
+    /// # Safety
+    /// The sets in `resources` must be alive.
+    pub unsafe fn may_reach(
+        &self,
+        resources: &Resources,
+        is_watched: impl Fn(u64) -> bool,
+    ) -> bool {
+        // SAFETY: the sets are alive.
+        self.sites.iter().any(|site| unsafe { may_reach(site, resources, &is_watched) })
+    }
+
     #[cfg(test)]
     pub(super) fn has_machine_code(&self) -> bool {
         self.source.has_machine_code()
@@ -291,7 +306,7 @@ fn cost(function: &Function) -> Option<u32> {
         Op::Local(bytes) => sum.checked_add(bytes / 4),
         op => sum.checked_add(op.cost()),
     })?;
-    let lanes = function.subgroup_size.unwrap_or(DEFAULT_SUBGROUP_SIZE);
+    let lanes = function.subgroup_size.map_or(USUAL_LANES, |size| size.min(USUAL_LANES));
     let cost = per_subgroup.checked_mul(function.invocations.div_ceil(lanes))?;
     Some(cost.div_ceil(1 + function.extra_groups))
 }

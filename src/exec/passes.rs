@@ -5,8 +5,8 @@ use std::io::Write;
 use crate::fork::Lazy;
 use crate::image;
 use crate::ir::passes::{
-    Native, contract, improve_accesses, lower, pack_workgroups, promote, split_locals, sweep,
-    unroll,
+    Native, contract, improve_accesses, lower, pack_workgroups, promote, settle, split_locals,
+    sweep, unroll,
 };
 use crate::ir::{Function, verify};
 use crate::llvm_wrap::{Architecture, Target};
@@ -22,7 +22,8 @@ pub fn optimize(function: &Function) -> Function {
         let Some(unrolled) = unroll(&function) else { break };
         function = to_values(&after("unroll", unrolled));
     }
-    after("contract", sweep(contract(&function)))
+    let function = after("contract", sweep(contract(&function)));
+    settle(&function).map_or(function, |settled| after("settle", sweep(settled)))
 }
 
 /// Inlines the image operations whose states are known, and makes calls of the others. It comes

@@ -51,8 +51,8 @@ pub struct Context {
 }
 
 impl Blit {
-    pub fn kernel(self, subgroup_size: u32) -> Function {
-        let b = Builder::new(RUN_TEXELS, subgroup_size);
+    pub fn kernel(self) -> Function {
+        let b = Builder::new(RUN_TEXELS, RUN_TEXELS);
         let context = b.context(size_of::<Context>());
         let field = |offset: usize| context.offset(offset as u32);
         let source = View { state: self.source, descriptor: field(offset_of!(Context, source)) };

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use ash::vk;
 
+use super::block_view::{DecodedCopies, DecodedCopy};
 use super::format::{Codec, Format};
 use super::layout::{Layout, Plane, ROW_ALIGNMENT, Subresource};
 use super::state::{Source, ViewState};
@@ -55,6 +56,7 @@ impl Selection {
             is_mipmapped: self.levels.len() > 1,
             is_huge: plane.offset + plane.bytes - self.first(plane).offset > MAX_SPAN_BYTES.into(),
             has_min_lod: self.min_lod > 0.0,
+            shows_blocks: self.shows_blocks(layout),
         };
         let of = |plane, format| match address_of(plane) {
             Some(address) => self.of_plane(plane, address, format, state),
@@ -66,7 +68,31 @@ impl Selection {
                 ycbcr.chroma_aspects().map(|it| of(layout.plane(it), ycbcr.chroma()).head());
             descriptor.level_offsets.copy_from_slice(heads.as_flattened());
         }
+        if let Some(address) = address_of(plane).filter(|_| state.shows_blocks) {
+            descriptor.level_offsets = DecodedCopy::to_level_offsets(self.copies(layout, address));
+        }
         descriptor
+    }
+
+    /// Whether its texels are the blocks of a compressed image. It then has one level.
+    pub fn shows_blocks(&self, layout: &Layout) -> bool {
+        layout.shape.format.codec().is_some() && self.format.codec().is_none()
+    }
+
+    /// What must be decoded when a texel is written, in an image that starts at `address`.
+    pub fn copies(&self, layout: &Layout, address: u64) -> DecodedCopies {
+        let mut copies = layout.decoded_planes().map(|(plane, format)| {
+            let first = self.first(plane);
+            let [width, height, depth] = first.extent;
+            DecodedCopy {
+                format,
+                address: address + first.offset,
+                row_pitch: first.row_pitch as u32,
+                slice_pitch: if depth > 1 { first.slice_pitch } else { first.layer_pitch },
+                extent: [width, height],
+            }
+        });
+        std::array::from_fn(|_| copies.next())
     }
 
     /// Its first level, from its first layer on.

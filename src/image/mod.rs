@@ -7,6 +7,7 @@
 
 mod astc;
 pub mod blit;
+pub mod block_view;
 pub mod decode;
 pub mod descriptor;
 pub mod format;

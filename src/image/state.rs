@@ -16,6 +16,8 @@ pub struct ViewState {
     pub is_huge: bool,
     /// Whether its descriptor's `min_lod` is above 0.
     pub has_min_lod: bool,
+    /// Whether its texels are the blocks of a compressed image.
+    pub shows_blocks: bool,
 }
 
 /// Where a component comes from.
@@ -65,24 +67,34 @@ impl ViewState {
     /// Of a small view with one level and no swizzle.
     pub fn plain(format: &'static Format) -> Self {
         let swizzle = Source::IDENTITY;
-        Self { format, swizzle, is_mipmapped: false, is_huge: false, has_min_lod: false }
+        Self {
+            format,
+            swizzle,
+            is_mipmapped: false,
+            is_huge: false,
+            has_min_lod: false,
+            shows_blocks: false,
+        }
     }
 
     /// Never 0, which stands for a null descriptor.
     pub fn to_bits(self) -> u32 {
-        let flags = [self.is_mipmapped, self.is_huge, self.has_min_lod].map(u32::from);
+        let flags =
+            [self.is_mipmapped, self.is_huge, self.has_min_lod, self.shows_blocks].map(u32::from);
         let swizzle = self.swizzle.map(|source| source as u32);
         pack(&flags, &swizzle, self.format.index() as u32 + 1)
     }
 
     pub fn from_bits(bits: u32) -> Option<Self> {
-        let ([is_mipmapped, is_huge, has_min_lod], swizzle, format) = unpack::<3, 4>(bits);
+        let ([is_mipmapped, is_huge, has_min_lod, shows_blocks], swizzle, format) =
+            unpack::<4, 4>(bits);
         Some(Self {
             format: Format::all().get(format.checked_sub(1)? as usize)?,
             swizzle: swizzle.map(|source| Source::ALL[source as usize % Source::ALL.len()]),
             is_mipmapped,
             is_huge,
             has_min_lod,
+            shows_blocks,
         })
     }
 }

@@ -7,7 +7,7 @@ use super::evaluate::float_bits;
 use super::writer::Writer;
 use super::{
     Access, Address, Args, Atomic, Binary, Expr, Function, Hint, InlinedCall, Input, Instruction,
-    Label, Op, Ordering, Scan, Space, Type, Value,
+    Label, Op, Ordering, Quad, Scan, Space, Type, Value,
 };
 
 /// Builds a [`Function`], simplifying as it goes.
@@ -224,6 +224,19 @@ impl Builder {
     pub fn peek(&self, value: Expr, lane: Expr) -> Expr<'_> {
         self.subgroup_size();
         self.push(Op::Peek, value.ty(), &[value, lane])
+    }
+
+    /// See [`Quad`].
+    pub fn quad(&self, quad: Quad, args: &[Expr]) -> Expr<'_> {
+        self.subgroup_size();
+        self.push(Op::Quad(quad), args.first().map_or(Type::Void, |arg| arg.ty()), args)
+    }
+
+    /// An `I32` with a bit for each active lane of the invocation's own quad where `condition` holds.
+    pub fn quad_ballot(&self, condition: Expr) -> Expr<'_> {
+        let ty = if self.subgroup_size() > 32 { Type::I64 } else { Type::I32 };
+        let first = (self.lane() & !3).resize_unsigned(ty);
+        (self.ballot(condition).resize_unsigned(ty) >> first).resize_unsigned(Type::I32) & 15
     }
 
     /// See [`Op::Scan`]. `op` must have an identity; a cluster is cut to the subgroup size.

@@ -27,6 +27,8 @@ pub enum Mark {
     Begin,
     /// The invocation becomes a helper.
     Demote,
+    /// The invocation has ended, though its lane goes on as a helper.
+    Terminate,
     /// (each subscript's index and length, then an address unless the reach is `Variable`): the
     /// instruction at this position accesses `bytes` from there.
     Access {
@@ -96,12 +98,20 @@ pub enum Suspect {
     Division,
     /// (result, count)
     Shift,
+    /// (result, the number of the lane that it came from)
+    Shuffle,
+    /// (result, 0): an invocation of the quad may be missing.
+    Derivative,
 }
 
 impl Suspect {
     /// Whether a result of type `ty` is defined when the second operand has these bits.
     pub(super) fn is_harmless(self, ty: Type, bits: u64) -> bool {
-        if self == Self::Division { bits != 0 } else { bits < ty.bits().into() }
+        match self {
+            Self::Division => bits != 0,
+            Self::Shift => bits < ty.bits().into(),
+            Self::Unwritten | Self::Shuffle | Self::Derivative => false,
+        }
     }
 }
 

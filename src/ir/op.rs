@@ -127,11 +127,13 @@ pub enum Op {
     Ballot,
     /// (value, `I32` lane): that lane's value, or 0 if it is inactive. The lane number wraps.
     Shuffle,
-    /// Like `Shuffle`, but an inactive lane gives whatever it has computed. Derivatives use it, so
-    /// that they stay sensible next to a lane that has discarded.
+    /// Like `Shuffle`, but an inactive lane gives whatever it has computed. That differs between
+    /// tiers unless the value is *settled*, which the `settle` pass sees to.
     Peek,
     /// (value): combines the active lanes' values.
     Scan(Binary, Scan),
+    /// The `settle` pass removes these.
+    Quad(Quad),
 
     Block,
     /// (condition)
@@ -173,6 +175,7 @@ impl Op {
         match self {
             Image(op) => op.action.has_effect(),
             Mark(mark, _) => !mark.is_weak(),
+            Quad(quad) => quad == self::Quad::Whole,
             _ => matches!(self, Set | Store(_) | Atomic(..) | Fence(_) | Barrier | Hint(_) | Call),
         }
     }
@@ -218,6 +221,7 @@ impl Op {
             Op::Nop | Op::Const(_) | Op::Input(_) | Op::Convert(Convert::Bitcast) | Op::Phi => 0,
             Op::Block | Op::Else | Op::End | Op::Exit(_) | Op::Mark(..) | Op::Suspect(_) => 0,
             Op::Unary(Unary::Sqrt) | Op::Binary(FDiv) | Op::Load(_) | Op::Store(_) => 4,
+            Op::Quad(Quad::Difference { .. }) => 3,
             Op::Image(op) if op.action.has_sampler() => 60,
             Op::Image(_) => 12,
             Op::Call => 200,
@@ -225,6 +229,18 @@ impl Op {
             _ => 1,
         }
     }
+}
+
+/// An operation on the 2 × 2 pixels of a fragment shader, whose lanes go left to right and then down.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Quad {
+    /// From here to the end of the arm, a quad is active as a whole or not at all.
+    Whole,
+    /// (value): its change along x (axis 0) or y. A coarse one is taken at the quad's first lane.
+    Difference { axis: u8, is_coarse: bool },
+    /// (condition): whether it holds in all the quad's active lanes. The one use is to leave the
+    /// shader, so a quad that is active as a whole may get the answer late.
+    All,
 }
 
 /// Advice on speed, which changes no result.

@@ -54,6 +54,7 @@ pub struct ImageDescriptor {
     /// The finest level that may be read, counted from the view's first.
     pub min_lod: f32,
     /// A Y′CbCr view has one level, and keeps the [heads](Self::head) of its chroma planes here.
+    /// A view of compressed blocks likewise keeps the way to their decoded copies.
     pub level_offsets: [u32; MAX_LEVELS.next_power_of_two()],
 }
 
@@ -181,6 +182,8 @@ pub struct Binding {
     /// Where the first descriptor is: in [`Resources::dynamic`] for dynamic buffers, and otherwise
     /// in [`Resources::sets`]. An inline uniform block's bytes stand there themselves.
     pub offset: u32,
+    /// Whether a descriptor may be stale, or be updated at any moment, unless an invocation uses it.
+    pub is_partly_bound: bool,
 }
 
 /// The bytes from one descriptor of this type to the next.

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::evaluate::{self, evaluate};
 use super::marks::Mark;
 use super::writer::Writer;
-use super::{Address, Binary, Compare, Convert, Input, Op, Type, Unary, Value};
+use super::{Address, Binary, Compare, Convert, Input, Op, Quad, Type, Unary, Value};
 
 impl Writer {
     /// A simpler value that equals this instruction, if there is one.
@@ -34,6 +34,9 @@ impl Writer {
             (Op::Convert(convert), &[a]) => self.convert(convert, ty, a),
             (Op::Unary(Unary::FNeg), &[a]) => self.operands(a, op).map(|[inner]| inner),
             (Op::Select, &[condition, a, b]) => self.select(condition, a, b),
+            (Op::Quad(Quad::All), &[condition]) => {
+                self.function.constant(condition).map(|_| condition)
+            }
             (Op::Suspect(suspect), &[result, by]) => {
                 suspect.is_harmless(ty, self.function.constant(by)?).then_some(result)
             }

@@ -7,7 +7,7 @@
 //! - A private access has a `Local` as its base; subgroup operations have a subgroup size.
 //! - After `promote`: no variables, and no value is used outside its region, global ones aside.
 
-use super::{Atomic, Binary, Convert, Function, Hint, Op, Regions, Space, Type, Value};
+use super::{Atomic, Binary, Convert, Function, Hint, Op, Quad, Regions, Space, Type, Value};
 
 /// Names the first instruction that breaks an invariant. `promoted` adds the last of them.
 pub fn verify(function: &Function, promoted: bool) -> Result<(), String> {
@@ -114,6 +114,11 @@ fn is_well_typed(function: &Function, regions: &Regions, value: Value) -> bool {
         }
         (Op::Ballot, [Bool]) => ty == I64 && has_subgroups,
         (Op::Shuffle | Op::Peek, &[a, I32]) => a == ty && has_subgroups,
+        (Op::Quad(Quad::Whole), []) => has_subgroups,
+        (Op::Quad(Quad::Difference { axis: 0..2, .. }), &[a]) => {
+            a == ty && ty.is_float() && has_subgroups
+        }
+        (Op::Quad(Quad::All), [Bool]) => ty == Bool && has_subgroups,
         (Op::Scan(op, _), &[a]) => {
             a == ty && takes(op, ty) && op.identity(ty).is_some() && has_subgroups
         }

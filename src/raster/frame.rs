@@ -90,9 +90,15 @@ mod tests {
             sample_pitch: 0,
             layer_pitch: 0,
             samples: 1,
+            decoded_copies: [None; 2],
         };
-        target.stencil =
-            Some(Attachment { surface, clear: None, is_discarded: false, resolve: None });
+        target.stencil = Some(Attachment {
+            surface,
+            clear: None,
+            is_discarded: false,
+            addresses_of_views: None,
+            resolve: None,
+        });
         assert_eq!([1, 2].map(|layer| Frame::new(&target).layer_of(0, layer)), [Some(1), None]);
         target.layers = 1;
         assert_eq!(Frame::new(&target).layer_of(0, 2), Some(0));

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use crossbeam_utils::CachePadded;
+use smallvec::SmallVec;
 
 use super::frame::Frame;
 use super::geometry::jobs::Cursor;
@@ -129,9 +130,7 @@ impl<'a> Renderer<'a> {
             return;
         }
         // A load operation comes before every draw, with no barrier to bring it to memory.
-        if (state.reads_input_attachments || state.has_feedback_loop)
-            && self.attachments.iter().flatten().any(|bound| bound.clear.is_some())
-        {
+        if self.may_miss_clear(pipeline, resources) {
             self.run(false);
         }
         let state = match self.state.take().filter(|last| last.given == *state) {
@@ -166,6 +165,20 @@ impl<'a> Renderer<'a> {
         if self.work.draws.len() == MAX_WAITING_DRAWS {
             self.run(false);
         }
+    }
+
+    /// Whether a draw's shaders may reach an attachment whose clear is not in memory yet.
+    fn may_miss_clear(&self, pipeline: &Pipeline, resources: &Resources) -> bool {
+        let cleared = self.attachments.iter().flatten().filter(|bound| bound.clear.is_some());
+        let mut ranges = SmallVec::<[_; SLOTS]>::new();
+        for bound in cleared {
+            let Some([start, end]) = bound.addresses_of_views else { return true };
+            ranges.push(start..end);
+        }
+        let is_cleared = |address| ranges.iter().any(|range| range.contains(&address));
+        // SAFETY: the sets of a draw are alive until the pass ends.
+        !ranges.is_empty()
+            && pipeline.kernels().any(|it| unsafe { it.may_reach(resources, is_cleared) })
     }
 
     /// `vkCmdClearAttachments`.

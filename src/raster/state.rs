@@ -46,9 +46,6 @@ pub struct DrawState {
     /// For front faces, and for back faces.
     pub stencil_values: [StencilValues; 2],
     pub blend_constants: [f32; 4],
-    /// With either of these, shaders may read from memory what the pass draws into.
-    pub reads_input_attachments: bool,
-    pub has_feedback_loop: bool,
 }
 
 #[repr(C)]

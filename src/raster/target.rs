@@ -3,6 +3,7 @@
 use ash::vk;
 
 use super::description::MAX_COLOR_ATTACHMENTS;
+use crate::image::block_view::DecodedCopies;
 
 /// The attachments of one dynamic rendering, or of one subpass.
 #[derive(Clone, Debug, Default)]
@@ -37,6 +38,9 @@ pub struct Attachment {
     pub clear: Option<ClearValue>,
     /// Whether the store operation is `DONT_CARE`, so that results need not reach memory.
     pub is_discarded: bool,
+    /// From where to where an image view must start for a shader to reach the surface through it.
+    /// `None` if a shader may reach it in any way.
+    pub addresses_of_views: Option<[u64; 2]>,
     /// A surface of the same format with one sample, written as the pass ends. `AVERAGE` of an
     /// integer format is sample zero.
     pub resolve: Option<(Surface, vk::ResolveModeFlags)>,
@@ -53,4 +57,6 @@ pub struct Surface {
     pub sample_pitch: u64,
     pub layer_pitch: u64,
     pub samples: u32,
+    /// If its texels are the blocks of a compressed image.
+    pub decoded_copies: DecodedCopies,
 }

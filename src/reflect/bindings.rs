@@ -172,7 +172,14 @@ pub(crate) fn layout(module: &Module, entry: &EntryPoint) -> Result<Layout, Erro
         SET_NUMBER.check(set.into()).map_err(at_variable)?;
         let (set, ty) = (set as usize, kind.facts().0);
         layout.sets.resize(set + 1, Vec::new());
-        layout.sets[set].push(resources::Binding { number, ty, count, offset: ends[set] as u32 });
+        let offset = ends[set] as u32;
+        layout.sets[set].push(resources::Binding {
+            number,
+            ty,
+            count,
+            offset,
+            is_partly_bound: false,
+        });
         ends[set] += u64::from(count) * u64::from(resources::descriptor_size(ty));
         SET_BYTES.check(ends[set]).map_err(at_variable)?;
     }

@@ -58,6 +58,16 @@ impl Module {
         self.modes(entry).any(|(mode, _)| mode == ExecutionMode::Xfb)
     }
 
+    /// Whether it has a capability that lets a shader of a graphics pipeline see its subgroup.
+    pub fn observes_subgroups(&self) -> bool {
+        use rspirv::spirv::Capability::*;
+        let others = [SubgroupBallotKHR, SubgroupVoteKHR, GroupNonUniformRotateKHR, QuadControlKHR];
+        self.binary.declared(Op::Capability).map(|inst| inst.operands[0]).any(|number| {
+            (GroupNonUniform as u32..=GroupNonUniformQuad as u32).contains(&number)
+                || others.iter().any(|&capability| capability as u32 == number)
+        })
+    }
+
     /// The variables that an entry point lists or uses, in the order of their declarations.
     pub fn globals_of(&self, entry: &EntryPoint) -> Vec<&Global> {
         self.globals_with(entry, self.binary.instruction(entry.position).string(2).1)

@@ -48,8 +48,9 @@ pub type Id = u32;
 /// The bytes of each specialisation constant, by `SpecId`, as Vulkan gives them.
 pub type Specialization = BTreeMap<u32, Vec<u8>>;
 
-/// The subgroup size of a pipeline that asks for none, on every CPU.
-pub const DEFAULT_SUBGROUP_SIZE: u32 = 16;
+/// The subgroup size of a pipeline that asks for none, on every CPU. Real programs are tested at
+/// this size, and some are wrong at any other.
+pub const DEFAULT_SUBGROUP_SIZE: u32 = 32;
 
 /// Reports what is wrong with a module whatever its specialisation.
 pub fn check(bytes: &[u8]) -> Result<(), Error> {

@@ -284,7 +284,7 @@ impl Gpu {
             let memory = self.own(self.allocate_memory(&info, None), ash::Device::free_memory);
             self.bind_buffer_memory(handle, memory, 0).unwrap();
             let data = self.map_memory(memory, 0, vk::WHOLE_SIZE, Default::default()).unwrap();
-            Buffer { handle, data: data.cast(), words }
+            Buffer { handle, memory, data: data.cast(), words }
         }
     }
 
@@ -392,6 +392,7 @@ impl Drop for Gpu {
 
 pub struct Buffer {
     pub handle: vk::Buffer,
+    pub memory: vk::DeviceMemory,
     data: *mut u32,
     words: usize,
 }

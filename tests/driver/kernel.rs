@@ -93,6 +93,9 @@ impl Gpu {
             Type::INLINE_UNIFORM_BLOCK,
             Type::COMBINED_IMAGE_SAMPLER,
             Type::STORAGE_IMAGE,
+            Type::UNIFORM_BUFFER,
+            Type::UNIFORM_BUFFER_DYNAMIC,
+            Type::UNIFORM_TEXEL_BUFFER,
         ]
         .map(|ty| vk::DescriptorPoolSize { ty, descriptor_count: 64 });
         let mut inline = vk::DescriptorPoolInlineUniformBlockCreateInfo::default()

@@ -2,10 +2,12 @@
 
 #![expect(clippy::undocumented_unsafe_blocks, reason = "every Vulkan call is unsafe")]
 
+mod block_views;
 mod caches;
 mod canvas;
 mod chain;
 mod checks;
+mod clears;
 mod compute;
 mod depth_bias;
 mod descriptors;
@@ -31,9 +33,11 @@ mod picture;
 mod presentation;
 mod process;
 mod queries;
+mod random_programs;
 mod scarcity;
 mod slices;
 mod soak;
+mod stale;
 mod synchronization;
 mod tables;
 mod transfers;

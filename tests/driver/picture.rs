@@ -50,12 +50,23 @@ impl Picture {
 impl Gpu {
     /// The first level holds `words`, unless there are none.
     pub fn picture(&self, info: vk::ImageCreateInfo, words: &[u32]) -> Picture {
+        let allocate = |size| {
+            let allocation = vk::MemoryAllocateInfo::default().allocation_size(size);
+            self.own(unsafe { self.allocate_memory(&allocation, None) }, ash::Device::free_memory)
+        };
+        self.picture_in(info, words, allocate)
+    }
+
+    /// The same, in the memory that `memory_of` gives for so many bytes.
+    pub fn picture_in(
+        &self,
+        info: vk::ImageCreateInfo,
+        words: &[u32],
+        memory_of: impl FnOnce(u64) -> vk::DeviceMemory,
+    ) -> Picture {
         unsafe {
             let image = self.own(self.create_image(&info, None), ash::Device::destroy_image);
-            let allocation = vk::MemoryAllocateInfo::default()
-                .allocation_size(self.get_image_memory_requirements(image).size);
-            let memory =
-                self.own(self.allocate_memory(&allocation, None), ash::Device::free_memory);
+            let memory = memory_of(self.get_image_memory_requirements(image).size);
             self.bind_image_memory(image, memory, 0).unwrap();
             let aspect = match info.usage.contains(Usage::DEPTH_STENCIL_ATTACHMENT) {
                 true => vk::ImageAspectFlags::DEPTH,

@@ -174,7 +174,7 @@ fn a_feature_is_accepted_exactly_when_it_is_reported() {
 
 #[test]
 fn the_device_is_an_uncertified_cpu_with_the_chosen_subgroup_size() {
-    crate::process::alone(&[("SOFTLANE_SUBGROUP_SIZE", "32")], || {
+    crate::process::alone(&[("SOFTLANE_SUBGROUP_SIZE", "16")], || {
         let gpu = Gpu::new();
         let mut driver = vk::PhysicalDeviceDriverProperties::default();
         let mut vulkan11 = vk::PhysicalDeviceVulkan11Properties::default();
@@ -190,8 +190,20 @@ fn the_device_is_an_uncertified_cpu_with_the_chosen_subgroup_size() {
         );
         assert_eq!(driver.driver_name_as_c_str(), Ok(c"Softlane"));
         assert_eq!((driver.driver_id.as_raw(), driver.conformance_version.major), (0, 0));
-        assert_eq!(vulkan11.subgroup_size, 32);
+        assert_eq!(vulkan11.subgroup_size, 16);
     });
+}
+
+#[test]
+fn subgroups_have_32_invocations_by_default() {
+    let gpu = Gpu::new();
+    let data = gpu.buffer(2);
+    let glsl = "#extension GL_KHR_shader_subgroup_arithmetic : require
+        layout(local_size_x = 64) in;
+        void main() { data[0] = gl_SubgroupSize; data[1] = subgroupAdd(1); }";
+    let kernel = gpu.kernel(&data, glsl);
+    gpu.run(|commands| gpu.dispatch(commands, &kernel, 1));
+    assert_eq!(data.read(), [32, 32]);
 }
 
 #[test]

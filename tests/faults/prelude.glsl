@@ -2,6 +2,8 @@
 // 64 zeros. A case starts with `// case:`. It is run with the first operand of each EITHER, when the
 // lines marked `// <-` must be reported and no others, and with the second, when it must be clean.
 #extension GL_KHR_shader_subgroup_arithmetic : require
+#extension GL_KHR_shader_subgroup_ballot : require
+#extension GL_KHR_shader_subgroup_shuffle_relative : require
 #extension GL_KHR_memory_scope_semantics : require
 #extension GL_EXT_shader_explicit_arithmetic_types : require
 #extension GL_EXT_buffer_reference : require

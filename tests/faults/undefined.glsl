@@ -111,3 +111,18 @@ void main() {
 }
 // case: NaN is not reported unless asked for
 void main() { data[GLOBAL] = floatBitsToUint(0.0 / float(data[GLOBAL])); }
+// case: a shuffle from beyond the subgroup
+void main() {
+  uint above = subgroupShuffleDown(LOCAL, 1); // <- shuffle: a value is taken from lane 32, but the subgroup has 32 lanes
+  if (EITHER(true, gl_SubgroupInvocationID + 1 < gl_SubgroupSize)) data[GLOBAL] = above;
+}
+// case: a shuffle from below the first lane
+void main() {
+  uint below = subgroupShuffleUp(LOCAL, 2); // <- from a lane far outside the subgroup of 32
+  data[GLOBAL] = EITHER(below, LOCAL < 2 ? 0 : below);
+}
+// case: a broadcast from a lane that has returned
+void main() {
+  if (LOCAL == EITHER(3, 4)) return;
+  data[GLOBAL] = subgroupBroadcast(LOCAL, 3); // <- shuffle: a value is taken from lane 3 of 32, which is inactive
+}

@@ -23,6 +23,8 @@ pub struct Shader<'a> {
     reports: RefCell<FxHashMap<(u32, Fault, usize), u32>>,
     /// From the latest [`Mark::Begin`]: the variable that says whether it is a helper, and its identity.
     invocation: Cell<Option<(Value, [Value; 4])>>,
+    /// The variable that says whether that invocation has ended, though its lane goes on.
+    is_terminated: Cell<Option<Value>>,
     /// By position, the index and the length of the array that was last accessed there.
     elements: RefCell<FxHashMap<u32, [Value; 2]>>,
     /// The end of the workgroup memory that is taken.
@@ -47,6 +49,7 @@ impl<'a> Shader<'a> {
             sites,
             reports: RefCell::default(),
             invocation: Cell::default(),
+            is_terminated: Cell::default(),
             elements: RefCell::default(),
             shared_end: function.shared_bytes.into(),
         }
@@ -122,20 +125,27 @@ impl<'r> Context<'r> {
         })
     }
 
-    /// Takes note of a [`Mark::Begin`] or a [`Mark::Demote`].
+    /// Takes note of a [`Mark::Begin`], a [`Mark::Demote`] or a [`Mark::Terminate`].
     pub fn follow_invocation(self, mark: Mark, value: Value) {
         let operand = |index: usize| self.get(self.shader.marked(value)[index]);
-        match (mark, self.shader.invocation.get()) {
-            (Mark::Demote, Some((is_helper, _))) => self
-                .variable(is_helper)
-                .set(self.variable(is_helper).get() | self.is_reached(value)),
-            (Mark::Demote, None) => {}
+        let raise = |flag: Option<Value>| {
+            let flag = flag.map(|flag| self.variable(flag));
+            flag.inspect(|flag| flag.set(flag.get() | self.is_reached(value)));
+        };
+        match mark {
+            Mark::Demote => raise(self.shader.invocation.get().map(|(is_helper, _)| is_helper)),
+            Mark::Terminate => raise(self.shader.is_terminated.get()),
             _ => {
                 let is_helper = self.b.variable(operand(0) | !self.is_reached(value));
                 let identity = [1, 2, 3, 4].map(|index| operand(index).value());
                 self.shader.invocation.set(Some((is_helper.value(), identity)));
+                self.shader.is_terminated.set(Some(self.b.variable(self.b.bool(false)).value()));
             }
         }
+    }
+
+    pub fn is_terminated(self) -> Expr<'r> {
+        self.shader.is_terminated.get().map_or(self.b.bool(false), |flag| self.variable(flag).get())
     }
 
     /// Whether this is an invocation of the shader, and not a helper.

@@ -60,7 +60,7 @@ impl Probes {
         let mut checks = checks(&shader);
         let checked = rewrite(&function, |rewriter, value| {
             let (cx, inst) = (Context::new(rewriter, &shader), &function[value]);
-            if let Op::Mark(mark @ (Mark::Begin | Mark::Demote), _) = inst.op {
+            if let Op::Mark(mark @ (Mark::Begin | Mark::Demote | Mark::Terminate), _) = inst.op {
                 cx.follow_invocation(mark, value);
             }
             checks.iter_mut().for_each(|check| check.before(cx, value));

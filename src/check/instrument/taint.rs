@@ -1,4 +1,5 @@
-//! Undefined values: unwritten memory, quotients by zero and oversized shifts.
+//! Undefined values: unwritten memory, quotients by zero, oversized shifts, and what comes from an
+//! inactive lane.
 //!
 //! Computing or copying one is harmless, and compilers do it freely. So each value that may be
 //! undefined gets a *taint*, a word that is 0 if it is sound and otherwise says where it arose. It
@@ -11,8 +12,10 @@ use super::context::Shader;
 use super::shadow_memory::{Memory, ShadowMemory};
 use super::{Check, Context};
 use crate::check::probes::{Action, Fault};
+use crate::image::sample::uses_gradients;
+use crate::ir::image::{self, Action as ImageAction, ImageOp, ImageOperands};
 use crate::ir::marks::{Mark, Suspect};
-use crate::ir::{Atomic, Binary, Expr, Op, Scan, Space, Type, Value};
+use crate::ir::{Atomic, Binary, Expr, Op, Scan, Type, Value};
 
 /// The taint of memory that was never written, until a read gives it a site.
 pub const UNWRITTEN: u32 = 1;
@@ -142,8 +145,9 @@ impl Taint {
     /// A store or an atomic. Returns the taint of what was there.
     fn write<'r>(&self, cx: Context<'r>, access: Value) -> Option<Expr<'r>> {
         let inst = &cx.shader.function[access];
-        let (space, first) = inst.op.memory()?;
-        self.report_use(cx, access, &inst.args[if space == Space::Buffer { 0 } else { first }..]);
+        let (_, first) = inst.op.memory()?;
+        let leaves_shader = Memory::of(cx.shader.function, access).is_none();
+        self.report_use(cx, access, &inst.args[if leaves_shader { 0 } else { first }..]);
         let new = self.of_any(cx, &inst.args[..first]);
         let Op::Atomic(_, atomic, _) = inst.op else {
             self.memory.store(cx, access, new);
@@ -156,6 +160,22 @@ impl Taint {
             _ => cx.b.when(old.umax(new).ne(0), || self.memory.store(cx, access, old.umax(new))),
         }
         Some(old)
+    }
+
+    /// Gradients make no difference to a view with one level and a sampler with one filter.
+    fn of_sample<'r>(&self, cx: Context<'r>, value: Value, op: ImageOp) -> Expr<'r> {
+        let (b, old) = (cx.b, &cx.shader.function[value].args);
+        let args: Vec<_> = old.iter().map(|&arg| cx.get(arg)).collect();
+        let taints: Vec<_> = old.iter().map(|&arg| self.of(cx, arg)).collect();
+        let ([image, sampler], words) = image::split_arguments(&args);
+        let (of_descriptors, of_words) = taints.split_at(args.len() - words.len());
+        let all = ImageOperands::from_words(b, op, of_words.iter().copied());
+        let others = ImageOperands { gradients: ImageOperands::zeros(b, op).gradients, ..all };
+        let any = |operands: ImageOperands<'r>| {
+            let taints = operands.to_words(op).into_iter().chain(of_descriptors.iter().copied());
+            taints.fold(b.u32(0), |any, taint| any.umax(taint))
+        };
+        uses_gradients(&image.pointer(), &sampler.pointer()).select(any(all), any(others))
     }
 
     /// The taint of a result.
@@ -174,6 +194,16 @@ impl Taint {
             Op::Suspect(Suspect::Division) => arises(operand(1).eq(0), None),
             Op::Suspect(Suspect::Shift) => {
                 arises(word(operand(1)).uge(inst.ty.bits()), Some(word(operand(1))))
+            }
+            Op::Suspect(Suspect::Shuffle) => {
+                let is_active = b.shuffle(b.bool(true), operand(1));
+                arises(operand(1).uge(b.subgroup_size()) | !is_active, Some(operand(1)))
+            }
+            Op::Suspect(Suspect::Derivative) => {
+                arises(b.quad_ballot(!cx.is_terminated()).ne(0b1111), None)
+            }
+            Op::Image(op) if matches!(op.action, ImageAction::Sample { .. }) => {
+                self.of_sample(cx, value, op)
             }
             Op::Select => operand(0).select(taint(1), taint(2)).umax(taint(0)),
             // A sound operand may decide the result alone.
@@ -265,6 +295,8 @@ fn add_origins(shader: &Shader, is_suspect: &[bool]) -> FxHashMap<u32, u32> {
             Op::Atomic(..) if is_suspect[value.index()] => (Fault::Unwritten, length),
             Op::Suspect(Suspect::Division) => (Fault::Division, None),
             Op::Suspect(Suspect::Shift) => (Fault::Shift, Some(inst.ty.bits())),
+            Op::Suspect(Suspect::Shuffle) => (Fault::Shuffle, function.subgroup_size),
+            Op::Suspect(Suspect::Derivative) => (Fault::Derivative, None),
             _ => continue,
         };
         if kinds.has(fault.kind()) && !origins.contains_key(&inst.position) {
@@ -280,5 +312,7 @@ fn fault(suspect: Suspect) -> Fault {
         Suspect::Unwritten => Fault::Unwritten,
         Suspect::Division => Fault::Division,
         Suspect::Shift => Fault::Shift,
+        Suspect::Shuffle => Fault::Shuffle,
+        Suspect::Derivative => Fault::Derivative,
     }
 }

@@ -1,5 +1,6 @@
 //! Running work on images: transfers, and the routines that general shader code calls.
 
+pub mod decoding;
 mod routines;
 mod states;
 mod streaming;
@@ -7,4 +8,4 @@ pub mod transfer;
 
 pub use routines::blit_kernel;
 pub(super) use routines::serve_call;
-pub(super) use states::site_states;
+pub(super) use states::{may_reach, site_states};

@@ -9,12 +9,15 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use rustc_hash::FxBuildHasher;
 
+use super::decoding::decode_texel;
 use crate::exec::passes::optimize;
-use crate::exec::{Choice, Codegen, CompileError, DEFAULT_SUBGROUP_SIZE, FloatState, Kernel};
+use crate::exec::{Choice, Codegen, CompileError, FloatState, Kernel};
 use crate::exec::{OutOfMemory, Region, Row, Source};
 use crate::fork::{NoFork, StaticMutex};
 use crate::image::blit::Blit;
-use crate::image::lower::{self, ROUTINE_LANES, RoutineContext, States};
+use crate::image::lower::{self, CALL_HEADER_WORDS, ROUTINE_LANES, RoutineContext, States};
+use crate::image::state::ViewState;
+use crate::ir::Op;
 use crate::ir::image::{Handle, ImageOp};
 use crate::ir::resources::{CallFrame, ImageDescriptor, Resources, SamplerDescriptor, Span};
 
@@ -78,8 +81,36 @@ pub unsafe fn serve_call(
         };
         // SAFETY: the routine is for this context and these states, and its spans are alive.
         unsafe { routine.run(choice, &context, scratch, Row { x: 0..1, y: 0, z: 0 }) }?;
+        if writes_blocks(op, states[0]) {
+            // SAFETY: the served lanes are active, so they use this descriptor, and its memory is alive.
+            unsafe { decode_lanes(op, descriptors[0], frame, served) };
+        }
     }
     Ok(())
+}
+
+/// Whether `op` changes a compressed image, through a view with this state.
+pub(super) fn writes_blocks(op: ImageOp, state: u32) -> bool {
+    Op::Image(op).writes_buffers() && ViewState::from_bits(state).is_some_and(|it| it.shows_blocks)
+}
+
+/// Decodes the texels that some lanes of a call have written.
+///
+/// # Safety
+/// `frame` holds the call's words in these lanes. `descriptor` is that of a block view, and both it
+/// and the view's memory are alive.
+unsafe fn decode_lanes(op: ImageOp, descriptor: Region, frame: *const CallFrame, lanes: u64) {
+    // SAFETY: a descriptor that has a state is whole, and aligned.
+    let view = unsafe { descriptor.as_ptr().cast::<ImageDescriptor>().read() };
+    let dimensions = usize::from(op.dimensions);
+    for lane in (0..u64::BITS as usize).filter(|lane| lanes >> lane & 1 != 0) {
+        // SAFETY: the coordinates, and then any layer, are the first operands.
+        let word = |at: usize| unsafe { (*frame).words[CALL_HEADER_WORDS + at][lane] };
+        let coordinates = std::array::from_fn(|at| if at < dimensions { word(at) } else { 0 });
+        let layer = if op.is_arrayed { word(dimensions) } else { 0 };
+        // SAFETY: the view's memory is alive.
+        unsafe { decode_texel(&view, coordinates, layer) };
+    }
 }
 
 /// The memory of a set from a descriptor on, which is empty for a null handle.
@@ -154,7 +185,7 @@ fn shared_kernel(codegen: Codegen, key: Key) -> Result<&'static Kernel, CompileE
     let _float_state = FloatState::enter();
     let (function, name) = match key {
         Key::Routine(op, states) => (lower::routine(op, states), "an image routine"),
-        Key::Blit(blit) => (blit.kernel(DEFAULT_SUBGROUP_SIZE), "a blit"),
+        Key::Blit(blit) => (blit.kernel(), "a blit"),
     };
     let lanes = matches!(key, Key::Routine(..)).then_some(ROUTINE_LANES);
     let kernel = Kernel::new(Source::new(optimize(&function), name.into(), codegen, lanes))?;

@@ -1,12 +1,15 @@
-//! Finds which states the descriptors of an image operation have, so that its code can be inlined.
+//! Searches the descriptors that an image operation may use. They may be stale, so nothing here
+//! follows one.
 
-use super::routines::{descriptor, image_state, sampler_state};
+use std::mem::offset_of;
+
+use super::routines::{descriptor, image_state, sampler_state, writes_blocks};
 use crate::exec::Region;
 use crate::image::lower::{Site, States};
 use crate::ir::image::DescriptorArray;
-use crate::ir::resources::Resources;
+use crate::ir::resources::{ImageDescriptor, Resources};
 
-/// A longer array of descriptors is not searched for whether they are alike.
+/// A longer array of descriptors is not searched.
 const MAX_SEARCHED_DESCRIPTORS: u32 = 256;
 
 /// The states of a site, if all the descriptors that it may use agree on them.
@@ -24,8 +27,27 @@ pub unsafe fn site_states(site: &Site, resources: &Resources) -> Option<States> 
         let first = written.next().unwrap_or(0);
         written.all(|state| state == first).then_some(first)
     };
-    Some([
-        states_in(site.candidates[0], image_state)?,
-        states_in(site.candidates[1], sampler_state)?,
-    ])
+    // Only a call decodes the blocks that it writes.
+    let image =
+        states_in(site.candidates[0], image_state).filter(|&it| !writes_blocks(site.op, it));
+    Some([image?, states_in(site.candidates[1], sampler_state)?])
+}
+
+/// Whether a site may use a view that starts at an address which `is_watched`.
+///
+/// # Safety
+/// The sets in `resources` must be alive.
+pub unsafe fn may_reach(
+    site: &Site,
+    resources: &Resources,
+    is_watched: impl Fn(u64) -> bool,
+) -> bool {
+    let array = site.candidates[0].filter(|array| array.count <= MAX_SEARCHED_DESCRIPTORS);
+    let base = |handle| {
+        let field =
+            descriptor(resources, handle).slice(offset_of!(ImageDescriptor, base) as u64, 8);
+        // SAFETY: the set is alive.
+        unsafe { field.read::<u64>() }
+    };
+    array.is_none_or(|array| array.handles().filter_map(base).any(is_watched))
 }

@@ -5,10 +5,10 @@ use std::sync::OnceLock;
 
 use smallvec::SmallVec;
 
+use super::decoding::Decoder;
 use super::streaming;
 use crate::exec::{Choice, CompileError, Kernel, Pool, Region, Row, Scratch, transfer};
 use crate::image::blit::{self, RUN_TEXELS};
-use crate::image::decode::{MAX_DECODED_BYTES, decode_block};
 use crate::image::format::Format;
 
 /// A multiple of the size of every texel, and of a cache line.
@@ -96,9 +96,11 @@ impl Transfer {
                     }
                 }
             }
-            Action::Decode { format, blocks, texels } => {
+            &Action::Decode { format, blocks, texels } => {
+                let decoder = Decoder { format, texels, extent: [self.extent[0], self.extent[1]] };
+                let bytes = width.div_ceil(format.block[0].into()) * u64::from(format.bytes);
                 for (y, z) in places {
-                    unsafe { self.decode_row(format, blocks, texels, y, z) };
+                    unsafe { decoder.decode(blocks.row(y, z, bytes), [0, y, z]) };
                 }
             }
             Action::Blit { kernel, context } => {
@@ -111,36 +113,6 @@ impl Transfer {
             }
         }
         Ok(())
-    }
-
-    /// Decodes one row of blocks, cut to the extent.
-    ///
-    /// # Safety
-    /// The memory must be alive and free of races.
-    unsafe fn decode_row(
-        &self,
-        format: &'static Format,
-        blocks: &Grid,
-        texels: &Grid,
-        y: u64,
-        z: u64,
-    ) {
-        let ([width, height], texel_bytes) =
-            (format.block.map(u64::from), u64::from(format.decoded().bytes));
-        let (row_bytes, pitch) = (u64::from(self.extent[0]) * texel_bytes, width * texel_bytes);
-        let lines = y * height..((y + 1) * height).min(self.extent[1].into());
-        let (mut block, mut decoded) = ([0; 16], [0; MAX_DECODED_BYTES]);
-        let block = &mut block[..format.bytes as usize];
-        for x in 0..row_bytes.div_ceil(pitch) {
-            let source = blocks.row(y, z, u64::MAX).slice(x * u64::from(format.bytes), u64::MAX);
-            // SAFETY: the caller's promise; the block is ours.
-            unsafe { Region::new(block.as_mut_ptr(), block.len()).copy_from(source) };
-            decode_block(format, block, &mut decoded);
-            for (line, bytes) in lines.clone().zip(decoded.chunks(pitch as usize)) {
-                // SAFETY: the caller's promise.
-                unsafe { texels.row(line, z, row_bytes).slice(x * pitch, pitch).write(bytes) };
-            }
-        }
     }
 
     /// In each slice.
@@ -179,7 +151,7 @@ impl Grid {
         Self { memory: self.memory.slice(offset.saturating_add(bytes), u64::MAX), ..self }
     }
 
-    fn row(&self, y: u64, z: u64, bytes: u64) -> Region {
+    pub(super) fn row(&self, y: u64, z: u64, bytes: u64) -> Region {
         self.skip(0, y, z).memory.slice(0, bytes)
     }
 }

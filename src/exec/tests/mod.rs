@@ -83,7 +83,8 @@ fn check(seed: u64, subgroup_size: Option<u32>, statements: u32) {
         "seed {seed}: the passes\n{built}"
     );
     let levels = ["native", "x86-64-v3", "x86-64-v2"].map(Cpu::parse);
-    for (cpu, threads) in levels.into_iter().flatten().zip(1..) {
+    for cpu in levels.into_iter().flatten() {
+        let threads = random.usize(1..=4);
         let lanes = function.subgroup_size.unwrap_or(4 << random.u32(..4));
         let level = random.choice([0, DEFAULT_LEVEL, DEFAULT_LEVEL, 3]).unwrap();
         let code = compile::generate(level, &function, "a test", cpu, Some(lanes), None).unwrap();

@@ -20,7 +20,6 @@ use super::descriptor::DescriptorSet;
 use super::draw::commands::{CapturedDraw, IndirectDraws};
 use super::draw::feedback::Boundary;
 use super::draw::state::Prepared;
-use super::draw::target::Rendering;
 use super::dump::Recipe;
 use super::ffi::Shared;
 use super::query::{QueryPool, Request};
@@ -28,7 +27,7 @@ use super::sync::Event;
 use crate::exec::image::transfer::Transfer;
 use crate::exec::{self, Kernel, Region, transfer};
 use crate::ir::resources::Span;
-use crate::raster::{ClearRegion, ClearValue, Draw, Slot, Workspace};
+use crate::raster::{ClearRegion, ClearValue, Draw, Slot, Target, Workspace};
 
 pub enum Command {
     BindSet {
@@ -52,7 +51,7 @@ pub enum Command {
         kernel: Arc<Kernel>,
         arguments: Region,
     },
-    BeginRendering(Box<Rendering>),
+    BeginRendering(Box<Target>),
     EndRendering,
     /// Describes the pipeline of the dispatches that follow.
     DumpDispatches(Arc<Recipe>),

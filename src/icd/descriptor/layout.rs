@@ -1,6 +1,6 @@
 //! Descriptor set layouts and pipeline layouts: where each descriptor is.
 
-use ash::vk::{self, DescriptorBindingFlags, DescriptorType};
+use ash::vk::{self, DescriptorBindingFlags as Flags, DescriptorType};
 
 use crate::icd::device::Device;
 use crate::icd::error::{Result, check_limit};
@@ -36,7 +36,7 @@ members! {
         samplers: Objects<'a, Sampler> = p_immutable_samplers[descriptor_count],
     }
     vk::DescriptorSetLayoutBindingFlagsCreateInfo<'a> {
-        flags: &'a [DescriptorBindingFlags] = p_binding_flags[binding_count],
+        flags: &'a [Flags] = p_binding_flags[binding_count],
     }
     vk::PipelineLayoutCreateInfo<'a> {
         sets: Objects<'a, SetLayout> = p_set_layouts[set_layout_count],
@@ -45,18 +45,27 @@ members! {
 
 impl SetLayout {
     fn new(info: Valid<vk::DescriptorSetLayoutCreateInfo>) -> Result<Self> {
-        let mut declared: Vec<_> = info.bindings().iter().collect();
-        declared.sort_by_key(|binding| binding.binding);
+        let flags = info.next::<vk::DescriptorSetLayoutBindingFlagsCreateInfo>();
+        let flags = flags.map(|flags| flags.flags()).unwrap_or_default();
+        let each_flags = flags.iter().copied().chain(std::iter::repeat(Flags::empty()));
+        let mut declared: Vec<_> = info.bindings().iter().zip(each_flags).collect();
+        declared.sort_by_key(|(binding, _)| binding.binding);
         let (mut bytes, mut dynamic_bytes) = (0, 0);
         let mut bindings = Vec::with_capacity(declared.len());
         let mut samplers = Vec::new();
-        for binding in declared {
+        for (binding, flags) in declared {
             let (ty, count) = (binding.descriptor_type, binding.descriptor_count);
             let end: &mut u64 = if is_dynamic(ty) { &mut dynamic_bytes } else { &mut bytes };
             let offset = end.next_multiple_of(DESCRIPTOR_ALIGNMENT.into());
             *end = offset + array_bytes(ty, count);
             check_limit("the size of a descriptor set in bytes", *end, MAX_SPAN_BYTES.into())?;
-            bindings.push(Binding { number: binding.binding, ty, count, offset: offset as u32 });
+            bindings.push(Binding {
+                number: binding.binding,
+                ty,
+                count,
+                offset: offset as u32,
+                is_partly_bound: flags.contains(Flags::PARTIALLY_BOUND),
+            });
             if let Some(first) = sampler_offset(ty).map(|inside| offset + inside) {
                 let offsets = (first..).step_by(descriptor_size(ty) as usize);
                 samplers.extend(
@@ -64,11 +73,7 @@ impl SetLayout {
                 );
             }
         }
-        let flags = info.next::<vk::DescriptorSetLayoutBindingFlagsCreateInfo>();
-        let is_variable = |flags: &DescriptorBindingFlags| {
-            flags.contains(DescriptorBindingFlags::VARIABLE_DESCRIPTOR_COUNT)
-        };
-        let has_variable = flags.is_some_and(|flags| flags.flags().iter().any(is_variable));
+        let has_variable = flags.iter().any(|it| it.contains(Flags::VARIABLE_DESCRIPTOR_COUNT));
         let variable = bindings.last().copied().filter(|_| has_variable);
         let dynamic = bindings.iter().filter(|binding| is_dynamic(binding.ty));
         let dynamic_count = dynamic.map(|binding| binding.count as usize).sum();

@@ -1,7 +1,6 @@
 //! Descriptor sets: the memory in which shaders look up what is bound.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::Mutex;
 
 use ash::vk::DescriptorType;
 
@@ -9,7 +8,6 @@ use super::layout::{Place, SetLayout};
 use crate::exec::{Block, Region};
 use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{Object, Shared};
-use crate::icd::image::view::BlockView;
 use crate::ir::resources::{ImageDescriptor, SamplerDescriptor, Span};
 
 /// Shaders read the memory in place, so an update after binding needs nothing more. Descriptors
@@ -18,8 +16,6 @@ pub struct DescriptorSet {
     pub layout: Shared<SetLayout>,
     memory: Block,
     dynamic: Mutex<Vec<BufferRange>>,
-    /// By the offsets of their descriptors.
-    block_views: Mutex<BTreeMap<u64, Weak<BlockView>>>,
 }
 
 impl Object for DescriptorSet {
@@ -32,7 +28,6 @@ pub enum Descriptor {
     Buffer(BufferRange),
     /// Also a texel buffer. The sampler is for a combined descriptor, unless its own is immutable.
     Image(ImageDescriptor, Option<SamplerDescriptor>),
-    Storage(ImageDescriptor, Option<Weak<BlockView>>),
     Sampler(SamplerDescriptor),
     /// One byte of an inline uniform block.
     Byte(u8),
@@ -56,7 +51,7 @@ impl DescriptorSet {
         let memory = Block::sparse(layout.set_bytes(variable_count))
             .map_err(|error| Error::DeviceMemory("a descriptor set", error))?;
         let dynamic = Mutex::new(vec![BufferRange::default(); layout.dynamic_count]);
-        let set = Self { layout, memory, dynamic, block_views: Mutex::default() };
+        let set = Self { layout, memory, dynamic };
         set.write_immutable_samplers();
         Ok(set)
     }
@@ -81,9 +76,8 @@ impl DescriptorSet {
 
     /// Where a descriptor of type `ty` goes. A mutable one first loses all that it held.
     pub fn prepare(&self, place: Place, ty: DescriptorType) -> Place {
-        if let Place::Memory { ty: DescriptorType::MUTABLE_EXT, offset, .. } = place {
+        if let Place::Memory { ty: DescriptorType::MUTABLE_EXT, .. } = place {
             self.write(place, Descriptor::Null);
-            self.note_block_view(offset, None);
         }
         place.holding(ty)
     }
@@ -98,9 +92,6 @@ impl DescriptorSet {
             }
             (Place::Memory { offset, size, .. }, descriptor) => {
                 let target = self.memory.region().slice(offset, size);
-                if let Descriptor::Storage(_, blocks) = &descriptor {
-                    self.note_block_view(offset, blocks.clone());
-                }
                 // SAFETY: the memory is ours, and a descriptor in use must not be updated.
                 unsafe {
                     match descriptor {
@@ -111,7 +102,6 @@ impl DescriptorSet {
                             let rest = target.slice(size_of_val(&image) as u64, u64::MAX);
                             sampler.into_iter().for_each(|sampler| rest.write_value(sampler));
                         }
-                        Descriptor::Storage(image, _) => target.write_value(image),
                         Descriptor::Sampler(sampler) => target.write_value(sampler),
                         Descriptor::Byte(byte) => target.write_value(byte),
                     }
@@ -129,8 +119,6 @@ impl DescriptorSet {
         };
         match (to, from) {
             (Place::Memory { offset: to, size, .. }, Place::Memory { offset: from, .. }) => {
-                let blocks = source.block_views.lock().unwrap().get(&from).cloned();
-                self.note_block_view(to, blocks);
                 let descriptor = source.memory.region().slice(from, size);
                 // SAFETY: both sets are alive, and a descriptor in use must not be updated.
                 unsafe { self.memory.region().slice(to, size).copy_from(descriptor) };
@@ -149,20 +137,6 @@ impl DescriptorSet {
             // SAFETY: both sets are alive, and neither is in use while it is being recorded.
             unsafe { self.memory.region().copy_from(previous.memory.region()) };
             self.write_immutable_samplers();
-            self.block_views.lock().unwrap().clone_from(&previous.block_views.lock().unwrap());
         }
-    }
-
-    /// The views in it through which a shader can write compressed blocks.
-    pub fn block_views(&self) -> Vec<Arc<BlockView>> {
-        self.block_views.lock().unwrap().values().filter_map(Weak::upgrade).collect()
-    }
-
-    fn note_block_view(&self, offset: u64, view: Option<Weak<BlockView>>) {
-        let mut views = self.block_views.lock().unwrap();
-        match view {
-            Some(view) => views.insert(offset, view),
-            None => views.remove(&offset),
-        };
     }
 }

@@ -1,7 +1,5 @@
 //! Descriptor writes, copies and update templates. A write is a template with one entry.
 
-use std::sync::Arc;
-
 use ash::vk::{self, DescriptorType, DescriptorUpdateTemplateEntry as Entry};
 
 use super::DescriptorSet;
@@ -157,15 +155,7 @@ fn image_descriptor(
     if ty == DescriptorType::SAMPLER {
         return sampler.map_or(Descriptor::Null, Descriptor::Sampler);
     }
-    let view = info.view();
-    let image = view.as_ref().map_or(null_image(), |view| view.descriptor(ty));
-    match ty {
-        DescriptorType::STORAGE_IMAGE => Descriptor::Storage(
-            image,
-            view.and_then(|view| view.blocks.as_ref().map(Arc::downgrade)),
-        ),
-        _ => Descriptor::Image(image, sampler),
-    }
+    Descriptor::Image(info.view().map_or(null_image(), |view| view.descriptor(ty)), sampler)
 }
 
 fn texel_buffer_descriptor(info: Valid<TexelBufferInfo>) -> Descriptor {

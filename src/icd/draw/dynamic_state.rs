@@ -58,9 +58,10 @@ setters! { draw_mut:
     set_depth_compare_op(op: vk::CompareOp) => depth_stencil.depth_compare = op;
     set_depth_bounds_test_enable(on: bool) => depth_stencil.tests_bounds = on;
     set_stencil_test_enable(on: bool) => depth_stencil.tests_stencil = on;
-    set_feedback_loop_enable(aspects: vk::ImageAspectFlags) =>
-        has_feedback_loop = !aspects.is_empty();
 }
+
+/// The rasteriser finds feedback loops by itself, from the descriptors of each draw.
+pub fn set_feedback_loop_enable(_: Ref<CommandBuffer>, _: Unused<vk::ImageAspectFlags>) {}
 
 setters! { code_mut:
     set_polygon_mode(mode: vk::PolygonMode) => polygon_mode = mode;

@@ -78,11 +78,9 @@ const DRAW: &[Piece<DrawState>] = pieces! {
         STENCIL_COMPARE_MASK => stencil_values(compare_mask),
         STENCIL_WRITE_MASK => stencil_values(write_mask),
         STENCIL_REFERENCE => stencil_values(reference),
-        => reads_input_attachments,
     }
     FRAGMENT_OUTPUT {
         BLEND_CONSTANTS => blend_constants,
-        ATTACHMENT_FEEDBACK_LOOP_ENABLE_EXT => has_feedback_loop,
     }
 };
 

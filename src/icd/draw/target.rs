@@ -1,7 +1,5 @@
 //! Turns image views into what the rasteriser draws into.
 
-use std::sync::Arc;
-
 use ash::vk::{self, ImageAspectFlags as Aspect};
 
 use crate::icd::command::Command;
@@ -9,7 +7,7 @@ use crate::icd::command::buffer::Recorder;
 use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{Valid, members};
 use crate::icd::image::sampler::color_bits;
-use crate::icd::image::view::{BlockView, ImageView};
+use crate::icd::image::view::ImageView;
 use crate::raster::{Attachment, ClearValue, MAX_COLOR_ATTACHMENTS, Slot, Surface, Target};
 
 pub(super) const TOO_MANY_COLORS: Error =
@@ -44,16 +42,14 @@ pub struct ViewAttachment<'a> {
 
 /// What one pass draws into. Its area, layers and views stay within each of its attachments.
 pub struct Rendering {
-    pub target: Target,
-    /// The attachments that are the blocks of compressed images.
-    pub block_views: Vec<Arc<BlockView>>,
+    target: Target,
 }
 
 impl Rendering {
     pub fn new(area: vk::Rect2D, layers: u32, view_mask: u32) -> Self {
         let offset = vk::Offset2D { x: area.offset.x.max(0), y: area.offset.y.max(0) };
         let target = Target { area: area.offset(offset), layers, view_mask, ..Default::default() };
-        Self { target, block_views: Vec::new() }
+        Self { target }
     }
 
     pub fn attach(&mut self, slot: Slot, given: ViewAttachment) -> Result<()> {
@@ -63,6 +59,7 @@ impl Rendering {
             surface,
             clear: given.clear.map(|value| clear_value(&value, slot)),
             is_discarded: given.is_discarded,
+            addresses_of_views: given.view.image.addresses_of_views(),
             resolve: resolve.transpose()?,
         };
         *match slot {
@@ -76,7 +73,7 @@ impl Rendering {
     pub fn begin(self, recorder: &mut Recorder) -> Result<()> {
         let Target { depth, stencil, .. } = &self.target;
         recorder.graphics.set_attachments(depth.is_some(), stencil.is_some());
-        recorder.push(Command::BeginRendering(Box::new(self)))
+        recorder.push(Command::BeginRendering(Box::new(self.target)))
     }
 
     /// The slot decides the aspect: Vulkan ignores that of a view which is an attachment.
@@ -89,19 +86,20 @@ impl Rendering {
         if !selection.format.aspects().contains(aspect) {
             return Err(Error::Usage("the format of an attachment does not suit its use"));
         }
-        self.block_views.extend(view.blocks.clone());
         let level = plane.subresource(selection.levels.start, 0);
         self.shrink_to([level.extent[0], level.extent[1]], selection.layers.len() as u32)?;
         let layer_pitch =
             if selection.layers_are_slices { level.slice_pitch } else { level.layer_pitch };
         let offset = level.offset + u64::from(selection.layers.start) * layer_pitch;
+        let start = image.memory(plane).span().base;
         Ok(Surface {
             format: selection.format.of_aspect(aspect).vk,
-            address: image.memory(plane).span().base + offset,
+            address: start + offset,
             row_pitch: level.row_pitch,
             sample_pitch: level.slice_pitch,
             layer_pitch,
             samples: image.layout.shape.samples,
+            decoded_copies: selection.copies(&image.layout, start),
         })
     }
 

@@ -277,33 +277,27 @@ pub fn clear_depth_stencil_image(
     record(&commands, ranges, |range| regions::clear(&image, range, of_aspect));
 }
 
-/// All that image barriers do: they decode blocks that may have been written behind the copy's back.
+/// Records the layout transitions of image barriers.
 pub fn barriers(commands: &CommandBuffer, barriers: List<vk::ImageMemoryBarrier>) {
     for barrier in barriers.iter() {
-        refresh(commands, &barrier.image(), barrier.subresource_range, barrier.old_layout);
+        leave_layout(commands, &barrier.image(), barrier.subresource_range, barrier.old_layout);
     }
 }
 
-/// Like [`barriers`].
+/// Like [`barriers`]. Equal layouts mean no transition.
 pub fn barriers2(commands: &CommandBuffer, info: Valid<vk::DependencyInfo>) {
-    for barrier in info.images().iter() {
-        // Equal layouts mean no transition, even if they are undefined.
-        let old = if barrier.old_layout == barrier.new_layout {
-            ImageLayout::GENERAL
-        } else {
-            barrier.old_layout
-        };
-        refresh(commands, &barrier.image(), barrier.subresource_range, old);
+    for barrier in info.images().iter().filter(|it| it.old_layout != it.new_layout) {
+        leave_layout(commands, &barrier.image(), barrier.subresource_range, barrier.old_layout);
     }
 }
 
-fn refresh(
+pub fn leave_layout(
     commands: &CommandBuffer,
     image: &Image,
     range: vk::ImageSubresourceRange,
-    old_layout: ImageLayout,
+    layout: ImageLayout,
 ) {
-    if image.is_stale_after(old_layout) {
-        record(commands, &[range], |range| regions::refresh(image, range));
+    if image.layout.shape.format.codec().is_some() {
+        record(commands, &[range], |range| regions::leave_layout(image, range, layout));
     }
 }

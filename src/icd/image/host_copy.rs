@@ -110,8 +110,9 @@ pub fn transition_layouts(
     _: Count,
     transitions: List<vk::HostImageLayoutTransitionInfoEXT>,
 ) -> Result<()> {
-    let mut stale = transitions.iter().filter(|it| it.image().is_stale_after(it.old_layout));
-    stale.try_for_each(|it| run(&device, regions::refresh(&it.image(), &it.subresource_range)?))
+    transitions.iter().try_for_each(|it| {
+        run(&device, regions::leave_layout(&it.image(), &it.subresource_range, it.old_layout)?)
+    })
 }
 
 /// The application does not say how long its memory is: only that it is long enough.

@@ -15,9 +15,8 @@ use ash::vk::{self, ImageAspectFlags as Aspect, ImageCreateFlags as Flags};
 
 use super::device::Device;
 use super::error::{Error, Result, check_limit};
-use super::ffi::{Allocator, Count, List, Object, Out, Output, Ref, Shared, Valid, members};
+use super::ffi::{Allocator, Count, List, Object, Out, Output, Ref, Valid, members};
 use super::memory::{self, Memory};
-use super::newer::vk::IMAGE_LAYOUT_ZERO_INITIALIZED_EXT;
 use super::physical_device::limits::{MAX_IMAGE_SIDE, MAX_LAYERS};
 use super::wsi::swapchain::Swapchain;
 use crate::exec::Region;
@@ -32,8 +31,6 @@ pub struct Image {
     flags: Flags,
     /// Only a disjoint image has more than the first.
     bound: [OnceLock<Region>; PLANE_ASPECTS.len()],
-    /// Held for an image with unseen writes: a stale descriptor can still have it decoded.
-    kept: OnceLock<Shared<Memory>>,
 }
 
 impl Object for Image {
@@ -67,13 +64,7 @@ impl Image {
             check_limit("the number of levels of a Y′CbCr image", shape.levels.into(), 1)?;
         }
         let layout = Layout::new(shape).ok_or(Error::ImageSize(MAX_PLANE_BLOCKS))?;
-        Ok(Self {
-            layout,
-            ty: info.image_type,
-            flags: info.flags,
-            bound: Default::default(),
-            kept: OnceLock::new(),
-        })
+        Ok(Self { layout, ty: info.image_type, flags: info.flags, bound: Default::default() })
     }
 
     /// Binds the whole image, or if it is disjoint, the plane of this aspect.
@@ -110,17 +101,15 @@ impl Image {
             .ok_or(Error::Usage("the image has no such layer"))
     }
 
-    /// Whether its blocks can change by other means than a transfer to it.
-    pub fn has_unseen_writes(&self) -> bool {
-        self.layout.shape.format.codec().is_some()
-            && self.flags.intersects(Flags::BLOCK_TEXEL_VIEW_COMPATIBLE | Flags::ALIAS)
-    }
-
-    /// Whether its decoded copy may be out of date when it leaves this layout.
-    fn is_stale_after(&self, layout: vk::ImageLayout) -> bool {
-        // A block of zeros need not decode to zeros.
-        layout == IMAGE_LAYOUT_ZERO_INITIALIZED_EXT
-            || self.has_unseen_writes() && layout != vk::ImageLayout::UNDEFINED
+    /// Where every view starts that can show its texels. `None` if a buffer, or a view that starts
+    /// elsewhere, may see them too.
+    pub fn addresses_of_views(&self) -> Option<[u64; 2]> {
+        let shape = &self.layout.shape;
+        let is_private = shape.tiling == vk::ImageTiling::OPTIMAL
+            && shape.format.ycbcr().is_none()
+            && !self.flags.contains(Flags::ALIAS);
+        let memory = self.bound[0].get().filter(|_| is_private)?;
+        Some([0, memory.len() as u64].map(|offset| memory.span().base + offset))
     }
 
     fn subresource_layout(&self, at: &vk::ImageSubresource) -> vk::SubresourceLayout {
@@ -189,12 +178,8 @@ pub fn bind2(_: Ref<Device>, _: Count, binds: List<vk::BindImageMemoryInfo>) -> 
     })
 }
 
-fn bind_memory(image: &Image, aspect: Aspect, memory: &Ref<Memory>, offset: u64) -> Result<()> {
-    image.bind(aspect, memory.region().slice(offset, vk::WHOLE_SIZE))?;
-    if image.has_unseen_writes() {
-        image.kept.get_or_init(|| memory.share());
-    }
-    Ok(())
+fn bind_memory(image: &Image, aspect: Aspect, memory: &Memory, offset: u64) -> Result<()> {
+    image.bind(aspect, memory.region().slice(offset, vk::WHOLE_SIZE))
 }
 
 pub fn get_requirements(_: Ref<Device>, image: Ref<Image>, out: Out<vk::MemoryRequirements>) {

@@ -7,6 +7,7 @@ use crate::exec::image::blit_kernel;
 use crate::exec::image::transfer::{Action, Grid, Transfer};
 use crate::exec::{Codegen, Region};
 use crate::icd::error::{Error, Result};
+use crate::icd::newer::vk::IMAGE_LAYOUT_ZERO_INITIALIZED_EXT;
 use crate::image::blit::{self, Blit, Method};
 use crate::image::descriptor::Selection;
 use crate::image::layout::Plane;
@@ -197,9 +198,19 @@ pub fn clear(
     Ok(transfers)
 }
 
-/// Decodes whole subresources again.
-pub fn refresh(image: &Image, range: &vk::ImageSubresourceRange) -> Result<Vec<Transfer>> {
+/// All that leaving a layout takes: a block of zeros need not decode to zeros.
+pub fn leave_layout(
+    image: &Image,
+    range: &vk::ImageSubresourceRange,
+    layout: vk::ImageLayout,
+) -> Result<Vec<Transfer>> {
     let mut transfers = Vec::new();
+    if layout != IMAGE_LAYOUT_ZERO_INITIALIZED_EXT {
+        return Ok(transfers);
+    }
+    // A transition takes in every slice of a 3D image, whatever layers it names.
+    let is_3d = image.ty == vk::ImageType::TYPE_3D;
+    let range = &if is_3d { range.base_array_layer(0) } else { *range };
     for level in image.levels(range.base_mip_level, range.level_count)? {
         let corner = Corner::of_level(image, range, level);
         corner.decode(corner.level_blocks()?, &mut transfers)?;

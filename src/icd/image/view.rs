@@ -1,13 +1,11 @@
 //! Image views and buffer views. Each is little more than its descriptor.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use ash::vk::{self, ComponentSwizzle};
 
 use super::conversion::YcbcrConversion;
-use super::{Image, format, regions, within};
-use crate::exec::image::transfer::Transfer;
+use super::{Image, format, within};
 use crate::icd::buffer::Buffer;
 use crate::icd::device::Device;
 use crate::icd::error::{Error, Result};
@@ -23,20 +21,22 @@ pub struct ImageView {
     descriptor: ImageDescriptor,
     /// What a storage image shows instead, if the view names some slices of a 3D image.
     sliced: Option<ImageDescriptor>,
-    pub blocks: Option<Arc<BlockView>>,
-}
-
-/// The part of a compressed image whose blocks a view shows as texels, which shaders may write.
-pub struct BlockView {
-    /// Brings the decoded copy up to date.
-    pub decoding: Vec<Transfer>,
-    /// Keeps the memory alive.
-    _image: Shared<Image>,
 }
 
 impl ImageView {
     pub fn descriptor(&self, ty: vk::DescriptorType) -> ImageDescriptor {
         self.sliced.filter(|_| ty == vk::DescriptorType::STORAGE_IMAGE).unwrap_or(self.descriptor)
+    }
+
+    pub fn range(&self) -> vk::ImageSubresourceRange {
+        let Selection { aspect, levels, layers, .. } = &self.selection;
+        vk::ImageSubresourceRange {
+            aspect_mask: *aspect,
+            base_mip_level: levels.start,
+            level_count: levels.len() as u32,
+            base_array_layer: layers.start,
+            layer_count: layers.len() as u32,
+        }
     }
 
     /// The plane that it draws to as an attachment of this aspect.
@@ -85,7 +85,7 @@ pub fn create_image_view(
     let vk::ComponentMapping { r, g, b, a } =
         YcbcrConversion::of(info).map_or(info.components, |conversion| conversion.components);
     let min_lod = info.next::<vk::ImageViewMinLodCreateInfoEXT>().map_or(0.0, |it| it.min_lod);
-    let selection = Selection {
+    let mut selection = Selection {
         format: format(info.format)?,
         aspect: range.aspect_mask,
         swizzle: std::array::from_fn(|index| {
@@ -96,12 +96,12 @@ pub fn create_image_view(
         layers,
         layers_are_slices,
     };
+    if selection.shows_blocks(&image.layout) {
+        selection.levels.end = selection.levels.start + 1;
+    }
     let sliced = info.next::<vk::ImageViewSlicedCreateInfoEXT>();
     let sliced = sliced.map(|it| slices(it.slice_offset, it.slice_count)).transpose()?;
-    let shows_blocks = image.has_unseen_writes() && selection.format.codec().is_none();
-    let decoding = shows_blocks.then(|| regions::refresh(&image, &range)).transpose()?;
     out.create(ImageView {
-        blocks: decoding.map(|decoding| Arc::new(BlockView { decoding, _image: image.share() })),
         descriptor: image.descriptor(&selection),
         sliced: sliced.map(|slices| of_slices(&image, &selection, slices)),
         image: image.share(),

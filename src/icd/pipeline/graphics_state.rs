@@ -77,7 +77,6 @@ pub struct Reader<'a, 'v> {
     pub own: Parts,
     pub linked: Parts,
     pub tessellates: bool,
-    pub has_input_attachments: bool,
 }
 
 impl<'a> Reader<'a, '_> {
@@ -103,9 +102,6 @@ impl<'a> Reader<'a, '_> {
         }
         if self.own.contains(FRAGMENT_SHADER) {
             self.read_depth_stencil()?;
-            // A render pass plans for its input attachments itself.
-            self.values.draw.reads_input_attachments =
-                self.has_input_attachments && self.info.render_pass().is_none();
         }
         Ok(Pieces::dynamic(self.own, self.dynamic_states()))
     }

@@ -67,12 +67,6 @@ impl Library {
         };
         library.add_shaders(device, info, own, flags)?;
         library.add_state(info, own)?;
-        if own.contains(FRAGMENT_OUTPUT) {
-            library.values.draw.has_feedback_loop = flags.intersects(
-                Flags::COLOR_ATTACHMENT_FEEDBACK_LOOP_EXT
-                    | Flags::DEPTH_STENCIL_ATTACHMENT_FEEDBACK_LOOP_EXT,
-            );
-        }
         if library.values.code.never_rasterizes {
             library.shaders.stages[ShaderStage::Fragment] = None;
         }
@@ -143,15 +137,12 @@ impl Library {
     }
 
     fn add_state(&mut self, info: Valid<vk::GraphicsPipelineCreateInfo>, own: Parts) -> Result<()> {
-        let Shaders { stages, layout } = &self.shaders;
-        let mut bindings = layout.sets.iter().flatten();
         let reader = Reader {
             info,
             values: &mut self.values,
             own,
             linked: self.parts,
-            tessellates: stages[ShaderStage::Evaluation].is_some(),
-            has_input_attachments: bindings.any(|it| it.ty == vk::DescriptorType::INPUT_ATTACHMENT),
+            tessellates: self.shaders.stages[ShaderStage::Evaluation].is_some(),
         };
         self.dynamic = self.dynamic.union(reader.read()?);
         Ok(())

@@ -9,6 +9,7 @@ use crate::icd::command::{Command, CommandBuffer};
 use crate::icd::draw::target::{self, Rendering, ViewAttachment};
 use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{Objects, Ref, Shared, Unused, Valid, members};
+use crate::icd::image::commands::leave_layout;
 use crate::icd::image::view::ImageView;
 
 /// A render pass that has been begun.
@@ -53,6 +54,9 @@ pub fn begin<Contents>(
         views: framebuffer.views.clone().unwrap_or_else(given_views),
         clear_values: clear_values.to_vec(),
     };
+    for (view, &layout) in instance.views.iter().zip(&pass.initial_layouts) {
+        leave_layout(&commands, &view.image, view.range(), layout);
+    }
     commands.record_with(|recorder| instance.begin_subpass(recorder));
 }
 

@@ -21,6 +21,7 @@ pub(super) struct Declaration {
 
 pub(super) struct Attachment {
     pub format: &'static Format,
+    pub initial_layout: vk::ImageLayout,
     /// For colour or depth.
     pub operations: (AttachmentLoadOp, AttachmentStoreOp),
     pub stencil_operations: (AttachmentLoadOp, AttachmentStoreOp),
@@ -98,6 +99,7 @@ macro_rules! declaration {
         let attachments = $info.attachments().iter().map(|attachment| {
             Ok(Attachment {
                 format: image::format(attachment.format)?,
+                initial_layout: attachment.initial_layout,
                 operations: (attachment.load_op, attachment.store_op),
                 stencil_operations: (attachment.stencil_load_op, attachment.stencil_store_op),
             })

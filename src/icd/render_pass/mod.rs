@@ -14,6 +14,8 @@ use crate::raster::Slot;
 
 pub struct RenderPass {
     subpasses: Vec<Subpass>,
+    /// By attachment.
+    initial_layouts: Vec<vk::ImageLayout>,
 }
 
 impl Object for RenderPass {
@@ -54,7 +56,8 @@ impl RenderPass {
         let loaded_views = vec![0; pass.attachments.len()];
         let mut planner = Planner { pass, last_uses, loaded_views };
         let subpasses = (0..pass.subpasses.len()).map(|index| planner.plan(index));
-        Ok(Self { subpasses: subpasses.collect::<Result<_>>()? })
+        let initial_layouts = pass.attachments.iter().map(|it| it.initial_layout).collect();
+        Ok(Self { subpasses: subpasses.collect::<Result<_>>()?, initial_layouts })
     }
 
     pub fn subpass(&self, index: u32) -> Result<&Subpass> {
@@ -150,7 +153,12 @@ mod tests {
     fn plan(subpasses: &[(u32, usize, &[usize])]) -> Result<Vec<Subpass>> {
         let operations = (vk::AttachmentLoadOp::CLEAR, vk::AttachmentStoreOp::DONT_CARE);
         let format = Format::of(vk::Format::R8_UNORM).unwrap();
-        let attachment = || Attachment { format, operations, stencil_operations: operations };
+        let attachment = || Attachment {
+            format,
+            initial_layout: Default::default(),
+            operations,
+            stencil_operations: operations,
+        };
         let subpass = |&(view_mask, color, inputs): &(u32, usize, &[usize])| SubpassDeclaration {
             view_mask,
             inputs: inputs.to_vec(),

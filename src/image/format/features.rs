@@ -76,8 +76,16 @@ impl Format {
     }
 
     fn is_storable(&self) -> bool {
+        // Vulkan does not say what becomes of a signed alpha that does not fit in its two bits.
+        let has_tiny_alpha = matches!(
+            self.vk,
+            vk::Format::A2R10G10B10_SINT_PACK32 | vk::Format::A2B10G10R10_SINT_PACK32
+        );
         self.class == Class::Long
-            || self.is_whole_words() && !self.is_scaled() && self.numeric != Numeric::Srgb
+            || self.is_whole_words()
+                && !self.is_scaled()
+                && self.numeric != Numeric::Srgb
+                && !has_tiny_alpha
     }
 
     fn has_atomics(&self) -> bool {

@@ -21,7 +21,7 @@ use super::state::SamplerState;
 use super::texel::{self, Color};
 use super::view::View;
 use crate::ir::image::{Action, ImageOp, ImageOperands};
-use crate::ir::resources::SamplerDescriptor;
+use crate::ir::resources::{ImageDescriptor, SamplerDescriptor};
 use crate::ir::{Expr, Pointer, Type, maths};
 
 pub struct Sampler<'b> {
@@ -156,6 +156,17 @@ impl<'b> Sampler<'b> {
     }
 }
 
+/// Whether gradients can change what is sampled through the descriptors of a view and a sampler.
+pub fn uses_gradients<'b>(view: &Pointer<'b>, sampler: &Pointer<'b>) -> Expr<'b> {
+    let levels = view.offset(offset_of!(ImageDescriptor, levels) as u32).load(Type::I32);
+    let state = sampler.offset(offset_of!(SamplerDescriptor, state) as u32).load(Type::I32);
+    let plain = SamplerState::default();
+    let has = |flag: SamplerState| (state & (flag.to_bits() ^ plain.to_bits())).ne(0);
+    let magnifies = has(SamplerState { magnifies_linearly: true, ..plain });
+    let minifies = has(SamplerState { minifies_linearly: true, ..plain });
+    levels.ugt(1) | (magnifies ^ minifies) | has(SamplerState { is_anisotropic: true, ..plain })
+}
+
 /// `maxSamplerLodBias`.
 pub const MAX_LOD_BIAS: f32 = 16.0;
 /// `maxSamplerAnisotropy`.
@@ -204,7 +215,8 @@ impl<'b> Lookup<'_, 'b> {
     fn level_accessed(&self, lod: Expr<'b>) -> Expr<'b> {
         let level =
             lod.max(self.view.min_lod()).min((self.view.levels() - 1).signed_to_float(Type::F32));
-        if self.state.blends_levels { level } else { (level + 0.5).ceil() - 1.0 }
+        // Vulkan allows either level at exactly one half. GPUs take the coarser.
+        if self.state.blends_levels { level } else { (level + 0.5).floor() }
     }
 
     fn in_level(&self, point: &[Expr<'b>], level: Expr<'b>, is_linear: bool) -> Color<'b> {

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::Ranges;
 use super::divergence::{self, Divergence, Flow};
 use super::linear::{self, Linear, LowBits, Offsets};
-use crate::ir::{Access, Binary, Function, Input, Op, Regions, Scan, Space, Type, Value};
+use crate::ir::{Access, Binary, Function, Input, Op, Quad, Regions, Scan, Space, Type, Value};
 
 /// Shorter runs are not worth following.
 const MIN_RUN: u32 = 4;
@@ -199,12 +199,12 @@ impl Shapes {
                 uniform @ Shape::Uniform(_) => uniform.into(),
                 _ => FAR.into(),
             },
-            Op::Ballot | Op::Clock => per_subgroup.into(),
+            Op::Ballot | Op::Clock | Op::Quad(Quad::All) => per_subgroup.into(),
             Op::Shuffle | Op::Peek if matches!(self.of(inst.args[1]), Shape::Uniform(_)) => {
                 per_subgroup.into()
             }
             Op::Scan(_, Scan::Reduce(cluster)) if cluster >= self.lanes => per_subgroup.into(),
-            Op::Shuffle | Op::Peek | Op::Scan(..) => FAR.into(),
+            Op::Shuffle | Op::Peek | Op::Scan(..) | Op::Quad(_) => FAR.into(),
             _ => self.join(function, value).into(),
         }
     }

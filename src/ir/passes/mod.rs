@@ -7,6 +7,7 @@ mod lower;
 mod pack;
 mod promote;
 mod rewrite;
+mod settle;
 mod split_locals;
 mod sweep;
 #[cfg(test)]
@@ -19,6 +20,7 @@ pub use lower::{Native, lower};
 pub use pack::pack_workgroups;
 pub use promote::promote;
 pub use rewrite::{Rewriter, rewrite};
+pub use settle::settle;
 pub use split_locals::split_locals;
 pub use sweep::sweep;
 pub use unroll::unroll;

@@ -20,7 +20,7 @@ use super::{Source, blend, call, context, field};
 use crate::image::format::Format;
 use crate::image::texel::{self, ALPHA, Color};
 use crate::ir::marks::Mark;
-use crate::ir::{Builder, Expr, Function, Op, Pointer, Space, Type, Value};
+use crate::ir::{Builder, Expr, Function, Op, Pointer, Quad, Space, Type, Value};
 use crate::raster::behavior::{Behavior, EarlyTests};
 use crate::raster::records::{DrawContext, FragmentCounts, TileCall};
 use crate::raster::{FixedState, Slot};
@@ -48,7 +48,7 @@ pub fn build(source: Source, fixed: &FixedState) -> Result<FragmentCode, Error> 
     let assumed = Traits {
         shades_samples: fixed.multisample.samples > 1 && fixed.multisample.shades_samples,
         has_effects: false,
-        wants_one_primitive: source.observes_subgroups(),
+        wants_one_primitive: source.module.observes_subgroups(),
     };
     let (code, traits) = build_for(source, fixed, assumed)?;
     if traits == assumed {
@@ -212,7 +212,7 @@ impl<'b> Kernel<'b> {
             sees_helpers: may_ask
                 || masks_after_tests
                 || requests.helper.get()
-                || self.source.observes_subgroups(),
+                || self.source.module.observes_subgroups(),
             reads_coverage: requests.coverage.get(),
             shades_samples: self.traits.shades_samples,
             mixes_primitives: !self.traits.wants_one_primitive,
@@ -236,15 +236,14 @@ impl<'b> Kernel<'b> {
     fn shade(&self, fragments: &Rc<Fragments<'b>>, live: Expr<'b>) -> Result<Outputs<'b>, Error> {
         let (b, Source { module, entry, options }) = (self.b, self.source);
         // Quads with no coverage may run along, unless they would be seen.
-        let runs = match self.source.observes_subgroups() {
-            true => {
-                let ty = if b.subgroup_size() > 32 { Type::I64 } else { Type::I32 };
-                let quad = b.constant(ty, 15) << (b.lane() & !3).resize_unsigned(ty);
-                (b.ballot(live).resize_unsigned(ty) & quad).ne(0)
-            }
+        let runs = match self.source.module.observes_subgroups() {
+            true => b.quad_ballot(live).ne(0),
             false => b.bool(true),
         };
         b.begin_if(runs);
+        if runs.constant().is_none() {
+            b.quad(Quad::Whole, &[]);
+        }
         let outputs = spirv::inline(b, module, entry, options, fragments.clone())?;
         b.end();
         Ok(outputs)

@@ -20,7 +20,7 @@ pub mod tessellation;
 pub mod vertex;
 
 use ash::vk;
-use rspirv::spirv::{Capability, ExecutionMode, ExecutionModel, Op};
+use rspirv::spirv::{ExecutionMode, ExecutionModel, Op};
 
 use super::modes::{GeometryModes, TessellationModes};
 use super::records::{Constants, DrawContext};
@@ -51,19 +51,8 @@ impl Source<'_> {
         self.module.modes(self.entry).any(|(mode, _)| mode == wanted)
     }
 
-    fn observes_subgroups(&self) -> bool {
-        use Capability::*;
-        let is_of_subgroups = |number: u32| {
-            (GroupNonUniform as u32..=GroupNonUniformQuad as u32).contains(&number)
-                || [SubgroupBallotKHR, SubgroupVoteKHR, GroupNonUniformRotateKHR, QuadControlKHR]
-                    .iter()
-                    .any(|&capability| capability as u32 == number)
-        };
-        self.declares(is_of_subgroups)
-    }
-
     fn lanes(&self) -> u32 {
-        if self.observes_subgroups() { self.options.subgroup_size } else { LANES }
+        if self.module.observes_subgroups() { self.options.subgroup_size } else { LANES }
     }
 
     /// For a kernel whose workgroup is one vector.

@@ -122,7 +122,13 @@ fn pipeline_with(
         ),
     );
     let ty = vk::DescriptorType::STORAGE_BUFFER;
-    let binding = crate::ir::resources::Binding { number: 0, ty, count: 1, offset: 0 };
+    let binding = crate::ir::resources::Binding {
+        number: 0,
+        ty,
+        count: 1,
+        offset: 0,
+        is_partly_bound: false,
+    };
     let specialization = &Specialization::new();
     let shader = |spirv| Shader { spirv, entry_point: "main", specialization };
     let mut shaders = ByStage::default();
@@ -206,9 +212,17 @@ impl Scene {
             let row_pitch = u64::from(SIZE[0] * bytes);
             let sample_pitch = row_pitch * u64::from(SIZE[1]);
             let layer_pitch = sample_pitch * u64::from(samples);
-            let surface =
-                Surface { format, address, row_pitch, sample_pitch, layer_pitch, samples };
+            let surface = Surface {
+                format,
+                address,
+                row_pitch,
+                sample_pitch,
+                layer_pitch,
+                samples,
+                decoded_copies: [None; 2],
+            };
             Some(Attachment {
+                addresses_of_views: Some([0; 2]),
                 surface,
                 clear: Some([clear.to_bits(); 4]),
                 is_discarded: false,

@@ -13,6 +13,8 @@ pub struct Bound {
     pub texels: Texels,
     /// A clear that has not reached memory yet.
     pub clear: Option<Texel>,
+    /// See [`Attachment::addresses_of_views`].
+    pub addresses_of_views: Option<[u64; 2]>,
     is_discarded: bool,
     resolve: Option<(Texels, vk::ResolveModeFlags)>,
 }
@@ -32,7 +34,8 @@ impl Bound {
             Some((Texels::new(surface).filter(|other| other.samples == 1)?, mode))
         });
         let clear = attachment.clear.map(|value| texels.encode(value));
-        Some(Self { texels, clear, is_discarded: attachment.is_discarded, resolve })
+        let &Attachment { is_discarded, addresses_of_views, .. } = attachment;
+        Some(Self { texels, clear, addresses_of_views, is_discarded, resolve })
     }
 
     /// Whether tiles that nothing draws into have work too.

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::exec::Region;
+use crate::exec::image::decoding::decode_written;
 use crate::image::format::Format;
 use crate::image::texel;
 use crate::raster::prefetch::prefetch_bytes;
@@ -85,7 +87,10 @@ impl Texels {
     /// The patch must lie within the surface, which is alive, and no other thread may access it.
     pub unsafe fn fill(&self, patch: Patch, texel: Texel) {
         // SAFETY: the caller's promise.
-        unsafe { by_texel_size!(self.fill_sized(patch, texel)) }
+        unsafe {
+            by_texel_size!(self.fill_sized(patch, texel));
+            self.decode(patch);
+        }
     }
 
     /// # Safety
@@ -99,7 +104,30 @@ impl Texels {
     /// As for [`Self::fill`].
     pub unsafe fn store(&self, patch: Patch, planes: &[u32]) {
         // SAFETY: the caller's promise.
-        unsafe { by_texel_size!(self.store_sized(patch, planes)) }
+        unsafe {
+            by_texel_size!(self.store_sized(patch, planes));
+            self.decode(patch);
+        }
+    }
+
+    /// Follows every write, in case the texels are the blocks of a compressed image.
+    ///
+    /// # Safety
+    /// The patch must lie within the surface, which is alive, and no other thread may access it.
+    unsafe fn decode(&self, patch: Patch) {
+        let Surface { address, row_pitch, layer_pitch, ref decoded_copies, .. } = self.surface;
+        if decoded_copies[0].is_none() {
+            return;
+        }
+        let ([left, top], layer) = (patch.area.start.map(|at| at as u64), u64::from(patch.layer));
+        let bytes = self.format.bytes as usize;
+        for y in top..patch.area.end[1] as u64 {
+            let start = address + layer * layer_pitch + y * row_pitch + left * bytes as u64;
+            let start = std::ptr::with_exposed_provenance_mut(start as usize);
+            let blocks = Region::new(start, patch.range(0).len() * bytes);
+            // SAFETY: the row is in the patch, so it is alive and this thread's alone.
+            unsafe { decode_written(decoded_copies, blocks, [left, y, layer]) };
+        }
     }
 
     unsafe fn fill_sized<const N: usize>(&self, patch: Patch, texel: Texel) {

@@ -54,6 +54,9 @@ enum Task<'b> {
     /// Opens an `if` on this condition.
     If(Expr<'b>),
     Else,
+    /// Opens an `if` whose arm can only end in a discard, and ends it.
+    Doom(Expr<'b>),
+    EndDoom,
     /// Ends the innermost region, which is the way to this block if there is one.
     End(Option<usize>),
     /// Ends this call.
@@ -78,6 +81,8 @@ impl<'b> Translator<'b> {
             match task {
                 Task::If(condition) => _ = self.b.begin_if(condition),
                 Task::Else => self.b.begin_else(),
+                Task::Doom(condition) => self.begin_doomed_arm(condition),
+                Task::EndDoom => self.end_doomed_arm()?,
                 Task::End(block) => {
                     self.b.end();
                     if let Some(block) = block {
@@ -241,7 +246,7 @@ impl<'b> Translator<'b> {
             Op::Switch => self.switch(from, inst, tasks)?,
             Op::Return | Op::Unreachable => self.b.exit(self.frame().exit),
             Op::ReturnValue => self.return_value(self.value(inst.operands[0])?)?,
-            Op::Kill | Op::TerminateInvocation => self.kill()?,
+            Op::Kill | Op::TerminateInvocation => self.discard()?,
             op => return Err(support::refuse(op)),
         }
         Ok(())
@@ -264,6 +269,14 @@ impl<'b> Translator<'b> {
         let is_selection =
             merge.is_some_and(|at| self.module.binary.instruction(at).op == Op::SelectionMerge);
         let [yes, no] = arms.map(|to| Task::Branch { from, to });
+        if let Some(at) = [0, 1].into_iter().find(|&at| self.goes_on_after(arms[at], arms[1 - at]))
+        {
+            let (doomed, other, condition) =
+                if at == 0 { (yes, no, condition) } else { (no, yes, !condition) };
+            self.open_joins(joins, tasks)?;
+            tasks.extend([other, Task::EndDoom, doomed, Task::Doom(condition)]);
+            return Ok(());
+        }
         if let (true, [first, outer @ ..]) = (is_selection, joins) {
             self.open_joins(outer, tasks)?;
             self.open_join(*first, || b.begin_if(condition), tasks)?;
@@ -280,6 +293,13 @@ impl<'b> Translator<'b> {
         Ok(())
     }
 
+    /// Whether the lanes that branch to `block` discard there, and then go on to `other` as helpers.
+    fn goes_on_after(&mut self, block: usize, other: usize) -> bool {
+        let has_helpers = self.discards.is_some();
+        let nodes = &self.frame().graph.nodes;
+        has_helpers && nodes[block].is_doomed && !nodes[block].is_join && !nodes[other].is_doomed
+    }
+
     /// A run of `if`s that each end in an exit, then the default.
     fn switch(&mut self, from: usize, inst: &Instruction, tasks: &mut Tasks<'b>) -> Result<()> {
         let (selector, default) = (self.integer(inst.operands[0])?, self.block(inst.operands[1])?);
@@ -292,7 +312,11 @@ impl<'b> Translator<'b> {
         conditions.remove(&default);
         tasks.push(Task::Branch { from, to: default });
         for (&to, &condition) in conditions.iter().rev() {
-            tasks.extend([Task::End(None), Task::Branch { from, to }, Task::If(condition)]);
+            let case = Task::Branch { from, to };
+            tasks.extend(match self.goes_on_after(to, default) {
+                true => [Task::EndDoom, case, Task::Doom(condition)],
+                false => [Task::End(None), case, Task::If(condition)],
+            });
         }
         Ok(())
     }
@@ -315,6 +339,9 @@ impl<'b> Translator<'b> {
         let (graph, source, label) =
             (frame.graph.clone(), frame.function.blocks[from], frame.targets[to].label);
         self.move_to(source.terminator)?;
+        if !graph.is_forward(from, to) {
+            self.release_abandoned_lanes();
+        }
         if label.is_none() {
             if graph.nodes[to].is_join || !graph.is_forward(from, to) {
                 return Err(invalid!("this branch breaks the rules of structured control flow"));

@@ -71,6 +71,8 @@ impl<'b> Translator<'b> {
             }
         };
         let binding = self.binding(global, (set, number), kind, accepted)?;
+        // A load from constant memory may run where the shader would not have run it.
+        let space = if binding.is_partly_bound { Space::Buffer } else { space };
         let descriptors =
             Descriptors { ty: binding.ty, space, is_coherent: self.is_coherent(global.id.into()) };
         Ok(self.resolve(self.binding_memory(set, binding), global.ty, descriptors))

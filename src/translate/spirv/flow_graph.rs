@@ -10,6 +10,7 @@ use rspirv::spirv::Op;
 use smallvec::SmallVec;
 
 use super::Result;
+use super::discards::is_discard;
 use super::limits::Budget;
 use crate::spirv_parse::{Binary, Block, Function, Id, invalid};
 
@@ -25,6 +26,8 @@ pub struct Node {
     pub phis: Vec<u32>,
     pub is_join: bool,
     pub is_loop: bool,
+    /// Whether every way from it leads straight to a discard.
+    pub is_doomed: bool,
     /// The joins that it immediately dominates, in the order of their code.
     pub joins: Vec<usize>,
     /// How many of those lie inside its loop: all, if it heads none.
@@ -65,6 +68,11 @@ impl FlowGraph {
                 }
             }
         }
+        for &block in order.blocks.iter().rev() {
+            let branches = &edges[block].branches;
+            nodes[block].is_doomed |= !branches.is_empty()
+                && branches.iter().all(|&to| nodes[to].is_doomed && order.is_forward(block, to));
+        }
         let all = |from: usize| edges[from].declared.iter().chain(&edges[from].branches).copied();
         let owners = order.dominators(all, budget)?;
         for &join in &order.blocks {
@@ -91,8 +99,17 @@ impl FlowGraph {
 }
 
 fn read_node(binary: &Binary, block: &Block) -> Node {
-    let phis = binary.instructions(block.start, block.terminator).filter(|inst| inst.op == Op::Phi);
-    Node { phis: phis.map(|phi| phi.position).collect(), ..Node::default() }
+    let all = |op| binary.instructions(block.start, block.terminator).filter(move |i| i.op == op);
+    let discards = |block: &Block| is_discard(binary.instruction(block.terminator).op);
+    // Optimisers move a discard into a function of its own.
+    let mut callees =
+        all(Op::FunctionCall).filter_map(|call| binary.function(call.operands[0]).ok());
+    Node {
+        phis: all(Op::Phi).map(|phi| phi.position).collect(),
+        is_doomed: discards(block)
+            || callees.any(|callee| binary.functions[callee].blocks.first().is_some_and(discards)),
+        ..Node::default()
+    }
 }
 
 fn read_edges(binary: &Binary, function: &Function, block: &Block) -> Result<Edges> {

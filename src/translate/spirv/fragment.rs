@@ -1,4 +1,4 @@
-//! The instructions that only a fragment shader has: derivatives, discards and interpolation.
+//! The instructions that only a fragment shader has: derivatives, helpers and interpolation.
 
 use rspirv::spirv::{BuiltIn, Decoration, GlslStd450Op, Op};
 use smallvec::smallvec;
@@ -9,13 +9,13 @@ use super::places::Place;
 use super::stage::{Interpolation, Position, Word};
 use super::values::Scalars;
 use super::{Result, Translator};
-use crate::ir::marks::{Mark, Marking};
-use crate::ir::{Expr, Type, Variable};
+use crate::ir::marks::{Mark, Marking, Suspect};
+use crate::ir::{Expr, Quad, Type, Variable};
 use crate::spirv_parse::{EntryPoint, Instruction, invalid};
 
 impl<'b> Translator<'b> {
     /// Whether the invocation is a helper. `what` is what a shader of another stage is refused.
-    fn helper(&self, what: &str) -> Result<Variable<'b>> {
+    pub(super) fn helper(&self, what: &str) -> Result<Variable<'b>> {
         let helper = self.graphics.as_ref().and_then(|graphics| graphics.stage.helper());
         helper.ok_or_else(|| invalid!("only a fragment shader {what}"))
     }
@@ -36,8 +36,9 @@ impl<'b> Translator<'b> {
     pub(super) fn derivative(&mut self, inst: &Instruction) -> Result<()> {
         use Op::*;
         self.helper("has derivatives")?;
-        let is_coarse = matches!(inst.op, DPdxCoarse | DPdyCoarse | FwidthCoarse);
-        let along = |value, axis| difference(value, axis, is_coarse);
+        // Where the shader leaves the choice, GPUs take the coarse one.
+        let is_coarse = !matches!(inst.op, DPdxFine | DPdyFine | FwidthFine);
+        let along = |value, axis| self.difference(value, axis, is_coarse);
         let results = map(&self.floats(inst.operands[0])?, |value| match inst.op {
             DPdx | DPdxFine | DPdxCoarse => along(value, 0),
             DPdy | DPdyFine | DPdyCoarse => along(value, 1),
@@ -49,7 +50,12 @@ impl<'b> Translator<'b> {
     /// How coordinates change along x and along y, across an invocation's quad.
     pub(super) fn implicit_gradients(&self, coordinates: &[Expr<'b>]) -> Result<[Scalars<'b>; 2]> {
         self.helper("has an implicit level of detail; give one, as textureLod does")?;
-        Ok([0, 1].map(|axis| map(coordinates, |value| difference(value, axis, true))))
+        Ok([0, 1].map(|axis| map(coordinates, |value| self.difference(value, axis, true))))
+    }
+
+    fn difference(&self, value: Expr<'b>, axis: u8, is_coarse: bool) -> Expr<'b> {
+        let change = self.b.quad(Quad::Difference { axis, is_coarse }, &[value]);
+        self.suspect_value(Suspect::Derivative, change, self.b.u32(0))
     }
 
     /// The fragment's pixel and layer, which are where it reads an input attachment.
@@ -77,13 +83,6 @@ impl<'b> Translator<'b> {
                 input.place.pointer.offset(cell.offset).store(b.u32(1));
             }
         }
-        Ok(())
-    }
-
-    /// `OpKill` or `OpTerminateInvocation`.
-    pub(super) fn kill(&mut self) -> Result<()> {
-        self.demote()?;
-        self.b.exit(self.graphics_mut()?.exit);
         Ok(())
     }
 
@@ -126,11 +125,4 @@ impl<'b> Translator<'b> {
         let value = self.load(&Place::new(part.pointer.rebased(&copy), part.ty))?;
         self.define(inst, value)
     }
-}
-
-/// Across a quad, whose lanes go left to right and then down. A coarse one is taken at its first.
-fn difference(value: Expr<'_>, axis: u32, is_coarse: bool) -> Expr<'_> {
-    let (b, step) = (value.builder(), 1u32 << axis);
-    let first = b.lane() & if is_coarse { !3 } else { !step };
-    b.peek(value, first + step) - b.peek(value, first)
 }

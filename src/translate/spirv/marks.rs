@@ -119,7 +119,20 @@ impl<'b> Translator<'b> {
             _ => return Ok(results),
         };
         let pairs = results.into_iter().zip(self.integers(inst.operands[1])?);
-        Ok(pairs.map(|(x, by)| self.b.push(ir::Op::Suspect(suspect), x.ty(), &[x, by])).collect())
+        Ok(pairs.map(|(x, by)| self.suspect_value(suspect, x, by)).collect())
+    }
+
+    /// Returns `result`, which `cause` may leave undefined.
+    pub(super) fn suspect_value(
+        &self,
+        suspect: Suspect,
+        result: Expr<'b>,
+        cause: Expr<'b>,
+    ) -> Expr<'b> {
+        match self.marking >= Marking::Faults {
+            true => self.b.push(ir::Op::Suspect(suspect), result.ty(), &[result, cause]),
+            false => result,
+        }
     }
 
     /// Follows the translation of `inst`, which may be float arithmetic.

@@ -15,6 +15,7 @@ mod control;
 mod conversions;
 mod cooperative;
 mod descriptors;
+mod discards;
 mod dot_products;
 mod extended;
 mod fast_math;
@@ -125,6 +126,7 @@ pub fn inline<'b>(
         // With no contraction at all, one expression gives one position in every shader.
         translator.is_invariant = entry.model != ExecutionModel::Fragment
             || module.binary.has_decoration(Decoration::Invariant);
+        translator.discards = stage.helper().and_then(|_| translator.plan_discards(entry));
         let exit = b.begin_block();
         b.suppress_effects(stage.helper());
         translator.graphics = Some(Graphics {
@@ -174,6 +176,7 @@ struct Translator<'b> {
     workgroup_size: [u32; 3],
     /// `None` in a compute shader.
     graphics: Option<Graphics<'b>>,
+    discards: Option<discards::Discards<'b>>,
     /// Whether no float operation may be fused, whatever it says.
     is_invariant: bool,
     /// For the float operations that say nothing themselves.
@@ -224,6 +227,7 @@ impl<'b> Translator<'b> {
             },
             workgroup_size,
             graphics: None,
+            discards: None,
             is_invariant: false,
             fast_math: fast_math::Defaults::new(module, entry),
             footprints: Footprints::new(module),

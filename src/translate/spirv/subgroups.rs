@@ -6,6 +6,7 @@ use smallvec::smallvec;
 use super::numbers::{map, reduce};
 use super::values::Scalars;
 use super::{Result, Translator};
+use crate::ir::marks::Suspect;
 use crate::ir::{Binary, Expr, Scan, Type};
 use crate::spirv_parse::{Id, Instruction, Scalar, invalid};
 
@@ -108,7 +109,8 @@ impl<'b> Translator<'b> {
             }
             _ => operand()?,
         };
-        Ok(map(&self.numbers(operands[0])?.1, |x| self.b.shuffle(x, source)))
+        let moved = |x| self.suspect_value(Suspect::Shuffle, self.b.shuffle(x, source), source);
+        Ok(map(&self.numbers(operands[0])?.1, moved))
     }
 
     fn scan(

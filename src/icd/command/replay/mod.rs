@@ -12,10 +12,9 @@ use crate::exec::{self, Kernel, Pool, Region, Scratch, transfer};
 use crate::icd::draw::state::Prepared;
 use crate::icd::dump::Recipe;
 use crate::icd::error::{Error, Result};
-use crate::icd::image::view::BlockView;
 use crate::icd::query::Counters;
 use crate::icd::sync::Progress;
-use crate::ir::resources::{Dispatch, MAX_SETS, Resources, Span};
+use crate::ir::resources::{Dispatch, Resources, Span};
 use crate::raster::Workspace;
 
 /// The state of one primary command buffer as it runs.
@@ -26,13 +25,7 @@ pub struct Replay<'a> {
     checker: &'a Arc<Checker>,
     compute: Dispatch,
     recipe: Option<&'a Recipe>,
-    /// For each set of `compute`, the compressed images that a dispatch may write.
-    compute_block_views: [Vec<Arc<BlockView>>; MAX_SETS],
     graphics: Resources,
-    /// Likewise for `graphics`.
-    graphics_block_views: [Vec<Arc<BlockView>>; MAX_SETS],
-    /// Those of the graphics sets that were replaced since the last rendering ended.
-    unbound_block_views: Vec<Arc<BlockView>>,
     prepared: Option<&'a Prepared>,
     /// Whether conditional rendering is active, and its condition fails.
     discards: bool,
@@ -59,10 +52,7 @@ impl<'a> Replay<'a> {
             checker,
             compute,
             recipe: None,
-            compute_block_views: Default::default(),
             graphics: resources,
-            graphics_block_views: Default::default(),
-            unbound_block_views: Vec::new(),
             prepared: None,
             discards: false,
             counters: Counters::default(),
@@ -104,15 +94,8 @@ impl<'a> Replay<'a> {
         match *command {
             Command::BindSet { bind_point, index, ref set, ref dynamic } => {
                 let resources = match bind_point {
-                    vk::PipelineBindPoint::COMPUTE => {
-                        self.compute_block_views[index] = set.block_views();
-                        &mut self.compute.resources
-                    }
-                    _ => {
-                        self.unbound_block_views.append(&mut self.graphics_block_views[index]);
-                        self.graphics_block_views[index] = set.block_views();
-                        &mut self.graphics
-                    }
+                    vk::PipelineBindPoint::COMPUTE => &mut self.compute.resources,
+                    _ => &mut self.graphics,
                 };
                 resources.sets[index] = set.span();
                 let array =
@@ -204,22 +187,8 @@ impl<'a> Replay<'a> {
             || unsafe { exec::dispatch(self.pool, self.scratch, kernel, &self.compute, base) };
         self.recipe.map_or_else(run, |recipe| recipe.around(&self.compute, base, run))?;
         monitor.map_or(Ok(()), |monitor| monitor.finish())?;
-        // SAFETY: the caller's promise.
-        unsafe { self.decode(self.compute_block_views.iter().flatten()) }?;
         let invocations = exec::workgroups(count).wrapping_mul(kernel.invocations().into());
         self.counters.add(Statistic::COMPUTE_SHADER_INVOCATIONS, invocations);
-        Ok(())
-    }
-
-    /// Decodes blocks that may just have been written: the next barrier need not name their images.
-    ///
-    /// # Safety
-    /// As for [`Self::run`].
-    unsafe fn decode<'v>(&self, views: impl Iterator<Item = &'v Arc<BlockView>>) -> Result<()> {
-        for transfer in views.flat_map(|view| &view.decoding) {
-            // SAFETY: the caller's promise; each view keeps its memory alive.
-            unsafe { transfer.run(self.pool, self.scratch) }?;
-        }
         Ok(())
     }
 }

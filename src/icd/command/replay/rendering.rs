@@ -3,9 +3,8 @@
 use super::Replay;
 use crate::check::Monitors;
 use crate::icd::command::{Command, Commands};
-use crate::icd::draw::target::Rendering;
 use crate::icd::error::Result;
-use crate::raster::{Draw, Renderer, Workspace};
+use crate::raster::{Draw, Renderer, Target, Workspace};
 
 impl<'a> Replay<'a> {
     /// Takes the commands up to the end of the rendering.
@@ -15,7 +14,7 @@ impl<'a> Replay<'a> {
     #[expect(clippy::undocumented_unsafe_blocks)]
     pub(super) unsafe fn render(
         &mut self,
-        Rendering { target, block_views }: &Rendering,
+        target: &Target,
         commands: &mut Commands<'a>,
         workspace: &mut Workspace,
     ) -> Result<()> {
@@ -61,9 +60,6 @@ impl<'a> Replay<'a> {
         self.counters.add_drawn(&renderer.end());
         monitors.finish()?;
         self.views = 1;
-        let unbound = std::mem::take(&mut self.unbound_block_views);
-        let bound = self.graphics_block_views.iter().flatten();
-        unsafe { self.decode(block_views.iter().chain(bound).chain(&unbound)) }?;
         workspace.take_failure().map_or(Ok(()), |error| Err(error.into()))
     }
 
