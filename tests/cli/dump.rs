@@ -99,3 +99,32 @@ fn what_cannot_be_saved_is_said_and_the_program_goes_on() {
     assert_eq!(finished.stderr.matches("SOFTLANE_DUMP: cannot save").count(), 1, "{finished:?}");
     assert_has(&finished.succeeds(), &["[8.0]"]);
 }
+
+#[test]
+fn a_subgroup_size_is_demanded_only_if_the_shader_can_observe_it() {
+    for (statement, observes) in [
+        ("barrier(); v += 1", false),
+        ("v = gl_SubgroupSize", true),
+        ("v = subgroupAdd(v)", true),
+        ("subgroupBarrier(); v += 1", true),
+    ] {
+        let sandbox = Sandbox::with_shader(&format!(
+            "#extension GL_KHR_shader_subgroup_arithmetic : require
+            layout(binding = 0) buffer B {{ uint v; }};
+            void step() {{ {statement}; }} void main() {{ step(); }}"
+        ));
+        dumping(&sandbox, "run a.comp -b v=1").succeeds();
+        let script = String::from_utf8(dumped(&sandbox, "amber").concat()).unwrap();
+        assert_eq!(script.contains("REQUIRED_SIZE"), observes, "{statement}");
+        assert_has(&sandbox.run("test new").succeeds(), &["1 passed"]);
+    }
+}
+
+#[test]
+fn a_dump_replays_on_lavapipe() {
+    let sandbox = Sandbox::new().with("a.comp", DOUBLE);
+    dumping(&sandbox, "run a.comp -b values=1,2").succeeds();
+    let report =
+        sandbox.shell("$S test new --driver /usr/share/vulkan/icd.d/lvp_icd.$(uname -m).json");
+    assert_has(&report.succeeds(), &["1 passed, 0 failed, 0 skipped"]);
+}

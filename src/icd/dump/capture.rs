@@ -22,6 +22,8 @@ pub struct Capture {
     pub memories: Vec<Memory>,
     pub bindings: Vec<Bound>,
     pub push_constants: Option<Vec<u8>>,
+    /// Whether the results may depend on the subgroup size.
+    pub observes_subgroups: bool,
 }
 
 /// An image, a texel buffer, or all the ranges of a buffer that overlap.
@@ -59,10 +61,16 @@ impl Capture {
         let copy = |extent: Extent| Ok(Memory { bytes: extent.read()?, extent });
         let memories = extents.into_iter().map(copy).collect::<io::Result<_>>()?;
         let push_constants = interface.has_push_constants.then(|| resources.push_constants.into());
-        Ok(Self { memories, bindings, push_constants })
+        Ok(Self {
+            memories,
+            bindings,
+            push_constants,
+            observes_subgroups: interface.observes_subgroups,
+        })
     }
 
-    /// The index and the present contents of each memory that has changed.
+    /// The index and the present contents of each memory that has changed. If none has, that is
+    /// the result, and all are given.
     pub fn results(&self) -> io::Result<Vec<(usize, Vec<u8>)>> {
         let mut results = Vec::new();
         for (index, memory) in self.memories.iter().enumerate() {
@@ -70,6 +78,9 @@ impl Capture {
             if bytes != memory.bytes {
                 results.push((index, bytes));
             }
+        }
+        if results.is_empty() {
+            results.extend(self.memories.iter().map(|memory| memory.bytes.clone()).enumerate());
         }
         Ok(results)
     }

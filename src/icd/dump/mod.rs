@@ -4,6 +4,7 @@ mod capture;
 mod folder;
 mod samplers;
 mod script;
+mod subgroups;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
@@ -47,6 +48,7 @@ pub struct Recipe {
 struct Interface {
     bindings: Vec<UsedBinding>,
     has_push_constants: bool,
+    observes_subgroups: bool,
 }
 
 struct UsedBinding {
@@ -114,7 +116,8 @@ impl Recipe {
         bindings.sort_by_key(|used| (used.set, used.binding.number, used.image.is_none()));
         bindings.dedup_by_key(|used| (used.set, used.binding.number));
         let has_push_constants = globals.iter().any(|it| it.class == StorageClass::PushConstant);
-        Ok(Interface { bindings, has_push_constants })
+        let observes_subgroups = subgroups::are_observed(&module, entry);
+        Ok(Interface { bindings, has_push_constants, observes_subgroups })
     }
 }
 

@@ -28,7 +28,9 @@ impl Display for Script<'_> {
             f,
             "#!amber\n# A dispatch that Softlane {version} saved. `softlane test` runs it."
         )?;
-        writeln!(f, "\nDEVICE_FEATURE SubgroupSizeControl.subgroupSizeControl")?;
+        if self.capture.observes_subgroups {
+            writeln!(f, "\nDEVICE_FEATURE SubgroupSizeControl.subgroupSizeControl")?;
+        }
         writeln!(f, "\nSHADER compute shader SPIRV-HEX")?;
         for line in self.stage.spirv.chunks(BYTES_IN_A_LINE) {
             line.iter().try_for_each(|byte| write!(f, " {byte:02x}"))?;
@@ -83,7 +85,10 @@ impl Script<'_> {
         for (id, bytes) in specialization.iter().filter(|it| matches!(it.1.len(), 1 | 2 | 4 | 8)) {
             write!(f, " SPECIALIZE {id} AS uint{} {:#x}", 8 * bytes.len(), little_endian(bytes))?;
         }
-        writeln!(f, "\n  SUBGROUP shader\n    REQUIRED_SIZE {subgroup_size}\n  END")?;
+        writeln!(f)?;
+        if self.capture.observes_subgroups {
+            writeln!(f, "  SUBGROUP shader\n    REQUIRED_SIZE {subgroup_size}\n  END")?;
+        }
         self.capture.bindings.iter().try_for_each(|bound| self.bind(bound, f))?;
         if self.capture.push_constants.is_some() {
             writeln!(f, "  BIND BUFFER push AS push_constant")?;
