@@ -1,6 +1,5 @@
 """wgpu-py: workgroup memory, barriers, atomics and an indirect dispatch, against NumPy."""
 
-import os
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +12,6 @@ BINS = 64
 
 
 def main() -> None:
-    # Without this, wgpu hides the driver.
-    os.environ["SOFTLANE_CONFORMANCE_VERSION"] = "1.3.0.0"
     adapter = wgpu.gpu.request_adapter_sync()
     expect_softlane(adapter.info["device"])
     device = adapter.request_device_sync()

@@ -15,7 +15,7 @@ SCENES = "build", "texture:texture-filter=mipmap", "shading:shading=phong", "pul
 
 
 def output(display: str, *command: str) -> str:
-    variables = {**os.environ, "DISPLAY": display, "MESA_LOADER_DRIVER_OVERRIDE": "zink"}
+    variables = {**os.environ, "DISPLAY": display}
     return subprocess.check_output(command, env=variables, text=True)
 
 

@@ -3,8 +3,9 @@
 use std::env;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
-use tempfile::TempDir;
+use anyhow::{Result, ensure};
+
+use crate::files::Temporary;
 
 const KINDS: &str = "SOFTLANE_CHECK";
 /// The driver creates the file that this names at its first report, in whichever process.
@@ -23,7 +24,7 @@ impl Check {
         if !self.is_on {
             return Ok(Reports(None));
         }
-        let folder = TempDir::new().context("cannot make a temporary folder")?;
+        let folder = Temporary::folder()?;
         // SAFETY: the process has one thread.
         unsafe {
             env::set_var(KINDS, chosen_kinds().unwrap_or("1".into()));
@@ -41,7 +42,7 @@ impl Check {
 }
 
 /// Those since [`Check::start`].
-pub struct Reports(Option<TempDir>);
+pub struct Reports(Option<Temporary>);
 
 impl Reports {
     pub fn verdict(&self) -> Result<()> {
@@ -65,6 +66,6 @@ fn chosen_kinds() -> Option<String> {
     env::var(KINDS).ok().filter(|kinds| !matches!(kinds.trim(), "" | "0"))
 }
 
-fn flag(folder: &TempDir) -> PathBuf {
+fn flag(folder: &Temporary) -> PathBuf {
     folder.path().join("reported")
 }

@@ -7,20 +7,28 @@ mod data;
 mod files;
 mod format;
 mod isolate;
+mod memory;
 mod module;
+mod printable;
 mod resources;
 mod scalar;
+mod signals;
 mod source;
 mod usage;
 mod variables;
 mod vulkan;
 
-use std::io;
+use std::env;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
 use commands::{compile, completions, doctor, draw, exec, inspect, man, manifest, run, test};
+use printable::Printable;
+
+#[global_allocator]
+static ALLOCATOR: memory::Allocator = memory::Allocator;
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -57,21 +65,33 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    // SAFETY: no other thread exists yet. A closed pipe then ends the command quietly, as it does
-    // any Unix filter.
-    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
-    let out = &mut io::stdout();
-    let result = match Cli::parse().command {
+    signals::install();
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return report_arguments(&error),
+    };
+    let out = &mut Printable(io::stdout());
+    let result = match cli.command {
         Command::Run(args) => args.check.around(|| run::main(&args, out)),
         Command::Draw(args) => args.check.around(|| draw::main(&args, out)),
         Command::Inspect(args) => inspect::main(&args, out),
         Command::Compile(args) => compile::main(&args, out),
         Command::Test(args) => test::main(&args, out),
-        Command::Manifest(args) => manifest::main(&args, out),
+        Command::Manifest(args) => manifest::main(&args, &mut io::stdout()),
         Command::Exec(args) => exec::main(&args),
         Command::Doctor(args) => doctor::main(&args, out),
         Command::Completions(args) => completions::main(&args, Cli::command(), out),
         Command::Man(args) => man::main(&args, Cli::command()),
     };
     result.unwrap_or_else(|error| usage::report(&error))
+}
+
+/// clap repeats an argument as it is, among its own colour codes.
+fn report_arguments(error: &clap::Error) -> ExitCode {
+    let is_plain = env::args_os().all(|it| !it.to_string_lossy().contains(printable::is_control));
+    if is_plain || !error.use_stderr() {
+        error.exit();
+    }
+    let _ = write!(Printable(io::stderr()), "{error}");
+    ExitCode::from(2)
 }

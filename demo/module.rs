@@ -9,6 +9,7 @@ use softlane::reflect::{self, EntryPoint, Reflection, SpecConstant};
 
 use crate::data::literal;
 use crate::files::{self, MAX_SOURCE_BYTES};
+use crate::printable;
 use crate::scalar::Scalar;
 use crate::source::{Language, Source, SpirvVersion};
 use crate::usage::wrong_call;
@@ -205,6 +206,6 @@ fn set_constant(modules: &mut [Module], name: &str, value: &str) -> Result<()> {
 
 /// Names with commas between them, or `none`.
 pub fn list(names: impl IntoIterator<Item = impl ToString>) -> String {
-    let names: Vec<_> = names.into_iter().map(|name| name.to_string()).collect();
+    let names: Vec<_> = names.into_iter().map(|name| printable::name(name.to_string())).collect();
     if names.is_empty() { "none".to_owned() } else { names.join(", ") }
 }

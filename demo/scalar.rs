@@ -91,7 +91,13 @@ impl Scalar {
                     .find(|&short| self.round(Number::Float(short)) == value);
                 format!("{:?}", shortest.unwrap_or(float))
             }
-            (Number::Float(float), 4) => format!("{:?}", float as f32),
+            (Number::Float(float), 4) => {
+                // Text is read as a double first, and rounding twice can miss.
+                let short = format!("{:?}", float as f32);
+                let misses =
+                    short.parse().is_ok_and(|read| self.round(Number::Float(read)) != value);
+                if misses && !float.is_nan() { value.to_string() } else { short }
+            }
             _ => value.to_string(),
         }
     }
@@ -211,6 +217,13 @@ mod tests {
         let round = |kind, value| Scalar { kind, bytes: 1 }.round(Number::Integer(value));
         assert_eq!(round(Kind::Signed, 255), Number::Integer(-1));
         assert_eq!(round(Kind::Unsigned, -1), Number::Integer(255));
+    }
+
+    #[test]
+    fn a_float_reads_back_where_its_shortest_text_would_not() {
+        let float = Scalar { kind: Kind::Float, bytes: 4 };
+        let value = float.load(&0x15ae_43fd_u32.to_le_bytes());
+        assert_eq!(float.round(float.display(value).parse().unwrap()), value);
     }
 
     #[test]

@@ -19,7 +19,7 @@ pub fn execute(
     driver: &Driver,
     version: SpirvVersion,
     mut inspect: impl FnMut(&str, &[u8]),
-) -> Result<()> {
+) -> Result<u64> {
     if !script.features.iter().any(|feature| feature.item.contains("robust")) {
         check::ignore_robustness();
     }
@@ -39,12 +39,13 @@ pub fn execute(
         pipelines.push(prepared.map_err(|error| Error::of_device(pipeline.line, error))?);
     }
     let clear_values = vec![ClearValues::default(); pipelines.len()];
-    let mut execution = Execution { script: &script, buffers, pipelines, clear_values };
+    let mut execution =
+        Execution { script: &script, buffers, pipelines, clear_values, expectations: 0 };
     execution.run(&script.commands)?;
     for (declared, buffer) in script.buffers.iter().zip(&execution.buffers) {
         inspect(&declared.name, buffer.bytes());
     }
-    Ok(())
+    Ok(execution.expectations)
 }
 
 fn check_requirements(script: &Script, device: &Device) -> Result<()> {
@@ -149,6 +150,8 @@ struct Execution<'a> {
     buffers: Vec<Buffer<'a>>,
     pipelines: Vec<Prepared<'a>>,
     clear_values: Vec<ClearValues>,
+    /// How many have been reached.
+    expectations: u64,
 }
 
 impl Execution<'_> {
@@ -165,7 +168,9 @@ impl Execution<'_> {
     }
 
     fn step(&mut self, command: &Command) -> anyhow::Result<()> {
-        let Execution { script, buffers, pipelines, clear_values } = self;
+        let Execution { script, buffers, pipelines, clear_values, expectations } = self;
+        *expectations +=
+            u64::from(matches!(command, Command::Expect { .. } | Command::Probe { .. }));
         match *command {
             Command::Dispatch { pipeline, groups } => {
                 let (pipeline, push) = (&pipelines[pipeline], pipelines[pipeline].push(buffers));

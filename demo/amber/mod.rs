@@ -53,13 +53,14 @@ impl Error {
 }
 
 /// Runs the script at `path`. `version` is for shaders that name no target environment.
-/// If it passes, `inspect` gets the name and the last contents of each buffer.
+/// If it passes, `inspect` gets the name and the last contents of each buffer. Gives the number of
+/// expectations that held.
 pub fn run(
     path: &Path,
     driver: &Driver,
     version: SpirvVersion,
     inspect: impl FnMut(&str, &[u8]),
-) -> Result<()> {
+) -> Result<u64> {
     let script = parse(&files::read_text(path)?, path)?;
     execute::execute(script, driver, version, inspect)
 }

@@ -3,11 +3,10 @@
 use std::fs;
 
 use anyhow::Context;
-use tempfile::TempDir;
 
 use super::script::{Code, Script, Shader};
 use super::{Error, Result};
-use crate::files;
+use crate::files::{self, Temporary};
 use crate::source::{Source, SpirvVersion};
 
 /// The SPIR-V of each of the script's shaders, in order.
@@ -34,8 +33,8 @@ pub fn compile_all(script: &Script, mut default: SpirvVersion) -> Result<Vec<Vec
 }
 
 /// Puts the virtual files where `#include` can find them.
-fn write_virtual_files(script: &Script) -> std::io::Result<TempDir> {
-    let folder = TempDir::new()?;
+fn write_virtual_files(script: &Script) -> anyhow::Result<Temporary> {
+    let folder = Temporary::folder()?;
     for (name, text) in &script.virtual_files {
         let path = folder.path().join(name);
         fs::create_dir_all(files::folder_of(&path))?;

@@ -10,8 +10,9 @@ use clap::Command;
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, bold, roman};
 
+use crate::files::Output;
 use crate::usage::wrong_call;
-use crate::{files, variables};
+use crate::variables;
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -34,7 +35,7 @@ pub fn main(args: &Args, command: Command) -> Result<ExitCode> {
         let man = Man::new(command.clone()).source(concat!("Softlane ", env!("CARGO_PKG_VERSION")));
         let mut page = Vec::new();
         render(&man, command, &mut page)?;
-        files::write(&args.folder.join(man.get_filename()), &page)?;
+        Output::new(&args.folder.join(man.get_filename()))?.write(&page)?;
     }
     Ok(ExitCode::SUCCESS)
 }

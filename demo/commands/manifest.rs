@@ -9,7 +9,7 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use crate::files;
+use crate::files::{self, Output};
 use crate::vulkan::instance_version;
 
 const LIBRARY: &str = "libsoftlane.so";
@@ -40,12 +40,16 @@ pub fn main(args: &Args, out: &mut dyn Write) -> Result<ExitCode> {
     let path = match &args.output {
         None => ensure()?,
         Some(path) => {
-            files::check_output(path)?;
             let library = match &args.library {
                 Some(library) => std::path::absolute(library)?,
                 None => own_library()?,
             };
-            files::write(path, contents(&library)?.as_bytes())?;
+            files::protect(&library);
+            let output = Output::new(path)?;
+            output.write(contents(&library)?.as_bytes())?;
+            if output.is_stream() {
+                return Ok(ExitCode::SUCCESS);
+            }
             std::path::absolute(path)?
         }
     };
@@ -62,7 +66,7 @@ pub fn ensure() -> Result<PathBuf> {
     let beside = folder.join(MANIFEST);
     let is_current = |path: &Path| fs::read_to_string(path).is_ok_and(|old| old == contents);
     let update = |path: &Path| {
-        if is_current(path) { Ok(()) } else { files::write(path, contents.as_bytes()) }
+        if is_current(path) { Ok(()) } else { Output::new(path)?.write(contents.as_bytes()) }
     };
     // A relocatable one names the library by a relative path. The loader cannot take a colon.
     let real_path = |path: PathBuf| path.canonicalize().ok();

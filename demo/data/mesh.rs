@@ -1,9 +1,11 @@
 //! Wavefront OBJ files, as one indexed list of triangles.
 
+use std::collections::HashMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 
+use super::obj::{Corner, Obj};
 use crate::files;
 
 /// An attribute that any vertex lacks is empty, but for normals, which are then computed.
@@ -22,50 +24,67 @@ impl Mesh {
         Mesh::parse(&files::read_text(path)?).with_context(|| path.display().to_string())
     }
 
-    fn parse(text: &str) -> Result<Mesh> {
-        let mut mesh = Mesh::default();
-        for tobj::Model { mesh: part, .. } in models(text)? {
-            let positions: &[[f32; 3]] = bytemuck::cast_slice(&part.positions);
-            let first = mesh.positions.len() as u32;
-            mesh.indices.extend(part.indices.iter().map(|index| first + index));
-            mesh.positions.extend(positions);
-            mesh.colors.extend(part.vertex_color.as_chunks().0);
-            mesh.uvs.extend(part.texcoords.as_chunks().0.iter().map(|&[u, v]| [u, 1.0 - v]));
-            if part.normals.len() == part.positions.len() {
-                mesh.normals.extend(part.normals.as_chunks().0);
-            } else {
-                mesh.normals.extend(smooth_normals(positions, &part.indices));
-            }
-        }
-        ensure!(!mesh.indices.is_empty(), "it has no faces; is it an OBJ file?");
-        if mesh.uvs.len() != mesh.positions.len() {
-            mesh.uvs.clear();
-        }
-        if mesh.colors.len() != mesh.positions.len() {
-            mesh.colors.clear();
-        }
-        Ok(mesh)
+    pub fn parse(text: &str) -> Result<Mesh> {
+        let obj = Obj::parse(text)?;
+        ensure!(!obj.corners.is_empty(), "it has no faces; is it an OBJ file?");
+        let (vertices, indices) = vertices(&obj);
+        let by_position: Vec<_> = obj.corners.iter().map(|corner| corner.position).collect();
+        let smooth = smooth_normals(&obj.positions, &by_position);
+        let is_byte = |&part: &f32| part.fract() == 0.0 && (0.0..=255.0).contains(&part);
+        let mut parts = obj.colors.iter().flatten().flatten();
+        let white =
+            if parts.clone().all(is_byte) && parts.any(|&part| part > 1.0) { 255.0 } else { 1.0 };
+
+        let position = |corner: &Corner| obj.positions[corner.position as usize];
+        let normal = |corner: &Corner| {
+            corner.normal.map_or(smooth[corner.position as usize], |at| obj.normals[at as usize])
+        };
+        let uv =
+            |corner: &Corner| corner.uv.map(|at| obj.uvs[at as usize]).map(|[u, v]| [u, 1.0 - v]);
+        let color = |corner: &Corner| {
+            obj.colors[corner.position as usize].map(|it| it.map(|part| part / white))
+        };
+        Ok(Mesh {
+            positions: vertices.iter().map(position).collect(),
+            normals: vertices.iter().map(normal).collect(),
+            uvs: if_complete(&obj, &vertices, uv),
+            colors: if_complete(&obj, &vertices, color),
+            indices,
+        })
     }
 }
 
-fn models(text: &str) -> Result<Vec<tobj::Model>> {
-    // tobj knows neither continued lines nor comments after a statement.
-    let statement = |line: &str| {
-        let line = line.split('#').next().unwrap_or_default().trim_end();
-        line.strip_suffix('\\').map_or_else(|| format!("{line}\n"), |start| format!("{start} "))
+/// The file's vertices in its order, so that other data can be given for each. Then come those
+/// that faces use with other coordinates or normals. Also gives the vertex of each corner.
+fn vertices(obj: &Obj) -> (Vec<Corner>, Vec<u32>) {
+    let bare = |position| Corner { position, uv: None, normal: None };
+    let mut vertices: Vec<_> = (0..obj.positions.len() as u32).map(bare).collect();
+    let (mut is_used, mut added) = (vec![false; vertices.len()], HashMap::new());
+    let index = |&corner: &Corner| {
+        let own = corner.position as usize;
+        if !std::mem::replace(&mut is_used[own], true) || vertices[own] == corner {
+            vertices[own] = corner;
+            return corner.position;
+        }
+        *added.entry(corner).or_insert_with(|| {
+            vertices.push(corner);
+            vertices.len() as u32 - 1
+        })
     };
-    let lines: Vec<_> = text.lines().map(statement).collect();
-    let options =
-        tobj::LoadOptions { ignore_points: true, ignore_lines: true, ..tobj::GPU_LOAD_OPTIONS };
-    let load = |lines: &[String]| {
-        tobj::load_obj_buf(&mut lines.concat().as_bytes(), &options, |_| Ok(Default::default()))
-    };
-    load(&lines).map(|(models, _materials)| models).map_err(|error| {
-        // Nor does it say where it stopped: that is the end of the shortest start that fails alike.
-        let counts: Vec<_> = (0..lines.len()).collect();
-        let line = counts.partition_point(|&count| load(&lines[..count]).err() != Some(error));
-        anyhow!("line {line}: {error}")
-    })
+    let indices = obj.corners.iter().map(index).collect();
+    (vertices, indices)
+}
+
+/// An attribute of each vertex, or nothing if one that is drawn lacks it.
+fn if_complete<T: Default>(
+    obj: &Obj,
+    vertices: &[Corner],
+    attribute: impl Fn(&Corner) -> Option<T>,
+) -> Vec<T> {
+    if obj.corners.iter().any(|corner| attribute(corner).is_none()) {
+        return Vec::new();
+    }
+    vertices.iter().map(|vertex| attribute(vertex).unwrap_or_default()).collect()
 }
 
 /// The mean of the normals of the triangles around each vertex, weighted by their areas.

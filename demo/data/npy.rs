@@ -3,27 +3,25 @@
 use anyhow::{Context, Result, bail, ensure};
 use npyz::{DType, Endianness, Field, NpyHeader, Order, TypeChar, WriterBuilder};
 
-use super::Shape;
+use super::{Shape, fit, literal};
 use crate::scalar::{Kind, Number, Scalar};
 
 /// A file's scalars, seen as one list in C order.
 pub struct Array {
     pub dimensions: Vec<usize>,
     fortran_order: bool,
-    item: Item,
+    dtype: DType,
+    item_bytes: usize,
+    /// The scalars of one item.
+    item: Vec<Stored>,
     data: Vec<u8>,
-}
-
-#[derive(Default)]
-struct Item {
-    size: usize,
-    scalars: Vec<Stored>,
 }
 
 struct Stored {
     offset: usize,
     scalar: Scalar,
     big_endian: bool,
+    is_boolean: bool,
 }
 
 /// The limit on one item of a structured array.
@@ -35,62 +33,87 @@ const MAX_HEADER_DEPTH: usize = 12;
 
 impl Array {
     pub fn read(mut file: Vec<u8>) -> Result<Array> {
-        check_header(&file)?;
-        let mut rest = &file[..];
-        let header = NpyHeader::from_reader(&mut rest).context("not a NumPy file")?;
-        let data_bytes = rest.len();
+        let (header, start) = header(&file)?;
         let dtype = header.dtype();
-        let mut item = Item::default();
         ensure!(!dtype.uses_pickled_array(), "an array of Python objects cannot be read");
-        let fits = dtype.num_bytes().is_some_and(|size| size <= MAX_ITEM_BYTES);
-        ensure!(fits, "an item is larger than the limit of {MAX_ITEM_BYTES} bytes");
-        item.append(&dtype)?;
+        let item_bytes = dtype.num_bytes().filter(|&size| size <= MAX_ITEM_BYTES);
+        let item_bytes = item_bytes.with_context(|| {
+            format!("an item is larger than the limit of {MAX_ITEM_BYTES} bytes")
+        })?;
+        let mut item = Vec::new();
+        gather(&dtype, 0, None, &mut item)?;
         let dimensions: Vec<_> = header.shape().iter().map(|&length| length as usize).collect();
-        let size = dimensions.iter().fold(item.size, |size, &length| size.saturating_mul(length));
-        ensure!(size == data_bytes, "its header promises {size} bytes, but {data_bytes} follow");
-        file.drain(..file.len() - data_bytes);
-        Ok(Array { dimensions, fortran_order: header.order() == Order::Fortran, item, data: file })
+        let size = dimensions.iter().fold(item_bytes, |size, &length| size.saturating_mul(length));
+        let found = file.len() - start;
+        ensure!(size == found, "its header promises {size} bytes, but {found} follow");
+        file.drain(..start);
+        let fortran_order = header.order() == Order::Fortran;
+        Ok(Array { dimensions, fortran_order, dtype, item_bytes, item, data: file })
+    }
+
+    /// Puts the fields of its records in the order of `shape`, and checks its dimensions.
+    pub fn arrange_for(&mut self, shape: &Shape) -> Result<()> {
+        self.item.clear();
+        let inner = gather(&self.dtype, 0, Some(shape), &mut self.item)?;
+        fit::check_dimensions(&[&self.dimensions[..], &inner].concat(), shape)
     }
 
     pub fn scalars(&self) -> usize {
-        self.data.len().checked_div(self.item.size).unwrap_or(0) * self.item.scalars.len()
+        self.data.len().checked_div(self.item_bytes).unwrap_or(0) * self.item.len()
     }
 
     /// The type of its items, unless they are records.
     pub fn scalar(&self) -> Option<Scalar> {
-        match &self.item.scalars[..] {
+        match &self.item[..] {
             [only] => Some(only.scalar),
             _ => None,
         }
     }
 
     pub fn get(&self, index: usize) -> Number {
-        let each = self.item.scalars.len();
-        let (mut position, stored) = (index / each, &self.item.scalars[index % each]);
+        let each = self.item.len();
+        let (mut position, stored) = (index / each, &self.item[index % each]);
         if self.fortran_order {
             let digits = self.dimensions.iter().rev();
             position = digits.fold((0, position), |(to, from), n| (to * n + from % n, from / n)).0;
         }
         let mut word = [0; 8];
         let word = &mut word[..stored.scalar.bytes];
-        word.copy_from_slice(&self.data[position * self.item.size + stored.offset..][..word.len()]);
+        word.copy_from_slice(
+            &self.data[position * self.item_bytes + stored.offset..][..word.len()],
+        );
         if stored.big_endian {
             word.reverse();
         }
-        stored.scalar.load(word)
+        if stored.is_boolean { literal::boolean(word != [0]) } else { stored.scalar.load(word) }
     }
 }
 
-/// Bounds the work of npyz's parser, whose time is exponential in the depth of brackets.
-fn check_header(file: &[u8]) -> Result<()> {
-    let (length, rest) = match *file.strip_prefix(b"\x93NUMPY").unwrap_or_default() {
-        [1, _, a, b, ref rest @ ..] => (u32::from_le_bytes([a, b, 0, 0]), rest),
-        [_, _, a, b, c, d, ref rest @ ..] => (u32::from_le_bytes([a, b, c, d]), rest),
+/// Also gives where the data starts.
+fn header(file: &[u8]) -> Result<(NpyHeader, usize)> {
+    const MAGIC: &[u8] = b"\x93NUMPY";
+    let (version, length, rest) = match *file.strip_prefix(MAGIC).unwrap_or_default() {
+        [1, _, a, b, ref rest @ ..] => (1, u32::from_le_bytes([a, b, 0, 0]), rest),
+        [v @ (2 | 3), _, a, b, c, d, ref rest @ ..] => (v, u32::from_le_bytes([a, b, c, d]), rest),
         _ => bail!("not a NumPy file"),
     };
     ensure!(length as usize <= MAX_HEADER_BYTES, "its header is over {MAX_HEADER_BYTES} bytes");
+    let (text, data) = rest.split_at_checked(length as usize).context("its header is cut short")?;
+    check_depth(text)?;
+    // Before version 3 it is Latin-1, but npyz takes every header for UTF-8.
+    let text = match str::from_utf8(text) {
+        Ok(text) if version == 3 => text.into(),
+        _ => encoding_rs::mem::decode_latin1(text),
+    };
+    let recoded = [MAGIC, &[3, 0], &(text.len() as u32).to_le_bytes(), text.as_bytes()].concat();
+    let header = NpyHeader::from_reader(&recoded[..]).context("not a NumPy file")?;
+    Ok((header, file.len() - data.len()))
+}
+
+/// Bounds the work of npyz's parser, whose time is exponential in the depth of brackets.
+fn check_depth(header: &[u8]) -> Result<()> {
     let (mut depth, mut quote) = (0_usize, None);
-    let mut header = rest.iter().take(length as usize);
+    let mut header = header.iter();
     while let Some(&byte) = header.next() {
         match (quote, byte) {
             (Some(_), b'\\') => _ = header.next(),
@@ -105,35 +128,63 @@ fn check_header(file: &[u8]) -> Result<()> {
     Ok(())
 }
 
-impl Item {
-    fn append(&mut self, dtype: &DType) -> Result<()> {
-        match dtype {
-            DType::Record(fields) => fields.iter().try_for_each(|field| self.append(&field.dtype)),
-            DType::Array(..) if dtype.num_bytes() == Some(0) => Ok(()),
-            DType::Array(length, element) => (0..*length).try_for_each(|_| self.append(element)),
-            DType::Plain(plain) => {
-                let bytes = plain.size_field() as usize;
-                let scalar = match plain.type_char() {
-                    TypeChar::Int => Scalar::new(Kind::Signed, 8 * bytes),
-                    TypeChar::Uint | TypeChar::Bool => Scalar::new(Kind::Unsigned, 8 * bytes),
-                    TypeChar::Float => Scalar::new(Kind::Float, 8 * bytes),
-                    // The padding of an aligned record.
-                    TypeChar::RawData => {
-                        self.size += bytes;
-                        return Ok(());
-                    }
-                    _ => None,
-                };
-                let Some(scalar) = scalar else {
-                    bail!("no shader type matches the dtype {plain}")
-                };
-                let big_endian = plain.endianness() == Endianness::Big;
-                self.scalars.push(Stored { offset: self.size, scalar, big_endian });
-                self.size += bytes;
-                Ok(())
+/// Adds the scalars of `dtype` in the order in which they fill `shape`, and gives their dimensions.
+/// A record's scalars count as one.
+fn gather(
+    dtype: &DType,
+    offset: usize,
+    shape: Option<&Shape>,
+    scalars: &mut Vec<Stored>,
+) -> Result<Vec<usize>> {
+    let size = |dtype: &DType| dtype.num_bytes().unwrap_or(0);
+    match dtype {
+        DType::Record(all) => {
+            let (before, mut end, mut fields) = (scalars.len(), offset, Vec::new());
+            for field in all {
+                fields.extend((!is_padding(&field.dtype)).then_some((field, end)));
+                end += size(&field.dtype);
             }
+            let names: Vec<_> = fields.iter().map(|(field, _)| field.name.as_str()).collect();
+            for (index, member) in fit::order_fields(&names, shape)? {
+                let ((field, offset), start) = (fields[index], scalars.len());
+                gather(&field.dtype, offset, member, scalars)
+                    .and_then(|dimensions| {
+                        let count = scalars.len() - start;
+                        member.map_or(Ok(()), |member| fit::check_field(count, &dimensions, member))
+                    })
+                    .with_context(|| format!("field {}", field.name))?;
+            }
+            Ok(vec![scalars.len() - before])
+        }
+        DType::Array(..) if size(dtype) == 0 => Ok(vec![0]),
+        DType::Array(length, element) => {
+            let mut inner = Vec::new();
+            for index in 0..*length as usize {
+                inner = gather(element, offset + index * size(element), shape, scalars)?;
+            }
+            Ok([vec![*length as usize], inner].concat())
+        }
+        DType::Plain(plain) => {
+            let kind = match plain.type_char() {
+                TypeChar::Int => Some(Kind::Signed),
+                TypeChar::Uint | TypeChar::Bool => Some(Kind::Unsigned),
+                TypeChar::Float => Some(Kind::Float),
+                _ => None,
+            };
+            let scalar = kind.and_then(|kind| Scalar::new(kind, 8 * size(dtype)));
+            let scalar =
+                scalar.with_context(|| format!("no shader type matches the dtype {plain}"))?;
+            let big_endian = plain.endianness() == Endianness::Big;
+            let is_boolean = plain.type_char() == TypeChar::Bool;
+            scalars.push(Stored { offset, scalar, big_endian, is_boolean });
+            Ok(Vec::new())
         }
     }
+}
+
+/// Of an aligned record.
+fn is_padding(dtype: &DType) -> bool {
+    matches!(dtype, DType::Plain(plain) if plain.type_char() == TypeChar::RawData)
 }
 
 /// Encodes a value without its padding. Structs become records.
@@ -168,9 +219,7 @@ fn dtype(shape: &Shape) -> Result<DType> {
         }
         Shape::Struct(members) => {
             let fields = members.iter().map(|member| {
-                // The name goes into a Python literal.
-                let name = member.name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-                Ok(Field { name, dtype: dtype(&member.shape)? })
+                Ok(Field { name: member.name.clone(), dtype: dtype(&member.shape)? })
             });
             DType::Record(fields.collect::<Result<_>>()?)
         }

@@ -20,11 +20,7 @@ pub struct Picture {
 impl Picture {
     /// Finds the pixel format in which `shape` has `size` pixels.
     pub fn new(shape: &Shape, size: [u32; 2]) -> Result<Picture> {
-        let mut item = shape.unwrapped();
-        while let Shape::Array { element, .. } = item {
-            item = element.unwrapped();
-        }
-        let Shape::Scalar(scalar) = item else {
+        let Shape::Scalar(scalar) = shape.innermost() else {
             bail!("only an array of scalars or vectors can be a picture")
         };
         let (values, [width, height]) = (shape.scalars(), size);

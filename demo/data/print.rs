@@ -4,6 +4,7 @@ use std::fmt::{self, Display};
 use std::io::{self, Write};
 
 use super::Shape;
+use crate::printable;
 
 /// Arrays that do not fit on a line this long are printed in rows.
 const COLUMNS: usize = 100;
@@ -71,8 +72,10 @@ impl Display for Value<'_> {
             Shape::Struct(members) => {
                 f.write_str("{")?;
                 for (index, member) in members.iter().enumerate() {
-                    let quoted = f.alternate().then(|| serde_json::json!(member.name).to_string());
-                    write!(f, "{}{}: ", comma(index), quoted.as_ref().unwrap_or(&member.name))?;
+                    match f.alternate() {
+                        true => write!(f, "{}{}: ", comma(index), serde_json::json!(member.name)),
+                        false => write!(f, "{}{}: ", comma(index), printable::name(&member.name)),
+                    }?;
                     self.part(&member.shape, member.offset).fmt(f)?;
                 }
                 f.write_str("}")

@@ -62,13 +62,40 @@ impl Shape {
     /// The stored words of an image's texels. Its slowest dimension comes first.
     pub fn of_texels(format: &Format, dimensions: &[usize]) -> Shape {
         let words = Some(&format.words).filter(|&&words| words > 1);
-        dimensions.iter().chain(words).rfold(Shape::Scalar(format.word), |element, &length| {
-            Shape::Array {
-                stride: element.size(),
-                element: Box::new(element),
-                length: Some(length),
+        Shape::Scalar(format.word).repeated(words.copied().as_slice()).repeated(dimensions)
+    }
+
+    /// Arrays of it with no padding. The slowest dimension comes first.
+    pub fn repeated(self, dimensions: &[usize]) -> Shape {
+        let stride = self.size();
+        self.nested(stride, dimensions)
+    }
+
+    fn nested(self, stride: usize, dimensions: &[usize]) -> Shape {
+        let nest = |(element, stride): (Shape, usize), &length: &usize| {
+            let element = Box::new(element);
+            (Shape::Array { element, length: Some(length), stride }, stride.saturating_mul(length))
+        };
+        dimensions.iter().rfold((self, stride), nest).0
+    }
+
+    /// An array of scalars with these dimensions, if they make several rows of as many in all.
+    /// Anything else stays as it is.
+    pub fn reshaped(&self, dimensions: &[usize]) -> Shape {
+        match self {
+            Shape::Struct(members) if members.len() == 1 => {
+                let shape = members[0].shape.reshaped(dimensions);
+                Shape::Struct(vec![Member { shape, ..members[0].clone() }])
             }
-        })
+            Shape::Array { element, length, stride }
+                if matches!(**element, Shape::Scalar(_))
+                    && matches!(dimensions, [(2..), (2..), ..])
+                    && *length == Some(dimensions.iter().product()) =>
+            {
+                element.clone().nested(*stride, dimensions)
+            }
+            _ => self.clone(),
+        }
     }
 
     /// Whether it ends in a run-time array.
@@ -166,6 +193,14 @@ impl Shape {
         match self {
             Shape::Struct(members) if members.len() == 1 => members[0].shape.unwrapped(),
             _ => self,
+        }
+    }
+
+    /// What is left inside those structs and any arrays.
+    pub fn innermost(&self) -> &Shape {
+        match self.unwrapped() {
+            Shape::Array { element, .. } => element.innermost(),
+            item => item,
         }
     }
 }

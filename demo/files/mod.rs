@@ -1,13 +1,21 @@
-//! Reads the user's files within a size limit, and writes them whole or not at all.
+//! The user's files. They are read here, within a size limit, and remembered so that no output
+//! replaces one.
 
-use std::fs::{self, File, Permissions};
-use std::io::{self, Read, Write};
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+mod output;
+mod temporary;
 
-use anyhow::{Context, Result};
+use std::collections::BTreeMap;
+use std::fs::{File, Metadata};
+use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use anyhow::Result;
 
 use crate::usage::wrong_call;
+pub use output::Output;
+pub use temporary::{Temporary, remove_temporaries};
 
 /// The limit on shaders and scripts.
 pub const MAX_SOURCE_BYTES: u64 = 256 << 20;
@@ -17,14 +25,17 @@ pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let too_large = || io::Error::other(format!("it is larger than the limit of {limit} bytes"));
     let read = || {
         let file = File::open(path)?;
-        if file.metadata()?.len() > limit {
+        let length = file.metadata()?.len();
+        if length > limit {
             return Err(too_large());
         }
-        // A pipe or a device has no length to ask for.
         let mut bytes = Vec::new();
+        bytes.try_reserve_exact(length as usize)?;
+        // A pipe or a device has no length to ask for.
         file.take(limit + 1).read_to_end(&mut bytes)?;
         if bytes.len() as u64 > limit { Err(too_large()) } else { Ok(bytes) }
     };
+    protect(path);
     read().map_err(|error| wrong_call!("cannot read {}: {error}", path.display()))
 }
 
@@ -48,35 +59,32 @@ pub fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
-/// Replaces a file in one step, so that a failure leaves the old one as it was.
-pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    let write = || {
-        let existing = path.metadata().ok();
-        if existing.as_ref().is_some_and(|file| !file.is_file()) {
-            // A pipe or a device must be written to, not replaced.
-            return fs::write(path, bytes);
-        }
-        let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        // The umask applies, as to any new file.
-        let permissions = existing.map_or(Permissions::from_mode(0o666), |file| file.permissions());
-        let mut builder = tempfile::Builder::new();
-        let mut file = builder.permissions(permissions).tempfile_in(folder_of(&target))?;
-        file.write_all(bytes)?;
-        file.persist(target).map(drop).map_err(|failed| failed.error)
-    };
-    // Only the kind: the full error would name the temporary file.
-    write()
-        .map_err(|error| io::Error::from(error.kind()))
-        .with_context(|| format!("cannot write {}", path.display()))
+/// Counts a file among the inputs, although it is read later or by another program.
+pub fn protect(path: &Path) {
+    if let Some(identity) = Identity::at(path) {
+        inputs().entry(identity).or_insert_with(|| path.to_owned());
+    }
 }
 
-/// Refuses a path that cannot be written, before any time is spent on its contents.
-pub fn check_output(path: &Path) -> Result<()> {
-    if path.is_dir() {
-        return Err(wrong_call!("cannot write {}: it is a folder", path.display()));
+/// Each with the name by which it was first met.
+fn inputs() -> MutexGuard<'static, BTreeMap<Identity, PathBuf>> {
+    static INPUTS: Mutex<BTreeMap<Identity, PathBuf>> = Mutex::new(BTreeMap::new());
+    INPUTS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// What all the names of a regular file have in common.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Identity {
+    device: u64,
+    inode: u64,
+}
+
+impl Identity {
+    pub fn at(path: &Path) -> Option<Identity> {
+        Identity::of(&path.metadata().ok()?)
     }
-    if !folder_of(path).is_dir() {
-        return Err(wrong_call!("cannot write {}: its folder does not exist", path.display()));
+
+    fn of(file: &Metadata) -> Option<Identity> {
+        file.is_file().then(|| Identity { device: file.dev(), inode: file.ino() })
     }
-    Ok(())
 }

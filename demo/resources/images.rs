@@ -7,6 +7,7 @@ use softlane::reflect::{self, DescriptorType, ImageDim};
 use super::inputs::Input;
 use super::places::Place;
 use super::sampler;
+use crate::data::Dimensions;
 use crate::data::texels::Texels;
 use crate::format::Format;
 use crate::scalar::Scalar;
@@ -43,7 +44,7 @@ pub fn read(
     }
     let known = declared.or(settings.format.clone());
     let mut texels =
-        Texels::read(text, axes.len(), known.as_ref().map_or(4, |format| format.channels.len()))?;
+        Texels::read(text, axes.len(), known.as_ref().map(|format| format.channels.len()))?;
     let scalar = Scalar::from(image.scalar);
     let format = known.or_else(|| texels.natural_format(scalar)).context("it needs a --format")?;
     ensure!(
@@ -85,7 +86,12 @@ pub fn read(
     let samples = if image.multisampled { vk::SampleCountFlags::TYPE_4.as_raw() } else { 1 };
     let bytes = texels.encode(&format)?;
     let image = Some(ImageInfo { format, view_type, extent, layers, levels, samples, usage });
-    Ok(Input { bytes, dimensions: Some(texels.dimensions), image })
+    Ok(Input {
+        bytes,
+        dimensions: Dimensions::OfArray(texels.dimensions),
+        image,
+        files: Vec::new(),
+    })
 }
 
 /// With the names of its dimensions, the fastest first.

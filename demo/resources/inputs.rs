@@ -1,13 +1,15 @@
 //! Fills buffers, images and push constants from the command line, and says what is missing.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
 use softlane::reflect::{DescriptorType, Type};
 
 use super::images::{self, Settings};
 use super::places::{Place, Places};
-use crate::data::{self, Data, Shape};
+use crate::data::{self, Data, Dimensions, Shape};
+use crate::files::Identity;
 use crate::usage::wrong_call;
 use crate::vulkan::ImageInfo;
 
@@ -15,10 +17,11 @@ use crate::vulkan::ImageInfo;
 #[derive(Clone, Default)]
 pub struct Input {
     pub bytes: Vec<u8>,
-    /// Those of its texels, or of the NumPy array that it came from. Its outputs keep them.
-    pub dimensions: Option<Vec<usize>>,
+    pub dimensions: Dimensions,
     /// Also of a texel buffer, which is one row with no usage.
     pub image: Option<ImageInfo>,
+    /// The files that filled it, each with the members that it holds.
+    pub files: Vec<(Range<usize>, Identity)>,
 }
 
 impl Input {
@@ -70,6 +73,7 @@ pub fn fill(
                 Type::Opaque => bail!("a sampler has no data; --sampler sets it"),
                 _ => assign(place, text, input)?,
             }
+            input.files.extend(Data::file(text).map(|file| (places.members(index), file)));
             Ok(())
         };
         assign().map_err(|error| blame(flag_for(place), name, error))?;
@@ -90,19 +94,22 @@ pub fn fill(
     for block in places.blocks().map(|index| &places.all[index]).filter(|_| missing.is_empty()) {
         let bytes = &mut buffers[block.buffer].bytes;
         if bytes.len() < block.shape.size() {
-            let size = data::zeros(&block.shape).with_context(|| block.description.clone())?.len();
-            bytes.resize(size, 0);
+            let mut whole = data::zeros(&block.shape).with_context(|| block.description.clone())?;
+            whole[..bytes.len()].copy_from_slice(bytes);
+            *bytes = whole;
         }
     }
     Ok(Inputs { buffers, missing })
 }
 
 fn assign(place: &Place, text: &str, input: &mut Input) -> Result<()> {
-    let data = Data::read(text)?;
-    if let Data::Npy(array) = &data {
-        input.dimensions = Some(array.dimensions.clone());
+    let (bytes, dimensions) = Data::read(text, |data| data.lay_out(&place.shape))?;
+    if !matches!(
+        (&input.dimensions, &dimensions),
+        (Dimensions::OfArray(_), Dimensions::None | Dimensions::OfText(_))
+    ) {
+        input.dimensions = dimensions;
     }
-    let bytes = data.lay_out(&place.shape)?;
     let end = place.offset + bytes.len();
     ensure!(end > 0, "a buffer cannot be empty");
     if input.bytes.is_empty() && place.offset == 0 {
@@ -110,6 +117,8 @@ fn assign(place: &Place, text: &str, input: &mut Input) -> Result<()> {
         return Ok(());
     }
     if place.shape.is_open() || input.bytes.len() < end {
+        let room = input.bytes.try_reserve_exact(end.saturating_sub(input.bytes.len()));
+        room.ok().with_context(|| format!("there is not enough memory for {end} bytes"))?;
         input.bytes.resize(end, 0);
     }
     // What comes before a block's first member may belong to another stage's block.

@@ -26,8 +26,10 @@ DATA is one of:
   1,2.5,0xff   every scalar, in the order of declaration; padding is added for you
   zeros:N      zeros, with N elements in the run-time array (just `zeros` if there is none)
   @in.npy      a NumPy array, converted to the shader's types
-  @in.txt      numbers in a .txt, .csv, .tsv or .json file
-  @in.bin      any other file, as raw bytes
+  @in.csv      numbers in a .csv, .tsv, .txt or .json file
+  @in.bin      raw bytes
+  @-           standard input
+A file with another name is told by its contents, or by a prefix: @raw:FILE, @csv:FILE and so on.
 
 TEXELS is @in.png, @in.npy (height, width, channels) or zeros:WIDTHxHEIGHT.
 

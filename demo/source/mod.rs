@@ -1,5 +1,7 @@
 //! Turns shader source into SPIR-V with the Khronos tools on PATH.
 
+mod includes;
+
 use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
@@ -7,7 +9,8 @@ use std::process::Command;
 use std::str::FromStr;
 
 use anyhow::{Context, Result, anyhow, bail};
-use tempfile::TempDir;
+
+use crate::files::Temporary;
 
 /// A shader in text form.
 pub struct Source<'a> {
@@ -35,6 +38,7 @@ impl Source<'_> {
         // A leading dash would make the name an option.
         let name = if name.starts_with('-') { format!("./{name}") } else { name.into_owned() };
         let minor = self.version.minor;
+        let (scratch, mut text) = (Temporary::folder()?, self.numbered_text());
         let (tool, mut command) = match self.language {
             Language::Assembly => {
                 let mut command = SPIRV_AS.command();
@@ -52,10 +56,11 @@ impl Source<'_> {
                 for folder in self.include_folders {
                     command.arg(format!("-I{}", std::path::absolute(folder)?.display()));
                 }
+                text = includes::prepare(&text, self.include_folders, scratch.path())?;
                 (GLSLANG, command)
             }
         };
-        tool.run(&mut command, &name, self.numbered_text().as_bytes())
+        tool.run(&mut command, &scratch, &name, text.as_bytes())
     }
 
     /// The text, changed so that the tools count lines as its file does.
@@ -77,7 +82,7 @@ impl Source<'_> {
 
 /// Runs `spirv-opt` with the given pass options.
 pub fn optimize(spirv: &[u8], passes: &[String]) -> Result<Vec<u8>> {
-    SPIRV_OPT.run(SPIRV_OPT.command().args(passes), "shader.spv", spirv)
+    SPIRV_OPT.run(SPIRV_OPT.command().args(passes), &Temporary::folder()?, "shader.spv", spirv)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -132,10 +137,15 @@ impl Tool {
         Command::new(self.program)
     }
 
-    /// Runs `command` on a private copy of `input` called `name`, and returns what it writes.
-    fn run(self, command: &mut Command, name: &str, input: &[u8]) -> Result<Vec<u8>> {
+    /// Runs `command` in `folder` on a copy of `input` called `name`, and returns what it writes.
+    fn run(
+        self,
+        command: &mut Command,
+        folder: &Temporary,
+        name: &str,
+        input: &[u8],
+    ) -> Result<Vec<u8>> {
         let Tool { program, package } = self;
-        let folder = TempDir::new().context("cannot make a temporary folder")?;
         let output = folder.path().join(if name == "out.spv" { "other.spv" } else { "out.spv" });
         fs::write(folder.path().join(name), input).context("cannot write a temporary file")?;
         let done = command.current_dir(folder.path()).arg(name).arg("-o").arg(&output).output();

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use ash::vk;
 use libloading::Library;
 
+use crate::files;
 use crate::usage::wrong_call;
 
 /// The version of Vulkan that this client asks any driver for.
@@ -25,6 +26,7 @@ pub struct Driver {
 
 pub fn existing_file(text: &str) -> std::io::Result<PathBuf> {
     let path = std::path::absolute(text)?;
+    files::protect(&path);
     if path.metadata()?.is_dir() { Err(std::io::ErrorKind::IsADirectory.into()) } else { Ok(path) }
 }
 

@@ -84,6 +84,10 @@ pub fn create(
         let queues = (0..count).map(|_| Shared::new(Queue::new(&device, pool.clone())));
         device.queues[family as usize] = queues.collect();
     }
+    if let Some(flag) = &physical.settings.device_flag {
+        // A program may outlive the `softlane exec` that asked, and with it the flag's folder.
+        let _ = std::fs::File::create_new(flag);
+    }
     out.create(device);
     Ok(())
 }

@@ -32,6 +32,8 @@ pub struct Settings {
     /// The byte that fills memory which nothing has written.
     pub poison: Option<u8>,
     pub dump: Option<Arc<dump::Folder>>,
+    /// The file that tells `softlane exec` that a device was made.
+    pub device_flag: Option<PathBuf>,
     /// Zeros, unless the user has a program that hides an uncertified driver.
     pub conformance_version: vk::ConformanceVersion,
 }
@@ -57,6 +59,9 @@ impl Settings {
             poison: read("SOFTLANE_POISON", "a byte, such as 255 or 0xff", |_| true)?
                 .map(|Byte(byte)| byte),
             dump: dump_folder().map(|path| Arc::new(dump::Folder::new(path))),
+            device_flag: std::env::var_os("SOFTLANE_DEVICE_FLAG")
+                .filter(|_| !is_privileged())
+                .and_then(|path| std::path::absolute(path).ok()),
             // The standard library heeds the affinity mask and the cgroup's quota.
             threads: threads
                 .or_else(|| std::thread::available_parallelism().ok())

@@ -81,11 +81,21 @@ fn a_skip_names_what_is_missing() {
         ("DEVICE_FEATURE sparseResidency16Samples", "sparseResidency16Samples"),
         ("PIPELINE ray_tracing p", "ray tracing"),
     ] {
-        let sandbox = Sandbox::new().with("a.amber", format!("#!amber\n{statement}"));
-        let expected = format!("SKIP a.amber: needs {missing}\n0 passed, 0 failed, 1 skipped\n");
-        assert_eq!(sandbox.run("test a.amber").succeeds(), expected);
-        assert_eq!(sandbox.run("test a.amber --fail-on-skip").exits(1), expected);
+        let sandbox = Sandbox::new()
+            .with("a.amber", format!("#!amber\n{statement}"))
+            .with("b.amber", format!("{INCREMENT}EXPECT v IDX 0 EQ 2"));
+        let expected =
+            format!("SKIP a.amber: needs {missing}\nPASS b.amber\n1 passed, 0 failed, 1 skipped\n");
+        assert_eq!(sandbox.run("test a.amber b.amber").succeeds(), expected);
+        assert_eq!(sandbox.run("test a.amber b.amber --fail-on-skip").exits(1), expected);
     }
+}
+
+#[test]
+fn a_run_that_compares_nothing_fails() {
+    test("#!amber\nDEVICE_EXTENSION VK_EXT_absent").fails(1, &["every script was skipped"]);
+    test(INCREMENT).fails(1, &["nothing was compared: no script ran an EXPECT"]);
+    Sandbox::new().with("a.amber", INCREMENT).run("test a.amber --check").succeeds();
 }
 
 #[test]

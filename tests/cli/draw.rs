@@ -142,8 +142,12 @@ fn bad_input_is_named_and_nothing_is_written() {
         .with("out.png", "old");
     for (arguments, status, message) in [
         ("a.vert a.frag", 2, "--attribute position: the vertex shader needs this vec4<f32>"),
-        ("a.vert a.frag -m comma.obj", 2, "comma.obj: line 3: position parse error"),
-        ("a.vert a.frag -m beyond.obj", 2, "beyond.obj: line 9: face vertex index out of bounds"),
+        ("a.vert a.frag -m comma.obj", 2, "comma.obj: line 3: `1,0` is not a number"),
+        (
+            "a.vert a.frag -m beyond.obj",
+            2,
+            "beyond.obj: line 9: a face has vertex 9, but the file has only 4",
+        ),
         ("a.vert a.frag -m zero.obj", 2, "zero.obj: line 9"),
         ("a.vert a.frag -m bare.obj", 2, "not every vertex of the mesh has a uv"),
         ("a.vert a.frag -m a.comp", 2, "it has no faces"),

@@ -49,6 +49,48 @@ fn sixteen_bits_survive() {
 }
 
 #[test]
+fn shallow_pictures_keep_their_values() {
+    for (bits, packed, stored) in [(1, 0x80, 1), (2, 0x80, 2), (4, 0x30, 3)] {
+        let file = Png { bits, ..Png::new([1, 1], 1, &[packed]) }.file();
+        let white = (1 << bits) - 1;
+        for (ty, scale) in [("usampler2D", 1), ("sampler2D", white)] {
+            let fetch = format!("round(vec4(texelFetch(t, ivec2(0), 0)) * {scale})");
+            let sandbox = reader(&format!("layout(binding = 0) uniform {ty} t;"), &fetch);
+            let found = read(&sandbox.with("t.png", &file), "-i t=@t.png");
+            assert_eq!(found[0], f64::from(stored), "{ty} of {bits} bits");
+        }
+    }
+}
+
+#[test]
+fn true_is_one_in_every_format() {
+    let mask = npy("'|b1'", "False", "(2,)", &[1, 0]);
+    for (ty, flags) in [
+        ("sampler1D", "-i t=@t.npy"),
+        ("sampler1D", "-i t=@t.npy --format t=rgba16"),
+        ("isampler1D", "-i t=@t.npy"),
+        ("sampler1D", "-i t=True,False --format t=r8"),
+    ] {
+        let sandbox =
+            reader(&format!("layout(binding = 0) uniform {ty} t;"), "texelFetch(t, 0, 0)");
+        assert_eq!(read(&sandbox.with("t.npy", &mask), flags)[0], 1.0, "{ty} {flags}");
+    }
+}
+
+#[test]
+fn an_image_goes_through_text() {
+    let picture = Png::new([1, 2], 4, &[1, 2, 3, 4, 5, 6, 7, 8]);
+    let sandbox = Sandbox::with_shader(INVERT).with("in.png", picture.file());
+    for name in ["t.csv", "t.json"] {
+        let call = "run a.comp -g 1,2 -i result=zeros:1x2";
+        sandbox.run(&format!("{call} -i photo=@in.png -o result={name}")).succeeds();
+        sandbox.run(&format!("{call} -i photo=@{name} -o result=out.png")).succeeds();
+        assert_eq!(Png::of(&sandbox.read("out.png")), picture, "{name}");
+    }
+    assert_eq!(sandbox.text("t.csv"), "254,253,252,251\n250,249,248,247\n");
+}
+
+#[test]
 fn sampler_options_take_effect() {
     let row = npy("'<f4'", "False", "(1, 2)", &floats(&[2.0, 4.0]));
     let combined = "layout(binding = 0) uniform sampler2D t;";

@@ -1,4 +1,4 @@
-//! `manifest`, `exec` and `--driver`: the ways to the driver through the system's loader.
+//! `manifest` and `--driver`: the ways to the driver through the system's loader.
 
 use std::fs;
 use std::path::Path;
@@ -43,39 +43,6 @@ fn the_command_is_a_valid_client() {
 fn a_manifest_that_leads_nowhere_is_named() {
     let sandbox = Sandbox::new().with("a.comp", DOUBLE).with("bad.json", "{}");
     sandbox.run("run a.comp -b values=1 --driver bad.json").fails(1, &["cannot start", "bad.json"]);
-}
-
-#[test]
-fn exec_offers_softlane_alone() {
-    let sandbox = Sandbox::new();
-    let mut command = sandbox.command("exec -- vulkaninfo --summary");
-    let summary = Finished::of(command.env("VK_LOADER_DRIVERS_DISABLE", "*")).succeeds();
-    let devices: Vec<_> = summary.lines().filter(|line| line.contains("deviceName")).collect();
-    assert!(matches!(devices[..], [only] if only.contains("= Softlane")), "{summary}");
-}
-
-#[test]
-fn exec_passes_arguments_and_status_through() {
-    let sandbox = Sandbox::new();
-    let mut command = sandbox.command("exec -- sh -c");
-    let finished = Finished::of(command.args(["echo \"$0\"; exit 7", "--help $HOME"]));
-    assert_eq!(finished.exits(7), "--help $HOME\n");
-}
-
-#[test]
-fn exec_sets_the_variables_of_programs_unless_the_user_has() {
-    let names = [
-        "GGML_VK_VISIBLE_DEVICES",
-        "LIBGL_ALWAYS_SOFTWARE",
-        "WGPU_ALLOW_UNDERLYING_NONCOMPLIANT_ADAPTER",
-    ];
-    let sandbox = Sandbox::new();
-    let mut command = sandbox.command("exec -- printenv");
-    for name in names {
-        command.arg(name).env_remove(name);
-    }
-    assert_eq!(Finished::of(&mut command).succeeds(), "0\n1\n1\n");
-    assert_eq!(Finished::of(command.env(names[0], "").env(names[1], "0")).succeeds(), "\n0\n1\n");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::io::Cursor;
 
 use crate::formats::{Png, floats, npy};
-use crate::sandbox::{DOUBLE, Sandbox};
+use crate::sandbox::{DOUBLE, Sandbox, assert_has};
 
 #[test]
 fn reads_every_form_of_the_same_numbers() {
@@ -14,6 +14,7 @@ fn reads_every_form_of_the_same_numbers() {
         ("in.json", "[[1, 2, 3],\n [4, 5, 6]]".into()),
         ("in.npy", npy("'>f8'", "False", "(6,)", &doubles)),
         ("in.npy", npy("'|u1'", "True", "(2, 3)", &[1, 4, 2, 5, 3, 6])),
+        ("in.dat", npy("'|u1'", "False", "(6,)", &[1, 2, 3, 4, 5, 6])),
         (
             "in.npy",
             npy(
@@ -75,6 +76,94 @@ fn structs_go_through_npy_as_records() {
         sandbox.run("run a.comp -b B=@b.npy").succeeds(),
         "n: u32 = 2\ns: S[2] = [{id: -1, v: [1.0, 2.0, 3.0]}, {id: -2, v: [4.0, 5.0, 8.0]}]\n"
     );
+}
+
+#[test]
+fn an_array_must_have_the_rows_of_its_type() {
+    let values = floats(&[0.0; 12]);
+    for (ty, order, dimensions, fits) in [
+        ("vec4", "False", "(3, 4)", true),
+        ("vec4", "True", "(3, 4)", true),
+        ("vec4", "False", "(12,)", true),
+        ("vec4", "False", "(4, 3)", false),
+        ("vec3", "False", "(3, 4)", false),
+        ("mat2x3", "False", "(2, 3, 2)", false),
+        ("P", "False", "(4, 3)", true),
+        ("P", "False", "(3, 4)", false),
+    ] {
+        let sandbox =
+            Sandbox::with_buffer("struct P { vec2 at; float mass; };", &format!("{ty} v[];"));
+        let sandbox = sandbox.with("a.npy", npy("'<f4'", order, dimensions, &values));
+        let finished = sandbox.run("run a.comp -b v=@a.npy");
+        if fits { drop(finished.succeeds()) } else { finished.fails(2, &["a.npy", dimensions]) }
+    }
+}
+
+#[test]
+fn the_fields_of_records_match_by_name() {
+    let sandbox = || Sandbox::with_buffer("struct P { float charge; vec2 at; };", "P v[];");
+    let run = |fields: &str| {
+        let file = npy(fields, "False", "(1,)", &floats(&[1.0, 2.0, 3.0]));
+        sandbox().with("a.npy", file).run("run a.comp -b v=@a.npy")
+    };
+    for (fields, expected) in [
+        ("[('at', '<f4', (2,)), ('charge', '<f4')]", "{charge: 3.0, at: [1.0, 2.0]}"),
+        (
+            "[('at', [('y', '<f4'), ('x', '<f4')]), ('charge', '<f4')]",
+            "{charge: 3.0, at: [2.0, 1.0]}",
+        ),
+        ("[('f0', '<f4'), ('f1', '<f4', (2,))]", "{charge: 1.0, at: [2.0, 3.0]}"),
+    ] {
+        assert_has(&run(fields).succeeds(), &[expected]);
+    }
+    run("[('mass', '<f4'), ('at', '<f4', (2,))]").fails(2, &["mass, at", "charge, at"]);
+    run("[('at', '<f4'), ('charge', '<f4', (2,))]").fails(2, &["field charge: expected 1 values"]);
+}
+
+#[test]
+fn field_names_may_be_in_any_script() {
+    let sandbox = Sandbox::with_buffer("struct P { float aaaaaaa, bbbb; };", "P v[];");
+    sandbox.run("compile a.comp --emit spirv -o a.spvasm").succeeds();
+    let renamed = sandbox
+        .text("a.spvasm")
+        .replace("\"aaaaaaa\"", "\"größe\"")
+        .replace("\"bbbb\"", "\"it's\"");
+    // NumPy writes Latin-1 if it can.
+    let mut file =
+        npy("[(\"it's\", '<f4'), ('gr@$e', '<f4')]", "False", "(1,)", &floats(&[1.0, 2.0]));
+    let at = file.windows(2).position(|pair| pair == b"@$").unwrap();
+    file[at..at + 2].copy_from_slice(b"\xf6\xdf");
+    let sandbox = sandbox.with("a.spvasm", renamed).with("a.npy", file);
+    sandbox.run("run a.spvasm -b v=@a.npy -o v=b.npy").succeeds();
+    for name in ["a.npy", "b.npy"] {
+        let printed = sandbox.run(&format!("run a.spvasm -b v=@{name}")).succeeds();
+        assert_has(&printed, &["{größe: 2.0, it's: 1.0}"]);
+    }
+}
+
+#[test]
+fn a_size_past_the_memory_is_an_error() {
+    let sandbox = Sandbox::with_shader(
+        "layout(binding = 0) buffer B { float v[]; }; layout(binding = 1, rgba8) uniform image2D t;
+        void main() { v[0] = imageLoad(t, ivec2(0)).x; }",
+    );
+    let sandbox = sandbox
+        .with(
+            "a.frag",
+            "#version 450\nlayout(location = 0) out vec4 c; void main() { c = vec4(1); }",
+        )
+        .with("a.amber", "#!amber\nBUFFER b DATA_TYPE int32 SIZE 900000000 FILL 1");
+    for (call, status) in [
+        ("run a.comp -i t=zeros:1x1 -b v=zeros:900000000", 2),
+        ("run a.comp -i t=zeros:30000x30000 -b v=0", 2),
+        ("run a.comp -i t=zeros:1x1 -b v=@sparse.bin", 2),
+        ("run a.comp -i t=zeros:1x1 -b v=@raw:/dev/zero", 2),
+        ("draw a.frag --size 16000x16000 --frame-format rgba16f -o a.png", 2),
+        ("test a.amber >&2", 1),
+    ] {
+        let line = format!("truncate -s 3G sparse.bin; ulimit -v 1500000; $S {call}");
+        sandbox.shell(&line).fails(status, &["memory"]);
+    }
 }
 
 #[test]

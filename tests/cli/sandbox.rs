@@ -22,6 +22,14 @@ impl Sandbox {
         Sandbox::new().with("a.comp", format!("#version 450\n{source}\n"))
     }
 
+    /// With `a.comp`, which leaves a buffer `B` of these members as it is. One of them is `v`.
+    pub fn with_buffer(structs: &str, members: &str) -> Sandbox {
+        Sandbox::with_shader(&format!(
+            "#extension GL_EXT_shader_explicit_arithmetic_types : require
+            {structs} layout(binding = 0) buffer B {{ {members} }}; void main() {{ v[0] = v[0]; }}"
+        ))
+    }
+
     pub fn with(self, name: &str, contents: impl AsRef<[u8]>) -> Sandbox {
         let path = self.path(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -51,6 +59,25 @@ impl Sandbox {
 
     pub fn run(&self, arguments: &str) -> Finished {
         Finished::of(&mut self.command(arguments))
+    }
+
+    /// Runs a line of bash, in which `$S` is the command.
+    pub fn shell(&self, line: &str) -> Finished {
+        let mut bash = Command::new("bash");
+        Finished::of(bash.args(["-c", line]).env("S", SOFTLANE).current_dir(self.0.path()))
+    }
+
+    pub fn text(&self, name: &str) -> String {
+        String::from_utf8(self.read(name)).unwrap()
+    }
+
+    /// The names in a folder, sorted.
+    pub fn list(&self, folder: &str) -> Vec<String> {
+        let entries = fs::read_dir(self.path(folder)).unwrap();
+        let mut names =
+            Vec::from_iter(entries.map(|it| it.unwrap().file_name().display().to_string()));
+        names.sort();
+        names
     }
 }
 

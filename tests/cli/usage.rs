@@ -87,6 +87,21 @@ fn source_may_be_saved_by_any_editor() {
 }
 
 #[test]
+fn included_files_may_be_too() {
+    let include = "#extension GL_GOOGLE_include_directive : require\n#include \"lib/a.glsl\"";
+    let utf16 = |text: &str| Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
+    let sandbox = Sandbox::with_shader(&format!(
+        "{include}\nlayout(binding = 0) buffer B {{ int v; }}; void main() {{ v = A; }}"
+    ));
+    let sandbox = sandbox
+        .with("lib/a.glsl", "\u{feff}#include \"b.glsl\"\r\nconst int A = B0 + 1;")
+        .with("lib/b.glsl", utf16("\u{feff}const int B0 = 6;\r\n"));
+    assert_eq!(sandbox.run("run a.comp -b v=0").succeeds(), "v: i32 = 7\n");
+    let sandbox = sandbox.with("lib/b.glsl", "\u{feff}\nconst int B0 = oops;\n");
+    sandbox.run("inspect a.comp").fails(1, &["lib/b.glsl:2", "oops"]);
+}
+
+#[test]
 fn a_closed_pipe_is_silent_and_a_full_disk_is_an_error() {
     let sandbox = Sandbox::new().with("a.comp", DOUBLE);
     let (reader, writer) = std::io::pipe().unwrap();

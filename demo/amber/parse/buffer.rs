@@ -74,8 +74,11 @@ impl Parser<'_> {
                 let fill = self.value(scalar)?;
                 self.check_size(element, count)?;
                 let one = self.encode(element, 1, std::iter::repeat(fill))?;
-                let zeros = one.iter().all(|&byte| byte == 0);
-                Ok(if zeros { vec![0; count * one.len()] } else { one.repeat(count) })
+                let mut bytes = self.zeros(count * one.len())?;
+                if one.iter().any(|&byte| byte != 0) {
+                    bytes.chunks_exact_mut(one.len()).for_each(|each| each.copy_from_slice(&one));
+                }
+                Ok(bytes)
             }
             "SERIES_FROM" => {
                 let start = self.value(scalar)?;
@@ -128,7 +131,7 @@ impl Parser<'_> {
         values: impl Iterator<Item = Number>,
     ) -> Result<Vec<u8>> {
         self.check_size(element, count)?;
-        let mut bytes = vec![0; count * element.size];
+        let mut bytes = self.zeros(count * element.size)?;
         for (index, value) in values.take(count * element.fields.len()).enumerate() {
             element.field(index).store(value, &mut bytes);
         }

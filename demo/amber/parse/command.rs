@@ -53,9 +53,10 @@ impl Parser<'_> {
         let from = self.reference(BUFFER)?;
         self.words.expect("TO")?;
         let to = self.reference(BUFFER)?;
-        let buffers = &mut self.script.buffers;
-        if buffers[to].contents.is_empty() {
-            buffers[to].contents = vec![0; buffers[from].contents.len()];
+        if self.script.buffers[to].contents.is_empty() {
+            let contents = self.zeros(self.script.buffers[from].contents.len())?;
+            let buffers = &mut self.script.buffers;
+            buffers[to].contents = contents;
             let extent = buffers[from].image.as_ref().map(|image| image.extent);
             if let (Some(image), Some(extent)) = (&mut buffers[to].image, extent) {
                 image.extent = extent;

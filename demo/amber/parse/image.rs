@@ -8,6 +8,7 @@ use crate::amber::element::{Element, Layout};
 use crate::amber::script::Buffer;
 use crate::data::texels::Texels;
 use crate::format::Format;
+use crate::memory;
 use crate::vulkan::{ImageInfo, Levels, MAX_BUFFER_BYTES, Sampler};
 
 impl Parser<'_> {
@@ -125,7 +126,7 @@ impl Parser<'_> {
                 .words
                 .error(format!("an image holds at most {MAX_BUFFER_BYTES} bytes")));
         }
-        Ok(vec![0; bytes])
+        memory::zeros(bytes).map_err(|error| self.words.error(error))
     }
 
     pub(super) fn sampler(&mut self) -> Result<()> {

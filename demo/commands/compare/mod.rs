@@ -14,6 +14,7 @@ use serde_json::json;
 
 use super::seconds;
 use crate::isolate::isolated;
+use crate::memory;
 use crate::vulkan::{Buffer, Device, Driver, existing_file};
 use difference::Difference;
 pub use difference::Values;
@@ -170,7 +171,7 @@ fn differences(outputs: &[Output], own: &[Buffer], mut theirs: File) -> Result<V
     let mut differences = Vec::new();
     for output in outputs {
         let ours = own[output.buffer].bytes();
-        let mut bytes = vec![0; ours.len()];
+        let mut bytes = memory::zeros(ours.len())?;
         theirs.read_exact(&mut bytes).context("cannot read another driver's results")?;
         differences.extend(Difference::between(output, ours, &bytes));
     }

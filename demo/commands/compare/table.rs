@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::Times;
 use super::difference::Difference;
 use crate::commands::milliseconds;
+use crate::printable;
 
 /// Each time's heading, and its name in JSON.
 const COLUMNS: [(&str, &str); 3] =
@@ -42,6 +43,7 @@ impl Table {
         let width = lines.iter().flat_map(|line| &line.1).map(String::len).max().unwrap_or(0);
         lines.iter().try_for_each(|(name, [compile, first, best], results)| {
             let times = format!("{compile:>width$}  {first:>width$}  {best:>width$}");
+            let [name, results] = [name, results].map(printable::name);
             writeln!(out, "{name:name_width$}  {times}  {results}")
         })
     }

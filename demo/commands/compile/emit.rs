@@ -1,6 +1,5 @@
 //! What `--emit` can write, and where it goes.
 
-use std::collections::HashSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -9,7 +8,7 @@ use softlane::aot;
 use softlane::reflect::EntryPoint;
 
 use super::Args;
-use crate::files;
+use crate::files::{self, Output};
 use crate::usage::wrong_call;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -52,9 +51,9 @@ impl Emit {
 
 pub enum Destination {
     Nowhere,
-    StandardOutput,
+    StandardOutput { is_text: bool },
     File(PathBuf),
-    Folder { folder: PathBuf, extension: &'static str, written: HashSet<PathBuf> },
+    Folder { folder: PathBuf, extension: &'static str },
 }
 
 impl Destination {
@@ -63,18 +62,20 @@ impl Destination {
         let folder = |folder: &Path| Destination::Folder {
             folder: folder.to_owned(),
             extension: emit.facts().1,
-            written: HashSet::new(),
         };
+        let is_text = !matches!(emit, Emit::Bc | Emit::Obj);
         let destination = match args.output.as_deref() {
-            None if matches!(emit, Emit::Bc | Emit::Obj) => folder(Path::new(".")),
-            None => Destination::StandardOutput,
-            Some(path) if path == Path::new("-") => Destination::StandardOutput,
+            None if !is_text => folder(Path::new(".")),
+            None => Destination::StandardOutput { is_text },
+            Some(path) if path == Path::new("-") || path == Path::new("/dev/stdout") => {
+                Destination::StandardOutput { is_text }
+            }
             Some(path) if path.is_dir() || path.to_string_lossy().ends_with('/') => {
                 std::fs::create_dir_all(path)
                     .with_context(|| format!("cannot make {}", path.display()))?;
                 folder(path)
             }
-            Some(path) => files::check_output(path).map(|()| Destination::File(path.to_owned()))?,
+            Some(path) => Destination::File(path.to_owned()),
         };
         if args.json && destination.is_standard_output() {
             return Err(wrong_call!(
@@ -88,7 +89,7 @@ impl Destination {
     }
 
     pub fn is_standard_output(&self) -> bool {
-        matches!(self, Destination::StandardOutput)
+        matches!(self, Destination::StandardOutput { .. })
     }
 
     pub fn wants_binary_spirv(&self) -> bool {
@@ -107,7 +108,7 @@ impl Destination {
 
     /// Writes what was made from `source`, or from one of its several entry points.
     pub fn write(
-        &mut self,
+        &self,
         source: &Path,
         entry: Option<&EntryPoint>,
         bytes: &[u8],
@@ -115,9 +116,10 @@ impl Destination {
     ) -> Result<()> {
         match self {
             Destination::Nowhere => Ok(()),
-            Destination::StandardOutput => Ok(out.write_all(bytes)?),
-            Destination::File(path) => files::write(path, bytes),
-            Destination::Folder { folder, extension, written } => {
+            Destination::StandardOutput { is_text: true } => Ok(out.write_all(bytes)?),
+            Destination::StandardOutput { .. } => Output::new(Path::new("-"))?.write(bytes),
+            Destination::File(path) => Output::new(path)?.write(bytes),
+            Destination::Folder { folder, extension } => {
                 let mut name = source.file_stem().unwrap_or_default().to_owned();
                 if let Some(entry) = entry {
                     // An entry point's name may hold anything, a slash included.
@@ -127,11 +129,7 @@ impl Destination {
                     ));
                 }
                 name.push(format!(".{extension}"));
-                let path = folder.join(name);
-                if !written.insert(path.clone()) {
-                    return Err(wrong_call!("two outputs would both be {}", path.display()));
-                }
-                files::write(&path, bytes)
+                Output::new(&folder.join(name))?.write(bytes)
             }
         }
     }

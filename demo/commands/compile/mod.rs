@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use softlane::aot;
 use softlane::reflect::{self, EntryPoint};
 
+use crate::files;
 use crate::module::{self, Module};
 use crate::usage::{self, WrongCall, wrong_call};
 use emit::{Destination, Emit};
@@ -67,6 +68,7 @@ enum Target {
 }
 
 pub fn main(args: &Args, out: &mut dyn Write) -> Result<ExitCode> {
+    args.files.iter().for_each(|file| files::protect(file));
     let destination = Destination::new(args)?;
     let mut compiler = Compiler { args, destination, out, records: Vec::new(), failed: false };
     for file in &args.files {

@@ -9,9 +9,11 @@ use softlane::reflect::EntryPoint;
 
 use crate::commands::milliseconds;
 use crate::module::list;
+use crate::printable;
 
 pub fn text(file: &Path, entry: &EntryPoint, report: &Report, out: &mut dyn Write) -> Result<()> {
-    let (file, name, bytes, lanes) = (file.display(), &entry.name, report.code_bytes, report.lanes);
+    let (file, name) = (printable::name(file.display()), printable::name(&entry.name));
+    let (bytes, lanes) = (report.code_bytes, report.lanes);
     writeln!(out, "{file}: {name} ({}): {bytes} bytes of code, {lanes} lanes", entry.stage)?;
     let total = milliseconds(report.stages.iter().map(|stage| stage.1).sum());
     let stages =
@@ -20,7 +22,7 @@ pub fn text(file: &Path, entry: &EntryPoint, report: &Report, out: &mut dyn Writ
     for remark in &report.remarks {
         let times =
             if remark.count > 1 { format!(" ({} times)", remark.count) } else { String::new() };
-        writeln!(out, "  {}: {}{times}", remark.place, remark.kind)?;
+        writeln!(out, "  {}: {}{times}", printable::name(&remark.place), remark.kind)?;
     }
     Ok(())
 }

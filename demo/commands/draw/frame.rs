@@ -6,8 +6,9 @@ use softlane::reflect::EntryPoint;
 
 use super::vertices::components;
 use crate::commands::size;
-use crate::data::literal;
+use crate::data::table::Table;
 use crate::format::Format;
+use crate::memory;
 use crate::scalar::{Kind, Number};
 use crate::usage::{WrongCall, wrong_call};
 use crate::vulkan::{
@@ -58,7 +59,7 @@ enum Cull {
 }
 
 fn color(text: &str) -> Result<[f64; 4], &'static str> {
-    let numbers = literal::numbers(text).unwrap_or_default();
+    let (numbers, _) = Table::read(text, false).and_then(|it| it.numbers(None)).unwrap_or_default();
     match numbers.into_iter().map(|number| number.to_f64()).collect::<Vec<_>>()[..] {
         [r, g, b] => Ok([r, g, b, 1.0]),
         [r, g, b, a] => Ok([r, g, b, a]),
@@ -111,7 +112,7 @@ impl Options {
                 image.bytes() <= MAX_BUFFER_BYTES,
                 WrongCall(format!("the frame holds at most {MAX_BUFFER_BYTES} bytes"))
             );
-            buffers.push(Buffer::new(device, &vec![0; image.bytes()], Some(&image))?);
+            buffers.push(Buffer::new(device, &memory::zeros(image.bytes())?, Some(&image))?);
             Ok(buffers.len() - 1)
         };
         let (picture, samples) = (add(self.image())?, self.samples);

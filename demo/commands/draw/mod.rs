@@ -6,7 +6,6 @@ mod vertices;
 mod whole_frame;
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Instant;
 
@@ -17,12 +16,12 @@ use serde_json::json;
 use super::compare::{self, Finished, Output, Values};
 use super::milliseconds;
 use crate::check::Check;
-use crate::data::{Shape, npy, picture};
-use crate::files;
+use crate::data::Shape;
+use crate::data::print::Value;
+use crate::data::save::{Contents, Layout, Save};
 use crate::resources::{self, Resources};
-use crate::vulkan::{
-    Buffer, Device, Draw, Driver, Framebuffer, GraphicsPipeline, ImageInfo, Program, Stage,
-};
+use crate::usage::wrong_call;
+use crate::vulkan::{Buffer, Device, Draw, Driver, Framebuffer, GraphicsPipeline, Program, Stage};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -37,9 +36,9 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = format!("{}\n\n{EXAMPLES}", resources::HELP))]
 pub struct Args {
-    /// Where to save the frame: as .png, as .npy, or else as raw bytes
+    /// Where to save the frame: as .png, .npy, .csv, .tsv, .txt or .json, or else as raw bytes
     #[arg(short, long, value_name = "FILE", required_unless_present = "compare")]
-    output: Option<PathBuf>,
+    output: Option<String>,
     /// Print the times to compile and to draw
     #[arg(short, long)]
     time: bool,
@@ -65,7 +64,6 @@ pub struct Args {
 pub fn main(args: &Args, out: &mut dyn Write) -> Result<ExitCode> {
     // SAFETY: no other thread exists yet.
     unsafe { args.compare.prepare_timing(args.time) };
-    args.output.as_deref().map_or(Ok(()), files::check_output)?;
     let [vertex, fragment] =
         shaders::load(&args.shaders, args.vertices.gives_vertices(), &args.driver)?;
     args.frame.check(&fragment.entry)?;
@@ -82,6 +80,11 @@ pub fn main(args: &Args, out: &mut dyn Write) -> Result<ExitCode> {
         buffer: picture,
         values: Values::Texels(image.format.clone()),
     };
+    let shape = &Shape::of_texels(&image.format, &[1, 0].map(|axis| image.extent[axis] as usize));
+    let plan =
+        |file| Save::plan(file, Contents { shape, layout: Layout::Image(&image), updates: None });
+    let save = args.output.as_deref().map(plan).transpose();
+    let save = save.map_err(|error| wrong_call!("--output: {error}"))?;
 
     let mut scene = Scene { stages, resources, draw, contents };
     let peers = args.compare.run_peers(vec![frame], |device| scene.draw(args, device))?;
@@ -91,8 +94,8 @@ pub fn main(args: &Args, out: &mut dyn Write) -> Result<ExitCode> {
     let Finished { buffers, times } = finished;
     let [compile_ms, run_ms] = [times.compile, times.first_run].map(milliseconds);
 
-    if let Some(path) = &args.output {
-        save(path, &image, buffers[picture].bytes())?;
+    if let Some(save) = save {
+        save.write(Value { shape, bytes: buffers[picture].bytes() })?;
     }
     if args.json {
         let mut all = json!({"compile_ms": compile_ms, "run_ms": run_ms});
@@ -136,15 +139,5 @@ impl Scene<'_> {
             framebuffer.clear(args.frame.clear_values(), buffers)?;
             pipeline.draw(buffers, push)
         })
-    }
-}
-
-fn save(path: &Path, image: &ImageInfo, bytes: &[u8]) -> Result<()> {
-    let [width, height, _] = image.extent.map(|side| side as usize);
-    let shape = Shape::of_texels(&image.format, &[height, width]);
-    match files::extension(path).as_str() {
-        "png" => files::write(path, &picture::encode_image(image, bytes)?),
-        "npy" => files::write(path, &npy::encode(&shape, bytes, None)?),
-        _ => files::write(path, bytes),
     }
 }

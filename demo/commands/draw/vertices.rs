@@ -113,7 +113,7 @@ fn read_indices(text: &str, vertices: Option<usize>) -> Result<Vec<u32>> {
 
 fn read_list(text: &str, element: Shape) -> Result<Vec<u8>> {
     let shape = Shape::Array { stride: element.size(), element: Box::new(element), length: None };
-    let bytes = Data::read(text)?.lay_out(&shape)?;
+    let (bytes, _) = Data::read(text, |data| data.lay_out(&shape))?;
     ensure!(!bytes.is_empty(), "it has no values");
     Ok(bytes)
 }

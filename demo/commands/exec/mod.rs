@@ -1,24 +1,35 @@
 //! `softlane exec`: runs a program with Softlane as its only Vulkan driver.
 
-use std::ffi::{OsString, c_int, c_void};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+mod supervise;
+
+use std::env;
+use std::ffi::OsString;
+use std::fs::File;
+use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitCode, ExitStatus};
-use std::sync::atomic::{AtomicI32, Ordering};
-use std::{env, io};
 
 use anyhow::Result;
 
 use super::manifest;
 use crate::check::Check;
-use crate::usage::wrong_call;
+use crate::files::Temporary;
+use crate::usage::{self, wrong_call};
 use crate::vulkan::select_driver;
 
-/// Programs, each with the variable and the value by which it agrees to a CPU or uncertified driver.
-pub const CONSENTS: [(&str, &str, &str); 3] = [
+/// Programs, each with the variable and the value by which it takes a CPU or uncertified driver.
+pub const CONSENTS: [(&str, &str, &str); 4] = [
     ("llama.cpp", "GGML_VK_VISIBLE_DEVICES", "0"),
+    ("OpenGL", "MESA_LOADER_DRIVER_OVERRIDE", "zink"),
     ("Zink", "LIBGL_ALWAYS_SOFTWARE", "1"),
     ("wgpu", "WGPU_ALLOW_UNDERLYING_NONCOMPLIANT_ADAPTER", "1"),
 ];
+
+/// Like [`CONSENTS`], for the programs that have no variable of their own.
+pub const CONFORMANCE: (&str, &str, &str) =
+    ("wgpu-py and pygfx", "SOFTLANE_CONFORMANCE_VERSION", "1.3.0.0");
+
+/// The driver creates the file that this names when it makes a device, in whichever process.
+const DEVICE_FLAG: &str = "SOFTLANE_DEVICE_FLAG";
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -27,9 +38,10 @@ Examples:
 
 /// Run a program with Softlane as its only Vulkan driver
 ///
-/// The program takes this process over, so the exit status is its own. With --check it is a
-/// child, and a report from it or from its own children turns success into status 1. The variables by which
-/// llama.cpp, Zink and wgpu agree to a CPU or uncertified driver are set too, unless you have set them.
+/// The variables that bring OpenGL (through Zink), llama.cpp, wgpu and wgpu-py to Softlane are set
+/// too, unless you have set them. If neither the program nor a child of it makes a device on
+/// Softlane, a warning says so. The exit status is the program's, but with --check a report turns
+/// success into status 1.
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Args {
@@ -41,51 +53,64 @@ pub struct Args {
 }
 
 pub fn main(args: &Args) -> Result<ExitCode> {
-    let program = &args.command[0];
-    let mut command = Command::new(program);
+    let status = run(args)?;
+    match status.signal() {
+        Some(signal) if args.check.is_on => Ok(ExitCode::from(128 + signal as u8)),
+        Some(signal) => supervise::die_likewise(signal),
+        None => Ok(ExitCode::from(status.code().unwrap_or(1) as u8)),
+    }
+}
+
+fn run(args: &Args) -> Result<ExitStatus> {
+    let program = args.command[0].display();
+    let mut command = command(args)?;
+    let reports = args.check.start()?;
+    // The program runs even where nothing can be written.
+    let folder = Temporary::folder().inspect_err(|error| {
+        usage::warn(format_args!("whether {program} uses Softlane is not known: {error:#}"));
+    });
+    let flag = folder.as_ref().ok().map(|folder| folder.path().join("device"));
+    command.envs(flag.iter().map(|flag| (DEVICE_FLAG, flag)));
+    let status = supervise::run(&mut command)
+        .map_err(|error| wrong_call!("cannot run {program}: {error}"))?;
+    match flag.map(|flag| flag.exists()) {
+        // This command may itself run under `exec`.
+        Some(true) => _ = env::var_os(DEVICE_FLAG).map(File::create),
+        Some(false) => usage::warn(format_args!(
+            "{program} never made a device on Softlane; `softlane exec -- softlane doctor` \
+             shows what it was offered{}",
+            overridden()
+        )),
+        None => {}
+    }
+    if status.success() {
+        reports.verdict()?;
+    }
+    Ok(status)
+}
+
+fn command(args: &Args) -> Result<Command> {
+    let mut command = Command::new(&args.command[0]);
     for (name, value) in select_driver(&manifest::ensure()?)? {
         match value {
             Some(value) => command.env(name, value),
             None => command.env_remove(name),
         };
     }
-    let consents = CONSENTS.map(|(_, name, value)| (name, value));
-    command.envs(consents.into_iter().filter(|(name, _)| env::var_os(name).is_none()));
+    command.envs(settings().filter(|(name, _)| env::var_os(name).is_none()));
     command.args(&args.command[1..]);
-    let cannot_run = |error| wrong_call!("cannot run {}: {error}", program.display());
-    if !args.check.is_on {
-        return Err(cannot_run(command.exec()));
-    }
-    let reports = args.check.start()?;
-    let status = supervise(&mut command).map_err(cannot_run)?;
-    match status.code().or(status.signal().map(|signal| 128 + signal)) {
-        Some(0) | None => reports.verdict().map(|()| ExitCode::SUCCESS),
-        Some(code) => Ok(ExitCode::from(code as u8)),
-    }
+    Ok(command)
 }
 
-/// Waits for the program, and passes on the signals that ask this process to end.
-fn supervise(command: &mut Command) -> io::Result<ExitStatus> {
-    static CHILD: AtomicI32 = AtomicI32::new(0);
-    extern "C" fn forward(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
-        // SAFETY: the kernel passes valid information, and `kill` is safe in a handler.
-        unsafe {
-            // What a terminal sends has reached the program too.
-            if (*info).si_code != libc::SI_KERNEL {
-                libc::kill(CHILD.load(Ordering::Relaxed), signal);
-            }
-        }
-    }
-    let mut child = command.spawn()?;
-    CHILD.store(child.id() as i32, Ordering::Relaxed);
-    // SAFETY: zeros are a valid action, and the handler has the type that its flag asks for.
-    unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        action.sa_sigaction = forward as *const () as usize;
-        action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
-        for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM] {
-            libc::sigaction(signal, &action, std::ptr::null_mut());
-        }
-    }
-    child.wait()
+fn settings() -> impl Iterator<Item = (&'static str, &'static str)> {
+    CONSENTS.into_iter().chain([CONFORMANCE]).map(|(_, name, value)| (name, value))
+}
+
+/// A line for each variable whose value was not ours.
+fn overridden() -> String {
+    let line = |(name, ours)| {
+        let own = env::var_os(name).filter(|own| own != ours)?;
+        Some(format!("\n  {name} was left as `{}`, not set to `{ours}`", own.display()))
+    };
+    settings().filter_map(line).collect()
 }

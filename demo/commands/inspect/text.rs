@@ -6,6 +6,7 @@ use softlane::reflect::{EntryPoint, Reflection, StageVariable, Type};
 
 use super::{default_value, innermost};
 use crate::module::list;
+use crate::printable;
 
 pub fn module(
     module: &Reflection,
@@ -24,7 +25,7 @@ pub fn module(
 }
 
 fn entry_point(entry: &EntryPoint, out: &mut dyn Write) -> Result<()> {
-    writeln!(out, "\nentry point {} ({})", entry.name, entry.stage)?;
+    writeln!(out, "\nentry point {} ({})", printable::name(&entry.name), entry.stage)?;
     if let Some([x, y, z]) = entry.workgroup_size {
         writeln!(out, "  workgroup size: {x} x {y} x {z}")?;
     }
@@ -82,5 +83,6 @@ fn stage_variables(direction: &str, all: &[StageVariable], out: &mut dyn Write) 
 /// `type name`, or just the type if there is no other name.
 fn declaration(name: &Option<String>, ty: impl ToString) -> String {
     let ty = ty.to_string();
-    name.as_ref().filter(|name| **name != ty).map(|name| format!("{ty} {name}")).unwrap_or(ty)
+    let named = name.as_ref().filter(|name| **name != ty).map(|name| format!("{ty} {name}"));
+    printable::name(named.unwrap_or(ty))
 }

@@ -47,7 +47,7 @@ pub struct Args {
     /// Print a buffer, a member or an image, in full
     #[arg(long, value_name = "NAME")]
     print: Vec<String>,
-    /// Save a buffer, a member or an image as .npy, as .png, or else as raw bytes
+    /// Save a buffer, a member or an image as .npy, .png, .csv, .tsv, .txt or .json, or else as raw bytes
     #[arg(short = 'o', long, value_name = "NAME=FILE", value_parser = assignment)]
     save: Vec<(String, String)>,
     /// The size of a buffer's PNG [default: that of the .npy input, else of the dispatch]

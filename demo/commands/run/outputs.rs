@@ -1,20 +1,19 @@
 //! Prints and saves what a dispatch leaves in its buffers and images.
 
 use std::io::Write;
-use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::Args;
 use crate::commands::compare::{Output, Values};
-use crate::data::picture::{self, Picture};
 use crate::data::print::Value;
-use crate::data::{Shape, npy};
-use crate::files;
+use crate::data::save::{Contents, Layout, Save};
+use crate::data::{Dimensions, Shape};
+use crate::printable;
 use crate::resources::{Input, Places};
 use crate::usage::wrong_call;
-use crate::vulkan::{Buffer, ImageInfo};
+use crate::vulkan::Buffer;
 
 /// How much of an array is shown when nobody has asked for it by name.
 const PREVIEW_ELEMENTS: usize = 256;
@@ -24,7 +23,7 @@ const PREVIEW_SCALARS: usize = 4096;
 pub struct Outputs {
     prints: Vec<Part>,
     preview: bool,
-    saves: Vec<(Part, Format, PathBuf)>,
+    saves: Vec<(Part, Save)>,
 }
 
 /// A place, with the length that its buffer gives it.
@@ -34,13 +33,6 @@ struct Part {
     shape: Shape,
     buffer: usize,
     offset: usize,
-}
-
-enum Format {
-    Raw,
-    Npy { dimensions: Option<Vec<usize>> },
-    Png(Picture),
-    ImagePng(ImageInfo),
 }
 
 impl Outputs {
@@ -71,48 +63,24 @@ impl Outputs {
         let prints =
             printed.into_iter().flat_map(|index| places.members(index)).map(part).collect();
         let mut saves = Vec::new();
-        for (name, path) in &args.save {
-            let (path, blame) =
-                (PathBuf::from(path), |error| wrong_call!("--save {name}: {error}"));
-            let part = part(find(name).map_err(blame)?);
-            files::check_output(&path)?;
-            let Input { dimensions, image, .. } = &inputs[part.buffer];
-            let format = match (files::extension(&path).as_str(), image) {
-                ("npy", Some(_)) => Format::Npy { dimensions: None },
-                ("npy", None) => Format::Npy { dimensions: dimensions.clone() },
-                ("png", Some(image)) => Format::ImagePng(image.clone()),
-                ("png", None) => {
-                    let of_input = match dimensions.as_deref() {
-                        Some(&[height, width] | &[height, width, _]) => {
-                            Some([width as u32, height as u32])
-                        }
-                        _ => None,
-                    };
-                    let size = args.size.or(of_input).unwrap_or(invocations);
-                    Format::Png(Picture::new(&part.shape, size).map_err(blame)?)
-                }
-                _ => Format::Raw,
-            };
-            saves.push((part, format, path));
+        for (name, file) in &args.save {
+            let blame = |error| wrong_call!("--save {name}: {error}");
+            let index = find(name).map_err(blame)?;
+            let part = part(index);
+            let Input { dimensions, image, files, .. } = &inputs[part.buffer];
+            let picture_size = args.size.or(picture_size(dimensions)).unwrap_or(invocations);
+            let layout =
+                image.as_ref().map_or(Layout::Buffer { dimensions, picture_size }, Layout::Image);
+            let source = files.iter().find(|(members, _)| *members == places.members(index));
+            let contents = Contents { shape: &part.shape, layout, updates: source.map(|it| it.1) };
+            let save = Save::plan(file, contents).map_err(blame)?;
+            saves.push((part, save));
         }
         Ok(Outputs { prints, preview, saves })
     }
 
     pub fn save(&self, buffers: &[Buffer]) -> Result<()> {
-        for (part, format, path) in &self.saves {
-            let Value { shape, bytes } = part.value(buffers);
-            match format {
-                Format::Raw => files::write(path, &bytes[..shape.size()]),
-                Format::Npy { dimensions } => {
-                    files::write(path, &npy::encode(shape, bytes, dimensions.as_deref())?)
-                }
-                Format::Png(picture) => files::write(path, &picture.encode(shape, bytes)?),
-                Format::ImagePng(image) => {
-                    files::write(path, &picture::encode_image(image, bytes)?)
-                }
-            }?;
-        }
-        Ok(())
+        self.saves.iter().try_for_each(|(part, save)| save.write(part.value(buffers)))
     }
 
     pub fn print(&self, buffers: &[Buffer], out: &mut dyn Write) -> Result<()> {
@@ -125,6 +93,7 @@ impl Outputs {
                 }
                 _ => PREVIEW_ELEMENTS,
             };
+            let [label, type_name] = [label, type_name].map(printable::name);
             let left_out =
                 part.value(buffers).print(&format!("{label}: {type_name}"), limit, out)?;
             if left_out > 0 {
@@ -142,6 +111,14 @@ impl Outputs {
             write!(out, "{comma}{}: {:#}", json!(part.label), part.value(buffers))?;
         }
         Ok(write!(out, "}}")?)
+    }
+}
+
+fn picture_size(dimensions: &Dimensions) -> Option<[u32; 2]> {
+    let Dimensions::OfArray(lengths) = dimensions else { return None };
+    match lengths[..] {
+        [height, width] | [height, width, _] => Some([width as u32, height as u32]),
+        _ => None,
     }
 }
 
@@ -170,7 +147,7 @@ impl Part {
     fn new(places: &Places, index: usize, inputs: &[Input]) -> Part {
         let place = &places.all[index];
         let label = places.label(index).to_owned();
-        if let Input { image: Some(image), dimensions: Some(dimensions), .. } =
+        if let Input { image: Some(image), dimensions: Dimensions::OfArray(dimensions), .. } =
             &inputs[place.buffer]
         {
             let lengths: String = dimensions.iter().map(|length| format!("[{length}]")).collect();

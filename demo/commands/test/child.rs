@@ -12,6 +12,7 @@ use serde_json::json;
 
 use super::Args;
 use crate::amber;
+use crate::files::Temporary;
 use crate::source::SpirvVersion;
 
 /// How much of a child's output is kept.
@@ -23,6 +24,8 @@ pub struct Outcome {
     pub message: String,
     /// What the driver and any layers printed.
     pub output: String,
+    /// How many expectations held, if it passed.
+    pub expectations: u64,
     /// Under `--portability`, each buffer's name and a hash of what it ended with.
     pub digests: Vec<(String, u64)>,
 }
@@ -36,7 +39,13 @@ pub enum Status {
 
 impl Outcome {
     fn failed(message: String) -> Outcome {
-        Outcome { status: Status::Fail, message, output: String::new(), digests: Vec::new() }
+        Outcome {
+            status: Status::Fail,
+            message,
+            output: String::new(),
+            expectations: 0,
+            digests: Vec::new(),
+        }
     }
 }
 
@@ -50,7 +59,7 @@ impl Status {
     }
 }
 
-/// The child's side: writes the status, the message and the digests to `outcome_file`.
+/// The child's side: writes its outcome to `outcome_file`.
 pub fn main(args: &Args, outcome_file: &Path) -> Result<ExitCode> {
     // SAFETY: the call takes no pointer. A shader that never ends must not outlive the runner.
     unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong) };
@@ -65,15 +74,17 @@ pub fn main(args: &Args, outcome_file: &Path) -> Result<ExitCode> {
             ));
         }
     };
-    let (status, message) = match amber::run(&args.paths[0], &args.driver, version, digest) {
-        Ok(()) => match reports.verdict() {
+    let result = amber::run(&args.paths[0], &args.driver, version, digest);
+    let expectations = *result.as_ref().unwrap_or(&0);
+    let (status, message) = match result {
+        Ok(_) => match reports.verdict() {
             Ok(()) => (Status::Pass, String::new()),
             Err(error) => (Status::Fail, error.to_string()),
         },
         Err(error @ amber::Error::Missing(_)) => (Status::Skip, error.to_string()),
         Err(error) => (Status::Fail, error.to_string()),
     };
-    fs::write(outcome_file, json!((status.name(), message, digests)).to_string())?;
+    fs::write(outcome_file, json!((status.name(), message, expectations, digests)).to_string())?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -83,7 +94,7 @@ pub fn run(args: &Args, script: &Path, variables: &[(&str, &str)]) -> Outcome {
 }
 
 fn supervise(args: &Args, script: &Path, variables: &[(&str, &str)]) -> Result<Outcome> {
-    let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
+    let folder = Temporary::folder()?;
     let outcome_file = folder.path().join("outcome");
     let (mut reader, writer) = io::pipe()?;
     let mut command = Command::new(env::current_exe()?);
@@ -128,9 +139,9 @@ fn supervise(args: &Args, script: &Path, variables: &[(&str, &str)]) -> Result<O
 }
 
 fn read_outcome(file: &Path) -> Option<Outcome> {
-    let (name, message, digests): (String, _, _) =
+    let (name, message, expectations, digests): (String, _, _, _) =
         serde_json::from_slice(&fs::read(file).ok()?).ok()?;
     let status =
         [Status::Pass, Status::Fail, Status::Skip].into_iter().find(|s| s.name() == name)?;
-    Some(Outcome { status, message, output: String::new(), digests })
+    Some(Outcome { status, message, output: String::new(), expectations, digests })
 }

@@ -13,16 +13,16 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::json;
 use walkdir::WalkDir;
 
 use super::seconds;
 use crate::check::Check;
-use crate::files;
 use crate::source::SpirvVersion;
 use crate::usage::wrong_call;
 use crate::vulkan::Driver;
+use crate::{files, printable};
 use child::{Outcome, Status};
 
 const AFTER_HELP: &str = "\
@@ -36,7 +36,7 @@ Examples:
 ///
 /// Each script runs in a process of its own, so one that crashes or hangs fails alone. A script
 /// that needs a feature which is not offered is skipped. The last line is
-/// `N passed, N failed, N skipped`.
+/// `N passed, N failed, N skipped`. A run that compares nothing fails.
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Args {
@@ -76,7 +76,11 @@ pub fn main(args: &Args, out: &mut dyn Write) -> Result<ExitCode> {
     }
     let scripts = find_scripts(&args.paths)?;
     let (mut statuses, mut results) = (Vec::new(), Vec::new());
-    run_all(args, &scripts, |script, Outcome { status, message, output, .. }| {
+    let mut has_compared = false;
+    run_all(args, &scripts, |script, Outcome { status, message, output, expectations, .. }| {
+        // These two options have expectations of their own.
+        let is_watched = args.check.is_on || args.portability;
+        has_compared |= status == Status::Pass && (expectations > 0 || is_watched);
         statuses.push(status);
         if args.json {
             let (path, status) = (script.to_string_lossy(), status.name());
@@ -87,7 +91,12 @@ pub fn main(args: &Args, out: &mut dyn Write) -> Result<ExitCode> {
         }
         let mut lines = message.lines();
         let reason = lines.next().map(|line| format!(": {line}")).unwrap_or_default();
-        writeln!(out, "{} {}{reason}", status.name().to_uppercase(), script.display())?;
+        writeln!(
+            out,
+            "{} {}{reason}",
+            status.name().to_uppercase(),
+            printable::name(script.display())
+        )?;
         lines.chain(output.lines()).try_for_each(|line| Ok(writeln!(out, "    {line}")?))
     })?;
     let [passed, failed, skipped] = [Status::Pass, Status::Fail, Status::Skip]
@@ -99,6 +108,8 @@ pub fn main(args: &Args, out: &mut dyn Write) -> Result<ExitCode> {
     } else {
         writeln!(out, "{passed} passed, {failed} failed, {skipped} skipped")?;
     }
+    let cause = if passed == 0 { "every script was skipped" } else { "no script ran an EXPECT" };
+    ensure!(has_compared || failed > 0, "nothing was compared: {cause}");
     let success = failed == 0 && !(args.fail_on_skip && skipped > 0);
     Ok(if success { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
