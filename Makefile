@@ -4,7 +4,7 @@ PREFIX ?= /usr/local
 # Cargo's profile for everything but the tests.
 PROFILE ?= release
 SUITE ?= compute
-TARGETS ?= spirv amber cache
+TARGETS ?= spirv amber data cache
 
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 BUILD := $(TARGET)/$(PROFILE:dev=debug)
@@ -93,6 +93,8 @@ clients:
 	"$(SOFTLANE)" exec -- "$(TARGET)/clients/bin/python" clients/wgpu_compute.py
 	"$(SOFTLANE)" exec -- "$(TARGET)/clients/bin/python" clients/vkd3d_triangle.py
 	"$(SOFTLANE)" exec -- "$(TARGET)/clients/bin/python" clients/zink_opengl.py
+	llama=$$(scripts/llama-cpp "$(TARGET)/llama-cpp") && \
+		"$(SOFTLANE)" exec -- "$(TARGET)/clients/bin/python" clients/ggml_products.py "$$llama"
 
 # CASES names a file of cases to run instead of the subset.
 cts:
@@ -102,7 +104,6 @@ cts:
 
 fuzz:
 	@$(NEEDS) glslang-tools spirv-tools
-	cargo fuzz --version || cargo install --locked cargo-fuzz
 	$(CARGO_BUILD)
 	fuzz/run "$(SOFTLANE)" "$(TARGET)" $(or $(MINUTES),15) $(TARGETS)
 

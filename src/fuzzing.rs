@@ -1,4 +1,4 @@
-//! What the targets in `fuzz/` call. Only `cargo fuzz` builds it. Bad input may give any error that
+//! What the targets in `fuzz/` call. Only `make fuzz` builds it. Bad input may give any error that
 //! blames the input; a panic, or an error that blames the driver, is a find.
 
 use crate::exec::cache::{Key, entry};

@@ -1,25 +1,9 @@
-//! The AmberScript parser. It is part of the command, whose modules are built in here.
+//! The AmberScript parser.
 
 #![no_main]
 #![allow(unused, reason = "only the parser is called")]
 
-#[path = "../../demo"]
-mod demo {
-    pub mod amber;
-    pub mod check;
-    pub mod data;
-    pub mod files;
-    pub mod format;
-    pub mod isolate;
-    pub mod module;
-    pub mod scalar;
-    pub mod source;
-    pub mod usage;
-    pub mod variables;
-    pub mod vulkan;
-}
-
-use demo::*;
+include!("command.rs");
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     // A script may name files, and none outside its empty folder should be read.
