@@ -16,7 +16,7 @@ fn control_characters_are_escaped_wherever_a_name_is_printed() {
         .with("a.spv", &module)
         .with(&format!("{NAME}.spv"), &module)
         .with(&format!("{NAME}.amber"), format!("#!amber\n{NAME}"))
-        .with("a.csv", NAME);
+        .with("a.csv", &NAME[..2]);
     for call in [
         "inspect a.spv",
         "inspect a.spv --json",
