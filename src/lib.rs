@@ -16,6 +16,7 @@ mod raster;
 pub mod reflect;
 mod room;
 mod spirv_parse;
+mod stop;
 mod translate;
 
 pub use icd::get_instance_proc_addr;

@@ -8,6 +8,7 @@ use super::log::{Entry, Log};
 use super::races::Shadow;
 use super::report::{Key, Report};
 use super::{Kind, Request};
+use crate::stop::Stop;
 
 /// Text for the user and the application.
 pub enum Message<'a> {
@@ -20,6 +21,8 @@ pub enum Message<'a> {
 
 pub struct Checker {
     pub request: Request,
+    /// The device's, which a time limit raises.
+    pub(super) stop: Stop,
     log: Arc<Log>,
     listener: Box<dyn Fn(Message) + Send + Sync>,
     reported: Mutex<FxHashMap<Key, Reported>>,
@@ -40,10 +43,11 @@ impl Checker {
     pub fn new(
         request: Request,
         log: Arc<Log>,
+        stop: Stop,
         listener: impl Fn(Message) + Send + Sync + 'static,
     ) -> Self {
         let listener = Box::new(listener);
-        Self { request, log, listener, reported: Mutex::default(), shadows: Mutex::default() }
+        Self { request, stop, log, listener, reported: Mutex::default(), shadows: Mutex::default() }
     }
 
     pub(super) fn send(&self, message: Message) {

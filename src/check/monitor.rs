@@ -179,8 +179,12 @@ impl Monitor {
 
     fn poll(&self, witness: Witness) {
         let elapsed = self.start.get_or_init(Instant::now).elapsed();
-        if self.checker.request.timeout.is_some_and(|limit| elapsed >= limit) {
+        let Checker { request, stop, .. } = &*self.checker;
+        if !stop.is_raised() && request.timeout.is_some_and(|limit| elapsed >= limit) {
             self.expired.get_or_init(|| witness);
+            stop.raise();
+        }
+        if stop.is_raised() {
             self.is_stopped.store(1, Relaxed);
         }
     }

@@ -5,8 +5,13 @@ use std::sync::OnceLock;
 
 use super::{CompileError, Kernel, Pool, Row, Scratch};
 use crate::ir::resources::Dispatch;
+use crate::stop::Stop;
 
-/// Runs `context.group_count` workgroups whose ids start at `base`, x fastest.
+/// The most workgroups that a thread runs without asking whether to stop.
+const MAX_ROW: u64 = 1024;
+
+/// Runs `context.group_count` workgroups whose ids start at `base`, x fastest. Once `stop` is
+/// raised, the rest are left out.
 ///
 /// # Safety
 /// The spans in `context` must be alive and laid out as the kernel's layout says. Nothing else may
@@ -17,6 +22,7 @@ pub unsafe fn dispatch(
     kernel: &Kernel,
     context: &Dispatch,
     base: [u32; 3],
+    stop: Option<&Stop>,
 ) -> Result<(), CompileError> {
     let mut context = *context;
     context.resources.callee = kernel.callee();
@@ -24,7 +30,7 @@ pub unsafe fn dispatch(
     let choice = unsafe { kernel.choose(&context.resources) };
     let (count, failure) = (context.group_count, OnceLock::new());
     pool.for_each(workgroups(count), kernel.cost().map(u64::from), |thread, batch| {
-        for (x, y, z) in rows(count, batch) {
+        for (x, y, z) in rows(count, batch).take_while(|_| !stop.is_some_and(Stop::is_raised)) {
             let x = base[0].saturating_add(x.start)..base[0].saturating_add(x.end);
             let row = Row { x, y: base[1].wrapping_add(y), z: base[2].wrapping_add(z) };
             // SAFETY: the caller's promise; this thread's part is its alone.
@@ -49,7 +55,7 @@ fn rows(count: [u32; 3], mut batch: Range<u64>) -> impl Iterator<Item = (Range<u
             return None;
         }
         let (row, x) = (batch.start / width, batch.start % width);
-        let len = (width - x).min(batch.end - batch.start);
+        let len = (width - x).min(batch.end - batch.start).min(MAX_ROW);
         batch.start += len;
         Some((x as u32..(x + len) as u32, (row % height) as u32, (row / height) as u32))
     })

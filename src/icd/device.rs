@@ -12,10 +12,11 @@ use super::extensions::{self, Enabled};
 use super::ffi::{Allocator, List, Object, Out, Owned, Ref, Shared, Unused, Valid, members};
 use super::physical_device::{PhysicalDevice, QUEUE_FAMILIES, features};
 use super::pipeline::program::Programs;
+use super::progress::Progress;
 use super::queue::Queue;
-use super::sync::Progress;
 use crate::check::{Checker, Message, Request, Robustness};
 use crate::exec::{Compiler, Pool};
+use crate::stop::Stop;
 
 pub struct Device {
     pub physical: Shared<PhysicalDevice>,
@@ -65,12 +66,13 @@ pub fn create(
     let enabled = physical.enabled.clone().with(extensions::DEVICE, info.extensions().strings())?;
     features::check(info)?;
     let pool = Pool::shared(physical.settings.threads);
+    let progress = Arc::<Progress>::default();
     let mut device = Device {
         physical: physical.share(),
         enabled,
-        progress: Arc::default(),
         addresses: Arc::default(),
-        checker: Arc::new(checker(&physical, info)),
+        checker: Arc::new(checker(&physical, info, progress.stop.clone())),
+        progress,
         programs: Arc::default(),
         pool: pool.clone(),
         _compiler: Compiler::shared(physical.settings.threads),
@@ -92,7 +94,7 @@ pub fn create(
     Ok(())
 }
 
-fn checker(physical: &PhysicalDevice, info: Valid<vk::DeviceCreateInfo>) -> Checker {
+fn checker(physical: &PhysicalDevice, info: Valid<vk::DeviceCreateInfo>, stop: Stop) -> Checker {
     let (settings, messengers) = (&physical.settings, physical.messengers.clone());
     let robustness = match settings.checks.ignores_robustness() {
         true => Robustness::default(),
@@ -101,7 +103,7 @@ fn checker(physical: &PhysicalDevice, info: Valid<vk::DeviceCreateInfo>) -> Chec
     let (kinds, timeout, poison) = (settings.checks, settings.timeout, settings.poison);
     let request = Request { kinds, robustness, timeout, poison };
     let listener = move |message: Message| debug_utils::relay(&messengers, message);
-    Checker::new(request, settings.check_log.clone(), listener)
+    Checker::new(request, settings.check_log.clone(), stop, listener)
 }
 
 pub fn destroy(_: Owned<Device>, _: Allocator) {}
@@ -123,7 +125,9 @@ pub fn get_queue2(device: Ref<Device>, info: Valid<vk::DeviceQueueInfo2>, out: O
 }
 
 pub fn wait_idle(device: Ref<Device>) -> vk::Result {
-    device.progress.wait(u64::MAX, || device.queues.iter().flatten().all(|queue| queue.is_idle()))
+    device
+        .progress
+        .wait(u64::MAX, || device.queues.iter().flatten().all(|queue| queue.has_finished()))
 }
 
 pub fn get_peer_memory_features(

@@ -49,6 +49,8 @@ pub enum Error {
     SurfaceLost(#[from] SurfaceError),
     #[error("the surface cannot show the format {0:?}")]
     SurfaceFormat(vk::Format),
+    #[error("the window has a swapchain already; destroy that, or pass it as oldSwapchain")]
+    WindowInUse,
     #[error("invalid usage: {0}")]
     Usage(&'static str),
     #[error("internal error, please report it: {0}")]
@@ -76,6 +78,7 @@ impl Error {
                 vk::Result::ERROR_OUT_OF_DEVICE_MEMORY
             }
             Self::SurfaceLost(_) => vk::Result::ERROR_SURFACE_LOST_KHR,
+            Self::WindowInUse => vk::Result::ERROR_NATIVE_WINDOW_IN_USE_KHR,
             Self::Import => vk::Result::ERROR_INVALID_EXTERNAL_HANDLE,
             Self::Module(_) | Self::Compile(_) | Self::Usage(_) | Self::Internal(_) => {
                 vk::Result::ERROR_UNKNOWN

@@ -9,7 +9,8 @@ use super::debug_utils::{self, Messengers};
 use super::error::{Error, Result};
 use super::extensions::{self, Enabled};
 use super::ffi::{
-    Allocator, Capacity, Enumeration, List, Object, Out, Owned, Ref, Shared, Valid, members,
+    Allocator, Capacity, Children, Enumeration, List, Object, Out, Owned, Ref, Shared, Valid,
+    members,
 };
 use super::physical_device::{API_VERSION, PhysicalDevice};
 use super::settings::Settings;
@@ -52,6 +53,7 @@ impl Instance {
             enabled,
             heap: Arc::default(),
             messengers: messengers.clone(),
+            surfaces: Children::new(),
         });
         Ok(Self { messengers, physical_device })
     }

@@ -25,6 +25,7 @@ mod newer;
 mod physical_device;
 mod pipeline;
 mod private_data;
+mod progress;
 mod query;
 mod queue;
 mod render_pass;

@@ -9,7 +9,6 @@ use ash::vk::{self, QueryPipelineStatisticFlags as Statistic, QueryResultFlags a
 use super::device::Device;
 use super::error::{Error, Result};
 use super::ffi::{Allocator, Count, Object, Out, OutData, Ref, Valid};
-use super::sync::Progress;
 use crate::exec::Block;
 use crate::raster::{MAX_STREAMS, Statistics};
 
@@ -115,20 +114,21 @@ impl QueryPool {
         available.store(1, Release);
     }
 
-    /// Calls `write(offset, bytes)` for each value. Returns `NOT_READY` if any query is not.
+    /// Calls `write(offset, bytes)` for each value. Returns whether every query was available.
+    /// `wait` is given the condition to wait for, if the request says to wait.
     pub fn fetch(
         &self,
         request: &Request,
-        progress: &Progress,
+        wait: impl Fn(&dyn Fn() -> bool),
         mut write: impl FnMut(u64, &[u8]),
-    ) -> vk::Result {
+    ) -> bool {
         let width = if request.flags.contains(Flags::TYPE_64) { 8 } else { 4 };
         let mut all_ready = true;
         for (row, query) in (0..).zip(request.queries.clone()) {
             let (available, results) = self.query(query);
             let is_ready = || available.load(Acquire) != 0;
             if request.flags.contains(Flags::WAIT) {
-                let _ = progress.wait(u64::MAX, is_ready);
+                wait(&is_ready);
             }
             let ready = is_ready();
             all_ready &= ready;
@@ -147,7 +147,7 @@ impl QueryPool {
                 put(results.len(), ready.into());
             }
         }
-        progress.status(all_ready, vk::Result::NOT_READY)
+        all_ready
     }
 
     fn query(&self, query: u32) -> (&AtomicU64, &[AtomicU64]) {
@@ -196,5 +196,7 @@ pub fn get_results(
     flags: Flags,
 ) -> vk::Result {
     let request = Request { queries: first..first + count, stride, flags };
-    pool.fetch(&request, &device.progress, |offset, bytes| data.write(offset as usize, bytes))
+    let wait = |is_ready: &dyn Fn() -> bool| _ = device.progress.wait(u64::MAX, is_ready);
+    let all_ready = pool.fetch(&request, wait, |offset, bytes| data.write(offset as usize, bytes));
+    device.progress.status(all_ready, vk::Result::NOT_READY)
 }

@@ -17,7 +17,8 @@ use super::debug_utils::{self, Messengers};
 use super::device::Device;
 use super::error::{Error, Result};
 use super::ffi::{Object, Ref, Shared, panic_error};
-use super::sync::{Fence, Progress, TimePoint};
+use super::progress::Progress;
+use super::sync::{Fence, TimePoint};
 use crate::check::Checker;
 use crate::exec::{FloatState, Pool, Scratch, Thread, Wakeup};
 use crate::raster::Workspace;
@@ -63,7 +64,7 @@ impl Queue {
             addresses: device.addresses.clone(),
             checker: device.checker.clone(),
             messengers: device.physical.messengers.clone(),
-            workspace: Mutex::default(),
+            workspace: Mutex::new(Workspace::new(device.progress.stop.clone())),
             waiting: Mutex::default(),
             unfinished: AtomicUsize::new(0),
             closed: AtomicBool::new(false),
@@ -76,7 +77,12 @@ impl Queue {
         &self.runner.progress
     }
 
-    pub fn is_idle(&self) -> bool {
+    /// Whether all that was submitted has been done. Work that was stopped never is.
+    pub fn has_finished(&self) -> bool {
+        self.is_idle() && !self.runner.progress.stop.is_raised()
+    }
+
+    fn is_idle(&self) -> bool {
         self.runner.unfinished.load(Acquire) == 0
     }
 
@@ -152,7 +158,7 @@ impl Drop for Queue {
 }
 
 pub fn wait_idle(queue: Ref<Queue>) -> vk::Result {
-    queue.runner.progress.wait(u64::MAX, || queue.is_idle())
+    queue.runner.progress.wait(u64::MAX, || queue.has_finished())
 }
 
 /// The part of a queue that its thread shares.
@@ -183,22 +189,20 @@ impl Runner {
 
     /// The caller notifies of the fence.
     fn run(&self, Submission { batches, fence, scratch }: Submission) {
+        let Some(_running) = self.progress.begin_running() else { return };
         let work = || batches.into_iter().try_for_each(|batch| self.run_batch(batch, &scratch));
         let outcome = panic::catch_unwind(AssertUnwindSafe(work));
         if let Err(error) = outcome.unwrap_or_else(|payload| Err(panic_error(&*payload))) {
-            debug_utils::report(Some(&self.messengers), "the device is lost", &error);
             self.progress.lose();
+            debug_utils::report(Some(&self.messengers), "the device is lost", &error);
         }
-        if let Some(fence) = fence {
+        if let Some(fence) = fence.filter(|_| !self.progress.stop.is_raised()) {
             fence.signaled.set(true);
         }
     }
 
     fn run_batch(&self, batch: Batch, scratch: &Scratch) -> Result<()> {
-        let ready = || batch.waits.iter().all(TimePoint::is_reached);
-        if self.progress.wait(u64::MAX, ready) != vk::Result::SUCCESS {
-            return Ok(());
-        }
+        self.progress.wait_in_queue(|| batch.waits.iter().all(TimePoint::is_reached));
         for recording in batch.recordings {
             let mut replay = Replay::new(
                 &self.pool,
@@ -211,7 +215,7 @@ impl Runner {
             // The scratch is this queue's, and both callers are in a `FloatState`.
             unsafe { replay.run(&recording, &self.workspace) }?;
         }
-        if !batch.signals.is_empty() {
+        if !batch.signals.is_empty() && !self.progress.stop.is_raised() {
             batch.signals.iter().for_each(TimePoint::signal);
             self.progress.notify();
         }

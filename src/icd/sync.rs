@@ -1,60 +1,13 @@
-//! Fences, events and semaphores. Each is an atomic; all waiting goes through [`Progress`].
+//! Fences, events and semaphores. Each is an atomic; all waiting goes through `Progress`.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::time::Duration;
 
 use ash::vk;
 
 use super::device::Device;
 use super::error::Result;
 use super::ffi::{Allocator, Count, Object, Objects, Out, Ref, Shared, Unused, Valid, members};
-use crate::exec::Wakeup;
-
-/// Where the host and the queues of one device wait for each other. One place for all objects
-/// lets a thread wait for any of several.
-#[derive(Default)]
-pub struct Progress {
-    wakeup: Wakeup,
-    lost: AtomicBool,
-}
-
-impl Progress {
-    /// Returns `SUCCESS` once `ready`, or `TIMEOUT`, or `ERROR_DEVICE_LOST`.
-    pub fn wait(&self, nanoseconds: u64, ready: impl Fn() -> bool) -> vk::Result {
-        let ended =
-            self.wakeup.wait_for(Duration::from_nanos(nanoseconds), || ready() || self.is_lost());
-        self.status(ended, vk::Result::TIMEOUT)
-    }
-
-    /// Must follow every change that somebody may wait for.
-    pub fn notify(&self) {
-        self.wakeup.notify_all();
-    }
-
-    /// Ends every wait, for good.
-    pub fn lose(&self) {
-        self.lost.store(true, Release);
-        self.notify();
-    }
-
-    pub fn is_lost(&self) -> bool {
-        self.lost.load(Acquire)
-    }
-
-    /// `SUCCESS` if `ready` and else `otherwise`, unless the device is lost.
-    pub fn status(&self, ready: bool, otherwise: vk::Result) -> vk::Result {
-        match ready {
-            _ if self.is_lost() => vk::Result::ERROR_DEVICE_LOST,
-            true => vk::Result::SUCCESS,
-            false => {
-                // A program that polls would keep a core from the work that it is waiting for.
-                std::thread::yield_now();
-                otherwise
-            }
-        }
-    }
-}
 
 /// The state of a fence or an event.
 pub struct Flag(AtomicBool);

@@ -21,6 +21,7 @@ use super::{ClearRegion, ClearValue, Draw, DrawState, Feedback, MAX_COLOR_ATTACH
 use super::{Pipeline, Slot, Statistics, Target};
 use crate::exec::{CompileError, Kernel, Pool, Scratch};
 use crate::ir::resources::Resources;
+use crate::stop::Stop;
 
 /// Binning pauses once a thread has used its share of this, so that bins stay in the last cache.
 const BIN_BYTES: usize = 16 << 20;
@@ -43,9 +44,15 @@ pub struct Workspace {
     painters: Vec<CachePadded<Mutex<Painter>>>,
     tiles: Vec<u32>,
     failure: OnceLock<CompileError>,
+    stop: Stop,
 }
 
 impl Workspace {
+    /// Its passes leave their work undone once `stop` is raised.
+    pub fn new(stop: Stop) -> Self {
+        Self { stop, ..Self::default() }
+    }
+
     /// What a pass may allocate. A list may have room for twice its length.
     pub fn most_bytes(threads: usize) -> usize {
         /// Tiles, vertices, the job that passes a thread's share, and the interpreter.
@@ -246,6 +253,9 @@ impl<'a> Renderer<'a> {
         }
         loop {
             self.bin(&cursor);
+            if self.work.stop.is_raised() {
+                return self.work.draws.clear();
+            }
             let is_last = self.choose_due() && lock(&cursor).is_at_end(&self.work.draws);
             self.write_feedback();
             self.paint(ends_pass && is_last);
@@ -272,7 +282,7 @@ impl<'a> Renderer<'a> {
 
     /// Bins the jobs from the cursor on, until there are no more or some thread's bins are full.
     fn bin(&self, cursor: &Mutex<Cursor>) {
-        let Workspace { draws, binners, failure, .. } = &*self.work;
+        let Workspace { draws, binners, failure, stop, .. } = &*self.work;
         let threads = binners.len();
         let share = (BIN_BYTES / threads).max(MIN_BIN_BYTES_PER_THREAD);
         let cost_of = |draw: &PreparedDraw| {
@@ -297,7 +307,7 @@ impl<'a> Renderer<'a> {
                     if binner.paused.is_some() || binner.bytes() > share {
                         is_full.store(true, Relaxed);
                     }
-                    if is_full.load(Relaxed) {
+                    if is_full.load(Relaxed) || stop.is_raised() {
                         break;
                     }
                     // SAFETY: likewise.
@@ -320,7 +330,7 @@ impl<'a> Renderer<'a> {
     }
 
     fn paint(&mut self, ends_pass: bool) {
-        let Workspace { draws, binners, painters, tiles, failure } = &mut *self.work;
+        let Workspace { draws, binners, painters, tiles, failure, stop } = &mut *self.work;
         let binners: Vec<_> = binners.iter().map(|binner| lock(binner)).collect();
         let bins: Vec<_> = binners.iter().map(|binner| &binner.bins).collect();
         let (frame, scratch) = (&self.frame, self.scratch);
@@ -336,7 +346,7 @@ impl<'a> Renderer<'a> {
         let cost = bins.iter().all(|bins| bins.tiles.is_empty()).then_some(FILL_COST);
         self.pool.for_each(tiles.len() as u64, cost, |thread, batch| {
             let mut painter = lock(&painters[thread]);
-            for at in batch {
+            for at in batch.take_while(|_| !stop.is_raised()) {
                 // SAFETY: the promise of `begin`; each tile is listed once.
                 unsafe {
                     painter.paint(&flush, tiles[at as usize], Runner { scratch, thread, failure })

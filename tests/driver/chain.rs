@@ -73,7 +73,7 @@ impl<'a> Chain<'a> {
         Ok(new)
     }
 
-    fn create(gpu: &'a Gpu, info: vk::SwapchainCreateInfoKHR<'static>) -> VkResult<Self> {
+    pub fn create(gpu: &'a Gpu, info: vk::SwapchainCreateInfoKHR<'static>) -> VkResult<Self> {
         let api = khr::swapchain::Device::new(&gpu.instance, gpu);
         let handle = unsafe { api.create_swapchain(&info, None) }?;
         let images = unsafe { api.get_swapchain_images(handle) }?;
@@ -147,7 +147,7 @@ impl<'a> Chain<'a> {
 impl Drop for Chain<'_> {
     fn drop(&mut self) {
         unsafe {
-            self.gpu.device_wait_idle().unwrap();
+            assert_eq!(self.gpu.device_wait_idle().is_err(), self.gpu.is_lost.get());
             self.api.destroy_swapchain(self.handle, None);
         }
     }

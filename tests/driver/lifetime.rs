@@ -11,7 +11,7 @@ use ash::vk;
 use crate::gpu::{Buffer, Gpu, entry_from_library};
 use crate::guest::{TWO_THREADS, run_compiled_code, run_on_both_threads};
 use crate::kernel::with_data;
-use crate::process::{alone, driver_threads, heap_bytes, mapped_bytes, status};
+use crate::process::{alone, driver_threads, eventually, heap_bytes, mapped_bytes, status};
 
 /// Turns a hang into a failure.
 const ALARM_SECONDS: u32 = 120;
@@ -166,9 +166,7 @@ fn the_process_may_fork_and_exit_while_it_compiles_in_the_background() {
         }));
         let is_compiler =
             |thread| status(thread, "Name").is_some_and(|name| name == "softlane-jit");
-        while !driver_threads().into_iter().any(is_compiler) {
-            thread::sleep(Duration::from_millis(1));
-        }
+        eventually("the compiler starts", || driver_threads().into_iter().any(is_compiler));
         (fence.unwrap(), data)
     }
     alone(&[TWO_THREADS, &[("SOFTLANE_COMPILE", "hot")]].concat(), || unsafe {

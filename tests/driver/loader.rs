@@ -3,7 +3,7 @@
 use ash::vk;
 
 use crate::gpu::{Gpu, VALIDATE};
-use crate::process::{alone, library, run_tests};
+use crate::process::{alone, eventually, library, run_tests};
 use crate::weston::{BACKGROUND, SCREEN, Weston};
 
 pub fn manifest() -> tempfile::NamedTempFile {
@@ -68,12 +68,11 @@ fn vkcube_draws_on_a_wayland_compositor() {
     with_loader(|variables| {
         let mut vkcube = weston.command("vkcube-wayland");
         let mut vkcube = vkcube.envs(variables.iter().copied()).spawn().unwrap();
-        let shown = loop {
-            let screen = weston.screenshot(SCREEN);
-            if screen[0] != BACKGROUND || vkcube.try_wait().unwrap().is_some() {
-                break screen;
-            }
-        };
+        let mut shown = Vec::new();
+        eventually("vkcube shows a frame", || {
+            shown = weston.screenshot(SCREEN);
+            shown[0] != BACKGROUND || vkcube.try_wait().unwrap().is_some()
+        });
         vkcube.kill().unwrap();
         vkcube.wait().unwrap();
         let colours: std::collections::HashSet<_> = shown.iter().collect();

@@ -2,6 +2,9 @@
 
 use std::path::PathBuf;
 use std::process::Command;
+use std::time::{Duration, Instant};
+
+use crate::gpu::PATIENCE;
 
 const CHILD: &str = "DRIVER_TEST_CHILD";
 
@@ -25,6 +28,16 @@ pub fn run_tests(arguments: &[&str], variables: &[(&str, &str)]) {
         [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
     assert!(output.status.success() && !stdout.contains(" 0 passed"), "{stdout}{stderr}");
     print!("{stdout}");
+}
+
+/// Calls `has_happened` until it says so, and fails if that never comes.
+#[track_caller]
+pub fn eventually(what: &str, mut has_happened: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !has_happened() {
+        assert!(start.elapsed() < Duration::from_nanos(PATIENCE), "waited in vain until {what}");
+        std::thread::sleep(Duration::from_micros(200));
+    }
 }
 
 /// The shared library, which Cargo builds beside the test program.

@@ -4,7 +4,6 @@ use std::fs;
 use std::io::BufReader;
 use std::os::unix::net::UnixStream;
 use std::process::{Child, Command, Stdio};
-use std::time::Duration;
 
 use ash::{khr, vk};
 use tempfile::TempDir;
@@ -19,6 +18,7 @@ use wayland_protocols::xdg::shell::client::xdg_wm_base::XdgWmBase;
 
 use crate::chain::Chain;
 use crate::gpu::Gpu;
+use crate::process::eventually;
 
 /// A window that starts at least this large is put at the top left.
 pub const SCREEN: [u32; 2] = [250, 220];
@@ -56,14 +56,13 @@ impl Weston {
             .stderr(Stdio::null())
             .spawn()
             .expect("the package weston is needed");
-        let socket = loop {
-            match UnixStream::connect(folder.path().join(SOCKET)) {
-                Ok(socket) => break socket,
-                Err(_) => assert_eq!(process.try_wait().unwrap(), None, "weston has ended"),
-            }
-            std::thread::sleep(Duration::from_millis(10));
-        };
-        let connection = Connection::from_socket(socket).unwrap();
+        let mut socket = None;
+        eventually("weston listens", || {
+            assert_eq!(process.try_wait().unwrap(), None, "weston has ended");
+            socket = UnixStream::connect(folder.path().join(SOCKET)).ok();
+            socket.is_some()
+        });
+        let connection = Connection::from_socket(socket.unwrap()).unwrap();
         let (globals, queue) = registry_queue_init::<Client>(&connection).unwrap();
         let compositor = globals.bind(&queue.handle(), 4..=4, ()).unwrap();
         let shell = globals.bind(&queue.handle(), 1..=1, ()).unwrap();

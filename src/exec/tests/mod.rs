@@ -119,7 +119,9 @@ fn kernel(function: Function, cpu: Cpu, timing: Timing) -> Kernel {
 
 fn dispatching(kernel: &Kernel) -> impl FnOnce(&Pool, &Scratch, &Dispatch) {
     // SAFETY: `run` gives live spans and a scratch of its own.
-    |pool, scratch, context| unsafe { dispatch(pool, scratch, kernel, context, [0; 3]).unwrap() }
+    |pool, scratch, context| unsafe {
+        dispatch(pool, scratch, kernel, context, [0; 3], None).unwrap()
+    }
 }
 
 fn interpreted(function: &Function, launch: &Launch, buffers: &Buffers) -> Buffers {

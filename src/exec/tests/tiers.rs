@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 use std::num::NonZeroUsize;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::program::Launch;
 use super::{Buffers, dispatching, kernel, run};
@@ -12,6 +12,8 @@ use crate::ir::resources::Resources;
 use crate::ir::{Atomic, Binary, Builder, Expr, Op, Ordering, Pointer, Space, Type};
 
 const INVOCATIONS: u32 = 32;
+/// It only turns a hang into a failure.
+const PATIENCE: Duration = Duration::from_secs(60);
 
 /// A kernel whose `body` gets each invocation's own word.
 fn built(timing: Timing, body: impl for<'b> FnOnce(&'b Builder, Pointer<'b>)) -> Kernel {
@@ -57,7 +59,9 @@ fn a_workgroup_may_store_more_than_can_be_undone_if_nothing_is_compiled() {
 fn hot_work_gets_machine_code_and_loses_no_workgroup_on_the_way() {
     let _compiler = Compiler::shared(NonZeroUsize::MIN);
     let kernel = doubling(Timing::Hot);
+    let start = Instant::now();
     while !kernel.has_machine_code() {
+        assert!(start.elapsed() < PATIENCE, "no machine code has arrived");
         assert_eq!(words(&kernel, 200, 3), [6; 6400]);
         std::thread::sleep(Duration::from_millis(1));
     }

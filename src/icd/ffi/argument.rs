@@ -123,5 +123,6 @@ plain_arguments!(
     vk::ShaderStageFlags,
     vk::StencilFaceFlags,
     vk::StencilOp,
+    vk::SurfaceKHR,
     vk::TessellationDomainOrigin,
 );

@@ -172,7 +172,12 @@ impl<T: Object> Children<T> {
         handle
     }
 
-    /// Null handles are ignored.
+    /// The child with this handle, which may be any number at all.
+    pub fn find(&self, handle: T::Handle) -> Option<Shared<T>> {
+        self.0.lock().unwrap().get(&handle.as_raw()).cloned()
+    }
+
+    /// Handles that are not those of children are ignored.
     pub fn free(&self, handles: &[T::Handle]) {
         let mut children = self.0.lock().unwrap();
         for handle in handles {

@@ -12,9 +12,10 @@ use ash::vk::{self, QueueFlags, QueueGlobalPriorityKHR as Priority};
 
 use super::debug_utils::Messengers;
 use super::extensions::{self, Enabled};
-use super::ffi::{Capacity, Enumeration, Object, Out, Output, Ref, Unused, Valid};
+use super::ffi::{Capacity, Children, Enumeration, Object, Out, Output, Ref, Unused, Valid};
 use super::memory::{self, Heap};
 use super::settings::Settings;
+use super::wsi::surface::Surface;
 
 pub const API_VERSION: u32 = super::newer::vk::HEADER_VERSION_COMPLETE;
 
@@ -44,6 +45,8 @@ pub struct PhysicalDevice {
     pub enabled: Enabled,
     pub heap: Arc<Heap>,
     pub messengers: Arc<Messengers>,
+    /// Those that the instance has created.
+    pub surfaces: Children<Surface>,
 }
 
 impl Object for PhysicalDevice {

@@ -2,6 +2,7 @@
 
 use ash::vk::{self, CompositeAlphaFlagsKHR as Alpha};
 
+use super::claim::NativeWindow;
 use super::surface::Surface;
 use super::{Frame, Pixels, Showing, Window, private_memory};
 use crate::exec::{Block, Region};
@@ -11,18 +12,23 @@ use crate::icd::instance::Instance;
 use crate::image::layout::Layout;
 
 pub fn create_surface(
-    _: Ref<Instance>,
+    instance: Ref<Instance>,
     _: Unused<*const vk::HeadlessSurfaceCreateInfoEXT>,
     _: Allocator,
     out: Out<vk::SurfaceKHR>,
 ) -> Result<()> {
-    out.create(Surface::new(Headless));
+    out.set(Surface::create(&instance, Headless));
     Ok(())
 }
 
 struct Headless;
 
 impl Window for Headless {
+    /// The surface's allocation, which has its counts of references and so an address of its own.
+    fn native(&self) -> Result<NativeWindow> {
+        Ok(NativeWindow::Headless(std::ptr::from_ref(self).addr()))
+    }
+
     fn extent(&self) -> Result<Option<vk::Extent2D>> {
         Ok(None)
     }

@@ -3,6 +3,7 @@
 //! A window system implements [`Window`] and [`Frame`], and has a command that creates its
 //! surfaces. Nothing else knows of it.
 
+mod claim;
 pub mod headless;
 pub mod present;
 pub mod surface;
@@ -17,12 +18,15 @@ use ash::vk::{self, CompositeAlphaFlagsKHR as Alpha};
 use memmap2::MmapRaw;
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
 
+use self::claim::NativeWindow;
 use super::error::{Error, Result};
 use crate::exec::{Block, Region};
 use crate::image::layout::Layout;
 
 /// What a surface shows its images in.
 trait Window: Send + Sync {
+    fn native(&self) -> Result<NativeWindow>;
+
     /// Its size now, or none if it takes the size of its swapchain.
     fn extent(&self) -> Result<Option<vk::Extent2D>>;
 
@@ -82,6 +86,8 @@ struct Pixels {
 /// Why a surface is lost.
 #[derive(Debug, thiserror::Error)]
 pub enum SurfaceError {
+    #[error("it is another driver's, of a kind that Softlane cannot present to")]
+    Foreign,
     #[error("a library of its window system cannot be loaded: {0}")]
     Library(String),
     #[error("the connection to the X server is closed")]

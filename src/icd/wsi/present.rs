@@ -71,7 +71,7 @@ fn wait_for_images(queue: &Queue, semaphores: Objects<Semaphore>) -> vk::Result 
     points.iter_mut().for_each(TimePoint::submit_wait);
     queue.progress().wait(u64::MAX, || match &points[..] {
         // Programs that name no semaphore count on the order of their queue.
-        [] => queue.is_idle(),
+        [] => queue.has_finished(),
         points => points.iter().all(TimePoint::is_reached),
     })
 }

@@ -1,14 +1,17 @@
 //! Surfaces, and what the physical device says about them.
+//!
+//! A loader offers a kind of surface if any driver has it, and may then hand this driver a handle
+//! that it did not create. So a surface's handle is looked up, and never followed.
 
 use std::sync::Arc;
 
-use ash::vk::{self, ImageUsageFlags as Usage, PresentModeKHR as Mode};
+use ash::vk::{self, Handle, ImageUsageFlags as Usage, PresentModeKHR as Mode};
 
-use super::Window;
+use super::{SurfaceError, Window};
 use crate::icd::device::Device;
-use crate::icd::error::Result;
+use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{
-    Allocator, Capacity, Enumeration, Object, Out, Output, Owned, Ref, Unused, Valid, members,
+    Allocator, Capacity, Enumeration, Object, Out, Output, Ref, Shared, Unused, Valid,
 };
 use crate::icd::instance::Instance;
 use crate::icd::physical_device::PhysicalDevice;
@@ -29,8 +32,15 @@ impl Object for Surface {
 }
 
 impl Surface {
-    pub(super) fn new(window: impl Window + 'static) -> Self {
-        Self { window: Arc::new(window) }
+    pub(super) fn create(instance: &Instance, window: impl Window + 'static) -> vk::SurfaceKHR {
+        instance.physical_device.surfaces.adopt(Self { window: Arc::new(window) })
+    }
+
+    pub(super) fn find(device: &PhysicalDevice, handle: vk::SurfaceKHR) -> Result<Shared<Self>> {
+        device.surfaces.find(handle).ok_or_else(|| match handle.is_null() {
+            true => Error::Usage("surface is VK_NULL_HANDLE"),
+            false => SurfaceError::Foreign.into(),
+        })
     }
 
     fn capabilities(&self) -> Result<vk::SurfaceCapabilitiesKHR> {
@@ -56,44 +66,46 @@ impl Surface {
         })
     }
 
-    fn formats(&self) -> Result<impl ExactSizeIterator<Item = vk::SurfaceFormatKHR>> {
+    fn formats(&self) -> Result<Vec<vk::SurfaceFormatKHR>> {
         let color_space = vk::ColorSpaceKHR::SRGB_NONLINEAR;
         let formats = self.window.pixels()?.formats.iter();
-        Ok(formats.map(move |&format| vk::SurfaceFormatKHR { format, color_space }))
+        Ok(formats.map(move |&format| vk::SurfaceFormatKHR { format, color_space }).collect())
     }
 }
 
-members! {
-    vk::PhysicalDeviceSurfaceInfo2KHR<'a> { surface: Ref<'a, Surface> = surface }
+pub fn destroy(instance: Ref<Instance>, surface: vk::SurfaceKHR, _: Allocator) {
+    instance.physical_device.surfaces.free(&[surface]);
 }
 
-pub fn destroy(_: Ref<Instance>, _: Owned<Surface>, _: Allocator) {}
-
 pub fn get_support(
-    _: Ref<PhysicalDevice>,
+    device: Ref<PhysicalDevice>,
     _family: Unused<u32>,
-    surface: Ref<Surface>,
+    surface: vk::SurfaceKHR,
     out: Out<vk::Bool32>,
 ) -> Result<()> {
-    out.set((!surface.window.pixels()?.formats.is_empty()).into());
+    let formats = match Surface::find(&device, surface) {
+        Err(Error::SurfaceLost(SurfaceError::Foreign)) => &[],
+        found => found?.window.pixels()?.formats,
+    };
+    out.set((!formats.is_empty()).into());
     Ok(())
 }
 
 pub fn get_capabilities(
-    _: Ref<PhysicalDevice>,
-    surface: Ref<Surface>,
+    device: Ref<PhysicalDevice>,
+    surface: vk::SurfaceKHR,
     out: Out<vk::SurfaceCapabilitiesKHR>,
 ) -> Result<()> {
-    out.set(surface.capabilities()?);
+    out.set(Surface::find(&device, surface)?.capabilities()?);
     Ok(())
 }
 
 pub fn get_capabilities2(
-    _: Ref<PhysicalDevice>,
+    device: Ref<PhysicalDevice>,
     info: Valid<vk::PhysicalDeviceSurfaceInfo2KHR>,
     mut out: Output<vk::SurfaceCapabilities2KHR>,
 ) -> Result<()> {
-    let capabilities = info.surface().capabilities()?;
+    let capabilities = Surface::find(&device, info.surface)?.capabilities()?;
     out.set(vk::SurfaceCapabilities2KHR::default().surface_capabilities(capabilities));
     // The loader offers the extension of this one if any driver has it.
     out.set_next(vk::SurfaceProtectedCapabilitiesKHR::default());
@@ -113,41 +125,55 @@ pub fn get_capabilities2(
 }
 
 pub fn get_formats(
-    _: Ref<PhysicalDevice>,
-    surface: Ref<Surface>,
+    device: Ref<PhysicalDevice>,
+    surface: vk::SurfaceKHR,
     _: Capacity,
     out: Enumeration<vk::SurfaceFormatKHR>,
 ) -> Result<vk::Result> {
-    Ok(out.set(surface.formats()?))
+    let formats = Surface::find(&device, surface).and_then(|surface| surface.formats());
+    list(formats, |formats| out.set(formats))
 }
 
 pub fn get_formats2(
-    _: Ref<PhysicalDevice>,
+    device: Ref<PhysicalDevice>,
     info: Valid<vk::PhysicalDeviceSurfaceInfo2KHR>,
     _: Capacity,
     out: Enumeration<vk::SurfaceFormat2KHR>,
 ) -> Result<vk::Result> {
+    let formats = Surface::find(&device, info.surface).and_then(|surface| surface.formats());
     let wrap = |format| vk::SurfaceFormat2KHR::default().surface_format(format);
-    Ok(out.set_chained(info.surface().formats()?.map(wrap)))
+    list(formats, |formats| out.set_chained(formats.into_iter().map(wrap)))
 }
 
 pub fn get_present_modes(
-    _: Ref<PhysicalDevice>,
-    _: Ref<Surface>,
+    device: Ref<PhysicalDevice>,
+    surface: vk::SurfaceKHR,
     _: Capacity,
     out: Enumeration<Mode>,
-) -> vk::Result {
-    out.set(PRESENT_MODES)
+) -> Result<vk::Result> {
+    list(Surface::find(&device, surface).map(|_| PRESENT_MODES.into()), |modes| out.set(modes))
+}
+
+/// A failure lists nothing, since many programs look at the count and not at the result.
+fn list<T>(items: Result<Vec<T>>, write: impl FnOnce(Vec<T>) -> vk::Result) -> Result<vk::Result> {
+    match items {
+        Ok(items) => Ok(write(items)),
+        Err(error) => {
+            let _ = write(Vec::new());
+            Err(error)
+        }
+    }
 }
 
 pub fn get_present_rectangles(
-    _: Ref<PhysicalDevice>,
-    surface: Ref<Surface>,
+    device: Ref<PhysicalDevice>,
+    surface: vk::SurfaceKHR,
     _: Capacity,
     out: Enumeration<vk::Rect2D>,
 ) -> vk::Result {
     // This command cannot report a lost surface, which has nowhere to present.
-    out.set(surface.capabilities().ok().map(|capabilities| capabilities.max_image_extent.into()))
+    let capabilities = Surface::find(&device, surface).and_then(|surface| surface.capabilities());
+    out.set(capabilities.ok().map(|capabilities| capabilities.max_image_extent.into()))
 }
 
 pub fn get_group_capabilities(
@@ -162,10 +188,11 @@ pub fn get_group_capabilities(
 }
 
 pub fn get_group_present_modes(
-    _: Ref<Device>,
-    _: Ref<Surface>,
+    device: Ref<Device>,
+    surface: vk::SurfaceKHR,
     out: Out<vk::DeviceGroupPresentModeFlagsKHR>,
 ) -> Result<()> {
+    Surface::find(&device.physical, surface)?;
     out.set(vk::DeviceGroupPresentModeFlagsKHR::LOCAL);
     Ok(())
 }

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use ash::vk;
 
+use super::claim::Claim;
 use super::surface::{MAX_IMAGES, Surface};
 use super::{Frame, Showing, Window};
 use crate::exec::Region;
@@ -19,13 +20,13 @@ use crate::icd::memory::Charge;
 use crate::icd::sync::{Fence, Semaphore, TimePoint};
 
 pub struct Swapchain {
+    /// None once another swapchain has replaced it.
+    claim: Mutex<Option<Claim>>,
     window: Arc<dyn Window>,
     extent: vk::Extent2D,
     images: Vec<Presentable>,
     /// The images that the application does not hold, in the order in which it will get them.
     available: Mutex<VecDeque<u32>>,
-    /// Whether another swapchain has replaced it.
-    is_retired: AtomicBool,
     /// The id of the latest presentation that had one.
     present_id: AtomicU64,
     mode: Mutex<vk::PresentModeKHR>,
@@ -79,6 +80,10 @@ impl Swapchain {
         Ok(self.image(index)?.frame.memory())
     }
 
+    fn is_retired(&self) -> bool {
+        self.claim.lock().unwrap().is_none()
+    }
+
     fn image(&self, index: u32) -> Result<&Presentable> {
         self.images.get(index as usize).ok_or(Error::Usage("the swapchain has no such image"))
     }
@@ -112,7 +117,6 @@ impl Swapchain {
 
 members! {
     vk::SwapchainCreateInfoKHR<'a> {
-        surface: Ref<'a, Surface> = surface,
         old: Option<Ref<'a, Swapchain>> = old_swapchain,
     }
     vk::AcquireNextImageInfoKHR<'a> {
@@ -131,16 +135,20 @@ pub fn create(
     info: Valid<vk::SwapchainCreateInfoKHR>,
     _: Allocator,
     out: Out<vk::SwapchainKHR>,
-) -> Result<()> {
+) -> Result<vk::Result> {
     // Vulkan retires it even if the new one cannot be made.
     if let Some(old) = info.old() {
-        old.is_retired.store(true, Release);
+        drop(old.claim.lock().unwrap().take());
         device.progress.notify();
     }
-    let window = info.surface().window.clone();
+    if device.progress.is_lost() {
+        return Ok(vk::Result::ERROR_DEVICE_LOST);
+    }
+    let window = Surface::find(&device.physical, info.surface)?.window.clone();
     if !window.pixels()?.formats.contains(&info.image_format) {
         return Err(Error::SurfaceFormat(info.image_format));
     }
+    let claim = Claim::new(window.native()?)?;
     let count = info.min_image_count.max(1);
     check_limit("the number of a swapchain's images", count.into(), MAX_IMAGES.into())?;
     let create_image = |_| {
@@ -155,12 +163,12 @@ pub fn create(
         window,
         extent: info.image_extent,
         available: Mutex::new((0..count).collect()),
-        is_retired: false.into(),
+        claim: Mutex::new(Some(claim)),
         present_id: 0.into(),
         mode: info.present_mode.into(),
         has_presented: false.into(),
     });
-    Ok(())
+    Ok(vk::Result::SUCCESS)
 }
 
 /// The image that the specification equates with a presentable one.
@@ -203,7 +211,7 @@ pub fn acquire(
     if device.progress.is_lost() {
         return Ok(vk::Result::ERROR_DEVICE_LOST);
     }
-    if swapchain.is_retired.load(Acquire) {
+    if swapchain.is_retired() {
         return Ok(vk::Result::ERROR_OUT_OF_DATE_KHR);
     }
     let status = swapchain.status()?;
@@ -245,7 +253,7 @@ pub fn wait_for_present(
     timeout: u64,
 ) -> Result<vk::Result> {
     let (start, latest) = (Instant::now(), || swapchain.present_id.load(Acquire));
-    let is_over = || latest() >= id || swapchain.is_retired.load(Acquire);
+    let is_over = || latest() >= id || swapchain.is_retired();
     Ok(match device.progress.wait(timeout, is_over) {
         vk::Result::SUCCESS if latest() < id => vk::Result::ERROR_OUT_OF_DATE_KHR,
         // An earlier image has been shown or replaced by now.

@@ -12,8 +12,8 @@ use crate::exec::{self, Kernel, Pool, Region, Scratch, transfer};
 use crate::icd::draw::state::Prepared;
 use crate::icd::dump::Recipe;
 use crate::icd::error::{Error, Result};
+use crate::icd::progress::Progress;
 use crate::icd::query::Counters;
-use crate::icd::sync::Progress;
 use crate::ir::resources::{Dispatch, Resources, Span};
 use crate::raster::Workspace;
 
@@ -61,7 +61,7 @@ impl<'a> Replay<'a> {
         }
     }
 
-    /// Stops early if the device is lost.
+    /// Ends early if the device's work stops.
     ///
     /// # Safety
     /// The memory that the commands use must be alive and free of races. The scratch must suit the
@@ -72,7 +72,7 @@ impl<'a> Replay<'a> {
         workspace: &Mutex<Workspace>,
     ) -> Result<()> {
         let mut commands = Commands::of(recording);
-        while let Some(command) = commands.next().filter(|_| !self.progress.is_lost()) {
+        while let Some(command) = commands.next().filter(|_| !self.progress.stop.is_raised()) {
             // SAFETY: the caller's promise.
             unsafe {
                 match command {
@@ -148,9 +148,7 @@ impl<'a> Replay<'a> {
                 event.signaled.set(signaled);
                 self.progress.notify();
             }
-            Command::WaitEvent(ref event) => {
-                _ = self.progress.wait(u64::MAX, || event.signaled.get())
-            }
+            Command::WaitEvent(ref event) => self.progress.wait_in_queue(|| event.signaled.get()),
             Command::ResetQueries { ref pool, ref queries } => pool.reset(queries.clone()),
             Command::BeginQuery { ref pool, query, stream } => {
                 pool.begin(query, stream, &self.counters);
@@ -166,7 +164,8 @@ impl<'a> Replay<'a> {
                 self.progress.notify();
             }
             Command::CopyQueryResults { ref pool, ref request, target } => {
-                let _ = pool.fetch(request, self.progress, |offset, bytes| unsafe {
+                let wait = |is_ready: &dyn Fn() -> bool| self.progress.wait_in_queue(is_ready);
+                pool.fetch(request, wait, |offset, bytes| unsafe {
                     target.slice(offset, vk::WHOLE_SIZE).write(bytes);
                 });
             }
@@ -182,9 +181,13 @@ impl<'a> Replay<'a> {
         let watch = |probes| Monitor::new(self.checker, probes, [base, count]);
         let monitor = kernel.probes.as_ref().map(watch);
         self.compute.resources.monitor = monitor.as_deref().map_or(0, Monitor::address);
+        // A loop may wait for an earlier workgroup, which can be left out only if that loop ends too.
+        let can_stop = self.checker.request.timeout.is_some() || kernel.cost().is_some();
+        let stop = can_stop.then_some(&self.progress.stop);
         // SAFETY: the caller's promise; the recording keeps the bound sets alive.
-        let run =
-            || unsafe { exec::dispatch(self.pool, self.scratch, kernel, &self.compute, base) };
+        let run = || unsafe {
+            exec::dispatch(self.pool, self.scratch, kernel, &self.compute, base, stop)
+        };
         self.recipe.map_or_else(run, |recipe| recipe.around(&self.compute, base, run))?;
         monitor.map_or(Ok(()), |monitor| monitor.finish())?;
         let invocations = exec::workgroups(count).wrapping_mul(kernel.invocations().into());

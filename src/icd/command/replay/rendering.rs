@@ -25,6 +25,7 @@ impl<'a> Replay<'a> {
         self.views = target.view_mask.count_ones().max(1);
         for command in commands {
             match command {
+                _ if self.progress.stop.is_raised() => break,
                 _ if self.discards && command.is_conditional() => {}
                 Command::EndRendering => break,
                 Command::Draw(draw) => self.draw(&mut renderer, &mut monitors, draw),
@@ -52,6 +53,9 @@ impl<'a> Replay<'a> {
                 // Any other command may depend on what has been drawn.
                 _ => {
                     self.counters.add_drawn(&renderer.flush());
+                    if self.progress.stop.is_raised() {
+                        break;
+                    }
                     unsafe { self.execute(command) }?;
                     renderer.count_fragments(self.active_queries > 0);
                 }

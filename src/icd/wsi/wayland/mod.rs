@@ -12,6 +12,7 @@ use ash::vk::{self, CompositeAlphaFlagsKHR as Alpha};
 
 use self::compositor::Compositor;
 use self::frame::WaylandFrame;
+use super::claim::NativeWindow;
 use super::surface::Surface;
 use super::{Frame, Pixels, Window};
 use crate::icd::error::Result;
@@ -21,13 +22,16 @@ use crate::icd::physical_device::PhysicalDevice;
 use crate::image::layout::Layout;
 
 pub fn create_surface(
-    _: Ref<Instance>,
+    instance: Ref<Instance>,
     info: Valid<vk::WaylandSurfaceCreateInfoKHR>,
     _: Allocator,
     out: Out<vk::SurfaceKHR>,
 ) -> Result<()> {
     let [display, surface] = [info.display, info.surface].map(<*mut c_void>::expose_provenance);
-    out.create(Surface::new(WaylandWindow { display, surface, compositor: Mutex::default() }));
+    out.set(Surface::create(
+        &instance,
+        WaylandWindow { display, surface, compositor: Mutex::default() },
+    ));
     Ok(())
 }
 
@@ -65,6 +69,10 @@ impl WaylandWindow {
 }
 
 impl Window for WaylandWindow {
+    fn native(&self) -> Result<NativeWindow> {
+        Ok(NativeWindow::Wayland(self.surface))
+    }
+
     fn extent(&self) -> Result<Option<vk::Extent2D>> {
         // This is how a query learns that the compositor has gone.
         self.wait_until(Duration::ZERO, &|| false).map(|_| None)

@@ -13,6 +13,7 @@ use x11rb::protocol::xproto::{self, ConnectionExt};
 
 use self::frame::X11Frame;
 use self::server::{Client, Server};
+use super::claim::NativeWindow;
 use super::surface::Surface;
 use super::{Frame, Pixels, Window};
 use crate::icd::error::Result;
@@ -22,19 +23,22 @@ use crate::icd::physical_device::PhysicalDevice;
 use crate::image::layout::Layout;
 
 pub fn create_xcb_surface(
-    _: Ref<Instance>,
+    instance: Ref<Instance>,
     info: Valid<vk::XcbSurfaceCreateInfoKHR>,
     _: Allocator,
     out: Out<vk::SurfaceKHR>,
 ) -> Result<()> {
     // SAFETY: the application keeps its connection for as long as it uses the surface.
     let client = unsafe { Client::xcb(info.connection) };
-    out.create(Surface::new(X11Window { client, id: info.window, server: OnceLock::new() }));
+    out.set(Surface::create(
+        &instance,
+        X11Window { client, id: info.window, server: OnceLock::new() },
+    ));
     Ok(())
 }
 
 pub fn create_xlib_surface(
-    _: Ref<Instance>,
+    instance: Ref<Instance>,
     info: Valid<vk::XlibSurfaceCreateInfoKHR>,
     _: Allocator,
     out: Out<vk::SurfaceKHR>,
@@ -42,7 +46,10 @@ pub fn create_xlib_surface(
     // SAFETY: the application keeps its display for as long as it uses the surface.
     let client = unsafe { Client::xlib(info.dpy) };
     // Xlib keeps the protocol's 32-bit ids in longs.
-    out.create(Surface::new(X11Window { client, id: info.window as u32, server: OnceLock::new() }));
+    out.set(Surface::create(
+        &instance,
+        X11Window { client, id: info.window as u32, server: OnceLock::new() },
+    ));
     Ok(())
 }
 
@@ -92,6 +99,10 @@ impl X11Window {
 }
 
 impl Window for X11Window {
+    fn native(&self) -> Result<NativeWindow> {
+        Ok(NativeWindow::X11 { server: self.server()?.identity(), id: self.id })
+    }
+
     fn extent(&self) -> Result<Option<vk::Extent2D>> {
         let xproto::GetGeometryReply { width, height, .. } = self.geometry()?;
         Ok(Some(vk::Extent2D { width: width.into(), height: height.into() }))

@@ -4,10 +4,12 @@
 //! error discarded, so none reaches the application's event queue or Xlib's fatal error handler.
 
 use std::ffi::{c_int, c_void};
+use std::net::SocketAddr;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::ptr;
 
 use libloading::Library;
+use rustix::net::{AddressFamily, SocketAddrUnix, getpeername, getsockname};
 use x11rb::connection::{Connection, RequestConnection};
 use x11rb::errors::ReplyOrIdError;
 use x11rb::protocol::ErrorKind;
@@ -17,6 +19,7 @@ use x11rb::xcb_ffi::{XCBConnection, load_libxcb};
 
 use super::sigpipe;
 use crate::icd::wsi::SurfaceError;
+use crate::icd::wsi::claim::ServerIdentity;
 
 type Result<T> = std::result::Result<T, SurfaceError>;
 pub type Reply<T> = std::result::Result<T, ReplyOrIdError>;
@@ -79,6 +82,18 @@ impl Server {
         self.0.setup()
     }
 
+    /// The same for all connections to one address. A socket pair has none, and stands for itself.
+    pub fn identity(&self) -> ServerIdentity {
+        let address = getpeername(self.0.as_fd()).ok().flatten();
+        let named = address.and_then(|address| match SocketAddrUnix::try_from(address.clone()) {
+            // A server listens at the same name in the file system and in the abstract namespace.
+            Ok(local) => local.path_bytes().or(local.abstract_name()).map(<[u8]>::to_vec),
+            Err(_) => SocketAddr::try_from(address).ok().map(|it| it.to_string().into_bytes()),
+        });
+        let connection = ServerIdentity::Connection(self.0.get_raw_xcb_connection().addr());
+        named.filter(|name| !name.is_empty()).map_or(connection, ServerIdentity::Address)
+    }
+
     /// All requests are made through this.
     pub fn talk<T>(&self, requests: impl FnOnce(&XCBConnection) -> Reply<T>) -> Result<T> {
         sigpipe::suppress(|| requests(&self.0)).map_err(|error| match error {
@@ -110,6 +125,5 @@ impl Server {
 
 /// Only a Unix socket does, and libxcb closes a connection on which a file fails to pass.
 fn carries_files(socket: BorrowedFd) -> bool {
-    use rustix::net::{AddressFamily, getsockname};
     getsockname(socket).is_ok_and(|address| address.address_family() == AddressFamily::UNIX)
 }
