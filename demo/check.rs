@@ -63,7 +63,9 @@ pub fn ignore_robustness() {
 
 /// The user's own list, if it turns anything on.
 fn chosen_kinds() -> Option<String> {
-    env::var(KINDS).ok().filter(|kinds| !matches!(kinds.trim(), "" | "0"))
+    env::var(KINDS)
+        .ok()
+        .filter(|kinds| !kinds.trim().is_empty() && softlane::parse_switch(kinds) != Some(false))
 }
 
 fn flag(folder: &Temporary) -> PathBuf {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use crate::environment::BadSetting;
 use crate::exec::compile::{self, CompileError};
 use crate::exec::{Cpu, CpuError, FloatState, passes};
 use crate::llvm_wrap::{self, Architecture, FileType, TargetMachine};
@@ -105,6 +106,8 @@ enum Cause {
     Compile(#[from] CompileError),
     #[error(transparent)]
     Cpu(#[from] CpuError),
+    #[error(transparent)]
+    Setting(#[from] BadSetting),
     #[error("{0}")]
     Option(String),
 }
@@ -117,7 +120,7 @@ impl Error {
             Cause::Compile(error) => {
                 matches!(error, CompileError::Llvm(UnknownCpu(..) | Passes(_)))
             }
-            Cause::Cpu(_) | Cause::Option(_) => true,
+            Cause::Cpu(_) | Cause::Setting(_) | Cause::Option(_) => true,
         }
     }
 }
@@ -126,6 +129,7 @@ impl Error {
 /// has just the bindings which the module declares.
 pub fn compile(spirv: &[u8], entry: usize, options: &Options) -> Result<Report, Error> {
     let _float_state = FloatState::enter();
+    passes::prints_ir().map_err(Cause::Setting)?;
     let machine = target_machine(options)?;
     let mut clock = Clock { last: Instant::now(), stages: Vec::new() };
     let module =

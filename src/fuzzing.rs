@@ -1,7 +1,7 @@
 //! What the targets in `fuzz/` call. Only `make fuzz` builds it. Bad input may give any error that
 //! blames the input; a panic, or an error that blames the driver, is a find.
 
-use crate::exec::cache::{Key, entry};
+use crate::exec::cache::{Key, Secret, entry};
 use crate::exec::{CompileError, Cpu, FloatState, Interpreter, SavedCode, SavedKernel};
 use crate::exec::{compile, passes};
 use crate::raster::{self, SavedPipeline, Source};
@@ -36,15 +36,13 @@ fn to_llvm(module: &Module, entry: &EntryPoint) -> Result<(), CompileError> {
     compile::with_stack_for(&function, vectorize).map(drop)
 }
 
-/// Reads bytes as a pipeline cache's data and as a file of the disk cache. No mutation passes a
-/// checksum, so they are also read as if they had.
+/// Reads bytes as a pipeline cache's data and as a file of the disk cache. No mutation is authentic,
+/// so they are also read as if they were.
 pub fn cache(bytes: &[u8]) {
-    let key = Key::from_bytes([0; _]);
-    icd::cache_entries(&[], bytes).for_each(drop);
-    entry::decode::<SavedKernel>(&key, bytes);
+    icd::cache_entries(&[], bytes, &[&Secret::PUBLIC]).for_each(drop);
+    entry::open(&Secret::PUBLIC, &Key::from_bytes([0; _]), bytes);
     let contents = &bytes[..bytes.len().saturating_sub(blake3::OUT_LEN)];
-    let sealed = entry::seal(&key, contents.to_vec());
-    entry::decode::<SavedKernel>(&key, &sealed);
-    entry::decode::<SavedPipeline>(&key, &sealed);
-    entry::decode::<SavedCode>(&key, &sealed);
+    entry::deserialize::<SavedKernel>(contents);
+    entry::deserialize::<SavedPipeline>(contents);
+    entry::deserialize::<SavedCode>(contents);
 }

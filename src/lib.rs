@@ -2,6 +2,7 @@
 
 pub mod aot;
 mod check;
+mod environment;
 mod exec;
 mod fork;
 #[cfg(fuzzing)]
@@ -19,4 +20,6 @@ mod spirv_parse;
 mod stop;
 mod translate;
 
+pub use environment::parse_switch;
 pub use icd::get_instance_proc_addr;
+pub use llvm_wrap::{ExecutableMemory, executable_memory};

@@ -2,6 +2,8 @@
 
 use std::str::FromStr;
 
+use crate::environment::parse_switch;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     Bounds,
@@ -43,8 +45,8 @@ pub struct Kinds(u16);
 
 impl Kinds {
     /// What [`Self::from_str`] takes, for a message.
-    pub const SYNTAX: &str = "0, 1, or a list such as 1,nan,-race of: bounds, address, descriptor, \
-        uninitialized, race, barrier, division, shift, shuffle, derivative, nan, robust";
+    pub const SYNTAX: &str = "on, off, or a list such as 1,nan,-race of: bounds, address, \
+        descriptor, uninitialized, race, barrier, division, shift, shuffle, derivative, nan, robust";
     /// Every kind that is a fault in any shader.
     const USUAL: u16 = (1 << Kind::Nan as u16) - 1;
     const ROBUST: u16 = 1 << NAMES.len();
@@ -74,8 +76,7 @@ impl FromStr for Kinds {
         let (mut added, mut removed, mut robust) = (None, 0, 0);
         for item in list.to_lowercase().split([',', ' ']).filter(|item| !item.is_empty()) {
             let bits = match item.strip_prefix('-').unwrap_or(item) {
-                "0" => 0,
-                "1" => Self::USUAL,
+                word if let Some(is_on) = parse_switch(word) => Self::USUAL * u16::from(is_on),
                 "robust" => Self::ROBUST,
                 "uninitialised" => 1 << Kind::Uninitialized as u16,
                 name => 1 << NAMES.iter().position(|known| known.1 == name).ok_or(UnknownKind)?,
@@ -107,6 +108,7 @@ mod tests {
             names("1"),
             "bounds address descriptor uninitialized race barrier division shift shuffle derivative"
         );
+        assert_eq!([names("Off"), names("TRUE,nan")], [names("0"), names("1,nan")]);
         assert_eq!(names("Race, nan"), "race nan");
         assert_eq!(
             names("-race,-bounds,-address"),

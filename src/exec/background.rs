@@ -43,7 +43,9 @@ struct State {
 pub fn compile(variant: &Arc<Variant>) {
     let Some(compiler) = Compiler::current() else { return };
     let mut state = compiler.queue.lock();
-    state.hot.push_back(Arc::downgrade(variant));
+    if !state.hot.iter().any(|waiting| waiting.as_ptr() == Arc::as_ptr(variant)) {
+        state.hot.push_back(Arc::downgrade(variant));
+    }
     compiler.wake(state.busy + state.hot.len());
 }
 
@@ -74,7 +76,7 @@ impl Compiler {
         (current.0 == std::process::id()).then(|| current.1.upgrade()).flatten()
     }
 
-    /// If the system refuses a thread, heavy work still compiles on its own.
+    /// If the system refuses a thread, hot work asks again, and heavy work compiles on its own.
     fn wake(&self, wanted: usize) {
         let mut threads = self.threads.lock().unwrap_or_else(PoisonError::into_inner);
         if threads.len() < wanted.min(self.max_threads) {
@@ -100,7 +102,7 @@ impl Queue {
                 Ok(variant) => {
                     state.busy += 1;
                     drop(state);
-                    variant.compile();
+                    variant.try_to_compile();
                     drop(variant);
                     let mut state = self.lock();
                     state.busy -= 1;

@@ -12,7 +12,9 @@ use crate::room::{self, OutOfMemory};
 pub const BLOCK_ALIGNMENT: usize = 64;
 /// From this size on, fresh pages beat clearing the heap's, and freeing returns them to the system.
 const MAPPED_BYTES: usize = 128 << 10;
-const HUGE_PAGE_BYTES: usize = 2 << 20;
+/// The same for memory that lasts, where the pages that are never touched count for more than the calls.
+const LASTING_MAPPED_BYTES: usize = 32 << 10;
+pub(super) const HUGE_PAGE_BYTES: usize = 2 << 20;
 
 /// Owned memory that starts as zeros. It is aligned and padded to [`BLOCK_ALIGNMENT`].
 pub struct Block {
@@ -28,22 +30,31 @@ enum Origin {
 impl Block {
     /// Memory that will be used throughout, so a large block asks for huge pages.
     pub fn zeroed(bytes: u64) -> Result<Self, OutOfMemory> {
-        Self::new(bytes, bytes >= HUGE_PAGE_BYTES as u64)
+        Self::new(bytes, MAPPED_BYTES, Advice::HugePage)
     }
 
-    /// Memory of which little may ever be touched.
+    /// Memory of which little may ever be touched. It has small pages, whatever the system's default.
     pub fn sparse(bytes: u64) -> Result<Self, OutOfMemory> {
-        Self::new(bytes, false)
+        Self::new(bytes, MAPPED_BYTES, Advice::NoHugePage)
     }
 
-    fn new(bytes: u64, huge: bool) -> Result<Self, OutOfMemory> {
+    /// As [`Self::sparse`], for memory that is kept for long.
+    pub(super) fn lasting(bytes: u64) -> Result<Self, OutOfMemory> {
+        Self::new(bytes, LASTING_MAPPED_BYTES, Advice::NoHugePage)
+    }
+
+    fn new(bytes: u64, least_mapped: usize, pages: Advice) -> Result<Self, OutOfMemory> {
         room::check(bytes)?;
-        usize::try_from(bytes)
-            .ok()
-            .and_then(
-                |len| if len < MAPPED_BYTES { Self::on_heap(len) } else { Self::mapped(len, huge) },
-            )
-            .ok_or(OutOfMemory(bytes))
+        let allocate = |len| {
+            let mapped = (len >= least_mapped).then(|| Self::mapped(len, pages)).flatten();
+            mapped.or_else(|| (len < MAPPED_BYTES).then(|| Self::on_heap(len)).flatten())
+        };
+        usize::try_from(bytes).ok().and_then(allocate).ok_or(OutOfMemory(bytes))
+    }
+
+    /// If so, it starts a page, and a huge one if it is that large.
+    pub(super) fn is_mapped(&self) -> bool {
+        matches!(self.origin, Origin::Mapping { .. })
     }
 
     pub fn region(&self) -> Region {
@@ -64,16 +75,16 @@ impl Block {
             .then(|| Self { region: Region::new(start, len), origin: Origin::Heap(layout) })
     }
 
-    fn mapped(len: usize, huge: bool) -> Option<Self> {
+    fn mapped(len: usize, advice: Advice) -> Option<Self> {
         // Only aligned addresses can get huge pages. The slack is never touched, so it is free.
-        let slack = if huge { HUGE_PAGE_BYTES } else { 0 };
+        let slack = if len >= HUGE_PAGE_BYTES { HUGE_PAGE_BYTES } else { 0 };
         let pages = MmapRaw::from(MmapOptions::new().len(len.checked_add(slack)?).map_anon().ok()?);
-        let mut skipped = 0;
-        if huge {
-            skipped = pages.as_ptr().align_offset(HUGE_PAGE_BYTES);
-            // A kernel without transparent huge pages refuses, and small pages serve as well.
-            let _ = pages.advise_range(Advice::HugePage, skipped, len);
-        }
+        let skipped = pages.as_ptr().align_offset(slack.max(1));
+        // A kernel without transparent huge pages refuses, and small pages serve as well.
+        let _ = match advice {
+            Advice::HugePage if slack > 0 => pages.advise_range(advice, skipped, len),
+            _ => pages.advise(Advice::NoHugePage),
+        };
         let region = Region::new(pages.as_mut_ptr().wrapping_add(skipped), len);
         Some(Self { region, origin: Origin::Mapping { _pages: pages } })
     }

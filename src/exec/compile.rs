@@ -53,6 +53,11 @@ pub enum CompileError {
 }
 
 impl CompileError {
+    /// Whether the system's policy allows no machine code.
+    pub fn is_denied(&self) -> bool {
+        matches!(self, Self::Llvm(llvm_wrap::Error::Denied))
+    }
+
     pub fn is_out_of_memory(&self) -> bool {
         match self {
             Self::Shader(error) => error.is_out_of_memory(),
@@ -92,7 +97,7 @@ pub(super) fn generate(
     lanes: Option<u32>,
     symbols: Option<&Arc<Symbols>>,
 ) -> Result<MachineCode, CompileError> {
-    room::check(LLVM_BYTES + LLVM_BYTES_PER_INSTRUCTION * function.instructions.len() as u64)?;
+    check_room(function)?;
     let machine = Machine::take(cpu)?;
     let machine = machine.get();
     let function = lower_for(function, machine.target());
@@ -113,6 +118,11 @@ pub(super) fn generate(
         let object = machine.emit(module, FileType::Object)?;
         Ok(MachineCode::link(object, summary.scratch_bytes as usize, symbols)?)
     })
+}
+
+/// Whether LLVM could have the memory to compile `function`.
+pub(super) fn check_room(function: &Function) -> Result<(), OutOfMemory> {
+    room::check(LLVM_BYTES + LLVM_BYTES_PER_INSTRUCTION * function.instructions.len() as u64)
 }
 
 /// Checks a function as it was built.

@@ -1,6 +1,7 @@
 //! Which CPU code is generated for: the host, or the lower one that `SOFTLANE_CPU` names.
 
 use super::cache::Key;
+use crate::environment::{Variable, parse_switch};
 use crate::fork::Lazy;
 use crate::llvm_wrap::{self, Architecture, Target};
 use crate::translate::Registers;
@@ -29,14 +30,17 @@ pub enum Cpu {
 
 impl Cpu {
     pub fn from_environment() -> Result<Self, CpuError> {
-        Self::parse(std::env::var_os(VARIABLE).unwrap_or_default().to_string_lossy().trim())
+        Self::parse(&Variable::read(VARIABLE).text())
     }
 
     pub(super) fn parse(name: &str) -> Result<Self, CpuError> {
-        match LEVELS.iter().position(|&level| level == name) {
+        let is_native = name.is_empty()
+            || name.eq_ignore_ascii_case("native")
+            || parse_switch(name) == Some(false);
+        match LEVELS.iter().position(|level| level.eq_ignore_ascii_case(name)) {
             Some(index) if index < host_levels() => Ok(Self::Level(LEVELS[index])),
             Some(index) => Err(CpuError::Beyond(LEVELS[index])),
-            None if !matches!(name, "" | "native") => Err(CpuError::Unknown(name.into())),
+            None if !is_native => Err(CpuError::Unknown(name.into())),
             None if cfg!(target_arch = "x86_64") && host_levels() == 0 => Err(CpuError::TooOld),
             None => Ok(Self::Native),
         }

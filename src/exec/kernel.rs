@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::image::{may_reach, serve_call, site_states};
 use super::interpreter::{Interpreter, Pause};
-use super::machine_code::SavedCode;
+use super::machine_code::{MachineCode, SavedCode};
 use super::passes::lower_images;
 use super::stopwatch::Stopwatch;
 use super::variant::{Source, Variant};
@@ -98,17 +98,24 @@ impl Kernel {
         let general = general.unwrap_or_else(|| Variant::new(source.clone(), Vec::new()));
         let Source { function, codegen, .. } = &*source;
         let sites = lower::sites(function);
-        let interpreter = match codegen.timing {
+        let interpret = || match sites.is_empty() {
+            true => Interpreter::new(function, codegen.cpu.has_fma()),
+            false => Interpreter::new(&lower_images(function, &[]), codegen.cpu.has_fma()),
+        };
+        let mut interpreter = match codegen.timing {
             _ if general.code().is_some() => None,
             Timing::Eager => None,
             Timing::Hot if !Interpreter::can_undo(function) => None,
-            _ if sites.is_empty() => Interpreter::new(function, codegen.cpu.has_fma()),
-            _ => Interpreter::new(&lower_images(function, &[]), codegen.cpu.has_fma()),
+            _ => interpret(),
         };
-        let scratch_bytes = match interpreter {
-            Some(_) => 0,
-            None => general.compile().as_ref().map_err(Clone::clone)?.scratch_bytes(),
-        };
+        if interpreter.is_none()
+            && let Err(error) = general.compile()
+        {
+            // Where no machine code can come, nothing will have to be undone.
+            interpreter = Some(error.is_denied().then(interpret).flatten().ok_or(error)?);
+        }
+        let scratch_bytes =
+            general.code().filter(|_| interpreter.is_none()).map_or(0, MachineCode::scratch_bytes);
         if interpreter.is_some() && sites.is_empty() && codegen.timing == Timing::Hot {
             background::compile_if_idle(&general);
         }
@@ -137,19 +144,22 @@ impl Kernel {
         }
     }
 
-    /// Lets a free thread begin what [`Self::save_with_code`] will wait for.
+    /// Lets a free thread begin what [`Self::finish_compiling`] will wait for.
     pub fn begin_compiling(&self) {
         if self.source.codegen.timing != Timing::Never && self.general.code().is_none() {
             background::compile(&self.general);
         }
     }
 
-    /// With the general variant, which this compiles, and the others that are ready. The thread must
+    /// Compiles the general variant. Returns false if that must wait for more memory. The thread must
     /// be in a `FloatState`.
+    pub fn finish_compiling(&self) -> bool {
+        self.source.codegen.timing == Timing::Never
+            || !self.general.compile().is_err_and(|error| error.is_out_of_memory())
+    }
+
+    /// With the variants that have machine code.
     pub fn save_with_code(&self) -> SavedKernel {
-        if self.source.codegen.timing != Timing::Never {
-            self.general.compile();
-        }
         let by_states = self.by_states.lock().unwrap();
         let variants =
             by_states.values().chain([&self.general]).filter_map(|variant| variant.save());
@@ -265,7 +275,7 @@ impl Kernel {
     ) -> Result<(), CompileError> {
         let timing = self.source.codegen.timing;
         if timing == Timing::Eager {
-            variant.compile();
+            variant.try_to_compile();
         }
         let ready = || {
             let mut codes = [variant, &self.general].into_iter().filter_map(|it| it.code());
@@ -283,7 +293,7 @@ impl Kernel {
                     let goes_on = |pause| {
                         stopwatch.as_mut().and_then(Stopwatch::lap).inspect(|&it| variant.warm(it));
                         if pause == Pause::LastChance && timing == Timing::Hot {
-                            variant.compile();
+                            variant.try_to_compile();
                         }
                         timing == Timing::Never || ready().is_none()
                     };

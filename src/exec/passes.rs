@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use crate::environment::{BadSetting, Variable};
 use crate::fork::Lazy;
 use crate::image;
 use crate::ir::passes::{
@@ -74,10 +75,14 @@ fn to_values(function: &Function) -> Function {
     function
 }
 
+pub fn prints_ir() -> Result<bool, BadSetting> {
+    Variable::read("SOFTLANE_PRINT_IR").is_on()
+}
+
 /// Verifies the result of a pass in a debug build, and prints it if `SOFTLANE_PRINT_IR` is set.
 fn after(pass: &str, function: Function) -> Function {
-    static PRINT: Lazy<bool> =
-        Lazy::new(|| std::env::var_os("SOFTLANE_PRINT_IR").is_some_and(|value| value == "1"));
+    // Whoever starts the compiler has refused a bad value.
+    static PRINT: Lazy<bool> = Lazy::new(|| prints_ir().unwrap_or(false));
     if *PRINT {
         let _ = writeln!(std::io::stderr(), "; after {pass}\n{function}");
     }

@@ -6,10 +6,12 @@ use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
+use super::moment::Moment;
 use super::{Thread, Wakeup};
 use crate::fork::StaticMutex;
 
@@ -18,12 +20,16 @@ const BATCH_COST: u64 = 20_000;
 /// A batch is this fraction of one thread's share of what is left, so batches shrink towards the
 /// end and the threads finish together even when items differ in cost.
 const BATCHES_PER_SHARE: u64 = 8;
+/// How long after the system has refused a thread it is asked again.
+const RETRY_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Workers that help whichever threads call [`Pool::for_each`]. They start on first need.
 pub struct Pool {
     threads: usize,
     board: Arc<Board>,
-    workers: OnceLock<Vec<Thread>>,
+    workers: Mutex<Vec<Thread>>,
+    has_all_workers: AtomicBool,
+    next_start: Moment,
 }
 
 impl Pool {
@@ -46,7 +52,13 @@ impl Pool {
     }
 
     pub(super) fn new(threads: NonZeroUsize) -> Self {
-        Self { threads: threads.get(), board: Arc::default(), workers: OnceLock::new() }
+        Self {
+            threads: threads.get(),
+            board: Arc::default(),
+            workers: Mutex::default(),
+            has_all_workers: false.into(),
+            next_start: Moment::now(),
+        }
     }
 
     /// How many threads can take part in one loop.
@@ -71,7 +83,9 @@ impl Pool {
     }
 
     fn spread(&self, count: u64, least_batch: u64, threads: u64, body: &Body<'_>) {
-        self.workers.get_or_init(|| self.start_workers());
+        if !self.has_all_workers.load(Relaxed) && self.next_start.has_come() {
+            self.start_workers();
+        }
         let job = Arc::new(Job {
             // SAFETY: this only erases the lifetime; see `Job::body`.
             body: unsafe { std::mem::transmute::<*const Body<'_>, *const Body<'static>>(body) },
@@ -95,13 +109,17 @@ impl Pool {
         }
     }
 
-    /// Where the system refuses a thread, those that it gave do the work.
-    fn start_workers(&self) -> Vec<Thread> {
+    /// Where the system refuses a thread, those that it gave do the work until it gives more.
+    fn start_workers(&self) {
         let start = |thread| {
             let board = self.board.clone();
             Thread::spawn("softlane-worker", move || board.serve(thread)).ok()
         };
-        (1..self.threads).map_while(start).collect()
+        let mut workers = self.workers.lock().unwrap();
+        let missing = workers.len() + 1..self.threads;
+        workers.extend(missing.map_while(start));
+        self.has_all_workers.store(workers.len() + 1 == self.threads, Relaxed);
+        self.next_start.postpone(RETRY_INTERVAL);
     }
 }
 
@@ -230,7 +248,7 @@ mod tests {
     fn workers_start_only_for_a_costly_loop_and_then_take_part() {
         let pool = pool(2);
         pool.for_each(16, Some(100), |thread, batch| assert_eq!((thread, batch), (0, 0..16)));
-        assert!(pool.workers.get().is_none());
+        assert!(pool.workers.lock().unwrap().is_empty());
         let both = std::sync::Barrier::new(2);
         pool.for_each(2, None, |_, _| _ = both.wait());
     }

@@ -1,9 +1,12 @@
 //! Files that only this user can have written. A cache holds machine code, and /tmp is shared.
 
 use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::SystemTime;
 
 const FILE_MODE: u32 = 0o600;
 pub const FOLDER_MODE: u32 = 0o700;
@@ -17,6 +20,24 @@ pub fn open(path: &Path, options: &mut OpenOptions) -> io::Result<(File, Metadat
     // Asking the open file leaves no moment in which it could be swapped.
     let metadata = file.metadata()?;
     permit(metadata.is_file() && is_private(&metadata)).map(|()| (file, metadata))
+}
+
+/// Writes a private file beside `path`, with its stem and extension, which `publish` then moves
+/// there. The crates for temporary files leave a block on the caller's thread, which valgrind reports.
+pub fn write_whole(
+    path: &Path,
+    bytes: &[u8],
+    publish: impl FnOnce(&Path) -> io::Result<()>,
+) -> io::Result<()> {
+    static COUNT: AtomicU32 = AtomicU32::new(0);
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+    let unique = format!("{}-{}-{now}", std::process::id(), COUNT.fetch_add(1, Relaxed));
+    let unfinished =
+        path.with_extension(unique).with_added_extension(path.extension().unwrap_or_default());
+    let mut file =
+        OpenOptions::new().write(true).create_new(true).mode(FILE_MODE).open(&unfinished)?;
+    let written = file.write_all(bytes).and_then(|()| publish(&unfinished));
+    written.inspect_err(|_| _ = fs::remove_file(&unfinished))
 }
 
 /// Succeeds if the folder exists and is private.

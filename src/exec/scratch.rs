@@ -22,8 +22,7 @@ impl Scratch {
     pub fn new(pool: &Pool, part_bytes: usize) -> Result<Self, OutOfMemory> {
         let part_bytes = part_bytes.max(MIN_PART_BYTES).next_multiple_of(PART_ALIGNMENT);
         let bytes = (part_bytes as u64).saturating_mul(pool.threads() as u64);
-        let block =
-            if part_bytes > MIN_PART_BYTES { Block::zeroed(bytes) } else { Block::sparse(bytes) }?;
+        let block = Block::sparse(bytes)?;
         Ok(Self {
             block,
             part_bytes,
@@ -43,7 +42,7 @@ impl Scratch {
         }
         let mut larger = self.larger[thread].lock().unwrap_or_else(PoisonError::into_inner);
         let kept = larger.take().filter(|block| block.region().len() >= bytes);
-        let block = kept.map_or_else(|| Block::zeroed(bytes as u64), Ok)?;
+        let block = kept.map_or_else(|| Block::sparse(bytes as u64), Ok)?;
         Ok(larger.insert(block).region().as_ptr())
     }
 }

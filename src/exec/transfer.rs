@@ -1,6 +1,6 @@
 //! Copies and fills of plain memory, spread over the pool when they are large.
 
-use super::{Pool, Region};
+use super::{Pool, Region, huge_pages};
 
 /// What one item of the parallel loop moves.
 const CHUNK_BYTES: u64 = 64 << 10;
@@ -15,6 +15,7 @@ pub fn cost(bytes: usize) -> u64 {
 /// # Safety
 /// As for [`Region::copy_from`].
 pub unsafe fn copy(pool: &Pool, source: Region, target: Region) {
+    huge_pages::will_fill(target.slice(0, source.len() as u64));
     for_each_chunk(pool, target.len(), |offset, len| {
         // SAFETY: the caller's promise; chunks are disjoint.
         unsafe { target.slice(offset, len).copy_from(source.slice(offset, len)) }
@@ -26,6 +27,7 @@ pub unsafe fn copy(pool: &Pool, source: Region, target: Region) {
 /// # Safety
 /// As for [`Region::write`].
 pub unsafe fn fill(pool: &Pool, target: Region, word: u32) {
+    huge_pages::will_fill(target);
     for_each_chunk(pool, target.len(), |offset, len| {
         let chunk = target.slice(offset, len);
         // SAFETY: the caller's promise; chunks are disjoint, and byte arrays need no alignment.

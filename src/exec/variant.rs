@@ -1,20 +1,23 @@
 //! The machine code of a kernel for some states of its image descriptors, and when to compile it.
 
+use std::io::Write;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::cache::{Disk, Key};
-use super::compile::{DEFAULT_LEVEL, describe, generate};
+use super::compile::{DEFAULT_LEVEL, check_room, describe, generate};
 use super::machine_code::{MachineCode, SavedCode};
+use super::moment::Moment;
 use super::passes::lower_images;
 use super::tools::Symbols;
 use super::{Codegen, CompileError, Timing, background};
 use crate::fork::NoFork;
 use crate::image::lower::States;
 use crate::ir::{Function, Op};
+use crate::llvm_wrap;
 use crate::spirv_parse::{EntryPoint, Module};
 
 /// Work is hot once it has taken about an eighth of the time that compiling it would.
@@ -25,6 +28,11 @@ const MAX_HOT_TIME: Duration = Duration::from_millis(25);
 /// Hot work that keeps a core busy for this much longer waits for its machine code. It would only
 /// take cores from the compiler, to do slowly what is about to be fast.
 const HEAVY_TIME: Duration = Duration::from_millis(50);
+/// Hot work asks the background again this often. It may have lacked memory or a thread, or have
+/// ended with the last device.
+const REQUEST_INTERVAL: Duration = Duration::from_millis(100);
+/// After an attempt that lacked memory, work goes on for this many times as long before the next.
+const PAUSE_FACTOR: u32 = 16;
 
 /// All that compiling takes.
 pub struct Source {
@@ -45,7 +53,12 @@ pub struct Variant {
     source: Arc<Source>,
     /// Of the image operations that are inlined.
     states: Vec<Option<States>>,
+    /// A shortage of memory may pass, so it is never here.
     code: OnceLock<Result<MachineCode, CompileError>>,
+    /// Held under a `NoFork` by the thread that compiles it.
+    compiling: Mutex<()>,
+    next_request: Moment,
+    next_attempt: Moment,
     /// The nanoseconds of CPU time that its work has taken in slower code.
     heat: AtomicU64,
     hot_time: Duration,
@@ -101,6 +114,9 @@ impl Variant {
             source,
             states,
             code: OnceLock::new(),
+            compiling: Mutex::default(),
+            next_request: Moment::now(),
+            next_attempt: Moment::now(),
             heat: AtomicU64::new(0),
             hot_time: hot_time.min(MAX_HOT_TIME),
             hot_since: OnceLock::new(),
@@ -120,7 +136,7 @@ impl Variant {
         Some((self.states.clone(), self.code()?.save()))
     }
 
-    /// If it could not be compiled, slower code serves for good.
+    /// While there is none, slower code serves.
     pub fn code(&self) -> Option<&MachineCode> {
         self.code.get()?.as_ref().ok()
     }
@@ -140,25 +156,52 @@ impl Variant {
         };
         let since = self.hot_since.get().copied().unwrap_or_else(|| {
             let _no_fork = NoFork::enter();
-            *self.hot_since.get_or_init(|| {
-                background::compile(self);
-                Instant::now()
-            })
+            *self.hot_since.get_or_init(Instant::now)
         });
+        if self.next_request.has_come() {
+            self.next_request.postpone(REQUEST_INTERVAL);
+            let _no_fork = NoFork::enter();
+            if self.compiling.try_lock().is_ok() {
+                background::compile(self);
+            }
+        }
         if excess >= HEAVY_TIME && 2 * excess >= since.elapsed() {
-            self.compile();
+            self.try_to_compile();
+        }
+    }
+
+    /// As [`Self::compile`], for work that can do without. It heeds the pause after a shortage.
+    pub fn try_to_compile(&self) {
+        if self.code.get().is_none() && self.next_attempt.has_come() {
+            let _ = self.compile();
         }
     }
 
     /// Compiles it, or waits for the thread that does. The thread must be in a `FloatState`.
-    pub fn compile(&self) -> &Result<MachineCode, CompileError> {
-        self.code.get().unwrap_or_else(|| {
-            let _no_fork = NoFork::enter();
-            self.code.get_or_init(|| {
-                let panicked = |_| Err(CompileError::Ir("the code generator failed".into()));
-                panic::catch_unwind(AssertUnwindSafe(|| self.generate())).unwrap_or_else(panicked)
-            })
-        })
+    pub fn compile(&self) -> Result<&MachineCode, CompileError> {
+        let outcome = self.code.get().map_or_else(|| self.attempt(), Ok)?;
+        outcome.as_ref().map_err(Clone::clone)
+    }
+
+    /// Fails with a shortage of memory. Any other outcome is final.
+    fn attempt(&self) -> Result<&Result<MachineCode, CompileError>, CompileError> {
+        let _no_fork = NoFork::enter();
+        let _alone = self.compiling.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(outcome) = self.code.get() {
+            return Ok(outcome);
+        }
+        let start = Instant::now();
+        let panicked = |_| Err(CompileError::Ir("the code generator failed".into()));
+        match panic::catch_unwind(AssertUnwindSafe(|| self.generate())).unwrap_or_else(panicked) {
+            Err(error) if error.is_out_of_memory() => {
+                self.next_attempt.postpone(PAUSE_FACTOR * start.elapsed());
+                Err(error)
+            }
+            outcome => {
+                outcome.as_ref().err().inspect(|error| say_once_if_denied(error));
+                Ok(self.code.get_or_init(|| outcome))
+            }
+        }
     }
 
     fn generate(&self) -> Result<MachineCode, CompileError> {
@@ -166,6 +209,8 @@ impl Variant {
         // Another pipeline or process may have compiled it since it was made.
         let code = self.load().map_or_else(
             || {
+                llvm_wrap::check_not_denied()?;
+                check_room(function)?;
                 let has_images = function.iter().any(|(_, inst)| matches!(inst.op, Op::Image(_)));
                 let lowered = has_images.then(|| lower_images(function, &self.states));
                 let function = lowered.as_ref().unwrap_or(function);
@@ -194,5 +239,15 @@ impl Variant {
         let disk = codegen.disk?;
         let key = key.get_or_init(|| codegen.cpu.key().with_saved(&("kernel", function, lanes)));
         Some((disk, key.with(&self.states)))
+    }
+}
+
+/// Otherwise the user would see only that everything is slow.
+fn say_once_if_denied(error: &CompileError) {
+    static HAS_SAID: AtomicBool = AtomicBool::new(false);
+    if error.is_denied() && !HAS_SAID.swap(true, Relaxed) {
+        let line =
+            format!("softlane: {error}; shaders are interpreted, tens of times more slowly\n");
+        let _ = std::io::stderr().write_all(line.as_bytes());
     }
 }

@@ -22,6 +22,11 @@ pub fn report(messengers: Option<&Messengers>, command: &str, error: &Error) {
     say(messengers, (Severity::ERROR, Kind::GENERAL), "Softlane", &format!("{command}: {error}"));
 }
 
+/// Tells them of something that works less well than it could.
+pub fn warn(messengers: Option<&Messengers>, text: &str) {
+    say(messengers, (Severity::WARNING, Kind::PERFORMANCE), "Softlane", text);
+}
+
 /// Passes on what checked mode finds, and what shaders print.
 pub fn relay(messengers: &Messengers, message: Message) {
     let (class, id, text) = match message {

@@ -4,6 +4,7 @@ use ash::vk;
 
 use super::wsi::SurfaceError;
 use crate::check::Timeout;
+use crate::environment::BadSetting;
 use crate::exec::{CompileError, CpuError, OutOfMemory};
 use crate::spirv_parse;
 
@@ -11,10 +12,10 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("{variable} is {value:?}, but must be {expected}")]
-    Setting { variable: &'static str, value: String, expected: &'static str },
-    #[error("SOFTLANE_CHECK_FILE is {0:?}, which cannot be written: {1}")]
-    CheckFile(std::path::PathBuf, std::io::Error),
+    #[error(transparent)]
+    Setting(#[from] BadSetting),
+    #[error("{variable} is {value:?}, which cannot be used: {cause}")]
+    SettingFile { variable: &'static str, value: String, cause: std::io::Error },
     #[error(transparent)]
     Timeout(#[from] Timeout),
     #[error(transparent)]
@@ -53,6 +54,8 @@ pub enum Error {
     WindowInUse,
     #[error("invalid usage: {0}")]
     Usage(&'static str),
+    #[error("invalid usage: {0}")]
+    Null(String),
     #[error("internal error, please report it: {0}")]
     Internal(String),
 }
@@ -61,8 +64,8 @@ impl Error {
     pub fn code(&self) -> vk::Result {
         match self {
             Self::Timeout(_) => vk::Result::ERROR_DEVICE_LOST,
-            Self::Setting { .. }
-            | Self::CheckFile(..)
+            Self::Setting(_)
+            | Self::SettingFile { .. }
             | Self::Cpu(_)
             | Self::Queues { .. }
             | Self::SurfaceFormat(_) => vk::Result::ERROR_INITIALIZATION_FAILED,
@@ -80,9 +83,11 @@ impl Error {
             Self::SurfaceLost(_) => vk::Result::ERROR_SURFACE_LOST_KHR,
             Self::WindowInUse => vk::Result::ERROR_NATIVE_WINDOW_IN_USE_KHR,
             Self::Import => vk::Result::ERROR_INVALID_EXTERNAL_HANDLE,
-            Self::Module(_) | Self::Compile(_) | Self::Usage(_) | Self::Internal(_) => {
-                vk::Result::ERROR_UNKNOWN
-            }
+            Self::Module(_)
+            | Self::Compile(_)
+            | Self::Usage(_)
+            | Self::Null(_)
+            | Self::Internal(_) => vk::Result::ERROR_UNKNOWN,
         }
     }
 }

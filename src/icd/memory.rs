@@ -13,7 +13,8 @@ use super::error::{Error, Result};
 use super::ffi::{Allocator, Count, List, Object, Out, Output, Ref, Unused, Valid, members};
 use super::host_memory;
 use super::newer::vk::MEMORY_ALLOCATE_ZERO_INITIALIZE_EXT;
-use crate::exec::{BLOCK_ALIGNMENT, Block, Region};
+use crate::exec::huge_pages::{self, Allocation};
+use crate::exec::{BLOCK_ALIGNMENT, Region};
 
 /// The smallest page. An imported range is whole pages, so its last word can be read whole.
 pub const IMPORT_ALIGNMENT: u64 = 4096;
@@ -22,7 +23,7 @@ const MEMORY_TYPE_BITS: u32 = 1;
 pub struct Memory {
     region: Region,
     /// None if the memory is imported.
-    _allocation: Option<(Block, Charge)>,
+    _allocation: Option<(Arc<Allocation>, Charge)>,
     /// The device addresses of the buffers that are bound here.
     slots: Mutex<Vec<Weak<Slot>>>,
 }
@@ -123,11 +124,13 @@ pub fn allocate(
         }
         None => {
             let charge = Charge::new(&device.physical.heap, size)?;
-            let block = Block::zeroed(size).map_err(|e| Error::DeviceMemory("an allocation", e))?;
+            let block =
+                Allocation::new(size).map_err(|e| Error::DeviceMemory("an allocation", e))?;
             let flags = info.next::<vk::MemoryAllocateFlagsInfo>().map(|it| it.flags);
             let wants_zeros =
                 flags.is_some_and(|it| it.contains(MEMORY_ALLOCATE_ZERO_INITIALIZE_EXT));
             if let Some(byte @ 1..) = device.physical.settings.poison.filter(|_| !wants_zeros) {
+                huge_pages::will_fill(block.region());
                 // SAFETY: the block is new, and has this many bytes.
                 unsafe { block.region().as_ptr().write_bytes(byte, size as usize) };
             }
@@ -230,9 +233,11 @@ impl Heap {
     pub fn budget(&self) -> vk::PhysicalDeviceMemoryBudgetPropertiesEXT<'static> {
         let used = self.used.load(Relaxed);
         let available = host_memory::available().unwrap_or(u64::MAX);
+        // The system has counted what is touched already, and the rest will come out of what is left.
+        let touched = used.saturating_sub(huge_pages::untouched_bytes());
         let mut budget = vk::PhysicalDeviceMemoryBudgetPropertiesEXT::default();
         budget.heap_usage[0] = used;
-        budget.heap_budget[0] = used.saturating_add(available).clamp(1, self.size());
+        budget.heap_budget[0] = touched.saturating_add(available).clamp(1, self.size());
         budget
     }
 }

@@ -20,7 +20,7 @@ use super::ffi::{Object, Ref, Shared, panic_error};
 use super::progress::Progress;
 use super::sync::{Fence, TimePoint};
 use crate::check::Checker;
-use crate::exec::{FloatState, Pool, Scratch, Thread, Wakeup};
+use crate::exec::{FloatState, Pool, Scratch, Thread, Wakeup, huge_pages};
 use crate::raster::Workspace;
 use crate::room;
 
@@ -184,6 +184,8 @@ impl Runner {
             self.run(submission);
             self.unfinished.fetch_sub(1, Release);
             self.progress.notify();
+            // It comes last, so that work which runs only once does not wait for it.
+            huge_pages::collapse_dense(|| !self.progress.stop.is_raised());
         }
     }
 

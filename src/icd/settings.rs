@@ -1,7 +1,7 @@
 //! The environment variables, read when an instance is created.
 
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,13 +10,15 @@ use ash::vk;
 use super::dump;
 use super::error::{Error, Result};
 use crate::check::{Kinds, Log};
-use crate::exec::cache::Disk;
-use crate::exec::{Codegen, Cpu, DEFAULT_SUBGROUP_SIZE, Timing, Tools};
+use crate::environment::{Place, Variable};
+use crate::exec::cache::{Disk, Keyring};
+use crate::exec::{Codegen, Cpu, DEFAULT_SUBGROUP_SIZE, Timing, Tools, passes};
 
 pub const MIN_SUBGROUP_SIZE: u32 = 4;
 pub const MAX_SUBGROUP_SIZE: u32 = 64;
 const MAX_THREADS: usize = 1024;
 const DEFAULT_CACHE_BYTES: u64 = 256 << 20;
+const KEY_FILE: &str = "key.softlane";
 
 pub struct Settings {
     /// How many threads work on one command.
@@ -24,6 +26,8 @@ pub struct Settings {
     /// For pipelines that ask for none.
     pub subgroup_size: u32,
     pub codegen: Codegen,
+    /// What authenticates cached code.
+    pub keyring: &'static Keyring,
     /// What checked mode reports.
     pub checks: Kinds,
     pub check_log: Arc<Log>,
@@ -40,51 +44,78 @@ pub struct Settings {
 
 impl Settings {
     pub fn from_environment() -> Result<Self> {
-        let threads =
-            read("SOFTLANE_THREADS", "a number from 1 to 1024", |count: &NonZeroUsize| {
-                count.get() <= MAX_THREADS
-            })?;
-        let subgroup_size = read("SOFTLANE_SUBGROUP_SIZE", "4, 8, 16, 32 or 64", is_subgroup_size)?;
-        let conformance = "four numbers up to 255, such as 1.3.0.0";
+        passes::prints_ir()?;
+        let threads = Variable::read("SOFTLANE_THREADS")
+            .off_is("1")
+            .on_is("")
+            .parse("a number from 1 to 1024", |count| (1..=MAX_THREADS).contains(count))?;
+        let subgroup_size = Variable::read("SOFTLANE_SUBGROUP_SIZE")
+            .off_is("")
+            .parse("4, 8, 16, 32 or 64", is_subgroup_size)?;
         let Version([major, minor, subminor, patch]) =
-            read("SOFTLANE_CONFORMANCE_VERSION", conformance, |_| true)?.unwrap_or_default();
-        let timeout =
-            read("SOFTLANE_TIMEOUT", "a positive number of seconds", |&seconds: &f64| {
-                Duration::try_from_secs_f64(seconds).is_ok_and(|time| !time.is_zero())
-            })?;
+            Variable::read("SOFTLANE_CONFORMANCE_VERSION")
+                .off_is("")
+                .parse("four numbers up to 255, such as 1.3.0.0", |_| true)?
+                .unwrap_or_default();
+        let checks = Variable::read("SOFTLANE_CHECK").parse(Kinds::SYNTAX, |_| true)?;
+        let poison = Variable::read("SOFTLANE_POISON")
+            .off_is("")
+            .on_is("0xff")
+            .parse("a byte such as 255 or 0xff, on or off", |_| true)?;
+        let dump = path_variable("SOFTLANE_DUMP", "the path of a folder, or off")?;
+        let cache_folder = cache_folder();
+        let keyring = keyring(cache_folder.as_deref())?;
         Ok(Self {
-            checks: read("SOFTLANE_CHECK", Kinds::SYNTAX, |_| true)?.unwrap_or_default(),
-            check_log: Arc::new(check_log()?),
-            timeout: timeout.map(Duration::from_secs_f64),
-            poison: read("SOFTLANE_POISON", "a byte, such as 255 or 0xff", |_| true)?
-                .map(|Byte(byte)| byte),
-            dump: dump_folder().map(|path| Arc::new(dump::Folder::new(path))),
-            device_flag: std::env::var_os("SOFTLANE_DEVICE_FLAG")
-                .filter(|_| !is_privileged())
-                .and_then(|path| std::path::absolute(path).ok()),
+            checks: checks.unwrap_or_default(),
+            timeout: timeout()?,
+            poison: poison.map(|Byte(byte)| byte),
+            dump: dump.map(|path| Arc::new(dump::Folder::new(path))),
+            device_flag: path_variable("SOFTLANE_DEVICE_FLAG", "the path of a file, or off")?,
             // The standard library heeds the affinity mask and the cgroup's quota.
             threads: threads
+                .and_then(NonZeroUsize::new)
                 .or_else(|| std::thread::available_parallelism().ok())
                 .unwrap_or(NonZeroUsize::MIN),
             subgroup_size: subgroup_size.unwrap_or(DEFAULT_SUBGROUP_SIZE),
-            codegen: codegen()?,
+            codegen: codegen(cache_folder, keyring)?,
+            keyring,
             conformance_version: vk::ConformanceVersion { major, minor, subminor, patch },
+            check_log: Arc::new(check_log()?),
         })
     }
 }
 
-fn codegen() -> Result<Codegen> {
+fn timeout() -> Result<Option<Duration>> {
+    let is_time = |&seconds: &f64| {
+        Duration::try_from_secs_f64(seconds).is_ok_and(|time| time.is_zero() == (seconds == 0.0))
+    };
+    let seconds = Variable::read("SOFTLANE_TIMEOUT")
+        .off_is("")
+        .parse("a number of seconds, or off", is_time)?;
+    Ok(seconds.map(Duration::from_secs_f64).filter(|time| !time.is_zero()))
+}
+
+fn codegen(cache_folder: Option<PathBuf>, keyring: &'static Keyring) -> Result<Codegen> {
     let cpu = Cpu::from_environment()?;
-    let timing = read("SOFTLANE_COMPILE", "hot, eager or never", |_| true)?.unwrap_or_default();
+    let timing = Variable::read("SOFTLANE_COMPILE")
+        .off_is("never")
+        .on_is("hot")
+        .parse("hot, eager or never", |_| true)?
+        .unwrap_or_default();
+    let is_on = |name| Variable::read(name).is_on();
     let tools = Tools { perf: is_on("SOFTLANE_PERF")?, gdb: is_on("SOFTLANE_DEBUG")? };
-    let size = read("SOFTLANE_CACHE_SIZE", "a size such as 500M or 2G", |_| true)?;
+    let size = Variable::read("SOFTLANE_CACHE_SIZE")
+        .off_is("0")
+        .on_is("")
+        .parse("a size such as 500M or 2G", |_| true)?;
     let cache_bytes = size.map_or(DEFAULT_CACHE_BYTES, |Size(bytes)| bytes);
     let plain = Codegen { cpu, timing, tools: Tools::default(), disk: None };
     Ok(match tools.any() {
-        _ if is_privileged() => plain,
         // The interpreter and cached code have neither names nor lines.
-        true => Codegen { timing: Timing::Eager, tools, ..plain },
-        false => Codegen { disk: cache_folder().map(|it| Disk::shared(it, cache_bytes)), ..plain },
+        true if !is_privileged() => Codegen { timing: Timing::Eager, tools, ..plain },
+        _ => {
+            Codegen { disk: cache_folder.map(|it| Disk::shared(it, cache_bytes, keyring)), ..plain }
+        }
     })
 }
 
@@ -94,24 +125,52 @@ fn is_privileged() -> bool {
     unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
 }
 
-/// By the XDG Base Directory Specification, unless the user names one.
-fn cache_folder() -> Option<PathBuf> {
+fn place_variable(name: &'static str) -> Place {
+    if is_privileged() { Place::Off } else { Variable::read(name).place() }
+}
+
+fn path_variable(name: &'static str, expected: &'static str) -> Result<Option<PathBuf>> {
+    Ok(Variable::read(name).path(expected)?.filter(|_| !is_privileged()))
+}
+
+fn unusable_file(variable: &'static str, cause: std::io::Error) -> Error {
+    Error::SettingFile { variable, value: Variable::read(variable).text(), cause }
+}
+
+/// Ours in one of the folders of the XDG Base Directory Specification.
+fn xdg_folder(variable: &str, in_home: &str) -> Option<PathBuf> {
     let absolute = |name| std::env::var_os(name).map(PathBuf::from).filter(|it| it.is_absolute());
-    let named = std::env::var_os("SOFTLANE_CACHE").unwrap_or_default();
-    match named.to_string_lossy().trim() {
-        "" => {
-            let caches =
-                absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
-            Some(caches?.join("softlane"))
-        }
-        word if word.eq_ignore_ascii_case("off") => None,
-        // The program may change its directory later.
-        _ => std::path::absolute(named).ok(),
+    Some(absolute(variable).or_else(|| Some(absolute("HOME")?.join(in_home)))?.join("softlane"))
+}
+
+fn cache_folder() -> Option<PathBuf> {
+    match place_variable("SOFTLANE_CACHE") {
+        Place::Unset | Place::On => xdg_folder("XDG_CACHE_HOME", ".cache"),
+        Place::Off => None,
+        Place::At(folder) => Some(folder),
     }
 }
 
-fn is_on(variable: &'static str) -> Result<bool> {
-    Ok(read(variable, "0 or 1", |&number: &u8| number <= 1)? == Some(1))
+/// The key is kept apart from the cache, so that a folder from elsewhere does not vouch for itself.
+/// The cache's folder has it only for a user who has nowhere else.
+fn keyring(cache_folder: Option<&Path>) -> Result<&'static Keyring> {
+    const VARIABLE: &str = "SOFTLANE_CACHE_KEY_FILE";
+    match place_variable(VARIABLE) {
+        Place::Unset | Place::On => {
+            let state = xdg_folder("XDG_STATE_HOME", ".local/state");
+            let folders = state.as_deref().into_iter().chain(cache_folder);
+            Ok(Keyring::shared(folders.map(|folder| folder.join(KEY_FILE)).collect()))
+        }
+        Place::Off => Ok(Keyring::shared(Vec::new())),
+        Place::At(file) => Keyring::named(file).map_err(|cause| unusable_file(VARIABLE, cause)),
+    }
+}
+
+fn check_log() -> Result<Log> {
+    const RECORDS: &str = "SOFTLANE_CHECK_FILE";
+    let [records, flag] = [RECORDS, "SOFTLANE_CHECK_FLAG"]
+        .map(|name| path_variable(name, "the path of a file, or off"));
+    Log::new(records?.as_deref(), flag?.as_deref()).map_err(|cause| unusable_file(RECORDS, cause))
 }
 
 /// A number of bytes, which may end in K, M or G for a power of 1024, and then in B or iB.
@@ -131,22 +190,6 @@ impl std::str::FromStr for Size {
         };
         digits.parse::<u64>().ok().and_then(|it| it.checked_mul(1 << shift)).map(Self).ok_or(())
     }
-}
-
-fn check_log() -> Result<Log> {
-    if is_privileged() {
-        return Ok(Log::default());
-    }
-    let [records, flag] = ["SOFTLANE_CHECK_FILE", "SOFTLANE_CHECK_FLAG"]
-        .map(|name| std::env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from));
-    Log::new(records.as_deref(), flag.as_deref())
-        .map_err(|error| Error::CheckFile(records.unwrap_or_default(), error))
-}
-
-fn dump_folder() -> Option<PathBuf> {
-    let named = std::env::var_os("SOFTLANE_DUMP").filter(|_| !is_privileged())?;
-    // The program may change its directory later. An empty path has no absolute form.
-    std::path::absolute(named).ok()
 }
 
 /// In decimal, or in hexadecimal after `0x`.
@@ -175,19 +218,6 @@ impl std::str::FromStr for Version {
         let parts: Option<Vec<u8>> = text.split('.').map(|part| part.parse().ok()).collect();
         parts.and_then(|parts| parts.try_into().ok()).map(Self).ok_or(())
     }
-}
-
-/// An empty variable counts as unset.
-fn read<T: std::str::FromStr>(
-    variable: &'static str,
-    expected: &'static str,
-    allowed: impl Fn(&T) -> bool,
-) -> Result<Option<T>> {
-    let value = std::env::var_os(variable).unwrap_or_default().to_string_lossy().trim().to_owned();
-    if value.is_empty() {
-        return Ok(None);
-    }
-    value.parse().ok().filter(allowed).map(Some).ok_or(Error::Setting { variable, value, expected })
 }
 
 #[cfg(test)]

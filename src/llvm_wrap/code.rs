@@ -2,10 +2,13 @@
 
 use std::ops::Range;
 use std::ptr;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use serde::{Deserialize, Serialize};
 
 use super::Error;
+use super::code_files::FilePages;
 use super::code_pages::Pages;
 
 /// A function and its constants, linked. It works at the start of any page.
@@ -18,19 +21,75 @@ pub struct Image {
 
 /// An [`Image`] in sealed pages.
 pub struct Code {
-    pages: Pages,
+    home: Home,
     length: usize,
     entry: usize,
 }
 
+enum Home {
+    Anonymous(Pages),
+    File(FilePages),
+}
+
+/// Where the system's policy lets this process keep machine code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ExecutableMemory {
+    /// In its own pages, as is usual.
+    Anonymous,
+    /// In files with no name, which are as fast.
+    Files,
+    /// Nowhere. Shaders are interpreted, and those that cannot be are refused.
+    Denied,
+}
+
+/// A process cannot lift a policy, and each refusal may add a line to the system's audit log.
+static PAGES_ARE_DENIED: AtomicBool = AtomicBool::new(false);
+static FILES_ARE_DENIED: AtomicBool = AtomicBool::new(false);
+
+/// Finds out by trying. `None` if there is too little memory to tell.
+pub fn executable_memory() -> Option<ExecutableMemory> {
+    match Home::with(&[]) {
+        Ok(Home::Anonymous(_)) => Some(ExecutableMemory::Anonymous),
+        Ok(Home::File(_)) => Some(ExecutableMemory::Files),
+        Err(Error::Denied) => Some(ExecutableMemory::Denied),
+        Err(_) => None,
+    }
+}
+
+/// Fails if compiling is known to be in vain.
+pub fn check_not_denied() -> Result<(), Error> {
+    if FILES_ARE_DENIED.load(Relaxed) { Err(Error::Denied) } else { Ok(()) }
+}
+
+impl Home {
+    fn with(code: &[u8]) -> Result<Self, Error> {
+        let unless = |is_denied: &AtomicBool, place: &dyn Fn() -> Result<Self, Error>| {
+            let home = if is_denied.load(Relaxed) { Err(Error::Denied) } else { place() };
+            is_denied.fetch_or(matches!(home, Err(Error::Denied)), Relaxed);
+            home
+        };
+        match unless(&PAGES_ARE_DENIED, &|| Pages::with(code).map(Self::Anonymous)) {
+            Err(Error::Denied) => {
+                unless(&FILES_ARE_DENIED, &|| FilePages::with(code).map(Self::File))
+            }
+            home => home,
+        }
+    }
+}
+
 impl Code {
     pub fn new(image: &Image) -> Result<Self, Error> {
-        let length = image.bytes.len();
-        let code = Self { pages: Pages::new(length)?, length, entry: image.entry };
-        let start = ptr::with_exposed_provenance_mut(code.addresses().start);
-        // SAFETY: the pages are ours, writable and large enough.
-        unsafe { ptr::copy_nonoverlapping(image.bytes.as_ptr(), start, length) };
-        code.pages.seal().map(|()| code)
+        let Image { ref bytes, entry } = *image;
+        let code = Self { home: Home::with(bytes)?, length: bytes.len(), entry };
+        #[cfg(target_arch = "aarch64")]
+        {
+            unsafe extern "C" {
+                fn __clear_cache(start: usize, end: usize);
+            }
+            // SAFETY: the range is mapped.
+            unsafe { __clear_cache(code.addresses().start, code.addresses().end) };
+        }
+        Ok(code)
     }
 
     /// The address of the function.
@@ -39,7 +98,10 @@ impl Code {
     }
 
     pub fn addresses(&self) -> Range<usize> {
-        let start = self.pages.addresses().start;
+        let start = match &self.home {
+            Home::Anonymous(pages) => pages.addresses().start,
+            Home::File(pages) => pages.start(),
+        };
         start..start + self.length
     }
 
@@ -51,8 +113,11 @@ impl Code {
         Image { bytes: bytes.to_vec(), entry: self.entry }
     }
 
-    /// Keeps other code from ever having its addresses. Its memory is still freed.
+    /// Keeps other code from ever having its addresses. Anonymous memory is still freed.
     pub fn keep_addresses(&mut self) {
-        self.pages.is_reusable = false;
+        match &mut self.home {
+            Home::Anonymous(pages) => pages.is_reusable = false,
+            Home::File(pages) => pages.keep_addresses(),
+        }
     }
 }

@@ -3,6 +3,7 @@
 //! executable after, and never both.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::ops::Range;
 
 use memmap2::{Mmap, MmapMut};
@@ -22,8 +23,17 @@ pub(super) struct Pages {
 }
 
 impl Pages {
+    /// Sealed pages that start with `code`.
+    pub fn with(code: &[u8]) -> Result<Self, Error> {
+        let pages = Self::new(code.len())?;
+        let start = std::ptr::with_exposed_provenance_mut(pages.addresses.start);
+        // SAFETY: the pages are ours, writable and large enough.
+        unsafe { std::ptr::copy_nonoverlapping(code.as_ptr(), start, code.len()) };
+        pages.protect(libc::PROT_READ | libc::PROT_EXEC).map(|()| pages)
+    }
+
     /// Writable pages for at least `bytes`.
-    pub fn new(bytes: usize) -> Result<Self, Error> {
+    fn new(bytes: usize) -> Result<Self, Error> {
         let bytes = bytes.max(1).next_multiple_of(page_size());
         let mut arenas = ARENAS.lock();
         let start = match arenas.iter_mut().find_map(|arena| arena.take(bytes)) {
@@ -44,25 +54,11 @@ impl Pages {
         self.addresses.clone()
     }
 
-    /// Makes the pages executable, for good.
-    pub fn seal(&self) -> Result<(), Error> {
-        self.protect(libc::PROT_READ | libc::PROT_EXEC)?;
-        #[cfg(target_arch = "aarch64")]
-        {
-            unsafe extern "C" {
-                fn __clear_cache(start: usize, end: usize);
-            }
-            // SAFETY: the range is mapped.
-            unsafe { __clear_cache(self.addresses.start, self.addresses.end) };
-        }
-        Ok(())
-    }
-
     fn protect(&self, protection: i32) -> Result<(), Error> {
         // SAFETY: the pages are ours, and hold no code that is in use.
         let result =
             unsafe { libc::mprotect(self.addresses.start as _, self.addresses.len(), protection) };
-        if result == 0 { Ok(()) } else { Err(Error::OutOfMemory) }
+        if result == 0 { Ok(()) } else { Err(refusal(io::Error::last_os_error())) }
     }
 }
 
@@ -122,7 +118,16 @@ impl Arena {
     }
 }
 
-fn page_size() -> usize {
+/// Tells a shortage, which may pass, from a policy.
+pub(super) fn refusal(error: io::Error) -> Error {
+    use libc::{EAGAIN, EDQUOT, EINTR, EMFILE, ENFILE, ENOMEM, ENOSPC};
+    match error.raw_os_error() {
+        Some(EAGAIN | EDQUOT | EINTR | EMFILE | ENFILE | ENOMEM | ENOSPC) => Error::OutOfMemory,
+        _ => Error::Denied,
+    }
+}
+
+pub(super) fn page_size() -> usize {
     // SAFETY: it only reads a setting.
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
 }

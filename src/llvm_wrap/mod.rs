@@ -6,6 +6,7 @@
 
 mod builder;
 mod code;
+mod code_files;
 mod code_pages;
 mod debug_info;
 mod handles;
@@ -20,7 +21,7 @@ use std::sync::Once;
 
 use crate::fork::NoFork;
 pub use builder::Builder;
-pub use code::{Code, Image};
+pub use code::{Code, ExecutableMemory, Image, check_not_denied, executable_memory};
 pub use debug_info::{DebugInfo, Frame, Line, Location, Sources};
 pub use handles::{Block, Type, Value};
 pub use jit::{link, loaded_size};
@@ -40,6 +41,11 @@ pub enum Error {
     Passes(String),
     #[error("there is no memory left for machine code")]
     OutOfMemory,
+    #[error(
+        "this process is denied executable memory, both anonymous and from a file (by seccomp, \
+         SELinux or noexec mounts), so it can have no machine code"
+    )]
+    Denied,
     #[error("the shader is too large: it needs more than {} MiB of stack", module::MAX_FRAME_BYTES >> 20)]
     FrameTooLarge,
     #[error("internal error in {0}: {1}")]

@@ -18,7 +18,11 @@ fn doubling() -> Sandbox {
 
 /// Leaves only these of the variables that choose a folder.
 fn set_up<'c>(command: &'c mut Command, variables: &[(&str, &Path)]) -> &'c mut Command {
-    command.env_remove("SOFTLANE_CACHE").env_remove("XDG_CACHE_HOME").env_remove("HOME");
+    command
+        .env_remove("SOFTLANE_CACHE")
+        .env_remove("XDG_CACHE_HOME")
+        .env_remove("HOME")
+        .env_remove("XDG_STATE_HOME");
     command.env("SOFTLANE_COMPILE", "eager").envs(variables.iter().copied())
 }
 
@@ -79,6 +83,31 @@ fn a_later_process_uses_the_entries_and_replaces_damaged_ones() {
         run();
         assert_ne!(fs::read(path).unwrap(), bytes);
     }
+}
+
+#[test]
+fn a_folder_from_elsewhere_serves_only_with_its_key() {
+    let sandbox = doubling();
+    let [folder, first, second] = ["cache", "first", "second"].map(|name| sandbox.path(name));
+    let command = |home: &Path| {
+        let mut command = sandbox.command(RUN);
+        set_up(&mut command, &[("SOFTLANE_CACHE", &folder), ("HOME", home)]);
+        command
+    };
+    assert_doubles(&mut command(&first));
+    let (made, key) = (entries(&folder), first.join(".local/state/softlane/key.softlane"));
+    assert_doubles(command(&second).env("SOFTLANE_CACHE_KEY_FILE", &key));
+    assert_eq!(entries(&folder), made);
+
+    let contents = || Vec::from_iter(made.iter().map(|(path, _)| fs::read(path).unwrap()));
+    let before = contents();
+    fs::copy(&key, folder.join("key.softlane")).unwrap();
+    assert_doubles(&mut command(&second));
+    assert!(before.iter().zip(contents()).all(|(before, after)| *before != after));
+
+    fs::write(&key, "damaged").unwrap();
+    Finished::of(command(&second).env("SOFTLANE_CACHE_KEY_FILE", &key))
+        .fails(1, &["SOFTLANE_CACHE_KEY_FILE", "64 hexadecimal digits"]);
 }
 
 #[test]

@@ -5,7 +5,8 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::fake_driver::{CRASHES, HANGS, lavapipe};
-use crate::sandbox::{Finished, Sandbox, assert_has};
+use crate::policy::Policy;
+use crate::sandbox::{DOUBLE, Finished, Sandbox, assert_has};
 
 /// With Softlane's manifest in `ours.json`, where the loader does not look.
 fn sandbox() -> Sandbox {
@@ -198,4 +199,27 @@ fn a_broken_loader_is_named_with_its_package() {
         (&report["loader"], &driver(&report, "ours.json")["error"]),
         (&json!(null), &json!(null))
     );
+}
+
+#[test]
+fn a_policy_on_executable_memory_is_reported_and_a_run_mentions_it_once() {
+    let sandbox = sandbox().with("a.comp", DOUBLE);
+    let cases = [(Policy::NoWriteThenExecute, "files", 0), (Policy::OnlyLibraries, "denied", 1)];
+    let examine = || doctor(&sandbox, &[("VK_DRIVER_FILES", "ours.json")]);
+    assert_eq!(examine()["executable_memory"], "anonymous");
+    for (policy, name, complaints) in cases {
+        let under_policy = || {
+            policy.impose();
+            let report = examine();
+            assert_eq!(report["executable_memory"], name);
+            let notes = report["notes"].to_string();
+            assert_eq!(notes.matches("Executable memory is denied").count(), complaints);
+            let mut run = sandbox.command("run a.comp --buffer values=1,21");
+            let run = Finished::of(run.env("SOFTLANE_COMPILE", "eager"));
+            assert_eq!(run.stderr.lines().count(), complaints, "{run:?}");
+            assert_eq!(run.stderr.matches("denied executable memory").count(), complaints);
+            assert_has(&run.succeeds(), &["42"]);
+        };
+        std::thread::scope(|scope| scope.spawn(under_policy).join().unwrap());
+    }
 }

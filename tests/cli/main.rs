@@ -22,6 +22,8 @@ mod matrices;
 mod meshes;
 mod names;
 mod outputs;
+#[path = "../shared/policy.rs"]
+mod policy;
 mod portability;
 mod random_fragments;
 mod run;
@@ -30,3 +32,4 @@ mod sandbox;
 mod shaders;
 mod text_files;
 mod usage;
+mod variables;

@@ -1,11 +1,13 @@
 //! The data of pipeline caches, and pipelines that come from the disk cache.
 
+use std::path::Path;
+
 use ash::vk::{self, PipelineCreateFlags as Flags, PipelineCreationFeedbackFlags as Feedback};
 
 use crate::canvas::Points;
 use crate::gpu::Gpu;
 use crate::kernel::{Kernel, with_data};
-use crate::process::alone;
+use crate::process::{alone, has_machine_code, with_spare_memory};
 
 const HEADER_BYTES: usize = size_of::<vk::PipelineCacheHeaderVersionOne>();
 
@@ -139,6 +141,40 @@ fn damaged_or_foreign_data_is_a_miss() {
 }
 
 #[test]
+fn data_is_a_hit_only_for_the_user_who_made_it() {
+    alone(&[("SOFTLANE_CACHE", "off")], || {
+        let homes = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        // No thread of the driver is alive when this is called.
+        let live_in = |home: &Path| unsafe { std::env::set_var("XDG_STATE_HOME", home) };
+        let found = |data: &[u8]| {
+            let gpu = Gpu::new();
+            gpu.use_both(gpu.cache_from(data), 1)
+        };
+        live_in(homes[0].path());
+        let ours = data_for(1);
+        live_in(homes[1].path());
+        assert_eq!(found(&ours), [Found::Nowhere; 2]);
+        live_in(homes[0].path());
+        assert_eq!(found(&ours), [Found::InCache; 2]);
+
+        live_in("/dev/null".as_ref());
+        assert_eq!(found(&ours), [Found::Nowhere; 2]);
+        assert_eq!(found(&data_for(1)), [Found::InCache; 2]);
+    });
+}
+
+#[test]
+fn a_pipeline_that_there_is_no_room_to_compile_is_saved_later() {
+    alone(&[("SOFTLANE_THREADS", "1"), ("SOFTLANE_COMPILE", "hot")], || {
+        let (gpu, whole) = (Gpu::new(), data_for(1));
+        let cache = gpu.cache_from(&[]);
+        gpu.use_both(cache, 1);
+        assert!(with_spare_memory(32 << 20, || gpu.data_of(cache)).len() <= whole.len());
+        assert_eq!(gpu.data_of(cache).len(), whole.len());
+    });
+}
+
+#[test]
 fn the_disk_serves_another_device_and_fills_its_cache() {
     let folder = tempfile::tempdir().unwrap();
     alone(&[("SOFTLANE_CACHE", folder.path().join("cache").to_str().unwrap())], || {
@@ -153,16 +189,11 @@ fn the_disk_serves_another_device_and_fills_its_cache() {
 #[test]
 fn data_holds_machine_code_even_if_none_was_needed() {
     alone(&[], || {
-        // Code lives in the only executable pages that belong to no file.
-        let has_code = || {
-            let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
-            maps.lines().any(|line| line.contains(" r-xp ") && line.trim_end().ends_with(" 0"))
-        };
         let data = data_for(1);
-        assert!(!has_code());
+        assert!(!has_machine_code());
         let gpu = Gpu::new();
         let cache = gpu.cache_from(&data);
         Points::of("1").with_info(&gpu, |info| gpu.graphics_pipeline(cache, info));
-        assert!(has_code());
+        assert!(has_machine_code());
     });
 }

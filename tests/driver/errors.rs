@@ -150,13 +150,6 @@ fn a_recording_error_is_returned_at_the_end() {
 }
 
 #[test]
-fn a_panic_stops_at_the_entry_point() {
-    let gpu = Gpu::new();
-    assert_eq!(unsafe { gpu.get_fence_status(vk::Fence::null()) }, Err(vk::Result::ERROR_UNKNOWN));
-    gpu.messages.expect("vkGetFenceStatus: internal error");
-}
-
-#[test]
 fn unwritten_descriptors_are_null_and_ranges_end_with_the_buffer() {
     let gpu = Gpu::new();
     let data = gpu.buffer(2);

@@ -72,6 +72,12 @@ pub fn mapped_bytes() -> u64 {
     status("/proc/self", "VmSize").unwrap().trim_end_matches(" kB").parse::<u64>().unwrap() << 10
 }
 
+/// Code lives in the only executable pages that belong to no file.
+pub fn has_machine_code() -> bool {
+    let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
+    maps.lines().any(|line| line.contains(" r-xp ") && line.trim_end().ends_with(" 0"))
+}
+
 /// What `malloc` has handed out.
 pub fn heap_bytes() -> usize {
     let heap = unsafe { libc::mallinfo2() };

@@ -5,7 +5,9 @@ use ash::vk::{self, Result as Code};
 use crate::canvas::{COLOR, GRAPHICS, Points, rendering};
 use crate::gpu::Gpu;
 use crate::kernel::with_data;
-use crate::process::{alone, with_spare_memory};
+use crate::process::{
+    alone, driver_threads, eventually, has_machine_code, status, with_spare_memory,
+};
 
 const MIB: u64 = 1 << 20;
 const DOUBLE: &str =
@@ -53,7 +55,7 @@ fn a_shader_that_grows_as_it_is_inlined_stops_when_room_runs_out() {
 }
 
 #[test]
-fn hot_work_stays_in_the_interpreter_if_there_is_no_room_to_compile_it() {
+fn hot_work_stays_in_the_interpreter_until_there_is_room_to_compile_it() {
     alone(&[("SOFTLANE_THREADS", "2")], || {
         let gpu = Gpu::new();
         let data = gpu.buffer(1 << 18);
@@ -62,6 +64,28 @@ fn hot_work_stays_in_the_interpreter_if_there_is_no_room_to_compile_it() {
         let commands = gpu.record(|commands| gpu.dispatch(commands, &kernel, 1 << 12));
         with_spare_memory(48 * MIB, || gpu.wait(gpu.submit(commands).unwrap()));
         assert!(data.read().iter().all(|&word| word == 6));
+        assert!(!has_machine_code());
+        eventually("machine code arrives", || {
+            gpu.wait(gpu.submit(commands).unwrap());
+            has_machine_code()
+        });
+    });
+}
+
+#[test]
+fn workers_that_could_not_be_started_are_started_later() {
+    alone(&[("SOFTLANE_THREADS", "4")], || {
+        let gpu = Gpu::new();
+        let data = gpu.buffer(1 << 20);
+        let fill = gpu.record(|commands| gpu.fill(commands, &data, 5));
+        let workers_after_work = || {
+            gpu.wait(gpu.submit(fill).unwrap());
+            let is_worker = |name: &String| name.contains("worker");
+            driver_threads().iter().filter_map(|it| status(it, "Name")).filter(is_worker).count()
+        };
+        // There is room for the stacks of the queue's thread and of one worker at most.
+        assert!(with_spare_memory(20 * MIB, workers_after_work) < 3);
+        eventually("all workers run", || workers_after_work() == 3);
     });
 }
 

@@ -2,6 +2,8 @@
 
 use std::env;
 
+use softlane::ExecutableMemory;
+
 use super::examination::{Driver, Examination};
 use super::probe::Device;
 use super::search;
@@ -118,6 +120,13 @@ fn why_hidden_by_others(found: &Examination) -> Vec<Advice> {
 /// What may surprise, though programs can still pick Softlane.
 pub fn notes(found: &Examination) -> Vec<Advice> {
     let mut notes = Vec::new();
+    if found.own.executable_memory == Some(ExecutableMemory::Denied) {
+        notes.push(advice(
+            "Executable memory is denied, so shaders are interpreted, tens of times more slowly, \
+             and those that cannot be are refused",
+            "Let the program map a memfd as executable, or set TMPDIR to a folder whose files it may",
+        ));
+    }
     for (name, _) in &found.variables {
         if name.starts_with(variables::PREFIX) && variables::all().all(|known| known.name != name) {
             let finding = format!("{name} is not a variable of the driver's");

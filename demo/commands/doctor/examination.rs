@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
+use softlane::ExecutableMemory;
 
 use super::probe::{Device, Finding, Loader, Prober};
 use super::search::{Candidate, Search};
@@ -32,6 +33,8 @@ pub struct Own {
     pub device: Option<Device>,
     /// Why the driver refuses each of the others.
     pub bad_settings: Vec<String>,
+    /// What the policy that this command runs under allows, if that could be found out.
+    pub executable_memory: Option<ExecutableMemory>,
 }
 
 pub struct Driver {
@@ -88,7 +91,15 @@ impl Own {
         };
         bad_settings.sort();
         bad_settings.dedup();
-        Ok(Self { library, device, bad_settings })
+        Ok(Self { library, device, bad_settings, executable_memory: softlane::executable_memory() })
+    }
+
+    pub fn executable_memory_name(&self) -> Option<&'static str> {
+        self.executable_memory.map(|kind| match kind {
+            ExecutableMemory::Anonymous => "anonymous",
+            ExecutableMemory::Files => "files",
+            ExecutableMemory::Denied => "denied",
+        })
     }
 
     /// A part of the driver's description of itself, such as `threads`.

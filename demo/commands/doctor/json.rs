@@ -23,6 +23,7 @@ pub fn report(Report { found, programs, problems, notes }: &Report) -> Value {
         "device": own.device.as_ref().map(|device| &device.name),
         "cpu_features": own.detail("CPU features").map(|list| Vec::from_iter(list.split_whitespace())),
         "threads": own.detail("threads").and_then(|count| count.parse::<u32>().ok()),
+        "executable_memory": own.executable_memory_name(),
         "loader": loader.map(|loader| json!({
             "path": loader.path,
             "version": dotted(loader.version),

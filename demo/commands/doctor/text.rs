@@ -44,6 +44,7 @@ fn print_softlane(found: &Examination, out: &mut dyn Write) -> io::Result<()> {
         ("Device", own.device.as_ref().map(|device| device.name.as_str())),
         ("CPU features", own.detail("CPU features")),
         ("Threads", own.detail("threads")),
+        ("Executable memory", own.executable_memory_name()),
     ];
     let lines = lines.into_iter().filter_map(|(name, value)| Some(format!("{name}: {}", value?)));
     section(concat!("Softlane ", env!("CARGO_PKG_VERSION")), lines, out)

@@ -1,13 +1,12 @@
 //! A folder with a file for each entry, which any number of processes share.
 //!
 //! A file gets its name only once it is whole, and is never changed after. Nothing is flushed: what
-//! a power cut leaves fails its checksum. A file's time of modification is when it was last used.
+//! a power cut leaves fails authentication. A file's time of modification is when it was last used.
 
 use std::ffi::OsStr;
 use std::fs::{self, OpenOptions};
 use std::hash::{Hash, Hasher};
-use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::io::{self, ErrorKind, Read};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
@@ -15,7 +14,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::ledger::{BLOCK_BYTES, Ledger, blocks_in};
-use super::{Key, entry};
+use super::{Key, Keyring, entry};
 use crate::exec::private_files;
 use crate::fork::StaticMutex;
 
@@ -29,29 +28,34 @@ const FREED_FRACTION: u64 = 8;
 pub struct Disk {
     folder: PathBuf,
     max_blocks: u64,
+    keyring: &'static Keyring,
 }
 
 impl Disk {
     /// Touches no file. `folder` is absolute, and is made when the first entry is stored. It is kept
     /// for good, like the routines that use it.
-    pub fn shared(folder: PathBuf, max_bytes: u64) -> &'static Self {
+    pub fn shared(folder: PathBuf, max_bytes: u64, keyring: &'static Keyring) -> &'static Self {
         static ALL: StaticMutex<Vec<&Disk>> = StaticMutex::new(Vec::new());
-        let (new, mut all) = (Self::new(folder, max_bytes), ALL.lock());
-        let is_same = |old: &&Self| (&old.folder, old.max_blocks) == (&new.folder, new.max_blocks);
+        let (new, mut all) = (Self::new(folder, max_bytes, keyring), ALL.lock());
+        let is_same = |old: &&Self| {
+            (&old.folder, old.max_blocks) == (&new.folder, new.max_blocks)
+                && std::ptr::eq(old.keyring, keyring)
+        };
         all.iter().copied().find(is_same).unwrap_or_else(|| all.push_mut(Box::leak(Box::new(new))))
     }
 
-    pub(super) fn new(folder: PathBuf, max_bytes: u64) -> Self {
-        Self { folder, max_blocks: max_bytes / BLOCK_BYTES }
+    pub(super) fn new(folder: PathBuf, max_bytes: u64, keyring: &'static Keyring) -> Self {
+        Self { folder, max_blocks: max_bytes / BLOCK_BYTES, keyring }
     }
 
     pub fn load<T: DeserializeOwned>(&self, key: &Key) -> Option<T> {
-        entry::decode(key, &self.read(key).ok()?)
+        let bytes = self.read(key).ok()?;
+        entry::deserialize(entry::open(self.keyring.lasting()?, key, &bytes)?)
     }
 
     /// Stores `value` if that is possible.
     pub fn store(&self, key: &Key, value: &impl Serialize) {
-        let _ = self.write(key, || entry::encode(key, value));
+        let _ = self.write(key, || entry::serialize(value));
     }
 
     pub(super) fn path(&self, key: &Key) -> PathBuf {
@@ -72,10 +76,11 @@ impl Disk {
         Ok(bytes)
     }
 
-    fn write(&self, key: &Key, encode: impl FnOnce() -> Vec<u8>) -> io::Result<()> {
+    fn write(&self, key: &Key, contents: impl FnOnce() -> Vec<u8>) -> io::Result<()> {
         private_files::make_folder(&self.folder)?;
+        let secret = self.keyring.lasting().ok_or(ErrorKind::PermissionDenied)?;
         let ledger = Ledger::open(&self.folder)?;
-        let entry = encode();
+        let entry = entry::seal(secret, key, &contents());
         let (bytes, blocks) = (entry.len() as u64, blocks_in(entry.len() as u64));
         if bytes > MAX_ENTRY_BYTES || blocks > self.blocks_after_eviction() {
             return Err(ErrorKind::FileTooLarge.into());
@@ -84,22 +89,13 @@ impl Disk {
         private_files::check_size(bytes.max(used + blocks))?;
         // It is counted first, so that what a killed process leaves is counted too.
         ledger.add(blocks)?;
-        let written = self.write_whole(key, &entry);
+        let path = self.path(key);
+        let written = private_files::write_whole(&path, &entry, |whole| fs::rename(whole, &path));
         // An empty ledger may have been deleted from a folder that is full.
         if used == 0 || ledger.blocks()? > self.max_blocks {
             ledger.recount(|| self.evict(used + blocks))?;
         }
         written
-    }
-
-    /// The crates for temporary files leave a block on the caller's thread, which valgrind reports.
-    fn write_whole(&self, key: &Key, entry: &[u8]) -> io::Result<()> {
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
-        let unfinished = self.folder.join(format!("{key}.{}-{now}{SUFFIX}", std::process::id()));
-        let mut file =
-            OpenOptions::new().write(true).create_new(true).mode(0o600).open(&unfinished)?;
-        let written = file.write_all(entry).and_then(|()| fs::rename(&unfinished, self.path(key)));
-        written.inspect_err(|_| _ = fs::remove_file(&unfinished))
     }
 
     /// Deletes the entries that were used least recently, and returns the blocks that are left.

@@ -5,9 +5,11 @@ mod build_id;
 mod disk;
 pub mod entry;
 mod key;
+mod keyring;
 mod ledger;
 #[cfg(test)]
 mod tests;
 
 pub use disk::Disk;
 pub use key::Key;
+pub use keyring::{Keyring, Secret};

@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 use super::disk::MAX_ENTRY_BYTES;
 use super::ledger::{self, BLOCK_BYTES};
-use super::{Disk, Key, entry};
+use super::{Disk, Key, Keyring, Secret, entry};
 use crate::ir::{Builder, Function, Type};
 
 const BLOCKS: u64 = 16;
@@ -22,13 +22,18 @@ struct Cache {
     disk: Disk,
     folder: PathBuf,
     parent: TempDir,
+    keyring: &'static Keyring,
+    _state: TempDir,
 }
 
 impl Cache {
     fn new() -> Self {
         let parent = TempDir::new().unwrap();
         let folder = parent.path().join("home/cache");
-        Self { disk: Disk::new(folder.clone(), BLOCKS * BLOCK_BYTES), folder, parent }
+        let state = TempDir::new().unwrap();
+        let keyring = Keyring::shared(vec![state.path().join("softlane/key")]);
+        let disk = Disk::new(folder.clone(), BLOCKS * BLOCK_BYTES, keyring);
+        Self { disk, folder, parent, keyring, _state: state }
     }
 
     fn with(numbers: impl IntoIterator<Item = u64>) -> Self {
@@ -105,6 +110,16 @@ fn a_damaged_truncated_or_swapped_entry_is_a_miss() {
     }
     cache.store(1);
     assert!(cache.has(1));
+}
+
+#[test]
+fn an_entry_that_was_made_with_another_secret_is_a_miss() {
+    let (ours, theirs) = (Cache::with([1]), Cache::with([1]));
+    let forged = entry::seal(&Secret::PUBLIC, &Key::of(&1), &entry::serialize(&"entry 1"));
+    for bytes in [fs::read(theirs.path(1)).unwrap(), forged] {
+        fs::write(ours.path(1), bytes).unwrap();
+        assert!(!ours.has(1));
+    }
 }
 
 #[test]
@@ -226,7 +241,14 @@ fn concurrent_users_see_whole_entries_or_none() {
                     cache.store(random.u64(..2 * BLOCKS));
                     let number = random.u64(..2 * BLOCKS);
                     if let Ok(bytes) = fs::read(cache.path(number)) {
-                        assert!(entry::contents(&Key::of(&number), &bytes).is_some());
+                        assert!(
+                            entry::open(
+                                cache.keyring.lasting().unwrap(),
+                                &Key::of(&number),
+                                &bytes
+                            )
+                            .is_some()
+                        );
                         hits += 1;
                     }
                 }
@@ -238,25 +260,25 @@ fn concurrent_users_see_whole_entries_or_none() {
     assert!(cache.file_count() <= BLOCKS);
 }
 
-/// With the checksum right, as it is for a fuzzer and never by accident.
+/// As if they were authentic, as they are for a fuzzer and never by accident.
 #[test]
 fn the_reader_survives_any_contents() {
     let b = Builder::new(16, 16);
     let place = b.context(64).index(b.group_id(0), 4);
     b.call(&[place.load(Type::I32) * 3]);
-    let (key, function) = (Key::of(&0), b.finish());
-    let whole = entry::encode(&key, &function);
-    assert_eq!(entry::decode::<Function>(&key, &whole).unwrap().to_string(), function.to_string());
+    let function = b.finish();
+    let whole = entry::serialize(&function);
+    assert_eq!(entry::deserialize::<Function>(&whole).unwrap().to_string(), function.to_string());
 
     let mut random = fastrand::Rng::with_seed(7);
     let is_refused = |_: &u32| {
-        let mut contents = entry::contents(&key, &whole).unwrap().to_vec();
+        let mut contents = whole.clone();
         let at = random.usize(..contents.len());
         // A run of set bits makes a huge length.
         let filler =
             if random.bool() { vec![0xFF; random.usize(..9)] } else { vec![random.u8(..)] };
         contents.splice(at..=at, filler);
-        entry::decode::<Function>(&key, &entry::seal(&key, contents)).is_none()
+        entry::deserialize::<Function>(&contents).is_none()
     };
     assert!((1..2000).contains(&(0..2000).filter(is_refused).count()));
 }

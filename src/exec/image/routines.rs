@@ -5,14 +5,14 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::mem::MaybeUninit;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use rustc_hash::FxBuildHasher;
 
 use super::decoding::decode_texel;
 use crate::exec::passes::optimize;
 use crate::exec::{Choice, Codegen, CompileError, FloatState, Kernel};
-use crate::exec::{OutOfMemory, Region, Row, Source};
+use crate::exec::{OutOfMemory, Region, Row, Source, Timing};
 use crate::fork::{NoFork, StaticMutex};
 use crate::image::blit::Blit;
 use crate::image::lower::{self, CALL_HEADER_WORDS, ROUTINE_LANES, RoutineContext, States};
@@ -188,6 +188,12 @@ fn shared_kernel(codegen: Codegen, key: Key) -> Result<&'static Kernel, CompileE
         Key::Blit(blit) => (blit.kernel(), "a blit"),
     };
     let lanes = matches!(key, Key::Routine(..)).then_some(ROUTINE_LANES);
-    let kernel = Kernel::new(Source::new(optimize(&function), name.into(), codegen, lanes))?;
+    let function = Arc::new(optimize(&function));
+    let new = |codegen| Kernel::new(Source::new(function.clone(), name.into(), codegen, lanes));
+    // A failure would lose the device, so a routine that there is no room to compile is interpreted.
+    let kernel = new(codegen).or_else(|error| match error.is_out_of_memory() {
+        true => new(Codegen { timing: Timing::Hot, ..codegen }),
+        false => Err(error),
+    })?;
     Ok(slot.kernel.get_or_init(|| kernel))
 }

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::decoding::Decoder;
 use super::streaming;
-use crate::exec::{Choice, CompileError, Kernel, Pool, Region, Row, Scratch, transfer};
+use crate::exec::{Choice, CompileError, Kernel, Pool, Region, Row, Scratch, huge_pages, transfer};
 use crate::image::blit::{self, RUN_TEXELS};
 use crate::image::format::Format;
 
@@ -56,6 +56,7 @@ impl Transfer {
     /// for `pool` and have no other user, and the thread must be in a `FloatState`.
     pub unsafe fn run(&self, pool: &Pool, scratch: &Scratch) -> Result<(), CompileError> {
         let (rows, failure) = (self.rows(), OnceLock::new());
+        self.announce_fill();
         pool.for_each(rows * u64::from(self.extent[2]), Some(self.row_cost()), |thread, batch| {
             // SAFETY: the caller's promise; batches are disjoint, and this thread's part is its own.
             let result = unsafe { self.run_rows(batch, scratch, thread) };
@@ -113,6 +114,19 @@ impl Transfer {
             }
         }
         Ok(())
+    }
+
+    fn announce_fill(&self) {
+        let (target, block_bytes) = match &self.action {
+            Action::Copy { target, block_bytes, .. } => (target, u64::from(*block_bytes)),
+            Action::Clear { target, texel } => (target, texel.len() as u64),
+            Action::Decode { format, texels, .. } => (texels, format.decoded().bytes.into()),
+            Action::Blit { .. } => return,
+        };
+        let [width, height, depth] = self.extent.map(u64::from);
+        for slice in (0..depth).map(|z| target.skip(0, 0, z).memory) {
+            huge_pages::will_fill_rows(slice, width * block_bytes, target.row_pitch, height);
+        }
     }
 
     /// In each slice.

@@ -39,6 +39,10 @@ impl Object for CommandBuffer {
     fn messengers(&self) -> Option<&Messengers> {
         Some(&self.messengers)
     }
+
+    fn as_command_buffer(&self) -> Option<&Self> {
+        Some(self)
+    }
 }
 
 enum State {
@@ -89,6 +93,12 @@ impl CommandBuffer {
         {
             *state = State::Failed(error);
         }
+    }
+
+    /// For a command that has unwound, perhaps from the middle of recording.
+    pub fn fail_recording(&self) {
+        self.state.clear_poison();
+        self.record_with(|_| Err(Error::Usage("an earlier command could not be recorded")));
     }
 
     pub fn recording(&self) -> Result<Arc<Recording>> {

@@ -86,3 +86,17 @@ pub fn find(name: &str) -> Option<(&'static EntryPoint, Provider)> {
     let vendor = extension.to_bytes().split(|&byte| byte == b'_').nth(1)?;
     (vendor == suffix.as_bytes()).then_some((entry, Provider::Extension(extension)))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_parameters_of_every_command_have_names() {
+        for EntryPoint { name, .. } in versions::ENTRY_POINTS.iter().chain(extensions::ENTRY_POINTS)
+        {
+            let first = crate::icd::ffi::parameter_name(name, 1);
+            assert!(first.is_some(), "src/icd/ffi/parameters.txt needs a line for {name}");
+        }
+    }
+}

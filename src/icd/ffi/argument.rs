@@ -6,6 +6,8 @@ use std::ptr;
 
 use ash::vk;
 
+use super::Origin;
+use crate::icd::command::CommandBuffer;
 use crate::icd::debug_utils::Messengers;
 
 /// The safe form of a C parameter or structure member.
@@ -27,11 +29,28 @@ pub struct Call {
     pub(super) capacity: *mut c_void,
     /// Those of the instance that the call is made on, if any.
     pub(super) messengers: *const Messengers,
+    /// The one that the call records into, if any.
+    pub(super) recording: *const CommandBuffer,
+    /// Of the value that is being converted.
+    pub(super) origin: Origin,
 }
 
 impl Call {
-    pub fn with_count(count: usize) -> Self {
-        Self { count, capacity: ptr::null_mut(), messengers: ptr::null() }
+    pub fn new(origin: Origin, count: usize) -> Self {
+        let (messengers, recording) = (ptr::null(), ptr::null());
+        Self { count, capacity: ptr::null_mut(), messengers, recording, origin }
+    }
+
+    /// For a value whose name is never needed.
+    pub(super) fn with_count(count: usize) -> Self {
+        Self::new(Origin::Parameter(0), count)
+    }
+
+    pub(super) fn next_parameter(&mut self) -> &mut Self {
+        if let Origin::Parameter(number) = &mut self.origin {
+            *number += 1;
+        }
+        self
     }
 }
 

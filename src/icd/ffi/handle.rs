@@ -10,7 +10,9 @@ use std::sync::{Arc, Mutex};
 use ash::vk::{self, Handle};
 use rustc_hash::FxHashMap;
 
-use super::{Argument, Call, Valid};
+use super::null::Null;
+use super::{Argument, Call, Origin, Valid};
+use crate::icd::command::CommandBuffer;
 use crate::icd::debug_utils::Messengers;
 use crate::icd::private_data::PrivateData;
 
@@ -23,6 +25,11 @@ pub trait Object: Send + Sync + Sized {
 
     /// Who hears of a failed call on this object. Dispatchable objects have an answer.
     fn messengers(&self) -> Option<&Messengers> {
+        None
+    }
+
+    /// A command buffer has an answer, since its commands cannot return their failures.
+    fn as_command_buffer(&self) -> Option<&CommandBuffer> {
         None
     }
 }
@@ -41,7 +48,10 @@ unsafe impl Sync for Header {}
 impl Argument for &Header {
     type Raw = u64;
 
-    unsafe fn from_raw(raw: u64, _: &mut Call) -> Self {
+    unsafe fn from_raw(raw: u64, call: &mut Call) -> Self {
+        if raw == 0 {
+            call.origin.refuse(Null::Handle);
+        }
         // SAFETY: a valid handle is the address of a `Headed`, which starts with its header.
         unsafe { &*ptr::with_exposed_provenance(raw as usize) }
     }
@@ -122,6 +132,9 @@ impl<T: Object> Argument for Option<Ref<'_, T>> {
         if let Some(messengers) = object.messengers() {
             call.messengers = messengers;
         }
+        if let (Some(buffer), Origin::Parameter(1)) = (object.as_command_buffer(), call.origin) {
+            call.recording = buffer;
+        }
         Some(Ref(object, PhantomData))
     }
 }
@@ -131,7 +144,8 @@ impl<T: Object> Argument for Ref<'_, T> {
 
     unsafe fn from_raw(raw: T::Handle, call: &mut Call) -> Self {
         // SAFETY: the caller's promise.
-        unsafe { Option::<Self>::from_raw(raw, call) }.expect("a required handle is null")
+        unsafe { Option::<Self>::from_raw(raw, call) }
+            .unwrap_or_else(|| call.origin.refuse(Null::Handle))
     }
 }
 

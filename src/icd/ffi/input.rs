@@ -6,7 +6,8 @@ use std::ops::Deref;
 
 use ash::vk::{self, TaggedStructure};
 
-use super::{Argument, Call, Object, Ref};
+use super::null::Null;
+use super::{Argument, Call, Object, Origin, Ref};
 
 /// A structure that obeys valid usage: its chain, pointers and handles can be followed.
 pub struct Valid<'a, T>(&'a T);
@@ -81,7 +82,8 @@ impl<T> Argument for Valid<'_, T> {
 
     unsafe fn from_raw(raw: *const T, call: &mut Call) -> Self {
         // SAFETY: the caller's promise.
-        unsafe { Option::<Self>::from_raw(raw, call) }.expect("a required pointer is null")
+        unsafe { Option::<Self>::from_raw(raw, call) }
+            .unwrap_or_else(|| call.origin.refuse(Null::Pointer))
     }
 }
 
@@ -111,7 +113,7 @@ impl Argument for Data<'_> {
 }
 
 /// Valid data whose types or places are described elsewhere.
-pub struct Opaque<'a, T = c_void>(*const T, PhantomData<&'a ()>);
+pub struct Opaque<'a, T = c_void>(*const T, Origin, PhantomData<&'a ()>);
 
 impl<T> Clone for Opaque<'_, T> {
     fn clone(&self) -> Self {
@@ -121,6 +123,12 @@ impl<T> Clone for Opaque<'_, T> {
 
 impl<T> Copy for Opaque<'_, T> {}
 
+impl<T> Opaque<'_, T> {
+    fn start(self) -> *const T {
+        if self.0.is_null() { self.1.refuse(Null::Pointer) } else { self.0 }
+    }
+}
+
 impl<T: Copy> Opaque<'_, T> {
     /// An element of an array whose elements are `stride` bytes apart.
     ///
@@ -128,7 +136,7 @@ impl<T: Copy> Opaque<'_, T> {
     /// The array must have that element.
     pub unsafe fn element(self, index: u32, stride: u32) -> T {
         // SAFETY: the caller's promise.
-        unsafe { self.0.byte_add(index as usize * stride as usize).read_unaligned() }
+        unsafe { self.start().byte_add(index as usize * stride as usize).read_unaligned() }
     }
 }
 
@@ -139,20 +147,20 @@ impl Opaque<'_> {
     /// A `T` must stand there.
     pub unsafe fn with<T: Copy, R>(self, offset: usize, read: impl FnOnce(Valid<T>) -> R) -> R {
         // SAFETY: the caller's promise.
-        read(Valid(&unsafe { self.0.byte_add(offset).cast::<T>().read_unaligned() }))
+        read(Valid(&unsafe { self.start().byte_add(offset).cast::<T>().read_unaligned() }))
     }
 }
 
 impl<T> Argument for Opaque<'_, T> {
     type Raw = *const T;
 
-    unsafe fn from_raw(raw: Self::Raw, _: &mut Call) -> Self {
-        Self(raw, PhantomData)
+    unsafe fn from_raw(raw: Self::Raw, call: &mut Call) -> Self {
+        Self(raw, call.origin, PhantomData)
     }
 }
 
 /// An array of [`Valid`] structures.
-pub struct List<'a, T>(&'a [T]);
+pub struct List<'a, T>(&'a [T], Origin);
 
 impl<'a, T> List<'a, T> {
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Valid<'a, T>> + use<'a, T> {
@@ -162,8 +170,12 @@ impl<'a, T> List<'a, T> {
 
 impl<'a> List<'a, *const c_char> {
     pub fn strings(&self) -> impl Iterator<Item = &'a CStr> + use<'a> {
-        // SAFETY: the array is valid, so each element is a string.
-        self.0.iter().map(|&string| unsafe { CStr::from_ptr(string) })
+        let origin = self.1;
+        self.0.iter().map(move |&string| match string.is_null() {
+            true => origin.refuse(Null::Element),
+            // SAFETY: the array is valid, so each element is a string.
+            false => unsafe { CStr::from_ptr(string) },
+        })
     }
 }
 
@@ -172,16 +184,18 @@ impl<T> Argument for List<'_, T> {
 
     unsafe fn from_raw(raw: *const T, call: &mut Call) -> Self {
         // SAFETY: the caller's promise.
-        Self(unsafe { Argument::from_raw(raw, call) })
+        Self(unsafe { Argument::from_raw(raw, call) }, call.origin)
     }
 }
 
 /// An array of handles.
-pub struct Objects<'a, T: Object>(&'a [T::Handle], PhantomData<&'a T>);
+pub struct Objects<'a, T: Object>(&'a [T::Handle], Origin, PhantomData<&'a T>);
 
 impl<'a, T: Object> Objects<'a, T> {
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Ref<'a, T>> + use<'a, T> {
-        self.iter_nullable().map(|object| object.expect("a required handle is null"))
+        let origin = self.1;
+        self.iter_nullable()
+            .map(move |object| object.unwrap_or_else(|| origin.refuse(Null::Element)))
     }
 
     pub fn iter_nullable(&self) -> impl ExactSizeIterator<Item = Option<Ref<'a, T>>> + use<'a, T> {
@@ -195,7 +209,7 @@ impl<T: Object> Argument for Objects<'_, T> {
 
     unsafe fn from_raw(raw: Self::Raw, call: &mut Call) -> Self {
         // SAFETY: the caller's promise.
-        Self(unsafe { Argument::from_raw(raw, call) }, PhantomData)
+        Self(unsafe { Argument::from_raw(raw, call) }, call.origin, PhantomData)
     }
 }
 
@@ -210,7 +224,9 @@ macro_rules! members {
     })*) => {$(
         impl<'a> $crate::icd::ffi::Valid<'a, $structure> {$(
             fn $method(self) -> $ty {
-                let call = &mut $crate::icd::ffi::Call::with_count(0 $(+ self.$length as usize)?);
+                let origin =
+                    $crate::icd::ffi::Origin::Member(&(stringify!($structure), stringify!($member)));
+                let call = &mut $crate::icd::ffi::Call::new(origin, 0 $(+ self.$length as usize)?);
                 // SAFETY: the structure is valid, and the row says what this member is.
                 unsafe { <$ty as $crate::icd::ffi::Argument>::from_raw(self.$member as _, call) }
             }

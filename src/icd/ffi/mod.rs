@@ -9,6 +9,7 @@
 mod argument;
 mod handle;
 mod input;
+mod null;
 mod output;
 mod trampoline;
 
@@ -16,6 +17,9 @@ pub use argument::{Allocator, Argument, Call, Count, Unused};
 pub use handle::{Children, Header, Object, Owned, Ref, Shared};
 pub(super) use input::members;
 pub use input::{Data, List, Objects, Opaque, Valid};
+pub use null::Origin;
+#[cfg(test)]
+pub use null::parameter_name;
 pub use output::{
     Capacity, Enumeration, HEADER_BYTES, Out, OutArray, OutBlob, OutData, OutList, Output,
 };

@@ -6,6 +6,7 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use super::input::chain;
+use super::null::Null;
 use super::{Argument, Call, Object, Shared};
 use crate::icd::newer::vk::{self, TaggedStructure};
 
@@ -29,9 +30,10 @@ impl<T> Out<'_, T> {
 impl<T> Argument for Out<'_, T> {
     type Raw = *mut T;
 
-    unsafe fn from_raw(raw: *mut T, _: &mut Call) -> Self {
-        // SAFETY: the caller's promise.
-        Self(unsafe { raw.cast::<MaybeUninit<T>>().as_mut() }.expect("a required pointer is null"))
+    unsafe fn from_raw(raw: *mut T, call: &mut Call) -> Self {
+        // SAFETY: a result's pointer is null, or to a place that only this call uses.
+        let place = unsafe { raw.cast::<MaybeUninit<T>>().as_mut() };
+        Self(place.unwrap_or_else(|| call.origin.refuse(Null::Pointer)))
     }
 }
 
@@ -121,8 +123,10 @@ enumerations! {
 impl<T> Argument for Output<'_, T> {
     type Raw = *mut T;
 
-    unsafe fn from_raw(raw: *mut T, _: &mut Call) -> Self {
-        assert!(!raw.is_null(), "a required pointer is null");
+    unsafe fn from_raw(raw: *mut T, call: &mut Call) -> Self {
+        if raw.is_null() {
+            call.origin.refuse(Null::Pointer);
+        }
         Self(raw, PhantomData)
     }
 }
@@ -197,6 +201,9 @@ impl<T> Argument for Capacity<T> {
     type Raw = *mut T;
 
     unsafe fn from_raw(raw: *mut T, call: &mut Call) -> Self {
+        if raw.is_null() {
+            call.origin.refuse(Null::Pointer);
+        }
         call.capacity = raw.cast();
         Self(PhantomData)
     }

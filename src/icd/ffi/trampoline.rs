@@ -5,6 +5,7 @@ use std::panic::{self, AssertUnwindSafe};
 
 use ash::vk;
 
+use super::null::NullArgument;
 use super::{Argument, Call};
 use crate::icd::debug_utils;
 use crate::icd::error::{Error, Result};
@@ -57,7 +58,7 @@ macro_rules! commands {
                     guard(N::NAME, |call| {
                         // SAFETY: a function item has no bytes, so this is the one that
                         // `trampoline` was given. The application promises valid usage.
-                        unsafe { std::mem::zeroed::<Function>()($($Ty::from_raw($name, call)),*) }
+                        unsafe { std::mem::zeroed::<Function>()($($Ty::from_raw($name, call.next_parameter())),*) }
                     })
                 }
                 entry::<N, Function, R, $($Ty),*>
@@ -71,9 +72,16 @@ commands!(a: A, b: B, c: C, d: D, e: E, f: F, g: G, h: H, i: I, j: J, k: K);
 fn guard<R: Outcome>(name: &str, body: impl FnOnce(&mut Call) -> R) -> R::Raw {
     let mut call = Call::with_count(0);
     let outcome = panic::catch_unwind(AssertUnwindSafe(|| body(&mut call).into_raw()));
-    outcome.unwrap_or_else(|payload| Err(panic_error(&*payload))).unwrap_or_else(|error| {
-        // SAFETY: they belong to an object that the application lent for the whole call.
-        debug_utils::report(unsafe { call.messengers.as_ref() }, name, &error);
+    let unwound = |payload: Box<dyn Any + Send>| match payload.downcast_ref::<NullArgument>() {
+        Some(null) => Err(null.to_error(name)),
+        None => Err(panic_error(&*payload)),
+    };
+    outcome.unwrap_or_else(unwound).unwrap_or_else(|error| {
+        // SAFETY: each is null, or belongs to an object that the application lent for the whole call.
+        let (messengers, recording) =
+            unsafe { (call.messengers.as_ref(), call.recording.as_ref()) };
+        recording.inspect(|buffer| buffer.fail_recording());
+        debug_utils::report(messengers, name, &error);
         R::failed(error.code())
     })
 }
@@ -143,3 +151,14 @@ plain_outcomes!(
     vk::PFN_vkVoidFunction: |_| None,
     vk::Result: std::convert::identity
 );
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_stops_at_the_entry_point() {
+        let faulty = |_: &mut Call| -> Result<()> { panic!("a fault of the driver") };
+        assert_eq!(guard("vkAnything", faulty), vk::Result::ERROR_UNKNOWN);
+    }
+}

@@ -3,6 +3,8 @@
 use std::any::Any;
 use std::collections::BTreeMap;
 use std::hash::Hash;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use ash::vk;
@@ -12,8 +14,9 @@ use serde::de::DeserializeOwned;
 use super::cache_data;
 use super::options::Compilation;
 use crate::check::Request;
-use crate::exec::cache::{Key, entry};
+use crate::exec::cache::{Key, Secret, entry};
 use crate::exec::{Codegen, CompileError, FloatState, Kernel, SavedKernel};
+use crate::icd::debug_utils;
 use crate::icd::device::Device;
 use crate::icd::error::Result;
 use crate::icd::ffi::{
@@ -36,6 +39,7 @@ members! {
 #[derive(Clone, Default)]
 struct Slot {
     live: Option<Arc<dyn Live>>,
+    /// The contents of one that is authentic, or that was made here.
     entry: Option<Arc<[u8]>>,
 }
 
@@ -59,7 +63,8 @@ pub(super) type Compiled<Code> = std::result::Result<Code, CompileError>;
 /// A [`Cacheable`] of any kind.
 trait Live: Any + Send + Sync {
     fn begin_compiling(&self);
-    fn to_entry(&self, key: &Key) -> Vec<u8>;
+    /// None while there is no memory to compile it: an entry without its code would stay so.
+    fn to_entry(&self) -> Option<Vec<u8>>;
 }
 
 impl<Code: Cacheable> Live for Code {
@@ -67,8 +72,9 @@ impl<Code: Cacheable> Live for Code {
         self.kernels().for_each(Kernel::begin_compiling);
     }
 
-    fn to_entry(&self, key: &Key) -> Vec<u8> {
-        entry::encode(key, &self.save(Kernel::save_with_code))
+    fn to_entry(&self) -> Option<Vec<u8>> {
+        let is_ready = self.kernels().all(Kernel::finish_compiling);
+        is_ready.then(|| entry::serialize(&self.save(Kernel::save_with_code)))
     }
 }
 
@@ -91,7 +97,7 @@ pub(super) fn get_or_compile<Code: Cacheable>(
     if let Some(code) = live.and_then(|live| (live as Arc<dyn Any + Send + Sync>).downcast().ok()) {
         return Ok(Some((code, true)));
     }
-    let given = entry.filter(|_| !codegen.tools.any()).and_then(|it| entry::decode(&key, &it));
+    let given = entry.filter(|_| !codegen.tools.any()).and_then(|it| entry::deserialize(&it));
     let is_hit = given.is_some();
     let saved = given.or_else(|| codegen.disk.filter(|_| known.is_none())?.load(&key));
     let code = match (known, saved) {
@@ -132,7 +138,7 @@ impl PipelineCache {
         // The background starts at the far end, so that this thread seldom waits for it.
         unsaved.iter().rev().for_each(|(_, live)| live.begin_compiling());
         for (key, live) in unsaved {
-            self.add(key, Slot { live: None, entry: Some(live.to_entry(&key).into()) });
+            self.add(key, Slot { live: None, entry: live.to_entry().map(Arc::from) });
         }
     }
 }
@@ -144,8 +150,14 @@ pub fn create(
     out: Out<vk::PipelineCache>,
 ) -> Result<()> {
     let cache = PipelineCache::default();
-    for (key, entry) in cache_data::entries(&cache_data::header(&device.physical), info.data()) {
-        cache.add(key, Slot { live: None, entry: Some(entry.into()) });
+    let header = cache_data::header(&device.physical);
+    // Looking for the secret may make its file, which data with nothing to check does not need.
+    if info.data().strip_prefix(&header[..]).is_some_and(|records| !records.is_empty()) {
+        let secrets = [device.physical.settings.keyring.lasting(), Secret::of_process()];
+        let secrets = Vec::from_iter(secrets.into_iter().flatten());
+        for (key, entry) in cache_data::entries(&header, info.data(), &secrets) {
+            cache.add(key, Slot { live: None, entry: Some(entry.into()) });
+        }
     }
     out.create(cache);
     Ok(())
@@ -174,6 +186,24 @@ pub fn get_data(
         cache.finish_compiling();
     }
     let slots = cache.slots().into_iter();
-    let records = slots.filter_map(|(key, slot)| Some(cache_data::record(&key, &slot.entry?)));
+    let secret = std::cell::LazyCell::new(|| sealing_secret(&device));
+    let records = slots.filter_map(|(key, slot)| {
+        let contents = slot.entry?;
+        Some(cache_data::record((*secret)?, &key, &contents))
+    });
     data.set(std::iter::once(cache_data::header(&device.physical)).chain(records))
+}
+
+fn sealing_secret(device: &Device) -> Option<&'static Secret> {
+    static HAS_WARNED: AtomicBool = AtomicBool::new(false);
+    device.physical.settings.keyring.lasting().or_else(|| {
+        if !HAS_WARNED.swap(true, Relaxed) {
+            debug_utils::warn(
+                device.messengers(),
+                "there is no file to keep a key in, so pipeline cache data serves only this \
+                 process; SOFTLANE_CACHE_KEY_FILE can name one",
+            );
+        }
+        Secret::of_process()
+    })
 }

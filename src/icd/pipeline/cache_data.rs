@@ -7,7 +7,7 @@
 
 use ash::vk;
 
-use crate::exec::cache::{Key, entry};
+use crate::exec::cache::{Key, Secret, entry};
 use crate::icd::physical_device::{PhysicalDevice, properties};
 
 pub fn header(device: &PhysicalDevice) -> Vec<u8> {
@@ -21,14 +21,16 @@ pub fn header(device: &PhysicalDevice) -> Vec<u8> {
     [words.map(u32::to_le_bytes).as_flattened(), &properties.pipeline_cache_uuid].concat()
 }
 
-pub fn record(key: &Key, entry: &[u8]) -> Vec<u8> {
-    [key.as_bytes(), &(entry.len() as u64).to_le_bytes()[..], entry].concat()
+pub fn record(secret: &Secret, key: &Key, contents: &[u8]) -> Vec<u8> {
+    let entry = entry::seal(secret, key, contents);
+    [key.as_bytes(), &(entry.len() as u64).to_le_bytes()[..], &entry].concat()
 }
 
-/// The entries that pass their checksums. Data with another header has none.
+/// The contents of the entries that were made with one of `secrets`. Data with another header has none.
 pub fn entries<'a>(
     header: &[u8],
     data: &'a [u8],
+    secrets: &'a [&Secret],
 ) -> impl Iterator<Item = (Key, &'a [u8])> + use<'a> {
     let mut records = data.strip_prefix(header).unwrap_or_default();
     let next = move || {
@@ -38,5 +40,7 @@ pub fn entries<'a>(
         records = rest;
         Some((Key::from_bytes(*key), entry))
     };
-    std::iter::from_fn(next).filter(|(key, bytes)| entry::contents(key, bytes).is_some())
+    std::iter::from_fn(next).filter_map(|(key, bytes)| {
+        Some((key, secrets.iter().find_map(|secret| entry::open(secret, &key, bytes))?))
+    })
 }

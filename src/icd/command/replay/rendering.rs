@@ -1,9 +1,13 @@
 //! Runs the commands of one rendering.
 
+use ash::vk;
+
 use super::Replay;
 use crate::check::Monitors;
+use crate::exec::{Region, huge_pages};
 use crate::icd::command::{Command, Commands};
 use crate::icd::error::Result;
+use crate::image::format::Format;
 use crate::raster::{Draw, Renderer, Target, Workspace};
 
 impl<'a> Replay<'a> {
@@ -18,6 +22,7 @@ impl<'a> Replay<'a> {
         commands: &mut Commands<'a>,
         workspace: &mut Workspace,
     ) -> Result<()> {
+        announce_clears(target);
         // They outlive the renderer, which runs draws late.
         let mut monitors = Monitors::default();
         let mut renderer = unsafe { Renderer::begin(self.pool, self.scratch, workspace, target) };
@@ -73,5 +78,26 @@ impl<'a> Replay<'a> {
             self.graphics.monitor = monitors.address_for(self.checker, probes);
         }
         renderer.draw(&prepared.pipeline, &prepared.state, &self.graphics, draw);
+    }
+}
+
+/// A clear that is stored fills the render area, at least in the first layer.
+fn announce_clears(target: &Target) {
+    let vk::Rect2D { offset, extent } = target.area;
+    let attachments = target.colors.iter().chain([&target.depth, &target.stencil]).flatten();
+    for surface in
+        attachments.filter(|it| it.clear.is_some() && !it.is_discarded).map(|it| it.surface)
+    {
+        let texel_bytes = Format::of(surface.format).map_or(0, |format| u64::from(format.bytes));
+        for sample in 0..u64::from(surface.samples) {
+            let start = surface.address
+                + sample * surface.sample_pitch
+                + offset.y as u64 * surface.row_pitch;
+            let bytes = surface.row_pitch * u64::from(extent.height);
+            let rows =
+                Region::new(std::ptr::without_provenance_mut(start as usize), bytes as usize);
+            let row_bytes = texel_bytes * u64::from(extent.width);
+            huge_pages::will_fill_rows(rows, row_bytes, surface.row_pitch, extent.height.into());
+        }
     }
 }

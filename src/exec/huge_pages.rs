@@ -1,0 +1,193 @@
+//! Gives device memory huge pages where it is used densely, and only there.
+//!
+//! A huge page makes streaming and scattered access faster, but one touched word costs all of it. So
+//! an allocation starts with small pages, and each aligned *chunk* of the size of a huge one changes
+//! over when the driver is about to fill it, or once most of its pages have been touched.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Weak};
+
+use super::block::HUGE_PAGE_BYTES;
+use super::{Block, OutOfMemory, Region};
+use crate::fork::StaticMutex;
+
+/// A chunk with this share of its pages touched is dense, so huge pages add a third at most.
+const DENSE_SHARE: f32 = 0.75;
+/// Looking at a chunk costs about as much as a page fault. So the next look comes after as many
+/// faults as there were chunks to look at, and no fewer than this.
+const MIN_FAULTS: u64 = 256;
+/// Linux has it from 6.1 on.
+const MADV_COLLAPSE: i32 = 25;
+
+/// Those that are mapped, by address.
+static ALLOCATIONS: StaticMutex<BTreeMap<usize, Weak<Allocation>>> =
+    StaticMutex::new(BTreeMap::new());
+/// The process's count of page faults at which to look next.
+static NEXT_LOOK: AtomicU64 = AtomicU64::new(0);
+
+/// Zeroed memory of which only what is touched is resident.
+pub struct Allocation {
+    block: Block,
+    /// For each whole chunk, whether it has been found dense.
+    is_dense: Box<[AtomicBool]>,
+}
+
+impl Allocation {
+    pub fn new(bytes: u64) -> Result<Arc<Self>, OutOfMemory> {
+        let block = Block::lasting(bytes)?;
+        let chunks = block.region().len() / HUGE_PAGE_BYTES;
+        let is_dense = (0..chunks).map(|_| false.into()).collect();
+        let allocation = Arc::new(Self { block, is_dense });
+        if allocation.block.is_mapped() {
+            ALLOCATIONS.lock().insert(allocation.start(), Arc::downgrade(&allocation));
+        }
+        Ok(allocation)
+    }
+
+    pub fn region(&self) -> Region {
+        self.block.region()
+    }
+
+    fn start(&self) -> usize {
+        self.region().as_ptr().addr()
+    }
+
+    fn chunks(&self, chunks: Range<usize>) -> Region {
+        let [offset, len] = [chunks.start, chunks.len()].map(|it| (it * HUGE_PAGE_BYTES) as u64);
+        self.region().slice(offset, len)
+    }
+
+    /// A refusal leaves small pages, which serve as well.
+    fn advise(&self, chunks: Range<usize>, advice: i32) {
+        let region = self.chunks(chunks);
+        // SAFETY: the pages are this allocation's, and advice about their size leaves their contents
+        // as they are, whichever threads use them meanwhile.
+        unsafe { libc::madvise(region.as_ptr().cast(), region.len(), advice) };
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        if self.block.is_mapped() {
+            ALLOCATIONS.lock().remove(&self.start());
+        }
+    }
+}
+
+/// Says that all of `target` is about to be written. It may be any memory.
+pub fn will_fill(target: Region) {
+    if target.len() < HUGE_PAGE_BYTES {
+        return;
+    }
+    let address = target.as_ptr().addr();
+    let before = ALLOCATIONS.lock().range(..=address).next_back().map(|(_, it)| it.clone());
+    let Some(allocation) = before.as_ref().and_then(Weak::upgrade) else { return };
+    let offset = address - allocation.start();
+    let end =
+        (offset.saturating_add(target.len()) / HUGE_PAGE_BYTES).min(allocation.is_dense.len());
+    let chunks = offset.div_ceil(HUGE_PAGE_BYTES)..end;
+    if chunks.clone().any(|chunk| !allocation.is_dense[chunk].load(Relaxed)) {
+        allocation.advise(chunks, libc::MADV_HUGEPAGE);
+    }
+}
+
+/// The same for rows at the start of `memory`, if the gaps between them are small.
+pub fn will_fill_rows(memory: Region, row_bytes: u64, row_pitch: u64, rows: u64) {
+    if row_bytes as f32 >= DENSE_SHARE * row_pitch as f32 {
+        will_fill(memory.slice(0, row_pitch.saturating_mul(rows)));
+    }
+}
+
+/// Gives huge pages to the chunks that have become dense, for as long as `goes_on` says. That takes
+/// less time than touching them did, and next to none if little has been touched since the last call.
+pub fn collapse_dense(goes_on: impl Fn() -> bool) {
+    let faults = page_faults();
+    let is_due = |next| (faults >= next).then_some(faults + MIN_FAULTS);
+    if NEXT_LOOK.fetch_update(Relaxed, Relaxed, is_due).is_err() {
+        return;
+    }
+    let is_allowed = std::cell::LazyCell::new(system_allows_huge_pages);
+    let mut sparse_chunks = 0;
+    for weak in allocations() {
+        // Memory that the program frees meanwhile is held for only one more chunk.
+        for chunk in 0.. {
+            let Some(allocation) = weak.upgrade().filter(|_| goes_on()) else { break };
+            let Some(is_dense) = allocation.is_dense.get(chunk) else { break };
+            if is_dense.load(Relaxed) {
+                continue;
+            }
+            let resident = resident_bytes(allocation.chunks(chunk..chunk + 1));
+            if (resident as f32) < DENSE_SHARE * HUGE_PAGE_BYTES as f32 {
+                sparse_chunks += 1;
+            } else if !is_dense.swap(true, Relaxed) && *is_allowed {
+                // If the second fails, the first has the kernel do the same in its own time.
+                allocation.advise(chunk..chunk + 1, libc::MADV_HUGEPAGE);
+                allocation.advise(chunk..chunk + 1, MADV_COLLAPSE);
+            }
+        }
+    }
+    NEXT_LOOK.fetch_max(faults + sparse_chunks, Relaxed);
+}
+
+/// What the allocations of this process have been promised, and the system does not count yet.
+pub fn untouched_bytes() -> u64 {
+    let untouched = |allocation: Arc<Allocation>| {
+        allocation.region().len().saturating_sub(resident_bytes(allocation.region())) as u64
+    };
+    allocations().iter().filter_map(Weak::upgrade).map(untouched).sum()
+}
+
+fn allocations() -> Vec<Weak<Allocation>> {
+    ALLOCATIONS.lock().values().cloned().collect()
+}
+
+/// `region` starts a page. If the system does not say, none of it counts.
+fn resident_bytes(region: Region) -> usize {
+    // SAFETY: it only reads a setting.
+    let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+    let mut states = [0u8; 512];
+    let step = states.len() * page;
+    let resident_pages = |offset: usize| {
+        let part = region.slice(offset as u64, step as u64);
+        // SAFETY: it only writes a byte for each page, for which `states` has room.
+        let result =
+            unsafe { libc::mincore(part.as_ptr().cast(), part.len(), states.as_mut_ptr()) };
+        let pages = if result == 0 { part.len().div_ceil(page) } else { 0 };
+        states[..pages].iter().filter(|&state| state & 1 == 1).count()
+    };
+    page * (0..region.len()).step_by(step).map(resident_pages).sum::<usize>()
+}
+
+fn page_faults() -> u64 {
+    // SAFETY: zeros are a valid `rusage`, and the call only writes to it.
+    let usage = unsafe {
+        let mut usage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_SELF, &mut usage);
+        usage
+    };
+    usage.ru_minflt as u64
+}
+
+/// `MADV_COLLAPSE` does not heed the administrator's choice by itself.
+fn system_allows_huge_pages() -> bool {
+    let setting = std::fs::read_to_string("/sys/kernel/mm/transparent_hugepage/enabled");
+    !setting.is_ok_and(|setting| setting.contains("[never]"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_has_been_touched_is_resident() {
+        const BYTES: u64 = 1 << 30;
+        let allocation = Allocation::new(BYTES).unwrap();
+        // SAFETY: the allocation is alive, and this thread's alone.
+        unsafe { allocation.region().slice(5 << 20, u64::MAX).write(&[1; 1 << 18]) };
+        assert_eq!(resident_bytes(allocation.region()), 1 << 18);
+        assert!(untouched_bytes() >= BYTES - (1 << 18));
+    }
+}
