@@ -101,9 +101,9 @@ pub fn will_fill_rows(memory: Region, row_bytes: u64, row_pitch: u64, rows: u64)
     }
 }
 
-/// Gives huge pages to the chunks that have become dense, for as long as `goes_on` says. That takes
-/// less time than touching them did, and next to none if little has been touched since the last call.
-pub fn collapse_dense(goes_on: impl Fn() -> bool) {
+/// Gives huge pages to the chunks that have become dense. That takes about as long as touching
+/// them did, and next to no time if little has been touched since the last call.
+pub fn collapse_dense() {
     let faults = page_faults();
     let is_due = |next| (faults >= next).then_some(faults + MIN_FAULTS);
     if NEXT_LOOK.fetch_update(Relaxed, Relaxed, is_due).is_err() {
@@ -114,7 +114,7 @@ pub fn collapse_dense(goes_on: impl Fn() -> bool) {
     for weak in allocations() {
         // Memory that the program frees meanwhile is held for only one more chunk.
         for chunk in 0.. {
-            let Some(allocation) = weak.upgrade().filter(|_| goes_on()) else { break };
+            let Some(allocation) = weak.upgrade() else { break };
             let Some(is_dense) = allocation.is_dense.get(chunk) else { break };
             if is_dense.load(Relaxed) {
                 continue;

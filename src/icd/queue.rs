@@ -181,11 +181,11 @@ impl Runner {
         loop {
             self.submitted.wait(|| self.unfinished.load(Acquire) > 0 || self.closed.load(Acquire));
             let Some(submission) = self.waiting.lock().unwrap().pop_front() else { return };
+            // Here the first use of new data pays for it, and every later one runs at full speed.
+            huge_pages::collapse_dense();
             self.run(submission);
             self.unfinished.fetch_sub(1, Release);
             self.progress.notify();
-            // It comes last, so that work which runs only once does not wait for it.
-            huge_pages::collapse_dense(|| !self.progress.stop.is_raised());
         }
     }
 

@@ -3,7 +3,7 @@
 use ash::vk;
 
 use crate::gpu::Gpu;
-use crate::process::{alone, eventually, status};
+use crate::process::{alone, status};
 
 const MIB: usize = 1 << 20;
 
@@ -48,7 +48,7 @@ fn a_word_in_each_allocation_costs_a_page() {
                     words += 1;
                 }
             }
-            (0..2).for_each(|_| gpu.wait(gpu.submit(work).unwrap()));
+            gpu.wait(gpu.submit(work).unwrap());
             let grown = resident_bytes().saturating_sub(before);
             assert!(grown < words * page + 2 * MIB, "{count} of {bytes} bytes hold {grown}");
         }
@@ -78,7 +78,7 @@ fn what_the_program_or_a_transfer_fills_asks_for_huge_pages() {
         let dense = unsafe { std::slice::from_raw_parts_mut(start.add(4 * MIB), 8 * MIB) };
         dense.fill(9);
         gpu.wait(gpu.submit(work).unwrap());
-        eventually("dense memory is noticed", || bytes_that_want_huge_pages() == filled);
+        assert_eq!(bytes_that_want_huge_pages(), filled);
         assert!(dense.iter().all(|&byte| byte == 9));
 
         let target = gpu.buffer(8 * MIB);
