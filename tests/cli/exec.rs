@@ -31,16 +31,18 @@ fn exec_sets_the_variables_of_programs_unless_the_user_has() {
         "WGPU_ALLOW_UNDERLYING_NONCOMPLIANT_ADAPTER",
         "MESA_LOADER_DRIVER_OVERRIDE",
         "SOFTLANE_CONFORMANCE_VERSION",
+        "WGPU_BACKEND",
+        "WGPU_BACKEND_TYPE",
     ];
     let sandbox = Sandbox::new();
     let mut command = sandbox.command("exec -- printenv");
     for name in names {
         command.arg(name).env_remove(name);
     }
-    assert_eq!(Finished::of(&mut command).succeeds(), "0\n1\n1\nzink\n1.3.0.0\n");
+    assert_eq!(Finished::of(&mut command).succeeds(), "0\n1\n1\nzink\n1.3.0.0\nvulkan\nVulkan\n");
     let finished = Finished::of(command.env(names[0], "").env(names[1], "0"));
     assert_has(&finished.stderr, &["LIBGL_ALWAYS_SOFTWARE was left as `0`"]);
-    assert_eq!(finished.succeeds(), "\n0\n1\nzink\n1.3.0.0\n");
+    assert_eq!(finished.succeeds(), "\n0\n1\nzink\n1.3.0.0\nvulkan\nVulkan\n");
 }
 
 #[test]

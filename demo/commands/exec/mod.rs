@@ -17,11 +17,14 @@ use crate::usage::{self, wrong_call};
 use crate::vulkan::select_driver;
 
 /// Programs, each with the variable and the value by which it takes a CPU or uncertified driver.
-pub const CONSENTS: [(&str, &str, &str); 4] = [
+pub const CONSENTS: [(&str, &str, &str); 6] = [
     ("llama.cpp", "GGML_VK_VISIBLE_DEVICES", "0"),
     ("OpenGL", "MESA_LOADER_DRIVER_OVERRIDE", "zink"),
     ("Zink", "LIBGL_ALWAYS_SOFTWARE", "1"),
     ("wgpu", "WGPU_ALLOW_UNDERLYING_NONCOMPLIANT_ADAPTER", "1"),
+    // Or wgpu prefers OpenGL, whose device it does not know to be a CPU.
+    ("wgpu", "WGPU_BACKEND", "vulkan"),
+    ("wgpu-py", "WGPU_BACKEND_TYPE", "Vulkan"),
 ];
 
 /// Like [`CONSENTS`], for the programs that have no variable of their own.
