@@ -91,6 +91,12 @@ impl Target {
         if path == Path::new("-") {
             return Target::descriptor(io::stdout().as_fd());
         }
+        // The kernel may refuse to follow another user's link in a shared folder.
+        if let Some(error) =
+            path.metadata().err().filter(|it| it.kind() == ErrorKind::PermissionDenied)
+        {
+            return Err(error.into());
+        }
         let mut path = path.to_owned();
         for _ in 0..MAX_LINKS {
             let is_folder = path.is_dir() || path.to_string_lossy().ends_with('/');
