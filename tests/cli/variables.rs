@@ -1,6 +1,6 @@
 //! The spellings that the driver's variables take.
 
-use crate::sandbox::{DOUBLE, Finished, Sandbox, assert_has};
+use crate::sandbox::{DOUBLE, Finished, SOFTLANE, Sandbox, assert_has};
 
 const OFF: [&str; 5] = ["0", "Off", "FALSE", " no ", "disabled"];
 const ON: [&str; 4] = ["1", "ON", "True", "yes"];
@@ -40,6 +40,9 @@ fn off_is_off_for_every_variable_and_makes_no_file() {
         assert_has(&finished.succeeds(), &["42"]);
         assert_eq!(files(&sandbox), ["a.comp", "a.spv"]);
     }
+    let nested = format!("exec -- {SOFTLANE} run a.spv --buffer values=1,21");
+    assert_eq!(run(&sandbox, &nested, &PLACES, "off").stderr, "");
+    assert!(!sandbox.path("off").exists());
 }
 
 #[test]

@@ -32,6 +32,11 @@ fn the_argument_or_member_is_named() {
             (raw.create_fence)(device, &info, null(), null_mut()).result(),
             "pFence is NULL",
         );
+        assert_names((raw.reset_fences)(device, 1, null()).result(), "pFences is NULL");
+        assert_eq!(
+            (raw.queue_submit)(gpu.queues[0], 0, null(), vk::Fence::null()).result(),
+            Ok(())
+        );
         let list = gpu.instance.fp_v1_0().enumerate_physical_devices;
         let listed = list(gpu.instance.handle(), null_mut(), null_mut());
         assert_names(listed.result(), "pPhysicalDeviceCount is NULL");

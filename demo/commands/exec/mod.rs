@@ -78,7 +78,7 @@ fn run(args: &Args) -> Result<ExitStatus> {
         .map_err(|error| wrong_call!("cannot run {program}: {error}"))?;
     match flag.map(|flag| flag.exists()) {
         // This command may itself run under `exec`.
-        Some(true) => _ = env::var_os(DEVICE_FLAG).map(File::create),
+        Some(true) => _ = env::var_os(DEVICE_FLAG).filter(is_path).map(File::create),
         Some(false) => usage::warn(format_args!(
             "{program} never made a device on Softlane; `softlane exec -- softlane doctor` \
              shows what it was offered{}",
@@ -90,6 +90,11 @@ fn run(args: &Args) -> Result<ExitStatus> {
         reports.verdict()?;
     }
     Ok(status)
+}
+
+/// As the driver has it, a word for on or off is none.
+fn is_path(value: &OsString) -> bool {
+    softlane::parse_switch(&value.to_string_lossy()).is_none()
 }
 
 fn command(args: &Args) -> Result<Command> {

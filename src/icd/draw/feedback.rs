@@ -6,7 +6,7 @@ use crate::exec::Region;
 use crate::icd::buffer::Buffer;
 use crate::icd::command::{Command, CommandBuffer};
 use crate::icd::error::{Error, Result};
-use crate::icd::ffi::{Count, Objects, Ref};
+use crate::icd::ffi::{Count, Objects, Optional, Ref};
 use crate::raster::{Feedback, MAX_FEEDBACK_BUFFERS};
 
 pub type ByBuffer = [Option<Region>; MAX_FEEDBACK_BUFFERS];
@@ -46,7 +46,7 @@ pub fn bind_buffers(
     _: Count,
     buffers: Objects<Buffer>,
     offsets: &[u64],
-    sizes: &[u64],
+    Optional(sizes): Optional<&[u64]>,
 ) {
     commands.record_with(|recorder| {
         for (at, buffer) in buffers.iter().enumerate() {
@@ -62,8 +62,8 @@ pub fn begin(
     commands: Ref<CommandBuffer>,
     first: u32,
     _: Count,
-    counters: Objects<Buffer>,
-    offsets: &[u64],
+    Optional(counters): Optional<Objects<Buffer>>,
+    Optional(offsets): Optional<&[u64]>,
 ) {
     record(&commands, Command::BeginFeedback, counter_words(first, counters, offsets));
 }
@@ -72,8 +72,8 @@ pub fn end(
     commands: Ref<CommandBuffer>,
     first: u32,
     _: Count,
-    counters: Objects<Buffer>,
-    offsets: &[u64],
+    Optional(counters): Optional<Objects<Buffer>>,
+    Optional(offsets): Optional<&[u64]>,
 ) {
     record(&commands, Command::EndFeedback, counter_words(first, counters, offsets));
 }

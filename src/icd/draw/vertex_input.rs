@@ -6,7 +6,7 @@ use super::values::{Values, items};
 use crate::icd::buffer::Buffer;
 use crate::icd::command::CommandBuffer;
 use crate::icd::error::{Error, Result};
-use crate::icd::ffi::{Count, Objects, Ref, Valid, members};
+use crate::icd::ffi::{Count, Objects, Optional, Ref, Valid, members};
 use crate::icd::image;
 use crate::raster::{Attribute, MAX_VERTEX_INPUTS};
 
@@ -90,7 +90,7 @@ pub fn bind_buffers(
     buffers: Objects<Buffer>,
     offsets: &[u64],
 ) {
-    bind_buffers2(commands, first, count, buffers, offsets, &[], &[]);
+    bind_buffers2(commands, first, count, buffers, offsets, Optional(&[]), Optional(&[]));
 }
 
 pub fn bind_buffers2(
@@ -99,8 +99,8 @@ pub fn bind_buffers2(
     _: Count,
     buffers: Objects<Buffer>,
     offsets: &[u64],
-    sizes: &[u64],
-    strides: &[u64],
+    Optional(sizes): Optional<&[u64]>,
+    Optional(strides): Optional<&[u64]>,
 ) {
     commands.record_with(|recorder| {
         let all = &mut recorder.graphics.draw_mut().vertex_buffers;

@@ -6,7 +6,7 @@ use std::ptr;
 
 use ash::vk;
 
-use super::Origin;
+use super::null::{Null, Origin};
 use crate::icd::command::CommandBuffer;
 use crate::icd::debug_utils::Messengers;
 
@@ -44,6 +44,15 @@ impl Call {
     /// For a value whose name is never needed.
     pub(super) fn with_count(count: usize) -> Self {
         Self::new(Origin::Parameter(0), count)
+    }
+
+    /// Whether an array has no elements. A structure's null array has none, since many are optional
+    /// or ignored. A parameter may be null only if its count is 0, or it is [`super::Optional`].
+    pub(super) fn is_empty<T>(&self, array: *const T) -> bool {
+        if array.is_null() && self.count > 0 && matches!(self.origin, Origin::Parameter(_)) {
+            self.origin.refuse(Null::Pointer);
+        }
+        array.is_null() || self.count == 0
     }
 
     pub(super) fn next_parameter(&mut self) -> &mut Self {

@@ -87,16 +87,29 @@ impl<T> Argument for Valid<'_, T> {
     }
 }
 
-/// An array of plain values. A null array is empty.
+/// An array of plain values.
 impl<T> Argument for &[T] {
     type Raw = *const T;
 
     unsafe fn from_raw(raw: *const T, call: &mut Call) -> Self {
-        if raw.is_null() || call.count == 0 {
+        if call.is_empty(raw) {
             return &[];
         }
         // SAFETY: the caller's promise.
         unsafe { std::slice::from_raw_parts(raw, call.count) }
+    }
+}
+
+/// An array parameter that may be null whatever its count, and is then empty.
+pub struct Optional<Array>(pub Array);
+
+impl<T, Array: Argument<Raw = *const T>> Argument for Optional<Array> {
+    type Raw = *const T;
+
+    unsafe fn from_raw(raw: *const T, call: &mut Call) -> Self {
+        let count = if raw.is_null() { 0 } else { call.count };
+        // SAFETY: an array that is not null has the call's count of valid elements.
+        Self(unsafe { Array::from_raw(raw, &mut Call::new(call.origin, count)) })
     }
 }
 

@@ -16,7 +16,7 @@ mod trampoline;
 pub use argument::{Allocator, Argument, Call, Count, Unused};
 pub use handle::{Children, Header, Object, Owned, Ref, Shared};
 pub(super) use input::members;
-pub use input::{Data, List, Objects, Opaque, Valid};
+pub use input::{Data, List, Objects, Opaque, Optional, Valid};
 pub use null::Origin;
 #[cfg(test)]
 pub use null::parameter_name;

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::input::chain;
 use super::null::Null;
-use super::{Argument, Call, Object, Shared};
+use super::{Argument, Call, Object, Origin, Shared};
 use crate::icd::newer::vk::{self, TaggedStructure};
 
 /// The bytes of `sType` and `pNext`.
@@ -131,7 +131,7 @@ impl<T> Argument for Output<'_, T> {
     }
 }
 
-/// An array of plain results. A null array is empty.
+/// An array of plain results.
 pub struct OutList<'a, T>(&'a mut [MaybeUninit<T>]);
 
 impl<T> OutList<'_, T> {
@@ -147,7 +147,7 @@ impl<T> Argument for OutList<'_, T> {
     type Raw = *mut T;
 
     unsafe fn from_raw(raw: *mut T, call: &mut Call) -> Self {
-        if raw.is_null() || call.count == 0 {
+        if call.is_empty(raw) {
             return Self(&mut []);
         }
         // SAFETY: the caller's promise.
@@ -156,22 +156,22 @@ impl<T> Argument for OutList<'_, T> {
 }
 
 /// An array of results whose length is not a parameter.
-pub struct OutArray<'a, T>(*mut T, PhantomData<&'a mut T>);
+pub struct OutArray<'a, T>(*mut T, Origin, PhantomData<&'a mut T>);
 
 impl<'a, T> OutArray<'a, T> {
     /// # Safety
     /// The array must have this many elements.
     pub unsafe fn with_len(self, len: usize) -> OutList<'a, T> {
         // SAFETY: the caller's promise.
-        unsafe { OutList::from_raw(self.0, &mut Call::with_count(len)) }
+        unsafe { OutList::from_raw(self.0, &mut Call::new(self.1, len)) }
     }
 }
 
 impl<T> Argument for OutArray<'_, T> {
     type Raw = *mut T;
 
-    unsafe fn from_raw(raw: *mut T, _: &mut Call) -> Self {
-        Self(raw, PhantomData)
+    unsafe fn from_raw(raw: *mut T, call: &mut Call) -> Self {
+        Self(raw, call.origin, PhantomData)
     }
 }
 
