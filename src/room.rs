@@ -13,15 +13,19 @@ const MARGIN: u64 = 4 << 20;
 #[error("{0} bytes could not be allocated")]
 pub struct OutOfMemory(pub u64);
 
-/// Succeeds if there is room for `bytes`. Another thread may still take it.
-pub fn check(bytes: u64) -> Result<(), OutOfMemory> {
-    let is_limited = |resource| {
+/// Whether addresses count against a limit, touched or not.
+pub fn is_limited() -> bool {
+    [libc::RLIMIT_AS, libc::RLIMIT_DATA].into_iter().any(|resource| {
         let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
         // SAFETY: it only writes the structure.
         unsafe { libc::getrlimit(resource, &mut limit) };
         limit.rlim_cur != libc::RLIM_INFINITY
-    };
-    if !is_limited(libc::RLIMIT_AS) && !is_limited(libc::RLIMIT_DATA) {
+    })
+}
+
+/// Succeeds if there is room for `bytes`. Another thread may still take it.
+pub fn check(bytes: u64) -> Result<(), OutOfMemory> {
+    if !is_limited() {
         return Ok(());
     }
     let len = usize::try_from(bytes.saturating_add(MARGIN)).map_err(|_| OutOfMemory(bytes))?;

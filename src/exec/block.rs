@@ -3,7 +3,7 @@
 use std::alloc::{self, Layout};
 use std::sync::atomic::AtomicU64;
 
-use memmap2::{Advice, MmapOptions, MmapRaw};
+use memmap2::{Advice, MmapOptions, MmapRaw, UncheckedAdvice};
 
 use super::Region;
 use crate::room::{self, OutOfMemory};
@@ -24,29 +24,37 @@ pub struct Block {
 
 enum Origin {
     Heap(Layout),
-    Mapping { _pages: MmapRaw },
+    Mapping(MmapRaw),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Use {
+    Dense,
+    Sparse,
+    Lasting,
 }
 
 impl Block {
     /// Memory that will be used throughout, so a large block asks for huge pages.
     pub fn zeroed(bytes: u64) -> Result<Self, OutOfMemory> {
-        Self::new(bytes, MAPPED_BYTES, Advice::HugePage)
+        Self::new(bytes, Use::Dense)
     }
 
     /// Memory of which little may ever be touched. It has small pages, whatever the system's default.
     pub fn sparse(bytes: u64) -> Result<Self, OutOfMemory> {
-        Self::new(bytes, MAPPED_BYTES, Advice::NoHugePage)
+        Self::new(bytes, Use::Sparse)
     }
 
-    /// As [`Self::sparse`], for memory that is kept for long.
+    /// As [`Self::sparse`], for memory that is kept for long. The caller keeps the total in bounds.
     pub(super) fn lasting(bytes: u64) -> Result<Self, OutOfMemory> {
-        Self::new(bytes, LASTING_MAPPED_BYTES, Advice::NoHugePage)
+        Self::new(bytes, Use::Lasting)
     }
 
-    fn new(bytes: u64, least_mapped: usize, pages: Advice) -> Result<Self, OutOfMemory> {
+    fn new(bytes: u64, usage: Use) -> Result<Self, OutOfMemory> {
         room::check(bytes)?;
+        let least_mapped = if usage == Use::Lasting { LASTING_MAPPED_BYTES } else { MAPPED_BYTES };
         let allocate = |len| {
-            let mapped = (len >= least_mapped).then(|| Self::mapped(len, pages)).flatten();
+            let mapped = (len >= least_mapped).then(|| Self::mapped(len, usage)).flatten();
             mapped.or_else(|| (len < MAPPED_BYTES).then(|| Self::on_heap(len)).flatten())
         };
         usize::try_from(bytes).ok().and_then(allocate).ok_or(OutOfMemory(bytes))
@@ -54,7 +62,21 @@ impl Block {
 
     /// If so, it starts a page, and a huge one if it is that large.
     pub(super) fn is_mapped(&self) -> bool {
-        matches!(self.origin, Origin::Mapping { .. })
+        matches!(self.origin, Origin::Mapping(_))
+    }
+
+    /// Makes it zeros again, and gives its pages back. That fails if the process has locked them.
+    pub(super) fn clear(&mut self) -> std::io::Result<()> {
+        match &self.origin {
+            // SAFETY: the memory is ours, and nothing borrows it.
+            Origin::Heap(_) => unsafe { self.region.as_ptr().write_bytes(0, self.region.len()) },
+            Origin::Mapping(pages) => {
+                let _ = pages.advise(Advice::NoHugePage);
+                // SAFETY: likewise.
+                unsafe { pages.unchecked_advise(UncheckedAdvice::DontNeed) }?;
+            }
+        }
+        Ok(())
     }
 
     pub fn region(&self) -> Region {
@@ -75,18 +97,23 @@ impl Block {
             .then(|| Self { region: Region::new(start, len), origin: Origin::Heap(layout) })
     }
 
-    fn mapped(len: usize, advice: Advice) -> Option<Self> {
+    fn mapped(len: usize, usage: Use) -> Option<Self> {
         // Only aligned addresses can get huge pages. The slack is never touched, so it is free.
         let slack = if len >= HUGE_PAGE_BYTES { HUGE_PAGE_BYTES } else { 0 };
-        let pages = MmapRaw::from(MmapOptions::new().len(len.checked_add(slack)?).map_anon().ok()?);
+        let mut options = MmapOptions::new();
+        if usage == Use::Lasting {
+            // Or `fork` would refuse a process whose spare blocks add up to more than its memory.
+            options.no_reserve_swap();
+        }
+        let pages = MmapRaw::from(options.len(len.checked_add(slack)?).map_anon().ok()?);
         let skipped = pages.as_ptr().align_offset(slack.max(1));
         // A kernel without transparent huge pages refuses, and small pages serve as well.
-        let _ = match advice {
-            Advice::HugePage if slack > 0 => pages.advise_range(advice, skipped, len),
+        let _ = match usage {
+            Use::Dense if slack > 0 => pages.advise_range(Advice::HugePage, skipped, len),
             _ => pages.advise(Advice::NoHugePage),
         };
         let region = Region::new(pages.as_mut_ptr().wrapping_add(skipped), len);
-        Some(Self { region, origin: Origin::Mapping { _pages: pages } })
+        Some(Self { region, origin: Origin::Mapping(pages) })
     }
 }
 

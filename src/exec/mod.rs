@@ -19,6 +19,7 @@ mod pool;
 mod private_files;
 mod region;
 mod scratch;
+mod spares;
 mod stopwatch;
 #[cfg(test)]
 mod tests;
@@ -40,6 +41,7 @@ pub use kernel::{Choice, Kernel, Row, SavedKernel};
 pub use pool::Pool;
 pub use region::Region;
 pub use scratch::Scratch;
+pub use spares::Spares;
 pub use thread::Thread;
 pub use tools::Tools;
 pub use variant::Source;

@@ -15,7 +15,8 @@ use super::pipeline::program::Programs;
 use super::progress::Progress;
 use super::queue::Queue;
 use crate::check::{Checker, Message, Request, Robustness};
-use crate::exec::{Compiler, Pool};
+use crate::exec::huge_pages::Lookout;
+use crate::exec::{Compiler, Pool, Spares};
 use crate::stop::Stop;
 
 pub struct Device {
@@ -26,6 +27,8 @@ pub struct Device {
     pub addresses: Arc<AddressTable>,
     pub checker: Arc<Checker>,
     pub programs: Arc<Programs>,
+    pub spares: Arc<Spares>,
+    pub lookout: Arc<Lookout>,
     /// Only devices and their queues hold it, so its threads end with the last device.
     pub pool: Arc<Pool>,
     /// By family and index.
@@ -74,6 +77,8 @@ pub fn create(
         checker: Arc::new(checker(&physical, info, progress.stop.clone())),
         progress,
         programs: Arc::default(),
+        spares: Arc::default(),
+        lookout: Arc::default(),
         pool: pool.clone(),
         _compiler: Compiler::shared(physical.settings.threads),
         queues: vec![Vec::new(); QUEUE_FAMILIES.len()],

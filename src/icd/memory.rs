@@ -23,7 +23,7 @@ const MEMORY_TYPE_BITS: u32 = 1;
 pub struct Memory {
     region: Region,
     /// None if the memory is imported.
-    _allocation: Option<(Arc<Allocation>, Charge)>,
+    allocation: Option<(Arc<Allocation>, Charge)>,
     /// The device addresses of the buffers that are bound here.
     slots: Mutex<Vec<Weak<Slot>>>,
 }
@@ -39,6 +39,12 @@ impl Memory {
 
     fn address(&self, offset: u64) -> *mut c_void {
         self.region.slice(offset, vk::WHOLE_SIZE).as_ptr().cast()
+    }
+
+    fn expect_filling(&self, device: &Device) {
+        if self.allocation.as_ref().is_some_and(|(it, _)| it.has_sparse_chunks()) {
+            device.lookout.rouse();
+        }
     }
 
     /// Makes sure that `slot` leads nowhere once this memory is freed.
@@ -124,8 +130,8 @@ pub fn allocate(
         }
         None => {
             let charge = Charge::new(&device.physical.heap, size)?;
-            let block =
-                Allocation::new(size).map_err(|e| Error::DeviceMemory("an allocation", e))?;
+            let block = Allocation::new(size, &device.spares)
+                .map_err(|e| Error::DeviceMemory("an allocation", e))?;
             let flags = info.next::<vk::MemoryAllocateFlagsInfo>().map(|it| it.flags);
             let wants_zeros =
                 flags.is_some_and(|it| it.contains(MEMORY_ALLOCATE_ZERO_INITIALIZE_EXT));
@@ -137,7 +143,9 @@ pub fn allocate(
             (block.region(), Some((block, charge)))
         }
     };
-    out.create(Memory { region, _allocation: allocation, slots: Mutex::default() });
+    let memory = Memory { region, allocation, slots: Mutex::default() };
+    memory.expect_filling(&device);
+    out.create(memory);
     Ok(())
 }
 
@@ -158,22 +166,24 @@ pub fn get_host_pointer_properties(
 }
 
 pub fn map(
-    _: Ref<Device>,
+    device: Ref<Device>,
     memory: Ref<Memory>,
     offset: u64,
     _size: Unused<u64>,
     _: Unused<vk::MemoryMapFlags>,
     out: Out<*mut c_void>,
 ) -> Result<()> {
+    memory.expect_filling(&device);
     out.set(memory.address(offset));
     Ok(())
 }
 
 pub fn map2(
-    _: Ref<Device>,
+    device: Ref<Device>,
     info: Valid<vk::MemoryMapInfoKHR>,
     out: Out<*mut c_void>,
 ) -> Result<()> {
+    info.memory().expect_filling(&device);
     out.set(info.memory().address(info.offset));
     Ok(())
 }

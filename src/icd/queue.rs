@@ -20,7 +20,8 @@ use super::ffi::{Object, Ref, Shared, panic_error};
 use super::progress::Progress;
 use super::sync::{Fence, TimePoint};
 use crate::check::Checker;
-use crate::exec::{FloatState, Pool, Scratch, Thread, Wakeup, huge_pages};
+use crate::exec::huge_pages::Lookout;
+use crate::exec::{FloatState, Pool, Scratch, Thread, Wakeup};
 use crate::raster::Workspace;
 use crate::room;
 
@@ -62,6 +63,7 @@ impl Queue {
             pool,
             progress: device.progress.clone(),
             addresses: device.addresses.clone(),
+            lookout: device.lookout.clone(),
             checker: device.checker.clone(),
             messengers: device.physical.messengers.clone(),
             workspace: Mutex::new(Workspace::new(device.progress.stop.clone())),
@@ -166,6 +168,7 @@ struct Runner {
     pool: Arc<Pool>,
     progress: Arc<Progress>,
     addresses: Arc<AddressTable>,
+    lookout: Arc<Lookout>,
     checker: Arc<Checker>,
     messengers: Arc<Messengers>,
     workspace: Mutex<Workspace>,
@@ -181,8 +184,7 @@ impl Runner {
         loop {
             self.submitted.wait(|| self.unfinished.load(Acquire) > 0 || self.closed.load(Acquire));
             let Some(submission) = self.waiting.lock().unwrap().pop_front() else { return };
-            // Here the first use of new data pays for it, and every later one runs at full speed.
-            huge_pages::collapse_dense();
+            self.lookout.rouse_if_due();
             self.run(submission);
             self.unfinished.fetch_sub(1, Release);
             self.progress.notify();

@@ -3,7 +3,7 @@
 use ash::vk;
 
 use crate::gpu::Gpu;
-use crate::process::{alone, status};
+use crate::process::{alone, eventually, mapped_bytes, status};
 
 const MIB: usize = 1 << 20;
 
@@ -72,17 +72,40 @@ fn large_private_arrays_cost_what_is_touched() {
 fn what_the_program_or_a_transfer_fills_asks_for_huge_pages() {
     alone(&[], || {
         let setting = std::fs::read_to_string("/sys/kernel/mm/transparent_hugepage/enabled");
-        let filled = if setting.is_ok_and(|it| !it.contains("[never]")) { 8 * MIB } else { 0 };
+        let is_allowed = setting.is_ok_and(|it| !it.contains("[never]"));
+        let from_the_fill_on = if is_allowed { 28 * MIB } else { 0 };
         let gpu = Gpu::new();
         let (work, start) = (work(&gpu), mapped(&gpu, 32 * MIB));
         let dense = unsafe { std::slice::from_raw_parts_mut(start.add(4 * MIB), 8 * MIB) };
         dense.fill(9);
         gpu.wait(gpu.submit(work).unwrap());
-        assert_eq!(bytes_that_want_huge_pages(), filled);
+        eventually("the fill is noticed", || bytes_that_want_huge_pages() == from_the_fill_on);
         assert!(dense.iter().all(|&byte| byte == 9));
 
         let target = gpu.buffer(8 * MIB);
         gpu.run(|commands| unsafe { gpu.cmd_fill_buffer(commands, target.handle, 0, 8 << 20, 1) });
-        assert!((2 * filled..=16 * MIB).contains(&bytes_that_want_huge_pages()));
+        assert!(!is_allowed || bytes_that_want_huge_pages() >= from_the_fill_on + 8 * MIB);
+    });
+}
+
+#[test]
+fn freed_memory_gives_back_its_pages_and_lends_its_addresses() {
+    alone(&[], || {
+        let gpu = Gpu::new();
+        let before = (resident_bytes(), mapped_bytes());
+        for round in 0..40 {
+            let bytes = 16 * MIB + round * 4096;
+            let info = vk::MemoryAllocateInfo::default().allocation_size(bytes as u64);
+            unsafe {
+                let memory = gpu.allocate_memory(&info, None).unwrap();
+                let start = gpu.map_memory(memory, 0, vk::WHOLE_SIZE, Default::default()).unwrap();
+                assert_eq!(start.cast::<u8>().read(), 0);
+                start.cast::<u8>().write_bytes(1, bytes);
+                gpu.free_memory(memory, None);
+            }
+        }
+        eventually("the pages are back", || resident_bytes() < before.0 + 4 * MIB);
+        // A new thread's arena takes 64 MiB of them.
+        assert!(mapped_bytes() < before.1 + 320 * MIB as u64);
     });
 }

@@ -127,3 +127,35 @@ fn the_interpreter_follows_no_descriptor_that_is_not_used() {
 fn machine_code_follows_no_descriptor_that_is_not_used() {
     alone(&[("SOFTLANE_COMPILE", "eager")], unused_descriptors_are_never_followed);
 }
+
+#[test]
+fn following_a_descriptor_to_freed_memory_harms_nothing() {
+    alone(&[], || {
+        let gpu = Gpu::new();
+        let glsl = with_data(
+            "layout(binding = 1) buffer Freed { uint freed[]; };
+            void main() { data[0] = freed[100]; freed[100] = 5; }",
+        );
+        for bytes in [1 << 10, 1 << 16, 1 << 26] {
+            let layout = gpu.partly_bound_layout(&[(Type::STORAGE_BUFFER, 1); 2]);
+            let (kernel, data) = (gpu.kernel_with(layout, &glsl), gpu.buffer(1));
+            let usage = vk::BufferUsageFlags::STORAGE_BUFFER;
+            let info = vk::BufferCreateInfo::default().size(bytes).usage(usage);
+            let allocation = vk::MemoryAllocateInfo::default().allocation_size(bytes);
+            gpu.write_buffers(kernel.set, 0, Type::STORAGE_BUFFER, &[data.handle]);
+            unsafe {
+                let buffer = gpu.create_buffer(&info, None).unwrap();
+                let memory = gpu.allocate_memory(&allocation, None).unwrap();
+                gpu.bind_buffer_memory(buffer, memory, 0).unwrap();
+                let words = gpu.map_memory(memory, 0, bytes, Default::default()).unwrap();
+                words.cast::<u32>().add(100).write(7);
+                gpu.write_buffers(kernel.set, 1, Type::STORAGE_BUFFER, &[buffer]);
+                gpu.destroy_buffer(buffer, None);
+                gpu.free_memory(memory, None);
+            }
+            data.write(&[1]);
+            gpu.run(|commands| gpu.dispatch(commands, &kernel, 1));
+            assert_eq!(data.read(), [0]);
+        }
+    });
+}
