@@ -6,8 +6,8 @@ use crate::environment::{BadSetting, Variable};
 use crate::fork::Lazy;
 use crate::image;
 use crate::ir::passes::{
-    Native, contract, improve_accesses, lower, pack_workgroups, promote, settle, split_locals,
-    sweep, unroll,
+    Native, contract, improve_accesses, lower, pack_workgroups, promote, settle, slice_subgroups,
+    split_locals, sweep, unroll,
 };
 use crate::ir::{Function, verify};
 use crate::llvm_wrap::{Architecture, Target};
@@ -33,9 +33,10 @@ pub fn lower_images(function: &Function, known: &[Option<image::lower::States>])
     after("images", sweep(promote(&image::lower::lower(function, known))))
 }
 
-/// The same for a compute shader, whose workgroups are free to share a vector.
+/// The same for a compute shader, whose workgroups are free to share a vector, or to take several.
 pub fn optimize_compute(function: &Function) -> Function {
     let function = optimize(function);
+    let function = slice_subgroups(&function).map_or(function, |it| after("slice", sweep(it)));
     pack_workgroups(&function).map_or(function, |packed| after("pack", sweep(packed)))
 }
 
@@ -54,13 +55,17 @@ pub fn lower_for_width(function: &Function, lanes: u32) -> Option<Function> {
 }
 
 /// LLVM's passes at an optimisation level. Our own have done the work that needs to know about
-/// lanes, and most of the time goes to code generation, so the list is short.
+/// lanes, and most of the time goes to code generation, so the list is short. Rotation and
+/// sinking keep what is hoisted from costing more than a short loop itself.
 pub fn llvm_passes(level: u8) -> &'static str {
     match level {
         0 => "",
         1 => "sroa,early-cse",
-        2 => "sroa,early-cse,simplifycfg,loop-mssa(licm),adce",
-        _ => "sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),gvn,adce",
+        2 => "sroa,early-cse,simplifycfg,loop-mssa(loop-rotate,licm),adce,loop-sink",
+        _ => {
+            "sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,\
+             loop-mssa(loop-rotate,licm),gvn,adce,loop-sink"
+        }
     }
 }
 

@@ -51,6 +51,11 @@ impl Regions {
         self.parent[value.index()]
     }
 
+    pub fn is_in_loop(&self, function: &Function, value: Value) -> bool {
+        let around = |&inner: &Value| (inner != Value::ROOT).then(|| self.parent(inner));
+        std::iter::successors(around(&value), around).any(|region| function[region].op == Op::Loop)
+    }
+
     pub fn else_marker(&self, region: Value) -> Option<Value> {
         self.region(region).else_marker
     }

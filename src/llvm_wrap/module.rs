@@ -136,6 +136,7 @@ impl Module {
         if passes.is_empty() {
             return Ok(());
         }
+        self.trust_branch_weights();
         // SAFETY: all handles are live, and each is disposed of once.
         unsafe {
             let options = LLVMCreatePassBuilderOptions();
@@ -149,6 +150,27 @@ impl Module {
             }
         }
         self.check_diagnostics("LLVM's passes")
+    }
+
+    /// Has LLVM take the weights of branches as measured. Only then does it keep work that a rare
+    /// path needs out of the way of the usual one.
+    fn trust_branch_weights(&mut self) {
+        // SAFETY: all handles are live, and the strings have these lengths.
+        unsafe {
+            let (name, context) = ("function_entry_count", self.context);
+            let name = LLVMMDStringInContext2(context, name.as_ptr().cast(), name.len());
+            let count =
+                LLVMValueAsMetadata(LLVMConstInt(LLVMInt64TypeInContext(context), 1 << 20, 0));
+            let profile = LLVMMDNodeInContext2(context, [name, count].as_mut_ptr(), 2);
+            let kind = LLVMGetMDKindIDInContext(context, c"prof".as_ptr(), 4);
+            let mut function = LLVMGetFirstFunction(self.raw);
+            while !function.is_null() {
+                if LLVMIsDeclaration(function) == 0 {
+                    LLVMGlobalSetMetadata(function, kind, profile);
+                }
+                function = LLVMGetNextFunction(function);
+            }
+        }
     }
 
     /// Cuts very long functions into pieces, which keeps the time to compile them linear.

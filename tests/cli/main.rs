@@ -30,6 +30,7 @@ mod run;
 mod run_files;
 mod sandbox;
 mod shaders;
+mod slices;
 mod text_files;
 mod usage;
 mod variables;

@@ -25,12 +25,14 @@ void main() {
   if (LOCAL == 31) value = 1; // <- race: a write to 'value' races with another access
 }
 // case: a subgroup barrier orders only its subgroup
-shared uint tile[32] = {};
+layout(local_size_y = 2) in;
+shared uint tile[64] = {};
 void main() {
   uint own = gl_SubgroupID * gl_SubgroupSize + gl_SubgroupInvocationID;
   tile[own] = 1; // <- race
   subgroupBarrier();
-  data[GLOBAL] = tile[own ^ EITHER(16, 1)]; // <- race
+  uint other = tile[own ^ EITHER(32, 16)]; // <- race
+  if (own < 32) data[GLOBAL] = other;
 }
 // case: a sum with no atomic
 void main() {

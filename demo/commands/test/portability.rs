@@ -11,11 +11,11 @@ type Variation = (&'static str, &'static str, &'static str);
 const SIZE: &str = "SOFTLANE_SUBGROUP_SIZE";
 const POISON: &str = "SOFTLANE_POISON";
 /// One thread keeps the order of atomics fixed, and zeros keep unwritten memory so.
-const REFERENCE: [(&str, &str); 3] = [("SOFTLANE_THREADS", "1"), (SIZE, "16"), (POISON, "0")];
+const REFERENCE: [(&str, &str); 3] = [("SOFTLANE_THREADS", "1"), (SIZE, "32"), (POISON, "0")];
 const VARIATIONS: [Variation; 6] = [
     (SIZE, "4", "the subgroup size"),
     (SIZE, "8", "the subgroup size"),
-    (SIZE, "32", "the subgroup size"),
+    (SIZE, "16", "the subgroup size"),
     (SIZE, "64", "the subgroup size"),
     // A NaN or -1, which spreads through arithmetic, and a large number, which wins comparisons.
     (POISON, "0xff", "uninitialised memory"),

@@ -1,12 +1,15 @@
 //! Values that are linear in most vectors, though not in all: an index that is clamped, wrapped,
 //! split into row and column, or scaled by a stride that is usually 1. A few scalar tests then tell
 //! whether a vector is one of the usual ones.
+//!
+//! A counter is guessed too after a loop whose lanes usually leave together, since the next loop often
+//! goes on from it, to do what an unrolled one has left.
 
 use rustc_hash::FxHashMap;
 
 use super::linear::Offsets;
 use super::{Shape, Shapes};
-use crate::ir::{Binary, Compare, Function, Op, Type, Value};
+use crate::ir::{Binary, Compare, Function, Op, Regions, Type, Value};
 
 /// A guess that rests on more instructions than this is not made.
 const MAX_STEPS: u32 = 48;
@@ -18,6 +21,8 @@ const MAX_SPAN: u32 = 1 << 12;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Test {
     None,
+    /// It is a phi, and its lanes are equal.
+    AllEqual,
     /// This operand is 1.
     IsOne(usize),
     /// The condition of a select has this value.
@@ -56,9 +61,13 @@ pub struct Guess {
 pub struct Guesses(FxHashMap<Value, Guess>);
 
 impl Guesses {
-    pub fn new(function: &Function, shapes: &Shapes, lanes: u32) -> Self {
+    pub fn new(function: &Function, regions: &Regions, shapes: &Shapes, lanes: u32) -> Self {
         let mut this = Self(FxHashMap::default());
         for (value, inst) in function.iter() {
+            if inst.op == Op::Phi && this.is_likely_uniform(function, regions, shapes, value) {
+                let offsets = Offsets::from_elem(0, lanes as usize);
+                this.0.insert(value, Guess { offsets, test: Test::AllEqual, steps: 1 });
+            }
             let is_arithmetic = inst.op.is_pure() && inst.op.memory().is_none();
             if !is_arithmetic
                 || inst.ty.is_float()
@@ -87,6 +96,34 @@ impl Guesses {
 
     pub fn get(&self, value: Value) -> Option<&Guess> {
         self.0.get(&value)
+    }
+
+    fn is_likely_uniform(
+        &self,
+        function: &Function,
+        regions: &Regions,
+        shapes: &Shapes,
+        phi: Value,
+    ) -> bool {
+        if function[phi].ty != Type::I32 || !matches!(shapes.of(phi), Shape::Varying { .. }) {
+            return false;
+        }
+        let is_flat = |value| {
+            matches!(shapes.of(value), Shape::Uniform(_))
+                || self.get(value).is_some_and(|it| it.offsets.iter().all(|&offset| offset == 0))
+        };
+        let region = regions.phi_region(phi);
+        let mut inputs = regions.phi_inputs(function, phi);
+        if function[region].op == Op::Loop {
+            let counts = |next: Value| {
+                let (op, args) = (function[next].op, &function[next].args);
+                op == Op::Binary(Binary::Add) && args[0] == phi && is_flat(args[1])
+            };
+            return inputs.all(|input| if input < phi { is_flat(input) } else { counts(input) });
+        }
+        let &[exit] = regions.exits(region) else { return false };
+        let branch = &function[regions.parent(exit)];
+        branch.op == Op::If && is_flat(branch.args[0]) && inputs.all(is_flat)
     }
 }
 

@@ -160,6 +160,9 @@ impl Shapes {
             (.., Some((pattern, run)), Some((other, other_run))) if pattern == other => {
                 Shape::Linear { pattern, run: run.min(other_run) }
             }
+            (a, b, ..) if let run @ MIN_RUN.. = self.equal_run(a).min(self.equal_run(b)) => {
+                return Shape::Linear { pattern: FLAT, run }.into();
+            }
             (a, b, ..) => {
                 return Shape::Varying { near: self.is_near(a) && self.is_near(b) }.into();
             }

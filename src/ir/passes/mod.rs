@@ -8,6 +8,7 @@ mod pack;
 mod promote;
 mod rewrite;
 mod settle;
+mod slice;
 mod split_locals;
 mod sweep;
 #[cfg(test)]
@@ -21,6 +22,7 @@ pub use pack::pack_workgroups;
 pub use promote::promote;
 pub use rewrite::{Rewriter, rewrite};
 pub use settle::settle;
+pub use slice::slice_subgroups;
 pub use split_locals::split_locals;
 pub use sweep::sweep;
 pub use unroll::unroll;

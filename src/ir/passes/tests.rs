@@ -69,3 +69,35 @@ fn workgroups_that_might_wait_for_each_other_are_not_packed() {
     });
     assert!(pack_workgroups(&watching).is_none());
 }
+
+/// Sums a row in a loop, and then does `finish` with the sum.
+fn row_kernel(invocations: u32, finish: impl for<'b> FnOnce(Expr<'b>) -> Expr<'b>) -> Function {
+    let b = Builder::new(invocations, 32);
+    let data = Pointer::new(Space::Buffer, b.context(0).base(), b.u32(4096));
+    let sum = b.variable(b.u32(0));
+    b.count_to(data.load(Type::I32), |at| {
+        sum.set(sum.get() + data.index(at * 32u32 + b.lane(), 4).load(Type::I32))
+    });
+    data.index(b.invocation_index(), 4).store(finish(sum.get()));
+    sweep(promote(&b.finish()))
+}
+
+#[test]
+fn a_subgroup_is_sliced_unless_that_costs_or_could_be_seen() {
+    use crate::ir::Scan;
+    fn total(x: Expr) -> Expr {
+        x.builder().scan(Binary::Add, Scan::Reduce(32), x)
+    }
+    let width = |function| slice_subgroups(&function).map(|sliced| sliced.subgroup_size);
+    assert_eq!(width(row_kernel(64, total)), Some(Some(16)));
+    assert_eq!(width(row_kernel(8, total)), Some(Some(16)));
+    assert_eq!(width(row_kernel(64, |x| x)), Some(None));
+    assert_eq!(width(row_kernel(48, total)), None);
+    assert_eq!(width(row_kernel(64, |x| x.builder().scan(Binary::Add, Scan::Inclusive, x))), None);
+    let in_lockstep = row_kernel(32, |x| {
+        let (b, tile) = (x.builder(), x.builder().shared(0, 128));
+        tile.index(b.lane(), 4).store(x);
+        tile.index(b.lane() ^ 16u32, 4).load(Type::I32)
+    });
+    assert_eq!(width(in_lockstep), None);
+}

@@ -16,6 +16,14 @@ impl<'m> Emitter<'m> {
     ) -> llvm::Value<'m> {
         let Some(guess) = self.guesses.get(value) else { return self.get(value) };
         let (b, inst) = (self.b, &self.function[value]);
+        if guess.test == Test::AllEqual {
+            let lanes = self.vector(value);
+            let first = b.extract(lanes, b.u32(0));
+            let equal = b.eq(lanes, b.splat(first, self.lanes));
+            let equal = b.bitcast(equal, b.module.int_type(self.lanes));
+            *holds = b.and(b.eq(equal, equal.ty().ones()), *holds);
+            return first;
+        }
         let x: SmallVec<[_; 3]> =
             inst.args.iter().map(|&arg| self.first_lane(arg, holds)).collect();
         let result = self.apply(value, &x);

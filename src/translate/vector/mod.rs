@@ -92,7 +92,7 @@ pub fn emit(
         regions: &regions,
         ranges: &ranges,
         shapes: &shapes,
-        guesses: &Guesses::new(function, &shapes, lanes),
+        guesses: &Guesses::new(function, &regions, &shapes, lanes),
         groups: &memory::Groups::new(function, &shapes),
         uses: function.use_counts(),
         b: &b,

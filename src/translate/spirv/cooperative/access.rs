@@ -132,11 +132,13 @@ impl<'b> Translator<'b> {
         let bytes = by_lines.ty.bytes();
         let components = (lanes * ELEMENTS_AT_ONCE.min(by_lines.length)).max(length);
         let lines_on = |count: u32| saturating_product(lines.stride, b.u32(count));
-        let line = b.variable(saturating_product(lines.stride, b.lane().udiv(length)));
+        let own_line = saturating_product(lines.stride, b.lane().udiv(length));
+        let line = b.variable(b.u32(0));
         let mut result = Ok(());
         b.count_without_unrolling(by_lines.rows * length / components, |number| {
             let part = by_lines.part(number, components);
-            let first = lines.start.pointer.index(line.get(), lines.unit);
+            let first =
+                lines.start.pointer.index(line.get(), lines.unit).index(own_line, lines.unit);
             let own = first.index(b.lane().urem(length) * bytes, 1);
             let places = (0..part.length).map(|element| {
                 let (mut place, component) = (lines.start.clone(), element * lanes);

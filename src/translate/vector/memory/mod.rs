@@ -37,6 +37,10 @@ pub(super) struct Places<'m> {
     locals: FxHashMap<Value, (u64, u64)>,
     /// The latest loop that is not to prefetch.
     kept_loop: Option<Value>,
+    /// The addresses that have a prefetch, each with its region.
+    prefetched: rustc_hash::FxHashSet<(Value, Address)>,
+    /// Whether the function has a subgroup reduction, once that is known.
+    reduces: Option<bool>,
     /// Stack space by type and number, which every access may reuse.
     temporaries: FxHashMap<(llvm::Type<'m>, usize), llvm::Value<'m>>,
 }

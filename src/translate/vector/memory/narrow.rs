@@ -1,4 +1,4 @@
-//! Several 8-bit or 16-bit members at scattered places: their words are gathered once for all.
+//! Several 8-bit or 16-bit members at scattered places: their words are loaded once for all.
 
 use super::{Emitter, Site};
 use crate::ir::{Space, Value};
@@ -21,15 +21,10 @@ impl<'m> Emitter<'m> {
         }
         let inside = self.lanes_that_fit(site, offsets, 4 * words);
         let by_word = |this: &mut Self| {
-            let start = b.offset(this.base(site), site.start);
-            let word = |at: u32| {
-                this.gather_words(
-                    b.offset(start, b.u64((4 * at).into())),
-                    offsets,
-                    inside.ty().ones(),
-                )
+            let words = match words {
+                1 => vec![this.load_words(site, offsets, offsets.ty().element())],
+                _ => this.load_pairs(site, offsets).into(),
             };
-            let words: Vec<_> = (0..words).map(word).collect();
             let member = |&(_, distance): &(Value, u32)| {
                 let word = words[distance as usize / 4];
                 b.resize(b.lshr(word, word.like((distance % 4 * 8).into())), 8 * site.bytes, false)

@@ -3,11 +3,13 @@
 use super::rows::ROW_BYTES;
 use super::runs::Run;
 use super::{Emitter, Site};
-use crate::ir::{Hint, Space, Value};
+use crate::ir::{Address, Binary, Hint, Op, Scan, Space, Value};
 use crate::llvm_wrap as llvm;
 
 const CACHE_LINE: usize = 64;
 const PREFETCH_BYTES: u32 = 512;
+const LATER_ROW_BYTES: u32 = 16 << 10;
+const NARROW_WORKGROUP: u32 = 64;
 /// Two of LLVM's localities. Lines that are a power of two apart would evict each other from the
 /// first level before they are used.
 const INTO_EVERY_CACHE: u32 = 3;
@@ -20,16 +22,51 @@ impl<'m> Emitter<'m> {
         if self.memory.kept_loop == Some(self.regions.parent(site.members[0].0)) {
             return;
         }
+        if site.address.space != Space::Buffer || self.has_prefetched_beside(site) {
+            return;
+        }
         let (b, base) = (self.b, self.base(site));
+        // The runs along a row lie side by side, so the first stands for all.
+        let (runs, distance) = match self.is_reducing_a_row(site) {
+            true => (&runs[..1], LATER_ROW_BYTES),
+            false => (runs, PREFETCH_BYTES),
+        };
         let bytes = |run: &Run| run.last() + site.extent();
         let is_dense = |run: &&Run| bytes(run) <= ROW_BYTES * run.distances.len() as u32;
-        for run in runs.iter().filter(is_dense).filter(|_| site.address.space == Space::Buffer) {
+        for run in runs.iter().filter(is_dense) {
             for line in (0..bytes(run)).step_by(CACHE_LINE) {
-                let ahead =
-                    b.offset(b.offset(base, run.start), b.u64((PREFETCH_BYTES + line).into()));
+                let ahead = b.offset(b.offset(base, run.start), b.u64((distance + line).into()));
                 self.prefetch_line(ahead, INTO_EVERY_CACHE);
             }
         }
+    }
+
+    /// Whether this is `a[i + 1]` or the like, after `a[i]` in the same region.
+    fn has_prefetched_beside(&mut self, site: &Site<'m>) -> bool {
+        let (function, region) = (self.function, self.regions.parent(site.members[0].0));
+        let offset = site.address.offset / CACHE_LINE as u32;
+        let mut address = Address { offset, ..site.address.clone() };
+        for (index, stride) in &mut address.terms {
+            let inst = &function[*index];
+            let is_near = |step| step * u64::from(*stride) < u64::from(ROW_BYTES);
+            if inst.op == Op::Binary(Binary::Add)
+                && function.constant(inst.args[1]).is_some_and(is_near)
+            {
+                *index = inst.args[0];
+            }
+        }
+        !self.memory.prefetched.insert((region, address))
+    }
+
+    /// A narrow workgroup that sums what it reads in a loop has rows of its own, and its vectors
+    /// each go along the whole of them. What is worth asking for then is a later workgroup's.
+    fn is_reducing_a_row(&mut self, site: &Site<'m>) -> bool {
+        let function = self.function;
+        let reduces =
+            || function.iter().any(|(_, it)| matches!(it.op, Op::Scan(_, Scan::Reduce(_))));
+        function.invocations <= NARROW_WORKGROUP
+            && self.regions.is_in_loop(function, site.members[0].0)
+            && *self.memory.reduces.get_or_insert_with(reduces)
     }
 
     pub(in super::super) fn hint(&mut self, value: Value, hint: Hint) {

@@ -65,6 +65,11 @@ impl<'m> Emitter<'m> {
                     self.scalar_in_lane(index, first)
                 } else if run == lanes {
                     b.add(self.first_lane(index, &mut holds), b.u32(offsets[0]))
+                } else if length >= self.lanes as usize / FEW_RUNS
+                    && self.scalar_run(index).is_some()
+                {
+                    // The way through a vector and back takes several times as long.
+                    self.scalar_in_lane(index, first)
                 } else {
                     b.extract(self.get(index), b.u32(first as u32))
                 };
@@ -122,6 +127,9 @@ impl<'m> Emitter<'m> {
         runs.iter().fold(holds, |all, run| self.b.and(self.fits(run.start, reach(run), size), all))
     }
 }
+
+/// Scalar code finds the starts of up to this many runs.
+const FEW_RUNS: usize = 4;
 
 impl Run<'_> {
     pub(super) fn last(&self) -> u32 {

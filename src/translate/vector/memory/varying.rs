@@ -54,7 +54,7 @@ impl<'m> Emitter<'m> {
             && site.bytes == 4
             && site.address.space != Space::Private
         {
-            return vec![self.load_words(site, offsets)];
+            return vec![self.load_words(site, offsets, self.element_type(site))];
         }
         if site.bytes != 4 || site.members.len() < 2 || is_linear {
             return gather(self);
@@ -112,15 +112,24 @@ impl<'m> Emitter<'m> {
     }
 
     /// One load for each lane, which on most CPUs beats a gather.
-    fn load_words(&mut self, site: &Site<'m>, offsets: llvm::Value<'m>) -> llvm::Value<'m> {
-        let (b, element, place) = (self.b, self.element_type(site), self.places_at(site, offsets));
+    pub(super) fn load_words(
+        &mut self,
+        site: &Site<'m>,
+        offsets: llvm::Value<'m>,
+        element: llvm::Type<'m>,
+    ) -> llvm::Value<'m> {
+        let (b, place) = (self.b, self.places_at(site, offsets));
         (0..self.lanes).fold(element.vector(self.lanes).zero(), |words, lane| {
             b.insert(words, b.load_with(element, place(lane as usize), true), lane)
         })
     }
 
     /// One load of two words for each lane, which beats two gathers.
-    fn load_pairs(&mut self, site: &Site<'m>, offsets: llvm::Value<'m>) -> [llvm::Value<'m>; 2] {
+    pub(super) fn load_pairs(
+        &mut self,
+        site: &Site<'m>,
+        offsets: llvm::Value<'m>,
+    ) -> [llvm::Value<'m>; 2] {
         let (b, lanes, place) = (self.b, self.lanes, self.places_at(site, offsets));
         // Lanes 0 and 1 of every four go into one vector, and lanes 2 and 3 into another, so that
         // sorting out the words crosses no 128-bit boundary.
