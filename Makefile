@@ -1,7 +1,7 @@
 # Every target says which system packages it lacks, installs them, and builds what it needs.
 
 PREFIX ?= /usr/local
-# Cargo's profile for everything but the tests.
+# Cargo's profile for everything but the tests, which use `checked`: release with assertions.
 PROFILE ?= release
 SUITE ?= compute
 TARGETS ?= spirv amber data cache
@@ -13,8 +13,8 @@ SOFTLANE := $(BUILD)/softlane
 ROOT := $(patsubst ~/%,$(HOME)/%,$(PREFIX))
 PACKAGES := $(TARGET)/package
 STAGE := $(TARGET)/package-stage
-# xz's level for the packages. An unoptimised build is too large to be worth waiting for.
-COMPRESSION ?= $(if $(filter dev,$(PROFILE)),0,6)
+# xz's level for the packages. Only a release is worth waiting for.
+COMPRESSION ?= $(if $(filter release,$(PROFILE)),6,0)
 
 NEEDS := scripts/install-packages g++ libzstd-dev zlib1g-dev $(if $(LLVM_SYS_191_PREFIX),,llvm-19-dev)
 CARGO_BUILD := cargo build --locked --profile $(PROFILE)
@@ -43,7 +43,7 @@ demo:
 	@echo "The pictures are in $(TARGET)/demo.png and $(TARGET)/scene.png"
 
 test: test-packages
-	cargo test --locked
+	cargo test --locked --profile checked
 
 test-packages:
 	@$(NEEDS) glslang-tools spirv-tools libvulkan-dev vulkan-tools vulkan-validationlayers \
@@ -96,11 +96,13 @@ clients:
 	llama=$$(scripts/llama-cpp "$(TARGET)/llama-cpp") && \
 		"$(SOFTLANE)" exec -- "$(TARGET)/clients/bin/python" clients/ggml_products.py "$$llama"
 
-# CASES names a file of cases to run instead of the subset.
+# CASES names a file of cases to run instead of the subset. Few cases get hot, hence the second tier.
 cts:
 	@$(NEEDS) libvulkan1
 	$(CARGO_BUILD)
-	"$(SOFTLANE)" exec -- cts/run "$(TARGET)" $(if $(CASES),"$(CASES)")
+	for tier in hot eager; do \
+		SOFTLANE_COMPILE=$$tier "$(SOFTLANE)" exec -- cts/run "$(TARGET)" $(if $(CASES),"$(CASES)") || exit; \
+	done
 
 fuzz:
 	@$(NEEDS) glslang-tools spirv-tools

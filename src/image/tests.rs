@@ -223,7 +223,7 @@ fn gradients_choose_levels_and_anisotropy_a_finer_one() {
     let nearest = sampler(true, Mode::REPEAT);
     let blended = SamplerState { blends_levels: true, ..nearest };
     for (lod, on_nearest, on_blended) in
-        [(-1.0, 0.0, 0.0), (1.5, 1.0, 1.5), (2.75, 3.0, 2.75), (9.0, 4.0, 4.0)]
+        [(-1.0, 0.0, 0.0), (0.5, 1.0, 0.5), (1.25, 1.0, 1.25), (2.75, 3.0, 2.75), (9.0, 4.0, 4.0)]
     {
         assert_eq!(texture.sample(flat(SAMPLE, 2), nearest, &[0.3, 0.3, lod]), on_nearest);
         assert_eq!(texture.sample(flat(SAMPLE, 2), blended, &[0.3, 0.3, lod]), on_blended);

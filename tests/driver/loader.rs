@@ -44,6 +44,7 @@ fn the_validation_layer_is_loaded_over_this_driver() {
 #[test]
 fn the_tests_of_valid_usage_pass_under_validation() {
     let modules = [
+        "block_views::",
         "compute::",
         "descriptors::",
         "drawing::",
@@ -59,7 +60,9 @@ fn the_tests_of_valid_usage_pass_under_validation() {
         "ycbcr::",
         "wayland::",
     ];
-    with_loader(|variables| run_tests(&modules, variables));
+    // Debian 12's layer does not know that maintenance6 allows block views of several layers.
+    let skipped = ["--skip", "block_views::layers_and_slices"];
+    with_loader(|variables| run_tests(&[&modules[..], &skipped].concat(), variables));
 }
 
 #[test]

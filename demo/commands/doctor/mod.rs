@@ -14,15 +14,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::exec::CONSENTS;
+use super::exec::{CONFORMANCE, CONSENTS};
 use super::seconds;
 use advice::Advice;
 use examination::Examination;
 use probe::Prober;
-
-/// Like [`CONSENTS`], but `softlane exec` leaves this claim to the user.
-const CONFORMANCE: (&str, &str, &str) =
-    ("wgpu-py and pygfx", "SOFTLANE_CONFORMANCE_VERSION", "1.3.0.0");
 
 const AFTER_HELP: &str = "\
 Examples:

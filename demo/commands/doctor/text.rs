@@ -22,7 +22,7 @@ pub fn print(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         let state = if program.is_set { "set" } else { "not set" };
         format!("{}: {}={} ({state})", program.name, program.variable, program.value)
     });
-    section("Programs that need a variable; `softlane exec` sets all but the last", programs, out)?;
+    section("Programs that need a variable; `softlane exec` sets them", programs, out)?;
     for (title, list) in [("Notes", &report.notes), ("Problems", &report.problems)] {
         let lines = |it: &Advice| [format!("- {}.", it.finding), format!("  {}", it.remedy)];
         if !list.is_empty() {

@@ -18,7 +18,7 @@ use crate::raster::MAX_SAMPLES;
 pub const SAMPLE_COUNTS: SampleCountFlags = SampleCountFlags::from_raw(2 * MAX_SAMPLES - 1);
 
 /// Samples are stored as slices, so an image that is only loaded and stored can have any number.
-pub const STORAGE_SAMPLE_COUNTS: SampleCountFlags =
+const STORAGE_SAMPLE_COUNTS: SampleCountFlags =
     SampleCountFlags::from_raw(2 * SampleCountFlags::TYPE_64.as_raw() - 1);
 
 /// The sample counts that an image with this usage can have, if its format and type allow several.
@@ -222,5 +222,17 @@ mod tests {
             usages,
             [Usage::SAMPLED, Usage::COLOR_ATTACHMENT, Usage::DEPTH_STENCIL_ATTACHMENT]
         );
+    }
+
+    #[test]
+    fn signed_formats_with_two_bits_of_alpha_are_not_for_storage() {
+        let is_for_storage = |format| {
+            let properties = properties(format);
+            let features = properties.optimal_tiling_features | properties.buffer_features;
+            features.intersects(Feature::STORAGE_IMAGE | Feature::STORAGE_TEXEL_BUFFER)
+        };
+        assert!(is_for_storage(vk::Format::A2B10G10R10_UINT_PACK32));
+        assert!(!is_for_storage(vk::Format::A2B10G10R10_SINT_PACK32));
+        assert!(!is_for_storage(vk::Format::A2R10G10B10_SINT_PACK32));
     }
 }

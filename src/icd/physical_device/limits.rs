@@ -3,7 +3,7 @@
 use ash::vk;
 
 use crate::exec::BLOCK_ALIGNMENT;
-use crate::icd::image::formats::{SAMPLE_COUNTS, STORAGE_SAMPLE_COUNTS};
+use crate::icd::image::formats::SAMPLE_COUNTS;
 use crate::image::sample::axis::WEIGHT_BITS;
 use crate::image::sample::{MAX_ANISOTROPY, MAX_LOD_BIAS};
 use crate::ir::resources::{MAX_PUSH_CONSTANT_BYTES, MAX_SETS, MAX_SPAN_BYTES};
@@ -83,7 +83,8 @@ pub fn limits() -> vk::PhysicalDeviceLimits {
         sampled_image_integer_sample_counts: samples,
         sampled_image_depth_sample_counts: samples,
         sampled_image_stencil_sample_counts: samples,
-        storage_image_sample_counts: STORAGE_SAMPLE_COUNTS,
+        // Each format offers more, but Zink takes this limit for one of textures too.
+        storage_image_sample_counts: SAMPLE_COUNTS,
 
         max_vertex_input_attributes: MAX_VERTEX_INPUTS as u32,
         max_vertex_input_bindings: MAX_VERTEX_INPUTS as u32,
