@@ -229,7 +229,7 @@ mod tests {
         let is_for_storage = |format| {
             let properties = properties(format);
             let features = properties.optimal_tiling_features | properties.buffer_features;
-            features.intersects(Feature::STORAGE_IMAGE | Feature::STORAGE_TEXEL_BUFFER)
+            features.intersects(Features::STORAGE_IMAGE | Features::STORAGE_TEXEL_BUFFER)
         };
         assert!(is_for_storage(vk::Format::A2B10G10R10_UINT_PACK32));
         assert!(!is_for_storage(vk::Format::A2B10G10R10_SINT_PACK32));
