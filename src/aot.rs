@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use crate::environment::BadSetting;
-use crate::exec::compile::{self, CompileError};
-use crate::exec::{Cpu, CpuError, FloatState, passes};
+use crate::exec::compile::{self, CompileError, passes};
+use crate::exec::{Cpu, CpuError};
+use crate::host::FloatState;
+use crate::host::environment::BadSetting;
 use crate::llvm_wrap::{self, Architecture, FileType, TargetMachine};
 use crate::raster::{self, Source};
 use crate::spirv_parse::Module;
-use crate::translate::{Registers, spirv, vector};
-
 pub use crate::translate::vector::RemarkKind;
+use crate::translate::{Registers, spirv, vector};
 
 /// How to compile. The default is what the driver does.
 #[derive(Clone, Debug)]

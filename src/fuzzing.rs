@@ -1,9 +1,10 @@
 //! What the targets in `fuzz/` call. Only `make fuzz` builds it. Bad input may give any error that
 //! blames the input; a panic, or an error that blames the driver, is a find.
 
-use crate::exec::cache::{Key, Secret, entry};
-use crate::exec::{CompileError, Cpu, FloatState, Interpreter, SavedCode, SavedKernel};
-use crate::exec::{compile, passes};
+use crate::exec::compile::cache::{Key, Secret, entry};
+use crate::exec::compile::{self, passes};
+use crate::exec::{CompileError, Cpu, Interpreter, SavedCode, SavedKernel};
+use crate::host::FloatState;
 use crate::raster::{self, SavedPipeline, Source};
 use crate::spirv_parse::{EntryPoint, Module};
 use crate::translate::{spirv, vector};

@@ -1,12 +1,12 @@
 //! Softlane, a Vulkan driver for machines with no GPU.
 
+mod abi;
 pub mod aot;
 mod check;
-mod environment;
 mod exec;
-mod fork;
 #[cfg(fuzzing)]
 pub mod fuzzing;
+mod host;
 mod icd;
 mod image;
 mod ir;
@@ -15,11 +15,9 @@ mod llvm_wrap;
 mod manual;
 mod raster;
 pub mod reflect;
-mod room;
 mod spirv_parse;
-mod stop;
 mod translate;
 
-pub use environment::parse_switch;
+pub use host::environment::parse_switch;
 pub use icd::get_instance_proc_addr;
 pub use llvm_wrap::{ExecutableMemory, executable_memory};

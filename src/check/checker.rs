@@ -8,7 +8,7 @@ use super::log::{Entry, Log};
 use super::races::Shadow;
 use super::report::{Key, Report};
 use super::{Kind, Request};
-use crate::stop::Stop;
+use crate::host::stop::Stop;
 
 /// Text for the user and the application.
 pub enum Message<'a> {

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use crate::environment::parse_switch;
+use crate::host::environment::parse_switch;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {

@@ -5,7 +5,7 @@ use std::io::{self, Seek, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use crate::fork::NoFork;
+use crate::host::fork::NoFork;
 
 /// The digits of the largest count. Each count is padded to them, so that it can grow in place.
 const COUNT_WIDTH: usize = 20;

@@ -15,7 +15,7 @@ use super::probes::{Action, HEADER_WORDS, MONITOR_CALL};
 use super::races::{Grid, Shadow};
 use super::report::{self, Report};
 use super::{Checker, Message, Probes};
-use crate::ir::resources::{CallFrame, Resources};
+use crate::abi::{CallFrame, Resources};
 
 /// Watches one dispatch, or one pipeline's draws in a rendering.
 #[repr(C)]

@@ -6,8 +6,8 @@
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::error::{Error, Result, check_limit};
-use crate::exec::{Block, Region};
-use crate::ir::resources::Span;
+use crate::abi::Span;
+use crate::host::memory::{Block, Region};
 
 /// The table never moves, since shaders read it while buffers come and go. Unused pages are free.
 const SLOTS: u32 = 1 << 22;

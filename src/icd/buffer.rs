@@ -10,7 +10,7 @@ use super::error::{Error, Result, check_limit};
 use super::ffi::{Allocator, Count, List, Object, Out, Output, Ref, Valid, members};
 use super::memory::{self, Memory};
 use super::physical_device::limits::MAX_BUFFER_BYTES;
-use crate::exec::Region;
+use crate::host::memory::Region;
 
 pub struct Buffer {
     size: u64,

@@ -15,7 +15,7 @@ use super::instance::Instance;
 use super::pipeline::Pipeline;
 use super::pipeline::shader::ShaderModule;
 use crate::check::Message;
-use crate::fork::NoFork;
+use crate::host::fork::NoFork;
 
 /// Tells the user, and the application if there is an instance, that `command` failed.
 pub fn report(messengers: Option<&Messengers>, command: &str, error: &Error) {

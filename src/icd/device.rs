@@ -15,9 +15,10 @@ use super::pipeline::program::Programs;
 use super::progress::Progress;
 use super::queue::Queue;
 use crate::check::{Checker, Message, Request, Robustness};
-use crate::exec::huge_pages::Lookout;
-use crate::exec::{Compiler, Pool, Spares};
-use crate::stop::Stop;
+use crate::exec::{Compiler, Pool};
+use crate::host::memory::Spares;
+use crate::host::memory::huge_pages::Lookout;
+use crate::host::stop::Stop;
 
 pub struct Device {
     pub physical: Shared<PhysicalDevice>,

@@ -4,8 +4,9 @@ use ash::vk;
 
 use super::wsi::SurfaceError;
 use crate::check::Timeout;
-use crate::environment::BadSetting;
-use crate::exec::{CompileError, CpuError, OutOfMemory};
+use crate::exec::{CompileError, CpuError};
+use crate::host::environment::BadSetting;
+use crate::host::room::OutOfMemory;
 use crate::spirv_parse;
 
 pub type Result<T> = std::result::Result<T, Error>;

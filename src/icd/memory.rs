@@ -11,10 +11,9 @@ use super::address_table::Slot;
 use super::device::Device;
 use super::error::{Error, Result};
 use super::ffi::{Allocator, Count, List, Object, Out, Output, Ref, Unused, Valid, members};
-use super::host_memory;
 use super::newer::vk::MEMORY_ALLOCATE_ZERO_INITIALIZE_EXT;
-use crate::exec::huge_pages::{self, Allocation};
-use crate::exec::{BLOCK_ALIGNMENT, Region};
+use crate::host::memory::huge_pages::{self, Allocation};
+use crate::host::memory::{BLOCK_ALIGNMENT, Region, limits};
 
 /// The smallest page. An imported range is whole pages, so its last word can be read whole.
 pub const IMPORT_ALIGNMENT: u64 = 4096;
@@ -224,7 +223,7 @@ pub struct Heap {
 
 impl Heap {
     pub fn size(&self) -> u64 {
-        *self.size.get_or_init(host_memory::total)
+        *self.size.get_or_init(limits::total)
     }
 
     pub fn properties(&self) -> vk::PhysicalDeviceMemoryProperties {
@@ -242,7 +241,7 @@ impl Heap {
 
     pub fn budget(&self) -> vk::PhysicalDeviceMemoryBudgetPropertiesEXT<'static> {
         let used = self.used.load(Relaxed);
-        let available = host_memory::available().unwrap_or(u64::MAX);
+        let available = limits::available().unwrap_or(u64::MAX);
         // The system has counted what is touched already, and the rest will come out of what is left.
         let touched = used.saturating_sub(huge_pages::untouched_bytes());
         let mut budget = vk::PhysicalDeviceMemoryBudgetPropertiesEXT::default();

@@ -15,7 +15,6 @@ mod entry_points;
 mod error;
 mod extensions;
 mod ffi;
-mod host_memory;
 mod image;
 mod instance;
 mod loader;

@@ -10,8 +10,8 @@ use std::time::Duration;
 
 use ash::vk;
 
-use crate::exec::Wakeup;
-use crate::stop::Stop;
+use crate::host::Wakeup;
+use crate::host::stop::Stop;
 
 /// One place for all objects lets a thread wait for any of several.
 #[derive(Default)]

@@ -9,7 +9,7 @@ use ash::vk::{self, QueryPipelineStatisticFlags as Statistic, QueryResultFlags a
 use super::device::Device;
 use super::error::{Error, Result};
 use super::ffi::{Allocator, Count, Object, Out, OutData, Ref, Valid};
-use crate::exec::Block;
+use crate::host::memory::Block;
 use crate::raster::{MAX_STREAMS, Statistics};
 
 /// How many pipeline statistics there are.

@@ -20,10 +20,10 @@ use super::ffi::{Object, Ref, Shared, panic_error};
 use super::progress::Progress;
 use super::sync::{Fence, TimePoint};
 use crate::check::Checker;
-use crate::exec::huge_pages::Lookout;
-use crate::exec::{FloatState, Pool, Scratch, Thread, Wakeup};
+use crate::exec::{Pool, Scratch};
+use crate::host::memory::huge_pages::Lookout;
+use crate::host::{FloatState, Thread, Wakeup, room};
 use crate::raster::Workspace;
-use crate::room;
 
 /// The costliest submission that runs on the caller's thread, in rough instructions: about what it
 /// takes to wake the queue's thread and be woken by it.

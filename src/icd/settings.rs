@@ -10,9 +10,10 @@ use ash::vk;
 use super::dump;
 use super::error::{Error, Result};
 use crate::check::{Kinds, Log};
-use crate::environment::{Place, Variable};
-use crate::exec::cache::{Disk, Keyring};
-use crate::exec::{Codegen, Cpu, DEFAULT_SUBGROUP_SIZE, Timing, Tools, passes};
+use crate::exec::compile::cache::{Disk, Keyring};
+use crate::exec::compile::passes;
+use crate::exec::{Codegen, Cpu, DEFAULT_SUBGROUP_SIZE, Timing, Tools};
+use crate::host::environment::{Place, Variable};
 
 pub const MIN_SUBGROUP_SIZE: u32 = 4;
 pub const MAX_SUBGROUP_SIZE: u32 = 64;

@@ -9,7 +9,7 @@ use super::sample::filter::Filter;
 use super::state::ViewState;
 use super::texel::{self, Color};
 use super::view::View;
-use crate::ir::resources::ImageDescriptor;
+use crate::abi::ImageDescriptor;
 use crate::ir::{Builder, Expr, Function, Pointer, Type};
 
 /// The invocations of a workgroup.

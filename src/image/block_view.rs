@@ -2,7 +2,7 @@
 //! it at once, so the view carries the way to the image's decoded copies.
 
 use super::format::Format;
-use crate::ir::resources::ImageDescriptor;
+use crate::abi::ImageDescriptor;
 
 /// One for each sign that the image's blocks may be read with.
 pub type DecodedCopies = [Option<DecodedCopy>; 2];

@@ -2,7 +2,7 @@
 
 use super::astc;
 use super::format::{Codec, Format};
-use crate::fork::Lazy;
+use crate::host::fork::Lazy;
 
 /// The largest decoded block: 12 × 12 texels of four bytes.
 pub const MAX_DECODED_BYTES: usize = 12 * 12 * 4;

@@ -8,7 +8,7 @@ use super::block_view::{DecodedCopies, DecodedCopy};
 use super::format::{Codec, Format};
 use super::layout::{Layout, Plane, ROW_ALIGNMENT, Subresource};
 use super::state::{Source, ViewState};
-use crate::ir::resources::{ImageDescriptor, MAX_SPAN_BYTES, Span};
+use crate::abi::{ImageDescriptor, MAX_SPAN_BYTES, Span};
 
 /// A part of an image, and how it is read.
 #[derive(Clone, Debug)]

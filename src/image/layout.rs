@@ -8,7 +8,7 @@ use ash::vk::{self, ImageAspectFlags as Aspect};
 use smallvec::SmallVec;
 
 use super::format::{Class, Format, PLANE_ASPECTS};
-use crate::ir::resources::MAX_LEVELS;
+use crate::abi::MAX_LEVELS;
 
 /// Rows hold a multiple of this many blocks, so a stamp never straddles two.
 pub const ROW_ALIGNMENT: u32 = 4;

@@ -9,9 +9,9 @@ use super::sample::Sampler;
 use super::state::{SamplerState, ViewState};
 use super::texel::Words;
 use super::view::{View, zero_unless};
+use crate::abi::{CallFrame, CallRow, ImageDescriptor, Span};
 use crate::ir::image::{self, Action, DescriptorArray, ImageOp, ImageOperands};
 use crate::ir::passes::rewrite;
-use crate::ir::resources::{CallFrame, CallRow, ImageDescriptor, Span};
 use crate::ir::{Builder, Expr, Function, Op, Pointer, Space, Type, Value};
 
 /// The words of a call before its operands: the number of its site, and two handles.

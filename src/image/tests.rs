@@ -10,9 +10,9 @@ use super::layout::{Layout, Shape};
 use super::lower::{CALL_HEADER_WORDS, RoutineContext, routine};
 use super::state::{SamplerState, ViewState};
 use super::texel::pack_constant;
+use crate::abi::{CallFrame, CallRow, ImageDescriptor, SamplerDescriptor, Span};
 use crate::ir::image::{Action, ImageOp};
 use crate::ir::interpret::{Memory, interpret};
-use crate::ir::resources::{CallFrame, CallRow, ImageDescriptor, SamplerDescriptor, Span};
 use crate::ir::{Atomic, Binary, Ordering, Type, verify};
 
 const COLOR: vk::ImageAspectFlags = vk::ImageAspectFlags::COLOR;

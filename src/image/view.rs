@@ -6,8 +6,8 @@ use super::format::Ycbcr;
 use super::layout::{PLANE_TAIL_BYTES, ROW_ALIGNMENT};
 use super::state::{Source, ViewState};
 use super::texel::{self, Color};
+use crate::abi::{ImageDescriptor, MAX_LEVELS, MAX_SPAN_BYTES};
 use crate::ir::image::{self, Action, ImageOp, ImageOperands};
-use crate::ir::resources::{ImageDescriptor, MAX_LEVELS, MAX_SPAN_BYTES};
 use crate::ir::{Builder, Expr, Pointer, Space, Type};
 
 pub struct View<'b> {
@@ -89,7 +89,7 @@ impl<'b> View<'b> {
     /// Both numbers must be in range for the result to mean anything.
     pub fn level(&self, level: Expr<'b>, layer: Expr<'b>) -> Level<'b> {
         let level = if self.state.is_mipmapped { level } else { level.like(0) };
-        let extent = ImageDescriptor::extent_at(&self.descriptor, level);
+        let extent = image::level_extent(&self.descriptor, level);
         let offsets = self.descriptor.offset(offset_of!(ImageDescriptor, level_offsets) as u32);
         let offset = match level.constant() {
             Some(0) => level,

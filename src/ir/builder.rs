@@ -450,7 +450,7 @@ impl<'b> Pointer<'b> {
 
     /// Follows the `Span` that is stored here.
     pub fn load_span(&self, space: Space) -> Self {
-        use super::resources::Span;
+        use crate::abi::Span;
         let base = self.offset(std::mem::offset_of!(Span, base) as u32).load(Type::I64);
         let size = self.offset(std::mem::offset_of!(Span, size) as u32).load(Type::I32);
         Self::new(space, base, size)

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::resources::{DESCRIPTOR_ALIGNMENT, MAX_SETS, Resources, Span};
 use super::{Atomic, Builder, Expr, Function, Op, Ordering, Pointer, Space, Type, Value};
+use crate::abi::{DESCRIPTOR_ALIGNMENT, ImageDescriptor, MAX_SETS, Resources, Span};
 
 /// What [`Op::Image`] does. It has four results, the bits of a colour's components.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -276,5 +276,14 @@ pub fn candidates(function: &Function, operation: Value) -> [Option<DescriptorAr
     [0, 1].map(|which| match argument(2 + which) {
         Some(handle) => Some(DescriptorArray { first: Handle(handle as u32), step: 0, count: 1 }),
         None => argument(which).map(DescriptorArray::from_bits),
+    })
+}
+
+/// The extent of a level of the view whose descriptor is there.
+pub fn level_extent<'b>(descriptor: &Pointer<'b>, level: Expr<'b>) -> [Expr<'b>; 3] {
+    let extent = descriptor.offset(std::mem::offset_of!(ImageDescriptor, extent) as u32);
+    [0, 4, 8].map(|axis| {
+        let side = extent.offset(axis).load(Type::I32);
+        if level.constant() == Some(0) { side } else { (side >> level).smax(1) }
     })
 }

@@ -29,7 +29,6 @@ mod op;
 pub mod passes;
 mod print;
 mod regions;
-pub mod resources;
 mod simplify;
 mod verify;
 mod writer;

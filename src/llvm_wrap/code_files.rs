@@ -17,7 +17,7 @@ use rustix::fs::{FallocateFlags, MemfdFlags, fallocate, memfd_create};
 
 use super::Error;
 use super::code_pages::{page_size, refusal};
-use crate::fork::StaticMutex;
+use crate::host::fork::StaticMutex;
 
 /// Enough for dozens of images to share a mapping, and little for the last of them to keep alive.
 const ARENA_BYTES: usize = 256 << 10;

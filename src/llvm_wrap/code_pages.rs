@@ -9,7 +9,7 @@ use std::ops::Range;
 use memmap2::{Mmap, MmapMut};
 
 use super::Error;
-use crate::fork::StaticMutex;
+use crate::host::fork::StaticMutex;
 
 const ARENA_BYTES: usize = 4 << 20;
 

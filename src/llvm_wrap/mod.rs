@@ -19,7 +19,7 @@ use std::ffi::{CStr, CString, c_char};
 use std::io::Write;
 use std::sync::Once;
 
-use crate::fork::NoFork;
+use crate::host::fork::NoFork;
 pub use builder::Builder;
 pub use code::{Code, ExecutableMemory, Image, check_not_denied, executable_memory};
 pub use debug_info::{DebugInfo, Frame, Line, Location, Sources};

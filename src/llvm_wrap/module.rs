@@ -16,7 +16,7 @@ use llvm_sys::{LLVMAttributeFunctionIndex, LLVMDiagnosticSeverity, LLVMLinkage, 
 use super::{
     Error, Target, TargetMachine, Type, Value, WORKING_ON, c_string, take_buffer, take_message,
 };
-use crate::fork::NoFork;
+use crate::host::fork::NoFork;
 
 unsafe extern "C" {
     fn softlane_has_long_function(module: LLVMModuleRef) -> bool;

@@ -5,10 +5,10 @@ use ash::vk;
 use super::shaders::{ByStage, Shader};
 use super::state::DepthStencil;
 use super::topology::Topology;
+use crate::abi::Layout;
 use crate::check::Request;
 use crate::exec::Codegen;
 use crate::image::format::{Class, Format};
-use crate::ir::resources::Layout;
 
 /// `maxColorAttachments`.
 pub const MAX_COLOR_ATTACHMENTS: usize = 8;

@@ -9,7 +9,8 @@ use super::calls::Row;
 use super::prepared::PreparedDraw;
 use super::stages::Primitives;
 use super::{MAX_FEEDBACK_BUFFERS, Statistics};
-use crate::exec::{Pool, Region};
+use crate::exec::Pool;
+use crate::host::memory::Region;
 use crate::translate::spirv::Capture;
 
 /// The buffers of a transform feedback that is active.

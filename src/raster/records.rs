@@ -7,7 +7,7 @@ use wide::f32x4;
 use super::description::{MAX_COLOR_ATTACHMENTS, MAX_VERTEX_INPUTS};
 use super::state::{DepthStencil, StencilValues, VertexBuffer};
 use super::target::Slot;
-use crate::ir::resources::Resources;
+use crate::abi::Resources;
 
 /// `subPixelPrecisionBits`.
 pub const SUBPIXEL_BITS: u32 = 8;

@@ -17,11 +17,13 @@ use super::runner::Runner;
 use super::tile::attachment::Bound;
 use super::tile::texels::Patch;
 use super::tile::{Flush, Painter};
-use super::{ClearRegion, ClearValue, Draw, DrawState, Feedback, MAX_COLOR_ATTACHMENTS};
-use super::{Pipeline, Slot, Statistics, Target};
+use super::{
+    ClearRegion, ClearValue, Draw, DrawState, Feedback, MAX_COLOR_ATTACHMENTS, Pipeline, Slot,
+    Statistics, Target,
+};
+use crate::abi::Resources;
 use crate::exec::{CompileError, Kernel, Pool, Scratch};
-use crate::ir::resources::Resources;
-use crate::stop::Stop;
+use crate::host::stop::Stop;
 
 /// Binning pauses once a thread has used its share of this, so that bins stay in the last cache.
 const BIN_BYTES: usize = 16 << 20;

@@ -6,7 +6,7 @@ use ash::vk;
 use smallvec::SmallVec;
 
 use super::DepthBias;
-use crate::ir::resources::Span;
+use crate::abi::Span;
 use crate::translate::spirv::STREAMS;
 
 /// `maxViewports`.

@@ -7,7 +7,7 @@ use ash::vk;
 use rspirv::spirv::{Decoration, Dim, Op, StorageClass};
 
 use super::{Describer, Type};
-use crate::ir::resources::{self, Layout, MAX_SETS};
+use crate::abi::{self, Layout, MAX_SETS};
 use crate::spirv_parse::limits::Limit;
 use crate::spirv_parse::{EntryPoint, Error, Global, Module, Problem, Target, TypeId, TypeKind};
 
@@ -173,14 +173,8 @@ pub(crate) fn layout(module: &Module, entry: &EntryPoint) -> Result<Layout, Erro
         let (set, ty) = (set as usize, kind.facts().0);
         layout.sets.resize(set + 1, Vec::new());
         let offset = ends[set] as u32;
-        layout.sets[set].push(resources::Binding {
-            number,
-            ty,
-            count,
-            offset,
-            is_partly_bound: false,
-        });
-        ends[set] += u64::from(count) * u64::from(resources::descriptor_size(ty));
+        layout.sets[set].push(abi::Binding { number, ty, count, offset, is_partly_bound: false });
+        ends[set] += u64::from(count) * u64::from(abi::descriptor_size(ty));
         SET_BYTES.check(ends[set]).map_err(at_variable)?;
     }
     Ok(layout)

@@ -47,7 +47,7 @@ impl Binary {
         /// What reading a module may take, for each of its words and ids.
         const TABLE_BYTES_PER_WORD: u64 = 64;
         let needed = TABLE_BYTES_PER_WORD * (words.len() as u64 + u64::from(words[3]));
-        crate::room::check(needed).map_err(Problem::NoRoom).map_err(Error::of_module)?;
+        crate::host::room::check(needed).map_err(Problem::NoRoom).map_err(Error::of_module)?;
         let mut binary = Binary {
             functions: Vec::new(),
             annotations: Annotations::default(),

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::limits::Limit;
-use crate::room::OutOfMemory;
+use crate::host::room::OutOfMemory;
 
 /// Why a module was refused. It names the instruction and, where known, the source line.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -6,7 +6,7 @@ use rspirv::spirv::{self, Op};
 
 use super::instruction::string_words;
 use super::{Binary, Id, Instruction, InstructionSet, Problem, invalid};
-use crate::fork::Lazy;
+use crate::host::fork::Lazy;
 
 /// One operand after an instruction's result.
 #[derive(Clone, Copy, Debug)]

@@ -5,9 +5,9 @@ use std::mem::offset_of;
 use rspirv::spirv::Dim;
 
 use super::{Check, Context};
+use crate::abi::{ImageDescriptor, SamplerDescriptor};
 use crate::check::probes::{Fault, Verb};
 use crate::ir::image::{self, Action, Descriptor, Handle, ImageOperands};
-use crate::ir::resources::{ImageDescriptor, SamplerDescriptor};
 use crate::ir::{Expr, Op, Type, Value};
 use crate::spirv_parse::{Module, TypeKind};
 
@@ -50,7 +50,7 @@ impl Check for Images {
                 vec![[operands.lod, levels]]
             });
         }
-        let extent = ImageDescriptor::extent_at(&image.pointer(), operands.lod);
+        let extent = crate::ir::image::level_extent(&image.pointer(), operands.lod);
         let axes = operands.coordinates.into_iter().zip(extent).take(op.dimensions.into());
         let layers = field(image, offset_of!(ImageDescriptor, layers), Type::I32);
         let bounds: Vec<[_; 2]> =

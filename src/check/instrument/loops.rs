@@ -3,10 +3,10 @@
 use std::mem::offset_of;
 
 use super::{Check, Context};
+use crate::abi::Resources;
 use crate::check::Monitor;
 use crate::check::probes::Action;
 use crate::ir::marks::Mark;
-use crate::ir::resources::Resources;
 use crate::ir::{Label, Op, Pointer, Space, Type, Value};
 
 /// An invocation asks the time once in this many iterations, of whichever loops.

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::{Check, Context};
+use crate::abi::CallFrame;
 use crate::check::printf::Format;
 use crate::check::probes::{Action, HEADER_WORDS};
 use crate::ir::marks::Mark;
-use crate::ir::resources::CallFrame;
 use crate::ir::{Op, Value};
 
 const WORDS_PER_CALL: usize = CallFrame::MAX_WORDS - HEADER_WORDS;

@@ -3,13 +3,13 @@
 use std::ptr::with_exposed_provenance_mut as pointer_at;
 use std::sync::atomic::{Ordering, fence};
 
-use super::transfer::Grid;
-use crate::exec::Region;
+use crate::abi::ImageDescriptor;
+use crate::exec::transfer::images::Grid;
+use crate::host::memory::Region;
 use crate::image::block_view::{DecodedCopies, DecodedCopy};
 use crate::image::decode::{MAX_DECODED_BYTES, decode_block};
 use crate::image::format::Format;
 use crate::image::layout::ROW_ALIGNMENT;
-use crate::ir::resources::ImageDescriptor;
 
 /// Room for any block.
 type Block = [u8; 16];

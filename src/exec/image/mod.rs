@@ -1,10 +1,8 @@
-//! Running work on images: transfers, and the routines that general shader code calls.
+//! What shaders need of images at run time: the states of their descriptors, and routines for those.
 
 pub mod decoding;
 mod routines;
 mod states;
-mod streaming;
-pub mod transfer;
 
 pub use routines::blit_kernel;
 pub(super) use routines::serve_call;

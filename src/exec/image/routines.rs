@@ -10,16 +10,18 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use rustc_hash::FxBuildHasher;
 
 use super::decoding::decode_texel;
-use crate::exec::passes::optimize;
-use crate::exec::{Choice, Codegen, CompileError, FloatState, Kernel};
-use crate::exec::{OutOfMemory, Region, Row, Source, Timing};
-use crate::fork::{NoFork, StaticMutex};
+use crate::abi::{CallFrame, ImageDescriptor, Resources, SamplerDescriptor, Span};
+use crate::exec::compile::passes::optimize;
+use crate::exec::{Choice, Codegen, CompileError, Kernel, Row, Source, Timing};
+use crate::host::FloatState;
+use crate::host::fork::{NoFork, StaticMutex};
+use crate::host::memory::Region;
+use crate::host::room::OutOfMemory;
 use crate::image::blit::Blit;
 use crate::image::lower::{self, CALL_HEADER_WORDS, ROUTINE_LANES, RoutineContext, States};
 use crate::image::state::ViewState;
 use crate::ir::Op;
 use crate::ir::image::{Handle, ImageOp};
-use crate::ir::resources::{CallFrame, ImageDescriptor, Resources, SamplerDescriptor, Span};
 
 /// The routines that each thread finds without a lock.
 const RECENT_ROUTINES: usize = 32;

@@ -4,10 +4,10 @@
 use std::mem::offset_of;
 
 use super::routines::{descriptor, image_state, sampler_state, writes_blocks};
-use crate::exec::Region;
+use crate::abi::{ImageDescriptor, Resources};
+use crate::host::memory::Region;
 use crate::image::lower::{Site, States};
 use crate::ir::image::DescriptorArray;
-use crate::ir::resources::{ImageDescriptor, Resources};
 
 /// A longer array of descriptors is not searched.
 const MAX_SEARCHED_DESCRIPTORS: u32 = 256;

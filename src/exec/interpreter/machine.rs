@@ -10,7 +10,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::memory::Journal;
 use super::registers::Register;
-use crate::exec::OutOfMemory;
+use crate::host::room::OutOfMemory;
 
 /// The invocations of one chunk.
 pub const LANES: usize = 16;

@@ -8,7 +8,7 @@ use std::sync::atomic::{self, AtomicU32, AtomicU64};
 use super::machine::{Chunk, LANES, Machine, lanes};
 use super::registers::{Register, call_results};
 use super::{Step, Writer, step};
-use crate::ir::resources::{CallFrame, CallRow, Resources};
+use crate::abi::{CallFrame, CallRow, Resources};
 use crate::ir::{Atomic, Op, Space, Value, evaluate};
 
 /// Past this many stores, a workgroup must give way to machine code or go on for good.

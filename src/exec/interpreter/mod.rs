@@ -14,7 +14,8 @@ mod subgroup;
 
 use std::ops::Range;
 
-use super::{Block, OutOfMemory};
+use crate::host::memory::Block;
+use crate::host::room::OutOfMemory;
 use crate::ir::{Access, Atomic, Function, Input, Op, Regions, Space, Type, Value};
 use machine::{LANES, MAX_INVOCATIONS, Machine};
 use registers::{Register, Registers};

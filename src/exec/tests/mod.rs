@@ -8,11 +8,13 @@ use std::num::NonZeroUsize;
 
 use fastrand::Rng;
 
+use super::compile::passes::optimize_compute;
 use super::compile::{self, DEFAULT_LEVEL};
-use super::passes::optimize_compute;
-use super::{Codegen, Cpu, FloatState, Kernel, Pool, Row, Scratch, Source, Timing, dispatch};
+use super::schedule::dispatch;
+use super::{Codegen, Cpu, Kernel, Pool, Row, Scratch, Source, Timing};
+use crate::abi::{Dispatch, Resources, Span};
+use crate::host::FloatState;
 use crate::ir::interpret::{Memory, interpret};
-use crate::ir::resources::{Dispatch, Resources, Span};
 use crate::ir::{Function, verify};
 use program::{Launch, generate};
 

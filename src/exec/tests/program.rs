@@ -4,7 +4,7 @@ use std::mem::offset_of;
 
 use fastrand::Rng;
 
-use crate::ir::resources::{Resources, Span};
+use crate::abi::{Resources, Span};
 use crate::ir::{
     Atomic, Binary, Builder, Compare, Expr, Function, Label, Op, Ordering, Pointer, Scan, Space,
     Type, Unary, Variable,

@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 
 use super::program::Launch;
 use super::{Buffers, dispatching, kernel, run};
-use crate::exec::passes::optimize_compute;
-use crate::exec::{Compiler, Cpu, FloatState, Kernel, Timing};
-use crate::ir::resources::Resources;
+use crate::abi::Resources;
+use crate::exec::compile::passes::optimize_compute;
+use crate::exec::{Compiler, Cpu, Kernel, Timing};
+use crate::host::FloatState;
 use crate::ir::{Atomic, Binary, Builder, Expr, Op, Ordering, Pointer, Space, Type};
 
 const INVOCATIONS: u32 = 32;

@@ -7,8 +7,8 @@ use std::ptr;
 
 use libloading::Library;
 
-use crate::exec::private_files;
-use crate::fork::StaticMutex;
+use crate::host::fork::StaticMutex;
+use crate::host::private_files;
 
 /// Built from `gdb_hooks.c`.
 const HOOKS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/gdb_hooks.so"));

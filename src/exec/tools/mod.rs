@@ -15,7 +15,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 pub use symbols::Symbols;
 
-use crate::fork::NoFork;
+use crate::host::fork::NoFork;
 use crate::llvm_wrap::Code;
 
 /// Which tools the user has asked for.

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::path::PathBuf;
 
-use crate::exec::private_files;
+use crate::host::private_files;
 
 /// perf has no use for more of a name.
 const MAX_NAME_CHARACTERS: usize = 256;

@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 
 use tempfile::TempDir;
 
-use crate::exec::private_files;
+use crate::host::private_files;
 use crate::llvm_wrap::Line;
 use crate::spirv_parse::{SourceLine, Sources};
 

@@ -4,11 +4,11 @@ use ash::vk::{self, PipelineBindPoint as BindPoint, ShaderStageFlags as Stages};
 use smallvec::SmallVec;
 
 use super::{Command, CommandBuffer};
+use crate::abi::{MAX_PUSH_CONSTANT_BYTES, MAX_SETS};
 use crate::icd::descriptor::update::{self, UpdateTemplate};
 use crate::icd::descriptor::{DescriptorSet, PipelineLayout};
 use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{Count, Data, List, Objects, Opaque, Ref, Shared, Unused, Valid, members};
-use crate::ir::resources::{MAX_PUSH_CONSTANT_BYTES, MAX_SETS};
 
 members! {
     vk::BindDescriptorSetsInfoKHR<'a> {

@@ -6,7 +6,8 @@ use ash::vk;
 use rustc_hash::FxHashMap;
 
 use super::{Command, Recording};
-use crate::exec::{Codegen, Kernel, OutOfMemory};
+use crate::exec::{Codegen, Kernel};
+use crate::host::room::OutOfMemory;
 use crate::icd::debug_utils::Messengers;
 use crate::icd::descriptor::DescriptorSet;
 use crate::icd::device::Device;

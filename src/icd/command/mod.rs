@@ -24,9 +24,10 @@ use super::dump::Recipe;
 use super::ffi::Shared;
 use super::query::{QueryPool, Request};
 use super::sync::Event;
-use crate::exec::image::transfer::Transfer;
-use crate::exec::{self, Kernel, Region, transfer};
-use crate::ir::resources::Span;
+use crate::abi::Span;
+use crate::exec::transfer::images::Transfer;
+use crate::exec::{self, Kernel, transfer};
+use crate::host::memory::Region;
 use crate::raster::{ClearRegion, ClearValue, Draw, Slot, Target, Workspace};
 
 pub enum Command {

@@ -2,15 +2,15 @@
 
 use ash::vk::{self, DescriptorBindingFlags as Flags, DescriptorType};
 
+use crate::abi::{
+    Binding, DESCRIPTOR_ALIGNMENT, ImageDescriptor, Layout, MAX_SETS, MAX_SPAN_BYTES,
+    SamplerDescriptor, descriptor_size,
+};
 use crate::icd::device::Device;
 use crate::icd::error::{Result, check_limit};
 use crate::icd::ffi::{Allocator, List, Object, Objects, Out, Output, Ref, Shared, Valid, members};
 use crate::icd::image::sampler::Sampler;
 use crate::icd::physical_device::limits::{MAX_DESCRIPTORS, MAX_INLINE_UNIFORM_BLOCK_BYTES};
-use crate::ir::resources::{
-    Binding, DESCRIPTOR_ALIGNMENT, ImageDescriptor, Layout, MAX_SETS, MAX_SPAN_BYTES,
-    SamplerDescriptor, descriptor_size,
-};
 
 pub struct SetLayout {
     /// In ascending order.

@@ -5,10 +5,10 @@ use std::sync::Mutex;
 use ash::vk::DescriptorType;
 
 use super::layout::{Place, SetLayout};
-use crate::exec::{Block, Region};
+use crate::abi::{ImageDescriptor, SamplerDescriptor, Span};
+use crate::host::memory::{Block, Region};
 use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{Object, Shared};
-use crate::ir::resources::{ImageDescriptor, SamplerDescriptor, Span};
 
 /// Shaders read the memory in place, so an update after binding needs nothing more. Descriptors
 /// that were never written are zeros, which are null descriptors.

@@ -5,14 +5,14 @@ use ash::vk::{self, DescriptorType, DescriptorUpdateTemplateEntry as Entry};
 use super::DescriptorSet;
 use super::layout::{Place, sampler_offset};
 use super::set::{BufferRange, Descriptor};
-use crate::exec::Region;
+use crate::abi::{ImageDescriptor, NULL_BASE};
+use crate::host::memory::Region;
 use crate::icd::buffer::Buffer;
 use crate::icd::device::Device;
 use crate::icd::error::Result;
 use crate::icd::ffi::{Allocator, Count, List, Object, Opaque, Out, Ref, Valid, members};
 use crate::icd::image::sampler::Sampler;
 use crate::icd::image::view::{BufferView, ImageView};
-use crate::ir::resources::{ImageDescriptor, NULL_BASE};
 
 pub struct UpdateTemplate {
     entries: Vec<Entry>,

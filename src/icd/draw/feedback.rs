@@ -2,7 +2,7 @@
 
 use ash::vk;
 
-use crate::exec::Region;
+use crate::host::memory::Region;
 use crate::icd::buffer::Buffer;
 use crate::icd::command::{Command, CommandBuffer};
 use crate::icd::error::{Error, Result};

@@ -9,10 +9,10 @@ use ash::vk::{self, DescriptorType as Type};
 use rspirv::spirv::Dim;
 
 use super::{Interface, Refusal, UsedBinding, samplers};
+use crate::abi::{ImageDescriptor, Resources, SamplerDescriptor, Span, descriptor_size};
 use crate::image::format::{Class, Format};
 use crate::image::layout::ROW_ALIGNMENT;
 use crate::image::state::{Source, ViewState};
-use crate::ir::resources::{ImageDescriptor, Resources, SamplerDescriptor, Span, descriptor_size};
 
 /// The most data of one dispatch. As text, it is about three times as large.
 pub const MAX_BYTES: u64 = 32 << 20;

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::{fmt, fs};
 
-use crate::fork::{NoFork, StaticMutex};
+use crate::host::fork::{NoFork, StaticMutex};
 
 /// What one process may write.
 const MAX_FILES: usize = 1000;

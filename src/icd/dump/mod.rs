@@ -13,7 +13,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use rspirv::spirv::{Capability, ExecutionModel, Op, StorageClass};
 
 use super::pipeline::shader::Stage;
-use crate::ir::resources::{Binding, Dispatch, Layout};
+use crate::abi::{Binding, Dispatch, Layout};
 use crate::spirv_parse::{Global, Image, Module, TypeKind};
 use capture::Capture;
 pub use folder::Folder;

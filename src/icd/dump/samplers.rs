@@ -3,8 +3,8 @@
 use ash::vk;
 
 use super::Refusal;
+use crate::abi::SamplerDescriptor;
 use crate::image::state::SamplerState;
-use crate::ir::resources::SamplerDescriptor;
 
 const ONE: u32 = 1f32.to_bits();
 const BORDERS: [([u32; 4], &str); 5] = [

@@ -40,7 +40,7 @@ mod versions;
 use std::collections::BTreeMap;
 use std::ffi::CStr;
 
-use crate::fork::Lazy;
+use crate::host::fork::Lazy;
 
 pub struct EntryPoint {
     name: &'static str,

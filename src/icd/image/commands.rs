@@ -5,7 +5,7 @@ use ash::vk::{self, ImageLayout};
 use super::Image;
 use super::regions::{self, Corner, Direction, Linear};
 use super::sampler::color_bits;
-use crate::exec::image::transfer::Transfer;
+use crate::exec::transfer::images::Transfer;
 use crate::icd::buffer::Buffer;
 use crate::icd::command::{Command, CommandBuffer};
 use crate::icd::error::Result;

@@ -19,11 +19,11 @@ use super::ffi::{Allocator, Count, List, Object, Out, Output, Ref, Valid, member
 use super::memory::{self, Memory};
 use super::physical_device::limits::{MAX_IMAGE_SIDE, MAX_LAYERS};
 use super::wsi::swapchain::Swapchain;
-use crate::exec::Region;
+use crate::abi::ImageDescriptor;
+use crate::host::memory::Region;
 use crate::image::descriptor::Selection;
 use crate::image::format::{Format, PLANE_ASPECTS};
 use crate::image::layout::{Layout, MAX_PLANE_BLOCKS, Plane, Shape};
-use crate::ir::resources::ImageDescriptor;
 
 pub struct Image {
     pub layout: Layout,

@@ -3,9 +3,10 @@
 use ash::vk::{self, ImageAspectFlags as Aspect};
 
 use super::Image;
+use crate::exec::Codegen;
 use crate::exec::image::blit_kernel;
-use crate::exec::image::transfer::{Action, Grid, Transfer};
-use crate::exec::{Codegen, Region};
+use crate::exec::transfer::images::{Action, Grid, Transfer};
+use crate::host::memory::Region;
 use crate::icd::error::{Error, Result};
 use crate::icd::newer::vk::IMAGE_LAYOUT_ZERO_INITIALIZED_EXT;
 use crate::image::blit::{self, Blit, Method};

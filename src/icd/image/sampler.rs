@@ -3,11 +3,11 @@
 use ash::vk::{self, BorderColor};
 
 use super::conversion::YcbcrConversion;
+use crate::abi::SamplerDescriptor;
 use crate::icd::device::Device;
 use crate::icd::error::Result;
 use crate::icd::ffi::{Allocator, Object, Out, Ref, Valid};
 use crate::image::state::SamplerState;
-use crate::ir::resources::SamplerDescriptor;
 
 pub struct Sampler {
     pub descriptor: SamplerDescriptor,

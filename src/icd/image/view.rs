@@ -6,6 +6,7 @@ use ash::vk::{self, ComponentSwizzle};
 
 use super::conversion::YcbcrConversion;
 use super::{Image, format, within};
+use crate::abi::ImageDescriptor;
 use crate::icd::buffer::Buffer;
 use crate::icd::device::Device;
 use crate::icd::error::{Error, Result};
@@ -13,7 +14,6 @@ use crate::icd::ffi::{Allocator, Object, Out, Ref, Shared, Valid, members};
 use crate::image::descriptor::{self, Selection};
 use crate::image::layout::Plane;
 use crate::image::state::Source;
-use crate::ir::resources::ImageDescriptor;
 
 pub struct ImageView {
     pub image: Shared<Image>,

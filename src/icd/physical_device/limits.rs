@@ -2,11 +2,11 @@
 
 use ash::vk;
 
-use crate::exec::BLOCK_ALIGNMENT;
+use crate::abi::{MAX_PUSH_CONSTANT_BYTES, MAX_SETS, MAX_SPAN_BYTES};
+use crate::host::memory::BLOCK_ALIGNMENT;
 use crate::icd::image::formats::SAMPLE_COUNTS;
 use crate::image::sample::axis::WEIGHT_BITS;
 use crate::image::sample::{MAX_ANISOTROPY, MAX_LOD_BIAS};
-use crate::ir::resources::{MAX_PUSH_CONSTANT_BYTES, MAX_SETS, MAX_SPAN_BYTES};
 use crate::raster::{
     MAX_COLOR_ATTACHMENTS, MAX_DISTANCES, MAX_LEVEL, MAX_VERTEX_INPUTS, MAX_VIEWPORTS, MAX_WIDTH,
     SUBPIXEL_BITS,

@@ -7,7 +7,7 @@
 
 use ash::vk;
 
-use crate::exec::cache::{Key, Secret, entry};
+use crate::exec::compile::cache::{Key, Secret, entry};
 use crate::icd::physical_device::{PhysicalDevice, properties};
 
 pub fn header(device: &PhysicalDevice) -> Vec<u8> {

@@ -8,6 +8,7 @@ use super::cache::{self, Cacheable, Compiled, PipelineCache};
 use super::options::{Compilation, flags};
 use super::shader::Stage;
 use super::{Built, Pipeline, create_each};
+use crate::abi::Layout;
 use crate::check::Request;
 use crate::exec::{Codegen, ComputeShader, Kernel, SavedKernel, compile_compute};
 use crate::icd::descriptor::PipelineLayout;
@@ -15,7 +16,6 @@ use crate::icd::device::Device;
 use crate::icd::dump::Recipe;
 use crate::icd::error::Result;
 use crate::icd::ffi::{Allocator, Count, List, OutList, Ref, Valid, members};
-use crate::ir::resources::Layout;
 
 #[derive(Hash)]
 pub(super) struct Inputs {

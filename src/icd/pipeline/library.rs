@@ -9,6 +9,7 @@ use super::graphics_state::Reader;
 use super::options::Compilation;
 use super::program::Shaders;
 use super::shader::Stage;
+use crate::abi::Layout;
 use crate::icd::descriptor::PipelineLayout;
 use crate::icd::device::Device;
 use crate::icd::draw::pieces::{
@@ -17,7 +18,6 @@ use crate::icd::draw::pieces::{
 use crate::icd::draw::values::Values;
 use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{List, Objects, Ref, Valid, members};
-use crate::ir::resources::Layout;
 use crate::raster::ShaderStage;
 
 /// Some or all of a graphics pipeline. It holds no code, which depends on all the parts.

@@ -8,11 +8,11 @@ use ash::vk;
 use super::cache::{self, Cacheable, Compiled, PipelineCache};
 use super::options::Compilation;
 use super::shader::Stage;
+use crate::abi::Layout;
 use crate::check::Request;
-use crate::exec::cache::Key;
+use crate::exec::compile::cache::Key;
 use crate::exec::{Codegen, Kernel, SavedKernel};
 use crate::icd::error::Result;
-use crate::ir::resources::Layout;
 use crate::raster::{self, ByStage, FixedState, ShaderStage};
 
 /// A program keeps the kernels of this many states, and then forgets those unused for longest.

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::fork::StaticMutex;
+use crate::host::fork::StaticMutex;
 use crate::icd::error::{Error, Result};
 
 static CLAIMED: StaticMutex<BTreeSet<NativeWindow>> = StaticMutex::new(BTreeSet::new());

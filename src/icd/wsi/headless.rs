@@ -5,7 +5,7 @@ use ash::vk::{self, CompositeAlphaFlagsKHR as Alpha};
 use super::claim::NativeWindow;
 use super::surface::Surface;
 use super::{Frame, Pixels, Showing, Window, private_memory};
-use crate::exec::{Block, Region};
+use crate::host::memory::{Block, Region};
 use crate::icd::error::Result;
 use crate::icd::ffi::{Allocator, Out, Ref, Unused};
 use crate::icd::instance::Instance;

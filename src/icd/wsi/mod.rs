@@ -20,7 +20,7 @@ use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
 
 use self::claim::NativeWindow;
 use super::error::{Error, Result};
-use crate::exec::{Block, Region};
+use crate::host::memory::{Block, Region};
 use crate::image::layout::Layout;
 
 /// What a surface shows its images in.

@@ -11,7 +11,7 @@ use ash::vk;
 use super::claim::Claim;
 use super::surface::{MAX_IMAGES, Surface};
 use super::{Frame, Showing, Window};
-use crate::exec::Region;
+use crate::host::memory::Region;
 use crate::icd::device::Device;
 use crate::icd::error::{Error, Result, check_limit};
 use crate::icd::ffi::{Allocator, Capacity, Enumeration, Object, Out, Ref, Shared, Valid, members};

@@ -3,7 +3,7 @@
 use ash::vk;
 
 use super::{Channel, Class, Codec, Format, Numeric, Ycbcr};
-use crate::fork::Lazy;
+use crate::host::fork::Lazy;
 
 macro_rules! plain {
     ($($name:ident)*) => { [$(plain(vk::Format::$name, stringify!($name))),*] };

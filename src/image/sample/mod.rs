@@ -20,8 +20,8 @@ use super::format::Numeric;
 use super::state::SamplerState;
 use super::texel::{self, Color};
 use super::view::View;
+use crate::abi::{ImageDescriptor, SamplerDescriptor};
 use crate::ir::image::{Action, ImageOp, ImageOperands};
-use crate::ir::resources::{ImageDescriptor, SamplerDescriptor};
 use crate::ir::{Expr, Pointer, Type, maths};
 
 pub struct Sampler<'b> {

@@ -25,7 +25,7 @@ use rspirv::spirv::{ExecutionMode, ExecutionModel, Op};
 use super::modes::{GeometryModes, TessellationModes};
 use super::records::{Constants, DrawContext};
 use super::{Attribute, ColorOutput, FixedState, MAX_VERTEX_INPUTS};
-use crate::ir::resources::MAX_SPAN_BYTES;
+use crate::abi::MAX_SPAN_BYTES;
 use crate::ir::{Builder, Expr, Function, Pointer, Space, Type};
 use crate::spirv_parse::{EntryPoint, Error, Module};
 use crate::translate::spirv::{self, Options};

@@ -2,7 +2,7 @@
 //! workgroup memory is.
 
 use super::{element, field};
-use crate::ir::resources::MAX_SPAN_BYTES;
+use crate::abi::MAX_SPAN_BYTES;
 use crate::ir::{Expr, Pointer, Space, Type};
 use crate::raster::Slot;
 use crate::raster::records::{PLANE_PITCH, SLOT_WORDS, TILE_SIDE, TileCall, plane_start};

@@ -17,8 +17,9 @@ use smallvec::smallvec;
 
 use super::records::{address_of, address_of_mut};
 use super::*;
-use crate::exec::{Codegen, Cpu, FloatState, Pool, Scratch, Timing};
-use crate::ir::resources::{Layout, Resources, Span};
+use crate::abi::{Layout, Resources, Span};
+use crate::exec::{Codegen, Cpu, Pool, Scratch, Timing};
+use crate::host::FloatState;
 use crate::spirv_parse::Specialization;
 use crate::spirv_parse::test_modules::compile_glsl;
 
@@ -122,13 +123,8 @@ fn pipeline_with(
         ),
     );
     let ty = vk::DescriptorType::STORAGE_BUFFER;
-    let binding = crate::ir::resources::Binding {
-        number: 0,
-        ty,
-        count: 1,
-        offset: 0,
-        is_partly_bound: false,
-    };
+    let binding =
+        crate::abi::Binding { number: 0, ty, count: 1, offset: 0, is_partly_bound: false };
     let specialization = &Specialization::new();
     let shader = |spirv| Shader { spirv, entry_point: "main", specialization };
     let mut shaders = ByStage::default();

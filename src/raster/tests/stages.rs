@@ -1,7 +1,7 @@
 //! Tessellation, geometry shaders and transform feedback, in draws of many jobs and rounds.
 
 use super::*;
-use crate::exec::Region;
+use crate::host::memory::Region;
 
 const PASS_ON: &str = "layout(vertices = 4) out;
     layout(location = 0) in vec4 given[];

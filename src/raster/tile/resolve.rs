@@ -7,7 +7,7 @@ use ash::vk::ResolveModeFlags as Mode;
 use half::f16;
 
 use super::texels::{Texel, Texels};
-use crate::fork::Lazy;
+use crate::host::fork::Lazy;
 use crate::image::format::{Channel, Format, Numeric};
 use crate::image::texel::ALPHA;
 use crate::raster::records::{PLANE_PITCH, PLANE_WORDS, plane_start};

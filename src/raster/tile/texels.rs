@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::exec::Region;
 use crate::exec::image::decoding::decode_written;
+use crate::host::memory::Region;
 use crate::image::format::Format;
 use crate::image::texel;
 use crate::raster::prefetch::prefetch_bytes;

@@ -8,7 +8,7 @@ use smallvec::smallvec;
 use super::places::Place;
 use super::values::Scalars;
 use super::{Result, Translator};
-use crate::ir::resources::Dispatch;
+use crate::abi::Dispatch;
 use crate::ir::{Expr, Type};
 use crate::spirv_parse::{Global, Problem, invalid};
 

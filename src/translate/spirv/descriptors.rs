@@ -7,7 +7,7 @@ use rspirv::spirv::{Decoration, StorageClass};
 
 use super::places::Place;
 use super::{Result, Translator};
-use crate::ir::resources::{Binding, MAX_PUSH_CONSTANT_BYTES, Resources, Span, descriptor_size};
+use crate::abi::{Binding, MAX_PUSH_CONSTANT_BYTES, Resources, Span, descriptor_size};
 use crate::ir::{Expr, Pointer, Space};
 use crate::spirv_parse::{Global, TypeId, TypeKind, invalid};
 

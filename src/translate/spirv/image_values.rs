@@ -12,10 +12,10 @@ use super::numbers::map;
 use super::places::Place;
 use super::values::{Data, Scalars, Value};
 use super::{Result, Translator};
+use crate::abi::{DESCRIPTOR_ALIGNMENT, ImageDescriptor, descriptor_size};
 use crate::ir::image::{
     Action, Descriptor, DescriptorArray, Handle, ImageOp, ImageOperands, join_words, split_words,
 };
-use crate::ir::resources::{DESCRIPTOR_ALIGNMENT, ImageDescriptor, descriptor_size};
 use crate::ir::{Atomic, Expr, Ordering, Type};
 use crate::spirv_parse::{Global, Id, Image, Instruction, Problem, TypeId, TypeKind, invalid};
 
@@ -218,7 +218,7 @@ impl<'b> Translator<'b> {
             Op::ImageQuerySizeLod => self.integer(inst.operands[1])?.resize_signed(Type::I32),
             _ => self.b.u32(0),
         };
-        let extent = ImageDescriptor::extent_at(&descriptor, level);
+        let extent = crate::ir::image::level_extent(&descriptor, level);
         let results: Scalars = match inst.op {
             Op::ImageQueryLevels => smallvec![levels],
             Op::ImageQuerySamples if ty.multisampled => smallvec![extent[2]],

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use super::Result;
-use crate::room;
+use crate::host::room;
 use crate::spirv_parse::Problem;
 use crate::spirv_parse::limits::Limit;
 

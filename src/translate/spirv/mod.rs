@@ -55,8 +55,8 @@ use rspirv::spirv::{Decoration, ExecutionModel};
 use rustc_hash::FxHashMap;
 
 use super::Registers;
+use crate::abi::Layout;
 use crate::ir::marks::Marking;
-use crate::ir::resources::Layout;
 use crate::ir::{self, Builder, Label, Pointer};
 use crate::spirv_parse::{
     ConstantId, DEFAULT_SUBGROUP_SIZE, EntryPoint, Error, Id, InstructionSet, Module, Problem,

@@ -9,7 +9,7 @@ use smallvec::smallvec;
 use super::places::Place;
 use super::values::{Data, Scalars, Value};
 use super::{Result, Translator};
-use crate::ir::resources::{Resources, Span};
+use crate::abi::{Resources, Span};
 use crate::ir::{Expr, Pointer, Space, Type};
 use crate::spirv_parse::{Id, Instruction, Problem, TypeId, TypeKind, invalid};
 

@@ -3,8 +3,8 @@
 use std::mem::offset_of;
 
 use super::*;
+use crate::abi::{Dispatch, Resources};
 use crate::ir::interpret::{Memory, interpret};
-use crate::ir::resources::{Dispatch, Resources};
 use crate::reflect;
 use crate::spirv_parse::test_modules::{assemble, compile_glsl, compute_module, set_word};
 use crate::spirv_parse::{Specialization, disassemble};

@@ -3,8 +3,8 @@
 use std::mem::offset_of;
 
 use super::Emitter;
+use crate::abi::{CallFrame, CallRow, Callee, Resources};
 use crate::ir::Value;
-use crate::ir::resources::{CallFrame, CallRow, Callee, Resources};
 use crate::llvm_wrap as llvm;
 
 impl<'m> Emitter<'m> {

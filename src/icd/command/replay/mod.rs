@@ -7,14 +7,15 @@ use std::sync::{Arc, Mutex};
 use ash::vk::{self, QueryPipelineStatisticFlags as Statistic, ShaderStageFlags};
 
 use super::{Command, Commands, Recording};
+use crate::abi::{Dispatch, Resources, Span};
 use crate::check::{Checker, Monitor};
-use crate::exec::{self, Kernel, Pool, Region, Scratch, transfer};
+use crate::exec::{self, Kernel, Pool, Scratch, transfer};
+use crate::host::memory::Region;
 use crate::icd::draw::state::Prepared;
 use crate::icd::dump::Recipe;
 use crate::icd::error::{Error, Result};
 use crate::icd::progress::Progress;
 use crate::icd::query::Counters;
-use crate::ir::resources::{Dispatch, Resources, Span};
 use crate::raster::Workspace;
 
 /// The state of one primary command buffer as it runs.

@@ -4,7 +4,7 @@ use ash::vk;
 
 use super::Replay;
 use crate::check::Monitors;
-use crate::exec::{Region, huge_pages};
+use crate::host::memory::{Region, huge_pages};
 use crate::icd::command::{Command, Commands};
 use crate::icd::error::Result;
 use crate::image::format::Format;

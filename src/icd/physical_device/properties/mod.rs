@@ -7,7 +7,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::limits::{MAX_BUFFER_BYTES, MAX_DESCRIPTORS, MAX_DYNAMIC_BUFFERS, limits};
 use super::{API_VERSION, PhysicalDevice};
-use crate::exec::cache::Key;
+use crate::exec::compile::cache::Key;
 use crate::icd::ffi::{Out, Output, Ref};
 use crate::icd::memory::IMPORT_ALIGNMENT;
 use crate::icd::newer::vk;

@@ -14,7 +14,8 @@ use wayland_client::protocol::wl_surface::REQ_DAMAGE_BUFFER_SINCE;
 use wayland_client::{Proxy, WEnum};
 
 use super::compositor::{Compositor, create};
-use crate::exec::{OutOfMemory, Region};
+use crate::host::memory::Region;
+use crate::host::room::OutOfMemory;
 use crate::icd::error::{Error, Result, check_limit};
 use crate::icd::wsi::{Frame, SharedMemory, Showing};
 use crate::image::layout::Layout;

@@ -10,7 +10,7 @@ use x11rb::xcb_ffi::XCBConnection;
 
 use super::server::{Reply, Server};
 use super::visual::ROW_ALIGNMENT;
-use crate::exec::{Block, Region};
+use crate::host::memory::{Block, Region};
 use crate::icd::error::Result;
 use crate::icd::wsi::{Frame, SharedMemory, Showing, private_memory};
 use crate::image::layout::Layout;

@@ -2,8 +2,8 @@
 
 use super::rows::ROW_BYTES;
 use super::{Emitter, Site};
+use crate::abi::MAX_SPAN_BYTES;
 use crate::ir::analysis::Shape;
-use crate::ir::resources::MAX_SPAN_BYTES;
 use crate::ir::{Space, Value};
 use crate::llvm_wrap as llvm;
 

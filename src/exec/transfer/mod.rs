@@ -1,6 +1,10 @@
 //! Copies and fills of plain memory, spread over the pool when they are large.
 
-use super::{Pool, Region, huge_pages};
+pub mod images;
+mod streaming;
+
+use super::Pool;
+use crate::host::memory::{Region, huge_pages};
 
 /// What one item of the parallel loop moves.
 const CHUNK_BYTES: u64 = 64 << 10;

@@ -1,8 +1,8 @@
 //! Which CPU code is generated for: the host, or the lower one that `SOFTLANE_CPU` names.
 
 use super::cache::Key;
-use crate::environment::{Variable, parse_switch};
-use crate::fork::Lazy;
+use crate::host::environment::{Variable, parse_switch};
+use crate::host::fork::Lazy;
 use crate::llvm_wrap::{self, Architecture, Target};
 use crate::translate::Registers;
 
@@ -33,7 +33,7 @@ impl Cpu {
         Self::parse(&Variable::read(VARIABLE).text())
     }
 
-    pub(super) fn parse(name: &str) -> Result<Self, CpuError> {
+    pub(in crate::exec) fn parse(name: &str) -> Result<Self, CpuError> {
         let is_native = name.is_empty()
             || name.eq_ignore_ascii_case("native")
             || parse_switch(name) == Some(false);

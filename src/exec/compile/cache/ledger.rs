@@ -7,7 +7,7 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::path::Path;
 
-use crate::exec::private_files;
+use crate::host::private_files;
 
 pub(super) const FILE_NAME: &str = "usage.softlane";
 /// The unit in which file systems commonly hand out space.

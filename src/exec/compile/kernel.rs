@@ -10,16 +10,18 @@ use std::sync::{Arc, Mutex, OnceLock};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::image::{may_reach, serve_call, site_states};
-use super::interpreter::{Interpreter, Pause};
+use super::background;
 use super::machine_code::{MachineCode, SavedCode};
 use super::passes::lower_images;
-use super::stopwatch::Stopwatch;
 use super::variant::{Source, Variant};
-use super::{Codegen, CompileError, OutOfMemory, Timing, background};
+use crate::abi::{CallFrame, Callee, Resources};
 use crate::check::{self, Probes};
+use crate::exec::image::{may_reach, serve_call, site_states};
+use crate::exec::interpreter::{Interpreter, Pause};
+use crate::exec::{Codegen, CompileError, Timing};
+use crate::host::room::OutOfMemory;
+use crate::host::stopwatch::Stopwatch;
 use crate::image::lower::{self, Site, States};
-use crate::ir::resources::{CallFrame, Callee, Resources};
 use crate::ir::{Function, Op};
 
 /// States past this many stay in general code.
@@ -203,7 +205,7 @@ impl Kernel {
     }
 
     #[cfg(test)]
-    pub(super) fn has_machine_code(&self) -> bool {
+    pub(in crate::exec) fn has_machine_code(&self) -> bool {
         self.source.has_machine_code()
     }
 

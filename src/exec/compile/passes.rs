@@ -2,8 +2,8 @@
 
 use std::io::Write;
 
-use crate::environment::{BadSetting, Variable};
-use crate::fork::Lazy;
+use crate::host::environment::{BadSetting, Variable};
+use crate::host::fork::Lazy;
 use crate::image;
 use crate::ir::passes::{
     Native, contract, improve_accesses, lower, pack_workgroups, promote, settle, slice_subgroups,

@@ -1,6 +1,6 @@
 //! A range of memory that the host, shaders and transfers share.
 
-use crate::ir::resources::{MAX_SPAN_BYTES, Span};
+use crate::abi::{MAX_SPAN_BYTES, Span};
 
 /// An address and a length. It owns nothing and borrows nothing: Vulkan leaves it to the
 /// application to keep memory alive and free of races.

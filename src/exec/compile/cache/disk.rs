@@ -15,8 +15,8 @@ use serde::de::DeserializeOwned;
 
 use super::ledger::{BLOCK_BYTES, Ledger, blocks_in};
 use super::{Key, Keyring, entry};
-use crate::exec::private_files;
-use crate::fork::StaticMutex;
+use crate::host::fork::StaticMutex;
+use crate::host::private_files;
 
 const SUFFIX: &str = ".softlane";
 /// A larger file is neither written nor read.

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Row;
-use super::tools::{Listing, Symbols};
+use crate::exec::Row;
+use crate::exec::tools::{Listing, Symbols};
 use crate::llvm_wrap::{self, Code, Error, Image};
 use crate::translate::vector::SYMBOL;
 

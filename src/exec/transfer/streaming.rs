@@ -1,7 +1,7 @@
 //! Copies that write around the cache. A plain store first reads its cache line, which for a target
 //! larger than the cache is a third of all the traffic.
 
-use crate::exec::Region;
+use crate::host::memory::Region;
 
 /// From this size on, little of a target would still be in the cache when it is next read.
 pub const MIN_BYTES: u64 = 8 << 20;

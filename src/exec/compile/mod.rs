@@ -1,23 +1,33 @@
 //! From SPIR-V to a kernel that can run.
 
+pub(super) mod background;
+pub mod cache;
+pub(super) mod codegen;
+pub(super) mod cpu;
+pub(super) mod kernel;
+pub(super) mod machine_code;
+pub mod passes;
+pub(super) mod variant;
+
 use std::sync::Arc;
 
 use rspirv::spirv::ExecutionModel;
 
-use super::machine_code::MachineCode;
-use super::passes::{llvm_passes, lower_for, lower_for_width, optimize_compute};
 use super::tools::Symbols;
-use super::{Codegen, Cpu, FloatState, Kernel, OutOfMemory, Source};
+use super::{Codegen, Cpu, Kernel, Source};
+use crate::abi::Layout;
 use crate::check::{Probes, Request};
-use crate::fork::StaticMutex;
-use crate::ir::resources::Layout;
+use crate::host::FloatState;
+use crate::host::fork::StaticMutex;
+use crate::host::room::{self, OutOfMemory};
 use crate::ir::{self, Function};
 use crate::llvm_wrap::{self, FileType, Target, TargetMachine};
-use crate::room;
 pub use crate::spirv_parse::DEFAULT_SUBGROUP_SIZE;
 use crate::spirv_parse::{self, EntryPoint, Module, Specialization};
 use crate::translate::spirv;
 use crate::translate::vector::{self, LineTable, Summary};
+use machine_code::MachineCode;
+use passes::{llvm_passes, lower_for, lower_for_width, optimize_compute};
 
 /// The optimisation level of the code that the driver runs.
 pub const DEFAULT_LEVEL: u8 = 2;

@@ -15,9 +15,10 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use super::block::HUGE_PAGE_BYTES;
-use super::thread::Thread;
-use super::{Block, OutOfMemory, Region, Spares};
-use crate::fork::StaticMutex;
+use super::{Block, Region, Spares};
+use crate::host::fork::StaticMutex;
+use crate::host::room::OutOfMemory;
+use crate::host::thread::Thread;
 
 /// A chunk with this share of its pages touched is dense, so huge pages add a third at most.
 const DENSE_SHARE: f32 = 0.75;

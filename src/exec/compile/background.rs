@@ -5,9 +5,9 @@ use std::num::NonZeroUsize;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
-use super::Thread;
 use super::variant::Variant;
-use crate::fork::StaticMutex;
+use crate::host::Thread;
+use crate::host::fork::StaticMutex;
 
 /// A pipeline that has not run this long after its creation is compiled on a spare core, so that a
 /// program which loads first and runs later finds machine code.

@@ -7,8 +7,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use crate::exec::private_files;
-use crate::fork::{NoFork, StaticMutex};
+use crate::host::fork::{NoFork, StaticMutex};
+use crate::host::private_files;
 
 /// Room for the digits, and for any space that an editor may leave around them.
 const MAX_FILE_BYTES: u64 = 1024;

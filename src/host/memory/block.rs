@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU64;
 use memmap2::{Advice, MmapOptions, MmapRaw, UncheckedAdvice};
 
 use super::Region;
-use crate::room::{self, OutOfMemory};
+use crate::host::room::{self, OutOfMemory};
 
 /// A cache line, and the widest vector.
 pub const BLOCK_ALIGNMENT: usize = 64;

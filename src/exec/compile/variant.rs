@@ -8,13 +8,13 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::cache::{Disk, Key};
-use super::compile::{DEFAULT_LEVEL, check_room, describe, generate};
 use super::machine_code::{MachineCode, SavedCode};
-use super::moment::Moment;
 use super::passes::lower_images;
-use super::tools::Symbols;
-use super::{Codegen, CompileError, Timing, background};
-use crate::fork::NoFork;
+use super::{DEFAULT_LEVEL, background, check_room, describe, generate};
+use crate::exec::tools::Symbols;
+use crate::exec::{Codegen, CompileError, Timing};
+use crate::host::fork::NoFork;
+use crate::host::moment::Moment;
 use crate::image::lower::States;
 use crate::ir::{Function, Op};
 use crate::llvm_wrap;

@@ -6,8 +6,8 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use super::{Block, OutOfMemory};
-use crate::room;
+use super::Block;
+use crate::host::room::{self, OutOfMemory};
 
 /// Sizes are rounded up to this many steps from one power of two to the next.
 const STEPS: u64 = 4;

@@ -11,9 +11,9 @@ use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
-use super::moment::Moment;
-use super::{Thread, Wakeup};
-use crate::fork::StaticMutex;
+use crate::host::fork::StaticMutex;
+use crate::host::moment::Moment;
+use crate::host::{Thread, Wakeup};
 
 /// The least work that is worth handing to another thread, in rough instructions.
 const BATCH_COST: u64 = 20_000;
@@ -51,7 +51,7 @@ impl Pool {
         }
     }
 
-    pub(super) fn new(threads: NonZeroUsize) -> Self {
+    pub(in crate::exec) fn new(threads: NonZeroUsize) -> Self {
         Self {
             threads: threads.get(),
             board: Arc::default(),

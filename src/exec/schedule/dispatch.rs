@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::{CompileError, Kernel, Pool, Row, Scratch};
-use crate::ir::resources::Dispatch;
-use crate::stop::Stop;
+use crate::abi::Dispatch;
+use crate::exec::{CompileError, Kernel, Pool, Row, Scratch};
+use crate::host::stop::Stop;
 
 /// The most workgroups that a thread runs without asking whether to stop.
 const MAX_ROW: u64 = 1024;

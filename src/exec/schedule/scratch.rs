@@ -2,7 +2,9 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use super::{Block, OutOfMemory, Pool};
+use crate::exec::Pool;
+use crate::host::memory::Block;
+use crate::host::room::OutOfMemory;
 
 /// Whole pages, so that no thread's prefetches take lines from its neighbour.
 const PART_ALIGNMENT: usize = 4096;

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use super::cache::Disk;
-use super::{Cpu, Tools};
+use crate::exec::{Cpu, Tools};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Codegen {

@@ -5,9 +5,10 @@ use std::sync::OnceLock;
 
 use smallvec::SmallVec;
 
-use super::decoding::Decoder;
 use super::streaming;
-use crate::exec::{Choice, CompileError, Kernel, Pool, Region, Row, Scratch, huge_pages, transfer};
+use crate::exec::image::decoding::Decoder;
+use crate::exec::{Choice, CompileError, Kernel, Pool, Row, Scratch};
+use crate::host::memory::{Region, huge_pages};
 use crate::image::blit::{self, RUN_TEXELS};
 use crate::image::format::Format;
 
@@ -143,8 +144,8 @@ impl Transfer {
         let width = self.extent[0] as usize;
         OVERHEAD
             + match &self.action {
-                Action::Copy { block_bytes, .. } => transfer::cost(width * *block_bytes as usize),
-                Action::Clear { texel, .. } => transfer::cost(width * texel.len()),
+                Action::Copy { block_bytes, .. } => super::cost(width * *block_bytes as usize),
+                Action::Clear { texel, .. } => super::cost(width * texel.len()),
                 Action::Decode { format, .. } => {
                     width as u64 * u64::from(format.block[1]) * DECODING_COST
                 }
@@ -165,7 +166,7 @@ impl Grid {
         Self { memory: self.memory.slice(offset.saturating_add(bytes), u64::MAX), ..self }
     }
 
-    pub(super) fn row(&self, y: u64, z: u64, bytes: u64) -> Region {
+    pub fn row(&self, y: u64, z: u64, bytes: u64) -> Region {
         self.skip(0, y, z).memory.slice(0, bytes)
     }
 }

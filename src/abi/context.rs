@@ -1,0 +1,72 @@
+//! What a kernel is given: everything that is bound, and a way to call the driver.
+
+use super::Span;
+
+/// `maxBoundDescriptorSets`.
+pub const MAX_SETS: usize = 8;
+/// `maxPushConstantsSize`.
+pub const MAX_PUSH_CONSTANT_BYTES: usize = 256;
+
+/// What `Op::Call` calls, and a pointer that only that function uses.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Callee {
+    /// Takes the context, the frame, and a bit for each active lane.
+    pub function: Option<unsafe extern "C" fn(*const Resources, *mut CallFrame, u64)>,
+    pub data: usize,
+}
+
+/// The operands and results of an `Op::Call`, each with a word for every lane.
+#[repr(C)]
+pub struct CallFrame {
+    pub results: [CallRow; 4],
+    pub words: [CallRow; Self::MAX_WORDS],
+}
+
+impl CallFrame {
+    pub const MAX_WORDS: usize = 20;
+}
+
+/// As long as the widest vector.
+pub type CallRow = [u32; 64];
+
+/// Everything bound at one bind point.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Resources {
+    /// The descriptor memory of each set.
+    pub sets: [Span; MAX_SETS],
+    /// For each set, its dynamic buffers as an array of [`Span`] with the offsets applied.
+    pub dynamic: [Span; MAX_SETS],
+    /// An array of [`Span`]. A buffer device address is `slot << 32 | offset`; slot 0 is empty.
+    pub allocations: Span,
+    /// Set for code that calls.
+    pub callee: Callee,
+    /// The address of a `check::Monitor`, for code that `check` has instrumented.
+    pub monitor: u64,
+    /// Bytes never pushed are zero.
+    pub push_constants: [u8; MAX_PUSH_CONSTANT_BYTES],
+}
+
+impl Default for Resources {
+    fn default() -> Self {
+        Self {
+            sets: Default::default(),
+            dynamic: Default::default(),
+            allocations: Span::default(),
+            callee: Callee::default(),
+            monitor: 0,
+            push_constants: [0; MAX_PUSH_CONSTANT_BYTES],
+        }
+    }
+}
+
+/// The context of a compute kernel.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Dispatch {
+    /// Comes first in the context of every stage.
+    pub resources: Resources,
+    /// `NumWorkgroups`.
+    pub group_count: [u32; 3],
+}

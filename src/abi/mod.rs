@@ -1,0 +1,13 @@
+//! The layouts in memory that the driver and generated code share.
+//!
+//! Each is `#[repr(C)]`, and generated code reaches its fields by `offset_of!`.
+
+#![deny(unsafe_code)]
+
+mod bindings;
+mod context;
+mod descriptors;
+
+pub use bindings::*;
+pub use context::*;
+pub use descriptors::*;

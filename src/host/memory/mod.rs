@@ -1,0 +1,11 @@
+//! The host's memory: how much there is, blocks of it, and their pages.
+
+mod block;
+pub mod huge_pages;
+pub mod limits;
+mod region;
+mod spares;
+
+pub use block::{BLOCK_ALIGNMENT, Block};
+pub use region::Region;
+pub use spares::Spares;

@@ -1,0 +1,17 @@
+//! What is particular to the operating system and the process that the driver is a guest in.
+
+pub mod environment;
+mod float_state;
+pub mod fork;
+pub mod memory;
+pub mod moment;
+pub mod private_files;
+pub mod room;
+pub mod stop;
+pub mod stopwatch;
+pub mod thread;
+pub mod wakeup;
+
+pub use float_state::FloatState;
+pub use thread::Thread;
+pub use wakeup::Wakeup;
