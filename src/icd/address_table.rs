@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use super::error::{Error, Result, check_limit};
 use crate::abi::Span;
-use crate::host::memory::{Block, Region};
+use crate::host::memory::{MemoryBlock, Region};
 
 /// The table never moves, since shaders read it while buffers come and go. Unused pages are free.
 const SLOTS: u32 = 1 << 22;
@@ -15,7 +15,7 @@ const SLOT_BYTES: u64 = size_of::<Span>() as u64;
 
 #[derive(Default)]
 pub struct AddressTable {
-    spans: OnceLock<Block>,
+    spans: OnceLock<MemoryBlock>,
     indices: Mutex<Indices>,
 }
 
@@ -32,10 +32,10 @@ impl AddressTable {
         self.region().span()
     }
 
-    pub fn take_slot(self: &Arc<Self>) -> Result<Slot> {
+    pub fn take_slot(self: &Arc<Self>) -> Result<AddressSlot> {
         let mut indices = self.indices.lock().unwrap();
         if self.spans.get().is_none() {
-            let spans = Block::sparse(u64::from(SLOTS) * SLOT_BYTES)
+            let spans = MemoryBlock::sparse(u64::from(SLOTS) * SLOT_BYTES)
                 .map_err(|error| Error::DeviceMemory("the table of device addresses", error))?;
             self.spans.get_or_init(|| spans);
         }
@@ -52,21 +52,21 @@ impl AddressTable {
                 next
             }
         };
-        Ok(Slot { table: self.clone(), index })
+        Ok(AddressSlot { table: self.clone(), index })
     }
 
     fn region(&self) -> Region {
-        self.spans.get().map(Block::region).unwrap_or_default()
+        self.spans.get().map(MemoryBlock::region).unwrap_or_default()
     }
 }
 
 /// One buffer's place in the table.
-pub struct Slot {
+pub struct AddressSlot {
     table: Arc<AddressTable>,
     index: u32,
 }
 
-impl Slot {
+impl AddressSlot {
     pub fn address(&self) -> u64 {
         u64::from(self.index) << 32
     }
@@ -80,7 +80,7 @@ impl Slot {
     }
 }
 
-impl Drop for Slot {
+impl Drop for AddressSlot {
     fn drop(&mut self) {
         self.set(Region::default());
         self.table.indices.lock().unwrap().free.push(self.index);

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use ash::vk;
 
-use super::address_table::Slot;
+use super::address_table::AddressSlot;
 use super::device::Device;
 use super::error::{Error, Result, check_limit};
 use super::ffi::{Allocator, Count, List, Object, Out, Output, Ref, Valid, members};
@@ -15,7 +15,7 @@ use crate::host::memory::Region;
 pub struct Buffer {
     size: u64,
     bound: OnceLock<Region>,
-    slot: Option<Arc<Slot>>,
+    slot: Option<Arc<AddressSlot>>,
 }
 
 impl Object for Buffer {
@@ -98,5 +98,5 @@ pub fn get_device_requirements(
 }
 
 pub fn get_device_address(_: Ref<Device>, info: Valid<vk::BufferDeviceAddressInfo>) -> u64 {
-    info.buffer().slot.as_deref().map_or(0, Slot::address)
+    info.buffer().slot.as_deref().map_or(0, AddressSlot::address)
 }

@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_char};
 use ash::vk;
 
 use super::device::Device;
-use super::entry_points::{self, EntryPoint, Level, Provider};
+use super::entry_points::{self, CommandLevel, EntryPoint, Provider};
 use super::extensions;
 use super::ffi::{Named, Ref, Unused, erase, trampoline};
 use super::instance::Instance;
@@ -72,8 +72,8 @@ pub fn find_for_instance(
         _ => {}
     }
     find(name?, |entry, provider| match (&instance, provider) {
-        (None, _) => matches!(entry.level, Level::Global | Level::Any),
-        (Some(_), Provider::Core(_)) => entry.level != Level::Global,
+        (None, _) => matches!(entry.level, CommandLevel::Global | CommandLevel::Any),
+        (Some(_), Provider::Core(_)) => entry.level != CommandLevel::Global,
         (Some(instance), Provider::Extension(name)) => {
             instance.physical_device.enabled.extensions.contains(&name)
                 || extensions::DEVICE.iter().any(|extension| extension.name == name)
@@ -85,12 +85,12 @@ fn find_for_physical_device(
     _: Unused<vk::Instance>,
     name: Option<&CStr>,
 ) -> vk::PFN_vkVoidFunction {
-    find(name?, |entry, _| entry.level == Level::PhysicalDevice)
+    find(name?, |entry, _| entry.level == CommandLevel::PhysicalDevice)
 }
 
 pub fn find_for_device(device: Ref<Device>, name: Option<&CStr>) -> vk::PFN_vkVoidFunction {
     find(name?, |entry, provider| {
-        entry.level == Level::Device
+        entry.level == CommandLevel::Device
             && match provider {
                 Provider::Core(version) => version <= device.enabled.api_version,
                 Provider::Extension(name) => device.enabled.extensions.contains(&name),

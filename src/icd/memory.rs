@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use ash::vk::{self, ExternalMemoryHandleTypeFlags as HandleType, MemoryPropertyFlags as Property};
 
-use super::address_table::Slot;
+use super::address_table::AddressSlot;
 use super::device::Device;
 use super::error::{Error, Result};
 use super::ffi::{Allocator, Count, List, Object, Out, Output, Ref, Unused, Valid, members};
@@ -24,7 +24,7 @@ pub struct Memory {
     /// None if the memory is imported.
     allocation: Option<(Arc<Allocation>, Charge)>,
     /// The device addresses of the buffers that are bound here.
-    slots: Mutex<Vec<Weak<Slot>>>,
+    slots: Mutex<Vec<Weak<AddressSlot>>>,
 }
 
 impl Object for Memory {
@@ -47,7 +47,7 @@ impl Memory {
     }
 
     /// Makes sure that `slot` leads nowhere once this memory is freed.
-    pub fn watch(&self, slot: &Arc<Slot>) {
+    pub fn watch(&self, slot: &Arc<AddressSlot>) {
         let mut slots = self.slots.lock().unwrap();
         if slots.len() == slots.capacity() {
             slots.retain(|slot| slot.strong_count() > 0);

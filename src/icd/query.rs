@@ -9,7 +9,7 @@ use ash::vk::{self, QueryPipelineStatisticFlags as Statistic, QueryResultFlags a
 use super::device::Device;
 use super::error::{Error, Result};
 use super::ffi::{Allocator, Count, Object, Out, OutData, Ref, Valid};
-use crate::host::memory::Block;
+use crate::host::memory::MemoryBlock;
 use crate::raster::{MAX_STREAMS, Statistics};
 
 /// How many pipeline statistics there are.
@@ -62,7 +62,7 @@ pub struct QueryPool {
     /// The indices into [`Counters`] of one query's results, for stream 0.
     sources: Vec<usize>,
     /// For each query, its availability and then its results.
-    words: Block,
+    words: MemoryBlock,
 }
 
 impl Object for QueryPool {
@@ -175,7 +175,8 @@ pub fn create_pool(
         }
     };
     let bytes = u64::from(info.query_count) * size_of::<u64>() as u64 * (1 + sources.len() as u64);
-    let words = Block::sparse(bytes).map_err(|error| Error::DeviceMemory("a query pool", error))?;
+    let words =
+        MemoryBlock::sparse(bytes).map_err(|error| Error::DeviceMemory("a query pool", error))?;
     out.create(QueryPool { sources, words });
     Ok(())
 }

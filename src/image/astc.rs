@@ -14,7 +14,7 @@ const HDR_ENDPOINT_MODES: [u32; 6] = [2, 3, 7, 11, 14, 15];
 const WEIGHT_LEVELS: [[u32; 6]; 2] = [[2, 3, 4, 5, 6, 8], [10, 12, 16, 20, 24, 32]];
 
 #[derive(Clone, Copy)]
-struct Block(u128);
+struct AstcBlock(u128);
 
 struct Weights {
     grid: [u32; 2],
@@ -25,7 +25,7 @@ struct Weights {
 /// Writes the texels of a block, blue first.
 pub fn decode(bytes: &[u8; 16], footprint: [u32; 2], colors: &mut [u32]) {
     let (block, [width, height]) =
-        (Block(u128::from_le_bytes(*bytes)), footprint.map(|side| side as usize));
+        (AstcBlock(u128::from_le_bytes(*bytes)), footprint.map(|side| side as usize));
     let Some(hdr) = hdr_partitions(block, footprint).filter(|hdr| *hdr != [true; 4]) else {
         return colors.fill(ERROR_COLOR);
     };
@@ -47,7 +47,7 @@ pub fn decode(bytes: &[u8; 16], footprint: [u32; 2], colors: &mut [u32]) {
 }
 
 /// Which partitions have HDR endpoints; `None` if the whole block is illegal.
-fn hdr_partitions(block: Block, footprint: [u32; 2]) -> Option<[bool; 4]> {
+fn hdr_partitions(block: AstcBlock, footprint: [u32; 2]) -> Option<[bool; 4]> {
     if block.bits(0, 9) == VOID_EXTENT {
         let [s, s_end, t, t_end] = [12, 25, 38, 51].map(|at| block.bits(at, 13));
         // Not HDR, and two reserved bits set.
@@ -68,7 +68,7 @@ fn hdr_partitions(block: Block, footprint: [u32; 2]) -> Option<[bool; 4]> {
     (values <= 18 && needed <= 128).then(|| modes.map(|mode| HDR_ENDPOINT_MODES.contains(&mode)))
 }
 
-impl Block {
+impl AstcBlock {
     fn bits(self, first: u32, count: u32) -> u32 {
         (self.0 >> first) as u32 & ((1 << count) - 1)
     }

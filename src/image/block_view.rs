@@ -21,27 +21,27 @@ pub struct DecodedCopy {
     pub extent: [u32; 2],
 }
 
-type Words = [u32; 8];
+type PackedCopy = [u32; 8];
 
 impl DecodedCopy {
     /// What a block view has in the place of its `level_offsets`, since it has one level.
     pub fn to_level_offsets(copies: DecodedCopies) -> [u32; 16] {
-        bytemuck::must_cast(copies.map(|copy| copy.map_or(Words::default(), Self::to_words)))
+        bytemuck::must_cast(copies.map(|copy| copy.map_or(PackedCopy::default(), Self::to_words)))
     }
 
     /// The inverse, for a descriptor whose state says that it shows blocks.
     pub fn of_descriptor(descriptor: &ImageDescriptor) -> DecodedCopies {
-        bytemuck::must_cast::<_, [Words; 2]>(descriptor.level_offsets).map(Self::from_words)
+        bytemuck::must_cast::<_, [PackedCopy; 2]>(descriptor.level_offsets).map(Self::from_words)
     }
 
-    fn to_words(self) -> Words {
+    fn to_words(self) -> PackedCopy {
         let [[low, high], [pitch_low, pitch_high]] =
             bytemuck::must_cast([self.address, self.slice_pitch]);
         let (format, [width, height]) = (self.format.index() as u32 + 1, self.extent);
         [format, self.row_pitch, width, height, low, high, pitch_low, pitch_high]
     }
 
-    fn from_words([format, row_pitch, width, height, wide @ ..]: Words) -> Option<Self> {
+    fn from_words([format, row_pitch, width, height, wide @ ..]: PackedCopy) -> Option<Self> {
         let [address, slice_pitch] = bytemuck::must_cast(wide);
         let format = Format::all().get(format.checked_sub(1)? as usize)?;
         Some(Self { format, address, row_pitch, slice_pitch, extent: [width, height] })

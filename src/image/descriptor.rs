@@ -6,8 +6,8 @@ use ash::vk;
 
 use super::block_view::{DecodedCopies, DecodedCopy};
 use super::format::{Codec, Format};
-use super::layout::{Layout, Plane, ROW_ALIGNMENT, Subresource};
-use super::state::{Source, ViewState};
+use super::layout::{Plane, ROW_ALIGNMENT, Subresource, TexelLayout};
+use super::state::{Swizzle, ViewState};
 use crate::abi::{ImageDescriptor, MAX_SPAN_BYTES, Span};
 
 /// A part of an image, and how it is read.
@@ -15,7 +15,7 @@ use crate::abi::{ImageDescriptor, MAX_SPAN_BYTES, Span};
 pub struct Selection {
     pub format: &'static Format,
     pub aspect: vk::ImageAspectFlags,
-    pub swizzle: [Source; 4],
+    pub swizzle: [Swizzle; 4],
     /// Not empty, and within the image.
     pub levels: Range<u32>,
     /// Likewise.
@@ -28,11 +28,16 @@ pub struct Selection {
 
 impl Selection {
     /// One level of one layer, as it is.
-    pub fn single(layout: &Layout, aspect: vk::ImageAspectFlags, level: u32, layer: u32) -> Self {
+    pub fn single(
+        layout: &TexelLayout,
+        aspect: vk::ImageAspectFlags,
+        level: u32,
+        layer: u32,
+    ) -> Self {
         Self {
             format: layout.shape.format,
             aspect,
-            swizzle: Source::IDENTITY,
+            swizzle: Swizzle::IDENTITY,
             levels: level..level + 1,
             layers: layer..layer + 1,
             layers_are_slices: false,
@@ -43,14 +48,14 @@ impl Selection {
     /// Its descriptor. `address_of` gives the start of a plane's binding; without one, it is null.
     pub fn descriptor(
         &self,
-        layout: &Layout,
+        layout: &TexelLayout,
         address_of: impl Fn(&Plane) -> Option<u64>,
     ) -> ImageDescriptor {
         let plane = layout.viewed_plane(self.format, self.aspect);
         let state = ViewState {
             format: self.format.of_aspect(self.aspect).decoded(),
             swizzle: self.swizzle.map(|source| match source {
-                Source::Alpha if is_opaque(self.format) => Source::One,
+                Swizzle::Alpha if is_opaque(self.format) => Swizzle::One,
                 other => other,
             }),
             is_mipmapped: self.levels.len() > 1,
@@ -75,12 +80,12 @@ impl Selection {
     }
 
     /// Whether its texels are the blocks of a compressed image. It then has one level.
-    pub fn shows_blocks(&self, layout: &Layout) -> bool {
+    pub fn shows_blocks(&self, layout: &TexelLayout) -> bool {
         layout.shape.format.codec().is_some() && self.format.codec().is_none()
     }
 
     /// What must be decoded when a texel is written, in an image that starts at `address`.
-    pub fn copies(&self, layout: &Layout, address: u64) -> DecodedCopies {
+    pub fn copies(&self, layout: &TexelLayout, address: u64) -> DecodedCopies {
         let mut copies = layout.decoded_planes().map(|(plane, format)| {
             let first = self.first(plane);
             let [width, height, depth] = first.extent;

@@ -40,7 +40,7 @@ pub struct Shape {
 }
 
 #[derive(Clone, Debug)]
-pub struct Layout {
+pub struct TexelLayout {
     pub shape: Shape,
     /// One for each aspect, depth first. Decoded copies follow.
     planes: SmallVec<[Plane; 2]>,
@@ -81,7 +81,7 @@ pub struct Subresource {
     pub layer_pitch: u64,
 }
 
-impl Layout {
+impl TexelLayout {
     /// `None` if a plane would have more than [`MAX_PLANE_BLOCKS`], or too many levels.
     pub fn new(shape: Shape) -> Option<Self> {
         let mut layout = Self { shape, planes: SmallVec::new(), bytes: 0 };
@@ -255,7 +255,7 @@ mod tests {
     #[test]
     fn subresources_never_overlap() {
         for format in Format::all() {
-            let layout = Layout::new(shape(format.vk, [256, 37, 3], 9, 2)).unwrap();
+            let layout = TexelLayout::new(shape(format.vk, [256, 37, 3], 9, 2)).unwrap();
             let mut end = 0;
             for plane in &layout.planes {
                 for (layer, level) in
@@ -274,10 +274,12 @@ mod tests {
     #[test]
     fn the_largest_2d_image_fits_and_absurd_ones_do_not() {
         let largest =
-            Layout::new(shape(vk::Format::R32G32B32A32_SFLOAT, [16_384, 16_384, 1], 15, 1));
+            TexelLayout::new(shape(vk::Format::R32G32B32A32_SFLOAT, [16_384, 16_384, 1], 15, 1));
         assert!(largest.unwrap().bytes > 5 << 30);
-        assert!(Layout::new(shape(vk::Format::R8_UNORM, [16_384, 16_384, 1], 1, 2048)).is_none());
-        assert!(Layout::new(shape(vk::Format::R8_UNORM, [u32::MAX; 3], 1, 1)).is_none());
-        assert!(Layout::new(shape(vk::Format::R8_UNORM, [1; 3], 40, 1)).is_none());
+        assert!(
+            TexelLayout::new(shape(vk::Format::R8_UNORM, [16_384, 16_384, 1], 1, 2048)).is_none()
+        );
+        assert!(TexelLayout::new(shape(vk::Format::R8_UNORM, [u32::MAX; 3], 1, 1)).is_none());
+        assert!(TexelLayout::new(shape(vk::Format::R8_UNORM, [1; 3], 40, 1)).is_none());
     }
 }

@@ -9,7 +9,7 @@ use super::format::Format;
 pub struct ViewState {
     /// Uncompressed, and of one aspect.
     pub format: &'static Format,
-    pub swizzle: [Source; 4],
+    pub swizzle: [Swizzle; 4],
     /// Whether it has more than one level.
     pub is_mipmapped: bool,
     /// Whether it is too large for a span, so that addresses need 64 bits.
@@ -22,7 +22,7 @@ pub struct ViewState {
 
 /// Where a component comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Source {
+pub enum Swizzle {
     Red,
     Green,
     Blue,
@@ -58,7 +58,7 @@ pub struct Conversion {
     pub filters_linearly: bool,
 }
 
-impl Source {
+impl Swizzle {
     pub const IDENTITY: [Self; 4] = [Self::Red, Self::Green, Self::Blue, Self::Alpha];
     const ALL: [Self; 6] = [Self::Red, Self::Green, Self::Blue, Self::Alpha, Self::Zero, Self::One];
 }
@@ -66,7 +66,7 @@ impl Source {
 impl ViewState {
     /// Of a small view with one level and no swizzle.
     pub fn plain(format: &'static Format) -> Self {
-        let swizzle = Source::IDENTITY;
+        let swizzle = Swizzle::IDENTITY;
         Self {
             format,
             swizzle,
@@ -90,7 +90,7 @@ impl ViewState {
             unpack::<4, 4>(bits);
         Some(Self {
             format: Format::all().get(format.checked_sub(1)? as usize)?,
-            swizzle: swizzle.map(|source| Source::ALL[source as usize % Source::ALL.len()]),
+            swizzle: swizzle.map(|source| Swizzle::ALL[source as usize % Swizzle::ALL.len()]),
             is_mipmapped,
             is_huge,
             has_min_lod,
@@ -179,7 +179,7 @@ mod tests {
     #[test]
     fn states_survive_being_bits() {
         for format in Format::all() {
-            let swizzle = [Source::One, Source::Alpha, Source::Red, Source::Zero];
+            let swizzle = [Swizzle::One, Swizzle::Alpha, Swizzle::Red, Swizzle::Zero];
             let view = ViewState { swizzle, is_huge: true, ..ViewState::plain(format) };
             assert_eq!(ViewState::from_bits(view.to_bits()), Some(view));
         }

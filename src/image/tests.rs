@@ -6,7 +6,7 @@ use ash::vk::{self, SamplerAddressMode as Mode};
 
 use super::descriptor::Selection;
 use super::format::Format;
-use super::layout::{Layout, Shape};
+use super::layout::{Shape, TexelLayout};
 use super::lower::{CALL_HEADER_WORDS, RoutineContext, routine};
 use super::state::{SamplerState, ViewState};
 use super::texel::pack_constant;
@@ -51,7 +51,7 @@ impl Texture {
             is_mutable: false,
             is_disjoint: false,
         };
-        let layout = Layout::new(shape).unwrap();
+        let layout = TexelLayout::new(shape).unwrap();
         let mut bytes = vec![0xEE; layout.bytes as usize];
         for (level, layer) in (0..levels * layers).map(|i| (i % levels, i / levels)) {
             let part = layout.plane(COLOR).subresource(level, layer);

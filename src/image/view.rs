@@ -4,7 +4,7 @@ use std::mem::offset_of;
 
 use super::format::Ycbcr;
 use super::layout::{PLANE_TAIL_BYTES, ROW_ALIGNMENT};
-use super::state::{Source, ViewState};
+use super::state::{Swizzle, ViewState};
 use super::texel::{self, Color};
 use crate::abi::{ImageDescriptor, MAX_LEVELS, MAX_SPAN_BYTES};
 use crate::ir::image::{self, Action, ImageOp, ImageOperands};
@@ -136,8 +136,8 @@ impl<'b> View<'b> {
 
     pub fn swizzle(&self, color: Color<'b>) -> Color<'b> {
         self.state.swizzle.map(|source| match source {
-            Source::Zero => texel::number(self.state.format, self.builder(), 0),
-            Source::One => texel::number(self.state.format, self.builder(), 1),
+            Swizzle::Zero => texel::number(self.state.format, self.builder(), 0),
+            Swizzle::One => texel::number(self.state.format, self.builder(), 1),
             component => color[component as usize],
         })
     }

@@ -12,7 +12,7 @@ use crate::image::format::Format;
 use crate::image::layout::ROW_ALIGNMENT;
 
 /// Room for any block.
-type Block = [u8; 16];
+type BlockBytes = [u8; 16];
 
 /// Decodes the blocks of one level into a copy.
 pub struct Decoder {
@@ -89,8 +89,8 @@ pub(super) unsafe fn decode_texel(view: &ImageDescriptor, [x, y, z]: [u32; 3], l
 
 /// # Safety
 /// The memory must be alive.
-unsafe fn read_block(source: Region) -> Block {
-    let mut block = Block::default();
+unsafe fn read_block(source: Region) -> BlockBytes {
+    let mut block = BlockBytes::default();
     // SAFETY: `source` is alive, and the block is this thread's.
     unsafe { Region::new(block.as_mut_ptr(), block.len()).copy_from(source) };
     block

@@ -27,7 +27,7 @@ use crate::ir::image::{Handle, ImageOp};
 const RECENT_ROUTINES: usize = 32;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Key {
+enum SharedKey {
     Routine(ImageOp, States),
     Blit(Blit),
 }
@@ -37,7 +37,7 @@ enum Key {
 struct RoutineScratch([MaybeUninit<u8>; 256]);
 
 pub fn blit_kernel(codegen: Codegen, blit: Blit) -> Result<&'static Kernel, CompileError> {
-    shared_kernel(codegen, Key::Blit(blit))
+    shared_kernel(codegen, SharedKey::Blit(blit))
 }
 
 /// Does `op` for the active lanes of a call, a run of a routine for each pair of descriptors.
@@ -75,7 +75,7 @@ pub unsafe fn serve_call(
                 .span(),
             active: (served >> first) as u32,
         };
-        let routine = recent_routine(codegen, Key::Routine(op, states))?;
+        let routine = recent_routine(codegen, SharedKey::Routine(op, states))?;
         let mut scratch = RoutineScratch([MaybeUninit::uninit(); _]);
         let place = scratch.0.as_mut_ptr().cast();
         let scratch = |bytes| {
@@ -143,8 +143,8 @@ unsafe fn word_at(region: Region, offset: usize) -> u32 {
     unsafe { region.slice(offset as u64, 4).read().unwrap_or(0) }
 }
 
-fn recent_routine(codegen: Codegen, key: Key) -> Result<&'static Kernel, CompileError> {
-    type Entry = Cell<Option<((Codegen, Key), &'static Kernel)>>;
+fn recent_routine(codegen: Codegen, key: SharedKey) -> Result<&'static Kernel, CompileError> {
+    type Entry = Cell<Option<((Codegen, SharedKey), &'static Kernel)>>;
     // With no destructor, this does not keep the library from being unloaded.
     thread_local!(static RECENT: [Entry; RECENT_ROUTINES] = const { [const { Cell::new(None) }; _] });
     RECENT.with(|recent| {
@@ -159,13 +159,13 @@ fn recent_routine(codegen: Codegen, key: Key) -> Result<&'static Kernel, Compile
 }
 
 /// Threads that want the same kernel wait for one compilation. A failure is not remembered.
-fn shared_kernel(codegen: Codegen, key: Key) -> Result<&'static Kernel, CompileError> {
+fn shared_kernel(codegen: Codegen, key: SharedKey) -> Result<&'static Kernel, CompileError> {
     #[derive(Default)]
-    struct Slot {
+    struct SharedKernel {
         kernel: OnceLock<Kernel>,
         compiling: Mutex<()>,
     }
-    type Bucket = Vec<((Codegen, Key), &'static Slot)>;
+    type Bucket = Vec<((Codegen, SharedKey), &'static SharedKernel)>;
     /// By hash. A hash table keeps no pointer to its start, so valgrind would call it possibly lost.
     static SLOTS: StaticMutex<BTreeMap<u64, Bucket>> = StaticMutex::new(BTreeMap::new());
 
@@ -175,7 +175,7 @@ fn shared_kernel(codegen: Codegen, key: Key) -> Result<&'static Kernel, CompileE
         let bucket = slots.entry(FxBuildHasher.hash_one((codegen, key))).or_default();
         let found = bucket.iter().find(|entry| entry.0 == (codegen, key)).map(|entry| entry.1);
         found.unwrap_or_else(|| {
-            let slot = &*Box::leak(Box::<Slot>::default());
+            let slot = &*Box::leak(Box::<SharedKernel>::default());
             bucket.push(((codegen, key), slot));
             slot
         })
@@ -186,10 +186,10 @@ fn shared_kernel(codegen: Codegen, key: Key) -> Result<&'static Kernel, CompileE
     }
     let _float_state = FloatState::enter();
     let (function, name) = match key {
-        Key::Routine(op, states) => (lower::routine(op, states), "an image routine"),
-        Key::Blit(blit) => (blit.kernel(), "a blit"),
+        SharedKey::Routine(op, states) => (lower::routine(op, states), "an image routine"),
+        SharedKey::Blit(blit) => (blit.kernel(), "a blit"),
     };
-    let lanes = matches!(key, Key::Routine(..)).then_some(ROUTINE_LANES);
+    let lanes = matches!(key, SharedKey::Routine(..)).then_some(ROUTINE_LANES);
     let function = Arc::new(optimize(&function));
     let new = |codegen| Kernel::new(Source::new(function.clone(), name.into(), codegen, lanes));
     // A failure would lose the device, so a routine that there is no room to compile is interpreted.

@@ -14,7 +14,7 @@ mod subgroup;
 
 use std::ops::Range;
 
-use crate::host::memory::Block;
+use crate::host::memory::MemoryBlock;
 use crate::host::room::OutOfMemory;
 use crate::ir::{Access, Atomic, Function, Input, Op, Regions, Space, Type, Value};
 use machine::{LANES, MAX_INVOCATIONS, Machine};
@@ -133,7 +133,7 @@ impl Interpreter {
         [y, z]: [u32; 2],
         mut goes_on: impl FnMut(Pause) -> bool,
     ) -> Result<u32, OutOfMemory> {
-        let memory = Block::sparse(self.memory_bytes)?;
+        let memory = MemoryBlock::sparse(self.memory_bytes)?;
         let shared = memory.region().span().base;
         // SAFETY: the caller's promise, and the addresses below are of memory that outlives it.
         let mut machine = unsafe { Machine::new(self.rows, self.depth, self.chunks, context) }?;

@@ -3,7 +3,7 @@
 use std::sync::{Mutex, PoisonError};
 
 use crate::exec::Pool;
-use crate::host::memory::Block;
+use crate::host::memory::MemoryBlock;
 use crate::host::room::OutOfMemory;
 
 /// Whole pages, so that no thread's prefetches take lines from its neighbour.
@@ -14,17 +14,17 @@ const MIN_PART_BYTES: usize = 64 << 10;
 /// Memory for one [`Pool::for_each`] at a time. What work cannot do without is had before it is
 /// accepted, since running work has no good way to report that there is none.
 pub struct Scratch {
-    block: Block,
+    block: MemoryBlock,
     part_bytes: usize,
     /// By thread: what it uses instead of its part, for code that needs more.
-    larger: Vec<Mutex<Option<Block>>>,
+    larger: Vec<Mutex<Option<MemoryBlock>>>,
 }
 
 impl Scratch {
     pub fn new(pool: &Pool, part_bytes: usize) -> Result<Self, OutOfMemory> {
         let part_bytes = part_bytes.max(MIN_PART_BYTES).next_multiple_of(PART_ALIGNMENT);
         let bytes = (part_bytes as u64).saturating_mul(pool.threads() as u64);
-        let block = Block::sparse(bytes)?;
+        let block = MemoryBlock::sparse(bytes)?;
         Ok(Self {
             block,
             part_bytes,
@@ -44,7 +44,7 @@ impl Scratch {
         }
         let mut larger = self.larger[thread].lock().unwrap_or_else(PoisonError::into_inner);
         let kept = larger.take().filter(|block| block.region().len() >= bytes);
-        let block = kept.map_or_else(|| Block::sparse(bytes as u64), Ok)?;
+        let block = kept.map_or_else(|| MemoryBlock::sparse(bytes as u64), Ok)?;
         Ok(larger.insert(block).region().as_ptr())
     }
 }

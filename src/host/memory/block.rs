@@ -17,12 +17,12 @@ const LASTING_MAPPED_BYTES: usize = 32 << 10;
 pub(super) const HUGE_PAGE_BYTES: usize = 2 << 20;
 
 /// Owned memory that starts as zeros. It is aligned and padded to [`BLOCK_ALIGNMENT`].
-pub struct Block {
+pub struct MemoryBlock {
     region: Region,
-    origin: Origin,
+    origin: Backing,
 }
 
-enum Origin {
+enum Backing {
     Heap(Layout),
     Mapping(MmapRaw),
 }
@@ -34,7 +34,7 @@ enum Use {
     Lasting,
 }
 
-impl Block {
+impl MemoryBlock {
     /// Memory that will be used throughout, so a large block asks for huge pages.
     pub fn zeroed(bytes: u64) -> Result<Self, OutOfMemory> {
         Self::new(bytes, Use::Dense)
@@ -62,15 +62,15 @@ impl Block {
 
     /// If so, it starts a page, and a huge one if it is that large.
     pub(super) fn is_mapped(&self) -> bool {
-        matches!(self.origin, Origin::Mapping(_))
+        matches!(self.origin, Backing::Mapping(_))
     }
 
     /// Makes it zeros again, and gives its pages back. That fails if the process has locked them.
     pub(super) fn clear(&mut self) -> std::io::Result<()> {
         match &self.origin {
             // SAFETY: the memory is ours, and nothing borrows it.
-            Origin::Heap(_) => unsafe { self.region.as_ptr().write_bytes(0, self.region.len()) },
-            Origin::Mapping(pages) => {
+            Backing::Heap(_) => unsafe { self.region.as_ptr().write_bytes(0, self.region.len()) },
+            Backing::Mapping(pages) => {
                 let _ = pages.advise(Advice::NoHugePage);
                 // SAFETY: likewise.
                 unsafe { pages.unchecked_advise(UncheckedAdvice::DontNeed) }?;
@@ -94,7 +94,7 @@ impl Block {
         // SAFETY: the layout is not empty.
         let start = unsafe { alloc::alloc_zeroed(layout) };
         (!start.is_null())
-            .then(|| Self { region: Region::new(start, len), origin: Origin::Heap(layout) })
+            .then(|| Self { region: Region::new(start, len), origin: Backing::Heap(layout) })
     }
 
     fn mapped(len: usize, usage: Use) -> Option<Self> {
@@ -113,13 +113,13 @@ impl Block {
             _ => pages.advise(Advice::NoHugePage),
         };
         let region = Region::new(pages.as_mut_ptr().wrapping_add(skipped), len);
-        Some(Self { region, origin: Origin::Mapping(pages) })
+        Some(Self { region, origin: Backing::Mapping(pages) })
     }
 }
 
-impl Drop for Block {
+impl Drop for MemoryBlock {
     fn drop(&mut self) {
-        if let Origin::Heap(layout) = self.origin {
+        if let Backing::Heap(layout) = self.origin {
             // SAFETY: `on_heap` allocated this address with this layout.
             unsafe { alloc::dealloc(self.region.as_ptr(), layout) }
         }
@@ -135,7 +135,7 @@ mod tests {
     #[test]
     fn blocks_of_every_origin_are_aligned_zeros() {
         for bytes in [0, 8, 4096, MAPPED_BYTES, HUGE_PAGE_BYTES + 8] {
-            let block = Block::zeroed(bytes as u64).unwrap();
+            let block = MemoryBlock::zeroed(bytes as u64).unwrap();
             assert_eq!(block.region().len(), bytes);
             assert_eq!(block.region().as_ptr().align_offset(BLOCK_ALIGNMENT), 0);
             assert!(block.words().iter().all(|word| word.load(Relaxed) == 0));
@@ -144,7 +144,7 @@ mod tests {
 
     #[test]
     fn an_impossible_size_is_an_error() {
-        assert!(Block::zeroed(1 << 60).is_err());
-        assert!(Block::zeroed(u64::MAX).is_err());
+        assert!(MemoryBlock::zeroed(1 << 60).is_err());
+        assert!(MemoryBlock::zeroed(u64::MAX).is_err());
     }
 }

@@ -15,7 +15,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use super::block::HUGE_PAGE_BYTES;
-use super::{Block, Region, Spares};
+use super::{MemoryBlock, Region, Spares};
 use crate::host::fork::StaticMutex;
 use crate::host::room::OutOfMemory;
 use crate::host::thread::Thread;
@@ -41,7 +41,7 @@ static NEXT_LOOK: AtomicU64 = AtomicU64::new(0);
 pub struct Allocation {
     region: Region,
     /// It is there until the allocation is dropped.
-    block: Option<Block>,
+    block: Option<MemoryBlock>,
     spares: Arc<Spares>,
     /// For each whole chunk, whether it has been found dense.
     is_dense: Box<[AtomicBool]>,

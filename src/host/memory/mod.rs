@@ -6,6 +6,6 @@ pub mod limits;
 mod region;
 mod spares;
 
-pub use block::{BLOCK_ALIGNMENT, Block};
+pub use block::{BLOCK_ALIGNMENT, MemoryBlock};
 pub use region::Region;
 pub use spares::Spares;

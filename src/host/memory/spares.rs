@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use super::Block;
+use super::MemoryBlock;
 use crate::host::room::{self, OutOfMemory};
 
 /// Sizes are rounded up to this many steps from one power of two to the next.
@@ -14,11 +14,11 @@ const STEPS: u64 = 4;
 
 /// The freed blocks of a device, by size.
 #[derive(Default)]
-pub struct Spares(Mutex<BTreeMap<u64, Vec<Block>>>);
+pub struct Spares(Mutex<BTreeMap<u64, Vec<MemoryBlock>>>);
 
 impl Spares {
     /// At least `bytes` of zeros.
-    pub(super) fn take(&self, bytes: u64) -> Result<Block, OutOfMemory> {
+    pub(super) fn take(&self, bytes: u64) -> Result<MemoryBlock, OutOfMemory> {
         let step = 1 << (bytes / STEPS).max(1).ilog2();
         let rounded = bytes.checked_next_multiple_of(step).filter(|_| !room::is_limited());
         let size = rounded.unwrap_or(bytes);
@@ -27,21 +27,21 @@ impl Spares {
         if let Some(block) = spare.and_then(cleared) {
             return Ok(block);
         }
-        Block::lasting(size).or_else(|_| {
+        MemoryBlock::lasting(size).or_else(|_| {
             self.0.lock().unwrap().clear();
-            Block::lasting(bytes)
+            MemoryBlock::lasting(bytes)
         })
     }
 
     /// Under a limit on addresses, the program needs them back.
-    pub(super) fn keep(&self, block: Block) {
+    pub(super) fn keep(&self, block: MemoryBlock) {
         if let Some(block) = Some(block).filter(|_| !room::is_limited()).and_then(cleared) {
             self.0.lock().unwrap().entry(block.region().len() as u64).or_default().push(block);
         }
     }
 }
 
-fn cleared(mut block: Block) -> Option<Block> {
+fn cleared(mut block: MemoryBlock) -> Option<MemoryBlock> {
     block.clear().ok().map(|()| block)
 }
 

@@ -16,7 +16,7 @@ use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{
     Allocator, Children, Count, Object, Out, OutArray, Ref, Shared, Unused, Valid, members,
 };
-use crate::icd::render_pass::commands::Instance;
+use crate::icd::render_pass::commands::PassInstance;
 
 pub struct CommandPool {
     buffers: Children<CommandBuffer>,
@@ -27,7 +27,7 @@ impl Object for CommandPool {
 }
 
 pub struct CommandBuffer {
-    state: Mutex<State>,
+    state: Mutex<Lifecycle>,
     is_secondary: bool,
     /// What the kernels of blits are compiled for.
     pub codegen: Codegen,
@@ -46,7 +46,7 @@ impl Object for CommandBuffer {
     }
 }
 
-enum State {
+enum Lifecycle {
     Initial,
     Recording(Box<Recorder>),
     /// A command could not be recorded. `vkEndCommandBuffer` is the first that can say so.
@@ -61,7 +61,7 @@ pub struct Recorder {
     /// That of the bound compute pipeline.
     pub kernel: Option<Arc<Kernel>>,
     pub graphics: GraphicsState,
-    pub render_pass: Option<Instance>,
+    pub render_pass: Option<PassInstance>,
     /// The latest push descriptors, which the next push starts from.
     pub pushed: FxHashMap<vk::PipelineBindPoint, Shared<DescriptorSet>>,
 }
@@ -89,10 +89,10 @@ impl CommandBuffer {
     /// After the first failure, nothing more is recorded.
     pub fn record_with(&self, record: impl FnOnce(&mut Recorder) -> Result<()>) {
         let mut state = self.state.lock().unwrap();
-        if let State::Recording(recorder) = &mut *state
+        if let Lifecycle::Recording(recorder) = &mut *state
             && let Err(error) = record(recorder)
         {
-            *state = State::Failed(error);
+            *state = Lifecycle::Failed(error);
         }
     }
 
@@ -104,12 +104,12 @@ impl CommandBuffer {
 
     pub fn recording(&self) -> Result<Arc<Recording>> {
         match &*self.state.lock().unwrap() {
-            State::Executable(recording) => Ok(recording.clone()),
+            Lifecycle::Executable(recording) => Ok(recording.clone()),
             _ => Err(Error::Usage("a command buffer has not been ended successfully")),
         }
     }
 
-    fn restart(&self, state: State) {
+    fn restart(&self, state: Lifecycle) {
         // Whatever a panic left half recorded is discarded here.
         self.state.clear_poison();
         *self.state.lock().unwrap() = state;
@@ -138,7 +138,7 @@ pub fn reset_pool(
     pool: Ref<CommandPool>,
     _: Unused<vk::CommandPoolResetFlags>,
 ) -> Result<()> {
-    pool.buffers.for_each(|buffer| buffer.restart(State::Initial));
+    pool.buffers.for_each(|buffer| buffer.restart(Lifecycle::Initial));
     Ok(())
 }
 
@@ -151,7 +151,7 @@ pub fn allocate(
     out: OutArray<vk::CommandBuffer>,
 ) -> Result<()> {
     let new = || CommandBuffer {
-        state: Mutex::new(State::Initial),
+        state: Mutex::new(Lifecycle::Initial),
         is_secondary: info.level == vk::CommandBufferLevel::SECONDARY,
         codegen: device.physical.settings.codegen,
         messengers: device.physical.messengers.clone(),
@@ -180,25 +180,25 @@ pub fn begin(buffer: Ref<CommandBuffer>, info: Valid<vk::CommandBufferBeginInfo>
             rendering.stencil_attachment_format != vk::Format::UNDEFINED,
         );
     }
-    buffer.restart(State::Recording(recorder));
+    buffer.restart(Lifecycle::Recording(recorder));
     Ok(())
 }
 
 pub fn end(buffer: Ref<CommandBuffer>) -> Result<()> {
     let mut state = buffer.state.lock().unwrap();
-    match std::mem::replace(&mut *state, State::Initial) {
-        State::Recording(recorder) => {
-            *state = State::Executable(Arc::new(recorder.recording));
+    match std::mem::replace(&mut *state, Lifecycle::Initial) {
+        Lifecycle::Recording(recorder) => {
+            *state = Lifecycle::Executable(Arc::new(recorder.recording));
             Ok(())
         }
-        State::Failed(error) => Err(error),
-        State::Initial | State::Executable(_) => {
+        Lifecycle::Failed(error) => Err(error),
+        Lifecycle::Initial | Lifecycle::Executable(_) => {
             Err(Error::Usage("the command buffer has not been begun"))
         }
     }
 }
 
 pub fn reset(buffer: Ref<CommandBuffer>, _: Unused<vk::CommandBufferResetFlags>) -> Result<()> {
-    buffer.restart(State::Initial);
+    buffer.restart(Lifecycle::Initial);
     Ok(())
 }

@@ -6,7 +6,7 @@ use ash::vk::DescriptorType;
 
 use super::layout::{Place, SetLayout};
 use crate::abi::{ImageDescriptor, SamplerDescriptor, Span};
-use crate::host::memory::{Block, Region};
+use crate::host::memory::{MemoryBlock, Region};
 use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{Object, Shared};
 
@@ -14,7 +14,7 @@ use crate::icd::ffi::{Object, Shared};
 /// that were never written are zeros, which are null descriptors.
 pub struct DescriptorSet {
     pub layout: Shared<SetLayout>,
-    memory: Block,
+    memory: MemoryBlock,
     dynamic: Mutex<Vec<BufferRange>>,
 }
 
@@ -48,7 +48,7 @@ impl BufferRange {
 
 impl DescriptorSet {
     pub fn new(layout: Shared<SetLayout>, variable_count: u32) -> Result<Self> {
-        let memory = Block::sparse(layout.set_bytes(variable_count))
+        let memory = MemoryBlock::sparse(layout.set_bytes(variable_count))
             .map_err(|error| Error::DeviceMemory("a descriptor set", error))?;
         let dynamic = Mutex::new(vec![BufferRange::default(); layout.dynamic_count]);
         let set = Self { layout, memory, dynamic };

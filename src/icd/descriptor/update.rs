@@ -66,14 +66,14 @@ struct TexelBufferInfo {
 }
 
 /// What the application gives for a descriptor.
-enum Source {
+enum InfoKind {
     Buffer,
     Image,
     TexelBuffer,
     Bytes,
 }
 
-impl Source {
+impl InfoKind {
     fn of(ty: DescriptorType) -> Self {
         match ty {
             DescriptorType::UNIFORM_BUFFER
@@ -91,11 +91,11 @@ impl Source {
 
 /// Applies `write` to `set`, whichever set it names.
 pub fn write(set: &DescriptorSet, write: Valid<vk::WriteDescriptorSet>) {
-    let (data, stride) = match Source::of(write.descriptor_type) {
-        Source::Buffer => (write.buffers(), size_of::<vk::DescriptorBufferInfo>()),
-        Source::Image => (write.images(), size_of::<vk::DescriptorImageInfo>()),
-        Source::TexelBuffer => (write.texel_buffers(), size_of::<vk::BufferView>()),
-        Source::Bytes => match write.next::<vk::WriteDescriptorSetInlineUniformBlock>() {
+    let (data, stride) = match InfoKind::of(write.descriptor_type) {
+        InfoKind::Buffer => (write.buffers(), size_of::<vk::DescriptorBufferInfo>()),
+        InfoKind::Image => (write.images(), size_of::<vk::DescriptorImageInfo>()),
+        InfoKind::TexelBuffer => (write.texel_buffers(), size_of::<vk::BufferView>()),
+        InfoKind::Bytes => match write.next::<vk::WriteDescriptorSetInlineUniformBlock>() {
             Some(block) => (block.bytes(), 1),
             None => return,
         },
@@ -119,19 +119,19 @@ unsafe fn apply(set: &DescriptorSet, entry: &Entry, data: Opaque) {
     for (index, place) in places.take(entry.descriptor_count as usize).enumerate() {
         let place = set.prepare(place, entry.descriptor_type);
         let offset = entry.offset.wrapping_add(index.wrapping_mul(entry.stride));
-        let descriptor = match Source::of(entry.descriptor_type) {
+        let descriptor = match InfoKind::of(entry.descriptor_type) {
             // SAFETY: the caller's promise.
-            Source::Buffer => unsafe { data.with(offset, buffer_descriptor) },
+            InfoKind::Buffer => unsafe { data.with(offset, buffer_descriptor) },
             // SAFETY: the caller's promise; the stride of bytes is ignored.
-            Source::Bytes => unsafe {
+            InfoKind::Bytes => unsafe {
                 data.with(entry.offset + index, |byte| Descriptor::Byte(*byte))
             },
             // SAFETY: the caller's promise.
-            Source::Image => unsafe {
+            InfoKind::Image => unsafe {
                 data.with(offset, |info| image_descriptor(info, entry.descriptor_type, place))
             },
             // SAFETY: the caller's promise.
-            Source::TexelBuffer => unsafe { data.with(offset, texel_buffer_descriptor) },
+            InfoKind::TexelBuffer => unsafe { data.with(offset, texel_buffer_descriptor) },
         };
         set.write(place, descriptor);
     }

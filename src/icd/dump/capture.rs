@@ -12,14 +12,14 @@ use super::{Interface, Refusal, UsedBinding, samplers};
 use crate::abi::{ImageDescriptor, Resources, SamplerDescriptor, Span, descriptor_size};
 use crate::image::format::{Class, Format};
 use crate::image::layout::ROW_ALIGNMENT;
-use crate::image::state::{Source, ViewState};
+use crate::image::state::{Swizzle, ViewState};
 
 /// The most data of one dispatch. As text, it is about three times as large.
 pub const MAX_BYTES: u64 = 32 << 20;
 const MAX_ARRAY_LENGTH: u32 = 1024;
 
 pub struct Capture {
-    pub memories: Vec<Memory>,
+    pub memories: Vec<CapturedMemory>,
     pub bindings: Vec<Bound>,
     pub push_constants: Option<Vec<u8>>,
     /// Whether the results may depend on the subgroup size.
@@ -27,13 +27,13 @@ pub struct Capture {
 }
 
 /// An image, a texel buffer, or all the ranges of a buffer that overlap.
-pub struct Memory {
+pub struct CapturedMemory {
     pub extent: Extent,
     /// Before the dispatch, without the padding of rows.
     pub bytes: Vec<u8>,
 }
 
-/// Where a [`Memory`] is in this process.
+/// Where a [`CapturedMemory`] is in this process.
 #[derive(Clone, PartialEq)]
 pub enum Extent {
     Bytes(Range<u64>),
@@ -58,7 +58,7 @@ impl Capture {
         if extents.iter().map(Extent::size).fold(0, u64::saturating_add) > MAX_BYTES {
             return Err(Refusal::TooLarge);
         }
-        let copy = |extent: Extent| Ok(Memory { bytes: extent.read()?, extent });
+        let copy = |extent: Extent| Ok(CapturedMemory { bytes: extent.read()?, extent });
         let memories = extents.into_iter().map(copy).collect::<io::Result<_>>()?;
         let push_constants = interface.has_push_constants.then(|| resources.push_constants.into());
         Ok(Self {
@@ -194,7 +194,7 @@ impl Extent {
             (image.arrayed || image.dim == Dim::DimCube, "an image with layers"),
             (image.multisampled, "the samples of an image"),
             (view.is_mipmapped, "the contents of mip levels"),
-            (view.swizzle != Source::IDENTITY, "a swizzled view"),
+            (view.swizzle != Swizzle::IDENTITY, "a swizzled view"),
             (view.format.vk > vk::Format::D32_SFLOAT, "the format of an image"),
             (view.format.class == Class::Long, "64-bit texels"),
         ];

@@ -14,14 +14,14 @@ const MAX_BYTES: usize = 1 << 30;
 pub struct Folder(PathBuf);
 
 /// What this process has written. Programs make many instances, so it is not theirs to count.
-struct Ledger {
+struct DumpLedger {
     /// The size of each file.
     files: BTreeMap<PathBuf, usize>,
     has_warned: bool,
 }
 
-static LEDGER: StaticMutex<Ledger> =
-    StaticMutex::new(Ledger { files: BTreeMap::new(), has_warned: false });
+static LEDGER: StaticMutex<DumpLedger> =
+    StaticMutex::new(DumpLedger { files: BTreeMap::new(), has_warned: false });
 
 impl Folder {
     /// It is made when there is something to save.
@@ -46,7 +46,7 @@ impl Folder {
     }
 
     /// A failure is said once, and does not affect the program.
-    fn write(&self, ledger: &mut Ledger, path: PathBuf, bytes: &[u8]) {
+    fn write(&self, ledger: &mut DumpLedger, path: PathBuf, bytes: &[u8]) {
         let write = || {
             if !ledger.has_room(&path, bytes.len()) {
                 let limit = format!("{MAX_FILES} files or {} MiB", MAX_BYTES >> 20);
@@ -65,7 +65,7 @@ impl Folder {
     }
 }
 
-impl Ledger {
+impl DumpLedger {
     fn has_room(&self, path: &PathBuf, bytes: usize) -> bool {
         let others = self.files.iter().filter(|(other, _)| *other != path).map(|(_, size)| size);
         others.clone().count() < MAX_FILES && others.sum::<usize>() + bytes <= MAX_BYTES
@@ -89,7 +89,7 @@ mod tests {
 
     #[test]
     fn the_limits_count_a_replaced_file_once() {
-        let ledger = |count: usize, size| Ledger {
+        let ledger = |count: usize, size| DumpLedger {
             files: (0..count).map(|index| (index.to_string().into(), size)).collect(),
             has_warned: false,
         };

@@ -9,7 +9,7 @@ macro_rules! entry_points {
             $($function:ident)::+ $(::<$object:ty>)? $(($rest:tt))?,
     )*})*) => {
         &[$($({
-            use $crate::icd::entry_points::{Level, Provider};
+            use $crate::icd::entry_points::{CommandLevel, Provider};
             use $crate::icd::ffi::{Named, erase, trampoline};
 
             struct Name;
@@ -18,7 +18,7 @@ macro_rules! entry_points {
             }
             EntryPoint {
                 name: Name::NAME,
-                level: Level::$level,
+                level: CommandLevel::$level,
                 provider: Provider::$kind($provider),
                 alias: entry_points!(@alias $($vendor::$alias::NAME)?),
                 pointer: || erase(
@@ -44,7 +44,7 @@ use crate::host::fork::Lazy;
 
 pub struct EntryPoint {
     name: &'static str,
-    pub level: Level,
+    pub level: CommandLevel,
     provider: Provider,
     /// The extension that has the same command, with its vendor's suffix.
     alias: Option<&'static CStr>,
@@ -53,7 +53,7 @@ pub struct EntryPoint {
 
 /// What a command is called on.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Level {
+pub enum CommandLevel {
     /// An instance, or nothing.
     Any,
     Global,

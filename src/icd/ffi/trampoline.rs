@@ -11,7 +11,10 @@ use crate::icd::debug_utils;
 use crate::icd::error::{Error, Result};
 
 /// The C function that calls `command`, and names `N` in its messages.
-pub fn trampoline<N: Named, Arguments, C: Command<Arguments>>(_name: N, _command: C) -> C::Pointer {
+pub fn trampoline<N: Named, Arguments, C: CommandFunction<Arguments>>(
+    _name: N,
+    _command: C,
+) -> C::Pointer {
     C::pointer::<N>()
 }
 
@@ -28,7 +31,7 @@ pub trait Named {
 }
 
 /// A function that takes [`Argument`]s and returns an [`Outcome`].
-pub trait Command<Arguments> {
+pub trait CommandFunction<Arguments> {
     type Pointer;
 
     fn pointer<N: Named>() -> Self::Pointer;
@@ -41,7 +44,7 @@ macro_rules! commands {
         commands!($($name: $Ty),*);
     };
     (@one $($name:ident: $Ty:ident),*) => {
-        impl<Function, R: Outcome, $($Ty: Argument),*> Command<($($Ty,)*)> for Function
+        impl<Function, R: Outcome, $($Ty: Argument),*> CommandFunction<($($Ty,)*)> for Function
         where
             Function: Fn($($Ty),*) -> R + Copy,
         {

@@ -13,7 +13,7 @@ use crate::icd::ffi::{Count, List, Ref, Unused, Valid, members};
 use crate::image::blit::Method;
 
 /// A layout changes nothing about how an image is stored.
-type Layout = Unused<ImageLayout>;
+type UnusedLayout = Unused<ImageLayout>;
 
 /// The newer structure with the same members.
 macro_rules! upgrade {
@@ -69,9 +69,9 @@ fn record<T>(commands: &CommandBuffer, regions: &[T], plan: impl Fn(&T) -> Resul
 pub fn copy_image(
     commands: Ref<CommandBuffer>,
     source: Ref<Image>,
-    _: Layout,
+    _: UnusedLayout,
     target: Ref<Image>,
-    _: Layout,
+    _: UnusedLayout,
     _: Count,
     regions: &[vk::ImageCopy],
 ) {
@@ -101,7 +101,7 @@ pub fn copy_buffer_to_image(
     commands: Ref<CommandBuffer>,
     buffer: Ref<Buffer>,
     image: Ref<Image>,
-    _: Layout,
+    _: UnusedLayout,
     _: Count,
     regions: &[vk::BufferImageCopy],
 ) {
@@ -113,7 +113,7 @@ pub fn copy_buffer_to_image(
 pub fn copy_image_to_buffer(
     commands: Ref<CommandBuffer>,
     image: Ref<Image>,
-    _: Layout,
+    _: UnusedLayout,
     buffer: Ref<Buffer>,
     _: Count,
     regions: &[vk::BufferImageCopy],
@@ -173,9 +173,9 @@ fn plan_buffer_copy(
 pub fn blit_image(
     commands: Ref<CommandBuffer>,
     source: Ref<Image>,
-    _: Layout,
+    _: UnusedLayout,
     target: Ref<Image>,
-    _: Layout,
+    _: UnusedLayout,
     _: Count,
     regions: &[vk::ImageBlit],
     filter: vk::Filter,
@@ -213,9 +213,9 @@ fn plan_blit(
 pub fn resolve_image(
     commands: Ref<CommandBuffer>,
     source: Ref<Image>,
-    _: Layout,
+    _: UnusedLayout,
     target: Ref<Image>,
-    _: Layout,
+    _: UnusedLayout,
     _: Count,
     regions: &[vk::ImageResolve],
 ) {
@@ -254,7 +254,7 @@ fn plan_resolve(
 pub fn clear_color_image(
     commands: Ref<CommandBuffer>,
     image: Ref<Image>,
-    _: Layout,
+    _: UnusedLayout,
     color: Valid<vk::ClearColorValue>,
     _: Count,
     ranges: &[vk::ImageSubresourceRange],
@@ -265,7 +265,7 @@ pub fn clear_color_image(
 pub fn clear_depth_stencil_image(
     commands: Ref<CommandBuffer>,
     image: Ref<Image>,
-    _: Layout,
+    _: UnusedLayout,
     value: Valid<vk::ClearDepthStencilValue>,
     _: Count,
     ranges: &[vk::ImageSubresourceRange],

@@ -23,10 +23,10 @@ use crate::abi::ImageDescriptor;
 use crate::host::memory::Region;
 use crate::image::descriptor::Selection;
 use crate::image::format::{Format, PLANE_ASPECTS};
-use crate::image::layout::{Layout, MAX_PLANE_BLOCKS, Plane, Shape};
+use crate::image::layout::{MAX_PLANE_BLOCKS, Plane, Shape, TexelLayout};
 
 pub struct Image {
-    pub layout: Layout,
+    pub layout: TexelLayout,
     pub ty: vk::ImageType,
     flags: Flags,
     /// Only a disjoint image has more than the first.
@@ -63,7 +63,7 @@ impl Image {
         if shape.format.ycbcr().is_some() {
             check_limit("the number of levels of a Y′CbCr image", shape.levels.into(), 1)?;
         }
-        let layout = Layout::new(shape).ok_or(Error::ImageSize(MAX_PLANE_BLOCKS))?;
+        let layout = TexelLayout::new(shape).ok_or(Error::ImageSize(MAX_PLANE_BLOCKS))?;
         Ok(Self { layout, ty: info.image_type, flags: info.flags, bound: Default::default() })
     }
 

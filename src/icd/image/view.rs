@@ -13,7 +13,7 @@ use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{Allocator, Object, Out, Ref, Shared, Valid, members};
 use crate::image::descriptor::{self, Selection};
 use crate::image::layout::Plane;
-use crate::image::state::Source;
+use crate::image::state::Swizzle;
 
 pub struct ImageView {
     pub image: Shared<Image>,
@@ -89,7 +89,7 @@ pub fn create_image_view(
         format: format(info.format)?,
         aspect: range.aspect_mask,
         swizzle: std::array::from_fn(|index| {
-            source([r, g, b, a][index]).unwrap_or(Source::IDENTITY[index])
+            source([r, g, b, a][index]).unwrap_or(Swizzle::IDENTITY[index])
         }),
         min_lod: min_lod - levels.start as f32,
         levels,
@@ -118,14 +118,14 @@ fn of_slices(image: &Image, whole: &Selection, slices: Range<u32>) -> ImageDescr
     ImageDescriptor { extent: [width, height, array.layers], layers: 1, ..array }
 }
 
-fn source(swizzle: ComponentSwizzle) -> Option<Source> {
+fn source(swizzle: ComponentSwizzle) -> Option<Swizzle> {
     Some(match swizzle {
-        ComponentSwizzle::R => Source::Red,
-        ComponentSwizzle::G => Source::Green,
-        ComponentSwizzle::B => Source::Blue,
-        ComponentSwizzle::A => Source::Alpha,
-        ComponentSwizzle::ZERO => Source::Zero,
-        ComponentSwizzle::ONE => Source::One,
+        ComponentSwizzle::R => Swizzle::Red,
+        ComponentSwizzle::G => Swizzle::Green,
+        ComponentSwizzle::B => Swizzle::Blue,
+        ComponentSwizzle::A => Swizzle::Alpha,
+        ComponentSwizzle::ZERO => Swizzle::Zero,
+        ComponentSwizzle::ONE => Swizzle::One,
         _ => return None,
     })
 }

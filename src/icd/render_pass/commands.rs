@@ -3,7 +3,7 @@
 use ash::vk;
 
 use super::framebuffer::Framebuffer;
-use super::{Output, RenderPass};
+use super::{RenderPass, SubpassOutput};
 use crate::icd::command::buffer::Recorder;
 use crate::icd::command::{Command, CommandBuffer};
 use crate::icd::draw::target::{self, Rendering, ViewAttachment};
@@ -13,7 +13,7 @@ use crate::icd::image::commands::leave_layout;
 use crate::icd::image::view::ImageView;
 
 /// A render pass that has been begun.
-pub struct Instance {
+pub struct PassInstance {
     pass: Shared<RenderPass>,
     subpass: u32,
     area: vk::Rect2D,
@@ -46,7 +46,7 @@ pub fn begin<Contents>(
     };
     // If nothing is cleared, the pointer to the values may be anything.
     let clear_values = if pass.clears() { info.clear_values() } else { &[] };
-    let instance = Instance {
+    let instance = PassInstance {
         pass: pass.share(),
         subpass: 0,
         area: target::render_area(info, info.render_area),
@@ -84,12 +84,12 @@ pub fn end2(commands: Ref<CommandBuffer>, _: Unused<*const vk::SubpassEndInfo>) 
     end(commands);
 }
 
-fn end_subpass(recorder: &mut Recorder) -> Result<Instance> {
+fn end_subpass(recorder: &mut Recorder) -> Result<PassInstance> {
     recorder.push(Command::EndRendering)?;
     recorder.render_pass.take().ok_or(Error::Usage("no render pass has been begun"))
 }
 
-impl Instance {
+impl PassInstance {
     fn begin_subpass(self, recorder: &mut Recorder) -> Result<()> {
         let subpass = self.pass.subpass(self.subpass)?;
         for &(output, view_mask) in &subpass.early_clears {
@@ -101,7 +101,7 @@ impl Instance {
         Ok(())
     }
 
-    fn rendering(&self, outputs: &[Output], view_mask: u32) -> Result<Rendering> {
+    fn rendering(&self, outputs: &[SubpassOutput], view_mask: u32) -> Result<Rendering> {
         let view = |attachment: usize| {
             let view = self.views.get(attachment).map(|view| &**view);
             view.ok_or(Error::Usage("the framebuffer lacks an attachment of the render pass"))

@@ -28,13 +28,13 @@ pub struct Subpass {
     view_mask: u32,
     /// Clears that cannot be part of the rendering, each with its view mask: an input attachment
     /// is read from memory, and with multiview some views may have been drawn already.
-    early_clears: Vec<(Output, u32)>,
-    outputs: Vec<Output>,
+    early_clears: Vec<(SubpassOutput, u32)>,
+    outputs: Vec<SubpassOutput>,
 }
 
 /// One aspect of an attachment, as a subpass writes it.
 #[derive(Clone, Copy, Debug, PartialEq)]
-struct Output {
+struct SubpassOutput {
     slot: Slot,
     attachment: usize,
     is_cleared: bool,
@@ -112,7 +112,10 @@ impl Planner<'_> {
                     // A resolve overwrites all that a clear would.
                     Some(output) => output.is_cleared |= output.attachment == attachment,
                     None => early_clears.push((
-                        Output { is_cleared: true, ..Output::new(slot, attachment, None) },
+                        SubpassOutput {
+                            is_cleared: true,
+                            ..SubpassOutput::new(slot, attachment, None)
+                        },
                         fresh & subpass.view_mask,
                     )),
                 }
@@ -121,7 +124,7 @@ impl Planner<'_> {
         Ok(Subpass { formats, view_mask: subpass.view_mask, early_clears, outputs })
     }
 
-    fn outputs(&self, subpass: &SubpassDeclaration) -> Vec<Output> {
+    fn outputs(&self, subpass: &SubpassDeclaration) -> Vec<SubpassOutput> {
         let has = |attachment: usize, aspect: Aspect| {
             self.pass.attachments[attachment].format.aspects().contains(aspect)
         };
@@ -130,13 +133,13 @@ impl Planner<'_> {
             let attachment = output.attachment.filter(|&attachment| has(attachment, aspect))?;
             let resolve = output.resolve.filter(|&target| has(target, aspect));
             let resolve = resolve.zip(Some(output.mode).filter(|mode| !mode.is_empty()));
-            Some(Output::new(output.slot, attachment, resolve))
+            Some(SubpassOutput::new(output.slot, attachment, resolve))
         });
         outputs.collect()
     }
 }
 
-impl Output {
+impl SubpassOutput {
     fn new(slot: Slot, attachment: usize, resolve: Option<(usize, vk::ResolveModeFlags)>) -> Self {
         Self { slot, attachment, is_cleared: false, is_discarded: false, resolve }
     }
@@ -193,7 +196,7 @@ mod tests {
     fn an_input_is_cleared_before_the_subpass() {
         let subpasses = plan(&[(0, 0, &[0, 1])]).unwrap();
         assert_eq!(early_clears(&subpasses[0]), [(0, 0), (1, 0)]);
-        assert_eq!(subpasses[0].outputs, [Output::new(Slot::Color(0), 0, None)]);
+        assert_eq!(subpasses[0].outputs, [SubpassOutput::new(Slot::Color(0), 0, None)]);
     }
 
     #[test]

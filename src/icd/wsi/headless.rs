@@ -5,11 +5,11 @@ use ash::vk::{self, CompositeAlphaFlagsKHR as Alpha};
 use super::claim::NativeWindow;
 use super::surface::Surface;
 use super::{Frame, Pixels, Showing, Window, private_memory};
-use crate::host::memory::{Block, Region};
+use crate::host::memory::{MemoryBlock, Region};
 use crate::icd::error::Result;
 use crate::icd::ffi::{Allocator, Out, Ref, Unused};
 use crate::icd::instance::Instance;
-use crate::image::layout::Layout;
+use crate::image::layout::TexelLayout;
 
 pub fn create_surface(
     instance: Ref<Instance>,
@@ -43,12 +43,12 @@ impl Window for Headless {
         Ok(Pixels { formats, alpha: Alpha::OPAQUE | Alpha::INHERIT })
     }
 
-    fn create_frame(&self, layout: &Layout, _: Alpha) -> Result<Box<dyn Frame>> {
+    fn create_frame(&self, layout: &TexelLayout, _: Alpha) -> Result<Box<dyn Frame>> {
         Ok(Box::new(UnseenFrame(private_memory(layout)?)))
     }
 }
 
-struct UnseenFrame(Block);
+struct UnseenFrame(MemoryBlock);
 
 impl Frame for UnseenFrame {
     fn memory(&self) -> Region {

@@ -20,8 +20,8 @@ use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
 
 use self::claim::NativeWindow;
 use super::error::{Error, Result};
-use crate::host::memory::{Block, Region};
-use crate::image::layout::Layout;
+use crate::host::memory::{MemoryBlock, Region};
+use crate::image::layout::TexelLayout;
 
 /// What a surface shows its images in.
 trait Window: Send + Sync {
@@ -38,7 +38,7 @@ trait Window: Send + Sync {
         2
     }
 
-    fn create_frame(&self, layout: &Layout, alpha: Alpha) -> Result<Box<dyn Frame>>;
+    fn create_frame(&self, layout: &TexelLayout, alpha: Alpha) -> Result<Box<dyn Frame>>;
 
     /// Listens to the window system until `is_ready`, and returns whether that came in time.
     fn wait_until(&self, _timeout: Duration, is_ready: &dyn Fn() -> bool) -> Result<bool> {
@@ -105,8 +105,9 @@ pub enum SurfaceError {
 }
 
 /// Memory for a frame that only this process sees.
-fn private_memory(layout: &Layout) -> Result<Block> {
-    Block::zeroed(layout.bytes).map_err(|error| Error::DeviceMemory("a swapchain's image", error))
+fn private_memory(layout: &TexelLayout) -> Result<MemoryBlock> {
+    MemoryBlock::zeroed(layout.bytes)
+        .map_err(|error| Error::DeviceMemory("a swapchain's image", error))
 }
 
 /// Memory for a frame that the window system can map too.

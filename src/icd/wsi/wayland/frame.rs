@@ -18,7 +18,7 @@ use crate::host::memory::Region;
 use crate::host::room::OutOfMemory;
 use crate::icd::error::{Error, Result, check_limit};
 use crate::icd::wsi::{Frame, SharedMemory, Showing};
-use crate::image::layout::Layout;
+use crate::image::layout::TexelLayout;
 
 /// More rectangles than this are not worth their requests, which could fill the socket.
 const MAX_DAMAGE_RECTANGLES: usize = 64;
@@ -31,7 +31,7 @@ pub struct WaylandFrame {
 }
 
 impl WaylandFrame {
-    pub fn new(compositor: Arc<Compositor>, layout: &Layout, alpha: Alpha) -> Result<Self> {
+    pub fn new(compositor: Arc<Compositor>, layout: &TexelLayout, alpha: Alpha) -> Result<Self> {
         check_limit("the bytes of a Wayland surface's image", layout.bytes, i32::MAX as u64)?;
         let (memory, file) = SharedMemory::new(layout.bytes)
             .map_err(|_| Error::DeviceMemory("a swapchain's image", OutOfMemory(layout.bytes)))?;

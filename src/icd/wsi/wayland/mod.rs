@@ -19,7 +19,7 @@ use crate::icd::error::Result;
 use crate::icd::ffi::{Allocator, Out, Ref, Unused, Valid};
 use crate::icd::instance::Instance;
 use crate::icd::physical_device::PhysicalDevice;
-use crate::image::layout::Layout;
+use crate::image::layout::TexelLayout;
 
 pub fn create_surface(
     instance: Ref<Instance>,
@@ -89,7 +89,7 @@ impl Window for WaylandWindow {
         3
     }
 
-    fn create_frame(&self, layout: &Layout, alpha: Alpha) -> Result<Box<dyn Frame>> {
+    fn create_frame(&self, layout: &TexelLayout, alpha: Alpha) -> Result<Box<dyn Frame>> {
         Ok(Box::new(WaylandFrame::new(self.connect()?, layout, alpha)?))
     }
 

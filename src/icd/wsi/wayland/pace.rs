@@ -12,10 +12,10 @@ use super::compositor::{Events, Result, create};
 const PATIENCE: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
-pub struct Pace(Arc<Mutex<State>>);
+pub struct Pace(Arc<Mutex<PaceState>>);
 
 #[derive(Default)]
-struct State {
+struct PaceState {
     /// While a callback is to come, when the latest image was committed.
     committed: Option<Instant>,
     callbacks: u64,
@@ -30,14 +30,14 @@ impl Pace {
         let state = self.0.clone();
         let done = move |_| {
             let mut state = state.lock().unwrap();
-            *state = State { committed: None, callbacks: state.callbacks + 1 };
+            *state = PaceState { committed: None, callbacks: state.callbacks + 1 };
         };
         create::<_, WlCallback>(surface, Request::Frame {}, done).map(drop)
     }
 
     /// Waits until the latest image has been shown, and returns whether that came in time.
     pub fn wait(&self, events: &Events, timeout: Duration) -> Result<bool> {
-        let State { committed: Some(committed), callbacks } = *self.0.lock().unwrap() else {
+        let PaceState { committed: Some(committed), callbacks } = *self.0.lock().unwrap() else {
             return Ok(true);
         };
         let left = PATIENCE.saturating_sub(committed.elapsed());

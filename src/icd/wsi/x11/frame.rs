@@ -9,11 +9,11 @@ use x11rb::protocol::xproto::{self, ConnectionExt as _, CreateGCAux, ImageFormat
 use x11rb::xcb_ffi::XCBConnection;
 
 use super::server::{Reply, Server};
-use super::visual::ROW_ALIGNMENT;
-use crate::host::memory::{Block, Region};
+use super::visual::SCANLINE_ALIGNMENT;
+use crate::host::memory::{MemoryBlock, Region};
 use crate::icd::error::Result;
 use crate::icd::wsi::{Frame, SharedMemory, Showing, private_memory};
-use crate::image::layout::Layout;
+use crate::image::layout::TexelLayout;
 
 /// What `PutImage` needs besides its pixels, in the form for big requests.
 const REQUEST_HEADER_BYTES: usize = 28;
@@ -21,7 +21,7 @@ const REQUEST_HEADER_BYTES: usize = 28;
 const STRIP_BYTES: usize = 256 << 10;
 
 pub struct X11Frame {
-    target: Target,
+    target: Destination,
     storage: Storage,
     /// No side of an image, even with its padding, is too long for the protocol's 16 bits.
     width: u16,
@@ -32,7 +32,7 @@ pub struct X11Frame {
 
 enum Storage {
     Shared(Segment),
-    Private(Block),
+    Private(MemoryBlock),
 }
 
 impl X11Frame {
@@ -40,9 +40,9 @@ impl X11Frame {
         server: Arc<Server>,
         window: xproto::Window,
         depth: u8,
-        layout: &Layout,
+        layout: &TexelLayout,
     ) -> Result<Self> {
-        let target = Target::new(server.clone(), window, depth)?;
+        let target = Destination::new(server.clone(), window, depth)?;
         let storage = match Segment::new(server, layout.bytes) {
             Some(segment) => Storage::Shared(segment),
             None => Storage::Private(private_memory(layout)?),
@@ -81,10 +81,10 @@ impl X11Frame {
     }
 
     fn put_strips(&self, x: &XCBConnection, image: &[u8]) -> Reply<()> {
-        let Target { window, context, depth, .. } = self.target;
+        let Destination { window, context, depth, .. } = self.target;
         // Rows have padding enough in memory to be rounded up.
         let row_bytes =
-            (usize::from(self.width) * self.pixel_bytes).next_multiple_of(ROW_ALIGNMENT);
+            (usize::from(self.width) * self.pixel_bytes).next_multiple_of(SCANLINE_ALIGNMENT);
         let room = STRIP_BYTES.min(x.maximum_request_bytes().saturating_sub(REQUEST_HEADER_BYTES));
         let strip_rows = (room / row_bytes).max(1);
         let image = &image[..usize::from(self.height) * self.row_pitch];
@@ -129,14 +129,14 @@ impl Frame for X11Frame {
 }
 
 /// A window, with a graphics context for drawing in it.
-struct Target {
+struct Destination {
     server: Arc<Server>,
     window: xproto::Window,
     context: xproto::Gcontext,
     depth: u8,
 }
 
-impl Target {
+impl Destination {
     fn new(server: Arc<Server>, window: xproto::Window, depth: u8) -> Result<Self> {
         let context = server.talk(|x| {
             let context = x.generate_id()?;
@@ -147,7 +147,7 @@ impl Target {
     }
 }
 
-impl Drop for Target {
+impl Drop for Destination {
     fn drop(&mut self) {
         // A server that has gone holds nothing to free.
         let _ = self.server.talk(|x| Ok(x.free_gc(self.context)?.check()?));

@@ -20,7 +20,7 @@ use crate::icd::error::Result;
 use crate::icd::ffi::{Allocator, Out, Ref, Unused, Valid};
 use crate::icd::instance::Instance;
 use crate::icd::physical_device::PhysicalDevice;
-use crate::image::layout::Layout;
+use crate::image::layout::TexelLayout;
 
 pub fn create_xcb_surface(
     instance: Ref<Instance>,
@@ -115,7 +115,7 @@ impl Window for X11Window {
         Ok(pixels.unwrap_or(Pixels { formats: &[], alpha: Alpha::OPAQUE | Alpha::INHERIT }))
     }
 
-    fn create_frame(&self, layout: &Layout, _: Alpha) -> Result<Box<dyn Frame>> {
+    fn create_frame(&self, layout: &TexelLayout, _: Alpha) -> Result<Box<dyn Frame>> {
         let depth = self.geometry()?.depth;
         Ok(Box::new(X11Frame::new(self.server()?.clone(), self.id, depth, layout)?))
     }

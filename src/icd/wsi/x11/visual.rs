@@ -6,7 +6,7 @@ use x11rb::protocol::xproto::{ImageOrder, Setup, VisualClass, Visualid};
 use crate::icd::wsi::Pixels;
 
 /// Every row of an image that is sent to the server is a multiple of this.
-pub const ROW_ALIGNMENT: usize = 4;
+pub const SCANLINE_ALIGNMENT: usize = 4;
 
 /// The bits of a pixel, and the masks of red, green and blue in it.
 type Packing = (u8, [u32; 3]);
@@ -29,7 +29,7 @@ pub fn pixels(setup: &Setup, id: Visualid) -> Option<Pixels> {
     let (_, formats) = FORMATS.iter().find(|row| row.0 == (storage.bits_per_pixel, masks))?;
     let is_plain = matches!(visual.class, VisualClass::TRUE_COLOR | VisualClass::DIRECT_COLOR)
         && setup.image_byte_order == ImageOrder::LSB_FIRST
-        && usize::from(storage.scanline_pad) == 8 * ROW_ALIGNMENT;
+        && usize::from(storage.scanline_pad) == 8 * SCANLINE_ALIGNMENT;
     let color_bits: u32 = masks.iter().map(|mask| mask.count_ones()).sum();
     let own = if u32::from(depth) > color_bits { Alpha::PRE_MULTIPLIED } else { Alpha::OPAQUE };
     is_plain.then_some(Pixels { formats, alpha: own | Alpha::INHERIT })
