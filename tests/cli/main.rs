@@ -31,6 +31,7 @@ mod run_files;
 mod sandbox;
 mod shaders;
 mod slices;
+mod snapshots;
 mod text_files;
 mod usage;
 mod variables;
