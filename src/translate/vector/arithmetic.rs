@@ -1,6 +1,7 @@
 //! Arithmetic, the same for scalars and vectors. No input gives poison, a trap or a library call.
 
 use super::Emitter;
+use super::Simd;
 use crate::ir::evaluate::float_bits;
 use crate::ir::{Binary, Compare, Convert, Op, Type, Unary, Value};
 use crate::llvm_wrap::IntPredicate::*;
@@ -12,7 +13,7 @@ impl<'m> Emitter<'m> {
     pub(super) fn arithmetic(&mut self, value: Value) -> llvm::Value<'m> {
         let inst = &self.function[value];
         let mut operand = |(index, &arg): (usize, &Value)| match inst.op {
-            Op::Select if index == 0 && self.is_uniform(arg) => self.get(arg),
+            Op::Select if index == 0 && self.analyses.is_uniform(arg) => self.get(arg),
             _ => self.get_like(arg, value),
         };
         let x: smallvec::SmallVec<[_; 3]> =
@@ -24,16 +25,18 @@ impl<'m> Emitter<'m> {
     pub(super) fn apply(&self, value: Value, x: &[llvm::Value<'m>]) -> llvm::Value<'m> {
         let (b, inst) = (self.b, &self.function[value]);
         match inst.op {
-            Op::Unary(op) => self.unary(op, x[0]),
-            Op::Binary(op) => self.binary(op, x[0], x[1]),
-            Op::Compare(op) => self.compare(op, x[0], x[1]),
-            Op::Convert(op) => self.convert(op, x[0], self.function[inst.args[0]].ty, inst.ty),
+            Op::Unary(op) => self.simd.unary(op, x[0]),
+            Op::Binary(op) => self.simd.binary(op, x[0], x[1]),
+            Op::Compare(op) => self.simd.compare(op, x[0], x[1]),
+            Op::Convert(op) => self.simd.convert(op, x[0], self.function[inst.args[0]].ty, inst.ty),
             Op::Select => b.select(x[0], x[1], x[2]),
             Op::Fma => b.generic("llvm.fma", x),
             op => unreachable!("{op:?} is removed by an earlier pass"),
         }
     }
+}
 
+impl<'m> Simd<'m> {
     pub(super) fn unary(&self, op: Unary, x: llvm::Value<'m>) -> llvm::Value<'m> {
         let b = self.b;
         let zero_is_poison = b.module.int_type(1).zero();

@@ -16,20 +16,20 @@ impl<'m> Emitter<'m> {
         }
         let place = b.u64((offset_of!(Resources, callee) + offset_of!(Callee, function)) as u64);
         let function = b.load(b.module.pointer_type(), b.offset(b.parameter(0), place));
-        b.call(function, &[b.parameter(0), self.frame_row(0, 0), b.resize(self.mask, 64, false)]);
+        b.call(
+            function,
+            &[b.parameter(0), self.frame_row(0, 0), b.resize(self.control.mask(), 64, false)],
+        );
     }
 
     /// A result of the latest call.
     pub(super) fn call_result(&mut self, index: u8) -> llvm::Value<'m> {
         let row = self.frame_row(offset_of!(CallFrame, results), index.into());
-        self.b.load(self.b.module.int_type(32).vector(self.lanes), row)
+        self.b.load(self.b.module.int_type(32).vector(self.simd.lanes), row)
     }
 
+    /// The row with this `number`, of those that start at the offset `first`.
     fn frame_row(&mut self, first: usize, number: usize) -> llvm::Value<'m> {
-        let frame =
-            self.call_frame.unwrap_or_else(|| self.reserve_scratch(size_of::<CallFrame>() as u64));
-        self.call_frame = Some(frame);
-        let offset = frame + (first + number * size_of::<CallRow>()) as u64;
-        self.b.offset(self.b.parameter(1), self.b.u64(offset))
+        self.storage.in_call_frame(first + number * size_of::<CallRow>())
     }
 }

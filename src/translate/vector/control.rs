@@ -3,10 +3,12 @@
 //!
 //! A split region works the same way on the mask of the whole workgroup, between phases.
 
-use super::values::{Slot, is_shared};
+use super::Simd;
+use super::masks::whole_workgroup;
+use super::spills::Spill;
 use super::{Emitter, RemarkKind};
 use crate::ir::analysis::Flow;
-use crate::ir::{Op, Value};
+use crate::ir::{Function, Op, Value};
 use crate::llvm_wrap as llvm;
 
 /// An arm that costs no more than this runs even for no lanes: that beats a mispredicted branch.
@@ -14,11 +16,19 @@ const MAX_UNGUARDED_COST: u32 = 16;
 /// What it costs an exit to blend one value into its phi.
 const BLEND_COST: u32 = 6;
 
-/// An open region.
-pub(super) struct Region<'m> {
+/// Which invocations run the code that is being written, and the regions that they are in.
+pub(super) struct Control<'m> {
+    simd: &'m Simd<'m>,
+    mask: llvm::Value<'m>,
+    idle: llvm::Block<'m>,
+    /// Innermost last.
+    open: Vec<OpenRegion<'m>>,
+}
+
+struct OpenRegion<'m> {
     marker: Value,
     flow: Flow,
-    /// The emitter's `mask` and `idle` as it was entered.
+    /// The mask and the idle block as it was entered.
     entry_mask: llvm::Value<'m>,
     outer_idle: llvm::Block<'m>,
     /// Where a jump to it goes: the head of a loop, and otherwise `end`.
@@ -26,25 +36,67 @@ pub(super) struct Region<'m> {
     end: llvm::Block<'m>,
     /// Holds the mask of the invocations that have exited to it.
     arrived: llvm::Value<'m>,
-    phis: Vec<(Value, Slot<'m>)>,
+    phis: Vec<(Value, Spill<'m>)>,
     /// Where an `if` goes on to its second arm, with the mask to check there if it diverges.
     second_arm: Option<(llvm::Block<'m>, Option<llvm::Value<'m>>)>,
     /// Whether its phase leaves out the subgroups that would not enter it, and so must end with it.
     owns_phase: bool,
 }
 
+impl<'m> Control<'m> {
+    /// At the start of a workgroup, which ends at `done`.
+    pub fn new(simd: &'m Simd<'m>, invocations: u32, done: llvm::Block<'m>) -> Self {
+        let mask = whole_workgroup(simd.b.module, invocations, simd.lanes);
+        Self { simd, mask, idle: done, open: Vec::new() }
+    }
+
+    /// In a phase, the active lanes of the subgroup; between phases, those of the whole workgroup.
+    pub fn mask(&self) -> llvm::Value<'m> {
+        self.mask
+    }
+
+    /// Where to go when the mask becomes empty.
+    pub fn idle(&self) -> llvm::Block<'m> {
+        self.idle
+    }
+
+    /// Whether every lane is known to be active.
+    pub fn is_full(&self) -> bool {
+        self.mask == self.simd.full_mask()
+    }
+
+    /// The active lanes as a vector of booleans, or `None` if they are known to be all.
+    pub fn active_lanes(&self) -> Option<llvm::Value<'m>> {
+        (!self.is_full()).then(|| self.simd.mask_to_lanes(self.mask))
+    }
+
+    /// Replaces the mask and the idle block, without a test.
+    pub fn go_on_with(&mut self, mask: llvm::Value<'m>, idle: llvm::Block<'m>) {
+        (self.mask, self.idle) = (mask, idle);
+    }
+
+    /// Goes on with this mask, unless it is empty.
+    pub fn narrow_mask(&mut self, mask: llvm::Value<'m>) {
+        let b = self.simd.b;
+        let next = b.new_block();
+        b.branch(b.is_nonzero(mask), next, self.idle);
+        b.continue_in(next);
+        self.mask = mask;
+    }
+}
+
 impl<'m> Emitter<'m> {
     pub(super) fn begin_region(&mut self, marker: Value) {
-        let (b, inst, flow) = (self.b, &self.function[marker], self.shapes.flow(marker));
-        let phis = self.function.phis(self.regions.phi_marker(self.function, marker));
+        let (b, inst, flow) = (self.b, &self.function[marker], self.analyses.shapes.flow(marker));
+        let phis = self.function.phis(self.analyses.regions.phi_marker(self.function, marker));
         let phis: Vec<_> = phis
-            .map(|phi| (phi, self.new_slot(phi, flow.is_split && !is_shared(self.shapes.of(phi)))))
+            .map(|phi| (phi, self.new_spill(phi, flow.is_split && !self.analyses.is_shared(phi))))
             .collect();
-        let starts_phase = !flow.is_split && self.phase_number().is_none();
+        let starts_phase = !flow.is_split && self.phases.current().is_none();
         let leading = starts_phase.then(|| self.leading_invocations(marker)).flatten();
         match leading {
-            Some(invocations) => self.open_phase_for(invocations),
-            None if starts_phase => self.open_phase(),
+            Some(invocations) => self.phases.open_for(invocations, &mut self.control),
+            None if starts_phase => self.phases.open(&mut self.control),
             None => {}
         }
         let mut taken = None;
@@ -54,14 +106,14 @@ impl<'m> Emitter<'m> {
             _ => {}
         }
         if flow.is_split {
-            self.close_phase();
+            self.phases.close(&mut self.control);
         }
 
         let end = b.new_block();
         let target = if inst.op == Op::Loop { b.new_block() } else { end };
-        let (entry_mask, outer_idle) = (self.mask, self.idle);
+        let (entry_mask, outer_idle) = (self.control.mask, self.control.idle);
         let arrived = b.alloca(entry_mask.ty());
-        let mut region = Region {
+        let mut region = OpenRegion {
             marker,
             flow,
             entry_mask,
@@ -78,42 +130,43 @@ impl<'m> Emitter<'m> {
             b.jump(target);
             b.continue_in(target);
             if flow.is_lossy() {
-                self.mask = b.load(entry_mask.ty(), arrived);
+                self.control.mask = b.load(entry_mask.ty(), arrived);
             }
-            region.phis.iter().for_each(|&(phi, slot)| self.define_from(phi, slot));
+            region.phis.iter().for_each(|&(phi, spill)| self.define_from(phi, spill));
         } else if flow.is_masked() {
-            region.phis.iter().for_each(|&(_, slot)| self.clear(slot));
+            region.phis.iter().for_each(|&(_, spill)| spill.clear());
         }
         if flow.is_masked() {
             b.store(entry_mask.ty().zero(), arrived);
-            self.idle = end;
+            self.control.idle = end;
         }
         if inst.op == Op::If {
             region.second_arm = Some(self.begin_first_arm(marker, taken));
         }
-        self.open.push(region);
+        self.control.open.push(region);
     }
 
     /// The mask of an `if`'s condition, unless all who reach it agree.
     fn lanes_that_take(&mut self, marker: Value, flow: Flow) -> Option<llvm::Value<'m>> {
         let (b, condition) = (self.b, self.function[marker].args[0]);
-        if is_shared(self.shapes.of(condition)) || !flow.is_split && self.is_uniform(condition) {
+        if self.analyses.is_shared(condition)
+            || !flow.is_split && self.analyses.is_uniform(condition)
+        {
             return None;
         }
-        if !self.is_uniform(condition) {
+        if !self.analyses.is_uniform(condition) {
             self.remark(RemarkKind::DivergentBranch, marker);
         }
         if !flow.is_split {
             return Some(self.mask_of(condition));
         }
-        let everyone =
-            super::masks::whole_workgroup(b.module, self.function.invocations, self.lanes);
+        let everyone = whole_workgroup(b.module, self.function.invocations, self.simd.lanes);
         let masks = b.alloca(everyone.ty());
-        self.inside(self.block_before_phase(), |_| b.store(everyone, masks));
-        self.open_phase();
+        self.inside(self.phases.workgroup_block(), |_| b.store(everyone, masks));
+        self.phases.open(&mut self.control);
         let mask = self.mask_of(condition);
-        self.write_own_part(masks, mask);
-        self.close_phase();
+        self.phases.write_own_part(masks, mask);
+        self.phases.close(&mut self.control);
         Some(b.load(everyone.ty(), masks))
     }
 
@@ -129,20 +182,20 @@ impl<'m> Emitter<'m> {
             b.continue_in(first);
             return (second, None);
         };
-        let others = b.and(self.mask, b.not(taken));
-        self.idle = second;
-        self.enter_arm(marker, marker, b.and(self.mask, taken));
+        let others = b.and(self.control.mask, b.not(taken));
+        self.control.idle = second;
+        self.enter_arm(marker, marker, b.and(self.control.mask, taken));
         (second, Some(others))
     }
 
     pub(super) fn begin_else(&mut self) {
         self.finish_arm();
-        let region = self.open.last().expect("an open `if`");
+        let region = self.control.open.last().expect("an open `if`");
         let (marker, (block, others)) = (region.marker, region.second_arm.expect("an `if`"));
         self.b.continue_in(block);
-        self.mask = region.entry_mask;
-        self.idle = if region.flow.is_masked() { region.end } else { region.outer_idle };
-        if let (Some(others), Some(arm)) = (others, self.regions.else_marker(marker)) {
+        self.control.mask = region.entry_mask;
+        self.control.idle = if region.flow.is_masked() { region.end } else { region.outer_idle };
+        if let (Some(others), Some(arm)) = (others, self.analyses.regions.else_marker(marker)) {
             self.enter_arm(marker, arm, others);
         }
     }
@@ -150,97 +203,94 @@ impl<'m> Emitter<'m> {
     /// Enters the arm that follows the marker `arm`, with a mask that may be empty.
     fn enter_arm(&mut self, marker: Value, arm: Value, mask: llvm::Value<'m>) {
         // Lanes that agree make a branch predictable, and then it is cheaper than any work.
-        let limit =
-            if self.is_coherent(self.function[marker].args[0]) { 0 } else { MAX_UNGUARDED_COST };
-        let mut cost = 0;
-        for inst in &self.function.instructions[arm.index() + 1..] {
-            match inst.op {
-                Op::Exit(_) if cost + BLEND_COST * inst.args.len() as u32 <= limit => {
-                    if self.shapes.flow(marker).is_split {
-                        break;
-                    }
-                    self.mask = mask;
-                    return;
-                }
-                op if op.is_pure() && op.memory().is_none() && cost <= limit => cost += op.cost(),
-                _ => break,
-            }
+        let limit = if self.analyses.is_coherent(self.function[marker].args[0]) {
+            0
+        } else {
+            MAX_UNGUARDED_COST
+        };
+        if !self.analyses.shapes.flow(marker).is_split && is_cheap_arm(self.function, arm, limit) {
+            self.control.mask = mask;
+        } else {
+            self.control.narrow_mask(mask);
         }
-        self.narrow_mask(mask);
     }
 
     /// Every invocation in the arm or body has exited by now.
     fn finish_arm(&mut self) {
-        if self.open.last().is_some_and(|region| region.flow.is_split) {
-            self.close_phase();
+        if self.control.open.last().is_some_and(|region| region.flow.is_split) {
+            self.phases.close(&mut self.control);
         }
-        self.jump_if_open(self.idle);
+        self.simd.jump_if_open(self.control.idle);
     }
 
     pub(super) fn end_region(&mut self) {
         self.finish_arm();
-        let (b, region) = (self.b, self.open.pop().expect("an open region"));
+        let (b, region) = (self.b, self.control.open.pop().expect("an open region"));
         b.continue_in(region.end);
-        (self.mask, self.idle) = (region.entry_mask, region.outer_idle);
+        self.control.go_on_with(region.entry_mask, region.outer_idle);
         let arrived = || b.load(region.entry_mask.ty(), region.arrived);
         let is_loop = region.target != region.end;
         if is_loop && region.flow.is_masked() {
-            return b.branch(b.is_nonzero(arrived()), region.target, self.idle);
+            return b.branch(b.is_nonzero(arrived()), region.target, self.control.idle);
         }
-        if is_loop || self.regions.exits(region.marker).is_empty() {
-            return b.jump(self.idle);
+        if is_loop || self.analyses.regions.exits(region.marker).is_empty() {
+            return b.jump(self.control.idle);
         }
         match (region.flow.is_lossy(), region.flow.is_masked()) {
-            (true, true) => self.narrow_mask(arrived()),
-            (true, false) => self.mask = arrived(),
+            (true, true) => self.control.narrow_mask(arrived()),
+            (true, false) => self.control.mask = arrived(),
             (false, _) => {}
         }
-        region.phis.iter().for_each(|&(phi, slot)| self.define_from(phi, slot));
+        region.phis.iter().for_each(|&(phi, spill)| self.define_from(phi, spill));
         if region.owns_phase {
-            self.close_phase();
+            self.phases.close(&mut self.control);
         }
     }
 
     pub(super) fn exit(&mut self, exit: Value, target: Value) {
         let (b, args) = (self.b, &self.function[exit].args);
-        let region = &self.open[self.open.partition_point(|region| region.marker < target)];
+        let region =
+            &self.control.open[self.control.open.partition_point(|region| region.marker < target)];
         let (flow, arrived, destination) = (region.flow, region.arrived, region.target);
         let phis = region.phis.clone();
         if !flow.is_masked() {
             self.pass_values(args, &phis, flow);
-            b.store(self.mask, arrived);
+            b.store(self.control.mask, arrived);
             return b.jump(destination);
         }
 
-        self.open_phase();
-        // The first to arrive has nobody's values to keep. In a split loop, though, the slots still
+        self.phases.open(&mut self.control);
+        // The first to arrive has nobody's values to keep. In a split loop, though, the spills still
         // hold the values of the current iteration.
         let is_loop = |region: Value| self.function[region].op == Op::Loop;
-        let is_first = self.regions.exits(target)[0] == exit
-            && !self.regions.crossed(exit, target).any(is_loop)
+        let is_first = self.analyses.regions.exits(target)[0] == exit
+            && !self.analyses.regions.crossed(exit, target).any(is_loop)
             && !(flow.is_split && is_loop(target));
-        let lanes = self.active_lanes().filter(|_| !is_first);
+        let lanes = self.control.active_lanes().filter(|_| !is_first);
         self.write_phis(args.iter().copied().zip(phis), lanes);
         if flow.is_split {
-            self.write_own_part(arrived, b.or(self.read_own_part(arrived), self.mask));
-            self.note_lost_lanes();
+            self.phases.write_own_part(
+                arrived,
+                b.or(self.phases.read_own_part(arrived), self.control.mask),
+            );
+            self.phases.note_lost_lanes();
         } else {
-            b.store(b.or(b.load(self.mask.ty(), arrived), self.mask), arrived);
+            b.store(b.or(b.load(self.control.mask.ty(), arrived), self.control.mask), arrived);
         }
-        b.jump(self.idle);
+        b.jump(self.control.idle);
     }
 
     /// Gives a region's phis their values on a jump to it. For a split region, that ends the phase.
-    fn pass_values(&mut self, args: &[Value], phis: &[(Value, Slot<'m>)], flow: Flow) {
+    fn pass_values(&mut self, args: &[Value], phis: &[(Value, Spill<'m>)], flow: Flow) {
         let pairs = args.iter().copied().zip(phis.iter().copied());
         let (own, shared): (Vec<_>, Vec<_>) =
-            pairs.partition(|(_, (_, slot))| slot.is_per_subgroup());
+            pairs.partition(|(_, (_, spill))| spill.is_per_subgroup());
         if !own.is_empty() {
-            self.open_phase();
+            self.phases.open(&mut self.control);
             self.write_phis(own.into_iter().filter(|(arg, (phi, _))| arg != phi), None);
         }
         if flow.is_split {
-            self.close_phase();
+            self.phases.close(&mut self.control);
         }
         self.write_phis(shared.into_iter(), None);
     }
@@ -248,11 +298,26 @@ impl<'m> Emitter<'m> {
     /// Reads all the values before it writes any, since they may be each other's phis.
     fn write_phis(
         &mut self,
-        pairs: impl Iterator<Item = (Value, (Value, Slot<'m>))>,
+        pairs: impl Iterator<Item = (Value, (Value, Spill<'m>))>,
         lanes: Option<llvm::Value<'m>>,
     ) {
         let values: Vec<_> =
-            pairs.map(|(arg, (phi, slot))| (slot, self.get_like(arg, phi))).collect();
-        values.into_iter().for_each(|(slot, value)| self.write(slot, value, lanes));
+            pairs.map(|(arg, (phi, spill))| (spill, self.get_like(arg, phi))).collect();
+        for (spill, value) in values {
+            spill.write(self.phases.running_subgroup(), value, lanes);
+        }
     }
+}
+
+/// Whether the arm after the marker `arm` is only arithmetic and an exit, which cost at most `limit`.
+fn is_cheap_arm(function: &Function, arm: Value, limit: u32) -> bool {
+    let mut cost = 0;
+    for inst in &function.instructions[arm.index() + 1..] {
+        match inst.op {
+            Op::Exit(_) => return cost + BLEND_COST * inst.args.len() as u32 <= limit,
+            op if op.is_pure() && op.memory().is_none() && cost <= limit => cost += op.cost(),
+            _ => break,
+        }
+    }
+    false
 }

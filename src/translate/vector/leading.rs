@@ -1,19 +1,27 @@
 //! Finds an `if` that only a workgroup's first invocations enter, as in each step of a reduction,
 //! so that its phase need not visit the other subgroups.
 
+use super::Analyses;
 use super::Emitter;
-use super::values::is_shared;
-use crate::ir::{Binary, Compare, Input, Op, Value};
+use crate::ir::{Binary, Compare, Input, Instruction, Op, Value};
 use crate::llvm_wrap as llvm;
+
+/// `InvocationIndex >> shift < bound`, or `<=` if it is `inclusive`.
+struct IndexBound {
+    bound: Value,
+    inclusive: bool,
+    shift: u64,
+}
 
 impl<'m> Emitter<'m> {
     /// Between phases: a 64-bit number of invocations, past which the region does nothing.
     pub(super) fn leading_invocations(&mut self, region: Value) -> Option<llvm::Value<'m>> {
         let (b, function) = (self.b, self.function);
-        let else_marker = self.regions.else_marker(region)?;
-        let (bound, inclusive, shift) = self.upper_bound(function[region].args[0])?;
-        let end = self.regions.end(region);
-        let stays_inside = |inst: &crate::ir::Instruction| match inst.op {
+        let else_marker = self.analyses.regions.else_marker(region)?;
+        let IndexBound { bound, inclusive, shift } =
+            self.analyses.upper_bound(function[region].args[0])?;
+        let end = self.analyses.regions.end(region);
+        let stays_inside = |inst: &Instruction| match inst.op {
             Op::Exit(target) => target > region || target == region && inst.args.is_empty(),
             _ => true,
         };
@@ -24,9 +32,11 @@ impl<'m> Emitter<'m> {
         let count = b.add(b.resize(self.get(bound), 64, false), b.u64(inclusive.into()));
         Some(b.shl(count, b.u64(shift)))
     }
+}
 
-    /// If the condition implies `InvocationIndex >> shift < bound`, or `<=`: those three.
-    fn upper_bound(&self, condition: Value) -> Option<(Value, bool, u64)> {
+impl Analyses<'_> {
+    /// A bound that the condition implies, and that is the same for the whole workgroup.
+    fn upper_bound(&self, condition: Value) -> Option<IndexBound> {
         use Compare::*;
         let function = self.function;
         let is_index = |value: Value| function[value].op == Op::Input(Input::InvocationIndex);
@@ -42,7 +52,11 @@ impl<'m> Emitter<'m> {
                 }
                 _ => is_index(index).then_some(0)?,
             };
-            is_shared(self.shapes.of(bound)).then_some((bound, !matches!(op, ULt | SLt), shift))
+            self.is_shared(bound).then_some(IndexBound {
+                bound,
+                inclusive: !matches!(op, ULt | SLt),
+                shift,
+            })
         };
         match function[condition].op {
             Op::Binary(Binary::And) => function[condition].args.iter().copied().find_map(direct),

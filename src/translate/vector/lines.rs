@@ -21,19 +21,19 @@ impl LineTable {
     }
 }
 
-pub(super) struct Marker<'m> {
+pub(super) struct LineMarker<'m> {
     table: &'m LineTable,
     debug_info: DebugInfo<'m>,
     /// The call and position of the last instruction, and its line.
     current: Option<((u16, u32), Location)>,
     /// Each line starts by writing to it.
-    slot: llvm::Value<'m>,
+    line_variable: llvm::Value<'m>,
 }
 
-impl<'m> Marker<'m> {
+impl<'m> LineMarker<'m> {
     pub fn new(b: &'m Builder<'m>, table: &'m LineTable) -> Self {
         let debug_info = DebugInfo::new(b, &table.sources);
-        Self { table, debug_info, current: None, slot: b.alloca(b.module.int_type(32)) }
+        Self { table, debug_info, current: None, line_variable: b.alloca(b.module.int_type(32)) }
     }
 }
 
@@ -47,14 +47,15 @@ impl Emitter<'_> {
         let is_new = marker.current.is_none_or(|(last, _)| last != origin);
         if is_new && LineTable::covers(inst.op) && !self.b.block().is_terminated() {
             for &location in marker.table.locations.get(&origin).into_iter().flatten() {
-                if marker.current.replace((origin, location)).is_some_and(|it| it.1 == location) {
+                let previous = marker.current.replace((origin, location));
+                if previous.is_some_and(|(_, line)| line == location) {
                     continue;
                 }
                 if !inst.op.is_control() && inst.op != Op::Barrier {
-                    self.open_phase();
+                    self.phases.open(&mut self.control);
                 }
                 marker.debug_info.move_to(location);
-                self.b.store_with(self.b.u32(location.line.number), marker.slot, true);
+                self.b.store_with(self.b.u32(location.line.number), marker.line_variable, true);
             }
         }
         self.lines = Some(marker);

@@ -1,6 +1,8 @@
 //! Masks as integers, and the ways between them and vectors of booleans.
 
+use super::Analyses;
 use super::Emitter;
+use super::Simd;
 use crate::ir::analysis::Shape;
 use crate::ir::{Binary, Compare, Op, Value};
 use crate::llvm_wrap::{self as llvm, Module};
@@ -31,6 +33,99 @@ struct Threshold {
 }
 
 impl<'m> Emitter<'m> {
+    /// The lanes, active or not, in which a boolean holds.
+    pub(super) fn mask_of(&mut self, condition: Value) -> llvm::Value<'m> {
+        let (b, inst) = (self.b, &self.function[condition]);
+        if self.analyses.is_uniform(condition) {
+            return b.select(
+                self.get(condition),
+                self.simd.full_mask(),
+                self.simd.mask_type().zero(),
+            );
+        }
+        match (inst.op, self.analyses.threshold(condition)) {
+            (Op::Compare(compare), Some(threshold)) => {
+                self.threshold_mask(condition, compare, threshold)
+            }
+            (Op::Binary(op), _) if self.analyses.is_coherent(condition) => {
+                let (x, y) = (self.mask_of(inst.args[0]), self.mask_of(inst.args[1]));
+                self.simd.binary(op, x, y)
+            }
+            _ => {
+                let booleans = self.vector(condition);
+                self.simd.lanes_to_mask(booleans)
+            }
+        }
+    }
+
+    /// Lane 0 speaks for all, unless the bound or the end of the number range lies among the lanes.
+    fn threshold_mask(
+        &mut self,
+        condition: Value,
+        compare: Compare,
+        test: Threshold,
+    ) -> llvm::Value<'m> {
+        let (b, args) = (self.b, &self.function[condition].args);
+        let (first, bound) = (self.get(test.linear), self.get(test.bound));
+        let below = b.sub(b.sub(bound, first), b.u32((!test.changes_after).into()));
+        let mut agree = b.ult(b.u32(test.span - 1), below);
+        if self.analyses.ranges.max(test.linear) > u64::from(i32::MAX as u32 - test.span) {
+            agree = b.and(agree, self.simd.does_not_wrap(first, test.span, test.signed));
+        }
+        let by_scalars = |this: &mut Self| {
+            let (x, y) = (this.get(args[0]), this.get(args[1]));
+            vec![b.select(
+                this.simd.compare(compare, x, y),
+                this.simd.full_mask(),
+                this.simd.mask_type().zero(),
+            )]
+        };
+        let by_vectors = |this: &mut Self| {
+            let (x, y) = (this.vector(args[0]), this.vector(args[1]));
+            vec![this.simd.lanes_to_mask(this.simd.compare(compare, x, y))]
+        };
+        self.usually(agree, by_scalars, by_vectors)[0]
+    }
+}
+
+impl Analyses<'_> {
+    /// Whether the lanes of a vector nearly always agree on a boolean.
+    pub(super) fn is_coherent(&self, condition: Value) -> bool {
+        self.is_coherent_within(condition, MAX_CONDITION_DEPTH)
+    }
+
+    fn is_coherent_within(&self, condition: Value, depth: u32) -> bool {
+        let inst = &self.function[condition];
+        match inst.op {
+            _ if self.is_uniform(condition) => true,
+            Op::Binary(Binary::And | Binary::Or | Binary::Xor) if depth > 0 => {
+                inst.args.iter().all(|&arg| self.is_coherent_within(arg, depth - 1))
+            }
+            _ => self.threshold(condition).is_some(),
+        }
+    }
+
+    fn threshold(&self, condition: Value) -> Option<Threshold> {
+        use Compare::*;
+        let inst = &self.function[condition];
+        let Op::Compare(compare @ (ULt | ULe | SLt | SLe)) = inst.op else { return None };
+        let swapped = self.is_uniform(inst.args[0]);
+        let (linear, bound) = (inst.args[usize::from(swapped)], inst.args[usize::from(!swapped)]);
+        let rises =
+            matches!(self.shapes.of(linear), Shape::Linear { run, .. } if run == self.lanes);
+        let span = *self.shapes.offsets(linear)?.0.iter().max()?;
+        let worthwhile = self.shapes.known_base(linear).is_none() && span <= u16::MAX.into();
+        (rises && worthwhile && self.is_uniform(bound)).then_some(Threshold {
+            linear,
+            bound,
+            signed: matches!(compare, SLt | SLe),
+            changes_after: matches!(compare, ULe | SLe) != swapped,
+            span,
+        })
+    }
+}
+
+impl<'m> Simd<'m> {
     pub(super) fn mask_type(&self) -> llvm::Type<'m> {
         self.b.module.int_type(self.lanes.max(32))
     }
@@ -39,20 +134,7 @@ impl<'m> Emitter<'m> {
         self.mask_type().constant(u64::MAX >> (64 - self.lanes))
     }
 
-    /// Goes on with this mask, unless it is empty.
-    pub(super) fn narrow_mask(&mut self, mask: llvm::Value<'m>) {
-        let next = self.b.new_block();
-        self.b.branch(self.b.is_nonzero(mask), next, self.idle);
-        self.b.continue_in(next);
-        self.mask = mask;
-    }
-
-    /// The active lanes as a vector of booleans, or `None` if they are known to be all.
-    pub(super) fn active_lanes(&self) -> Option<llvm::Value<'m>> {
-        (self.mask != self.full_mask()).then(|| self.mask_to_lanes(self.mask))
-    }
-
-    fn mask_to_lanes(&self, mask: llvm::Value<'m>) -> llvm::Value<'m> {
+    pub(super) fn mask_to_lanes(&self, mask: llvm::Value<'m>) -> llvm::Value<'m> {
         let b = self.b;
         if self.isa.avx512 {
             let booleans = b.module.int_type(1).vector(self.lanes);
@@ -92,86 +174,5 @@ impl<'m> Emitter<'m> {
             true => self.b.module.int_type(1).ones(),
             false => self.b.generic("llvm.vector.reduce.and", &[booleans]),
         }
-    }
-
-    /// The lanes, active or not, in which a boolean holds.
-    pub(super) fn mask_of(&mut self, condition: Value) -> llvm::Value<'m> {
-        let (b, inst) = (self.b, &self.function[condition]);
-        if self.is_uniform(condition) {
-            return b.select(self.get(condition), self.full_mask(), self.mask_type().zero());
-        }
-        match (inst.op, self.threshold(condition)) {
-            (Op::Compare(compare), Some(threshold)) => {
-                self.threshold_mask(condition, compare, threshold)
-            }
-            (Op::Binary(op), _) if self.is_coherent(condition) => {
-                let (x, y) = (self.mask_of(inst.args[0]), self.mask_of(inst.args[1]));
-                self.binary(op, x, y)
-            }
-            _ => {
-                let booleans = self.vector(condition);
-                self.lanes_to_mask(booleans)
-            }
-        }
-    }
-
-    /// Whether the lanes of a vector nearly always agree on a boolean.
-    pub(super) fn is_coherent(&self, condition: Value) -> bool {
-        self.is_coherent_within(condition, MAX_CONDITION_DEPTH)
-    }
-
-    fn is_coherent_within(&self, condition: Value, depth: u32) -> bool {
-        let inst = &self.function[condition];
-        match inst.op {
-            _ if self.is_uniform(condition) => true,
-            Op::Binary(Binary::And | Binary::Or | Binary::Xor) if depth > 0 => {
-                inst.args.iter().all(|&arg| self.is_coherent_within(arg, depth - 1))
-            }
-            _ => self.threshold(condition).is_some(),
-        }
-    }
-
-    fn threshold(&self, condition: Value) -> Option<Threshold> {
-        use Compare::*;
-        let inst = &self.function[condition];
-        let Op::Compare(compare @ (ULt | ULe | SLt | SLe)) = inst.op else { return None };
-        let swapped = self.is_uniform(inst.args[0]);
-        let (linear, bound) = (inst.args[usize::from(swapped)], inst.args[usize::from(!swapped)]);
-        let rises =
-            matches!(self.shapes.of(linear), Shape::Linear { run, .. } if run == self.lanes);
-        let span = *self.shapes.offsets(linear)?.0.iter().max()?;
-        let worthwhile = self.shapes.known_base(linear).is_none() && span <= u16::MAX.into();
-        (rises && worthwhile && self.is_uniform(bound)).then_some(Threshold {
-            linear,
-            bound,
-            signed: matches!(compare, SLt | SLe),
-            changes_after: matches!(compare, ULe | SLe) != swapped,
-            span,
-        })
-    }
-
-    /// Lane 0 speaks for all, unless the bound or the end of the number range lies among the lanes.
-    fn threshold_mask(
-        &mut self,
-        condition: Value,
-        compare: Compare,
-        test: Threshold,
-    ) -> llvm::Value<'m> {
-        let (b, args) = (self.b, &self.function[condition].args);
-        let (first, bound) = (self.get(test.linear), self.get(test.bound));
-        let below = b.sub(b.sub(bound, first), b.u32((!test.changes_after).into()));
-        let mut agree = b.ult(b.u32(test.span - 1), below);
-        if self.ranges.max(test.linear) > u64::from(i32::MAX as u32 - test.span) {
-            agree = b.and(agree, self.does_not_wrap(first, test.span, test.signed));
-        }
-        let by_scalars = |this: &mut Self| {
-            let (x, y) = (this.get(args[0]), this.get(args[1]));
-            vec![b.select(this.compare(compare, x, y), this.full_mask(), this.mask_type().zero())]
-        };
-        let by_vectors = |this: &mut Self| {
-            let (x, y) = (this.vector(args[0]), this.vector(args[1]));
-            vec![this.lanes_to_mask(this.compare(compare, x, y))]
-        };
-        self.usually(agree, by_scalars, by_vectors)[0]
     }
 }

@@ -9,6 +9,7 @@
 //! Each workgroup is a sequence of *phases*, and each phase a loop over its subgroups. A mask is an
 //! integer with a bit for each lane, and it is never empty where anything but arithmetic runs.
 
+mod analyses;
 mod arithmetic;
 mod call;
 mod control;
@@ -18,24 +19,30 @@ mod lines;
 mod masks;
 mod memory;
 mod phases;
+mod simd;
+mod spills;
+mod storage;
 mod subgroup;
 mod values;
 mod width;
 
-use rustc_hash::FxHashMap;
-
-use super::registers::{AVX512, Registers};
-use crate::ir::analysis::{Guesses, Ranges, Scope, Shape, Shapes};
-use crate::ir::{Function, Input, Op, Regions, Type, Value};
-use crate::llvm_wrap::{self as llvm, Architecture, Builder, Module};
+use crate::ir::analysis::{Scope, Shape};
+use crate::ir::{Function, Input, Op, Value};
+use crate::llvm_wrap::{self as llvm, Builder, Module};
+use analyses::Analyses;
+use control::Control;
+use lines::LineMarker;
+use memory::Prefetches;
+use phases::Phases;
+use simd::Simd;
+use storage::Storage;
+use values::Definitions;
 
 pub use lines::LineTable;
 pub use width::choose_lanes;
 
 /// The name of the function.
 pub const SYMBOL: &str = "softlane_kernel";
-/// A load from workgroup memory may run this far past what it needs.
-const SCRATCH_SLACK: u64 = 64;
 
 /// What the caller of the function, and the shader's author, need to know.
 pub struct Summary {
@@ -75,46 +82,35 @@ pub fn emit(
     lines: Option<&LineTable>,
     module: &Module,
 ) -> Summary {
-    let regions = Regions::new(function);
-    let ranges = Ranges::new(function, &regions, lanes);
-    let shapes = Shapes::new(function, &regions, &ranges, lanes);
+    let analyses = &Analyses::new(function, lanes);
     let (pointer, word) = (module.pointer_type(), module.int_type(32));
     let b = Builder::new(module, SYMBOL, &[pointer, pointer, word, word, word, word]);
-    let lines = lines.map(|table| lines::Marker::new(&b, table));
+    let lines = lines.map(|table| LineMarker::new(&b, table));
 
     let (entry, row, next, done) = (b.block(), b.new_block(), b.new_block(), b.new_block());
     b.branch(b.ult(b.parameter(2), b.parameter(3)), row, done);
     b.continue_in(row);
     let group_x = b.phi(&[(b.parameter(2), entry)]);
 
+    let simd = &Simd::new(&b, lanes);
     let mut emitter = Emitter {
         function,
-        regions: &regions,
-        ranges: &ranges,
-        shapes: &shapes,
-        guesses: &Guesses::new(function, &regions, &shapes, lanes),
-        groups: &memory::Groups::new(function, &shapes),
-        uses: function.use_counts(),
         b: &b,
-        isa: Isa::of(module.target()),
-        lanes,
+        analyses,
+        simd,
         entry,
         group_x,
-        definitions: values::Definitions::new(function, &shapes),
-        mask: masks::whole_workgroup(module, function.invocations, lanes),
-        idle: next,
-        open: Vec::new(),
-        phases: Default::default(),
-        memory: Default::default(),
-        constants: FxHashMap::default(),
-        scratch_bytes: u64::from(function.shared_bytes),
-        call_frame: None,
+        definitions: Definitions::new(analyses),
+        control: Control::new(simd, function.invocations, next),
+        phases: Phases::new(simd, function.invocations),
+        storage: Storage::new(simd, function),
+        prefetches: Prefetches::new(analyses),
         remarks: Vec::new(),
         lines,
     };
     function.iter().for_each(|(value, _)| emitter.instruction(value));
-    emitter.close_phase();
-    emitter.jump_if_open(next);
+    emitter.phases.close(&mut emitter.control);
+    simd.jump_if_open(next);
 
     b.continue_in(next);
     let step = b.u32(1 + function.extra_groups);
@@ -122,58 +118,27 @@ pub fn emit(
     b.branch(b.ult(step, b.sub(b.parameter(3), group_x)), row, done);
     b.continue_in(done);
     b.ret();
-    Summary { scratch_bytes: emitter.scratch_bytes + SCRATCH_SLACK, remarks: emitter.remarks }
+    Summary { scratch_bytes: emitter.storage.scratch_bytes(), remarks: emitter.remarks }
 }
 
-/// The instructions that the shape of the code depends on.
-#[derive(Clone, Copy)]
-struct Isa {
-    x86: bool,
-    avx2: bool,
-    avx512: bool,
-    registers: Registers,
-}
-
-impl Isa {
-    fn of(target: &llvm::Target) -> Self {
-        Self {
-            x86: target.architecture == Architecture::X86_64,
-            avx2: target.has("avx2"),
-            avx512: AVX512.iter().all(|name| target.has(name)),
-            registers: Registers::of(|name| target.has(name)),
-        }
-    }
-}
-
+/// Walks the function. The first six fields never change, and each part after them keeps its state
+/// to its own file. Code that needs only one part is a method of that part.
 struct Emitter<'m> {
     function: &'m Function,
-    regions: &'m Regions,
-    ranges: &'m Ranges,
-    shapes: &'m Shapes,
-    guesses: &'m Guesses,
-    groups: &'m memory::Groups,
-    uses: Vec<u32>,
     b: &'m Builder<'m>,
-    isa: Isa,
-    lanes: u32,
+    analyses: &'m Analyses<'m>,
+    simd: &'m Simd<'m>,
     /// Runs once, before the first workgroup.
     entry: llvm::Block<'m>,
     group_x: llvm::Value<'m>,
-    definitions: values::Definitions<'m>,
-    /// In a phase, the active lanes of the subgroup; between phases, those of the whole workgroup.
-    mask: llvm::Value<'m>,
-    /// Where to go when `mask` becomes empty.
-    idle: llvm::Block<'m>,
-    open: Vec<control::Region<'m>>,
-    phases: phases::Phases<'m>,
-    memory: memory::Places<'m>,
-    /// The address of each table, and of a block of zeros.
-    constants: FxHashMap<Option<u32>, llvm::Value<'m>>,
-    scratch_bytes: u64,
-    /// The scratch offset of the frame that all calls share.
-    call_frame: Option<u64>,
+
+    definitions: Definitions<'m>,
+    control: Control<'m>,
+    phases: Phases<'m>,
+    storage: Storage<'m>,
+    prefetches: Prefetches<'m>,
+    lines: Option<LineMarker<'m>>,
     remarks: Vec<(RemarkKind, u32)>,
-    lines: Option<lines::Marker<'m>>,
 }
 
 impl<'m> Emitter<'m> {
@@ -189,13 +154,17 @@ impl<'m> Emitter<'m> {
             _ => match self.block_outside_phases(value) {
                 Some(block) => {
                     let result = self.inside(block, |this| this.compute(value));
-                    self.define_outside(value, result);
+                    self.definitions.define_outside(value, result);
                 }
-                None if self.phase_number().is_none() && self.is_cheap(value) => self.defer(value),
+                None if self.phases.current().is_none() && self.definitions.is_cheap(value) => {
+                    self.definitions.defer(value)
+                }
                 None => {
-                    self.open_phase();
-                    match self.guesses.get(value) {
-                        Some(_) if self.uses[value.index()] == 1 => self.leave_to_user(value),
+                    self.phases.open(&mut self.control);
+                    match self.analyses.guesses.get(value) {
+                        Some(_) if self.analyses.use_count(value) == 1 => {
+                            self.definitions.leave_to_user(value)
+                        }
                         _ => self.per_subgroup(value),
                     }
                     self.prepare_guess(value);
@@ -207,11 +176,13 @@ impl<'m> Emitter<'m> {
     /// Where a value that all subgroups share can be computed once.
     fn block_outside_phases(&self, value: Value) -> Option<llvm::Block<'m>> {
         let inst = &self.function[value];
-        match self.shapes.of(value) {
+        match self.analyses.shapes.of(value) {
             _ if !inst.op.is_pure() => None,
             Shape::Uniform(Scope::Dispatch) => Some(self.entry),
-            Shape::Uniform(Scope::Workgroup) if inst.args.iter().all(|&a| self.is_outside(a)) => {
-                Some(self.block_before_phase())
+            Shape::Uniform(Scope::Workgroup)
+                if inst.args.iter().all(|&a| self.definitions.is_outside(a)) =>
+            {
+                Some(self.phases.workgroup_block())
             }
             _ => None,
         }
@@ -222,7 +193,7 @@ impl<'m> Emitter<'m> {
             Op::Local(bytes) => return self.declare_local(value, bytes),
             Op::Load(_) => return self.load(value),
             Op::Store(_) => return self.store(value),
-            Op::Fence(ordering) => return self.fence(ordering),
+            Op::Fence(ordering) => return self.simd.fence(ordering),
             Op::Atomic(_, atomic, ordering) => self.atomic(value, atomic, ordering),
             Op::Hint(hint) => return self.hint(value, hint),
             Op::Call => return self.call(value),
@@ -230,7 +201,7 @@ impl<'m> Emitter<'m> {
             Op::Ballot => self.ballot(value),
             Op::Shuffle | Op::Peek => self.shuffle(value),
             Op::Scan(op, scan) => self.scan(value, op, scan),
-            Op::Clock if self.isa.x86 => self.b.intrinsic("llvm.readcyclecounter", &[], &[]),
+            Op::Clock if self.simd.isa.x86 => self.b.intrinsic("llvm.readcyclecounter", &[], &[]),
             Op::Clock => self.b.intrinsic("llvm.readsteadycounter", &[], &[]),
             _ => self.compute(value),
         };
@@ -244,12 +215,12 @@ impl<'m> Emitter<'m> {
         match inst.op {
             Op::Input(Input::Context) => address(b.parameter(0)),
             Op::Input(Input::Shared) => address(b.parameter(1)),
-            Op::Input(Input::Table(table)) => address(self.constant_data(Some(table))),
+            Op::Input(Input::Table(table)) => address(self.storage.table(table)),
             Op::Input(Input::GroupId(0)) => self.group_x,
             Op::Input(Input::RowEnd) => b.parameter(3),
             Op::Input(Input::GroupId(axis)) => b.parameter(3 + u32::from(axis)),
             Op::Input(Input::InvocationIndex) => {
-                b.resize(b.mul(self.subgroup(), b.u64(self.lanes.into())), 32, false)
+                b.resize(b.mul(self.phases.subgroup(), b.u64(self.simd.lanes.into())), 32, false)
             }
             Op::Load(_) => self.load_uniform(value),
             _ => self.arithmetic(value),
@@ -263,12 +234,6 @@ impl<'m> Emitter<'m> {
         let result = write(self);
         self.b.move_to(here);
         result
-    }
-
-    fn jump_if_open(&self, target: llvm::Block<'m>) {
-        if !self.b.block().is_terminated() {
-            self.b.jump(target);
-        }
     }
 
     /// Runs `usual` if the condition holds, as it nearly always does, and otherwise `rare`.
@@ -294,29 +259,6 @@ impl<'m> Emitter<'m> {
         b.jump(join);
         b.continue_in(join);
         usual.into_iter().zip(rare).map(|(x, y)| b.phi(&[(x, usual_end), (y, rare_end)])).collect()
-    }
-
-    /// The address of a table, or of enough zeros for any vector.
-    fn constant_data(&mut self, table: Option<u32>) -> llvm::Value<'m> {
-        let (module, tables) = (self.b.module, &self.function.tables);
-        *self.constants.entry(table).or_insert_with(|| match table {
-            Some(table) => module.add_constant(&tables[table as usize]),
-            None => module.add_constant(&vec![0; 8 * self.lanes as usize]),
-        })
-    }
-
-    /// Reserves scratch memory, and returns its offset.
-    fn reserve_scratch(&mut self, bytes: u64) -> u64 {
-        let offset = self.scratch_bytes.next_multiple_of(64);
-        self.scratch_bytes = offset + bytes;
-        offset
-    }
-
-    fn scalar_type(&self, ty: Type) -> llvm::Type<'m> {
-        match ty.is_float() {
-            true => self.b.module.float_type(ty.bits()),
-            false => self.b.module.int_type(ty.bits()),
-        }
     }
 
     fn remark(&mut self, kind: RemarkKind, value: Value) {

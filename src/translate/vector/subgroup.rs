@@ -1,13 +1,14 @@
 //! Operations across the lanes of a subgroup.
 
 use super::Emitter;
+use super::Simd;
 use crate::ir::{Binary, Op, Scan, Type, Unary, Value};
 use crate::llvm_wrap as llvm;
 
 impl<'m> Emitter<'m> {
     pub(super) fn ballot(&mut self, value: Value) -> llvm::Value<'m> {
         let holds = self.mask_of(self.function[value].args[0]);
-        self.b.resize(self.b.and(holds, self.mask), 64, false)
+        self.b.resize(self.b.and(holds, self.control.mask()), 64, false)
     }
 
     pub(super) fn shuffle(&mut self, value: Value) -> llvm::Value<'m> {
@@ -19,29 +20,32 @@ impl<'m> Emitter<'m> {
             Op::Peek if inst.ty != Type::Bool => self.vector(inst.args[0]),
             _ => self.active_or(inst.args[0], 0),
         };
-        let (lane, last) = (inst.args[1], self.lanes - 1);
-        let result = match (self.shapes.known_base(lane), self.shapes.offsets(lane)) {
-            _ if self.is_uniform(lane) => b.extract(source, b.and(self.get(lane), b.u32(last))),
-            (Some(base), Some((offsets, _))) => {
-                b.pick(source, offsets.iter().map(|offset| base.wrapping_add(*offset) & last))
-            }
-            _ => {
-                let lanes = self.vector(lane);
-                self.permute(source, b.and(lanes, lanes.like(last.into())))
-            }
-        };
-        self.narrow_boolean(result, inst.ty)
+        let (lane, last) = (inst.args[1], self.simd.lanes - 1);
+        let result =
+            match (self.analyses.shapes.known_base(lane), self.analyses.shapes.offsets(lane)) {
+                _ if self.analyses.is_uniform(lane) => {
+                    b.extract(source, b.and(self.get(lane), b.u32(last)))
+                }
+                (Some(base), Some((offsets, _))) => {
+                    b.pick(source, offsets.iter().map(|offset| base.wrapping_add(*offset) & last))
+                }
+                _ => {
+                    let lanes = self.vector(lane);
+                    self.permute(source, b.and(lanes, lanes.like(last.into())))
+                }
+            };
+        self.simd.narrow_boolean(result, inst.ty)
     }
 
     /// Picks from `source` by `lanes`, which are all within it.
     fn permute(&mut self, source: llvm::Value<'m>, lanes: llvm::Value<'m>) -> llvm::Value<'m> {
-        if !self.isa.avx2 || self.lanes < 8 {
+        if !self.simd.isa.avx2 || self.simd.lanes < 8 {
             return self.permute_in_memory(source, lanes);
         }
         let (b, bits) = (self.b, source.ty().element_bits());
-        let integers = b.bitcast(source, b.module.int_type(bits).vector(self.lanes));
+        let integers = b.bitcast(source, b.module.int_type(bits).vector(self.simd.lanes));
         let moved =
-            |part| b.resize(self.permute_words(b.resize(part, 32, false), lanes), bits, false);
+            |part| b.resize(self.simd.permute_words(b.resize(part, 32, false), lanes), bits, false);
         let mut result = moved(integers);
         if bits == 64 {
             let half = integers.like(32);
@@ -50,6 +54,72 @@ impl<'m> Emitter<'m> {
         b.bitcast(result, source.ty())
     }
 
+    pub(super) fn scan(&mut self, value: Value, op: Binary, scan: Scan) -> llvm::Value<'m> {
+        let inst = &self.function[value];
+        let mut result = self.scan_of(inst.args[0], op, scan);
+        if self.analyses.is_uniform(value) {
+            result = self.b.extract(result, self.b.u32(0));
+        }
+        self.simd.narrow_boolean(result, inst.ty)
+    }
+
+    /// A scan of `operand`, as a vector. The order of the steps is part of the result for floats,
+    /// and depends on nothing but the subgroup size.
+    pub(super) fn scan_of(&mut self, operand: Value, op: Binary, scan: Scan) -> llvm::Value<'m> {
+        let (b, ty, all) = (self.b, self.function[operand].ty, 0..self.simd.lanes);
+        let (identity, neutral) = op.identity(ty).zip(op.neutral(ty)).expect("verified");
+        let mut x = self.active_or(operand, neutral);
+        let neutrals = x.like(neutral);
+        let cluster = if let Scan::Reduce(cluster) = scan { cluster } else { self.simd.lanes };
+        for distance in (0..cluster.ilog2()).map(|step| 1 << step) {
+            let pick =
+                |lane: fn(u32, u32) -> u32| b.pick(x, all.clone().map(|at| lane(at, distance)));
+            x = match scan {
+                Scan::Reduce(_) if op.is_commutative() => {
+                    self.simd.binary(op, x, pick(|at, by| at ^ by))
+                }
+                Scan::Reduce(_) => {
+                    self.simd.binary(op, pick(|at, by| at & !by), pick(|at, by| at | by))
+                }
+                _ => {
+                    let below = |at: u32| match at & distance {
+                        0 => self.simd.lanes + at,
+                        _ => at & !distance | (distance - 1),
+                    };
+                    self.simd.binary(op, b.shuffle(x, neutrals, all.clone().map(below)), x)
+                }
+            };
+        }
+        if scan != Scan::Exclusive {
+            return x;
+        }
+        let below = b.shuffle(
+            x,
+            neutrals,
+            all.clone().map(|at| at.checked_sub(1).unwrap_or(self.simd.lanes)),
+        );
+        if identity == neutral {
+            return below;
+        }
+        let first = b.resize(self.simd.unary(Unary::TrailingZeros, self.control.mask()), 32, false);
+        let is_first =
+            b.eq(b.splat(first, self.simd.lanes), first.ty().constants(all.map(u64::from)));
+        b.select(is_first, x.like(identity), below)
+    }
+
+    /// A value with `bits` in its inactive lanes. A boolean becomes a 32-bit 0 or 1.
+    fn active_or(&mut self, value: Value, bits: u64) -> llvm::Value<'m> {
+        let mut lanes = self.vector(value);
+        if self.function[value].ty == Type::Bool {
+            lanes = self.b.resize(lanes, 32, false);
+        }
+        self.control
+            .active_lanes()
+            .map_or(lanes, |active| self.b.select(active, lanes, lanes.like(bits)))
+    }
+}
+
+impl<'m> Simd<'m> {
     /// Permutes every eight lanes of `words`, and keeps the eight that each lane asks for.
     pub(super) fn permute_words(
         &self,
@@ -82,62 +152,6 @@ impl<'m> Emitter<'m> {
         let b = self.b;
         let words = b.bitcast(source, lanes.ty());
         b.bitcast(b.intrinsic("llvm.x86.avx2.permd", &[], &[words, lanes]), source.ty())
-    }
-
-    pub(super) fn scan(&mut self, value: Value, op: Binary, scan: Scan) -> llvm::Value<'m> {
-        let inst = &self.function[value];
-        let mut result = self.scan_of(inst.args[0], op, scan);
-        if self.is_uniform(value) {
-            result = self.b.extract(result, self.b.u32(0));
-        }
-        self.narrow_boolean(result, inst.ty)
-    }
-
-    /// A scan of `operand`, as a vector. The order of the steps is part of the result for floats,
-    /// and depends on nothing but the subgroup size.
-    pub(super) fn scan_of(&mut self, operand: Value, op: Binary, scan: Scan) -> llvm::Value<'m> {
-        let (b, ty, all) = (self.b, self.function[operand].ty, 0..self.lanes);
-        let (identity, neutral) = op.identity(ty).zip(op.neutral(ty)).expect("verified");
-        let mut x = self.active_or(operand, neutral);
-        let neutrals = x.like(neutral);
-        let cluster = if let Scan::Reduce(cluster) = scan { cluster } else { self.lanes };
-        for distance in (0..cluster.ilog2()).map(|step| 1 << step) {
-            let pick =
-                |lane: fn(u32, u32) -> u32| b.pick(x, all.clone().map(|at| lane(at, distance)));
-            x = match scan {
-                Scan::Reduce(_) if op.is_commutative() => {
-                    self.binary(op, x, pick(|at, by| at ^ by))
-                }
-                Scan::Reduce(_) => self.binary(op, pick(|at, by| at & !by), pick(|at, by| at | by)),
-                _ => {
-                    let below = |at: u32| match at & distance {
-                        0 => self.lanes + at,
-                        _ => at & !distance | (distance - 1),
-                    };
-                    self.binary(op, b.shuffle(x, neutrals, all.clone().map(below)), x)
-                }
-            };
-        }
-        if scan != Scan::Exclusive {
-            return x;
-        }
-        let below =
-            b.shuffle(x, neutrals, all.clone().map(|at| at.checked_sub(1).unwrap_or(self.lanes)));
-        if identity == neutral {
-            return below;
-        }
-        let first = b.resize(self.unary(Unary::TrailingZeros, self.mask), 32, false);
-        let is_first = b.eq(b.splat(first, self.lanes), first.ty().constants(all.map(u64::from)));
-        b.select(is_first, x.like(identity), below)
-    }
-
-    /// A value with `bits` in its inactive lanes. A boolean becomes a 32-bit 0 or 1.
-    fn active_or(&mut self, value: Value, bits: u64) -> llvm::Value<'m> {
-        let mut lanes = self.vector(value);
-        if self.function[value].ty == Type::Bool {
-            lanes = self.b.resize(lanes, 32, false);
-        }
-        self.active_lanes().map_or(lanes, |active| self.b.select(active, lanes, lanes.like(bits)))
     }
 
     fn narrow_boolean(&self, value: llvm::Value<'m>, ty: Type) -> llvm::Value<'m> {

@@ -1,6 +1,6 @@
 //! Chooses how many invocations share a vector.
 
-use super::Isa;
+use super::simd::Isa;
 use crate::ir::analysis::{Ranges, Shape, Shapes};
 use crate::ir::{Function, Op, Regions, Value};
 use crate::llvm_wrap::Target;

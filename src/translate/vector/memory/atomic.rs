@@ -1,10 +1,12 @@
 //! Atomics and fences. Workgroup memory belongs to one thread, so its atomics are plain operations.
 
+use super::Simd;
 use super::{Emitter, RemarkKind, Site};
 use crate::ir::{Atomic, Binary, Ordering, Scan, Space, Value};
 use crate::llvm_wrap::AtomicOp::*;
 use crate::llvm_wrap::AtomicOrdering::{self, *};
 use crate::llvm_wrap::{self as llvm};
+use crate::translate::vector::storage::Temporary;
 
 /// One atomic on scalars.
 #[derive(Clone, Copy)]
@@ -16,12 +18,6 @@ struct Operation<'m> {
 }
 
 impl<'m> Emitter<'m> {
-    pub(in super::super) fn fence(&self, ordering: Ordering) {
-        if ordering != Ordering::Relaxed {
-            self.b.fence(llvm_ordering(ordering, true, true));
-        }
-    }
-
     pub(in super::super) fn atomic(
         &mut self,
         access: Value,
@@ -33,11 +29,11 @@ impl<'m> Emitter<'m> {
         let (address, first) = self.lane_address(&site);
         if let Atomic::Update(op) = atomic
             && inst.ty.is_int()
-            && self.is_one_place(&site)
+            && self.analyses.is_one_place(&site)
         {
             // One update does for all lanes, and each gets what it would have seen in its turn.
             let combine = if op == Binary::Sub { Binary::Add } else { op };
-            let total = self.scan_of(inst.args[0], combine, Scan::Reduce(self.lanes));
+            let total = self.scan_of(inst.args[0], combine, Scan::Reduce(self.simd.lanes));
             let value = b.extract(total, b.u32(0));
             let (pointer, inside) = self.member_places(&site, &address, b.u64(0))[0];
             let old = self.checked(
@@ -49,7 +45,7 @@ impl<'m> Emitter<'m> {
             let before = self.scan_of(inst.args[0], combine, Scan::Exclusive);
             return b.select(
                 inside,
-                self.binary(op, b.splat(old, self.lanes), before),
+                self.simd.binary(op, b.splat(old, self.simd.lanes), before),
                 before.like(0),
             );
         }
@@ -58,12 +54,14 @@ impl<'m> Emitter<'m> {
         let element = self.element_type(&site);
         let (values, comparators) =
             (self.per_lane(inst.args[0], first), self.per_lane(inst.args[1], first + 1));
-        let results = self.temporary(element.vector(self.lanes), first + 2);
-        let is_used = self.uses[access.index()] > 0;
+        let results =
+            self.storage.temporary(element.vector(self.simd.lanes), Temporary::Operand(first + 2));
+        let is_used = self.analyses.use_count(access) > 0;
         let is_tiny = site.is_inside && site.address.space == Space::Shared;
         self.for_each_lane(is_tiny, |this, lane| {
             let (pointer, inside) = this.member_places(&site, &address, lane)[0];
-            let (value, comparator) = (this.in_lane(values, lane), this.in_lane(comparators, lane));
+            let (value, comparator) =
+                (this.simd.in_lane(values, lane), this.simd.in_lane(comparators, lane));
             let old = this.checked(
                 &site,
                 pointer,
@@ -71,10 +69,10 @@ impl<'m> Emitter<'m> {
                 Operation { atomic, ordering, value, comparator },
             );
             if is_used {
-                b.store(old, this.lane_of(results, element, lane));
+                b.store(old, this.simd.lane_of(results, element, lane));
             }
         });
-        b.load(element.vector(self.lanes), results)
+        b.load(element.vector(self.simd.lanes), results)
     }
 
     fn checked(
@@ -85,10 +83,18 @@ impl<'m> Emitter<'m> {
         operation: Operation<'m>,
     ) -> llvm::Value<'m> {
         let apply = |this: &mut Self| match site.address.space {
-            Space::Shared => vec![this.plain(pointer, operation)],
-            _ => vec![this.locked(pointer, operation)],
+            Space::Shared => vec![this.simd.plain(pointer, operation)],
+            _ => vec![this.simd.locked(pointer, operation)],
         };
         self.usually(inside, apply, |_| vec![operation.value.like(0)])[0]
+    }
+}
+
+impl<'m> Simd<'m> {
+    pub(in super::super) fn fence(&self, ordering: Ordering) {
+        if ordering != Ordering::Relaxed {
+            self.b.fence(llvm_ordering(ordering, true, true));
+        }
     }
 
     fn plain(&self, pointer: llvm::Value<'m>, operation: Operation<'m>) -> llvm::Value<'m> {

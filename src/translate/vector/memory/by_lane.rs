@@ -1,8 +1,10 @@
 //! Accesses as a loop over the active lanes, which serves any address on any CPU.
 
+use super::Simd;
 use super::{Emitter, Site};
 use crate::ir::{Space, Unary, Value};
 use crate::llvm_wrap as llvm;
+use crate::translate::vector::storage::Temporary;
 
 /// A value that a loop over lanes can read.
 #[derive(Clone, Copy)]
@@ -22,17 +24,18 @@ pub(super) struct LaneAddress<'m> {
 impl<'m> Emitter<'m> {
     pub(super) fn load_by_lane(&mut self, site: &Site<'m>) -> Vec<llvm::Value<'m>> {
         let (b, element) = (self.b, self.element_type(site));
-        let ty = element.vector(self.lanes);
+        let ty = element.vector(self.simd.lanes);
         let (address, first) = self.lane_address(site);
-        let results: Vec<_> =
-            (first..first + site.members.len()).map(|at| self.temporary(ty, at)).collect();
+        let results: Vec<_> = (first..first + site.members.len())
+            .map(|at| self.storage.temporary(ty, Temporary::Operand(at)))
+            .collect();
         self.for_each_lane(false, |this, lane| {
             for (pointer, &result) in
                 this.member_pointers(site, &address, lane, false).into_iter().zip(&results)
             {
                 b.store(
                     b.load_with(element, pointer, site.volatile),
-                    this.lane_of(result, element, lane),
+                    this.simd.lane_of(result, element, lane),
                 );
             }
         });
@@ -49,7 +52,7 @@ impl<'m> Emitter<'m> {
             for (pointer, &value) in
                 this.member_pointers(site, &address, lane, true).into_iter().zip(&values)
             {
-                this.b.store_with(this.in_lane(value, lane), pointer, site.volatile);
+                this.b.store_with(this.simd.in_lane(value, lane), pointer, site.volatile);
             }
         });
     }
@@ -63,15 +66,18 @@ impl<'m> Emitter<'m> {
     ) {
         let b = self.b;
         let written_out = |this: &mut Self| {
-            (0..this.lanes).for_each(|lane| body(this, b.u64(lane.into())));
+            (0..this.simd.lanes).for_each(|lane| body(this, b.u64(lane.into())));
             Vec::new()
         };
         let looped = |this: &mut Self| {
             this.loop_over_lanes(&body);
             Vec::new()
         };
-        let is_full =
-            if is_tiny { b.eq(self.mask, self.full_mask()) } else { b.module.int_type(1).zero() };
+        let is_full = if is_tiny {
+            b.eq(self.control.mask(), self.simd.full_mask())
+        } else {
+            b.module.int_type(1).zero()
+        };
         self.usually(is_full, written_out, looped);
     }
 
@@ -80,8 +86,8 @@ impl<'m> Emitter<'m> {
         let (before, head, after) = (b.block(), b.new_block(), b.new_block());
         b.jump(head);
         b.continue_in(head);
-        let left = b.phi(&[(self.mask, before)]);
-        body(self, b.resize(self.unary(Unary::TrailingZeros, left), 64, false));
+        let left = b.phi(&[(self.control.mask(), before)]);
+        body(self, b.resize(self.simd.unary(Unary::TrailingZeros, left), 64, false));
         let rest = b.and(left, b.sub(left, left.like(1)));
         b.add_input(left, rest, b.block());
         b.branch(b.is_nonzero(rest), head, after);
@@ -90,7 +96,7 @@ impl<'m> Emitter<'m> {
 
     /// Also returns the first number of a temporary that it has not used.
     pub(super) fn lane_address(&mut self, site: &Site<'m>) -> (LaneAddress<'m>, usize) {
-        let base = match self.has_one_span(site) {
+        let base = match self.analyses.has_one_span(site) {
             true => PerLane::Same(self.base(site)),
             false => self.per_lane(site.address.base, 0),
         };
@@ -107,7 +113,7 @@ impl<'m> Emitter<'m> {
         lane: llvm::Value<'m>,
         writes: bool,
     ) -> Vec<llvm::Value<'m>> {
-        let harmless = self.harmless_place(writes);
+        let harmless = self.storage.harmless_place(writes);
         let places = self.member_places(site, address, lane).into_iter();
         places.map(|(pointer, inside)| self.b.select(inside, pointer, harmless)).collect()
     }
@@ -122,21 +128,22 @@ impl<'m> Emitter<'m> {
         let b = self.b;
         let offset =
             address.indices.iter().zip(&site.terms).fold(site.start, |sum, (&index, term)| {
-                b.add(self.scale(self.in_lane(index, lane), term.1), sum)
+                b.add(self.simd.scale(self.simd.in_lane(index, lane), term.1), sum)
             });
-        let (base, size) = (self.in_lane(address.base, lane), self.in_lane(address.size, lane));
+        let (base, size) =
+            (self.simd.in_lane(address.base, lane), self.simd.in_lane(address.size, lane));
         let lowest = match site.address.space {
             Space::Private => {
-                let column = b.offset(base, b.mul(offset, b.u64(self.lanes.into())));
-                self.lane_of(column, self.element_type(site), lane)
+                let column = b.offset(base, b.mul(offset, b.u64(self.simd.lanes.into())));
+                self.simd.lane_of(column, self.element_type(site), lane)
             }
-            _ if self.has_one_span(site) => b.offset(base, offset),
-            _ => b.offset(self.pointer_at(base), offset),
+            _ if self.analyses.has_one_span(site) => b.offset(base, offset),
+            _ => b.offset(self.simd.pointer_at(base), offset),
         };
         let place = |&(_, distance): &(Value, u32)| {
             let inside = match site.is_inside {
                 true => b.module.int_type(1).ones(),
-                false => self.fits(offset, distance + site.bytes, size),
+                false => self.simd.fits(offset, distance + site.bytes, size),
             };
             (b.offset(lowest, b.u64(distance.into())), inside)
         };
@@ -145,11 +152,11 @@ impl<'m> Emitter<'m> {
 
     /// Makes `value` readable by lane, in the temporary with this number.
     pub(super) fn per_lane(&mut self, value: Value, number: usize) -> PerLane<'m> {
-        if self.is_uniform(value) {
+        if self.analyses.is_uniform(value) {
             return PerLane::Same(self.get(value));
         }
         let vector = self.vector(value);
-        self.spill(vector, number)
+        self.store_as_array(vector, number)
     }
 
     /// Picks from `source` by `lanes`, which are all within it. LLVM would store the whole vector
@@ -159,19 +166,21 @@ impl<'m> Emitter<'m> {
         source: llvm::Value<'m>,
         lanes: llvm::Value<'m>,
     ) -> llvm::Value<'m> {
-        let (b, array) = (self.b, self.spill(source, 0));
-        (0..self.lanes).fold(source, |result, lane| {
+        let (b, array) = (self.b, self.store_as_array(source, 0));
+        (0..self.simd.lanes).fold(source, |result, lane| {
             let from = b.resize(b.extract(lanes, b.u32(lane)), 64, false);
-            b.insert(result, self.in_lane(array, from), lane)
+            b.insert(result, self.simd.in_lane(array, from), lane)
         })
     }
 
-    fn spill(&mut self, vector: llvm::Value<'m>, number: usize) -> PerLane<'m> {
-        let array = self.temporary(vector.ty(), number);
+    fn store_as_array(&mut self, vector: llvm::Value<'m>, number: usize) -> PerLane<'m> {
+        let array = self.storage.temporary(vector.ty(), Temporary::Operand(number));
         self.b.store(vector, array);
         PerLane::Array(vector.ty().element(), array)
     }
+}
 
+impl<'m> Simd<'m> {
     pub(super) fn in_lane(&self, value: PerLane<'m>, lane: llvm::Value<'m>) -> llvm::Value<'m> {
         match value {
             PerLane::Same(value) => value,

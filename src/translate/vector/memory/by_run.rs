@@ -3,6 +3,7 @@
 
 use smallvec::SmallVec;
 
+use super::Analyses;
 use super::Emitter;
 use crate::ir::{Op, Space, Value};
 use crate::llvm_wrap as llvm;
@@ -11,6 +12,33 @@ use crate::llvm_wrap as llvm;
 const MAX_DEPTH: u32 = 6;
 
 impl<'m> Emitter<'m> {
+    /// One lane of a value that has a [`Self::scalar_run`].
+    pub(super) fn scalar_in_lane(&mut self, value: Value, lane: usize) -> llvm::Value<'m> {
+        let (b, inst) = (self.b, &self.function[value]);
+        if let Some((offsets, _)) =
+            self.analyses.shapes.offsets(value).filter(|_| self.analyses.is_scalar(value))
+        {
+            let first = self.get(value);
+            return match offsets[lane] {
+                0 => first,
+                offset => b.add(first, b.u32(offset)),
+            };
+        }
+        if inst.op.memory().is_none() {
+            let operands: SmallVec<[_; 2]> =
+                inst.args.iter().map(|&arg| self.scalar_in_lane(arg, lane)).collect();
+            return self.apply(value, &operands);
+        }
+        let mut site = self.site(&[value]);
+        for (index, stride) in std::mem::take(&mut site.terms) {
+            let index = self.scalar_in_lane(index, lane);
+            site.start = b.add(self.simd.scale(index, stride), site.start);
+        }
+        self.load_at_start(&site)
+    }
+}
+
+impl Analyses<'_> {
     /// The length of the aligned runs of lanes in which `index` is equal, if scalars can find it.
     pub(super) fn scalar_run(&self, index: Value) -> Option<u32> {
         self.scalar_run_within(index, MAX_DEPTH)
@@ -36,28 +64,5 @@ impl<'m> Emitter<'m> {
         let mut operands = inst.args.iter();
         operands
             .try_fold(self.lanes, |run, &arg| Some(run.min(self.scalar_run_within(arg, depth)?)))
-    }
-
-    /// One lane of a value that has a [`Self::scalar_run`].
-    pub(super) fn scalar_in_lane(&mut self, value: Value, lane: usize) -> llvm::Value<'m> {
-        let (b, inst) = (self.b, &self.function[value]);
-        if let Some((offsets, _)) = self.shapes.offsets(value).filter(|_| self.is_scalar(value)) {
-            let first = self.get(value);
-            return match offsets[lane] {
-                0 => first,
-                offset => b.add(first, b.u32(offset)),
-            };
-        }
-        if inst.op.memory().is_none() {
-            let operands: SmallVec<[_; 2]> =
-                inst.args.iter().map(|&arg| self.scalar_in_lane(arg, lane)).collect();
-            return self.apply(value, &operands);
-        }
-        let mut site = self.site(&[value]);
-        for (index, stride) in std::mem::take(&mut site.terms) {
-            let index = self.scalar_in_lane(index, lane);
-            site.start = b.add(self.scale(index, stride), site.start);
-        }
-        self.load_at_start(&site)
     }
 }

@@ -39,7 +39,7 @@ impl<'m> Emitter<'m> {
         let is_shared_row = site.bytes == 4
             && site.members.len() > 1
             && windows[0].elements == [0; 4]
-            && self.always_fits(site, ROW_BYTES);
+            && self.analyses.always_fits(site, ROW_BYTES);
         let padded = |length: u32| match is_shared_row {
             true => MAX_MEMBERS.max(length.next_power_of_two()),
             false => length.next_power_of_two().min(length.next_multiple_of(8)),
@@ -56,7 +56,7 @@ impl<'m> Emitter<'m> {
             this.prefetch(site, &runs);
             let load = |window: &Window| {
                 let ty = element.vector(padded(window.length));
-                let pointer = this.window_pointer(base, &runs, window);
+                let pointer = this.simd.window_pointer(base, &runs, window);
                 match site.address.space {
                     Space::Constant => b.load_invariant(ty, pointer),
                     _ => b.load_with(ty, pointer, site.volatile),
@@ -100,7 +100,7 @@ impl<'m> Emitter<'m> {
         let mut places: Vec<_> = by_lane.clone().collect();
         places.sort_unstable();
         places.dedup();
-        if 2 * places.len() > self.lanes as usize || site.volatile {
+        if 2 * places.len() > self.simd.lanes as usize || site.volatile {
             return None;
         }
         let (b, inside) =
@@ -132,16 +132,22 @@ impl<'m> Emitter<'m> {
     fn load_near(&mut self, site: &Site<'m>) -> Option<Vec<llvm::Value<'m>>> {
         let b = self.b;
         let is_one_word = site.bytes == 4 && site.members.len() == 1;
-        if !self.isa.avx2 || self.lanes < NEAR_RUN || !is_one_word || site.terms.first()?.1 != 4 {
+        if !self.simd.isa.avx2
+            || self.simd.lanes < NEAR_RUN
+            || !is_one_word
+            || site.terms.first()?.1 != 4
+        {
             return None;
         }
         let (runs, elements) = self.near_runs(site)?;
-        let holds = self.in_all_lanes(b.eq(b.and(elements, elements.like(!7)), elements.like(0)));
+        let holds =
+            self.simd.in_all_lanes(b.eq(b.and(elements, elements.like(!7)), elements.like(0)));
         let inside = self.runs_fit(site, &runs, |run| run.last() + 4, holds);
         let usual = |this: &mut Self| {
             let (base, ty) = (this.base(site), this.element_type(site).vector(NEAR_RUN));
             let piece = |(run, lanes): (&Run<'m>, _)| {
-                this.permute_eight(b.load_with(ty, b.offset(base, run.start), site.volatile), lanes)
+                this.simd
+                    .permute_eight(b.load_with(ty, b.offset(base, run.start), site.volatile), lanes)
             };
             vec![b.concat(
                 &runs.iter().zip(b.split(elements, NEAR_RUN)).map(piece).collect::<Vec<_>>(),
@@ -180,23 +186,24 @@ impl<'m> Emitter<'m> {
         };
         // Workgroup memory is this thread's own, so its inactive lanes can be written back.
         let is_own = site.address.space == Space::Shared;
-        let can_mask = !by_rows && (is_own || self.isa.avx512 || self.isa.avx2 && site.bytes >= 4);
+        let can_mask =
+            !by_rows && (is_own || self.simd.isa.avx512 || self.simd.isa.avx2 && site.bytes >= 4);
         let partial = |this: &mut Self| {
             let masked = |this: &mut Self| {
-                this.store_windows(site, &runs, &windows, this.active_lanes());
+                this.store_windows(site, &runs, &windows, this.control.active_lanes());
                 Vec::new()
             };
-            match can_mask && this.mask != this.full_mask() {
+            match can_mask && !this.control.is_full() {
                 true => this.usually(inside, masked, by_lane),
                 false => by_lane(this),
             }
         };
         // Lanes that are scattered like this are too often ragged for a branch to pay.
-        if is_own && can_mask && runs.len() > 2 && self.mask != self.full_mask() {
+        if is_own && can_mask && runs.len() > 2 && !self.control.is_full() {
             partial(self);
             return Some(());
         }
-        let is_full = b.eq(self.mask, self.full_mask());
+        let is_full = b.eq(self.control.mask(), self.simd.full_mask());
         self.usually(b.and(is_full, inside), whole, partial);
         Some(())
     }

@@ -22,28 +22,14 @@ mod uniform;
 mod varying;
 mod windows;
 
-use rustc_hash::FxHashMap;
-
 pub(super) use groups::Groups;
+pub(super) use prefetch::Prefetches;
 
+use super::Analyses;
+use super::Simd;
 use super::{Emitter, RemarkKind};
 use crate::ir::{Address, Op, Space, Value};
 use crate::llvm_wrap as llvm;
-
-/// The memory that the emitter has set aside.
-#[derive(Default)]
-pub(super) struct Places<'m> {
-    /// The scratch offset of each local, and the bytes between two subgroups' copies.
-    locals: FxHashMap<Value, (u64, u64)>,
-    /// The latest loop that is not to prefetch.
-    kept_loop: Option<Value>,
-    /// The addresses that have a prefetch, each with its region.
-    prefetched: rustc_hash::FxHashSet<(Value, Address)>,
-    /// Whether the function has a subgroup reduction, once that is known.
-    reduces: Option<bool>,
-    /// Stack space by type and number, which every access may reuse.
-    temporaries: FxHashMap<(llvm::Type<'m>, usize), llvm::Value<'m>>,
-}
 
 /// Accesses that differ only in their constant offset.
 struct Site<'m> {
@@ -63,11 +49,11 @@ struct Site<'m> {
 
 impl<'m> Emitter<'m> {
     pub(super) fn load(&mut self, load: Value) {
-        if self.is_uniform(load) {
+        if self.analyses.is_uniform(load) {
             let result = self.load_uniform(load);
             return self.define(load, result);
         }
-        let Some(members) = self.groups.led_by(load) else { return };
+        let Some(members) = self.analyses.groups.led_by(load) else { return };
         let site = self.site(&members);
         let results = if site.address.space == Space::Private && site.terms.is_empty() {
             vec![self.load_private(&site)]
@@ -78,17 +64,17 @@ impl<'m> Emitter<'m> {
             self.load_varying(&site)
         };
         for (&(member, _), bits) in site.members.iter().zip(results) {
-            let ty = self.scalar_type(self.function[member].ty).vector(self.lanes);
+            let ty = self.simd.scalar_type(self.function[member].ty).vector(self.simd.lanes);
             self.define(member, self.b.bitcast(bits, ty));
         }
     }
 
     pub(super) fn store(&mut self, store: Value) {
-        let Some(members) = self.groups.led_by(store) else { return };
+        let Some(members) = self.analyses.groups.led_by(store) else { return };
         let site = self.site(&members);
         if site.address.space == Space::Private && site.terms.is_empty() {
             self.store_private(&site);
-        } else if self.is_one_place(&site) {
+        } else if self.analyses.is_one_place(&site) {
             self.store_uniform(&site);
         } else if self.store_linear(&site).is_none() {
             self.remark(RemarkKind::Scatter, store);
@@ -106,9 +92,9 @@ impl<'m> Emitter<'m> {
 
         let (mut sum, mut terms) = (None, Vec::new());
         for &(index, stride) in &address.terms {
-            if self.is_uniform(index) {
+            if self.analyses.is_uniform(index) {
                 let index = self.get(index);
-                let term = self.scale(index, stride);
+                let term = self.simd.scale(index, stride);
                 sum = Some(sum.map_or(term, |sum| b.add(term, sum)));
             } else {
                 terms.push((index, stride));
@@ -119,10 +105,34 @@ impl<'m> Emitter<'m> {
         let volatile =
             matches!(function[accesses[0]].op, Op::Load(kind) | Op::Store(kind) if kind.volatile);
         let mut site = Site { address, volatile, bytes, members, start, terms, is_inside: false };
-        site.is_inside = self.always_fits(&site, site.extent());
+        site.is_inside = self.analyses.always_fits(&site, site.extent());
         site
     }
 
+    /// The base of a site that has one span.
+    fn base(&mut self, site: &Site) -> llvm::Value<'m> {
+        match self.storage.local(site.address.base) {
+            Some(local) => local.element(self.b, self.phases.subgroup()),
+            None => {
+                let address = self.get(site.address.base);
+                self.simd.pointer_at(address)
+            }
+        }
+    }
+
+    /// The type in which a site's scalars are moved. Floats stay floats, to stay in their registers.
+    fn element_type(&self, site: &Site) -> llvm::Type<'m> {
+        self.simd.scalar_type(self.function.accessed_type(site.members[0].0))
+    }
+
+    /// What a store writes, as a vector of the site's element type.
+    fn stored_vector(&mut self, site: &Site, store: Value) -> llvm::Value<'m> {
+        let value = self.vector(self.function[store].args[0]);
+        self.b.bitcast(value, self.element_type(site).vector(self.simd.lanes))
+    }
+}
+
+impl Analyses<'_> {
     fn lowest_offset(&self, site: &Site) -> u32 {
         let offsets = site.members.iter().map(|member| self.function.address(member.0).offset);
         offsets.min().expect("a member")
@@ -139,13 +149,6 @@ impl<'m> Emitter<'m> {
         self.function.constant(site.address.size).is_some_and(|size| end <= size.into())
     }
 
-    /// `index × stride` in 64 bits, cut to where sums of them cannot wrap but are still outside.
-    fn scale(&self, index: llvm::Value<'m>, stride: u32) -> llvm::Value<'m> {
-        let b = self.b;
-        let product = b.mul(b.resize(index, 64, false), b.u64(stride.into()));
-        if stride < 1 << 16 { product } else { b.generic("llvm.umin", &[product, b.u64(1 << 32)]) }
-    }
-
     /// Whether all lanes have one base and size.
     fn has_one_span(&self, site: &Site) -> bool {
         let Address { space, base, size, .. } = site.address;
@@ -155,16 +158,14 @@ impl<'m> Emitter<'m> {
     fn is_one_place(&self, site: &Site) -> bool {
         site.terms.is_empty() && self.has_one_span(site)
     }
+}
 
-    /// The base of a site that has one span.
-    fn base(&mut self, site: &Site) -> llvm::Value<'m> {
-        match self.memory.locals.get(&site.address.base) {
-            Some(&(offset, stride)) => self.scratch_element(offset, stride, self.subgroup()),
-            None => {
-                let address = self.get(site.address.base);
-                self.pointer_at(address)
-            }
-        }
+impl<'m> Simd<'m> {
+    /// `index × stride` in 64 bits, cut to where sums of them cannot wrap but are still outside.
+    fn scale(&self, index: llvm::Value<'m>, stride: u32) -> llvm::Value<'m> {
+        let b = self.b;
+        let product = b.mul(b.resize(index, 64, false), b.u64(stride.into()));
+        if stride < 1 << 16 { product } else { b.generic("llvm.umin", &[product, b.u64(1 << 32)]) }
     }
 
     fn pointer_at(&self, address: llvm::Value<'m>) -> llvm::Value<'m> {
@@ -175,29 +176,6 @@ impl<'m> Emitter<'m> {
     fn fits(&self, offset: llvm::Value<'m>, bytes: u32, size: llvm::Value<'m>) -> llvm::Value<'m> {
         let b = self.b;
         b.slt(offset, b.sub(b.resize(size, 64, false), b.u64(u64::from(bytes) - 1)))
-    }
-
-    /// The type in which a site's scalars are moved. Floats stay floats, to stay in their registers.
-    fn element_type(&self, site: &Site) -> llvm::Type<'m> {
-        self.scalar_type(self.function.accessed_type(site.members[0].0))
-    }
-
-    /// What a store writes, as a vector of the site's element type.
-    fn stored_vector(&mut self, site: &Site, store: Value) -> llvm::Value<'m> {
-        let value = self.vector(self.function[store].args[0]);
-        self.b.bitcast(value, self.element_type(site).vector(self.lanes))
-    }
-
-    fn temporary(&mut self, ty: llvm::Type<'m>, number: usize) -> llvm::Value<'m> {
-        *self.memory.temporaries.entry((ty, number)).or_insert_with(|| self.b.alloca(ty))
-    }
-
-    /// Where an access that is outside goes instead: zeros to read, or a place that nobody reads.
-    fn harmless_place(&mut self, writes: bool) -> llvm::Value<'m> {
-        match writes {
-            true => self.temporary(self.b.module.int_type(64).vector(self.lanes), usize::MAX),
-            false => self.constant_data(None),
-        }
     }
 }
 

@@ -31,6 +31,6 @@ impl<'m> Emitter<'m> {
             };
             site.members.iter().map(member).collect()
         };
-        Some(self.usually(self.in_all_lanes(inside), by_word, by_member))
+        Some(self.usually(self.simd.in_all_lanes(inside), by_word, by_member))
     }
 }

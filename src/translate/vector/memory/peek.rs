@@ -19,32 +19,36 @@ impl<'m> Emitter<'m> {
             return None;
         };
         let Op::Load(Access { space: Space::Private, .. }) = function[load].op else { return None };
-        let (first, (offsets, _)) = self.shapes.known_base(lane).zip(self.shapes.offsets(lane))?;
-        let run = self.shapes.equal_run(self.shapes.of(lane));
+        let (first, (offsets, _)) =
+            self.analyses.shapes.known_base(lane).zip(self.analyses.shapes.offsets(lane))?;
+        let run = self.analyses.shapes.equal_run(self.analyses.shapes.of(lane));
         let between = &function.instructions[load.index()..peek.index()];
         let is_pair = function[peek].ty.bytes() == 4
             && first.is_multiple_of(2)
             && (0..).zip(offsets).all(|(lane, &offset)| offset == lane & 1);
-        if run < MIN_RUN.min(self.lanes) && !is_pair
+        if run < MIN_RUN.min(self.simd.lanes) && !is_pair
             || between.len() > MAX_DISTANCE
             || between.iter().any(|inst| {
                 matches!(inst.op, Op::Store(_) | Op::Local(_) | Op::Barrier) || inst.op.is_control()
             })
-            || !function.address(load).terms.iter().all(|term| self.is_uniform(term.0))
+            || !function.address(load).terms.iter().all(|term| self.analyses.is_uniform(term.0))
         {
             return None;
         }
         let site = self.site(&[load]);
         let (element, lanes) = (self.element_type(&site), self.checked_pointer(&site, false));
         let place = |offset: u32| {
-            b.offset(lanes, b.u64((first.wrapping_add(offset) % self.lanes * site.bytes).into()))
+            b.offset(
+                lanes,
+                b.u64((first.wrapping_add(offset) % self.simd.lanes * site.bytes).into()),
+            )
         };
         let read = |offset: &u32| b.load(element, place(*offset));
         if is_pair {
-            let pairs = b.splat(b.load(b.module.int_type(64), place(0)), self.lanes / 2);
-            return Some(b.bitcast(pairs, element.vector(self.lanes)));
+            let pairs = b.splat(b.load(b.module.int_type(64), place(0)), self.simd.lanes / 2);
+            return Some(b.bitcast(pairs, element.vector(self.simd.lanes)));
         }
-        if self.is_uniform(peek) {
+        if self.analyses.is_uniform(peek) {
             return Some(read(&0));
         }
         let runs = offsets.iter().step_by(run as usize).map(|offset| b.splat(read(offset), run));

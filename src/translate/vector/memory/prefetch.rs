@@ -1,5 +1,9 @@
 //! Prefetches: those that linear accesses make, and those that the IR asks for.
 
+use rustc_hash::FxHashSet;
+
+use super::Analyses;
+use super::Simd;
 use super::rows::ROW_BYTES;
 use super::runs::Run;
 use super::{Emitter, Site};
@@ -15,19 +19,27 @@ const NARROW_WORKGROUP: u32 = 64;
 const INTO_EVERY_CACHE: u32 = 3;
 const INTO_SECOND_LEVEL: u32 = 2;
 
+/// Decides which accesses prefetch.
+pub(in super::super) struct Prefetches<'m> {
+    analyses: &'m Analyses<'m>,
+    /// The latest loop that is not to prefetch.
+    kept_loop: Option<Value>,
+    /// The addresses that have a prefetch, each with its region.
+    done: FxHashSet<(Value, Address)>,
+    /// Whether the function has a subgroup reduction, once that is known.
+    reduces: Option<bool>,
+}
+
 impl<'m> Emitter<'m> {
     /// Asks for the memory that a later subgroup will want. The CPU does not foresee that when a
     /// workgroup walks down a tile, or a subgroup takes long strides through a loop.
     pub(super) fn prefetch(&mut self, site: &Site<'m>, runs: &[Run<'m>]) {
-        if self.memory.kept_loop == Some(self.regions.parent(site.members[0].0)) {
-            return;
-        }
-        if site.address.space != Space::Buffer || self.has_prefetched_beside(site) {
+        if !self.prefetches.admit(site) {
             return;
         }
         let (b, base) = (self.b, self.base(site));
         // The runs along a row lie side by side, so the first stands for all.
-        let (runs, distance) = match self.is_reducing_a_row(site) {
+        let (runs, distance) = match self.prefetches.is_reducing_a_row(site) {
             true => (&runs[..1], LATER_ROW_BYTES),
             false => (runs, PREFETCH_BYTES),
         };
@@ -36,14 +48,44 @@ impl<'m> Emitter<'m> {
         for run in runs.iter().filter(is_dense) {
             for line in (0..bytes(run)).step_by(CACHE_LINE) {
                 let ahead = b.offset(b.offset(base, run.start), b.u64((distance + line).into()));
-                self.prefetch_line(ahead, INTO_EVERY_CACHE);
+                self.simd.prefetch_line(ahead, INTO_EVERY_CACHE);
             }
         }
     }
 
+    pub(in super::super) fn hint(&mut self, value: Value, hint: Hint) {
+        match hint {
+            Hint::KeepLoop => self.prefetches.kept_loop = Some(self.analyses.regions.parent(value)),
+            // Its address was made in a region that has ended, so it is not known here.
+            Hint::Prefetch if self.function.constant(self.function[value].args[0]).is_some() => {}
+            Hint::Prefetch => {
+                let address = self.get(self.function[value].args[0]);
+                let first = address
+                    .ty()
+                    .lanes()
+                    .map_or(address, |_| self.b.extract(address, self.b.u32(0)));
+                self.simd.prefetch_line(self.simd.pointer_at(first), INTO_SECOND_LEVEL);
+            }
+        }
+    }
+}
+
+impl<'m> Prefetches<'m> {
+    pub fn new(analyses: &'m Analyses<'m>) -> Self {
+        Self { analyses, kept_loop: None, done: FxHashSet::default(), reduces: None }
+    }
+
+    /// Whether a site is to prefetch. If so, its neighbours are not.
+    fn admit(&mut self, site: &Site<'m>) -> bool {
+        self.kept_loop != Some(self.analyses.regions.parent(site.members[0].0))
+            && site.address.space == Space::Buffer
+            && !self.has_prefetched_beside(site)
+    }
+
     /// Whether this is `a[i + 1]` or the like, after `a[i]` in the same region.
     fn has_prefetched_beside(&mut self, site: &Site<'m>) -> bool {
-        let (function, region) = (self.function, self.regions.parent(site.members[0].0));
+        let (function, region) =
+            (self.analyses.function, self.analyses.regions.parent(site.members[0].0));
         let offset = site.address.offset / CACHE_LINE as u32;
         let mut address = Address { offset, ..site.address.clone() };
         for (index, stride) in &mut address.terms {
@@ -55,36 +97,22 @@ impl<'m> Emitter<'m> {
                 *index = inst.args[0];
             }
         }
-        !self.memory.prefetched.insert((region, address))
+        !self.done.insert((region, address))
     }
 
     /// A narrow workgroup that sums what it reads in a loop has rows of its own, and its vectors
     /// each go along the whole of them. What is worth asking for then is a later workgroup's.
     fn is_reducing_a_row(&mut self, site: &Site<'m>) -> bool {
-        let function = self.function;
+        let function = self.analyses.function;
         let reduces =
             || function.iter().any(|(_, it)| matches!(it.op, Op::Scan(_, Scan::Reduce(_))));
         function.invocations <= NARROW_WORKGROUP
-            && self.regions.is_in_loop(function, site.members[0].0)
-            && *self.memory.reduces.get_or_insert_with(reduces)
+            && self.analyses.regions.is_in_loop(function, site.members[0].0)
+            && *self.reduces.get_or_insert_with(reduces)
     }
+}
 
-    pub(in super::super) fn hint(&mut self, value: Value, hint: Hint) {
-        match hint {
-            Hint::KeepLoop => self.memory.kept_loop = Some(self.regions.parent(value)),
-            // Its address was made in a region that has ended, so it is not known here.
-            Hint::Prefetch if self.function.constant(self.function[value].args[0]).is_some() => {}
-            Hint::Prefetch => {
-                let address = self.get(self.function[value].args[0]);
-                let first = address
-                    .ty()
-                    .lanes()
-                    .map_or(address, |_| self.b.extract(address, self.b.u32(0)));
-                self.prefetch_line(self.pointer_at(first), INTO_SECOND_LEVEL);
-            }
-        }
-    }
-
+impl<'m> Simd<'m> {
     fn prefetch_line(&self, pointer: llvm::Value<'m>, locality: u32) {
         let (b, to_read, as_data) = (self.b, self.b.u32(0), self.b.u32(1));
         b.generic("llvm.prefetch", &[pointer, to_read, b.u32(locality), as_data]);

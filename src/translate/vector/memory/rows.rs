@@ -1,5 +1,6 @@
 //! Several scalars for each lane, such as a `vec4`: moved a lane at a time, and transposed.
 
+use super::Simd;
 use super::groups::MAX_MEMBERS;
 use super::runs::Run;
 use super::{Emitter, Site};
@@ -28,20 +29,20 @@ impl<'m> Emitter<'m> {
     ) -> Vec<llvm::Value<'m>> {
         let (b, row) = (self.b, self.element_type(site).vector(4));
         let every_fourth = |first: usize| {
-            let lanes = (first..self.lanes as usize).step_by(4);
+            let lanes = (first..self.simd.lanes as usize).step_by(4);
             let rows = lanes.map(|lane| b.load(row, place(lane)));
             b.concat(&rows.collect::<Vec<_>>())
         };
-        let columns = self.transpose([0, 1, 2, 3].map(every_fourth));
+        let columns = self.simd.transpose([0, 1, 2, 3].map(every_fourth));
         site.members.iter().map(|member| columns[member.1 as usize / 4]).collect()
     }
 
     pub(super) fn store_rows(&mut self, site: &Site<'m>, runs: &[Run<'m>]) {
-        let mut columns = [self.element_type(site).vector(self.lanes).zero(); 4];
+        let mut columns = [self.element_type(site).vector(self.simd.lanes).zero(); 4];
         for &(member, distance) in &site.members {
             columns[distance as usize / 4] = self.stored_vector(site, member);
         }
-        let rows = self.transpose(columns);
+        let rows = self.simd.transpose(columns);
         for (lane, pointer) in (0..).zip(self.lane_pointers(site, runs)) {
             let elements = lane & !3..(lane & !3) + site.members.len() as u32;
             self.b.store(self.b.pick(rows[lane as usize % 4], elements), pointer);
@@ -49,7 +50,7 @@ impl<'m> Emitter<'m> {
     }
 
     pub(super) fn store_narrow_rows(&mut self, site: &Site<'m>, runs: &[Run<'m>]) {
-        let (b, lanes, count) = (self.b, self.lanes, site.members.len() as u32);
+        let (b, lanes, count) = (self.b, self.simd.lanes, site.members.len() as u32);
         let mut members = site.members.clone();
         members.sort_unstable_by_key(|member| member.1);
         let columns: Vec<_> = members.iter().map(|m| self.stored_vector(site, m.0)).collect();
@@ -61,6 +62,21 @@ impl<'m> Emitter<'m> {
         }
     }
 
+    pub(super) fn lane_pointers(
+        &mut self,
+        site: &Site<'m>,
+        runs: &[Run<'m>],
+    ) -> Vec<llvm::Value<'m>> {
+        let (b, base) = (self.b, self.base(site));
+        let lanes = runs.iter().flat_map(|run| {
+            let start = b.offset(base, run.start);
+            run.distances.iter().map(move |&distance| b.offset(start, b.u64(distance.into())))
+        });
+        lanes.collect()
+    }
+}
+
+impl<'m> Simd<'m> {
     /// Transposes each block of 4 × 4, which no CPU has to move across 128 bits for.
     fn transpose(&self, [p, q, r, s]: [llvm::Value<'m>; 4]) -> [llvm::Value<'m>; 4] {
         let lanes = self.lanes;
@@ -77,18 +93,5 @@ impl<'m> Emitter<'m> {
             mix(pq_high, rs_high, left),
             mix(pq_high, rs_high, right),
         ]
-    }
-
-    pub(super) fn lane_pointers(
-        &mut self,
-        site: &Site<'m>,
-        runs: &[Run<'m>],
-    ) -> Vec<llvm::Value<'m>> {
-        let (b, base) = (self.b, self.base(site));
-        let lanes = runs.iter().flat_map(|run| {
-            let start = b.offset(base, run.start);
-            run.distances.iter().map(move |&distance| b.offset(start, b.u64(distance.into())))
-        });
-        lanes.collect()
     }
 }

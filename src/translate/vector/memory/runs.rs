@@ -11,7 +11,9 @@ use crate::llvm_wrap as llvm;
 /// them is past the end of any span, and the range check fails.
 const MAX_SPREAD: i64 = (u32::MAX - MAX_SPAN_BYTES) as i64;
 const MIN_RUN: usize = 4;
-/// For the widest vector.
+/// Scalar code finds the starts of up to this many runs.
+const FEW_RUNS: usize = 4;
+/// The offsets of an index that is equal in all lanes, for the widest vector.
 const NO_OFFSETS: [u32; 64] = [0; _];
 /// How many lanes are tested together for being neighbours.
 pub(super) const NEAR_RUN: u32 = 8;
@@ -29,18 +31,22 @@ impl<'m> Emitter<'m> {
     pub(super) fn runs(&mut self, site: &Site<'m>) -> Option<(Vec<Run<'m>>, llvm::Value<'m>)> {
         let b = self.b;
         if let Some((runs, elements)) = self.near_runs(site) {
-            let run = self.lanes.min(NEAR_RUN);
-            let in_order =
-                elements.ty().element().constants((0..self.lanes).map(|lane| (lane % run).into()));
-            return Some((runs, self.in_all_lanes(b.eq(elements, in_order))));
+            let run = self.simd.lanes.min(NEAR_RUN);
+            let in_order = elements
+                .ty()
+                .element()
+                .constants((0..self.simd.lanes).map(|lane| (lane % run).into()));
+            return Some((runs, self.simd.in_all_lanes(b.eq(elements, in_order))));
         }
-        if site.address.space == Space::Private || !self.has_one_span(site) {
+        if site.address.space == Space::Private || !self.analyses.has_one_span(site) {
             return None;
         }
-        let (shapes, guesses, lanes) = (self.shapes, self.guesses, self.lanes);
+        let (shapes, guesses, lanes) =
+            (&self.analyses.shapes, &self.analyses.guesses, self.simd.lanes);
         let likely = |&(index, _): &(Value, u32)| {
             let guessed = || Some((&guesses.get(index)?.offsets[..], lanes));
-            let looked_up = || Some((&NO_OFFSETS[..lanes as usize], self.scalar_run(index)?));
+            let looked_up =
+                || Some((&NO_OFFSETS[..lanes as usize], self.analyses.scalar_run(index)?));
             shapes.offsets(index).or_else(guessed).or_else(looked_up)
         };
         let terms: Vec<_> = site.terms.iter().map(likely).collect::<Option<_>>()?;
@@ -54,7 +60,7 @@ impl<'m> Emitter<'m> {
             })
         };
         let length = halvings(longest).find(is_tight).filter(|_| terms.len() < 16)?;
-        let firsts = (0..self.lanes as usize).step_by(length);
+        let firsts = (0..self.simd.lanes as usize).step_by(length);
         let mut holds = b.module.int_type(1).ones();
         let run = |first: usize| {
             let (mut start, mut distances) = (site.start, vec![0; length]);
@@ -65,15 +71,15 @@ impl<'m> Emitter<'m> {
                     self.scalar_in_lane(index, first)
                 } else if run == lanes {
                     b.add(self.first_lane(index, &mut holds), b.u32(offsets[0]))
-                } else if length >= self.lanes as usize / FEW_RUNS
-                    && self.scalar_run(index).is_some()
+                } else if length >= self.simd.lanes as usize / FEW_RUNS
+                    && self.analyses.scalar_run(index).is_some()
                 {
                     // The way through a vector and back takes several times as long.
                     self.scalar_in_lane(index, first)
                 } else {
                     b.extract(self.get(index), b.u32(first as u32))
                 };
-                start = b.add(self.scale(b.add(own, b.u32(least as u32)), stride), start);
+                start = b.add(self.simd.scale(b.add(own, b.u32(least as u32)), stride), start);
                 for (distance, step) in distances.iter_mut().zip(steps(offsets)) {
                     *distance += (step - least) as u32 * stride;
                 }
@@ -86,25 +92,26 @@ impl<'m> Emitter<'m> {
     /// For a site with one index that is probably near: runs that start at their first lane and
     /// count up, and how far each lane's index really is from that start.
     pub(super) fn near_runs(&mut self, site: &Site<'m>) -> Option<(Vec<Run<'m>>, llvm::Value<'m>)> {
-        let (b, length) = (self.b, self.lanes.min(NEAR_RUN));
+        let (b, length) = (self.b, self.simd.lanes.min(NEAR_RUN));
         let &[(index, stride)] = &site.terms[..] else { return None };
-        let is_near = self.shapes.of(index) == Shape::Varying { near: true } && stride <= ROW_BYTES;
+        let is_near =
+            self.analyses.shapes.of(index) == Shape::Varying { near: true } && stride <= ROW_BYTES;
         if !is_near
-            || self.guesses.get(index).is_some()
+            || self.analyses.guesses.get(index).is_some()
             || site.address.space == Space::Private
-            || !self.has_one_span(site)
+            || !self.analyses.has_one_span(site)
         {
             return None;
         }
         let indices = self.get(index);
         let run = |first: u32| Run {
-            start: b.add(self.scale(b.extract(indices, b.u32(first)), stride), site.start),
+            start: b.add(self.simd.scale(b.extract(indices, b.u32(first)), stride), site.start),
             distances: (0..length).map(|lane| lane * stride).collect(),
         };
-        let runs = (0..self.lanes).step_by(length as usize).map(run).collect();
+        let runs = (0..self.simd.lanes).step_by(length as usize).map(run).collect();
         Some((
             runs,
-            b.sub(indices, b.pick(indices, (0..self.lanes).map(|lane| lane - lane % length))),
+            b.sub(indices, b.pick(indices, (0..self.simd.lanes).map(|lane| lane - lane % length))),
         ))
     }
 
@@ -119,17 +126,16 @@ impl<'m> Emitter<'m> {
         // Scratch memory has room after workgroup memory for what a load reads beyond its need.
         let beyond_last = runs.iter().map(|run| reach(run) - run.last()).max().unwrap_or(0);
         // Lanes that are only guessed to be linear could start anywhere.
-        let is_certain = holds.to_integer().is_some() && self.always_fits(site, beyond_last);
+        let is_certain =
+            holds.to_integer().is_some() && self.analyses.always_fits(site, beyond_last);
         if is_certain || site.is_inside && site.address.space == Space::Shared {
             return holds;
         }
         let size = self.get(site.address.size);
-        runs.iter().fold(holds, |all, run| self.b.and(self.fits(run.start, reach(run), size), all))
+        runs.iter()
+            .fold(holds, |all, run| self.b.and(self.simd.fits(run.start, reach(run), size), all))
     }
 }
-
-/// Scalar code finds the starts of up to this many runs.
-const FEW_RUNS: usize = 4;
 
 impl Run<'_> {
     pub(super) fn last(&self) -> u32 {

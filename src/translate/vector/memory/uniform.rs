@@ -27,13 +27,14 @@ impl<'m> Emitter<'m> {
     /// Of several lanes' values, the last one stays, as if they had been stored in turn.
     pub(super) fn store_uniform(&mut self, site: &Site<'m>) {
         let (b, source) = (self.b, self.function[site.members[0].0].args[0]);
-        let value = match self.is_uniform(source) {
+        let value = match self.analyses.is_uniform(source) {
             true => self.get(source),
             false => {
-                let top = self.mask.like((self.mask.ty().element_bits() - 1).into());
+                let top =
+                    self.control.mask().like((self.control.mask().ty().element_bits() - 1).into());
                 b.extract(
                     self.vector(source),
-                    b.sub(top, self.unary(Unary::LeadingZeros, self.mask)),
+                    b.sub(top, self.simd.unary(Unary::LeadingZeros, self.control.mask())),
                 )
             }
         };
@@ -41,30 +42,30 @@ impl<'m> Emitter<'m> {
     }
 
     pub(super) fn load_private(&mut self, site: &Site<'m>) -> llvm::Value<'m> {
-        self.b.load(self.element_type(site).vector(self.lanes), self.checked_pointer(site, false))
+        self.b.load(
+            self.element_type(site).vector(self.simd.lanes),
+            self.checked_pointer(site, false),
+        )
     }
 
     pub(super) fn store_private(&mut self, site: &Site<'m>) {
         let (b, pointer) = (self.b, self.checked_pointer(site, true));
         let value = self.stored_vector(site, site.members[0].0);
         let blend = |active| b.select(active, value, b.load(value.ty(), pointer));
-        b.store(self.active_lanes().map_or(value, blend), pointer);
+        b.store(self.control.active_lanes().map_or(value, blend), pointer);
     }
 
     /// Sets memory aside for a local, and clears it.
     pub(in super::super) fn declare_local(&mut self, local: Value, bytes: u32) {
         let b = self.b;
-        let bytes =
-            (u64::from(bytes.max(1)) * u64::from(self.lanes)).next_multiple_of(CLEAR_STEP.into());
+        let bytes = (u64::from(bytes.max(1)) * u64::from(self.simd.lanes))
+            .next_multiple_of(CLEAR_STEP.into());
         // Without a barrier, one subgroup is finished with it before the next begins.
-        let (copies, stride) = match self.shapes.flow(Value::ROOT).is_split {
-            true => (self.subgroup_count(), bytes),
-            false => (1, 0),
-        };
-        let offset = self.reserve_scratch(bytes * u64::from(copies));
-        self.memory.locals.insert(local, (offset, stride));
+        let has_barrier = self.analyses.shapes.flow(Value::ROOT).is_split;
+        let subgroups = has_barrier.then(|| self.phases.subgroup_count());
+        let base =
+            self.storage.reserve_local(local, bytes, subgroups).element(b, self.phases.subgroup());
 
-        let base = self.scratch_element(offset, stride, self.subgroup());
         let (before, body, after) = (b.block(), b.new_block(), b.new_block());
         b.jump(body);
         b.continue_in(body);
@@ -81,11 +82,11 @@ impl<'m> Emitter<'m> {
         let base = self.base(site);
         let pointer = if site.address.space == Space::Private {
             // In two steps, so that the elements of an array share one register.
-            let lowest = b.u64(self.lowest_offset(site).into());
+            let lowest = b.u64(self.analyses.lowest_offset(site).into());
             let steps = [b.sub(site.start, lowest), lowest];
             steps
                 .into_iter()
-                .fold(base, |at, step| b.offset(at, b.mul(step, b.u64(self.lanes.into()))))
+                .fold(base, |at, step| b.offset(at, b.mul(step, b.u64(self.simd.lanes.into()))))
         } else {
             b.offset(base, site.start)
         };
@@ -93,6 +94,10 @@ impl<'m> Emitter<'m> {
             return pointer;
         }
         let size = self.get(site.address.size);
-        b.select(self.fits(site.start, site.bytes, size), pointer, self.harmless_place(writes))
+        b.select(
+            self.simd.fits(site.start, site.bytes, size),
+            pointer,
+            self.storage.harmless_place(writes),
+        )
     }
 }

@@ -1,9 +1,11 @@
 //! Loads that make no assumption about their lanes: gathers, and what beats them.
 
+use super::Simd;
 use super::rows::ROW_BYTES;
 use super::{Emitter, Site};
 use crate::ir::{Binary, Space, Value};
 use crate::llvm_wrap as llvm;
+use crate::translate::vector::storage::Temporary;
 
 const PAIR_BYTES: u32 = 8;
 /// The lengths of the tables that are permuted: one or two registers.
@@ -13,13 +15,13 @@ impl<'m> Emitter<'m> {
     pub(super) fn load_varying(&mut self, site: &Site<'m>) -> Vec<llvm::Value<'m>> {
         let interleaved_bytes = match site.address.space {
             Space::Private => {
-                self.function.constant(site.address.size).unwrap_or(0) * u64::from(self.lanes)
+                self.function.constant(site.address.size).unwrap_or(0) * u64::from(self.simd.lanes)
             }
             _ => 0,
         };
-        if !self.isa.avx2
+        if !self.simd.isa.avx2
             || site.volatile
-            || !self.has_one_span(site)
+            || !self.analyses.has_one_span(site)
             || interleaved_bytes >= 1 << 31
         {
             return self.load_by_lane(site);
@@ -31,19 +33,20 @@ impl<'m> Emitter<'m> {
         if let Some(results) = self.load_narrow(site, offsets, gather) {
             return results;
         }
-        let is_linear = site.terms.iter().all(|term| self.shapes.offsets(term.0).is_some());
+        let is_linear =
+            site.terms.iter().all(|term| self.analyses.shapes.offsets(term.0).is_some());
         let is_pair = site.extent() == PAIR_BYTES && site.bytes >= 4;
         if is_pair && !is_linear && site.address.space != Space::Private {
             let inside = self.lanes_that_fit(site, offsets, PAIR_BYTES);
             let pairs = |this: &mut Self| this.load_pairs(site, offsets).into();
-            let words = self.usually(self.in_all_lanes(inside), pairs, |this| {
+            let words = self.usually(self.simd.in_all_lanes(inside), pairs, |this| {
                 this.gather_pairs(site, offsets).into()
             });
             let member = |&(_, distance): &(Value, u32)| match site.bytes {
                 4 => words[distance as usize / 4],
-                _ => self.join_words([words[0], words[1]]),
+                _ => self.simd.join_words([words[0], words[1]]),
             };
-            let ty = self.element_type(site).vector(self.lanes);
+            let ty = self.element_type(site).vector(self.simd.lanes);
             return site.members.iter().map(member).map(|bits| self.b.bitcast(bits, ty)).collect();
         }
         if let Some(words) = self.look_up(site) {
@@ -65,26 +68,26 @@ impl<'m> Emitter<'m> {
             let place = this.places_at(site, offsets);
             this.load_rows(site, place)
         };
-        self.usually(self.in_all_lanes(inside), rows, gather)
+        self.usually(self.simd.in_all_lanes(inside), rows, gather)
     }
 
     /// A word of a small table that is known to be inside, by permuting the whole table.
     fn look_up(&mut self, site: &Site<'m>) -> Option<llvm::Value<'m>> {
         let (b, &[(index, 4)]) = (self.b, &site.terms[..]) else { return None };
-        let length = self.ranges.max(index) + 1;
+        let length = self.analyses.ranges.max(index) + 1;
         let is_word = site.bytes == 4 && site.members.len() == 1;
         let is_table = site.address.space == Space::Constant && TABLE_WORDS.contains(&length);
-        if !(is_word && is_table && self.lanes >= 8) {
+        if !(is_word && is_table && self.simd.lanes >= 8) {
             return None;
         }
         let ty = self.element_type(site);
         let size = self.get(site.address.size);
-        let inside = self.fits(site.start, 4 * length as u32, size);
+        let inside = self.simd.fits(site.start, 4 * length as u32, size);
         let permute = |this: &mut Self| {
             let start = b.offset(this.base(site), site.start);
             let table = b.load(b.module.int_type(32).vector(length as u32), start);
             let indices = this.vector(index);
-            vec![b.bitcast(this.permute_words(table, indices), ty.vector(this.lanes))]
+            vec![b.bitcast(this.simd.permute_words(table, indices), ty.vector(this.simd.lanes))]
         };
         let gather = |this: &mut Self| {
             let offsets = this.lane_offsets(site);
@@ -103,7 +106,7 @@ impl<'m> Emitter<'m> {
     ) -> impl Fn(usize) -> llvm::Value<'m> + use<'m> {
         let (b, element) = (self.b, offsets.ty().element());
         let start = b.offset(self.base(site), site.start);
-        let array = self.temporary(offsets.ty(), usize::MAX - 1);
+        let array = self.storage.temporary(offsets.ty(), Temporary::Offsets);
         b.store(offsets, array);
         move |lane| {
             let own = b.offset(array, b.u64(lane as u64 * u64::from(element.bytes())));
@@ -119,7 +122,7 @@ impl<'m> Emitter<'m> {
         element: llvm::Type<'m>,
     ) -> llvm::Value<'m> {
         let (b, place) = (self.b, self.places_at(site, offsets));
-        (0..self.lanes).fold(element.vector(self.lanes).zero(), |words, lane| {
+        (0..self.simd.lanes).fold(element.vector(self.simd.lanes).zero(), |words, lane| {
             b.insert(words, b.load_with(element, place(lane as usize), true), lane)
         })
     }
@@ -130,7 +133,7 @@ impl<'m> Emitter<'m> {
         site: &Site<'m>,
         offsets: llvm::Value<'m>,
     ) -> [llvm::Value<'m>; 2] {
-        let (b, lanes, place) = (self.b, self.lanes, self.places_at(site, offsets));
+        let (b, lanes, place) = (self.b, self.simd.lanes, self.places_at(site, offsets));
         // Lanes 0 and 1 of every four go into one vector, and lanes 2 and 3 into another, so that
         // sorting out the words crosses no 128-bit boundary.
         let [near, far] = [0, 2].map(|first: usize| {
@@ -155,13 +158,8 @@ impl<'m> Emitter<'m> {
         let (b, start) = (self.b, self.b.offset(self.base(site), site.start));
         [0, 4].map(|at: u32| {
             let inside = self.lanes_that_fit(site, offsets, (at + 4).max(site.bytes));
-            self.gather_words(b.offset(start, b.u64(at.into())), offsets, inside)
+            self.simd.gather_words(b.offset(start, b.u64(at.into())), offsets, inside)
         })
-    }
-
-    fn join_words(&self, words: [llvm::Value<'m>; 2]) -> llvm::Value<'m> {
-        let [low, high] = words.map(|word| self.b.resize(word, 64, false));
-        self.b.or(low, self.b.shl(high, high.like(32)))
     }
 
     /// The sum of the terms that vary, in 32 bits. If it overflows, it is past the end of any span.
@@ -170,10 +168,10 @@ impl<'m> Emitter<'m> {
         let term = |&(index, stride): &(Value, u32)| {
             let (indices, limit) = (self.vector(index), u64::from(u32::MAX / stride));
             let scaled = |indices: llvm::Value<'m>| b.mul(indices, indices.like(stride.into()));
-            match self.ranges.max(index) <= limit {
+            match self.analyses.ranges.max(index) <= limit {
                 true => scaled(indices),
                 false if stride < 1 << 15 => {
-                    scaled(self.binary(Binary::UMin, indices, indices.like(limit)))
+                    scaled(self.simd.binary(Binary::UMin, indices, indices.like(limit)))
                 }
                 false => b.select(
                     b.ult(indices.like(limit), indices),
@@ -186,7 +184,7 @@ impl<'m> Emitter<'m> {
         let add = if site.is_inside { Binary::Add } else { Binary::UAddSat };
         terms
             .into_iter()
-            .reduce(|sum, term| self.binary(add, sum, term))
+            .reduce(|sum, term| self.simd.binary(add, sum, term))
             .expect("a term that varies")
     }
 
@@ -198,13 +196,13 @@ impl<'m> Emitter<'m> {
         bytes: u32,
     ) -> llvm::Value<'m> {
         let b = self.b;
-        if self.always_fits(site, bytes) {
+        if self.analyses.always_fits(site, bytes) {
             return offsets.ty().with_int(1).ones();
         }
         let size = b.resize(self.get(site.address.size), 64, false);
         let room = b.sub(b.sub(size, b.u64(u64::from(bytes) - 1)), site.start);
-        let limit = b.resize(self.binary(Binary::SMax, room, b.u64(0)), 32, false);
-        b.ult(offsets, b.splat(limit, self.lanes))
+        let limit = b.resize(self.simd.binary(Binary::SMax, room, b.u64(0)), 32, false);
+        b.ult(offsets, b.splat(limit, self.simd.lanes))
     }
 
     /// The member at `distance`, with zero in the lanes that are outside.
@@ -214,7 +212,7 @@ impl<'m> Emitter<'m> {
         mut offsets: llvm::Value<'m>,
         distance: u32,
     ) -> llvm::Value<'m> {
-        let (b, lanes) = (self.b, self.lanes);
+        let (b, lanes) = (self.b, self.simd.lanes);
         let inside = self.lanes_that_fit(site, offsets, distance + site.bytes);
         let mut start = b.add(site.start, b.u64(distance.into()));
         if site.address.space == Space::Private {
@@ -225,21 +223,31 @@ impl<'m> Emitter<'m> {
         }
         let pointer = b.offset(self.base(site), start);
         let bits = match site.bytes {
-            4 => self.gather_words(pointer, offsets, inside),
-            8 => self.join_words(
-                [0, 4].map(|at| self.gather_words(b.offset(pointer, b.u64(at)), offsets, inside)),
-            ),
+            4 => self.simd.gather_words(pointer, offsets, inside),
+            8 => {
+                self.simd.join_words([0, 4].map(|at| {
+                    self.simd.gather_words(b.offset(pointer, b.u64(at)), offsets, inside)
+                }))
+            }
             // The aligned word around a narrow scalar is always readable.
             _ => {
                 let skew = b.and(b.cast(llvm::Opcode::LLVMPtrToInt, pointer, start.ty()), b.u64(3));
                 let offsets = b.add(offsets, b.splat(b.resize(skew, 32, false), lanes));
                 let aligned = b.offset(pointer, b.sub(b.u64(0), skew));
-                let words = self.gather_words(aligned, b.and(offsets, offsets.like(!3)), inside);
+                let words =
+                    self.simd.gather_words(aligned, b.and(offsets, offsets.like(!3)), inside);
                 let shift = b.shl(b.and(offsets, offsets.like(3)), offsets.like(3));
                 b.resize(b.lshr(words, shift), 8 * site.bytes, false)
             }
         };
         b.bitcast(bits, self.element_type(site).vector(lanes))
+    }
+}
+
+impl<'m> Simd<'m> {
+    fn join_words(&self, words: [llvm::Value<'m>; 2]) -> llvm::Value<'m> {
+        let [low, high] = words.map(|word| self.b.resize(word, 64, false));
+        self.b.or(low, self.b.shl(high, high.like(32)))
     }
 
     /// LLVM's own gather would become a branch for each lane on most CPUs.

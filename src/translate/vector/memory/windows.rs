@@ -1,5 +1,6 @@
 //! Cuts runs of lanes into windows of memory, each of which is one vector access.
 
+use super::Simd;
 use super::runs::{Run, halvings};
 use super::{Emitter, Site};
 use crate::ir::Space;
@@ -50,7 +51,7 @@ impl<'m> Emitter<'m> {
         windows: &[Window],
         active: Option<llvm::Value<'m>>,
     ) {
-        let (b, base, lanes) = (self.b, self.base(site), self.lanes);
+        let (b, base, lanes) = (self.b, self.base(site), self.simd.lanes);
         let mut values: Vec<_> =
             site.members.iter().map(|m| self.stored_vector(site, m.0)).collect();
         values.resize(values.len().next_power_of_two(), values[0]);
@@ -58,7 +59,7 @@ impl<'m> Emitter<'m> {
         for window in windows {
             let sources = window.sources(site).expect("a solid window");
             let value = b.pick(values, sources.iter().map(|(member, lane)| member * lanes + lane));
-            let pointer = self.window_pointer(base, runs, window);
+            let pointer = self.simd.window_pointer(base, runs, window);
             match active.map(|active| b.pick(active, sources.iter().map(|source| source.1))) {
                 None => b.store_with(value, pointer, site.volatile),
                 Some(active) if site.address.space == Space::Shared => {
@@ -71,7 +72,9 @@ impl<'m> Emitter<'m> {
             }
         }
     }
+}
 
+impl<'m> Simd<'m> {
     pub(super) fn window_pointer(
         &self,
         base: llvm::Value<'m>,

@@ -1,0 +1,52 @@
+//! Writes code for one CPU and one vector width. It has no state, and knows nothing of the function:
+//! its methods, here and beside their users, take LLVM values and give LLVM values.
+
+use crate::ir::Type;
+use crate::llvm_wrap::{self as llvm, Architecture, Builder};
+use crate::translate::registers::{AVX512, Registers};
+
+pub(super) struct Simd<'m> {
+    pub b: &'m Builder<'m>,
+    pub isa: Isa,
+    pub lanes: u32,
+}
+
+/// The instructions that the shape of the code depends on.
+#[derive(Clone, Copy)]
+pub(super) struct Isa {
+    pub x86: bool,
+    pub avx2: bool,
+    pub avx512: bool,
+    pub registers: Registers,
+}
+
+impl Isa {
+    pub fn of(target: &llvm::Target) -> Self {
+        Self {
+            x86: target.architecture == Architecture::X86_64,
+            avx2: target.has("avx2"),
+            avx512: AVX512.iter().all(|name| target.has(name)),
+            registers: Registers::of(|name| target.has(name)),
+        }
+    }
+}
+
+impl<'m> Simd<'m> {
+    pub fn new(b: &'m Builder<'m>, lanes: u32) -> Self {
+        Self { b, isa: Isa::of(b.module.target()), lanes }
+    }
+
+    pub fn scalar_type(&self, ty: Type) -> llvm::Type<'m> {
+        match ty.is_float() {
+            true => self.b.module.float_type(ty.bits()),
+            false => self.b.module.int_type(ty.bits()),
+        }
+    }
+
+    /// Ends the current block with a jump, unless it has ended.
+    pub fn jump_if_open(&self, target: llvm::Block<'m>) {
+        if !self.b.block().is_terminated() {
+            self.b.jump(target);
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Memory for a value that passes through a phi, or from one phase to a later one.
+
+use super::Simd;
+use super::phases::Phases;
+use super::storage::{ScratchArray, Storage};
+use crate::llvm_wrap::{self as llvm, Builder};
+
+/// Memory for one value. Its methods take the number of the running subgroup, which is `None`
+/// between phases.
+#[derive(Clone, Copy)]
+pub(super) struct Spill<'m> {
+    b: &'m Builder<'m>,
+    value_type: llvm::Type<'m>,
+    /// Wider than `value_type` for some booleans.
+    stored_type: llvm::Type<'m>,
+    backing: Backing<'m>,
+}
+
+#[derive(Clone, Copy)]
+enum Backing<'m> {
+    /// LLVM turns these into registers.
+    Stack(llvm::Value<'m>),
+    PerSubgroup(ScratchArray),
+}
+
+type Subgroup<'m> = Option<llvm::Value<'m>>;
+
+impl<'m> Spill<'m> {
+    /// For a value that all subgroups share, or that each is done with before the next begins.
+    pub fn on_stack(simd: &Simd<'m>, value_type: llvm::Type<'m>) -> Self {
+        let stored_type = stored_type(simd, value_type);
+        Self {
+            b: simd.b,
+            value_type,
+            stored_type,
+            backing: Backing::Stack(simd.b.alloca(stored_type)),
+        }
+    }
+
+    pub fn per_subgroup(
+        simd: &Simd<'m>,
+        value_type: llvm::Type<'m>,
+        phases: &Phases,
+        storage: &mut Storage,
+    ) -> Self {
+        let stored_type = stored_type(simd, value_type);
+        let array = storage.reserve_array(stored_type.bytes().into(), phases.subgroup_count());
+        Self { b: simd.b, value_type, stored_type, backing: Backing::PerSubgroup(array) }
+    }
+
+    pub fn is_per_subgroup(self) -> bool {
+        matches!(self.backing, Backing::PerSubgroup(_))
+    }
+
+    /// Makes sure that no lane is LLVM's `undef`, which could defeat a bounds check.
+    pub fn clear(self) {
+        if let Backing::Stack(pointer) = self.backing {
+            self.b.store(self.stored_type.zero(), pointer);
+        }
+    }
+
+    pub fn read(self, subgroup: Subgroup<'m>) -> llvm::Value<'m> {
+        let stored = self.read_stored(subgroup);
+        if self.is_widened() { self.b.slt(stored, stored.like(0)) } else { stored }
+    }
+
+    /// Writes the lanes that are set in `lanes`, or all of them.
+    pub fn write(
+        self,
+        subgroup: Subgroup<'m>,
+        value: llvm::Value<'m>,
+        lanes: Option<llvm::Value<'m>>,
+    ) {
+        let mut stored = if self.is_widened() { self.b.resize(value, 32, true) } else { value };
+        if let Some(lanes) = lanes.filter(|_| stored.ty().lanes().is_some()) {
+            stored = self.b.select(lanes, stored, self.read_stored(subgroup));
+        }
+        self.b.store(stored, self.pointer(subgroup));
+    }
+
+    fn is_widened(self) -> bool {
+        self.stored_type != self.value_type
+    }
+
+    fn read_stored(self, subgroup: Subgroup<'m>) -> llvm::Value<'m> {
+        self.b.load(self.stored_type, self.pointer(subgroup))
+    }
+
+    fn pointer(self, subgroup: Subgroup<'m>) -> llvm::Value<'m> {
+        match self.backing {
+            Backing::Stack(pointer) => pointer,
+            Backing::PerSubgroup(array) => array.element(self.b, subgroup.expect("in a phase")),
+        }
+    }
+}
+
+/// Without mask registers, LLVM would pack a vector of booleans into bytes and back.
+fn stored_type<'m>(simd: &Simd<'m>, value_type: llvm::Type<'m>) -> llvm::Type<'m> {
+    let is_boolean = value_type == value_type.with_int(1);
+    if is_boolean && !simd.isa.avx512 { value_type.with_int(32) } else { value_type }
+}
