@@ -76,7 +76,7 @@ impl Translator<'_> {
         let old = match texel {
             Some(texel) => texel.atomic(atomic, ordering, value, comparator),
             None => {
-                self.mark_access(&place, &[(ty, 0)]);
+                self.marks.access(&place, &[(ty, 0)]);
                 place.pointer.atomic(atomic, ordering, value, comparator)
             }
         };
@@ -93,7 +93,7 @@ impl Translator<'_> {
             None => self.b.fence(ordering),
             Some(Scope::Subgroup) => {
                 self.b.subgroup_size();
-                self.mark(Marking::Faults, Mark::SubgroupBarrier, &[]);
+                self.marks.add(Marking::Faults, Mark::SubgroupBarrier, &[]);
                 self.b.fence(ordering);
             }
             Some(Scope::Workgroup) if let Some(graphics) = &self.graphics => {

@@ -22,7 +22,7 @@ impl<'b> Translator<'b> {
         let scalars = self.built_in(built_in)?;
         let count = scalars.len();
         if self.module.components(global.ty).is_none()
-            || self.scalar_types(global.ty)?[..] != [Type::I32; 4][..count]
+            || self.types.scalar_types(global.ty)?[..] != [Type::I32; 4][..count]
         {
             return Err(invalid!("{built_in:?} must have {count} 32-bit integer components"));
         }

@@ -15,8 +15,8 @@ impl<'b> Translator<'b> {
     pub(super) fn construct(&mut self, inst: &Instruction) -> Result<()> {
         let ty = self.result_type(inst)?;
         let mut scalars = Scalars::new();
-        self.check_has_values(ty)?;
-        self.spend(inst.operands.len())?;
+        self.types.check_has_values(ty)?;
+        self.progress.spend(inst.operands.len())?;
         if let TypeKind::CooperativeMatrix(_) = self.module[ty] {
             return self.fill_matrix(inst);
         }
@@ -30,7 +30,7 @@ impl<'b> Translator<'b> {
         if self.module.part_count(ty) != Some(inst.operands.len() as u32) {
             return Err(invalid!("its type does not have {} constituents", inst.operands.len()));
         }
-        let memory = self.footprints[ty].is_large().then(|| self.allocate(ty)).transpose()?;
+        let memory = self.types[ty].is_large().then(|| self.allocate(ty)).transpose()?;
         for (index, &id) in (0..).zip(inst.operands) {
             let part = self.value_as(id, self.module.part_type(ty, index)?)?;
             match &memory {
@@ -73,22 +73,22 @@ impl<'b> Translator<'b> {
 
     /// The type and the scalars of the part of a flat value that literal indices name.
     fn locate(&self, mut ty: TypeId, path: &[u32]) -> Result<(TypeId, Range<usize>)> {
-        self.spend(path.len())?;
+        self.progress.spend(path.len())?;
         let mut start = 0;
         for &index in path {
             let part = self.module.part_type(ty, index)?;
-            start += match self.footprints[ty].members.get(index as usize) {
+            start += match self.types[ty].members.get(index as usize) {
                 Some(&(before, _)) => before,
-                None => u64::from(index) * self.footprints[part].scalars,
+                None => u64::from(index) * self.types[part].scalars,
             } as usize;
             ty = part;
         }
-        Ok((ty, start..start + self.footprints[ty].scalars as usize))
+        Ok((ty, start..start + self.types[ty].scalars as usize))
     }
 
     /// The part of a stored value that literal indices name.
     fn follow(&self, place: &Place<'b>, path: &[u32]) -> Result<Place<'b>> {
-        self.spend(path.len())?;
+        self.progress.spend(path.len())?;
         path.iter().try_fold(place.clone(), |place, &index| {
             self.module.part_type(place.ty, index)?;
             self.part(&place, index)
@@ -127,7 +127,7 @@ impl<'b> Translator<'b> {
         let (yes, no) =
             (self.value_as(inst.operands[1], ty)?, self.value_as(inst.operands[2], ty)?);
         let chosen = match conditions[..] {
-            [condition] if self.footprints[ty].is_large() => {
+            [condition] if self.types[ty].is_large() => {
                 let copy = self.allocate(ty)?;
                 self.b.begin_if(condition);
                 self.store(&copy, yes)?;
@@ -154,7 +154,7 @@ impl<'b> Translator<'b> {
             ));
         }
         let pairs = self.flatten(yes)?.into_iter().zip(self.flatten(no)?);
-        self.spend(pairs.len())?;
+        self.progress.spend(pairs.len())?;
         self.unflatten(
             yes.ty,
             pairs.zip(conditions.iter().cycle()).map(|((a, b), c)| c.select(a, b)).collect(),

@@ -6,21 +6,32 @@ use std::rc::Rc;
 use rspirv::spirv::Op;
 
 use super::flow_graph::FlowGraph;
-use super::values::{Slot, Value};
+use super::limits::Progress;
+use super::values::{Carrier, Value};
 use super::{Result, Translator, support};
 use crate::ir::marks::{Mark, Marking};
 use crate::ir::{Expr, InlinedCall, Label};
-use crate::spirv_parse::{ConstantId, Function, Id, Instruction, TypeId, TypeKind, invalid};
+use crate::spirv_parse::{
+    Binary, ConstantId, Function, Id, Instruction, Module, TypeId, TypeKind, invalid,
+};
 
 /// What a call costs of the budget, beyond its ids.
 const CALL_STEPS: usize = 32;
 
+/// Where the translation is in the module's functions.
+pub struct Calls<'b> {
+    /// By function, made at its first call.
+    graphs: Vec<Option<Rc<FlowGraph>>>,
+    /// Innermost last.
+    active: Vec<ActiveCall<'b>>,
+}
+
 /// A call that is being inlined.
-pub struct Frame<'b> {
+struct ActiveCall<'b> {
     function: &'b Function,
     graph: Rc<FlowGraph>,
     /// The block being translated.
-    pub block: usize,
+    block: usize,
     /// By block.
     targets: Vec<BranchTarget<'b>>,
     /// The region that a return leaves.
@@ -33,13 +44,13 @@ pub struct Frame<'b> {
 struct BranchTarget<'b> {
     /// The open region that ends before it, or the open loop that it heads.
     label: Option<Label>,
-    phis: Vec<Slot<'b>>,
+    phis: Vec<Carrier<'b>>,
 }
 
 enum Returned<'b> {
     /// The function has at most one `OpReturnValue`, whose operand is then the result.
     Once(TypeId, Option<Value<'b>>),
-    Through(Slot<'b>),
+    Through(Carrier<'b>),
 }
 
 /// What is left to do, which stands in for recursion.
@@ -54,7 +65,7 @@ enum Task<'b> {
     /// Opens an `if` on this condition.
     If(Expr<'b>),
     Else,
-    /// Opens an `if` whose arm can only end in a discard, and ends it.
+    /// Opens an `if` whose arm can only end in a discard.
     Doom(Expr<'b>),
     EndDoom,
     /// Ends the innermost region, which is the way to this block if there is one.
@@ -65,10 +76,39 @@ enum Task<'b> {
 
 type Tasks<'b> = Vec<Task<'b>>;
 
-impl Frame<'_> {
+impl<'b> Calls<'b> {
+    pub fn new(module: &Module) -> Self {
+        Self { graphs: vec![None; module.binary.functions.len()], active: Vec::new() }
+    }
+
+    /// The block that is being translated. It is 0 outside functions.
+    pub fn block(&self) -> usize {
+        self.active.last().map_or(0, |call| call.block)
+    }
+
     /// Whether the id with this index, defined in `block`, is in scope.
     pub fn can_use(&self, index: usize, block: usize) -> bool {
-        self.function.indices.contains(&index) && self.graph.dominates(block, self.block)
+        self.active.last().is_some_and(|call| {
+            call.function.indices.contains(&index) && call.graph.dominates(block, call.block)
+        })
+    }
+
+    fn innermost(&mut self) -> &mut ActiveCall<'b> {
+        self.active.last_mut().expect("tasks run inside a function")
+    }
+
+    /// The flow graph of the function with this index.
+    fn graph(
+        &mut self,
+        binary: &Binary,
+        index: usize,
+        progress: &Progress,
+    ) -> Result<Rc<FlowGraph>> {
+        if let Some(graph) = &self.graphs[index] {
+            return Ok(graph.clone());
+        }
+        let graph = Rc::new(FlowGraph::new(binary, &binary.functions[index], progress)?);
+        Ok(self.graphs[index].insert(graph).clone())
     }
 }
 
@@ -86,7 +126,7 @@ impl<'b> Translator<'b> {
                 Task::End(block) => {
                     self.b.end();
                     if let Some(block) = block {
-                        self.frame().targets[block].label = None;
+                        self.calls.innermost().targets[block].label = None;
                     }
                 }
                 Task::Return(call) => self.end_call(call)?,
@@ -99,10 +139,6 @@ impl<'b> Translator<'b> {
         Ok(())
     }
 
-    fn frame(&mut self) -> &mut Frame<'b> {
-        self.frames.last_mut().expect("tasks run inside a function")
-    }
-
     fn begin_function(
         &mut self,
         index: usize,
@@ -112,26 +148,29 @@ impl<'b> Translator<'b> {
     ) -> Result<()> {
         let binary = &self.module.binary;
         let function = &binary.functions[index];
-        self.spend(CALL_STEPS + function.indices.len())?;
+        self.progress.spend(CALL_STEPS + function.indices.len())?;
         if arguments.len() != function.parameters.len() {
             let (name, count) = (binary.label(function.id), function.parameters.len());
             return Err(invalid!("{name} takes {count} arguments, not {}", arguments.len()));
         }
-        let graph = match &self.graphs[index] {
-            Some(graph) => graph.clone(),
-            None => Rc::new(FlowGraph::new(binary, function, &self.budget)?),
-        };
-        self.graphs[index] = Some(graph.clone());
-        self.definitions[function.indices.clone()].fill(None);
+        let graph = self.calls.graph(binary, index, &self.progress)?;
+        self.definitions.forget(function);
 
         let ty = self.result_type(&binary.instruction(function.position))?;
         let terminators = function.blocks.iter().map(|block| binary.instruction(block.terminator));
         let returned = match terminators.filter(|inst| inst.op == Op::ReturnValue).count() {
             0 | 1 => Returned::Once(ty, None),
-            _ => Returned::Through(self.slot(ty)?),
+            _ => Returned::Through(self.carrier(ty)?),
         };
         let targets = vec![BranchTarget::default(); function.blocks.len()];
-        self.frames.push(Frame { function, graph, block: 0, targets, exit: exit(), returned });
+        self.calls.active.push(ActiveCall {
+            function,
+            graph,
+            block: 0,
+            targets,
+            exit: exit(),
+            returned,
+        });
         for (&parameter, argument) in function.parameters.iter().zip(arguments) {
             self.define(&binary.instruction(parameter), argument)?;
         }
@@ -151,34 +190,36 @@ impl<'b> Translator<'b> {
     fn end_call(&mut self, site: InlinedCall) -> Result<()> {
         let position = site.position;
         self.b.leave_call(site);
-        self.move_to(position)?;
+        self.progress.move_to(position)?;
         self.b.end();
-        let result = match self.frames.pop().expect("the call's frame").returned {
+        let result = match self.calls.active.pop().expect("an active call").returned {
             Returned::Once(ty, _) if self.module[ty] == TypeKind::Void => return Ok(()),
             _ if !self.b.is_reachable() => return Ok(()),
             Returned::Once(_, Some(value)) => value,
             Returned::Once(ty, None) => self.constant(ty, ConstantId::ZERO)?,
-            Returned::Through(slot) => self.read_slot(&slot)?,
+            Returned::Through(carrier) => self.read_carrier(&carrier)?,
         };
         self.define(&self.module.binary.instruction(position), result)
     }
 
     fn enter(&mut self, block: usize, tasks: &mut Tasks<'b>) -> Result<()> {
-        let frame = self.frame();
-        frame.block = block;
-        let (graph, start) = (frame.graph.clone(), frame.function.blocks[block].start);
+        let call = self.calls.innermost();
+        call.block = block;
+        let (graph, start) = (call.graph.clone(), call.function.blocks[block].start);
         let node = &graph.nodes[block];
         if node.is_loop {
             self.open_joins(&node.joins[node.inner_joins..], tasks)?;
-            self.frame().targets[block].label = Some(self.b.begin_loop());
-            let header = self.frame().function.blocks[block];
-            self.move_to(header.merge.unwrap_or(header.terminator))?;
-            self.mark(Marking::Loops, Mark::Loop, &[]);
+            self.calls.innermost().targets[block].label = Some(self.b.begin_loop());
+            let header = self.calls.innermost().function.blocks[block];
+            self.progress.move_to(header.merge.unwrap_or(header.terminator))?;
+            self.marks.add(Marking::Loops, Mark::Loop, &[]);
             tasks.push(Task::End(Some(block)));
         }
-        for (slot, &phi) in self.frame().targets[block].phis.clone().iter().zip(&node.phis) {
-            self.move_to(phi)?;
-            self.define(&self.module.binary.instruction(phi), self.read_slot(slot)?)?;
+        for (carrier, &phi) in
+            self.calls.innermost().targets[block].phis.clone().iter().zip(&node.phis)
+        {
+            self.progress.move_to(phi)?;
+            self.define(&self.module.binary.instruction(phi), self.read_carrier(carrier)?)?;
         }
         tasks.push(Task::Resume(block, start));
         Ok(())
@@ -197,26 +238,27 @@ impl<'b> Translator<'b> {
         tasks: &mut Tasks<'b>,
     ) -> Result<()> {
         self.declare_phis(join)?;
-        self.frame().targets[join].label = Some(open());
+        self.calls.innermost().targets[join].label = Some(open());
         tasks.extend([Task::Enter(join), Task::End(Some(join))]);
         Ok(())
     }
 
     fn declare_phis(&mut self, block: usize) -> Result<()> {
-        let graph = self.frame().graph.clone();
-        let slot = |&phi: &u32| self.slot(self.result_type(&self.module.binary.instruction(phi))?);
-        self.frame().targets[block].phis =
-            graph.nodes[block].phis.iter().map(slot).collect::<Result<_>>()?;
+        let graph = self.calls.innermost().graph.clone();
+        let carrier =
+            |&phi: &u32| self.carrier(self.result_type(&self.module.binary.instruction(phi))?);
+        self.calls.innermost().targets[block].phis =
+            graph.nodes[block].phis.iter().map(carrier).collect::<Result<_>>()?;
         Ok(())
     }
 
     fn resume(&mut self, block: usize, position: u32, tasks: &mut Tasks<'b>) -> Result<()> {
         let binary = &self.module.binary;
-        let frame = self.frame();
-        frame.block = block;
-        let terminator = frame.function.blocks[block].terminator;
+        let call = self.calls.innermost();
+        call.block = block;
+        let terminator = call.function.blocks[block].terminator;
         for inst in binary.instructions(position, terminator) {
-            self.move_to(inst.position)?;
+            self.progress.move_to(inst.position)?;
             if inst.op == Op::FunctionCall {
                 tasks.push(Task::Resume(block, inst.next()));
                 return self.begin_call(&inst, tasks);
@@ -224,12 +266,12 @@ impl<'b> Translator<'b> {
             self.instruction(&inst)?;
             self.mark_floats(&inst);
         }
-        self.move_to(terminator)?;
+        self.progress.move_to(terminator)?;
         self.terminate(block, &binary.instruction(terminator), tasks)
     }
 
     fn terminate(&mut self, from: usize, inst: &Instruction, tasks: &mut Tasks<'b>) -> Result<()> {
-        let graph = self.frame().graph.clone();
+        let graph = self.calls.innermost().graph.clone();
         let joins = &graph.nodes[from].joins[..graph.nodes[from].inner_joins];
         if let (Op::BranchConditional, &[condition, yes, no, ..]) = (inst.op, inst.operands)
             && yes != no
@@ -244,7 +286,7 @@ impl<'b> Translator<'b> {
                 tasks.push(Task::Branch { from, to: self.block(inst.operands[1])? })
             }
             Op::Switch => self.switch(from, inst, tasks)?,
-            Op::Return | Op::Unreachable => self.b.exit(self.frame().exit),
+            Op::Return | Op::Unreachable => self.b.exit(self.calls.innermost().exit),
             Op::ReturnValue => self.return_value(self.value(inst.operands[0])?)?,
             Op::Kill | Op::TerminateInvocation => self.discard()?,
             op => return Err(support::refuse(op)),
@@ -253,7 +295,7 @@ impl<'b> Translator<'b> {
     }
 
     fn block(&mut self, label: Id) -> Result<usize> {
-        self.module.binary.block(self.frame().function, label)
+        self.module.binary.block(self.calls.innermost().function, label)
     }
 
     fn branch_conditional(
@@ -265,14 +307,14 @@ impl<'b> Translator<'b> {
         tasks: &mut Tasks<'b>,
     ) -> Result<()> {
         let b = self.b;
-        let merge = self.frame().function.blocks[from].merge;
+        let merge = self.calls.innermost().function.blocks[from].merge;
         let is_selection =
             merge.is_some_and(|at| self.module.binary.instruction(at).op == Op::SelectionMerge);
         let [yes, no] = arms.map(|to| Task::Branch { from, to });
-        if let Some(at) = [0, 1].into_iter().find(|&at| self.goes_on_after(arms[at], arms[1 - at]))
-        {
+        let is_yes_doomed = self.goes_on_after(arms[0], arms[1]);
+        if is_yes_doomed || self.goes_on_after(arms[1], arms[0]) {
             let (doomed, other, condition) =
-                if at == 0 { (yes, no, condition) } else { (no, yes, !condition) };
+                if is_yes_doomed { (yes, no, condition) } else { (no, yes, !condition) };
             self.open_joins(joins, tasks)?;
             tasks.extend([other, Task::EndDoom, doomed, Task::Doom(condition)]);
             return Ok(());
@@ -285,7 +327,8 @@ impl<'b> Translator<'b> {
         }
         // The side that leaves goes into the `if`, and the other follows it.
         self.open_joins(joins, tasks)?;
-        let depths = arms.map(|to| self.frame().targets[to].label.map_or(usize::MAX, Label::depth));
+        let depths = arms
+            .map(|to| self.calls.innermost().targets[to].label.map_or(usize::MAX, Label::depth));
         tasks.extend(match depths[0] <= depths[1] {
             true => [no, Task::End(None), yes, Task::If(condition)],
             false => [yes, Task::End(None), no, Task::If(!condition)],
@@ -296,7 +339,7 @@ impl<'b> Translator<'b> {
     /// Whether the lanes that branch to `block` discard there, and then go on to `other` as helpers.
     fn goes_on_after(&mut self, block: usize, other: usize) -> bool {
         let has_helpers = self.discards.is_some();
-        let nodes = &self.frame().graph.nodes;
+        let nodes = &self.calls.innermost().graph.nodes;
         has_helpers && nodes[block].is_doomed && !nodes[block].is_join && !nodes[other].is_doomed
     }
 
@@ -305,7 +348,7 @@ impl<'b> Translator<'b> {
         let (selector, default) = (self.integer(inst.operands[0])?, self.block(inst.operands[1])?);
         let mut conditions = BTreeMap::new();
         for (literal, label) in self.module.binary.cases(inst) {
-            self.spend(1)?;
+            self.progress.spend(1)?;
             let condition = conditions.entry(self.block(label)?).or_insert(self.b.bool(false));
             *condition = *condition | selector.eq(literal);
         }
@@ -322,23 +365,23 @@ impl<'b> Translator<'b> {
     }
 
     fn return_value(&mut self, value: Value<'b>) -> Result<()> {
-        match &mut self.frame().returned {
+        match &mut self.calls.innermost().returned {
             Returned::Once(_, result) => *result = Some(value),
-            Returned::Through(slot) => {
-                let slot = slot.clone();
-                self.write_slot(&slot, value)?;
+            Returned::Through(carrier) => {
+                let carrier = carrier.clone();
+                self.write_carrier(&carrier, value)?;
             }
         }
-        self.b.exit(self.frame().exit);
+        self.b.exit(self.calls.innermost().exit);
         Ok(())
     }
 
     fn branch(&mut self, from: usize, to: usize, tasks: &mut Tasks<'b>) -> Result<()> {
-        let frame = self.frame();
-        frame.block = from;
+        let call = self.calls.innermost();
+        call.block = from;
         let (graph, source, label) =
-            (frame.graph.clone(), frame.function.blocks[from], frame.targets[to].label);
-        self.move_to(source.terminator)?;
+            (call.graph.clone(), call.function.blocks[from], call.targets[to].label);
+        self.progress.move_to(source.terminator)?;
         if !graph.is_forward(from, to) {
             self.release_abandoned_lanes();
         }
@@ -348,16 +391,17 @@ impl<'b> Translator<'b> {
             }
             self.declare_phis(to)?;
         }
-        for (slot, &phi) in self.frame().targets[to].phis.clone().iter().zip(&graph.nodes[to].phis)
+        for (carrier, &phi) in
+            self.calls.innermost().targets[to].phis.clone().iter().zip(&graph.nodes[to].phis)
         {
-            self.move_to(phi)?;
+            self.progress.move_to(phi)?;
             let pairs = self.module.binary.instruction(phi).operands;
             // Comparing labels is far cheaper than a step.
-            self.spend(pairs.len() / 64)?;
+            self.progress.spend(pairs.len() / 64)?;
             let pair = pairs.chunks(2).find(|pair| pair[1] == source.label);
             let pair =
                 pair.ok_or_else(|| invalid!("it has no value for block %{}", source.label))?;
-            self.write_slot(slot, self.value(pair[0])?)?;
+            self.write_carrier(carrier, self.value(pair[0])?)?;
         }
         match label {
             Some(label) => self.b.exit(label),

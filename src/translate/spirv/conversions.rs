@@ -71,9 +71,7 @@ impl<'b> Translator<'b> {
     /// The component type of a type whose bits a shader may see.
     fn component_of_bits(&self, ty: TypeId) -> Result<Type> {
         match (&self.module[ty], self.module.components(ty)) {
-            (TypeKind::Pointer { .. }, _) if !self.footprints[ty].has_logical_pointers => {
-                Ok(Type::I64)
-            }
+            (TypeKind::Pointer { .. }, _) if !self.types[ty].has_logical_pointers => Ok(Type::I64),
             (TypeKind::CooperativeMatrix(matrix), _) => Ok(ir_type(matrix.scalar)),
             (_, Some((scalar, _))) if scalar != Scalar::Bool => Ok(ir_type(scalar)),
             _ => Err(invalid!("type %{} has no bit pattern", self.module.type_id(ty))),

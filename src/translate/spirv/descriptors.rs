@@ -7,21 +7,28 @@ use rspirv::spirv::{Decoration, StorageClass};
 
 use super::places::Place;
 use super::{Result, Translator};
-use crate::abi::{Binding, MAX_PUSH_CONSTANT_BYTES, Resources, Span, descriptor_size};
-use crate::ir::{Expr, Pointer, Space};
-use crate::spirv_parse::{Global, TypeId, TypeKind, invalid};
+use crate::abi::{Binding, Layout, MAX_PUSH_CONSTANT_BYTES, Resources, Span, descriptor_size};
+use crate::ir::{Builder, Expr, Pointer, Space};
+use crate::spirv_parse::{Global, Module, TypeId, TypeKind, invalid};
+
+/// Finds descriptors and push constants, by the pipeline's layout.
+pub struct Bindings<'b> {
+    b: &'b Builder,
+    module: &'b Module,
+    layout: &'b Layout,
+}
 
 /// What the descriptors of a binding are.
 #[derive(Clone, Copy)]
 pub struct Descriptors {
     ty: DescriptorType,
-    /// That of the buffers that they describe.
+    /// Where the buffers are that they describe.
     space: Space,
     is_coherent: bool,
 }
 
 impl Descriptors {
-    /// The bytes of one.
+    /// The bytes of one descriptor.
     pub fn size(self) -> u32 {
         descriptor_size(self.ty)
     }
@@ -32,16 +39,6 @@ impl Descriptors {
 }
 
 impl<'b> Translator<'b> {
-    /// The `Resources` that start the context.
-    pub(super) fn resources(&self) -> Pointer<'b> {
-        self.b.context(size_of::<Resources>())
-    }
-
-    pub(super) fn push_constants(&self, ty: TypeId) -> Place<'b> {
-        let start = offset_of!(Resources, push_constants) as u32;
-        Place::explicit(window(&self.resources(), start, MAX_PUSH_CONSTANT_BYTES as u32), ty)
-    }
-
     /// The place of a variable that has this set and binding.
     pub(super) fn bound_place(&self, global: &Global, set: u32, number: u32) -> Result<Place<'b>> {
         use DescriptorType as D;
@@ -50,7 +47,7 @@ impl<'b> Translator<'b> {
             contents = element;
         }
         if global.class == StorageClass::UniformConstant {
-            self.check_has_values(contents)?;
+            self.types.check_has_values(contents)?;
             return self.image_place(global, contents, set, number);
         }
         let is_storage = global.class == StorageClass::StorageBuffer
@@ -70,16 +67,45 @@ impl<'b> Translator<'b> {
                 ("uniform buffer", Space::Constant, &accepted[..])
             }
         };
-        let binding = self.binding(global, (set, number), kind, accepted)?;
+        let binding = self.bindings.binding(global, (set, number), kind, accepted)?;
         // A load from constant memory may run where the shader would not have run it.
         let space = if binding.is_partly_bound { Space::Buffer } else { space };
         let descriptors =
             Descriptors { ty: binding.ty, space, is_coherent: self.is_coherent(global.id.into()) };
-        Ok(self.resolve(self.binding_memory(set, binding), global.ty, descriptors))
+        Ok(self.bindings.resolve(
+            self.bindings.binding_memory(set, binding),
+            global.ty,
+            descriptors,
+        ))
+    }
+}
+
+impl<'b> Bindings<'b> {
+    pub fn new(b: &'b Builder, module: &'b Module, layout: &'b Layout) -> Self {
+        Self { b, module, layout }
+    }
+
+    /// Whether a variable's descriptors only have to be valid if an invocation uses them.
+    pub fn is_partly_bound(&self, global: &Global) -> bool {
+        let binding = self
+            .module
+            .binding_of(global)
+            .and_then(|(set, number)| self.layout.binding(set, number));
+        binding.is_some_and(|binding| binding.is_partly_bound)
+    }
+
+    /// The `Resources` that start the context.
+    pub fn resources(&self) -> Pointer<'b> {
+        self.b.context(size_of::<Resources>())
+    }
+
+    pub fn push_constants(&self, ty: TypeId) -> Place<'b> {
+        let start = offset_of!(Resources, push_constants) as u32;
+        Place::explicit(window(&self.resources(), start, MAX_PUSH_CONSTANT_BYTES as u32), ty)
     }
 
     /// The binding of a variable, which must be mutable or have an accepted type.
-    pub(super) fn binding(
+    pub fn binding(
         &self,
         global: &Global,
         (set, number): (u32, u32),
@@ -106,7 +132,7 @@ impl<'b> Translator<'b> {
         window(&span.load_span(Space::Constant), binding.offset, bytes)
     }
 
-    pub(super) fn descriptor_element(
+    pub fn descriptor_element(
         &self,
         array: &Place<'b>,
         descriptors: Descriptors,
@@ -124,15 +150,19 @@ impl<'b> Translator<'b> {
     }
 
     /// Whether a pointer of this class to `ty` is to an array of storage buffers, not into one.
-    pub(super) fn is_buffer_array(&self, class: StorageClass, ty: TypeId) -> bool {
+    pub fn is_buffer_array(&self, class: StorageClass, ty: TypeId) -> bool {
         let TypeKind::Array { element, .. } = self.module[ty] else { return false };
         class == StorageClass::StorageBuffer
             && self.module.binary.is_decorated(self.module.type_id(element), Decoration::Block)
     }
 
     /// The array of storage buffers that a variable pointer points to.
-    pub(super) fn buffer_array(&self, descriptors: Pointer<'b>, ty: TypeId) -> Place<'b> {
-        let is_coherent = self.has_coherent_variables;
+    pub fn buffer_array(
+        &self,
+        descriptors: Pointer<'b>,
+        ty: TypeId,
+        is_coherent: bool,
+    ) -> Place<'b> {
         let kind =
             Descriptors { ty: DescriptorType::STORAGE_BUFFER, space: Space::Buffer, is_coherent };
         self.resolve(descriptors, ty, kind)

@@ -24,10 +24,7 @@ impl<'b> Translator<'b> {
     pub(super) fn plan_discards(&self, entry: &EntryPoint) -> Option<Discards<'b>> {
         let (module, b) = (self.module, self.b);
         let has = |is_wanted: fn(Op) -> bool| module.binary.in_functions().any(|i| is_wanted(i.op));
-        let is_partly_bound = |global| {
-            let binding = module.binding_of(global).and_then(|(s, n)| self.layout.binding(s, n));
-            binding.is_some_and(|binding| binding.is_partly_bound)
-        };
+        let is_partly_bound = |global| self.bindings.is_partly_bound(global);
         let goes_on = has(is_discard)
             && has(takes_derivative)
             && !module.observes_subgroups()
@@ -44,7 +41,7 @@ impl<'b> Translator<'b> {
             return Ok(());
         };
         is_terminated.set(b.bool(true));
-        self.mark(Marking::Faults, Mark::Terminate, &[]);
+        self.marks.add(Marking::Faults, Mark::Terminate, &[]);
         b.exit(doomed_arms.last().copied().unwrap_or(exit));
         Ok(())
     }

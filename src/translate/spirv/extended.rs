@@ -38,14 +38,14 @@ impl Translator<'_> {
         let output = pointer.flatten().map(|&id| self.place(id)).transpose()?;
 
         let ty = self.result_type(inst)?;
-        if self.footprints[ty].is_large() {
+        if self.types[ty].is_large() {
             return Err(invalid!("its result type does not fit its operands"));
         }
-        let mut types = self.scalar_types(ty)?;
+        let mut types = self.types.scalar_types(ty)?;
         let returned = types.len();
         if let Some(place) = &output {
             self.scalar_of(place.ty).ok_or_else(|| invalid!("its pointer is not to numbers"))?;
-            types.extend(self.scalar_types(place.ty)?);
+            types.extend(self.types.scalar_types(place.ty)?);
         }
         let operands = ids.iter().map(|&id| Ok(self.numbers(id)?.1.into_vec()));
         let operands = operands.collect::<Result<Vec<_>>>()?;

@@ -6,10 +6,15 @@ use super::Translator;
 use super::glsl_std::Arithmetic;
 use crate::spirv_parse::{EntryPoint, Instruction, Module, Scalar};
 
-/// The `FPFastMathDefault` modes of an entry point, by type.
-pub struct Defaults(Vec<(Option<Scalar>, Flags)>);
+/// What an entry point allows the float instructions that say nothing themselves.
+pub struct FastMath {
+    /// Its `FPFastMathDefault` modes, by type.
+    defaults: Vec<(Option<Scalar>, Flags)>,
+    /// Whether no float operation may be fused, whatever it says.
+    pub is_invariant: bool,
+}
 
-impl Defaults {
+impl FastMath {
     pub fn new(module: &Module, entry: &EntryPoint) -> Self {
         let default = |mode: (ExecutionMode, &[u32])| {
             let (ExecutionMode::FPFastMathDefault, &[ty, flags]) = mode else { return None };
@@ -18,13 +23,13 @@ impl Defaults {
                 Flags::from_bits_truncate(module.integer_constant(flags).unwrap_or(0) as u32);
             Some((components.map(|(scalar, _)| scalar), flags))
         };
-        Self(module.modes(entry).filter_map(default).collect())
+        Self { defaults: module.modes(entry).filter_map(default).collect(), is_invariant: false }
     }
 
     /// Vulkan allows everything, until an entry point states the flags of any type.
     fn of(&self, scalar: Option<Scalar>) -> Flags {
-        let unstated = if self.0.is_empty() { Flags::FAST } else { Flags::empty() };
-        self.0.iter().find(|default| default.0 == scalar).map_or(unstated, |default| default.1)
+        let unstated = if self.defaults.is_empty() { Flags::FAST } else { Flags::empty() };
+        self.defaults.iter().find(|(ty, _)| *ty == scalar).map_or(unstated, |&(_, flags)| flags)
     }
 }
 
@@ -38,7 +43,7 @@ impl Translator<'_> {
         let allows = |flag| flags.intersects(flag | Flags::FAST);
         Arithmetic {
             contract: allows(Flags::ALLOW_CONTRACT)
-                && !self.is_invariant
+                && !self.fast_math.is_invariant
                 && !binary.is_decorated(inst.result, Decoration::NoContraction),
             orders_zeros: !allows(Flags::NSZ),
         }

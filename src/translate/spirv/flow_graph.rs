@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::Result;
 use super::discards::is_discard;
-use super::limits::Budget;
+use super::limits::Progress;
 use crate::spirv_parse::{Binary, Block, Function, Id, invalid};
 
 pub struct FlowGraph {
@@ -46,7 +46,7 @@ struct Edges {
 }
 
 impl FlowGraph {
-    pub fn new(binary: &Binary, function: &Function, budget: &Budget) -> Result<Self> {
+    pub fn new(binary: &Binary, function: &Function, progress: &Progress) -> Result<Self> {
         if function.blocks.is_empty() {
             return Err(invalid!("function {} has no body", binary.label(function.id)));
         }
@@ -74,7 +74,7 @@ impl FlowGraph {
                 && branches.iter().all(|&to| nodes[to].is_doomed && order.is_forward(block, to));
         }
         let all = |from: usize| edges[from].declared.iter().chain(&edges[from].branches).copied();
-        let owners = order.dominators(all, budget)?;
+        let owners = order.dominators(all, progress)?;
         for &join in &order.blocks {
             let (true, Some(owner)) = (nodes[join].is_join, owners[join]) else { continue };
             let merge = edges[owner].declared.first().filter(|_| nodes[owner].is_loop);
@@ -82,7 +82,7 @@ impl FlowGraph {
             nodes[owner].inner_joins +=
                 usize::from(merge.is_none_or(|&m| order.is_forward(join, m)));
         }
-        let dominators = order.dominators(|from| edges[from].branches.iter().copied(), budget)?;
+        let dominators = order.dominators(|from| edges[from].branches.iter().copied(), progress)?;
         number_subtrees(&mut nodes, &order, &dominators);
         Ok(Self { nodes, order })
     }
@@ -175,7 +175,7 @@ impl Order {
     fn dominators<I: Iterator<Item = usize>>(
         &self,
         successors: impl Fn(usize) -> I,
-        budget: &Budget,
+        progress: &Progress,
     ) -> Result<Vec<Option<usize>>> {
         let mut parents: Vec<Option<usize>> = vec![None; self.ranks.len()];
         let mut predecessors = vec![SmallVec::<[usize; 2]>::new(); self.ranks.len()];
@@ -184,7 +184,7 @@ impl Order {
             let mut common = predecessors[block].pop();
             for &(mut other) in predecessors[block].iter().rev() {
                 while let Some(candidate) = common.filter(|&candidate| candidate != other) {
-                    budget.spend(1)?;
+                    progress.spend(1)?;
                     match self.is_forward(other, candidate) {
                         true => common = parents[candidate],
                         false => other = parents[other].unwrap_or(0),

@@ -55,7 +55,7 @@ impl<'b> Translator<'b> {
 
     fn difference(&self, value: Expr<'b>, axis: u8, is_coarse: bool) -> Expr<'b> {
         let change = self.b.quad(Quad::Difference { axis, is_coarse }, &[value]);
-        self.suspect_value(Suspect::Derivative, change, self.b.u32(0))
+        self.marks.suspect_value(Suspect::Derivative, change, self.b.u32(0))
     }
 
     /// The fragment's pixel and layer, which are where it reads an input attachment.
@@ -74,7 +74,7 @@ impl<'b> Translator<'b> {
     pub(super) fn demote(&mut self) -> Result<()> {
         let b = self.b;
         self.helper("can discard")?.set(b.bool(true));
-        self.mark(Marking::Prints, Mark::Demote, &[]);
+        self.marks.add(Marking::Prints, Mark::Demote, &[]);
         let graphics = self.graphics_mut()?;
         graphics.discards = true;
         for input in &graphics.inputs {

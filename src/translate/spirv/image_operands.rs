@@ -38,7 +38,8 @@ impl Translator<'_> {
             offsets: next(Mask::CONST_OFFSETS)?,
             sample: next(Mask::SAMPLE)?,
             min_lod: next(Mask::MIN_LOD)?,
-            is_volatile: mask.contains(Mask::VOLATILE_TEXEL) || self.has_coherent_variables,
+            is_volatile: mask.contains(Mask::VOLATILE_TEXEL)
+                || self.memory.has_coherent_variables(),
         };
         let scopes = [next(Mask::MAKE_TEXEL_AVAILABLE)?, next(Mask::MAKE_TEXEL_VISIBLE)?];
         optional.is_volatile |= scopes.into_iter().flatten().any(|scope| self.spans_threads(scope));

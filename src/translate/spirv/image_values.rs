@@ -86,7 +86,7 @@ impl<'b> Translator<'b> {
             TypeKind::Image(_) => ("sampled image", &[D::SAMPLED_IMAGE, D::COMBINED_IMAGE_SAMPLER]),
             _ => return Err(invalid!("a UniformConstant variable must be an image or a sampler")),
         };
-        let binding = self.binding(global, (set, number), kind, accepted)?;
+        let binding = self.bindings.binding(global, (set, number), kind, accepted)?;
         let array = |offset: u32| DescriptorArray {
             first: Handle::new(set, binding.offset.saturating_add(offset)),
             step: (descriptor_size(binding.ty) / DESCRIPTOR_ALIGNMENT) as u8,

@@ -17,7 +17,7 @@ impl Translator<'_> {
             // A claim of the shader's is never trusted.
             Nop | Line | NoLine | Phi | SelectionMerge | LoopMerge | AssumeTrueKHR => Ok(()),
             // Only a use of such a value is an error.
-            Undef if self.footprints[self.result_type(inst)?].has_no_values => Ok(()),
+            Undef if self.types[self.result_type(inst)?].has_no_values => Ok(()),
             Undef => self.define(inst, self.constant(self.result_type(inst)?, ConstantId::ZERO)?),
             // Values have no layout, so types that differ only in theirs are alike.
             CopyObject | CopyLogical | ExpectKHR => self.define(inst, self.value(operands[0])?),
@@ -29,7 +29,7 @@ impl Translator<'_> {
 
             Variable => self.function_variable(inst),
             Load => self.load_instruction(inst),
-            Store if self.is_forwarded(inst) => Ok(()),
+            Store if self.matrices.is_forwarded(inst) => Ok(()),
             Store => self.store_instruction(inst),
             CopyMemory => self.copy_instruction(inst),
             AccessChain | InBoundsAccessChain | PtrAccessChain | InBoundsPtrAccessChain => {

@@ -1,9 +1,10 @@
-//! How large a shader may be.
+//! How large a shader may be, and how much of that it has used.
 
 use std::cell::Cell;
 
 use super::Result;
 use crate::host::room;
+use crate::ir::Builder;
 use crate::spirv_parse::Problem;
 use crate::spirv_parse::limits::Limit;
 
@@ -12,7 +13,7 @@ pub const WORKGROUP_BYTES: Limit = Limit::new("the size of workgroup memory in b
 pub const PRIVATE_BYTES: Limit =
     Limit::new("the size of an invocation's variables in bytes", 1 << 24);
 pub const TABLE_BYTES: Limit = Limit::new("the size of a constant in bytes", 1 << 24);
-pub const INSTRUCTIONS: Limit =
+const INSTRUCTIONS: Limit =
     Limit::new("the number of scalar operations with every call inlined", 1 << 20);
 pub const LOCATIONS: Limit = Limit::new("the number of locations of inputs or outputs", 32);
 pub const INTERFACE_SCALARS: Limit = Limit::new("the number of scalars in an input or output", 128);
@@ -32,14 +33,36 @@ const STEPS: Limit =
 const BYTES_PER_STEP: u64 = 512;
 const UNCHECKED_STEPS: u64 = 1 << 12;
 
-/// Counts steps, each about the work of reading one instruction or moving one scalar.
-#[derive(Default)]
-pub struct Budget(Cell<u64>);
+/// How far the translation has come: which instruction it is at, and how much work it has done.
+pub struct Progress<'b> {
+    b: &'b Builder,
+    position: Cell<u32>,
+    /// Each is about the work of reading one instruction or moving one scalar.
+    steps: Cell<u64>,
+}
 
-impl Budget {
+impl<'b> Progress<'b> {
+    pub fn new(b: &'b Builder, position: u32) -> Self {
+        Self { b, position: Cell::new(position), steps: Cell::new(0) }
+    }
+
+    /// The position of the instruction that is being translated.
+    pub fn position(&self) -> u32 {
+        self.position.get()
+    }
+
+    /// Starts on the instruction at `position`.
+    pub fn move_to(&self, position: u32) -> Result<()> {
+        self.position.set(position);
+        self.b.set_position(position);
+        self.spend(1)
+    }
+
+    /// Accounts for work, and refuses a shader that has grown too large.
     pub fn spend(&self, steps: usize) -> Result<()> {
-        let (before, after) = (self.0.get(), self.0.get() + steps as u64);
-        self.0.set(after);
+        INSTRUCTIONS.check(self.b.instruction_count() as u64)?;
+        let (before, after) = (self.steps.get(), self.steps.get() + steps as u64);
+        self.steps.set(after);
         STEPS.check(after)?;
         if before.checked_ilog2() != after.checked_ilog2() && after >= UNCHECKED_STEPS {
             room::check(BYTES_PER_STEP * (2 * after).min(INSTRUCTIONS.most))

@@ -44,7 +44,7 @@ impl<'b> Translator<'b> {
     /// variable, or of one vertex's share of it.
     pub(super) fn assign_locations(&self, variable: Id, ty: TypeId) -> Result<Vec<Cell<'b>>> {
         let module = self.module;
-        limits::INTERFACE_SCALARS.check(self.footprints[ty].scalars)?;
+        limits::INTERFACE_SCALARS.check(self.types[ty].scalars)?;
         let (mut cells, mut location, mut captured_at) = (Vec::<Cell>::new(), None, 0u32);
         let align = |at: u32, bytes| at.checked_next_multiple_of(bytes).unwrap_or(at);
         let whole = Step { ty, arrangement: Arrangement::Natural, offset: 0 };
@@ -57,7 +57,7 @@ impl<'b> Translator<'b> {
                     continue;
                 }
             };
-            let alignment = self.footprints[step.ty].alignment;
+            let alignment = self.types[step.ty].alignment;
             captured_at = align(captured_at, alignment);
             if let Some(target) = target {
                 location = module.binary.decoration(target, Decoration::Location).or(location);
@@ -109,13 +109,13 @@ impl<'b> Translator<'b> {
         let is_struct = matches!(module[ty], TypeKind::Struct { .. });
         let count =
             module.part_count(ty).ok_or_else(|| invalid!("a stage cannot pass on a pointer"))?;
-        self.spend(count as usize)?;
+        self.progress.spend(count as usize)?;
         // Each block of an array is captured in the buffer after that of the one before.
-        let (innermost, per_element) = self.innermost(module.part_type(ty, 0).unwrap_or(ty));
+        let (innermost, per_element) = self.types.innermost(module.part_type(ty, 0).unwrap_or(ty));
         let is_of_blocks =
             !is_struct && module.binary.is_decorated(module.type_id(innermost), Decoration::Block);
         for index in (0..count).rev() {
-            let step = self.step(ty, whole.arrangement, index)?;
+            let step = self.types.step(ty, whole.arrangement, index)?;
             let member = is_struct.then(|| Target::member(module.type_id(ty), index));
             let skipped = if is_of_blocks { index.saturating_mul(per_element) } else { 0 };
             let buffer = inherited.buffer.map(|buffer| buffer.saturating_add(skipped));
@@ -123,15 +123,6 @@ impl<'b> Translator<'b> {
             pending.push(Pending::Part(step, member, Inherited { buffer, ..inherited }));
         }
         Ok(())
-    }
-
-    /// What an array of arrays is made of, and of how many. Any other type is one of itself.
-    pub(super) fn innermost(&self, mut ty: TypeId) -> (TypeId, u32) {
-        let mut count = 1u32;
-        while let TypeKind::Array { element, length, .. } = self.module[ty] {
-            (ty, count) = (element, count.saturating_mul(length.unwrap_or(0)));
-        }
-        (ty, count)
     }
 
     fn inherit(&self, outer: Inherited<'b>, target: Target) -> Result<Inherited<'b>> {

@@ -10,22 +10,77 @@ use super::stage::{Interpolation, Word};
 use super::values::Scalars;
 use super::{Result, Translator};
 use crate::ir::marks::{Mark, Marking, Reach, Suspect};
-use crate::ir::{self, Expr, Space, Type};
-use crate::spirv_parse::{Id, Instruction, Scalar, TypeKind};
+use crate::ir::{self, Builder, Expr, Space, Type};
+use crate::spirv_parse::{Id, Instruction, InstructionSet, Module, Scalar, TypeKind};
 
 /// The index and the length of each array, matrix or vector on the way to a place. Those of
 /// unknown length, and constant components, are left out.
 pub type Subscripts<'b> = Option<Rc<[[Expr<'b>; 2]]>>;
 
-impl<'b> Translator<'b> {
-    pub(super) fn mark(&self, level: Marking, mark: Mark, args: &[Expr]) {
-        if self.marking >= level {
+/// Writes those marks that the pipeline has asked for.
+#[derive(Clone, Copy)]
+pub struct Marks<'b> {
+    b: &'b Builder,
+    level: Marking,
+}
+
+impl<'b> Marks<'b> {
+    pub fn new(b: &'b Builder, module: &Module, wanted: Marking) -> Self {
+        let has_nothing_to_print =
+            wanted == Marking::Prints && !module.binary.imports(InstructionSet::DebugPrintf);
+        Self { b, level: if has_nothing_to_print { Marking::Nothing } else { wanted } }
+    }
+
+    pub fn level(&self) -> Marking {
+        self.level
+    }
+
+    pub fn add(&self, level: Marking, mark: Mark, args: &[Expr]) {
+        if self.level >= level {
             self.b.mark(mark, args);
         }
     }
 
+    /// Comes before an access to these cells of `place`.
+    pub fn access(&self, place: &Place<'b>, cells: &[(Type, u32)]) {
+        if self.level < Marking::Faults {
+            return;
+        }
+        let bytes = |ty: Type| if ty == Type::Bool { 4 } else { ty.bytes() };
+        let ends = cells.iter().map(|&(ty, offset)| offset.saturating_add(bytes(ty)));
+        let reach = match place.pointer.space() {
+            _ if cells.is_empty() => Reach::Variable,
+            _ if place.address.is_some() => Reach::DeviceAddress,
+            Space::Shared => Reach::Workgroup,
+            Space::Buffer | Space::Constant if place.arrangement.is_explicit() => Reach::Descriptor,
+            _ => Reach::Variable,
+        };
+        let subscripts = place.subscripts.as_deref().unwrap_or_default();
+        if reach != Reach::Variable || !subscripts.is_empty() {
+            self.b.mark_access(subscripts, (&place.pointer, ends.max().unwrap_or(0)), reach);
+        }
+    }
+
+    /// Returns `word`, which was loaded from `place`.
+    pub fn read(&self, place: &Place<'b>, word: Expr<'b>) -> Expr<'b> {
+        if matches!(place.pointer.space(), Space::Private | Space::Shared) {
+            self.add(Marking::Faults, Mark::Read, &[word]);
+        }
+        word
+    }
+
+    /// Returns `result`, which `cause` may leave undefined.
+    pub fn suspect_value(&self, suspect: Suspect, result: Expr<'b>, cause: Expr<'b>) -> Expr<'b> {
+        match self.level >= Marking::Faults {
+            true => self.b.push(ir::Op::Suspect(suspect), result.ty(), &[result, cause]),
+            false => result,
+        }
+    }
+}
+
+impl<'b> Translator<'b> {
     pub(super) fn mark_begin(&self, model: ExecutionModel) {
-        if self.marking == Marking::Nothing {
+        if self.marks.level() == Marking::Nothing {
             return;
         }
         let (b, stage) = (self.b, self.graphics.as_ref().map(|graphics| &graphics.stage));
@@ -36,26 +91,26 @@ impl<'b> Translator<'b> {
         };
         let pixel =
             |axis| input(BuiltIn::FragCoord, axis).bitcast(Type::F32).float_to_signed(Type::I32);
-        let ([first, second], helper) = match stage.map(|stage| stage.helper()) {
+        let Some(stage) = stage else {
+            let [x, y, z] = [0, 1, 2].map(|axis| b.group_id(axis));
+            return b.mark(Mark::Begin, &[b.bool(false), x, y, z, b.invocation_index()]);
+        };
+        let ([first, second], helper) = match stage.helper() {
             None => {
-                let [x, y, z] = [0, 1, 2].map(|axis| b.group_id(axis));
-                return b.mark(Mark::Begin, &[b.bool(false), x, y, z, b.invocation_index()]);
-            }
-            Some(None) => {
                 let names = match model {
                     ExecutionModel::Vertex => [BuiltIn::InstanceIndex, BuiltIn::VertexIndex],
                     _ => [BuiltIn::PrimitiveId, BuiltIn::InvocationId],
                 };
                 (names.map(|name| input(name, 0)), b.bool(false))
             }
-            Some(Some(helper)) => ([0, 1].map(pixel), helper.get()),
+            Some(helper) => ([0, 1].map(pixel), helper.get()),
         };
         b.mark(Mark::Begin, &[helper, first, second, b.u32(0), b.u32(0)]);
     }
 
-    /// Those of `place`, and the step to its element at `index`.
+    /// The subscripts of the element of `place` at `index`.
     pub(super) fn subscripts(&self, place: &Place<'b>, index: Expr<'b>) -> Subscripts<'b> {
-        if self.marking < Marking::Faults {
+        if self.marks.level() < Marking::Faults {
             return None;
         }
         let is_array = matches!(self.module[place.ty], TypeKind::Array { .. });
@@ -80,65 +135,24 @@ impl<'b> Translator<'b> {
         Some(outer.iter().copied().chain([[index, length]]).collect())
     }
 
-    /// Comes before an access to these cells of `place`.
-    pub(super) fn mark_access(&self, place: &Place<'b>, cells: &[(Type, u32)]) {
-        if self.marking < Marking::Faults {
-            return;
-        }
-        let bytes = |ty: Type| if ty == Type::Bool { 4 } else { ty.bytes() };
-        let ends = cells.iter().map(|&(ty, offset)| offset.saturating_add(bytes(ty)));
-        let reach = match place.pointer.space() {
-            _ if cells.is_empty() => Reach::Variable,
-            _ if place.address.is_some() => Reach::DeviceAddress,
-            Space::Shared => Reach::Workgroup,
-            Space::Buffer | Space::Constant if place.arrangement.is_explicit() => Reach::Descriptor,
-            _ => Reach::Variable,
-        };
-        let subscripts = place.subscripts.as_deref().unwrap_or_default();
-        if reach != Reach::Variable || !subscripts.is_empty() {
-            self.b.mark_access(subscripts, (&place.pointer, ends.max().unwrap_or(0)), reach);
-        }
-    }
-
-    /// Returns `word`, which was loaded from `place`.
-    pub(super) fn mark_read(&self, place: &Place<'b>, word: Expr<'b>) -> Expr<'b> {
-        if matches!(place.pointer.space(), Space::Private | Space::Shared) {
-            self.mark(Marking::Faults, Mark::Read, &[word]);
-        }
-        word
-    }
-
     /// The `results` of `inst`, which are undefined for some values of its second operand if it
     /// divides or shifts.
     pub(super) fn suspect(&self, inst: &Instruction, results: Scalars<'b>) -> Result<Scalars<'b>> {
         use Op::*;
         let suspect = match inst.op {
-            _ if self.marking < Marking::Faults => return Ok(results),
+            _ if self.marks.level() < Marking::Faults => return Ok(results),
             UDiv | SDiv | UMod | SRem | SMod => Suspect::Division,
             ShiftLeftLogical | ShiftRightLogical | ShiftRightArithmetic => Suspect::Shift,
             _ => return Ok(results),
         };
         let pairs = results.into_iter().zip(self.integers(inst.operands[1])?);
-        Ok(pairs.map(|(x, by)| self.suspect_value(suspect, x, by)).collect())
-    }
-
-    /// Returns `result`, which `cause` may leave undefined.
-    pub(super) fn suspect_value(
-        &self,
-        suspect: Suspect,
-        result: Expr<'b>,
-        cause: Expr<'b>,
-    ) -> Expr<'b> {
-        match self.marking >= Marking::Faults {
-            true => self.b.push(ir::Op::Suspect(suspect), result.ty(), &[result, cause]),
-            false => result,
-        }
+        Ok(pairs.map(|(x, by)| self.marks.suspect_value(suspect, x, by)).collect())
     }
 
     /// Follows the translation of `inst`, which may be float arithmetic.
     pub(super) fn mark_floats(&self, inst: &Instruction) {
         use Op::*;
-        let computes = self.marking == Marking::Floats
+        let computes = self.marks.level() == Marking::Floats
             && matches!(
                 inst.op,
                 FAdd | FSub
@@ -173,7 +187,7 @@ impl<'b> Translator<'b> {
         let bits = self.module.integer_constant(semantics).unwrap_or(0) as u32;
         let releasing = S::RELEASE | S::ACQUIRE_RELEASE | S::SEQUENTIALLY_CONSISTENT;
         if S::from_bits_truncate(bits).intersects(releasing) {
-            self.mark(Marking::Faults, Mark::Release, &[]);
+            self.marks.add(Marking::Faults, Mark::Release, &[]);
         }
     }
 
@@ -189,7 +203,7 @@ impl<'b> Translator<'b> {
                 );
             }
         }
-        self.mark(Marking::Prints, Mark::Print, &words);
-        self.spend(words.len())
+        self.marks.add(Marking::Prints, Mark::Print, &words);
+        self.progress.spend(words.len())
     }
 }

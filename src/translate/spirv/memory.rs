@@ -1,192 +1,83 @@
-//! Loads, stores and copies of whole values.
+//! The memory that a shader has of its own, and what is known of all its variables.
 
-use rspirv::spirv::{Decoration, MemoryAccess};
+use std::cell::{Cell, RefCell};
 
-use super::places::{Cells, Place};
-use super::values::{Data, Scalars, Value};
-use super::{Result, Translator, limits};
-use crate::ir::{Expr, Space, Type, Variable};
-use crate::spirv_parse::{Instruction, Target, TypeId, TypeKind, invalid};
+use rspirv::spirv::Decoration;
+use rustc_hash::FxHashMap;
+
+use super::{Options, Result, limits, tables};
+use crate::ir::marks::Marking;
+use crate::ir::{Builder, Pointer};
+use crate::spirv_parse::{ConstantId, EntryPoint, Id, Module, TypeId};
 
 /// The decorations of memory that other threads may change at any time.
 pub const COHERENT: [Decoration; 2] = [Decoration::Coherent, Decoration::Volatile];
 
-/// What is left to do of a copy.
-#[expect(clippy::large_enum_variant, reason = "nearly all are the large one")]
-enum Transfer<'b> {
-    Value {
-        to: Place<'b>,
-        from: Place<'b>,
-    },
-    /// Closes the loop over an array's elements.
-    NextElement(Variable<'b>, Expr<'b>),
+pub struct Memory<'b> {
+    b: &'b Builder,
+    poison: Option<u8>,
+    /// The variables that only ever hold one constant, with its id.
+    constant_variables: FxHashMap<Id, Id>,
+    /// The constants that have been put in memory.
+    tables: RefCell<FxHashMap<(TypeId, ConstantId), Pointer<'b>>>,
+    private_bytes: Cell<u64>,
+    has_coherent_variables: bool,
+    has_workgroup_blocks: bool,
 }
 
-impl<'b> Translator<'b> {
-    pub(super) fn load_instruction(&mut self, inst: &Instruction) -> Result<()> {
-        let place = self.place(inst.operands[0])?.volatile(self.is_volatile(&inst.operands[1..]));
-        self.define(inst, self.load(&place)?)
-    }
-
-    pub(super) fn store_instruction(&self, inst: &Instruction) -> Result<()> {
-        // The table holds the only value that is ever stored.
-        if self.constant_variables.contains_key(&inst.operands[0]) {
-            return Ok(());
+impl<'b> Memory<'b> {
+    pub fn new(b: &'b Builder, module: &Module, entry: &EntryPoint, options: &Options) -> Self {
+        Self {
+            b,
+            // Checked mode must find the variables unwritten.
+            poison: options.poison.filter(|_| options.marking < Marking::Faults),
+            constant_variables: tables::constant_variables(module, entry),
+            tables: RefCell::default(),
+            private_bytes: Cell::new(0),
+            has_coherent_variables: COHERENT.iter().any(|&it| module.binary.has_decoration(it)),
+            has_workgroup_blocks: false,
         }
-        let place = self.place(inst.operands[0])?.volatile(self.is_volatile(&inst.operands[2..]));
-        self.store(&place, self.value(inst.operands[1])?)
-    }
-
-    pub(super) fn copy_instruction(&self, inst: &Instruction) -> Result<()> {
-        let is_volatile = self.is_volatile(&inst.operands[2..]);
-        let to = self.place(inst.operands[0])?.volatile(is_volatile);
-        self.copy(to, self.place(inst.operands[1])?.volatile(is_volatile))
-    }
-
-    /// Whether memory operands, of which a copy has two sets, ask to see or be seen by other threads.
-    pub(super) fn is_volatile(&self, mut operands: &[u32]) -> bool {
-        while let Some(&mask) = operands.split_off_first() {
-            let access = MemoryAccess::from_bits_truncate(mask);
-            let mut parameter =
-                |flag| access.contains(flag).then(|| operands.split_off_first()).flatten();
-            let [_alignment, available, visible] = [
-                MemoryAccess::ALIGNED,
-                MemoryAccess::MAKE_POINTER_AVAILABLE,
-                MemoryAccess::MAKE_POINTER_VISIBLE,
-            ]
-            .map(&mut parameter);
-            let mut scopes = [available, visible].into_iter().flatten();
-            if access.contains(MemoryAccess::VOLATILE) || scopes.any(|&s| self.spans_threads(s)) {
-                return true;
-            }
-        }
-        false
-    }
-
-    pub(super) fn is_coherent(&self, target: Target) -> bool {
-        COHERENT.iter().any(|&decoration| self.module.binary.is_decorated(target, decoration))
     }
 
     /// New private memory, which holds zero.
-    pub(super) fn allocate(&self, ty: TypeId) -> Result<Place<'b>> {
-        self.check_has_values(ty)?;
-        let bytes = self.footprints[ty].bytes;
+    pub fn allocate(&self, bytes: u32) -> Result<Pointer<'b>> {
         self.private_bytes.set(self.private_bytes.get() + u64::from(bytes));
         limits::PRIVATE_BYTES.check(self.private_bytes.get())?;
-        Ok(Place::new(self.b.local(bytes), ty))
+        Ok(self.b.local(bytes))
     }
 
-    /// The value that a place holds now.
-    pub(super) fn load(&self, place: &Place<'b>) -> Result<Value<'b>> {
-        if self.footprints[place.ty].is_large() && place.pointer.space() != Space::Constant {
-            let snapshot = self.allocate(place.ty)?;
-            self.copy(snapshot.clone(), place.clone())?;
-            return self.view(snapshot);
-        }
-        self.view(place.clone())
+    /// The table that holds a constant, if one has been added.
+    pub fn table(&self, ty: TypeId, constant: ConstantId) -> Option<Pointer<'b>> {
+        self.tables.borrow().get(&(ty, constant)).cloned()
     }
 
-    /// The value of a place that will not change.
-    pub(super) fn view(&self, place: Place<'b>) -> Result<Value<'b>> {
-        match self.footprints[place.ty].is_large() {
-            true => Ok(Value { ty: place.ty, data: Data::Stored(place.into()) }),
-            false => self.unflatten(place.ty, self.load_scalars(&place)?),
-        }
+    pub fn add_table(&self, ty: TypeId, constant: ConstantId, contents: Vec<u8>) -> Pointer<'b> {
+        let pointer = self.b.table(contents);
+        self.tables.borrow_mut().insert((ty, constant), pointer.clone());
+        pointer
     }
 
-    pub(super) fn store(&self, place: &Place<'b>, value: Value<'b>) -> Result<()> {
-        match self.retype(value, place.ty)? {
-            Value { data: Data::Stored(from), .. } => self.copy(place.clone(), (*from).clone()),
-            value => self.store_scalars(place, self.flatten(&value)?),
-        }
+    /// The constant that a variable holds, if it never holds anything else.
+    pub fn only_value(&self, variable: Id) -> Option<Id> {
+        self.constant_variables.get(&variable).copied()
     }
 
-    fn load_scalars(&self, place: &Place<'b>) -> Result<Scalars<'b>> {
-        if let Some(opaque) = &place.opaque {
-            self.mark_access(place, &[]);
-            return self.load_opaque(place.ty, opaque);
-        }
-        let word = |ty, offset| self.mark_read(place, place.pointer.offset(offset).load(ty));
-        let load = |(ty, offset)| match ty {
-            Type::Bool => word(Type::I32, offset).ne(0),
-            _ => word(ty, offset),
-        };
-        Ok(self.cells_of(place)?.into_iter().map(load).collect())
+    /// The byte that fills variables with no initialiser.
+    pub fn poison(&self) -> Option<u8> {
+        self.poison
     }
 
-    pub(super) fn store_scalars(&self, place: &Place<'b>, scalars: Scalars<'b>) -> Result<()> {
-        if place.pointer.space() == Space::Constant {
-            return Err(invalid!("it writes to read-only memory"));
-        }
-        for ((ty, offset), scalar) in self.cells_of(place)?.into_iter().zip(scalars) {
-            let word = if ty == Type::Bool { scalar.resize_unsigned(Type::I32) } else { scalar };
-            place.pointer.offset(offset).store(word);
-        }
-        Ok(())
+    /// Whether a pointer of unknown origin may be to volatile or coherent memory.
+    pub fn has_coherent_variables(&self) -> bool {
+        self.has_coherent_variables
     }
 
-    /// The cells of a place that is about to be accessed.
-    ///
-    /// A shader could write anything over a logical pointer that is not in private memory.
-    fn cells_of(&self, place: &Place<'b>) -> Result<Cells> {
-        let is_private = match place.pointer.space() {
-            Space::Private => true,
-            Space::Constant => !place.arrangement.is_explicit(),
-            Space::Buffer | Space::Shared => false,
-        };
-        if self.footprints[place.ty].has_logical_pointers && !is_private {
-            return Err(invalid!("only Function and Private variables may hold logical pointers"));
-        }
-        self.cells(place.ty, place.arrangement).inspect(|cells| self.mark_access(place, cells))
+    /// Whether workgroup memory has an explicit layout.
+    pub fn has_workgroup_blocks(&self) -> bool {
+        self.has_workgroup_blocks
     }
 
-    /// Copies between types that match but for their layouts. A large array takes a loop.
-    pub(super) fn copy(&self, to: Place<'b>, from: Place<'b>) -> Result<()> {
-        let mut pending = vec![Transfer::Value { to, from }];
-        while let Some(next) = pending.pop() {
-            match next {
-                Transfer::Value { to, from } => self.copy_level(&to, &from, &mut pending)?,
-                Transfer::NextElement(counter, index) => {
-                    counter.set(index + 1);
-                    self.b.end();
-                    self.b.end();
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn copy_level(
-        &self,
-        to: &Place<'b>,
-        from: &Place<'b>,
-        pending: &mut Vec<Transfer<'b>>,
-    ) -> Result<()> {
-        self.check_alike(from.ty, to.ty)?;
-        if !self.footprints[to.ty].is_large() {
-            return self.store(to, self.view(from.clone())?);
-        }
-        let count = self.module.part_count(to.ty).unwrap_or(0);
-        if self.module.part_count(from.ty) != Some(count) {
-            return Err(invalid!("its source and its target have different types"));
-        }
-        if let TypeKind::Array { .. } = self.module[to.ty] {
-            let counter = self.b.variable(self.b.u32(0));
-            let done = self.b.begin_block();
-            self.b.begin_loop();
-            let index = counter.get();
-            self.b.exit_if(index.uge(count), done);
-            pending.push(Transfer::NextElement(counter, index));
-            pending.push(Transfer::Value {
-                to: self.element(to, index)?,
-                from: self.element(from, index)?,
-            });
-            return self.spend(1);
-        }
-        for index in (0..count).rev() {
-            pending
-                .push(Transfer::Value { to: self.part(to, index)?, from: self.part(from, index)? });
-        }
-        self.spend(count as usize)
+    pub fn note_workgroup_blocks(&mut self) {
+        self.has_workgroup_blocks = true;
     }
 }

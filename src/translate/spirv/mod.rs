@@ -7,6 +7,7 @@
 
 #![forbid(unsafe_code)]
 
+mod accesses;
 mod atomics;
 mod built_ins;
 mod composites;
@@ -45,32 +46,33 @@ mod support;
 mod tables;
 #[cfg(test)]
 mod tests;
+mod types;
 mod values;
 mod variables;
 
-use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use rspirv::spirv::{Decoration, ExecutionModel};
-use rustc_hash::FxHashMap;
 
 use super::Registers;
 use crate::abi::Layout;
 use crate::ir::marks::Marking;
-use crate::ir::{self, Builder, Label, Pointer};
-use crate::spirv_parse::{
-    ConstantId, DEFAULT_SUBGROUP_SIZE, EntryPoint, Error, Id, InstructionSet, Module, Problem,
-    TypeId,
-};
-use control::Frame;
-use flow_graph::FlowGraph;
-use footprints::Footprints;
-use limits::Budget;
+use crate::ir::{self, Builder, Label};
+use crate::spirv_parse::{DEFAULT_SUBGROUP_SIZE, EntryPoint, Error, Module, Problem};
+use control::Calls;
+use cooperative::Matrices;
+use descriptors::Bindings;
+use discards::Discards;
+use fast_math::FastMath;
+use limits::Progress;
 pub use limits::{GEOMETRY_INVOCATIONS, GEOMETRY_VERTICES, LOCATIONS, PATCH_POINTS, STREAMS};
+use marks::Marks;
+use memory::Memory;
 pub use stage::{Capture, Interpolation, Outputs, Position, Record, Stage, VertexArray, Word};
 use stage_variables::Graphics;
 pub use support::check_declarations;
-use values::Definition;
+use types::Types;
+use values::Definitions;
 
 /// What a pipeline decides.
 pub struct Options<'a> {
@@ -124,7 +126,7 @@ pub fn inline<'b>(
         let size = size.map_err(|problem| module.error(entry.position, problem))?;
         let mut translator = Translator::new(b, module, entry, options, size);
         // With no contraction at all, one expression gives one position in every shader.
-        translator.is_invariant = entry.model != ExecutionModel::Fragment
+        translator.fast_math.is_invariant = entry.model != ExecutionModel::Fragment
             || module.binary.has_decoration(Decoration::Invariant);
         translator.discards = stage.helper().and_then(|_| translator.plan_discards(entry));
         let exit = b.begin_block();
@@ -166,42 +168,26 @@ fn with_declarations_checked<T>(
 /// An error is given its place, the translator's position, on the way out.
 type Result<T, E = Problem> = std::result::Result<T, E>;
 
+/// Walks the entry point. Each part keeps its state to its own file, and code that needs only one
+/// part is a method of that part.
 struct Translator<'b> {
     module: &'b Module,
     b: &'b Builder,
-    layout: &'b Layout,
-    marking: Marking,
-    poison: Option<u8>,
-    registers: Registers,
     workgroup_size: [u32; 3],
+    types: Types<'b>,
+    bindings: Bindings<'b>,
+    marks: Marks<'b>,
+    fast_math: FastMath,
+
+    progress: Rc<Progress<'b>>,
+    calls: Calls<'b>,
+    definitions: Definitions<'b>,
+    memory: Memory<'b>,
+    matrices: Matrices<'b>,
     /// `None` in a compute shader.
     graphics: Option<Graphics<'b>>,
-    discards: Option<discards::Discards<'b>>,
-    /// Whether no float operation may be fused, whatever it says.
-    is_invariant: bool,
-    /// For the float operations that say nothing themselves.
-    fast_math: fast_math::Defaults,
-    footprints: Footprints,
-    /// The variables that only ever hold one constant, with its id.
-    constant_variables: FxHashMap<Id, Id>,
-    /// By function, made at its first call.
-    graphs: Vec<Option<Rc<FlowGraph>>>,
-    /// The constants that have been put in memory.
-    tables: RefCell<FxHashMap<(TypeId, ConstantId), Pointer<'b>>>,
-    /// By the index of an id. No function is active twice, so one table serves every call.
-    definitions: Vec<Option<Definition<'b>>>,
-    /// The calls being inlined, innermost last.
-    frames: Vec<Frame<'b>>,
-    has_explicit_workgroup_layout: bool,
-    /// Whether a pointer of unknown origin may be to volatile or coherent memory.
-    has_coherent_variables: bool,
-    private_bytes: Cell<u64>,
-    homes: cooperative::Homes<'b>,
-    /// What the products that follow are to prefetch.
-    upcoming: Vec<cooperative::Upcoming<'b>>,
-    budget: Budget,
-    /// That of the instruction being translated.
-    position: u32,
+    /// `None` unless discarded lanes go on as helpers.
+    discards: Option<Discards<'b>>,
 }
 
 impl<'b> Translator<'b> {
@@ -212,39 +198,22 @@ impl<'b> Translator<'b> {
         options: &Options<'b>,
         workgroup_size: [u32; 3],
     ) -> Self {
+        let progress = Rc::new(Progress::new(b, entry.position));
         Self {
             module,
             b,
-            layout: options.layout,
-            registers: options.registers,
-            // Checked mode must find them unwritten.
-            poison: options.poison.filter(|_| options.marking < Marking::Faults),
-            marking: match options.marking {
-                Marking::Prints if !module.binary.imports(InstructionSet::DebugPrintf) => {
-                    Marking::Nothing
-                }
-                marking => marking,
-            },
             workgroup_size,
+            types: Types::new(module, progress.clone()),
+            bindings: Bindings::new(b, module, options.layout),
+            marks: Marks::new(b, module, options.marking),
+            fast_math: FastMath::new(module, entry),
+            progress,
+            calls: Calls::new(module),
+            definitions: Definitions::new(module),
+            memory: Memory::new(b, module, entry, options),
+            matrices: Matrices::new(b, module, options.registers),
             graphics: None,
             discards: None,
-            is_invariant: false,
-            fast_math: fast_math::Defaults::new(module, entry),
-            footprints: Footprints::new(module),
-            constant_variables: tables::constant_variables(module, entry),
-            graphs: vec![None; module.binary.functions.len()],
-            tables: RefCell::default(),
-            definitions: vec![None; module.binary.id_count()],
-            frames: Vec::new(),
-            has_explicit_workgroup_layout: false,
-            has_coherent_variables: memory::COHERENT
-                .iter()
-                .any(|&d| module.binary.has_decoration(d)),
-            private_bytes: Cell::new(0),
-            homes: Default::default(),
-            upcoming: Vec::new(),
-            budget: Budget::default(),
-            position: entry.position,
         }
     }
 
@@ -252,19 +221,6 @@ impl<'b> Translator<'b> {
     fn translate(&mut self, entry: &EntryPoint, exit: Label) -> Result<(), Error> {
         self.mark_begin(entry.model);
         let result = self.declare_globals(entry).and_then(|()| self.run(entry.function, exit));
-        result.map_err(|problem| self.module.error(self.position, problem))
-    }
-
-    /// Starts on the instruction at `position`.
-    fn move_to(&mut self, position: u32) -> Result<()> {
-        self.position = position;
-        self.b.set_position(position);
-        self.spend(1)
-    }
-
-    /// Accounts for work, and refuses a shader that has grown too large.
-    fn spend(&self, steps: usize) -> Result<()> {
-        limits::INSTRUCTIONS.check(self.b.instruction_count() as u64)?;
-        self.budget.spend(steps)
+        result.map_err(|problem| self.module.error(self.progress.position(), problem))
     }
 }

@@ -39,7 +39,7 @@ impl<'b> Translator<'b> {
             }
             _ => (Rc::unwrap_or_clone(base), &inst.operands[1..]),
         };
-        self.spend(indices.len())?;
+        self.progress.spend(indices.len())?;
         for &id in indices {
             let index = self.integer(id)?;
             place = match (&self.module[place.ty], index.constant().map(u32::try_from)) {
@@ -87,7 +87,7 @@ impl<'b> Translator<'b> {
             TypeKind::Pointer { stride: Some(stride), .. } if place.arrangement.is_explicit() => {
                 stride
             }
-            _ => self.footprints[place.ty].bytes,
+            _ => self.types[place.ty].bytes,
         };
         stride.max(1)
     }
@@ -116,7 +116,7 @@ impl<'b> Translator<'b> {
 
     pub(super) fn array_length(&mut self, inst: &Instruction) -> Result<()> {
         let array = self.part(&*self.place(inst.operands[0])?, inst.operands[1])?;
-        let stride = self.stride(array.ty, array.arrangement)?.offset;
+        let stride = self.types.stride(array.ty, array.arrangement)?.offset;
         let (size, start) = (array.pointer.size(), array.pointer.byte_offset());
         let length = (size.umax(start) - start).udiv(stride);
         self.define_scalars(inst, smallvec![length.resize_unsigned(self.integer_result(inst)?)])
@@ -128,7 +128,7 @@ impl<'b> Translator<'b> {
             return Err(not_variable());
         };
         // The type alone decides what the data is taken for, and descriptors hold host addresses.
-        if place.descriptors.is_some() != self.is_buffer_array(class, pointee) {
+        if place.descriptors.is_some() != self.bindings.is_buffer_array(class, pointee) {
             return Err(invalid!("a pointer to an array of descriptors has the wrong type"));
         }
         if place.descriptors.is_some_and(|descriptors| descriptors.are_mutable()) {
@@ -155,8 +155,12 @@ impl<'b> Translator<'b> {
             (StorageClass::PhysicalStorageBuffer, &[address]) => {
                 return Ok(self.at_address(address, pointee));
             }
-            (_, &[base, size, _]) if self.is_buffer_array(class, pointee) => {
-                return Ok(self.buffer_array(Pointer::new(Space::Constant, base, size), pointee));
+            (_, &[base, size, _]) if self.bindings.is_buffer_array(class, pointee) => {
+                return Ok(self.bindings.buffer_array(
+                    Pointer::new(Space::Constant, base, size),
+                    pointee,
+                    self.memory.has_coherent_variables(),
+                ));
             }
             (StorageClass::StorageBuffer, &[base, size, offset]) => {
                 (Space::Buffer, base, size, offset)
@@ -165,9 +169,10 @@ impl<'b> Translator<'b> {
             // No other pointer can become data, so this one is null or undefined.
             _ => return Ok(Place::new(self.b.local(0), pointee)),
         };
-        let pointer =
-            Pointer::new(space, base, size).index(offset, 1).volatile(self.has_coherent_variables);
-        let is_explicit = space == Space::Buffer || self.has_explicit_workgroup_layout;
+        let pointer = Pointer::new(space, base, size)
+            .index(offset, 1)
+            .volatile(self.memory.has_coherent_variables());
+        let is_explicit = space == Space::Buffer || self.memory.has_workgroup_blocks();
         Ok(if is_explicit {
             Place::explicit(pointer, pointee)
         } else {
@@ -178,7 +183,8 @@ impl<'b> Translator<'b> {
     fn at_address(&self, address: Expr<'b>, ty: TypeId) -> Place<'b> {
         let (slot, offset) =
             ((address >> 32).resize_unsigned(Type::I32), address.resize_unsigned(Type::I32));
-        let allocations = self.resources().offset(offset_of!(Resources, allocations) as u32);
+        let allocations =
+            self.bindings.resources().offset(offset_of!(Resources, allocations) as u32);
         let span = allocations.load_span(Space::Constant).index(slot, size_of::<Span>() as u32);
         let mut place = Place::explicit(span.load_span(Space::Buffer).index(offset, 1), ty);
         place.address = Some(address);

@@ -48,7 +48,7 @@ impl<'b> Translator<'b> {
         let vertices = self.graphics_mut()?.stage.input_vertices(bytes).ok_or_else(wrong_stage)?;
         let mut fields = Vec::new();
         for (global, ty, start) in variables {
-            self.move_to(global.position)?;
+            self.progress.move_to(global.position)?;
             for cell in self.assign_locations(global.id, ty)? {
                 fields.push((cell.word, start + cell.offset, cell.scalar));
                 if cell.scalar.bits() == 64 {
@@ -97,7 +97,7 @@ impl<'b> Translator<'b> {
         share: Place<'b>,
         is_of_patch: bool,
     ) -> Result<()> {
-        self.move_to(global.position)?;
+        self.progress.move_to(global.position)?;
         let cells = self.assign_locations(global.id, share.ty)?;
         match global.initializer {
             Some(initializer) => self.store(whole, self.value(initializer)?)?,
@@ -121,14 +121,14 @@ impl<'b> Translator<'b> {
             if self.is_over_vertices(global) != of_vertices {
                 continue;
             }
-            self.move_to(global.position)?;
-            self.check_has_values(global.ty)?;
+            self.progress.move_to(global.position)?;
+            self.types.check_has_values(global.ty)?;
             let ty = match self.module[global.ty] {
                 _ if !of_vertices => global.ty,
                 TypeKind::Array { element, .. } => element,
                 _ => return Err(invalid!("it must be an array, with an element for each vertex")),
             };
-            let footprint = &self.footprints[ty];
+            let footprint = &self.types[ty];
             let start = packed.bytes.next_multiple_of(footprint.alignment.max(4));
             limits::INTERFACE_BYTES.check(u64::from(start) + u64::from(footprint.bytes))?;
             packed.variables.push((global, ty, start));
@@ -145,7 +145,8 @@ impl<'b> Translator<'b> {
         let binary = &self.module.binary;
         let built_in =
             |target: Target| binary.decoration(target, Decoration::BuiltIn).map(BuiltIn::from_u32);
-        let first_member = Target::member(self.module.type_id(self.innermost(global.ty).0), 0);
+        let first_member =
+            Target::member(self.module.type_id(self.types.innermost(global.ty).0), 0);
         let is_of_patch = |target: Target| {
             binary.is_decorated(target, Decoration::Patch)
                 || matches!(built_in(target), Some(Some(TessLevelOuter | TessLevelInner)))

@@ -109,7 +109,8 @@ impl<'b> Translator<'b> {
             }
             _ => operand()?,
         };
-        let moved = |x| self.suspect_value(Suspect::Shuffle, self.b.shuffle(x, source), source);
+        let moved =
+            |x| self.marks.suspect_value(Suspect::Shuffle, self.b.shuffle(x, source), source);
         Ok(map(&self.numbers(operands[0])?.1, moved))
     }
 

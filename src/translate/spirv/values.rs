@@ -1,13 +1,16 @@
-//! What ids stand for, and the rules for taking one type for another.
+//! What ids stand for.
 
 use std::rc::Rc;
 
 use smallvec::SmallVec;
 
+use super::control::Calls;
 use super::places::Place;
 use super::{Result, Translator};
-use crate::ir::{Expr, Type, Variable};
-use crate::spirv_parse::{Declaration, Id, Instruction, TypeId, TypeKind, invalid};
+use crate::ir::{Expr, Variable};
+use crate::spirv_parse::{
+    Declaration, Function, Id, Instruction, Module, TypeId, TypeKind, invalid,
+};
 
 /// The scalars of a value, depth first. A matrix goes column by column.
 pub type Scalars<'b> = SmallVec<[Expr<'b>; 4]>;
@@ -27,34 +30,60 @@ pub enum Data<'b> {
     Pointer(Rc<Place<'b>>),
 }
 
+/// The value of each id. No function is active twice, so one table serves every call.
+pub struct Definitions<'b> {
+    module: &'b Module,
+    by_index: Vec<Option<Definition<'b>>>,
+}
+
 #[derive(Clone)]
-pub struct Definition<'b> {
+struct Definition<'b> {
     value: Value<'b>,
     /// The block that defines it, if a function does.
     block: usize,
 }
 
-/// A mutable value: what a phi or a function's result passes through.
+/// The variables that a phi or a function's result passes through.
 #[derive(Clone)]
-pub enum Slot<'b> {
+pub enum Carrier<'b> {
     Flat(TypeId, SmallVec<[Variable<'b>; 4]>),
     Stored(Place<'b>),
+}
+
+impl<'b> Definitions<'b> {
+    pub fn new(module: &'b Module) -> Self {
+        Self { module, by_index: vec![None; module.binary.id_count()] }
+    }
+
+    /// Forgets what an earlier call of a function has defined.
+    pub fn forget(&mut self, function: &Function) {
+        self.by_index[function.indices.clone()].fill(None);
+    }
+
+    /// Gives `id` its value, in the block that `calls` is at.
+    pub fn set(&mut self, id: Id, value: Value<'b>, calls: &Calls) {
+        if let Some(index) = self.module.binary.index(id) {
+            self.by_index[index] = Some(Definition { value, block: calls.block() });
+        }
+    }
+
+    /// The value of `id`, if the block that `calls` is at may use it.
+    fn get(&self, id: Id, calls: &Calls) -> Option<&Value<'b>> {
+        let index = self.module.binary.index(id)?;
+        let Definition { value, block } = self.by_index.get(index)?.as_ref()?;
+        let is_local = matches!(self.module.declaration(id), Declaration::Other);
+        (!is_local || calls.can_use(index, *block)).then_some(value)
+    }
 }
 
 impl<'b> Translator<'b> {
     /// The value of an operand.
     pub(super) fn value(&self, id: Id) -> Result<Value<'b>> {
-        let is_local = match self.module.declaration(id) {
-            Declaration::Constant(ty, constant) => return self.constant(ty, constant),
-            declaration => matches!(declaration, Declaration::Other),
-        };
-        let index = self.module.binary.index(id).unwrap_or(usize::MAX);
-        let is_in_scope =
-            |block| self.frames.last().is_some_and(|frame| frame.can_use(index, block));
-        match self.definitions.get(index) {
-            Some(Some(found)) if !is_local || is_in_scope(found.block) => Ok(found.value.clone()),
-            _ => Err(invalid!("%{id} is not a value that is defined on every path to here")),
+        if let Declaration::Constant(ty, constant) = self.module.declaration(id) {
+            return self.constant(ty, constant);
         }
+        let value = self.definitions.get(id, &self.calls).cloned();
+        value.ok_or_else(|| invalid!("%{id} is not a value that is defined on every path to here"))
     }
 
     /// The value of an operand that must be of type `ty`.
@@ -66,18 +95,10 @@ impl<'b> Translator<'b> {
         self.module.ty(inst.result_type)
     }
 
-    /// Gives `id` its value.
-    pub(super) fn bind(&mut self, id: Id, value: Value<'b>) {
-        let block = self.frames.last().map_or(0, |frame| frame.block);
-        if let Some(index) = self.module.binary.index(id) {
-            self.definitions[index] = Some(Definition { value, block });
-        }
-    }
-
     /// Gives an instruction its result, which must be of its result type.
     pub(super) fn define(&mut self, inst: &Instruction, value: Value<'b>) -> Result<()> {
         let value = self.retype(value, self.result_type(inst)?)?;
-        self.bind(inst.result, value);
+        self.definitions.set(inst.result, value, &self.calls);
         Ok(())
     }
 
@@ -88,45 +109,25 @@ impl<'b> Translator<'b> {
         scalars: Scalars<'b>,
     ) -> Result<()> {
         let ty = self.result_type(inst)?;
-        let footprint = &self.footprints[ty];
+        let footprint = &self.types[ty];
         let fits = footprint.scalars == scalars.len() as u64
             && !footprint.has_logical_pointers
-            && self.scalar_types(ty)?.into_iter().eq(scalars.iter().map(|scalar| scalar.ty()));
+            && self
+                .types
+                .scalar_types(ty)?
+                .into_iter()
+                .eq(scalars.iter().map(|scalar| scalar.ty()));
         if !fits {
             return Err(invalid!("its result type does not fit its operands"));
         }
-        self.bind(inst.result, self.unflatten(ty, scalars)?);
+        let value = self.unflatten(ty, scalars)?;
+        self.definitions.set(inst.result, value, &self.calls);
         Ok(())
     }
 
     pub(super) fn retype(&self, value: Value<'b>, ty: TypeId) -> Result<Value<'b>> {
-        self.check_alike(value.ty, ty)?;
+        self.types.check_alike(value.ty, ty)?;
         Ok(Value { ty, ..value })
-    }
-
-    /// Accepts types that differ in name only, as producers' duplicates do. A pointer carries the
-    /// type of what it points to, and large values are compared when they are copied.
-    pub(super) fn check_alike(&self, found: TypeId, expected: TypeId) -> Result<()> {
-        use TypeKind::Pointer;
-        let (left, right) = (&self.footprints[found], &self.footprints[expected]);
-        let is_alike = found == expected
-            || match (&self.module[found], &self.module[expected]) {
-                (Pointer { class, .. }, Pointer { class: other, .. }) => class == other,
-                (Pointer { .. }, _) | (_, Pointer { .. }) => false,
-                _ if left.has_logical_pointers || right.has_logical_pointers => false,
-                _ if left.scalars != right.scalars => false,
-                _ => left.is_large() || self.scalar_types(found)? == self.scalar_types(expected)?,
-            };
-        if is_alike {
-            return Ok(());
-        }
-        let (found, expected) = (self.module.type_id(found), self.module.type_id(expected));
-        Err(invalid!("a value of type %{found} stands where one of type %{expected} must"))
-    }
-
-    /// The types of the scalars of a type that is not large.
-    pub(super) fn scalar_types(&self, ty: TypeId) -> Result<SmallVec<[Type; 16]>> {
-        Ok(self.cells(ty, Default::default())?.into_iter().map(|(ty, _)| ty).collect())
     }
 
     /// The scalars of a value that is not large.
@@ -149,30 +150,30 @@ impl<'b> Translator<'b> {
         Ok(Value { ty, data })
     }
 
-    /// Declares a slot here, which holds zero.
-    pub(super) fn slot(&self, ty: TypeId) -> Result<Slot<'b>> {
-        if self.footprints[ty].is_large() {
-            return self.allocate(ty).map(Slot::Stored);
+    /// Declares a carrier here, which holds zero.
+    pub(super) fn carrier(&self, ty: TypeId) -> Result<Carrier<'b>> {
+        if self.types[ty].is_large() {
+            return self.allocate(ty).map(Carrier::Stored);
         }
         let variable = |ty| self.b.variable(self.b.constant(ty, 0));
-        Ok(Slot::Flat(ty, self.scalar_types(ty)?.into_iter().map(variable).collect()))
+        Ok(Carrier::Flat(ty, self.types.scalar_types(ty)?.into_iter().map(variable).collect()))
     }
 
-    pub(super) fn write_slot(&self, slot: &Slot<'b>, value: Value<'b>) -> Result<()> {
-        match slot {
-            Slot::Stored(place) => self.store(place, value),
-            Slot::Flat(ty, variables) => {
+    pub(super) fn write_carrier(&self, carrier: &Carrier<'b>, value: Value<'b>) -> Result<()> {
+        match carrier {
+            Carrier::Stored(place) => self.store(place, value),
+            Carrier::Flat(ty, variables) => {
                 let scalars = self.flatten(&self.retype(value, *ty)?)?;
                 variables.iter().zip(scalars).for_each(|(variable, scalar)| variable.set(scalar));
-                self.spend(variables.len())
+                self.progress.spend(variables.len())
             }
         }
     }
 
-    pub(super) fn read_slot(&self, slot: &Slot<'b>) -> Result<Value<'b>> {
-        match slot {
-            Slot::Stored(place) => self.load(place),
-            Slot::Flat(ty, variables) => {
+    pub(super) fn read_carrier(&self, carrier: &Carrier<'b>) -> Result<Value<'b>> {
+        match carrier {
+            Carrier::Stored(place) => self.load(place),
+            Carrier::Flat(ty, variables) => {
                 self.unflatten(*ty, variables.iter().map(|v| v.get()).collect())
             }
         }

@@ -22,19 +22,21 @@ impl<'b> Translator<'b> {
         // Blocks alias one another at the start of workgroup memory, and the rest follows them.
         let blocks = globals.iter().filter(|global| self.is_workgroup_block(global));
         let blocks_end = blocks.map(|global| self.module.explicit_size(global.ty, None)).max();
-        self.has_explicit_workgroup_layout = blocks_end.is_some();
+        if blocks_end.is_some() {
+            self.memory.note_workgroup_blocks();
+        }
         let mut workgroup_end = blocks_end.unwrap_or(0);
         let starts_cleared = |global: &&Global| global.initializer.is_some();
         let are_blocks_cleared =
             globals.iter().any(|g| self.is_workgroup_block(g) && starts_cleared(g));
         let mut placed = self.primitive_variables(entry, &globals)?;
         for global in &globals {
-            self.move_to(global.position)?;
+            self.progress.move_to(global.position)?;
             let known = placed.iter().position(|&(id, _)| id == global.id);
             let place = match (global.class, self.module.binding_of(global)) {
                 _ if let Some(at) = known => placed.swap_remove(at).1,
                 (_, Some((set, binding))) => self.bound_place(global, set, binding)?,
-                (StorageClass::PushConstant, _) => self.push_constants(global.ty),
+                (StorageClass::PushConstant, _) => self.bindings.push_constants(global.ty),
                 (StorageClass::Workgroup, _) if self.graphics.is_none() => {
                     let is_cleared = are_blocks_cleared && self.is_workgroup_block(global);
                     let poison = self.poison_word().filter(|_| !is_cleared);
@@ -50,9 +52,13 @@ impl<'b> Translator<'b> {
                 }
             };
             let ty = self.result_type(&self.module.binary.instruction(global.position))?;
-            self.bind(global.id, Value { ty, data: Data::Pointer(place.into()) });
+            self.definitions.set(
+                global.id,
+                Value { ty, data: Data::Pointer(place.into()) },
+                &self.calls,
+            );
         }
-        let is_filled = |global| starts_cleared(global) || self.poison.is_some();
+        let is_filled = |global| starts_cleared(global) || self.memory.poison().is_some();
         if globals.iter().any(|g| g.class == StorageClass::Workgroup && is_filled(g)) {
             self.b.barrier();
         }
@@ -71,12 +77,12 @@ impl<'b> Translator<'b> {
     }
 
     fn private_variable(&self, id: Id, ty: TypeId, initializer: Option<Id>) -> Result<Place<'b>> {
-        if let Some(&only_value) = self.constant_variables.get(&id) {
+        if let Some(only_value) = self.memory.only_value(id) {
             return self.table(ty, self.module.constant(only_value)?.1);
         }
         let place = self.allocate(ty)?;
-        if initializer.is_none() && !self.footprints[ty].has_logical_pointers {
-            self.mark(Marking::Faults, Mark::Unwritten, &[place.pointer.base()]);
+        if initializer.is_none() && !self.types[ty].has_logical_pointers {
+            self.marks.add(Marking::Faults, Mark::Unwritten, &[place.pointer.base()]);
             self.poison_private(&place)?;
         }
         if let Some(initializer) = initializer.filter(|&id| !self.is_null(id)) {
@@ -101,13 +107,13 @@ impl<'b> Translator<'b> {
         poison: Option<u32>,
         end: &mut u64,
     ) -> Result<Place<'b>> {
-        self.check_has_values(global.ty)?;
+        self.types.check_has_values(global.ty)?;
         limits::WORKGROUP_BYTES.check(*end)?;
         let is_block = self.is_workgroup_block(global);
         let (start, bytes) = match is_block {
             true => (0, self.module.explicit_size(global.ty, None)),
             false => {
-                (end.next_multiple_of(WORKGROUP_ALIGNMENT), self.footprints[global.ty].bytes.into())
+                (end.next_multiple_of(WORKGROUP_ALIGNMENT), self.types[global.ty].bytes.into())
             }
         };
         *end = (start + bytes).max(*end);

@@ -4,6 +4,7 @@
 use rspirv::spirv::CooperativeMatrixLayout;
 use smallvec::smallvec;
 
+use super::Matrices;
 use super::transpose::{transpose, transpose_squares};
 use super::{MATRIX_A, MATRIX_B, Tile, Upcoming};
 use crate::ir::{Binary, Expr, Space, Type};
@@ -38,7 +39,7 @@ impl<'b> Translator<'b> {
             false => destination.tile.clone(),
         };
         self.plan_prefetch(ty, &lines, by_lines.rows)?;
-        let order = self.order_of(ty, destination.tile.columns);
+        let order = self.matrices.order_of(ty, destination.tile.columns);
         self.for_each_part(&lines, &by_lines, |places, part| {
             let read = |place| Ok(self.flatten(&self.view(place)?)?[0]);
             let elements: Scalars = places.into_iter().map(read).collect::<Result<_>>()?;
@@ -54,7 +55,7 @@ impl<'b> Translator<'b> {
     pub(super) fn store_matrix(&mut self, inst: &Instruction) -> Result<()> {
         let (id, ty) = (inst.operands[1], self.value(inst.operands[1])?.ty);
         let lines = self.lines(ty, inst.operands[0], &inst.operands[2..])?;
-        let order = self.order_of(ty, self.matrix_type(ty)?.columns);
+        let order = self.matrices.order_of(ty, self.matrix_type(ty)?.columns);
         let by_lines = if lines.are_columns {
             let spare = self.spare(ty)?;
             spare.set_elements(&transpose(order(self.numbers(id)?.1), spare.columns));
@@ -69,12 +70,6 @@ impl<'b> Translator<'b> {
         })
     }
 
-    /// Takes pairs of rows to the order in which matrices of type `ty` are kept, or back from it.
-    fn order_of(&self, ty: TypeId, columns: u32) -> impl Fn(Scalars<'b>) -> Scalars<'b> + use<'b> {
-        let is_in_squares = self.is_kept_in_squares(ty);
-        move |rows| if is_in_squares { transpose_squares(&rows, columns) } else { rows }
-    }
-
     /// For a factor in a buffer, guesses that its neighbour along K is loaded next.
     fn plan_prefetch(&mut self, ty: TypeId, lines: &Lines<'b>, count: u32) -> Result<()> {
         let pointer = &lines.start.pointer;
@@ -87,7 +82,7 @@ impl<'b> Translator<'b> {
         let here = pointer.base() + pointer.byte_offset().resize_unsigned(Type::I64);
         let pitch = lines.stride.resize_unsigned(Type::I64) * lines.unit;
         let first = if is_along_lines { here + AHEAD_BYTES } else { here + pitch * count };
-        self.upcoming.push(Upcoming { first, pitch, lines: count });
+        self.matrices.upcoming.push(Upcoming { first, pitch, lines: count });
         Ok(())
     }
 
@@ -111,7 +106,7 @@ impl<'b> Translator<'b> {
 
         // All lanes must give the same operands. Saying so spares gathers where it cannot be proved.
         let agreed = |x: Expr<'b>| if x.constant().is_some() { x } else { b.peek(x, b.u32(0)) };
-        let (address, unit) = (start.pointer.address().clone(), self.footprints[start.ty].bytes);
+        let (address, unit) = (start.pointer.address().clone(), self.types[start.ty].bytes);
         start.ty = component;
         start.pointer = (address.terms.iter())
             .fold(start.pointer.start().offset(address.offset), |pointer, &(index, stride)| {
@@ -150,6 +145,14 @@ impl<'b> Translator<'b> {
             line.set(line.get().binary(Binary::UAddSat, lines_on(components / length)));
         });
         result
+    }
+}
+
+impl<'b> Matrices<'b> {
+    /// Takes pairs of rows to the order in which matrices of type `ty` are kept, or back from it.
+    fn order_of(&self, ty: TypeId, columns: u32) -> impl Fn(Scalars<'b>) -> Scalars<'b> + use<'b> {
+        let is_in_squares = self.is_kept_in_squares(ty);
+        move |rows| if is_in_squares { transpose_squares(&rows, columns) } else { rows }
     }
 }
 

@@ -1,11 +1,10 @@
 //! Finds the private memory that a matrix is read from or written to. Compilers keep matrices in
 //! variables, and working there spares each product copies that would take as long as it does.
 
-use std::cell::OnceCell;
-
 use rspirv::spirv::Op;
 use rustc_hash::FxHashMap;
 
+use super::Matrices;
 use super::{MAX_COMPONENTS, Tile};
 use crate::ir::marks::Marking;
 use crate::ir::{Pointer, Space, Type};
@@ -21,7 +20,6 @@ pub struct Homes<'b> {
     spares: FxHashMap<TypeId, Spare<'b>>,
     /// The position of the `OpStore` that the latest result has made needless.
     forwarded_store: Option<u32>,
-    pub(super) keeps_squares: OnceCell<bool>,
 }
 
 /// What each type of matrix has. Whatever is not used goes with the other unused variables.
@@ -46,25 +44,20 @@ impl<'b> Translator<'b> {
             if let TypeKind::CooperativeMatrix(matrix) = declared.kind
                 && matrix.length <= MAX_COMPONENTS
             {
-                self.spend(1)?;
+                self.progress.spend(1)?;
                 let ty = self.module.ty(declared.id)?;
                 let (elements, words) =
                     (self.allocate(ty)?.pointer, self.b.local(4 * matrix.length));
-                self.homes.spares.insert(ty, Spare { elements, holds: None, words });
+                self.matrices.homes.spares.insert(ty, Spare { elements, holds: None, words });
             }
         }
         Ok(())
     }
 
-    /// Whether the instruction before has already done this `OpStore`.
-    pub(in super::super) fn is_forwarded(&mut self, store: &Instruction) -> bool {
-        self.homes.forwarded_store.take_if(|position| *position == store.position).is_some()
-    }
-
     /// Memory for a matrix of type `ty`, until the next one of that type needs it.
     pub(super) fn spare(&mut self, ty: TypeId) -> Result<Tile<'b>> {
         self.matrix_type(ty)?;
-        let spare = self.spare_of(ty);
+        let spare = self.matrices.homes.spare_of(ty);
         spare.holds = None;
         let elements = spare.elements.clone();
         self.tile(elements, ty)
@@ -73,12 +66,8 @@ impl<'b> Translator<'b> {
     /// The same, but with elements of the 32-bit type `word`.
     pub(super) fn spare_words(&mut self, ty: TypeId, word: Type) -> Result<Tile<'b>> {
         self.matrix_type(ty)?;
-        let words = self.spare_of(ty).words.clone();
+        let words = self.matrices.homes.spare_of(ty).words.clone();
         Ok(Tile { ty: word, ..self.tile(words, ty)? })
-    }
-
-    fn spare_of(&mut self, ty: TypeId) -> &mut Spare<'b> {
-        self.homes.spares.get_mut(&ty).expect("every supported matrix has one")
     }
 
     /// Memory that holds the operand `id` of `user`.
@@ -109,7 +98,7 @@ impl<'b> Translator<'b> {
             return (is_unchanged && place.pointer.space() == Space::Private)
                 .then(|| place.pointer.clone());
         }
-        let spare = &self.homes.spares[&ty];
+        let spare = &self.matrices.homes.spares[&ty];
         let follows_directly =
             |inst: &Instruction| !matches!(inst.op, Op::Label | Op::FunctionCall);
         (spare.holds == Some(id) && is_near(&follows_directly)).then(|| spare.elements.clone())
@@ -136,9 +125,10 @@ impl<'b> Translator<'b> {
 
     /// Gives `inst` the result that it has put in its destination.
     pub(super) fn define_matrix(&mut self, inst: &Instruction, to: Destination<'b>) -> Result<()> {
-        self.homes.forwarded_store = to.store;
+        self.matrices.homes.forwarded_store = to.store;
         if to.store.is_none() {
-            self.spare_of(self.result_type(inst)?).holds = Some(inst.result);
+            let ty = self.result_type(inst)?;
+            self.matrices.homes.spare_of(ty).holds = Some(inst.result);
         }
         self.define_scalars(inst, to.tile.elements())
     }
@@ -181,6 +171,19 @@ impl<'b> Translator<'b> {
 
     /// Checked mode must see each load and store of a variable.
     fn may_work_in_place(&self) -> bool {
-        self.marking < Marking::Faults
+        self.marks.level() < Marking::Faults
+    }
+}
+
+impl Matrices<'_> {
+    /// Whether the instruction before has already done this `OpStore`.
+    pub(in super::super) fn is_forwarded(&mut self, store: &Instruction) -> bool {
+        self.homes.forwarded_store.take_if(|position| *position == store.position).is_some()
+    }
+}
+
+impl<'b> Homes<'b> {
+    fn spare_of(&mut self, ty: TypeId) -> &mut Spare<'b> {
+        self.spares.get_mut(&ty).expect("every supported matrix has one")
     }
 }

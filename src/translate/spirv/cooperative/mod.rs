@@ -12,16 +12,21 @@ mod product;
 mod squares;
 mod transpose;
 
+use std::cell::OnceCell;
+
 use rspirv::spirv::{CooperativeMatrixUse, Op, Scope};
 use smallvec::smallvec;
 
 use super::footprints::ir_type;
 use super::values::Scalars;
 use super::{Result, Translator};
-use crate::ir::{Expr, Pointer, Type};
-use crate::spirv_parse::{CooperativeMatrix, Instruction, Problem, TypeId, TypeKind, invalid};
-pub use homes::Homes;
-pub use prefetch::Upcoming;
+use crate::ir::{Builder, Expr, Pointer, Type};
+use crate::spirv_parse::{
+    CooperativeMatrix, Instruction, Module, Problem, TypeId, TypeKind, invalid,
+};
+use crate::translate::Registers;
+use homes::Homes;
+use prefetch::Upcoming;
 
 /// How many rows or columns a matrix may have.
 const SIDES: [u32; 3] = [8, 16, 32];
@@ -30,6 +35,25 @@ const MAX_COMPONENTS: u32 = 512;
 const MATRIX_A: u32 = CooperativeMatrixUse::MatrixAKHR as u32;
 const MATRIX_B: u32 = CooperativeMatrixUse::MatrixBKHR as u32;
 const ACCUMULATOR: u32 = CooperativeMatrixUse::MatrixAccumulatorKHR as u32;
+
+/// What the matrix instructions of a shader know of the CPU, and of each other.
+pub struct Matrices<'b> {
+    b: &'b Builder,
+    module: &'b Module,
+    registers: Registers,
+    homes: Homes<'b>,
+    /// What the products that follow are to prefetch.
+    upcoming: Vec<Upcoming<'b>>,
+    /// See [`Self::keeps_squares`].
+    keeps_squares: OnceCell<bool>,
+}
+
+impl<'b> Matrices<'b> {
+    pub fn new(b: &'b Builder, module: &'b Module, registers: Registers) -> Self {
+        let (homes, upcoming) = (Homes::default(), Vec::new());
+        Self { b, module, registers, homes, upcoming, keeps_squares: OnceCell::new() }
+    }
+}
 
 impl<'b> Translator<'b> {
     /// Translates an instruction that only cooperative matrices have.

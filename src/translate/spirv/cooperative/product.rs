@@ -6,6 +6,8 @@
 
 use rspirv::spirv::CooperativeMatrixOperands as Operands;
 
+use super::Matrices;
+use super::Upcoming;
 use super::prefetch::prefetch_share;
 use super::transpose::transpose_squares;
 use super::{ACCUMULATOR, MATRIX_A, MATRIX_B, Tile};
@@ -56,9 +58,9 @@ impl<'b> Translator<'b> {
         }
 
         let destination = self.destination(inst)?;
-        let components = self.block_components(&a, &c);
+        let components = self.matrices.block_components(&a, &c);
         let blocks = c.rows * c.columns / components;
-        let upcoming = self.upcoming.split_off(self.upcoming.len().saturating_sub(MAX_PREFETCHED));
+        let upcoming = self.matrices.take_upcoming();
         self.b.count_without_unrolling(blocks, |number| {
             let before_step = |step, steps| {
                 prefetch_share(&upcoming, (number, blocks), (step, steps));
@@ -70,15 +72,6 @@ impl<'b> Translator<'b> {
             }
         });
         self.define_matrix(inst, destination)
-    }
-
-    /// Half of the registers hold sums: enough to hide the latency of two FMA units, and few enough
-    /// to leave room for the operands.
-    fn block_components(&self, a: &Tile, c: &Tile) -> u32 {
-        let in_registers = self.registers.count / 2 * self.registers.lanes.min(c.lanes());
-        // A block is whole rows and whole elements of C, and its rows of A are whole elements too.
-        let least = c.columns.max(c.lanes()).max(c.lanes() * c.columns / a.columns);
-        in_registers.clamp(least, c.rows * c.columns)
     }
 
     /// Checks the types of A, B, C and the result.
@@ -97,8 +90,8 @@ impl<'b> Translator<'b> {
         }
         let scalars = matrices.map(|matrix| matrix.scalar);
         if scalars.iter().all(|scalar| matches!(scalar, Scalar::Float { bits: 16 | 32 })) {
-            return Ok(match self.suits_squares(c) {
-                true => Arithmetic::FloatsInSquares { are_kept: self.keeps_squares() },
+            return Ok(match self.matrices.suits_squares(c) {
+                true => Arithmetic::FloatsInSquares { are_kept: self.matrices.keeps_squares() },
                 false => Arithmetic::Floats,
             });
         }
@@ -113,6 +106,22 @@ impl<'b> Translator<'b> {
             (true, true) => Binary::SAddSat,
             (true, false) => Binary::UAddSat,
         }))
+    }
+}
+
+impl<'b> Matrices<'b> {
+    /// The latest of the factors that are waiting to be prefetched.
+    fn take_upcoming(&mut self) -> Vec<Upcoming<'b>> {
+        self.upcoming.split_off(self.upcoming.len().saturating_sub(MAX_PREFETCHED))
+    }
+
+    /// Half of the registers hold sums: enough to hide the latency of two FMA units, and few enough
+    /// to leave room for the operands.
+    fn block_components(&self, a: &Tile, c: &Tile) -> u32 {
+        let in_registers = self.registers.count / 2 * self.registers.lanes.min(c.lanes());
+        // A block is whole rows and whole elements of C, and its rows of A are whole elements too.
+        let least = c.columns.max(c.lanes()).max(c.lanes() * c.columns / a.columns);
+        in_registers.clamp(least, c.rows * c.columns)
     }
 }
 

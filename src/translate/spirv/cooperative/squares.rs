@@ -6,11 +6,10 @@
 
 use rspirv::spirv::Op;
 
-use super::{ACCUMULATOR, MATRIX_B};
+use super::{ACCUMULATOR, MATRIX_B, Matrices};
 use crate::spirv_parse::{CooperativeMatrix, Id, Scalar, Type, TypeId, TypeKind};
-use crate::translate::spirv::Translator;
 
-impl Translator<'_> {
+impl Matrices<'_> {
     /// Whether products with these `sums` work in squares.
     pub(super) fn suits_squares(&self, sums: CooperativeMatrix) -> bool {
         matches!(sums.scalar, Scalar::Float { .. })
@@ -26,7 +25,7 @@ impl Translator<'_> {
 
     /// Whether every product works in squares, and nothing shows which element a component is.
     pub(super) fn keeps_squares(&self) -> bool {
-        *self.homes.keeps_squares.get_or_init(|| {
+        *self.keeps_squares.get_or_init(|| {
             let as_sums = |ty: &Type| match ty.kind {
                 TypeKind::CooperativeMatrix(matrix) if matrix.role == ACCUMULATOR => Some(matrix),
                 _ => None,
