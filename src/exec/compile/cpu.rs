@@ -1,14 +1,13 @@
 //! Which CPU code is generated for: the host, or the lower one that `SOFTLANE_CPU` names.
 
 use super::cache::Key;
+use crate::host::cpu_features::{LEVELS, host_features, host_levels};
 use crate::host::environment::{Variable, parse_switch};
 use crate::host::fork::Lazy;
 use crate::llvm_wrap::{self, Architecture, Target};
 use crate::translate::Registers;
 
 const VARIABLE: &str = "SOFTLANE_CPU";
-/// The levels of the x86-64 ABI that code can be generated for, lowest first.
-const LEVELS: [&str; 3] = ["x86-64-v2", "x86-64-v3", "x86-64-v4"];
 
 /// Why there is no CPU to generate code for.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -55,23 +54,22 @@ impl Cpu {
     }
 
     /// The features of the levels that generated code may use.
-    pub fn features(self) -> Vec<&'static str> {
+    pub fn features(self) -> impl Iterator<Item = &'static str> {
         let last = LEVELS.iter().position(|&level| self == Self::Level(level));
-        let levels = level_features().into_iter().take(last.map_or(LEVELS.len(), |last| last + 1));
-        levels.flatten().filter_map(|(name, has)| has.then_some(name)).collect()
+        host_features(last.map_or(LEVELS.len(), |last| last + 1))
+    }
+
+    fn has(self, feature: &str) -> bool {
+        self.features().any(|name| name == feature)
     }
 
     pub fn registers(self) -> Registers {
-        let features = self.features();
-        Registers::of(|feature| features.contains(&feature))
+        Registers::of(|feature| self.has(feature))
     }
 
     /// Whether its code fuses a product and a sum.
     pub fn has_fma(self) -> bool {
-        #[cfg(target_arch = "x86_64")]
-        return self != Self::Level(LEVELS[0]) && std::arch::is_x86_feature_detected!("fma");
-        #[cfg(not(target_arch = "x86_64"))]
-        true
+        Architecture::HOST == Architecture::AArch64 || self.has("fma")
     }
 
     /// Stands for this build's code for this CPU. Finding it does not start LLVM either.
@@ -88,28 +86,6 @@ impl Cpu {
     }
 }
 
-/// How many of the levels the host can run.
-fn host_levels() -> usize {
-    level_features().iter().take_while(|level| level.iter().all(|&(_, has)| has)).count()
-}
-
-/// The features that each level adds, with whether the host has them.
-fn level_features() -> Vec<Vec<(&'static str, bool)>> {
-    #[cfg(target_arch = "x86_64")]
-    {
-        macro_rules! detect {
-            ($($name:tt)*) => { vec![$(($name, std::arch::is_x86_feature_detected!($name))),*] };
-        }
-        vec![
-            detect!("sse4.2" "ssse3" "popcnt" "cmpxchg16b"),
-            detect!("avx2" "bmi1" "bmi2" "f16c" "fma" "lzcnt" "movbe"),
-            detect!("avx512f" "avx512bw" "avx512cd" "avx512dq" "avx512vl"),
-        ]
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    Vec::new()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -124,6 +100,15 @@ mod tests {
         }
         assert_eq!(Cpu::parse("").unwrap(), Cpu::Native);
         assert!(Cpu::parse("z80").unwrap_err().to_string().contains("x86-64-v3"));
+    }
+
+    #[test]
+    fn the_interpreter_and_llvm_agree_on_what_each_level_has() {
+        for cpu in LEVELS[..host_levels()].iter().map(|level| Cpu::Level(level)) {
+            let target = cpu.target().unwrap();
+            assert_eq!(cpu.has_fma(), target.has("fma"), "{cpu:?}");
+            assert_eq!(cpu.registers().lanes, Registers::of(|it| target.has(it)).lanes, "{cpu:?}");
+        }
     }
 
     #[test]

@@ -88,7 +88,7 @@ pub fn set_vulkan12(device: &PhysicalDevice, out: &Output<vk::PhysicalDeviceProp
             driver_info: c_array(&format!(
                 "{VERSION}; threads: {}; CPU features: {}",
                 device.settings.threads,
-                device.settings.codegen.cpu.features().join(" ")
+                device.settings.codegen.cpu.features().collect::<Vec<_>>().join(" ")
             )),
             conformance_version: device.settings.conformance_version,
         },
