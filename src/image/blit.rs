@@ -4,6 +4,7 @@ use std::mem::offset_of;
 
 use ash::vk::SamplerAddressMode;
 
+use super::resolve::average_colors;
 use super::sample::axis::{self, Adjacency, Axis, Footprint, WHOLE_WEIGHT, Weight};
 use super::sample::filter::Filter;
 use super::state::ViewState;
@@ -86,7 +87,7 @@ impl Blit {
                 let index = level.index(&[start[0] + at[0], start[1] + at[1], b.u32(number)]);
                 texel::unpack(format, &texel::load(format, &source.texel(index)))
             };
-            return mean(&(0..samples).map(sample).collect::<Vec<_>>());
+            return average_colors(&(0..samples).map(sample).collect::<Vec<_>>());
         }
         let along = |i: usize| {
             if self.method == Method::Halve {
@@ -105,16 +106,6 @@ impl Blit {
         let indices: Vec<_> = axis::corners(&axes).map(|corner| level.index(&corner)).collect();
         Filter::plain(source).apply(&axes, &indices)
     }
-}
-
-/// Of a power of two of colours. Halving first keeps the largest floats finite.
-fn mean<'b>(colors: &[Color<'b>]) -> Color<'b> {
-    if let [only] = colors {
-        return *only;
-    }
-    let (first, second) = colors.split_at(colors.len() / 2);
-    let (first, second) = (mean(first), mean(second));
-    std::array::from_fn(|i| first[i].mul_add(0.5, second[i] * 0.5))
 }
 
 fn vector<'b>(first: &Pointer<'b>, ty: Type) -> [Expr<'b>; 3] {

@@ -13,6 +13,7 @@ pub mod descriptor;
 pub mod format;
 pub mod layout;
 pub mod lower;
+pub mod resolve;
 pub mod sample;
 mod srgb;
 pub mod state;
