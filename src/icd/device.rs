@@ -16,8 +16,7 @@ use super::progress::Progress;
 use super::queue::Queue;
 use crate::check::{Checker, Message, Request, Robustness};
 use crate::exec::{Compiler, Pool};
-use crate::host::memory::Spares;
-use crate::host::memory::huge_pages::Lookout;
+use crate::host::memory::{Lookout, Spares};
 use crate::host::stop::Stop;
 
 pub struct Device {

@@ -21,7 +21,7 @@ use super::progress::Progress;
 use super::sync::{Fence, TimePoint};
 use crate::check::Checker;
 use crate::exec::{Pool, Scratch};
-use crate::host::memory::huge_pages::Lookout;
+use crate::host::memory::Lookout;
 use crate::host::{FloatState, Thread, Wakeup, room};
 use crate::raster::Workspace;
 

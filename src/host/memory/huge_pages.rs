@@ -3,39 +3,27 @@
 //! A huge page makes streaming and scattered access faster, but one touched word costs all of it. So
 //! an allocation starts with small pages, and each aligned *chunk* of the size of a huge one changes
 //! over when the driver is about to fill it, or once most of its pages have been touched. The
-//! [`Lookout`] sees to the latter, and to the chunks that a program is about to reach as it fills one
-//! after another.
+//! [`Lookout`](super::Lookout) sees to the latter.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
-use std::sync::{Arc, OnceLock, Weak};
-use std::time::Duration;
+use std::sync::{Arc, Weak};
 
 use super::block::HUGE_PAGE_BYTES;
 use super::{MemoryBlock, Region, Spares};
 use crate::host::fork::StaticMutex;
 use crate::host::room::OutOfMemory;
-use crate::host::thread::Thread;
 
 /// A chunk with this share of its pages touched is dense, so huge pages add a third at most.
 const DENSE_SHARE: f32 = 0.75;
-/// Looking at a chunk costs about as much as a page fault. So the next look comes after as many
-/// faults as there were chunks to look at, and no fewer than this.
-const MIN_FAULTS: u64 = 256;
-/// A program fills about one chunk of small pages in the shortest pause between two looks. While it
-/// fills none, the pauses double, and after the longest the lookout sleeps.
-const PAUSES: Range<Duration> = Duration::from_millis(1)..Duration::from_millis(500);
 /// Linux has it from 6.1 on.
 const MADV_COLLAPSE: i32 = 25;
 
-/// Those that are mapped, by address.
+/// The allocations that have pages of their own, by address.
 static ALLOCATIONS: StaticMutex<BTreeMap<usize, Weak<Allocation>>> =
     StaticMutex::new(BTreeMap::new());
-/// The process's count of page faults at which to look next.
-static NEXT_LOOK: AtomicU64 = AtomicU64::new(0);
 
 /// Zeroed memory of which only what is touched is resident.
 pub struct Allocation {
@@ -65,7 +53,32 @@ impl Allocation {
     }
 
     pub fn has_sparse_chunks(&self) -> bool {
-        self.is_dense.iter().any(|is_dense| !is_dense.load(Relaxed))
+        self.sparse_chunks().next().is_some()
+    }
+
+    /// The chunks that have not been found dense.
+    pub(super) fn sparse_chunks(&self) -> impl Iterator<Item = usize> {
+        (0..self.is_dense.len()).filter(|&chunk| !self.is_dense[chunk].load(Relaxed))
+    }
+
+    /// Marks a chunk as dense if most of its pages have been touched, and says whether it did.
+    pub(super) fn mark_if_dense(&self, chunk: usize) -> bool {
+        let resident = resident_bytes(self.chunks(chunk..chunk + 1));
+        if (resident as f32) < DENSE_SHARE * HUGE_PAGE_BYTES as f32 {
+            return false;
+        }
+        // Two in a row are taken for the start of a fill, which is several times as fast if the
+        // huge pages are there first.
+        let is_run = chunk > 0 && self.is_dense[chunk - 1].load(Relaxed);
+        let end = if is_run { self.is_dense.len() } else { chunk + 1 };
+        self.advise(chunk..end, libc::MADV_HUGEPAGE);
+        self.is_dense[chunk].store(true, Relaxed);
+        true
+    }
+
+    /// Moves a chunk's small pages into a huge one. If that fails, the kernel does it in its own time.
+    pub(super) fn collapse(&self, chunk: usize) {
+        self.advise(chunk..chunk + 1, MADV_COLLAPSE);
     }
 
     fn start(&self) -> usize {
@@ -96,45 +109,6 @@ impl Drop for Allocation {
     }
 }
 
-/// A thread that looks for dense chunks for a while after it is roused. It starts when first needed.
-#[derive(Default)]
-pub struct Lookout {
-    /// Dropping the sender ends the thread. Without a thread, small pages serve.
-    thread: OnceLock<(SyncSender<()>, Option<Thread>)>,
-}
-
-impl Lookout {
-    pub fn rouse(&self) {
-        let (sender, _) = self.thread.get_or_init(|| {
-            let (sender, calls) = mpsc::sync_channel(1);
-            let spawn = || Thread::spawn("softlane-pages", move || keep_looking(&calls)).ok();
-            (sender, system_allows_huge_pages().then(spawn).flatten())
-        });
-        let _ = sender.try_send(());
-    }
-
-    /// Does nothing if it has never been needed, or if little has been touched since it last looked.
-    pub fn rouse_if_due(&self) {
-        if self.thread.get().is_some() && page_faults() >= NEXT_LOOK.load(Relaxed) {
-            self.rouse();
-        }
-    }
-}
-
-fn keep_looking(calls: &Receiver<()>) {
-    while calls.recv().is_ok() {
-        let mut pause = PAUSES.start;
-        while pause < PAUSES.end {
-            let found = collapse_dense();
-            pause = match calls.recv_timeout(pause) {
-                Err(RecvTimeoutError::Disconnected) => return,
-                Err(RecvTimeoutError::Timeout) if !found => 2 * pause,
-                _ => PAUSES.start,
-            };
-        }
-    }
-}
-
 /// Says that all of `target` is about to be written. It may be any memory.
 pub fn will_fill(target: Region) {
     if target.len() < HUGE_PAGE_BYTES {
@@ -159,43 +133,6 @@ pub fn will_fill_rows(memory: Region, row_bytes: u64, row_pitch: u64, rows: u64)
     }
 }
 
-/// Gives huge pages to chunks that have become dense, and says whether there were any. It takes next
-/// to no time if little has been touched since the last call.
-fn collapse_dense() -> bool {
-    let faults = page_faults();
-    let is_due = |next| (faults >= next).then_some(faults + MIN_FAULTS);
-    if NEXT_LOOK.fetch_update(Relaxed, Relaxed, is_due).is_err() {
-        return false;
-    }
-    let (mut sparse_chunks, mut found) = (0, Vec::new());
-    for allocation in allocations().iter().filter_map(Weak::upgrade) {
-        let is_dense = &allocation.is_dense;
-        for chunk in (0..is_dense.len()).filter(|&chunk| !is_dense[chunk].load(Relaxed)) {
-            let resident = resident_bytes(allocation.chunks(chunk..chunk + 1));
-            if (resident as f32) < DENSE_SHARE * HUGE_PAGE_BYTES as f32 {
-                sparse_chunks += 1;
-                continue;
-            }
-            // Two in a row are taken for the start of a fill, which is several times as fast if the
-            // huge pages are there first.
-            let is_run = chunk > 0 && is_dense[chunk - 1].load(Relaxed);
-            let end = if is_run { is_dense.len() } else { chunk + 1 };
-            allocation.advise(chunk..end, libc::MADV_HUGEPAGE);
-            is_dense[chunk].store(true, Relaxed);
-            found.push((Arc::downgrade(&allocation), chunk));
-        }
-    }
-    NEXT_LOOK.fetch_max(faults + sparse_chunks, Relaxed);
-    // This is the slow part, so memory that the program frees meanwhile is not held. If it fails,
-    // the kernel does the same in its own time.
-    for (allocation, chunk) in &found {
-        if let Some(allocation) = allocation.upgrade() {
-            allocation.advise(*chunk..chunk + 1, MADV_COLLAPSE);
-        }
-    }
-    !found.is_empty()
-}
-
 /// What the allocations of this process have been promised, and the system does not count yet.
 pub fn untouched_bytes() -> u64 {
     let untouched = |allocation: Arc<Allocation>| {
@@ -204,7 +141,7 @@ pub fn untouched_bytes() -> u64 {
     allocations().iter().filter_map(Weak::upgrade).map(untouched).sum()
 }
 
-fn allocations() -> Vec<Weak<Allocation>> {
+pub(super) fn allocations() -> Vec<Weak<Allocation>> {
     ALLOCATIONS.lock().values().cloned().collect()
 }
 
@@ -223,22 +160,6 @@ fn resident_bytes(region: Region) -> usize {
         states[..pages].iter().filter(|&state| state & 1 == 1).count()
     };
     page * (0..region.len()).step_by(step).map(resident_pages).sum::<usize>()
-}
-
-fn page_faults() -> u64 {
-    // SAFETY: zeros are a valid `rusage`, and the call only writes to it.
-    let usage = unsafe {
-        let mut usage = std::mem::zeroed();
-        libc::getrusage(libc::RUSAGE_SELF, &mut usage);
-        usage
-    };
-    usage.ru_minflt as u64
-}
-
-/// `MADV_COLLAPSE` does not heed the administrator's choice by itself.
-fn system_allows_huge_pages() -> bool {
-    let setting = std::fs::read_to_string("/sys/kernel/mm/transparent_hugepage/enabled");
-    !setting.is_ok_and(|setting| setting.contains("[never]"))
 }
 
 #[cfg(test)]

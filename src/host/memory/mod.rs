@@ -3,9 +3,11 @@
 mod block;
 pub mod huge_pages;
 pub mod limits;
+mod lookout;
 mod region;
 mod spares;
 
 pub use block::{BLOCK_ALIGNMENT, MemoryBlock};
+pub use lookout::Lookout;
 pub use region::Region;
 pub use spares::Spares;
