@@ -24,7 +24,7 @@ pub unsafe extern "system" fn get_instance_proc_addr(
     instance: vk::Instance,
     name: *const c_char,
 ) -> vk::PFN_vkVoidFunction {
-    // SAFETY: the caller's promise.
+    // SAFETY: the instance is null or alive, and the name is a C string that outlives the call.
     unsafe { trampoline(Export, find_for_instance)(instance, name) }
 }
 
@@ -35,15 +35,16 @@ unsafe extern "system" fn get_physical_device_proc_addr(
     instance: vk::Instance,
     name: *const c_char,
 ) -> vk::PFN_vkVoidFunction {
-    // SAFETY: the caller's promise.
+    // SAFETY: the instance is not used, and the name is a C string that outlives the call.
     unsafe { trampoline(Export, find_for_physical_device)(instance, name) }
 }
 
 /// # Safety
-/// `version` must point to the loader's newest version.
+/// `version` must point to a writable word that holds the loader's newest version, and that nothing
+/// else uses during the call.
 #[unsafe(export_name = "vk_icdNegotiateLoaderICDInterfaceVersion")]
 unsafe extern "system" fn negotiate_interface_version(version: *mut u32) -> vk::Result {
-    // SAFETY: the caller's promise.
+    // SAFETY: the word is initialised and writable, and only this call uses it.
     unsafe { *version = INTERFACE_VERSION.min(*version) };
     vk::Result::SUCCESS
 }

@@ -16,8 +16,12 @@ pub trait Argument {
     type Raw;
 
     /// # Safety
-    /// `raw` must obey Vulkan's valid usage for as long as the result lives, and `call` must hold
-    /// the length of an array.
+    /// `raw` must obey Vulkan's valid usage for as long as the result lives:
+    /// - A handle is null, or names a live object of its type.
+    /// - An input pointer is null, or leads to aligned, valid values that nothing writes. The pointers
+    ///   and handles in those are valid in turn.
+    /// - An output pointer is null, or leads to aligned, writable memory that nothing else uses.
+    /// - An array that is not null has as many elements as the count in `call` says.
     unsafe fn from_raw(raw: Self::Raw, call: &mut Call) -> Self;
 }
 

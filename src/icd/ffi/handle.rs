@@ -84,10 +84,11 @@ impl<T: Object> Shared<T> {
     }
 
     /// # Safety
-    /// The handle must be null or a live `T`'s. Dropping the result gives up one reference.
+    /// The handle must be null or a live `T`'s. The result may be dropped only if the handle came
+    /// from [`Self::into_handle`], and is never used again.
     unsafe fn from_handle(handle: T::Handle) -> Option<Self> {
         let address = ptr::with_exposed_provenance::<Headed<T>>(handle.as_raw() as usize);
-        // SAFETY: the caller's promise.
+        // SAFETY: a live `T`'s handle is the address that `Arc::as_ptr` gave in `Self::handle`.
         (!address.is_null()).then(|| Self(unsafe { Arc::from_raw(address) }))
     }
 }
@@ -143,7 +144,7 @@ impl<T: Object> Argument for Ref<'_, T> {
     type Raw = T::Handle;
 
     unsafe fn from_raw(raw: T::Handle, call: &mut Call) -> Self {
-        // SAFETY: the caller's promise.
+        // SAFETY: the handle is null, or names a `T` that outlives the result.
         unsafe { Option::<Self>::from_raw(raw, call) }
             .unwrap_or_else(|| call.origin.refuse(Null::Handle))
     }

@@ -46,7 +46,8 @@ pub(super) unsafe fn chain(
 ) -> impl Iterator<Item = (vk::StructureType, *mut c_void)> {
     let mut next = first;
     std::iter::from_fn(move || {
-        // SAFETY: the caller's promise; every link starts like a `BaseOutStructure`.
+        // SAFETY: the link is null or part of the chain, which outlives the iterator. Every link
+        // starts like a `BaseOutStructure`.
         let link = unsafe { next.cast::<vk::BaseOutStructure>().as_ref() }?;
         Some((link.s_type, std::mem::replace(&mut next, link.p_next.cast())))
     })
@@ -72,7 +73,7 @@ impl<T> Argument for Option<Valid<'_, T>> {
     type Raw = *const T;
 
     unsafe fn from_raw(raw: *const T, _: &mut Call) -> Self {
-        // SAFETY: the caller's promise.
+        // SAFETY: an input pointer is null, or leads to a valid `T` that outlives the result.
         unsafe { raw.as_ref() }.map(Valid)
     }
 }
@@ -81,7 +82,7 @@ impl<T> Argument for Valid<'_, T> {
     type Raw = *const T;
 
     unsafe fn from_raw(raw: *const T, call: &mut Call) -> Self {
-        // SAFETY: the caller's promise.
+        // SAFETY: an input pointer is null, or leads to a valid `T` that outlives the result.
         unsafe { Option::<Self>::from_raw(raw, call) }
             .unwrap_or_else(|| call.origin.refuse(Null::Pointer))
     }
@@ -95,7 +96,7 @@ impl<T> Argument for &[T] {
         if call.is_empty(raw) {
             return &[];
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: the array is not null, so it has the call's count of elements, which nothing writes.
         unsafe { std::slice::from_raw_parts(raw, call.count) }
     }
 }
@@ -120,7 +121,7 @@ impl Argument for Data<'_> {
     type Raw = *const c_void;
 
     unsafe fn from_raw(raw: Self::Raw, call: &mut Call) -> Self {
-        // SAFETY: the caller's promise.
+        // SAFETY: the data is null, or has the call's count of bytes, which nothing writes.
         Self(unsafe { Argument::from_raw(raw.cast(), call) })
     }
 }
@@ -146,9 +147,9 @@ impl<T: Copy> Opaque<'_, T> {
     /// An element of an array whose elements are `stride` bytes apart.
     ///
     /// # Safety
-    /// The array must have that element.
+    /// The array must have an initialised `T` at `index * stride` bytes from its start.
     pub unsafe fn element(self, index: u32, stride: u32) -> T {
-        // SAFETY: the caller's promise.
+        // SAFETY: the array has a `T` at this distance from its start, and it is read unaligned.
         unsafe { self.start().byte_add(index as usize * stride as usize).read_unaligned() }
     }
 }
@@ -157,9 +158,10 @@ impl Opaque<'_> {
     /// Hands the value at `offset`, which need not be aligned, to `read`.
     ///
     /// # Safety
-    /// A `T` must stand there.
+    /// A `T` must stand there, and the pointers and handles in it must be valid during the call.
     pub unsafe fn with<T: Copy, R>(self, offset: usize, read: impl FnOnce(Valid<T>) -> R) -> R {
-        // SAFETY: the caller's promise.
+        // SAFETY: a valid `T` stands at the offset. It is read unaligned, and the copy is lent only to
+        // `read`, during which its handles are alive.
         read(Valid(&unsafe { self.start().byte_add(offset).cast::<T>().read_unaligned() }))
     }
 }
@@ -196,7 +198,7 @@ impl<T> Argument for List<'_, T> {
     type Raw = *const T;
 
     unsafe fn from_raw(raw: *const T, call: &mut Call) -> Self {
-        // SAFETY: the caller's promise.
+        // SAFETY: the array is null, or has the call's count of valid structures, which nothing writes.
         Self(unsafe { Argument::from_raw(raw, call) }, call.origin)
     }
 }
@@ -221,7 +223,7 @@ impl<T: Object> Argument for Objects<'_, T> {
     type Raw = *const T::Handle;
 
     unsafe fn from_raw(raw: Self::Raw, call: &mut Call) -> Self {
-        // SAFETY: the caller's promise.
+        // SAFETY: the array is null, or has the call's count of handles, each null or a live `T`'s.
         Self(unsafe { Argument::from_raw(raw, call) }, call.origin, PhantomData)
     }
 }

@@ -150,7 +150,8 @@ impl<T> Argument for OutList<'_, T> {
         if call.is_empty(raw) {
             return Self(&mut []);
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: the array is not null, so it has room for the call's count of elements, and only
+        // this call uses it. They need not be initialised.
         Self(unsafe { std::slice::from_raw_parts_mut(raw.cast(), call.count) })
     }
 }
@@ -160,9 +161,9 @@ pub struct OutArray<'a, T>(*mut T, Origin, PhantomData<&'a mut T>);
 
 impl<'a, T> OutArray<'a, T> {
     /// # Safety
-    /// The array must have this many elements.
+    /// The array must have room for `len` elements, unless it is null.
     pub unsafe fn with_len(self, len: usize) -> OutList<'a, T> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the array is an output of this call, with room for `len` elements.
         unsafe { OutList::from_raw(self.0, &mut Call::new(self.1, len)) }
     }
 }
@@ -189,7 +190,7 @@ impl Argument for OutData<'_> {
     type Raw = *mut c_void;
 
     unsafe fn from_raw(raw: Self::Raw, call: &mut Call) -> Self {
-        // SAFETY: the caller's promise.
+        // SAFETY: the data is null, or has room for the call's count of bytes, which only it uses.
         Self(unsafe { OutList::from_raw(raw.cast(), call) })
     }
 }

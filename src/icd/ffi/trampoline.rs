@@ -19,10 +19,14 @@ pub fn trampoline<N: Named, Arguments, C: CommandFunction<Arguments>>(
 }
 
 /// Hides the type of an entry point. `_prototype` makes the compiler check it first.
-pub fn erase<P>(pointer: P, _prototype: Option<P>) -> unsafe extern "system" fn() {
-    const { assert!(size_of::<P>() == size_of::<fn()>()) };
-    // SAFETY: `P` is a function pointer, and applications cast it back before they call it.
-    unsafe { std::mem::transmute_copy(&pointer) }
+pub fn erase<P: FunctionPointer>(pointer: P, _prototype: Option<P>) -> unsafe extern "system" fn() {
+    pointer.erased()
+}
+
+/// A pointer to a C function.
+pub trait FunctionPointer {
+    /// The same address, which must be cast back to `Self` before it is called.
+    fn erased(self) -> unsafe extern "system" fn();
 }
 
 /// A type that stands for the name of a command.
@@ -44,6 +48,13 @@ macro_rules! commands {
         commands!($($name: $Ty),*);
     };
     (@one $($name:ident: $Ty:ident),*) => {
+        impl<R, $($Ty),*> FunctionPointer for unsafe extern "system" fn($($Ty),*) -> R {
+            fn erased(self) -> unsafe extern "system" fn() {
+                // SAFETY: both are function pointers, and calling the result is unsafe in turn.
+                unsafe { std::mem::transmute::<Self, unsafe extern "system" fn()>(self) }
+            }
+        }
+
         impl<Function, R: Outcome, $($Ty: Argument),*> CommandFunction<($($Ty,)*)> for Function
         where
             Function: Fn($($Ty),*) -> R + Copy,

@@ -69,7 +69,7 @@ impl Swapchain {
             damage: if self.has_presented.swap(true, AcqRel) { damage } else { &[] },
             waits_its_turn: matches!(*current, Mode::FIFO | Mode::FIFO_RELAXED),
         };
-        // SAFETY: the caller's promise.
+        // SAFETY: the frame's memory is the image's, which no thread writes until this returns.
         let shown = unsafe { self.image(index)?.frame.show(&showing) };
         self.present_id.fetch_max(id, Release);
         shown.and_then(|()| self.status())

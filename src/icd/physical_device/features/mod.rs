@@ -3,6 +3,7 @@
 mod table;
 
 use std::ffi::c_void;
+use std::mem::transmute;
 
 use ash::vk;
 
@@ -16,6 +17,9 @@ const fn index_at(offset: usize) -> usize {
     (offset - HEADER_BYTES) / size_of::<vk::Bool32>()
 }
 
+/// `VkPhysicalDeviceFeatures`, which has no header.
+type CoreFeatures = [vk::Bool32; CORE.count];
+
 /// A feature structure, seen as a header and an array of booleans.
 pub struct Structure {
     tag: vk::StructureType,
@@ -27,20 +31,13 @@ pub struct Structure {
 }
 
 impl Structure {
-    /// # Safety
-    /// `features` must be this structure's array.
-    unsafe fn fill(&self, features: *mut vk::Bool32) {
-        for index in 0..self.count {
-            // SAFETY: the caller's promise.
-            unsafe { features.add(index).write(self.supported.contains(&index).into()) };
-        }
+    /// The array as the driver reports it.
+    fn values(&self) -> impl Iterator<Item = vk::Bool32> {
+        (0..self.count).map(|index| self.supported.contains(&index).into())
     }
 
-    /// # Safety
-    /// `features` must be this structure's array.
-    unsafe fn check(&self, features: *const vk::Bool32) -> Result<()> {
-        // SAFETY: the caller's promise.
-        let asked = unsafe { std::slice::from_raw_parts(features, self.count) };
+    /// Refuses the array that an application asks for, if it has a feature that is not supported.
+    fn check(&self, asked: &[vk::Bool32]) -> Result<()> {
         match (0..self.count).find(|at| asked[*at] != vk::FALSE && !self.supported.contains(at)) {
             Some(index) => Err(Error::Feature(self.feature_name(index))),
             None => Ok(()),
@@ -66,16 +63,17 @@ fn known(
 }
 
 pub fn get(_: Ref<PhysicalDevice>, out: Out<vk::PhysicalDeviceFeatures>) {
-    let mut features = vk::PhysicalDeviceFeatures::default();
-    // SAFETY: this structure is the array of `CORE`.
-    unsafe { CORE.fill((&raw mut features).cast()) };
-    out.set(features);
+    let values: CoreFeatures = std::array::from_fn(|index| CORE.supported.contains(&index).into());
+    // SAFETY: the structure is `repr(C)`, and consists of just these booleans.
+    out.set(unsafe { transmute::<CoreFeatures, vk::PhysicalDeviceFeatures>(values) });
 }
 
 pub fn get2(_: Ref<PhysicalDevice>, out: Output<vk::PhysicalDeviceFeatures2>) {
     for (structure, features) in known(out.chain()) {
-        // SAFETY: the tag says which structure it is.
-        unsafe { structure.fill(features) };
+        for (index, value) in structure.values().enumerate() {
+            // SAFETY: the chain is writable, and a structure with this tag has `count` booleans.
+            unsafe { features.add(index).write(value) };
+        }
     }
 }
 
@@ -88,11 +86,14 @@ members! {
 /// Refuses a device that asks for a feature that is not in the table.
 pub fn check(info: Valid<vk::DeviceCreateInfo>) -> Result<()> {
     if let Some(features) = info.core_features() {
-        // SAFETY: this structure is the array of `CORE`.
-        unsafe { CORE.check((&raw const *features).cast()) }?;
+        // SAFETY: the structure is `repr(C)`, and consists of just these booleans.
+        CORE.check(&unsafe { transmute::<vk::PhysicalDeviceFeatures, CoreFeatures>(*features) })?;
     }
-    // SAFETY: the tag says which structure it is.
-    known(info.chain()).try_for_each(|(structure, features)| unsafe { structure.check(features) })
+    for (structure, features) in known(info.chain()) {
+        // SAFETY: the chain outlives the call, and a structure with this tag has `count` booleans.
+        structure.check(unsafe { std::slice::from_raw_parts(features, structure.count) })?;
+    }
+    Ok(())
 }
 
 /// The robust access that a device asks for.

@@ -39,7 +39,8 @@ impl Compositor {
         // SAFETY: the library has no initialiser. The bindings would panic if it were missing.
         let _library = unsafe { libloading::Library::new(LIBRARY) }
             .map_err(|_| SurfaceError::Library(format!("{LIBRARY} is missing")))?;
-        // SAFETY: the caller's promise.
+        // SAFETY: the addresses are those of a display and of one of its surfaces, and both outlive
+        // the compositor that keeps them.
         let (backend, id) = unsafe {
             let id = ObjectId::from_ptr(WlSurface::interface(), pointer_at(surface));
             (Backend::from_foreign_display(pointer_at(display)), id)

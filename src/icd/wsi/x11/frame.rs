@@ -119,7 +119,7 @@ impl Frame for X11Frame {
             Storage::Shared(segment) => self.put_shared(x, segment),
             Storage::Private(block) => {
                 let memory = block.region();
-                // SAFETY: the block is ours, and the caller promises that nothing writes it.
+                // SAFETY: the frame owns the block, and no thread writes it while it is shown.
                 self.put_strips(x, unsafe {
                     std::slice::from_raw_parts(memory.as_ptr(), memory.len())
                 })

@@ -33,13 +33,15 @@ pub struct Client {
 
 impl Client {
     /// # Safety
-    /// The connection must be valid whenever this, or a [`Server`] that came from it, is used.
+    /// `connection` must point to an `xcb_connection_t` that is open whenever the result, or a
+    /// [`Server`] that came from it, is used.
     pub unsafe fn xcb(connection: *mut c_void) -> Self {
         Self { address: connection.expose_provenance(), is_xlib: false }
     }
 
     /// # Safety
-    /// As for [`Self::xcb`].
+    /// `display` must point to an Xlib `Display` that is open whenever the result, or a [`Server`]
+    /// that came from it, is used.
     pub unsafe fn xlib(display: *mut c_void) -> Self {
         Self { address: display.expose_provenance(), is_xlib: true }
     }
@@ -47,8 +49,8 @@ impl Client {
     pub fn server(&self) -> Result<Server> {
         load_libxcb().map_err(|error| SurfaceError::Library(error.to_string()))?;
         let mut connection = ptr::with_exposed_provenance_mut(self.address);
-        // SAFETY: these are the functions' prototypes, and the constructor's caller vouches for
-        // the pointer. The connection stays the application's to close.
+        // SAFETY: these are the functions' prototypes, and a `Client`'s connection is open
+        // whenever it is used. It stays the application's to close.
         unsafe {
             if self.is_xlib {
                 connection = call("libX11-xcb.so.1", "XGetXCBConnection", connection)?;
@@ -64,10 +66,12 @@ impl Client {
 }
 
 /// # Safety
-/// The function must take just this argument, and return an `R` that outlives the library.
+/// The library must be safe to load and unload. The function must take just one pointer, for which
+/// `argument` is valid, and return an `R` that outlives the library.
 unsafe fn call<R>(library: &str, function: &str, argument: *mut c_void) -> Result<R> {
     let missing = |_| SurfaceError::Library(format!("{library} is missing, or lacks {function}"));
-    // SAFETY: the caller's promise.
+    // SAFETY: the library may be loaded, and the type is the function's prototype. The library stays
+    // loaded until the function has returned.
     unsafe {
         let library = Library::new(library).map_err(missing)?;
         let function = library.get::<unsafe extern "C" fn(*mut c_void) -> R>(function);
