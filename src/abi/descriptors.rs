@@ -74,3 +74,16 @@ pub struct SamplerDescriptor {
     pub border: [u32; 4],
     pub max_anisotropy: f32,
 }
+
+macro_rules! any_bit_pattern {
+    ($($descriptor:ty),*) => {$(
+        // SAFETY: its fields are integers and floats, for which zero is a value.
+        #[expect(unsafe_code)]
+        unsafe impl bytemuck::Zeroable for $descriptor {}
+        // SAFETY: its fields are integers and floats, for which any bits are a value.
+        #[expect(unsafe_code)]
+        unsafe impl bytemuck::AnyBitPattern for $descriptor {}
+    )*};
+}
+
+any_bit_pattern!(Span, ImageDescriptor, SamplerDescriptor);

@@ -3,6 +3,8 @@
 //! Each buffer has a slot of its own, so a pointer is checked against the buffer that it came from,
 //! and the allocation around it may be of any size.
 
+use std::mem::offset_of;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::error::{Error, Result, check_limit};
@@ -12,6 +14,8 @@ use crate::host::memory::{MemoryBlock, Region};
 /// The table never moves, since shaders read it while buffers come and go. Unused pages are free.
 const SLOTS: u32 = 1 << 22;
 const SLOT_BYTES: u64 = size_of::<Span>() as u64;
+const WORD_BYTES: usize = size_of::<u64>();
+const SLOT_WORDS: usize = size_of::<Span>() / WORD_BYTES;
 
 #[derive(Default)]
 pub struct AddressTable {
@@ -29,7 +33,7 @@ struct Indices {
 impl AddressTable {
     /// The value of `Resources::allocations`.
     pub fn span(&self) -> Span {
-        self.region().span()
+        self.spans.get().map(MemoryBlock::region).unwrap_or_default().span()
     }
 
     pub fn take_slot(self: &Arc<Self>) -> Result<AddressSlot> {
@@ -54,10 +58,6 @@ impl AddressTable {
         };
         Ok(AddressSlot { table: self.clone(), index })
     }
-
-    fn region(&self) -> Region {
-        self.spans.get().map(MemoryBlock::region).unwrap_or_default()
-    }
 }
 
 /// One buffer's place in the table.
@@ -72,11 +72,14 @@ impl AddressSlot {
     }
 
     pub fn set(&self, target: Region) {
-        let entry = self.table.region().slice(u64::from(self.index) * SLOT_BYTES, SLOT_BYTES);
+        let spans = self.table.spans.get().expect("taking a slot has made the table");
+        let (entries, _) = spans.words().as_chunks::<SLOT_WORDS>();
+        let entry = &entries[self.index as usize];
+        let Span { base, size } = target.span();
         // Freeing the memory and destroying the buffer may happen at once.
         let _exclusive = self.table.indices.lock().unwrap();
-        // SAFETY: the table is alive, and no shader may use a buffer as it is bound or destroyed.
-        unsafe { entry.write_value(target.span()) };
+        entry[offset_of!(Span, base) / WORD_BYTES].store(base, Relaxed);
+        entry[offset_of!(Span, size) / WORD_BYTES].store(bytemuck::must_cast([size, 0]), Relaxed);
     }
 }
 

@@ -136,8 +136,8 @@ pub fn allocate(
                 flags.is_some_and(|it| it.contains(MEMORY_ALLOCATE_ZERO_INITIALIZE_EXT));
             if let Some(byte @ 1..) = device.physical.settings.poison.filter(|_| !wants_zeros) {
                 huge_pages::will_fill(block.region());
-                // SAFETY: the block is new, and has this many bytes.
-                unsafe { block.region().as_ptr().write_bytes(byte, size as usize) };
+                // SAFETY: the block is alive, and so new that no other thread uses it.
+                unsafe { block.region().writable() }.fill_bytes(byte);
             }
             (block.region(), Some((block, charge)))
         }

@@ -208,16 +208,14 @@ impl Runner {
     fn run_batch(&self, batch: Batch, scratch: &Scratch) -> Result<()> {
         self.progress.wait_in_queue(|| batch.waits.iter().all(TimePoint::is_reached));
         for recording in batch.recordings {
-            let mut replay = Replay::new(
-                &self.pool,
-                scratch,
-                &self.progress,
-                &self.checker,
-                self.addresses.span(),
-            );
-            // SAFETY: the application keeps what a pending command buffer uses alive and ordered.
-            // The scratch is this queue's, and both callers are in a `FloatState`.
-            unsafe { replay.run(&recording, &self.workspace) }?;
+            let Self { pool, progress, checker, addresses, .. } = self;
+            // SAFETY: Vulkan requires what a pending command buffer uses to stay alive, and its
+            // accesses to be ordered. The address table is the device's and the scratch this queue's.
+            // Both callers are in a `FloatState`.
+            let replay = unsafe {
+                Replay::new(&recording, pool, scratch, progress, checker, addresses.span())
+            };
+            replay.run(&self.workspace)?;
         }
         if !batch.signals.is_empty() && !self.progress.stop.is_raised() {
             batch.signals.iter().for_each(TimePoint::signal);

@@ -6,7 +6,7 @@ use ash::vk;
 
 use super::block_view::{DecodedCopies, DecodedCopy};
 use super::format::{Codec, Format};
-use super::layout::{Plane, ROW_ALIGNMENT, Subresource, TexelLayout};
+use super::layout::{Plane, Subresource, TexelLayout, row_pitch};
 use super::state::{Swizzle, ViewState};
 use crate::abi::{ImageDescriptor, MAX_SPAN_BYTES, Span};
 
@@ -18,7 +18,7 @@ pub struct Selection {
     pub swizzle: [Swizzle; 4],
     /// Not empty, and within the image.
     pub levels: Range<u32>,
-    /// Likewise.
+    /// Not empty, and within the image.
     pub layers: Range<u32>,
     /// Whether the layers are the slices of a 3D image.
     pub layers_are_slices: bool,
@@ -134,8 +134,7 @@ impl Selection {
         ImageDescriptor {
             base: address + first.offset,
             size: if state.is_huge { bytes / texel_bytes } else { bytes } as u32,
-            row_padding: (first.row_pitch / texel_bytes) as u32
-                - width.next_multiple_of(ROW_ALIGNMENT),
+            row_padding: (first.row_pitch / texel_bytes - row_pitch(width, 0)) as u32,
             layer_pitch: (first.layer_pitch / texel_bytes) as u32,
             extent: [width, first.extent[1], first.extent[2]],
             state: state.to_bits(),

@@ -9,9 +9,10 @@ use smallvec::SmallVec;
 
 use super::format::{Class, Format, PLANE_ASPECTS};
 use crate::abi::MAX_LEVELS;
+use crate::ir::Expr;
 
 /// Rows hold a multiple of this many blocks, so a stamp never straddles two.
-pub const ROW_ALIGNMENT: u32 = 4;
+const ROW_ALIGNMENT: u32 = 4;
 /// Rows whose length is a multiple of this would crowd into few cache sets.
 const CROWDING_ROW_BYTES: u32 = 1024;
 /// The blocks that an optimal image adds to such rows.
@@ -183,7 +184,7 @@ impl Plane {
             *plane.level_offsets.get_mut(level as usize)? = plane.layer_pitch;
             let [width, height, depth] = plane.blocks(level);
             let rows = u64::from(height) * u64::from(depth);
-            let blocks = plane.row_blocks(width).checked_mul(rows)?;
+            let blocks = row_pitch(width, plane.row_padding).checked_mul(rows)?;
             let blocks = blocks.checked_next_multiple_of(LEVEL_ALIGNMENT)?;
             plane.layer_pitch = plane.layer_pitch.checked_add(blocks.try_into().ok()?)?;
         }
@@ -203,7 +204,7 @@ impl Plane {
     pub fn subresource(&self, level: u32, layer: u32) -> Subresource {
         let bytes = u64::from(self.format.bytes);
         let extent = self.blocks(level);
-        let row_pitch = self.row_blocks(extent[0]) * bytes;
+        let row_pitch = row_pitch(extent[0], self.row_padding) * bytes;
         let layer_pitch = u64::from(self.layer_pitch) * bytes;
         let in_layer = u64::from(self.level_offsets[level as usize]) * bytes;
         Subresource {
@@ -219,11 +220,6 @@ impl Plane {
         let [width, height, depth] = self.extent.map(|side| (side >> level).max(1));
         [width.div_ceil(self.format.block[0]), height.div_ceil(self.format.block[1]), depth]
     }
-
-    /// `View::level` has the same formula.
-    fn row_blocks(&self, width: u32) -> u64 {
-        u64::from(width).next_multiple_of(ROW_ALIGNMENT.into()) + u64::from(self.row_padding)
-    }
 }
 
 impl Subresource {
@@ -233,9 +229,33 @@ impl Subresource {
     }
 }
 
+/// The blocks from one row to the next, in a level that is `width` blocks wide.
+pub fn row_pitch(width: u32, padding: u32) -> u64 {
+    u64::from(width).next_multiple_of(ROW_ALIGNMENT.into()) + u64::from(padding)
+}
+
+/// [`row_pitch`] in generated code. The padding is a multiple of the alignment, so it can be added
+/// before rounding.
+pub(super) fn emit_row_pitch<'b>(width: Expr<'b>, padding: Expr<'b>) -> Expr<'b> {
+    let slack = padding | (ROW_ALIGNMENT - 1);
+    (width + slack) & !(ROW_ALIGNMENT - 1)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::ir::Type;
+    use crate::ir::interpret::apply;
+
+    #[test]
+    fn generated_code_finds_the_same_row_pitch() {
+        let rows: Vec<_> =
+            (1..20).flat_map(|width| [vec![width, 0], vec![width, ROW_PADDING.into()]]).collect();
+        let pitches = apply(&[Type::I32; 2], &rows, |row| vec![emit_row_pitch(row[0], row[1])]);
+        for (row, pitch) in rows.iter().zip(pitches) {
+            assert_eq!(pitch[0], row_pitch(row[0] as u32, row[1] as u32), "{row:?}");
+        }
+    }
 
     fn shape(format: vk::Format, extent: [u32; 3], levels: u32, layers: u32) -> Shape {
         let format = Format::of(format).unwrap();

@@ -3,7 +3,7 @@
 use std::mem::offset_of;
 
 use super::format::Ycbcr;
-use super::layout::{PLANE_TAIL_BYTES, ROW_ALIGNMENT};
+use super::layout::{PLANE_TAIL_BYTES, emit_row_pitch};
 use super::state::{Swizzle, ViewState};
 use super::texel::{self, Color};
 use crate::abi::{ImageDescriptor, MAX_LEVELS, MAX_SPAN_BYTES};
@@ -98,9 +98,8 @@ impl<'b> View<'b> {
                 .index(level & (MAX_LEVELS.next_power_of_two() as u32 - 1), 4)
                 .load(Type::I32),
         };
-        // The padding is a multiple of the alignment.
-        let slack = self.field(offset_of!(ImageDescriptor, row_padding)) | (ROW_ALIGNMENT - 1);
-        let row_pitch = (extent[0] + slack) & !(ROW_ALIGNMENT - 1);
+        let padding = self.field(offset_of!(ImageDescriptor, row_padding));
+        let row_pitch = emit_row_pitch(extent[0], padding);
         Level { extent, row_pitch, first: offset + layer * self.layer_pitch() }
     }
 

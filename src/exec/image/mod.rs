@@ -2,8 +2,10 @@
 
 pub mod decoding;
 mod routines;
+mod sets;
 mod states;
 
 pub use routines::blit_kernel;
 pub(super) use routines::serve_call;
+pub use sets::BoundSets;
 pub(super) use states::{may_reach, site_states};

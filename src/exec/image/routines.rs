@@ -9,8 +9,9 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use rustc_hash::FxBuildHasher;
 
-use super::decoding::decode_texel;
-use crate::abi::{CallFrame, ImageDescriptor, Resources, SamplerDescriptor, Span};
+use super::decoding::decode_block_of_shader;
+use super::sets::{BoundSets, image_state, sampler_state};
+use crate::abi::{CallFrame, ImageDescriptor, Resources};
 use crate::exec::compile::passes::optimize;
 use crate::exec::{Choice, Codegen, CompileError, Kernel, Row, Source, Timing};
 use crate::host::FloatState;
@@ -18,9 +19,8 @@ use crate::host::fork::{NoFork, StaticMutex};
 use crate::host::memory::Region;
 use crate::host::room::OutOfMemory;
 use crate::image::blit::Blit;
+use crate::image::block_view::{WrittenBlock, writes_blocks};
 use crate::image::lower::{self, CALL_HEADER_WORDS, ROUTINE_LANES, RoutineContext, States};
-use crate::image::state::ViewState;
-use crate::ir::Op;
 use crate::ir::image::{Handle, ImageOp};
 
 /// The routines that each thread finds without a lock.
@@ -53,7 +53,9 @@ pub unsafe fn serve_call(
     frame: *mut CallFrame,
     mut waiting: u64,
 ) -> Result<(), CompileError> {
-    // SAFETY: the caller's promise; only active lanes are asked about.
+    // SAFETY: the sets outlive this call, which follows only the descriptors of active lanes.
+    let sets = unsafe { BoundSets::new(resources) };
+    // SAFETY: the frame is alive, and only active lanes are asked about, which have their words.
     let handles_in =
         |lane: u32| [1, 2].map(|word| Handle(unsafe { (*frame).words[word][lane as usize] }));
     while waiting != 0 {
@@ -65,11 +67,10 @@ pub unsafe fn serve_call(
             .fold(0u64, |lanes, lane| lanes | 1 << lane);
         waiting &= !served;
 
-        let descriptors = handles.map(|handle| descriptor(resources, handle));
-        // SAFETY: the caller's promise.
-        let states = unsafe { [image_state(descriptors[0]), sampler_state(descriptors[1])] };
+        let descriptors = handles.map(|handle| sets.descriptor(handle));
+        let states = [image_state(descriptors[0]), sampler_state(descriptors[1])];
         let context = RoutineContext {
-            descriptors: descriptors.map(Region::span),
+            descriptors: descriptors.map(|descriptor| descriptor.region().span()),
             frame: Region::new(frame.cast(), size_of::<CallFrame>())
                 .slice((4 * first).into(), u64::MAX)
                 .span(),
@@ -83,64 +84,34 @@ pub unsafe fn serve_call(
         };
         // SAFETY: the routine is for this context and these states, and its spans are alive.
         unsafe { routine.run(choice, &context, scratch, Row { x: 0..1, y: 0, z: 0 }) }?;
-        if writes_blocks(op, states[0]) {
+        if writes_blocks(op, states[0])
+            && let Some(view) = descriptors[0].read(0)
+        {
             // SAFETY: the served lanes are active, so they use this descriptor, and its memory is alive.
-            unsafe { decode_lanes(op, descriptors[0], frame, served) };
+            unsafe { decode_lanes(op, &view, frame, served) };
         }
     }
     Ok(())
 }
 
-/// Whether `op` changes a compressed image, through a view with this state.
-pub(super) fn writes_blocks(op: ImageOp, state: u32) -> bool {
-    Op::Image(op).writes_buffers() && ViewState::from_bits(state).is_some_and(|it| it.shows_blocks)
-}
-
 /// Decodes the texels that some lanes of a call have written.
 ///
 /// # Safety
-/// `frame` holds the call's words in these lanes. `descriptor` is that of a block view, and both it
-/// and the view's memory are alive.
-unsafe fn decode_lanes(op: ImageOp, descriptor: Region, frame: *const CallFrame, lanes: u64) {
-    // SAFETY: a descriptor that has a state is whole, and aligned.
-    let view = unsafe { descriptor.as_ptr().cast::<ImageDescriptor>().read() };
+/// `frame` must be alive, with the words of a call of `op` in these lanes. `view` must show blocks,
+/// and the memory of its image must be alive during the call.
+unsafe fn decode_lanes(op: ImageOp, view: &ImageDescriptor, frame: *const CallFrame, lanes: u64) {
     let dimensions = usize::from(op.dimensions);
     for lane in (0..u64::BITS as usize).filter(|lane| lanes >> lane & 1 != 0) {
-        // SAFETY: the coordinates, and then any layer, are the first operands.
+        // SAFETY: the lane has its words, and the coordinates, then any layer, are the first operands.
         let word = |at: usize| unsafe { (*frame).words[CALL_HEADER_WORDS + at][lane] };
         let coordinates = std::array::from_fn(|at| if at < dimensions { word(at) } else { 0 });
         let layer = if op.is_arrayed { word(dimensions) } else { 0 };
-        // SAFETY: the view's memory is alive.
-        unsafe { decode_texel(&view, coordinates, layer) };
+        if let Some(block) = WrittenBlock::find(view, coordinates, layer) {
+            // SAFETY: the block and its decoded copies are in the view's image, which is alive.
+            // Vulkan forbids sampling a block while it is being written.
+            unsafe { decode_block_of_shader(&block) };
+        }
     }
-}
-
-/// The memory of a set from a descriptor on, which is empty for a null handle.
-pub(super) fn descriptor(resources: &Resources, handle: Handle) -> Region {
-    let Span { base, size } = resources.sets.get(handle.set()).copied().unwrap_or_default();
-    let set = Region::new(std::ptr::with_exposed_provenance_mut(base as usize), size as usize);
-    set.slice(handle.offset().into(), u64::MAX)
-}
-
-/// # Safety
-/// The descriptor must be alive.
-pub(super) unsafe fn image_state(descriptor: Region) -> u32 {
-    // SAFETY: the caller's promise.
-    unsafe { word_at(descriptor, std::mem::offset_of!(ImageDescriptor, state)) }
-}
-
-/// # Safety
-/// The descriptor must be alive.
-pub(super) unsafe fn sampler_state(descriptor: Region) -> u32 {
-    // SAFETY: the caller's promise.
-    unsafe { word_at(descriptor, std::mem::offset_of!(SamplerDescriptor, state)) }
-}
-
-/// # Safety
-/// The region must be alive.
-unsafe fn word_at(region: Region, offset: usize) -> u32 {
-    // SAFETY: the caller's promise.
-    unsafe { region.slice(offset as u64, 4).read().unwrap_or(0) }
 }
 
 fn recent_routine(codegen: Codegen, key: SharedKey) -> Result<&'static Kernel, CompileError> {

@@ -53,22 +53,27 @@ impl Transfer {
     }
 
     /// # Safety
-    /// The memory must be alive and free of races. For a blit, `scratch` must be large enough, made
-    /// for `pool` and have no other user, and the thread must be in a `FloatState`.
+    /// The rows that it reads and writes must be alive during the call, and the two must not overlap.
+    /// No other thread may write the former or use the latter meanwhile. For a blit, `scratch` must be
+    /// made for `pool` and have no other user, and the thread must be in a `FloatState`.
     pub unsafe fn run(&self, pool: &Pool, scratch: &Scratch) -> Result<(), CompileError> {
         let (rows, failure) = (self.rows(), OnceLock::new());
         self.announce_fill();
         pool.for_each(rows * u64::from(self.extent[2]), Some(self.row_cost()), |thread, batch| {
-            // SAFETY: the caller's promise; batches are disjoint, and this thread's part is its own.
+            // SAFETY: the rows outlive the loop, each batch goes to one thread, and each thread has
+            // its own part of the scratch. The pool's workers are in a `FloatState`.
             let result = unsafe { self.run_rows(batch, scratch, thread) };
             result.unwrap_or_else(|error| _ = failure.set(error));
         });
         failure.into_inner().map_or(Ok(()), Err)
     }
 
+    /// Does a batch of rows, which are numbered through all slices.
+    ///
     /// # Safety
-    /// As for [`Self::run`].
-    #[expect(clippy::undocumented_unsafe_blocks, reason = "each is the caller's promise")]
+    /// The batch's source and target rows must be alive during the call, and must not overlap. No
+    /// other thread may write the former or use the latter. For a blit, `thread`'s part of `scratch`
+    /// must have no other user, and this thread must be in a `FloatState`.
     unsafe fn run_rows(
         &self,
         batch: Range<u64>,
@@ -80,21 +85,28 @@ impl Transfer {
         match &self.action {
             Action::Copy { source, target, block_bytes } => {
                 let bytes = width * u64::from(*block_bytes);
-                let pairs = places.map(|(y, z)| (source.row(y, z, bytes), target.row(y, z, bytes)));
+                let pairs = places.map(|(y, z)| {
+                    let (source, target) = (source.row(y, z, bytes), target.row(y, z, bytes));
+                    // SAFETY: the rows are the batch's, so alive, and the target is this thread's.
+                    unsafe { (source.readable(), target.writable()) }
+                });
                 if bytes.saturating_mul(rows * u64::from(self.extent[2])) >= streaming::MIN_BYTES {
+                    // SAFETY: the batch's rows do not overlap.
                     unsafe { streaming::copy(pairs) };
                 } else {
-                    pairs.for_each(|(source, target)| unsafe { target.copy_from(source) });
+                    pairs.for_each(|(source, target)| target.copy_from(source));
                 }
             }
             Action::Clear { target, texel } => {
                 let mut pattern = [0; PATTERN_BYTES];
-                pattern
-                    .chunks_exact_mut(texel.len())
-                    .for_each(|place| place.copy_from_slice(texel));
-                for row in places.map(|(y, z)| target.row(y, z, width * texel.len() as u64)) {
+                for place in pattern.chunks_exact_mut(texel.len()) {
+                    place.copy_from_slice(texel);
+                }
+                for (y, z) in places {
+                    // SAFETY: the row is the batch's, so alive and this thread's.
+                    let row = unsafe { target.row(y, z, width * texel.len() as u64).writable() };
                     for start in (0..row.len() as u64).step_by(PATTERN_BYTES) {
-                        unsafe { row.slice(start, u64::MAX).write(&pattern) };
+                        row.slice(start, u64::MAX).write(&pattern);
                     }
                 }
             }
@@ -102,7 +114,8 @@ impl Transfer {
                 let decoder = Decoder { format, texels, extent: [self.extent[0], self.extent[1]] };
                 let bytes = width.div_ceil(format.block[0].into()) * u64::from(format.bytes);
                 for (y, z) in places {
-                    unsafe { decoder.decode(blocks.row(y, z, bytes), [0, y, z]) };
+                    // SAFETY: the blocks are the batch's, so alive, and their texels are this thread's.
+                    unsafe { decoder.decode(blocks.row(y, z, bytes).readable(), [0, y, z]) };
                 }
             }
             Action::Blit { kernel, context } => {
@@ -110,6 +123,8 @@ impl Transfer {
                 for (y, z) in places {
                     let row = Row { x: 0..runs, y: y as u32, z: z as u32 };
                     let scratch = |bytes| scratch.part(thread, bytes);
+                    // SAFETY: the kernel was built for this context, and touches only the batch's rows
+                    // and this thread's scratch.
                     unsafe { kernel.run(&Choice::General, &**context, scratch, row) }?;
                 }
             }

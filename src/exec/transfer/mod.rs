@@ -17,28 +17,26 @@ pub fn cost(bytes: usize) -> u64 {
 /// Copies as much of `source` as fits.
 ///
 /// # Safety
-/// As for [`Region::copy_from`].
+/// Both regions must be alive during the call, and must not overlap. No other thread may write
+/// `source` or use `target` meanwhile.
 pub unsafe fn copy(pool: &Pool, source: Region, target: Region) {
     huge_pages::will_fill(target.slice(0, source.len() as u64));
     for_each_chunk(pool, target.len(), |offset, len| {
-        // SAFETY: the caller's promise; chunks are disjoint.
-        unsafe { target.slice(offset, len).copy_from(source.slice(offset, len)) }
+        // SAFETY: both outlive the loop, and each chunk of the target goes to one thread.
+        let (source, target) = unsafe { (source.readable(), target.writable()) };
+        target.slice(offset, len).copy_from(source.slice(offset, len));
     });
 }
 
 /// Fills `target` with as many whole copies of `word` as fit.
 ///
 /// # Safety
-/// As for [`Region::write`].
+/// `target` must be alive during the call, and no other thread may use it meanwhile.
 pub unsafe fn fill(pool: &Pool, target: Region, word: u32) {
     huge_pages::will_fill(target);
     for_each_chunk(pool, target.len(), |offset, len| {
-        let chunk = target.slice(offset, len);
-        // SAFETY: the caller's promise; chunks are disjoint, and byte arrays need no alignment.
-        let words = unsafe {
-            std::slice::from_raw_parts_mut(chunk.as_ptr().cast::<[u8; 4]>(), chunk.len() / 4)
-        };
-        words.fill(word.to_ne_bytes());
+        // SAFETY: the target outlives the loop, and each chunk goes to one thread.
+        unsafe { target.slice(offset, len).writable() }.fill(word.to_ne_bytes());
     });
 }
 

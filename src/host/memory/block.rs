@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicU64;
 
 use memmap2::{Advice, MmapOptions, MmapRaw, UncheckedAdvice};
 
-use super::Region;
+use super::{Readable, Region, Writable};
 use crate::host::room::{self, OutOfMemory};
 
 /// A cache line, and the widest vector.
@@ -19,7 +19,7 @@ pub(super) const HUGE_PAGE_BYTES: usize = 2 << 20;
 /// Owned memory that starts as zeros. It is aligned and padded to [`BLOCK_ALIGNMENT`].
 pub struct MemoryBlock {
     region: Region,
-    origin: Backing,
+    backing: Backing,
 }
 
 enum Backing {
@@ -53,26 +53,30 @@ impl MemoryBlock {
     fn new(bytes: u64, usage: Use) -> Result<Self, OutOfMemory> {
         room::check(bytes)?;
         let least_mapped = if usage == Use::Lasting { LASTING_MAPPED_BYTES } else { MAPPED_BYTES };
-        let allocate = |len| {
-            let mapped = (len >= least_mapped).then(|| Self::mapped(len, usage)).flatten();
-            mapped.or_else(|| (len < MAPPED_BYTES).then(|| Self::on_heap(len)).flatten())
-        };
-        usize::try_from(bytes).ok().and_then(allocate).ok_or(OutOfMemory(bytes))
+        let len = usize::try_from(bytes).map_err(|_| OutOfMemory(bytes))?;
+        if len >= least_mapped
+            && let Some(block) = Self::mapped(len, usage)
+        {
+            return Ok(block);
+        }
+        // A process that is out of mappings may still have room on its heap.
+        let block = if len < MAPPED_BYTES { Self::on_heap(len) } else { None };
+        block.ok_or(OutOfMemory(bytes))
     }
 
-    /// If so, it starts a page, and a huge one if it is that large.
+    /// Whether it has pages of its own. It then starts a page, and a huge one if it is that large.
     pub(super) fn is_mapped(&self) -> bool {
-        matches!(self.origin, Backing::Mapping(_))
+        matches!(self.backing, Backing::Mapping(_))
     }
 
     /// Makes it zeros again, and gives its pages back. That fails if the process has locked them.
     pub(super) fn clear(&mut self) -> std::io::Result<()> {
-        match &self.origin {
-            // SAFETY: the memory is ours, and nothing borrows it.
-            Backing::Heap(_) => unsafe { self.region.as_ptr().write_bytes(0, self.region.len()) },
+        match &self.backing {
+            Backing::Heap(_) => self.writable().fill_bytes(0),
             Backing::Mapping(pages) => {
                 let _ = pages.advise(Advice::NoHugePage);
-                // SAFETY: likewise.
+                // SAFETY: the block owns the pages and is borrowed mutably, so no reference sees
+                // them turn to zeros.
                 unsafe { pages.unchecked_advise(UncheckedAdvice::DontNeed) }?;
             }
         }
@@ -81,6 +85,16 @@ impl MemoryBlock {
 
     pub fn region(&self) -> Region {
         self.region
+    }
+
+    pub fn readable(&self) -> Readable<'_> {
+        // SAFETY: the block owns the memory, and outlives the view.
+        unsafe { self.region.readable() }
+    }
+
+    pub fn writable(&mut self) -> Writable<'_> {
+        // SAFETY: the block owns the memory, and is borrowed mutably for as long as the view lives.
+        unsafe { self.region.writable() }
     }
 
     /// The memory as words that threads may share.
@@ -94,7 +108,7 @@ impl MemoryBlock {
         // SAFETY: the layout is not empty.
         let start = unsafe { alloc::alloc_zeroed(layout) };
         (!start.is_null())
-            .then(|| Self { region: Region::new(start, len), origin: Backing::Heap(layout) })
+            .then(|| Self { region: Region::new(start, len), backing: Backing::Heap(layout) })
     }
 
     fn mapped(len: usize, usage: Use) -> Option<Self> {
@@ -113,13 +127,13 @@ impl MemoryBlock {
             _ => pages.advise(Advice::NoHugePage),
         };
         let region = Region::new(pages.as_mut_ptr().wrapping_add(skipped), len);
-        Some(Self { region, origin: Backing::Mapping(pages) })
+        Some(Self { region, backing: Backing::Mapping(pages) })
     }
 }
 
 impl Drop for MemoryBlock {
     fn drop(&mut self) {
-        if let Backing::Heap(layout) = self.origin {
+        if let Backing::Heap(layout) = self.backing {
             // SAFETY: `on_heap` allocated this address with this layout.
             unsafe { alloc::dealloc(self.region.as_ptr(), layout) }
         }
@@ -133,7 +147,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn blocks_of_every_origin_are_aligned_zeros() {
+    fn blocks_of_every_backing_are_aligned_zeros() {
         for bytes in [0, 8, 4096, MAPPED_BYTES, HUGE_PAGE_BYTES + 8] {
             let block = MemoryBlock::zeroed(bytes as u64).unwrap();
             assert_eq!(block.region().len(), bytes);

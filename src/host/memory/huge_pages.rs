@@ -171,7 +171,7 @@ mod tests {
         const BYTES: u64 = 1 << 30;
         let allocation = Allocation::new(BYTES, &Arc::default()).unwrap();
         // SAFETY: the allocation is alive, and this thread's alone.
-        unsafe { allocation.region().slice(5 << 20, u64::MAX).write(&[1; 1 << 18]) };
+        unsafe { allocation.region().writable() }.slice(5 << 20, 1 << 18).fill_bytes(1);
         assert_eq!(resident_bytes(allocation.region()), 1 << 18);
         assert!(untouched_bytes() >= BYTES - (1 << 18));
     }

@@ -6,8 +6,10 @@ pub mod limits;
 mod lookout;
 mod region;
 mod spares;
+mod views;
 
 pub use block::{BLOCK_ALIGNMENT, MemoryBlock};
 pub use lookout::Lookout;
 pub use region::Region;
 pub use spares::Spares;
+pub use views::{Readable, Writable};

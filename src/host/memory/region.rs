@@ -1,9 +1,12 @@
 //! A range of memory that the host, shaders and transfers share.
 
+use std::ptr::with_exposed_provenance_mut;
+
 use crate::abi::{MAX_SPAN_BYTES, Span};
 
 /// An address and a length. It owns nothing and borrows nothing: Vulkan leaves it to the
-/// application to keep memory alive and free of races.
+/// application to keep memory alive and free of races. To reach the bytes, take a view with
+/// [`Self::readable`] or [`Self::writable`].
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Region {
     address: usize,
@@ -15,8 +18,18 @@ impl Region {
         Self { address: start.expose_provenance(), len }
     }
 
+    /// From an address as descriptors hold it.
+    pub fn at(address: u64, len: usize) -> Self {
+        Self { address: address as usize, len }
+    }
+
+    /// Everything from an address on, for memory that is only known to be long enough.
+    pub fn unbounded(address: u64) -> Self {
+        Self::at(address, usize::MAX - address as usize)
+    }
+
     pub fn as_ptr(self) -> *mut u8 {
-        std::ptr::with_exposed_provenance_mut(self.address)
+        with_exposed_provenance_mut(self.address)
     }
 
     pub fn len(self) -> usize {
@@ -35,42 +48,19 @@ impl Region {
         Span { base: self.address as u64, size: self.len.min(MAX_SPAN_BYTES as usize) as u32 }
     }
 
-    /// Overwrites the start of the region with as much of `bytes` as fits.
-    ///
-    /// # Safety
-    /// The memory must be alive, and no other thread may access these bytes.
-    pub unsafe fn write(self, bytes: &[u8]) {
-        // SAFETY: the caller's promise; the count is within both.
-        unsafe { self.as_ptr().copy_from(bytes.as_ptr(), bytes.len().min(self.len)) }
-    }
-
     /// Puts `value` at the start of the region, if it fits.
     ///
     /// # Safety
-    /// As for [`Self::write`].
+    /// The region must be alive during the call, and no other thread may access the value's bytes.
     pub unsafe fn write_value<T: Copy>(self, value: T) {
-        if size_of::<T>() <= self.len {
-            // SAFETY: the caller's promise; the value is inside.
-            unsafe { self.as_ptr().cast::<T>().write_unaligned(value) }
-        }
+        // SAFETY: the view ends with this call, and writes only the value's bytes.
+        unsafe { self.writable() }.write_value(value);
     }
+}
 
-    /// Overwrites the start of the region with as much of `source` as fits.
-    ///
-    /// # Safety
-    /// Both must be alive, and no other thread may write either or read this one.
-    pub unsafe fn copy_from(self, source: Self) {
-        // SAFETY: the caller's promise; the count is within both.
-        unsafe { self.as_ptr().copy_from(source.as_ptr(), source.len.min(self.len)) }
-    }
-
-    /// The value at the start of the region, if it fits.
-    ///
-    /// # Safety
-    /// The memory must be alive, and no other thread may write these bytes.
-    pub unsafe fn read<T: bytemuck::Pod>(self) -> Option<T> {
-        // SAFETY: the caller's promise; the value is inside, and any bytes make a `T`.
-        (size_of::<T>() <= self.len).then(|| unsafe { self.as_ptr().cast::<T>().read_unaligned() })
+impl From<Span> for Region {
+    fn from(span: Span) -> Self {
+        Self::at(span.base, span.size as usize)
     }
 }
 

@@ -33,9 +33,11 @@ impl Spares {
         })
     }
 
-    /// Under a limit on addresses, the program needs them back.
+    /// Keeps a freed block, unless addresses are limited: then the program needs them back.
     pub(super) fn keep(&self, block: MemoryBlock) {
-        if let Some(block) = Some(block).filter(|_| !room::is_limited()).and_then(cleared) {
+        if !room::is_limited()
+            && let Some(block) = cleared(block)
+        {
             self.0.lock().unwrap().entry(block.region().len() as u64).or_default().push(block);
         }
     }
@@ -58,8 +60,8 @@ mod tests {
             let block = spares.take(bytes).unwrap();
             let region = block.region();
             spares.keep(block);
-            // SAFETY: the spare block is still mapped, which is the point.
-            unsafe { region.write(&[7; 64]) };
+            // SAFETY: `spares` keeps the block mapped, and no other thread knows of it.
+            unsafe { region.writable() }.write(&[7; 64]);
             let again = spares.take(bytes + 1).unwrap();
             assert_eq!(again.region().as_ptr(), region.as_ptr());
             assert!(again.words().iter().all(|word| word.load(Relaxed) == 0));

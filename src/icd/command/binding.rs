@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::{Command, CommandBuffer};
 use crate::abi::{MAX_PUSH_CONSTANT_BYTES, MAX_SETS};
 use crate::icd::descriptor::update::{self, UpdateTemplate};
-use crate::icd::descriptor::{DescriptorSet, PipelineLayout};
+use crate::icd::descriptor::{DescriptorSet, PipelineLayout, SetWriter};
 use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{Count, Data, List, Objects, Opaque, Ref, Shared, Unused, Valid, members};
 
@@ -86,12 +86,12 @@ pub fn push_set(
 
 pub fn push_set2(commands: Ref<CommandBuffer>, info: Valid<vk::PushDescriptorSetInfoKHR>) {
     for bind_point in bind_points(info.stage_flags) {
-        let write = |set: &DescriptorSet| write_all(set, &info.writes());
+        let write = |set: &SetWriter| write_all(set, &info.writes());
         push_descriptors(&commands, bind_point, &info.layout(), info.set, write);
     }
 }
 
-fn write_all(set: &DescriptorSet, writes: &List<vk::WriteDescriptorSet>) {
+fn write_all(set: &SetWriter, writes: &List<vk::WriteDescriptorSet>) {
     writes.iter().for_each(|write| update::write(set, write));
 }
 
@@ -103,7 +103,7 @@ pub fn push_set_with_template(
     data: Opaque,
 ) {
     // SAFETY: the application lays the data out as the template says.
-    let write = |set: &DescriptorSet| unsafe { template.apply(set, data) };
+    let write = |set: &SetWriter| unsafe { template.apply(set, data) };
     push_descriptors(&commands, template.bind_point, &layout, index, write);
 }
 
@@ -120,17 +120,19 @@ fn push_descriptors(
     bind_point: BindPoint,
     layout: &PipelineLayout,
     index: u32,
-    write: impl FnOnce(&DescriptorSet),
+    write: impl FnOnce(&SetWriter),
 ) {
     commands.record_with(|recorder| {
         let index = check_set(index as usize)?;
         let layout = layout.sets.get(index).and_then(Option::as_ref);
         let layout = layout.ok_or(Error::Usage("the layout has no such set"))?;
-        let set = Shared::new(DescriptorSet::new(layout.clone(), 0)?);
-        if let Some(previous) = recorder.pushed.insert(bind_point, set.clone()) {
-            set.inherit(&previous);
+        let mut set = DescriptorSet::new(layout.clone(), 0)?;
+        if let Some(previous) = recorder.pushed.get(&bind_point) {
+            set.writer().inherit(previous);
         }
-        write(&set);
+        write(&set.writer());
+        let set = Shared::new(set);
+        recorder.pushed.insert(bind_point, set.clone());
         recorder.push(Command::BindSet { bind_point, index, set, dynamic: Vec::new() })
     });
 }

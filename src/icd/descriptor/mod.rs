@@ -6,4 +6,4 @@ mod set;
 pub mod update;
 
 pub use layout::{PipelineLayout, SetLayout};
-pub use set::DescriptorSet;
+pub use set::{DescriptorSet, SetWriter};

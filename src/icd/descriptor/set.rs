@@ -6,7 +6,7 @@ use ash::vk::DescriptorType;
 
 use super::layout::{Place, SetLayout};
 use crate::abi::{ImageDescriptor, SamplerDescriptor, Span};
-use crate::host::memory::{MemoryBlock, Region};
+use crate::host::memory::{MemoryBlock, Region, Writable};
 use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{Object, Shared};
 
@@ -51,16 +51,26 @@ impl DescriptorSet {
         let memory = MemoryBlock::sparse(layout.set_bytes(variable_count))
             .map_err(|error| Error::DeviceMemory("a descriptor set", error))?;
         let dynamic = Mutex::new(vec![BufferRange::default(); layout.dynamic_count]);
-        let set = Self { layout, memory, dynamic };
-        set.write_immutable_samplers();
+        let mut set = Self { layout, memory, dynamic };
+        set.writer().write_immutable_samplers();
         Ok(set)
     }
 
-    fn write_immutable_samplers(&self) {
-        for &(offset, sampler) in &self.layout.samplers {
-            let place = Place::Memory { ty: DescriptorType::SAMPLER, offset, size: u64::MAX };
-            self.write(place, Descriptor::Sampler(sampler));
-        }
+    /// For a set that has not been shared yet.
+    pub fn writer(&mut self) -> SetWriter<'_> {
+        SetWriter { layout: &self.layout, memory: self.memory.writable(), dynamic: &self.dynamic }
+    }
+
+    /// For a set that may be bound, or be updated elsewhere.
+    ///
+    /// # Safety
+    /// While the writer lives, no other thread may write the descriptors that are written through it,
+    /// and no command that is running may use them.
+    pub unsafe fn shared_writer(&self) -> SetWriter<'_> {
+        // SAFETY: the set owns the memory and outlives the view. Only descriptors that no other
+        // thread uses are written.
+        let memory = unsafe { self.memory.region().writable() };
+        SetWriter { layout: &self.layout, memory, dynamic: &self.dynamic }
     }
 
     /// The value for `Resources::sets`.
@@ -73,7 +83,16 @@ impl DescriptorSet {
         let buffers = self.dynamic.lock().unwrap();
         buffers.iter().map(|buffer| buffer.span(offsets.next().unwrap_or(0))).collect()
     }
+}
 
+/// The right to change descriptors of a set.
+pub struct SetWriter<'a> {
+    pub layout: &'a SetLayout,
+    memory: Writable<'a>,
+    dynamic: &'a Mutex<Vec<BufferRange>>,
+}
+
+impl SetWriter<'_> {
     /// Where a descriptor of type `ty` goes. A mutable one first loses all that it held.
     pub fn prepare(&self, place: Place, ty: DescriptorType) -> Place {
         if let Place::Memory { ty: DescriptorType::MUTABLE_EXT, .. } = place {
@@ -83,34 +102,19 @@ impl DescriptorSet {
     }
 
     pub fn write(&self, place: Place, descriptor: Descriptor) {
-        match (place, descriptor) {
-            (Place::Dynamic(index), Descriptor::Buffer(buffer)) => {
-                self.dynamic.lock().unwrap()[index] = buffer
+        match place {
+            Place::Dynamic(index) => {
+                self.dynamic.lock().unwrap()[index] = match descriptor {
+                    Descriptor::Buffer(buffer) => buffer,
+                    _ => BufferRange::default(),
+                };
             }
-            (Place::Dynamic(index), _) => {
-                self.dynamic.lock().unwrap()[index] = BufferRange::default()
-            }
-            (Place::Memory { offset, size, .. }, descriptor) => {
-                let target = self.memory.region().slice(offset, size);
-                // SAFETY: the memory is ours, and a descriptor in use must not be updated.
-                unsafe {
-                    match descriptor {
-                        Descriptor::Null => target.as_ptr().write_bytes(0, target.len()),
-                        Descriptor::Buffer(buffer) => target.write_value(buffer.span(0)),
-                        Descriptor::Image(image, sampler) => {
-                            target.write_value(image);
-                            let rest = target.slice(size_of_val(&image) as u64, u64::MAX);
-                            sampler.into_iter().for_each(|sampler| rest.write_value(sampler));
-                        }
-                        Descriptor::Sampler(sampler) => target.write_value(sampler),
-                        Descriptor::Byte(byte) => target.write_value(byte),
-                    }
-                }
-            }
+            Place::Memory { offset, size, .. } => descriptor.store(self.memory.slice(offset, size)),
         }
     }
 
-    pub fn copy(&self, to: Place, source: &Self, from: Place) {
+    pub fn copy(&self, to: Place, source: &DescriptorSet, from: Place) {
+        // The types differ only if one of the two is mutable.
         let (to, from) = match (to, from) {
             (Place::Memory { ty: new, .. }, Place::Memory { ty: old, .. }) if new != old => {
                 (self.prepare(to, old), from.holding(new))
@@ -119,9 +123,7 @@ impl DescriptorSet {
         };
         match (to, from) {
             (Place::Memory { offset: to, size, .. }, Place::Memory { offset: from, .. }) => {
-                let descriptor = source.memory.region().slice(from, size);
-                // SAFETY: both sets are alive, and a descriptor in use must not be updated.
-                unsafe { self.memory.region().slice(to, size).copy_from(descriptor) };
+                self.memory.slice(to, size).copy_from(source.memory.readable().slice(from, size));
             }
             (_, Place::Dynamic(from)) => {
                 let buffer = source.dynamic.lock().unwrap()[from];
@@ -132,11 +134,34 @@ impl DescriptorSet {
     }
 
     /// Gives a new set of push descriptors the contents of the one before, if their layouts agree.
-    pub fn inherit(&self, previous: &Self) {
+    pub fn inherit(&self, previous: &DescriptorSet) {
         if self.layout.bindings == previous.layout.bindings {
-            // SAFETY: both sets are alive, and neither is in use while it is being recorded.
-            unsafe { self.memory.region().copy_from(previous.memory.region()) };
+            self.memory.copy_from(previous.memory.readable());
             self.write_immutable_samplers();
+        }
+    }
+
+    fn write_immutable_samplers(&self) {
+        for &(offset, sampler) in &self.layout.samplers {
+            self.memory.slice(offset, u64::MAX).write_value(sampler);
+        }
+    }
+}
+
+impl Descriptor {
+    /// A part that does not fit is left out, which is how an immutable sampler is spared.
+    fn store(self, target: Writable) {
+        match self {
+            Self::Null => target.fill_bytes(0),
+            Self::Buffer(buffer) => target.write_value(buffer.span(0)),
+            Self::Image(image, sampler) => {
+                target.write_value(image);
+                if let Some(sampler) = sampler {
+                    target.slice(size_of_val(&image) as u64, u64::MAX).write_value(sampler);
+                }
+            }
+            Self::Sampler(sampler) => target.write_value(sampler),
+            Self::Byte(byte) => target.write_value(byte),
         }
     }
 }

@@ -2,9 +2,9 @@
 
 use ash::vk::{self, DescriptorType, DescriptorUpdateTemplateEntry as Entry};
 
-use super::DescriptorSet;
 use super::layout::{Place, sampler_offset};
 use super::set::{BufferRange, Descriptor};
+use super::{DescriptorSet, SetWriter};
 use crate::abi::{ImageDescriptor, NULL_BASE};
 use crate::host::memory::Region;
 use crate::icd::buffer::Buffer;
@@ -26,10 +26,11 @@ impl Object for UpdateTemplate {
 
 impl UpdateTemplate {
     /// # Safety
-    /// `data` must be laid out as the template says.
-    pub unsafe fn apply(&self, set: &DescriptorSet, data: Opaque) {
+    /// For every descriptor of every entry, `data` must hold a valid info structure of the entry's
+    /// type, at the entry's offset and stride. Its handles must be alive during the call.
+    pub unsafe fn apply(&self, set: &SetWriter, data: Opaque) {
         for entry in &self.entries {
-            // SAFETY: the caller's promise.
+            // SAFETY: `data` has the structures of every entry, and this is one.
             unsafe { apply(set, entry, data) };
         }
     }
@@ -90,7 +91,7 @@ impl InfoKind {
 }
 
 /// Applies `write` to `set`, whichever set it names.
-pub fn write(set: &DescriptorSet, write: Valid<vk::WriteDescriptorSet>) {
+pub fn write(set: &SetWriter, write: Valid<vk::WriteDescriptorSet>) {
     let (data, stride) = match InfoKind::of(write.descriptor_type) {
         InfoKind::Buffer => (write.buffers(), size_of::<vk::DescriptorBufferInfo>()),
         InfoKind::Image => (write.images(), size_of::<vk::DescriptorImageInfo>()),
@@ -113,32 +114,30 @@ pub fn write(set: &DescriptorSet, write: Valid<vk::WriteDescriptorSet>) {
 }
 
 /// # Safety
-/// `data` must be laid out as `entry` says.
-unsafe fn apply(set: &DescriptorSet, entry: &Entry, data: Opaque) {
+/// For each of the entry's descriptors, `data` must hold a valid info structure of its type, at its
+/// offset and stride. The handles in those must be alive during the call.
+unsafe fn apply(set: &SetWriter, entry: &Entry, data: Opaque) {
     let places = set.layout.places(entry.dst_binding, entry.dst_array_element);
     for (index, place) in places.take(entry.descriptor_count as usize).enumerate() {
         let place = set.prepare(place, entry.descriptor_type);
         let offset = entry.offset.wrapping_add(index.wrapping_mul(entry.stride));
-        let descriptor = match InfoKind::of(entry.descriptor_type) {
-            // SAFETY: the caller's promise.
-            InfoKind::Buffer => unsafe { data.with(offset, buffer_descriptor) },
-            // SAFETY: the caller's promise; the stride of bytes is ignored.
-            InfoKind::Bytes => unsafe {
-                data.with(entry.offset + index, |byte| Descriptor::Byte(*byte))
-            },
-            // SAFETY: the caller's promise.
-            InfoKind::Image => unsafe {
-                data.with(offset, |info| image_descriptor(info, entry.descriptor_type, place))
-            },
-            // SAFETY: the caller's promise.
-            InfoKind::TexelBuffer => unsafe { data.with(offset, texel_buffer_descriptor) },
+        let image = |info: Valid<_>| image_descriptor(info, entry.descriptor_type, place);
+        // SAFETY: the index is below the entry's count, and each arm reads the structure that goes
+        // with the entry's type. The bytes of an inline uniform block ignore the stride.
+        let descriptor = unsafe {
+            match InfoKind::of(entry.descriptor_type) {
+                InfoKind::Buffer => data.with(offset, buffer_descriptor),
+                InfoKind::Image => data.with(offset, image),
+                InfoKind::TexelBuffer => data.with(offset, texel_buffer_descriptor),
+                InfoKind::Bytes => data.with(entry.offset + index, |byte| Descriptor::Byte(*byte)),
+            }
         };
         set.write(place, descriptor);
     }
 }
 
 fn buffer_descriptor(info: Valid<vk::DescriptorBufferInfo>) -> Descriptor {
-    let null = Region::new(std::ptr::without_provenance_mut(NULL_BASE as usize), 0);
+    let null = Region::at(NULL_BASE, 0);
     let rest = info.buffer().map_or(null, |buffer| buffer.slice(info.offset, vk::WHOLE_SIZE));
     Descriptor::Buffer(BufferRange { rest, range: info.range })
 }
@@ -173,9 +172,17 @@ pub fn update_sets(
     _: Count,
     copies: List<vk::CopyDescriptorSet>,
 ) {
-    writes.iter().for_each(|info| write(&info.set(), info));
+    for info in writes.iter() {
+        let set = info.set();
+        // SAFETY: Vulkan forbids updating a descriptor that a pending command uses, or from two
+        // threads at once.
+        write(&unsafe { set.shared_writer() }, info);
+    }
     for copy in copies.iter() {
         let (source, target) = (copy.source(), copy.target());
+        // SAFETY: Vulkan forbids copying to a descriptor that a pending command uses, or from two
+        // threads at once.
+        let target = unsafe { target.shared_writer() };
         let from = source.layout.places(copy.src_binding, copy.src_array_element);
         let to = target.layout.places(copy.dst_binding, copy.dst_array_element);
         for (to, from) in to.zip(from).take(copy.descriptor_count as usize) {
@@ -203,6 +210,7 @@ pub fn update_with_template(
     template: Ref<UpdateTemplate>,
     data: Opaque,
 ) {
-    // SAFETY: the application lays the data out as the template says.
-    unsafe { template.apply(&set, data) };
+    // SAFETY: Vulkan requires the data to be laid out as the template says. It forbids updating a
+    // descriptor that a pending command uses, or from two threads at once.
+    unsafe { template.apply(&set.shared_writer(), data) };
 }

@@ -2,7 +2,7 @@
 
 use ash::vk;
 
-use crate::host::memory::Region;
+use crate::host::memory::{Readable, Region};
 use crate::icd::buffer::Buffer;
 use crate::icd::command::buffer::Recorder;
 use crate::icd::command::{Command, CommandBuffer};
@@ -72,7 +72,7 @@ pub fn draw_multi(
     stride: u32,
 ) {
     for draw_index in 0..draw_count {
-        // SAFETY: there are that many structures, that far apart.
+        // SAFETY: Vulkan requires `draw_count` structures, `stride` bytes apart.
         let info = unsafe { infos.element(draw_index, stride) };
         let (first, count) = (info.first_vertex, info.vertex_count);
         let draw = Draw { indices: None, first, count, first_instance, instance_count, draw_index };
@@ -90,7 +90,7 @@ pub fn draw_multi_indexed(
     vertex_offset: Option<Valid<i32>>,
 ) {
     for draw_index in 0..draw_count {
-        // SAFETY: there are that many structures, that far apart.
+        // SAFETY: Vulkan requires `draw_count` structures, `stride` bytes apart.
         let info = unsafe { infos.element(draw_index, stride) };
         let (first, count) = (info.first_index, info.index_count);
         let draw = Draw { indices: None, first, count, first_instance, instance_count, draw_index };
@@ -196,10 +196,11 @@ pub struct CapturedDraw {
 
 impl CapturedDraw {
     /// # Safety
-    /// The counter must be alive, and nothing may write it.
+    /// The counter's buffer must be alive during the call, and nothing may write the counter.
     pub unsafe fn read(&self) -> Draw {
-        // SAFETY: the caller's promise.
-        let bytes = unsafe { self.counter.read::<u32>() }.unwrap_or(0).saturating_sub(self.skipped);
+        // SAFETY: the view ends with this call, and only the counter is read.
+        let captured: u32 = unsafe { self.counter.readable() }.read(0).unwrap_or(0);
+        let bytes = captured.saturating_sub(self.skipped);
         Draw { count: bytes.checked_div(self.stride).unwrap_or(0), ..self.draw }
     }
 }
@@ -234,28 +235,35 @@ impl IndirectDraws {
     /// The draws end where the buffer does.
     ///
     /// # Safety
-    /// Until the iterator is dropped, the buffers must be alive and nothing may write these parts.
+    /// Until the iterator is dropped, both buffers must be alive, and nothing may write the count or
+    /// the draws' parameters.
     pub unsafe fn read(&self) -> impl Iterator<Item = Draw> {
-        // SAFETY: the caller's promise.
-        let count = self.count.map_or(u32::MAX, |count| unsafe { count.read() }.unwrap_or(0));
-        // SAFETY: likewise.
-        (0..count.min(self.max_count)).map_while(|index| unsafe { self.read_one(index) })
+        // SAFETY: both views end with the iterator, and only the count and the parameters are read.
+        let (parameters, count) =
+            unsafe { (self.parameters.readable(), self.count.map(|count| count.readable())) };
+        let count = count.map_or(u32::MAX, |count| count.read(0).unwrap_or(0));
+        (0..count.min(self.max_count)).map_while(move |index| self.read_one(parameters, index))
     }
 
-    /// # Safety
-    /// As for [`Self::read`].
-    unsafe fn read_one(&self, draw_index: u32) -> Option<Draw> {
+    fn read_one(&self, parameters: Readable, draw_index: u32) -> Option<Draw> {
         let offset = u64::from(draw_index) * u64::from(self.stride);
-        let parameters = self.parameters.slice(offset, vk::WHOLE_SIZE);
-        let mut indices = self.indices;
-        // SAFETY: the caller's promise.
-        let [count, instance_count, first, mut first_instance] = unsafe { parameters.read() }?;
-        if let Some(indices) = &mut indices {
-            // `VkDrawIndexedIndirectCommand` has the vertex offset before the first instance.
-            // SAFETY: the caller's promise.
-            let [.., vertex_offset, last]: [u32; 5] = unsafe { parameters.read() }?;
-            (indices.vertex_offset, first_instance) = (vertex_offset.cast_signed(), last);
-        }
+        let Some(bound) = self.indices else {
+            // `VkDrawIndirectCommand`.
+            let [count, instance_count, first, first_instance] = parameters.read(offset)?;
+            let indices = None;
+            return Some(Draw {
+                indices,
+                first,
+                count,
+                first_instance,
+                instance_count,
+                draw_index,
+            });
+        };
+        // `VkDrawIndexedIndirectCommand`.
+        let [count, instance_count, first, vertex_offset, first_instance]: [u32; 5] =
+            parameters.read(offset)?;
+        let indices = Some(Indices { vertex_offset: vertex_offset.cast_signed(), ..bound });
         Some(Draw { indices, first, count, first_instance, instance_count, draw_index })
     }
 }

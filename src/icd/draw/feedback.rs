@@ -21,21 +21,26 @@ pub struct Boundary {
 }
 
 impl Boundary {
+    /// The feedback that goes on from where the counters stand.
+    ///
     /// # Safety
-    /// The counters must be alive and free of races.
+    /// The counters' buffers must be alive during the call, and nothing may write the counters.
     pub unsafe fn resume(&self) -> Feedback {
-        // SAFETY: the caller's promise.
-        let read = |counter: Region| unsafe { counter.read::<u32>() };
+        // SAFETY: the view ends with this call, and only the counter is read.
+        let read = |counter: Region| unsafe { counter.readable() }.read::<u32>(0);
         let offsets = self.counters.map(|counter| counter.and_then(read).unwrap_or(0).into());
         Feedback { buffers: self.buffers, offsets }
     }
 
+    /// Saves in the counters how far `feedback` has come.
+    ///
     /// # Safety
-    /// As for [`Self::resume`].
+    /// The counters' buffers must be alive during the call, and no other thread may use the counters.
     pub unsafe fn pause(&self, feedback: &Feedback) {
         for (counter, offset) in self.counters.iter().zip(feedback.offsets) {
-            // SAFETY: the caller's promise.
-            counter.inspect(|counter| unsafe { counter.write_value(offset as u32) });
+            let Some(counter) = counter else { continue };
+            // SAFETY: the buffer is alive, and the four bytes are the counter's.
+            unsafe { counter.write_value(offset as u32) };
         }
     }
 }

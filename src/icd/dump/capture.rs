@@ -9,9 +9,11 @@ use ash::vk::{self, DescriptorType as Type};
 use rspirv::spirv::Dim;
 
 use super::{Interface, Refusal, UsedBinding, samplers};
-use crate::abi::{ImageDescriptor, Resources, SamplerDescriptor, Span, descriptor_size};
+use crate::abi::{ImageDescriptor, SamplerDescriptor, Span, descriptor_size};
+use crate::exec::image::BoundSets;
+use crate::host::memory::Readable;
 use crate::image::format::{Class, Format};
-use crate::image::layout::ROW_ALIGNMENT;
+use crate::image::layout::row_pitch;
 use crate::image::state::{Swizzle, ViewState};
 
 /// The most data of one dispatch. As text, it is about three times as large.
@@ -51,8 +53,8 @@ pub struct Bound {
 }
 
 impl Capture {
-    pub(super) fn new(interface: &Interface, resources: &Resources) -> Result<Self, Refusal> {
-        let bind = |used| Bound::new(used, resources);
+    pub(super) fn new(interface: &Interface, sets: BoundSets) -> Result<Self, Refusal> {
+        let bind = |used| Bound::new(used, sets);
         let bindings: Vec<_> = interface.bindings.iter().map(bind).collect::<Result<_, _>>()?;
         let extents = merge(bindings.iter().flat_map(|bound| &bound.extents).cloned().collect());
         if extents.iter().map(Extent::size).fold(0, u64::saturating_add) > MAX_BYTES {
@@ -60,7 +62,8 @@ impl Capture {
         }
         let copy = |extent: Extent| Ok(CapturedMemory { bytes: extent.read()?, extent });
         let memories = extents.into_iter().map(copy).collect::<io::Result<_>>()?;
-        let push_constants = interface.has_push_constants.then(|| resources.push_constants.into());
+        let push_constants =
+            interface.has_push_constants.then(|| sets.resources().push_constants.into());
         Ok(Self {
             memories,
             bindings,
@@ -119,17 +122,18 @@ fn merge(mut extents: Vec<Extent>) -> Vec<Extent> {
 }
 
 impl Bound {
-    fn new(used: &UsedBinding, resources: &Resources) -> Result<Self, Refusal> {
+    fn new(used: &UsedBinding, sets: BoundSets) -> Result<Self, Refusal> {
         let UsedBinding { set, binding, .. } = *used;
         let mut bound =
             Self { set, number: binding.number, ty: binding.ty, extents: vec![], samplers: vec![] };
         let is_dynamic =
             matches!(binding.ty, Type::UNIFORM_BUFFER_DYNAMIC | Type::STORAGE_BUFFER_DYNAMIC);
-        let table = if is_dynamic { &resources.dynamic } else { &resources.sets }[set as usize];
-        let start = table.base + u64::from(binding.offset);
+        let table =
+            if is_dynamic { sets.dynamic_buffers(set as usize) } else { sets.set(set as usize) };
+        let descriptors = table.slice(binding.offset.into(), u64::MAX);
         // A binding of variable length ends with its set.
         let stride = descriptor_size(binding.ty);
-        let count = binding.count.min(table.size.saturating_sub(binding.offset) / stride);
+        let count = binding.count.min(descriptors.len() as u32 / stride);
         if count == 0 {
             return Err(Refusal::Inexpressible("a null descriptor"));
         }
@@ -137,15 +141,15 @@ impl Bound {
             return Err(Refusal::Inexpressible("a mutable descriptor"));
         }
         if binding.ty == Type::INLINE_UNIFORM_BLOCK {
+            let start = descriptors.region().span().base;
             bound.extents.push(Extent::Bytes(start..start + u64::from(count)));
             return Ok(bound);
         }
         if count > MAX_ARRAY_LENGTH {
             return Err(Refusal::Inexpressible("so long an array of descriptors"));
         }
-        for address in (0..count).map(|index| start + u64::from(index * stride)) {
-            // SAFETY: the address is that of a descriptor of this type, in a set that is bound.
-            unsafe { bound.add(used, address) }?;
+        for index in 0..count {
+            bound.add(used, descriptors.slice((index * stride).into(), stride.into()))?;
         }
         if binding.ty == Type::COMBINED_IMAGE_SAMPLER {
             bound.samplers.dedup();
@@ -156,25 +160,20 @@ impl Bound {
         Ok(bound)
     }
 
-    /// # Safety
-    /// A descriptor of the binding's type is at `address`.
-    unsafe fn add(&mut self, used: &UsedBinding, address: u64) -> Result<(), Refusal> {
-        let descriptor = std::ptr::with_exposed_provenance::<u8>(address as usize);
-        // SAFETY: the caller's promise. A combined descriptor is an image's and then a sampler's.
-        unsafe {
-            let sampler = |at| descriptor.add(at).cast::<SamplerDescriptor>().read_unaligned();
-            let image = || descriptor.cast::<ImageDescriptor>().read_unaligned();
-            match self.ty {
-                Type::SAMPLER => self.samplers.push(samplers::describe(&sampler(0))?),
-                Type::COMBINED_IMAGE_SAMPLER => {
-                    self.extents.push(Extent::of_image(&image(), used)?);
-                    self.samplers.push(samplers::describe(&sampler(size_of::<ImageDescriptor>()))?);
-                }
-                _ if used.image.is_some() => self.extents.push(Extent::of_image(&image(), used)?),
-                _ => {
-                    self.extents.push(Extent::of_span(descriptor.cast::<Span>().read_unaligned())?)
-                }
+    fn add(&mut self, used: &UsedBinding, descriptor: Readable) -> Result<(), Refusal> {
+        let image = || Extent::of_image(&descriptor.read(0).unwrap_or_default(), used);
+        let sampler = |offset: usize| {
+            let sampler: SamplerDescriptor = descriptor.read(offset as u64).unwrap_or_default();
+            samplers::describe(&sampler)
+        };
+        match self.ty {
+            Type::SAMPLER => self.samplers.push(sampler(0)?),
+            Type::COMBINED_IMAGE_SAMPLER => {
+                self.extents.push(image()?);
+                self.samplers.push(sampler(size_of::<ImageDescriptor>())?);
             }
+            _ if used.image.is_some() => self.extents.push(image()?),
+            _ => self.extents.push(Extent::of_span(descriptor.read(0).unwrap_or_default())?),
         }
         Ok(())
     }
@@ -202,8 +201,7 @@ impl Extent {
             return Err(Refusal::Inexpressible(obstacle));
         }
         let (base, size) = (descriptor.base, descriptor.extent);
-        let row_texels = u64::from(size[0]).next_multiple_of(ROW_ALIGNMENT.into())
-            + u64::from(descriptor.row_padding);
+        let row_texels = row_pitch(size[0], descriptor.row_padding);
         Ok(Self::Texels { base, format: view.format, dim: image.dim, size, row_texels })
     }
 

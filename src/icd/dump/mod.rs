@@ -14,6 +14,7 @@ use rspirv::spirv::{Capability, ExecutionModel, Op, StorageClass};
 
 use super::pipeline::shader::Stage;
 use crate::abi::{Binding, Dispatch, Layout};
+use crate::exec::image::BoundSets;
 use crate::spirv_parse::{Global, Image, Module, TypeKind};
 use capture::Capture;
 pub use folder::Folder;
@@ -64,12 +65,23 @@ impl Recipe {
     }
 
     /// Calls `run`, and saves the dispatch: before, in case it never ends, and again with its results.
-    pub fn around<T>(&self, dispatch: &Dispatch, base: [u32; 3], run: impl FnOnce() -> T) -> T {
+    ///
+    /// # Safety
+    /// The descriptor sets that `dispatch` has bound must be alive during the call.
+    pub unsafe fn around<T>(
+        &self,
+        dispatch: &Dispatch,
+        base: [u32; 3],
+        run: impl FnOnce() -> T,
+    ) -> T {
         if self.remaining.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_err() {
             return run();
         }
         let module = folder::name_of(&self.stage.spirv);
-        let capture = self.capture(dispatch, base).inspect_err(|refusal| {
+        // SAFETY: the sets outlive this call. A capture follows descriptors only through the
+        // operating system, which refuses a bad address.
+        let sets = unsafe { BoundSets::new(&dispatch.resources) };
+        let capture = self.capture(sets, base).inspect_err(|refusal| {
             self.remaining.store(0, Relaxed);
             folder::warn(format_args!("a dispatch of {module}.spv is not saved: {refusal}"));
         });
@@ -88,14 +100,14 @@ impl Recipe {
         outcome
     }
 
-    fn capture(&self, dispatch: &Dispatch, base: [u32; 3]) -> Result<Capture, Refusal> {
+    fn capture(&self, sets: BoundSets, base: [u32; 3]) -> Result<Capture, Refusal> {
         if base != [0; 3] {
             return Err(Refusal::Inexpressible("a base workgroup"));
         }
         if self.stage.entry_point.contains(|c: char| c == '"' || c.is_control()) {
             return Err(Refusal::Inexpressible("its entry point's name"));
         }
-        Capture::new(&self.interface()?, &dispatch.resources)
+        Capture::new(&self.interface()?, sets)
     }
 
     fn interface(&self) -> Result<Interface, Refusal> {

@@ -118,7 +118,7 @@ pub fn transition_layouts(
 
 /// The application does not say how long its memory is: only that it is long enough.
 fn host_memory(start: *const c_void, lengths: [u32; 2], flags: Flags) -> Linear {
-    let memory = Region::new(start.cast_mut().cast(), usize::MAX - start.addr());
+    let memory = Region::unbounded(start.expose_provenance() as u64);
     Linear { memory, lengths: (!flags.contains(Flags::MEMCPY)).then_some(lengths) }
 }
 

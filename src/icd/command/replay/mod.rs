@@ -18,8 +18,10 @@ use crate::icd::progress::Progress;
 use crate::icd::query::Counters;
 use crate::raster::Workspace;
 
-/// The state of one primary command buffer as it runs.
+/// The state of one primary command buffer as it runs. Its methods are given only the commands of
+/// `recording`, so they may count on what [`Replay::new`] requires of those.
 pub struct Replay<'a> {
+    recording: &'a Recording,
     pool: &'a Pool,
     scratch: &'a Scratch,
     progress: &'a Progress,
@@ -37,7 +39,14 @@ pub struct Replay<'a> {
 }
 
 impl<'a> Replay<'a> {
-    pub fn new(
+    /// # Safety
+    /// Until the replay has run:
+    /// - All memory that the recording's commands use must be alive, and so must `allocations`.
+    /// - While a command runs, nothing else may write what it reads, or use what it writes.
+    /// - `scratch` must be made for `pool`, suit the recording's needs and have no other user.
+    /// - The thread that runs it must be in a `FloatState`.
+    pub unsafe fn new(
+        recording: &'a Recording,
         pool: &'a Pool,
         scratch: &'a Scratch,
         progress: &'a Progress,
@@ -47,6 +56,7 @@ impl<'a> Replay<'a> {
         let resources = Resources { allocations, ..Default::default() };
         let compute = Dispatch { resources, group_count: [0; 3] };
         Self {
+            recording,
             pool,
             scratch,
             progress,
@@ -63,35 +73,21 @@ impl<'a> Replay<'a> {
     }
 
     /// Ends early if the device's work stops.
-    ///
-    /// # Safety
-    /// The memory that the commands use must be alive and free of races. The scratch must suit the
-    /// recording's needs and have no other user. The thread must be in a `FloatState`.
-    pub unsafe fn run(
-        &mut self,
-        recording: &'a Recording,
-        workspace: &Mutex<Workspace>,
-    ) -> Result<()> {
-        let mut commands = Commands::of(recording);
+    pub fn run(mut self, workspace: &Mutex<Workspace>) -> Result<()> {
+        let mut commands = Commands::of(self.recording);
         while let Some(command) = commands.next().filter(|_| !self.progress.stop.is_raised()) {
-            // SAFETY: the caller's promise.
-            unsafe {
-                match command {
-                    _ if self.discards && command.is_conditional() => Ok(()),
-                    Command::BeginRendering(rendering) => {
-                        self.render(rendering, &mut commands, &mut workspace.lock().unwrap())
-                    }
-                    _ => self.execute(command),
+            match command {
+                _ if self.discards && command.is_conditional() => {}
+                Command::BeginRendering(rendering) => {
+                    self.render(rendering, &mut commands, &mut workspace.lock().unwrap())?;
                 }
-            }?;
+                _ => self.execute(command)?,
+            }
         }
         Ok(())
     }
 
-    /// # Safety
-    /// As for [`Self::run`], which is the reason for every unsafe block here.
-    #[expect(clippy::undocumented_unsafe_blocks)]
-    unsafe fn execute(&mut self, command: &'a Command) -> Result<()> {
+    fn execute(&mut self, command: &'a Command) -> Result<()> {
         match *command {
             Command::BindSet { bind_point, index, ref set, ref dynamic } => {
                 let resources = match bind_point {
@@ -113,16 +109,17 @@ impl<'a> Replay<'a> {
                     }
                 }
             }
-            Command::Dispatch { ref kernel, base, count } => unsafe {
-                self.dispatch(kernel, base, count)?
-            },
-            Command::DispatchIndirect { ref kernel, arguments } => unsafe {
-                self.dispatch(kernel, [0; 3], arguments.read().unwrap_or_default())?;
-            },
+            Command::Dispatch { ref kernel, base, count } => self.dispatch(kernel, base, count)?,
+            Command::DispatchIndirect { ref kernel, arguments } => {
+                // SAFETY: the command's buffer is alive, and nothing writes the counts meanwhile.
+                let count = unsafe { arguments.readable() }.read(0);
+                self.dispatch(kernel, [0; 3], count.unwrap_or_default())?;
+            }
             Command::DumpDispatches(ref recipe) => self.recipe = Some(recipe),
             Command::PrepareDraws(ref prepared) => self.prepared = Some(prepared),
             Command::BeginCondition { predicate, is_inverted } => {
-                let word: Option<u32> = unsafe { predicate.read() };
+                // SAFETY: the command's buffer is alive, and nothing writes the word meanwhile.
+                let word: Option<u32> = unsafe { predicate.readable() }.read(0);
                 self.discards = (word.unwrap_or(0) == 0) != is_inverted;
             }
             Command::EndCondition => self.discards = false,
@@ -139,12 +136,23 @@ impl<'a> Replay<'a> {
             | Command::ClearAttachment(_) => {
                 return Err(Error::Usage("a command that needs a render pass is outside one"));
             }
-            Command::Copy { source, target } => unsafe {
-                transfer::copy(self.pool, source, target)
-            },
-            Command::Fill { target, word } => unsafe { transfer::fill(self.pool, target, word) },
-            Command::Update { target, ref bytes } => unsafe { target.write(bytes) },
-            Command::Transfer(ref transfer) => unsafe { transfer.run(self.pool, self.scratch) }?,
+            Command::Copy { source, target } => {
+                // SAFETY: both ranges are alive and this command's, and Vulkan forbids an overlap.
+                unsafe { transfer::copy(self.pool, source, target) };
+            }
+            Command::Fill { target, word } => {
+                // SAFETY: the range is alive, and this command's alone.
+                unsafe { transfer::fill(self.pool, target, word) };
+            }
+            Command::Update { target, ref bytes } => {
+                // SAFETY: the range is alive, and this command's alone.
+                unsafe { target.writable() }.write(bytes);
+            }
+            Command::Transfer(ref transfer) => {
+                // SAFETY: the rows are alive and this command's, and Vulkan forbids an overlap. The
+                // scratch is the replay's own, and the thread is in a `FloatState`.
+                unsafe { transfer.run(self.pool, self.scratch) }?;
+            }
             Command::SetEvent { ref event, signaled } => {
                 event.signaled.set(signaled);
                 self.progress.notify();
@@ -166,7 +174,9 @@ impl<'a> Replay<'a> {
             }
             Command::CopyQueryResults { ref pool, ref request, target } => {
                 let wait = |is_ready: &dyn Fn() -> bool| self.progress.wait_in_queue(is_ready);
-                pool.fetch(request, wait, |offset, bytes| unsafe {
+                // SAFETY: the buffer is alive, and the places of the results are this command's alone.
+                let target = unsafe { target.writable() };
+                pool.fetch(request, wait, |offset, bytes| {
                     target.slice(offset, vk::WHOLE_SIZE).write(bytes);
                 });
             }
@@ -175,9 +185,7 @@ impl<'a> Replay<'a> {
         Ok(())
     }
 
-    /// # Safety
-    /// As for [`Self::run`].
-    unsafe fn dispatch(&mut self, kernel: &Kernel, base: [u32; 3], count: [u32; 3]) -> Result<()> {
+    fn dispatch(&mut self, kernel: &Kernel, base: [u32; 3], count: [u32; 3]) -> Result<()> {
         self.compute.group_count = count;
         let watch = |probes| Monitor::new(self.checker, probes, [base, count]);
         let monitor = kernel.probes.as_ref().map(watch);
@@ -185,11 +193,16 @@ impl<'a> Replay<'a> {
         // A loop may wait for an earlier workgroup, which can be left out only if that loop ends too.
         let can_stop = self.checker.request.timeout.is_some() || kernel.cost().is_some();
         let stop = can_stop.then_some(&self.progress.stop);
-        // SAFETY: the caller's promise; the recording keeps the bound sets alive.
+        // SAFETY: the recording keeps the bound sets alive, and the memory that the shader uses is
+        // alive too. The scratch is the replay's own, and the thread is in a `FloatState`.
         let run = || unsafe {
             exec::dispatch(self.pool, self.scratch, kernel, &self.compute, base, stop)
         };
-        self.recipe.map_or_else(run, |recipe| recipe.around(&self.compute, base, run))?;
+        match self.recipe {
+            // SAFETY: the recording keeps the bound sets alive.
+            Some(recipe) => unsafe { recipe.around(&self.compute, base, run) }?,
+            None => run()?,
+        }
         monitor.map_or(Ok(()), |monitor| monitor.finish())?;
         let invocations = exec::workgroups(count).wrapping_mul(kernel.invocations().into());
         self.counters.add(Statistic::COMPUTE_SHADER_INVOCATIONS, invocations);

@@ -12,11 +12,7 @@ use crate::raster::{Draw, Renderer, Target, Workspace};
 
 impl<'a> Replay<'a> {
     /// Takes the commands up to the end of the rendering.
-    ///
-    /// # Safety
-    /// As for [`Self::run`], which is the reason for every unsafe block here.
-    #[expect(clippy::undocumented_unsafe_blocks)]
-    pub(super) unsafe fn render(
+    pub(super) fn render(
         &mut self,
         target: &Target,
         commands: &mut Commands<'a>,
@@ -25,6 +21,9 @@ impl<'a> Replay<'a> {
         announce_clears(target);
         // They outlive the renderer, which runs draws late.
         let mut monitors = Monitors::default();
+        // SAFETY: the renderer ends in this call. Until then the attachments, and all that the draws
+        // use, are alive and free of races. The scratch is the replay's own, and the thread is in a
+        // `FloatState`.
         let mut renderer = unsafe { Renderer::begin(self.pool, self.scratch, workspace, target) };
         renderer.count_fragments(self.active_queries > 0);
         self.views = target.view_mask.count_ones().max(1);
@@ -35,16 +34,25 @@ impl<'a> Replay<'a> {
                 Command::EndRendering => break,
                 Command::Draw(draw) => self.draw(&mut renderer, &mut monitors, draw),
                 Command::DrawIndirect(draws) => {
-                    unsafe { draws.read() }
-                        .for_each(|draw| self.draw(&mut renderer, &mut monitors, &draw));
+                    // SAFETY: the command's buffers are alive, and nothing writes what it reads.
+                    for draw in unsafe { draws.read() } {
+                        self.draw(&mut renderer, &mut monitors, &draw);
+                    }
                 }
                 Command::DrawCaptured(draw) => {
+                    // SAFETY: the command's buffer is alive, and nothing writes the counter meanwhile.
                     self.draw(&mut renderer, &mut monitors, &unsafe { draw.read() });
                 }
-                // A counter is written only at the end of a feedback, which has run its draws.
-                Command::BeginFeedback(start) => renderer.begin_feedback(unsafe { start.resume() }),
+                Command::BeginFeedback(start) => {
+                    // SAFETY: the counters' buffers are alive. A counter is written only at the end
+                    // of a feedback, which has run its draws.
+                    renderer.begin_feedback(unsafe { start.resume() });
+                }
                 Command::EndFeedback(end) => {
-                    renderer.end_feedback().inspect(|feedback| unsafe { end.pause(feedback) });
+                    if let Some(feedback) = renderer.end_feedback() {
+                        // SAFETY: the counters' buffers are alive, and the counters this command's.
+                        unsafe { end.pause(&feedback) };
+                    }
                 }
                 Command::ClearAttachment(clear) => {
                     let (slot, value, region) = &**clear;
@@ -54,14 +62,14 @@ impl<'a> Replay<'a> {
                 | Command::BeginCondition { .. }
                 | Command::EndCondition
                 | Command::BindSet { .. }
-                | Command::PushConstants { .. } => unsafe { self.execute(command) }?,
+                | Command::PushConstants { .. } => self.execute(command)?,
                 // Any other command may depend on what has been drawn.
                 _ => {
                     self.counters.add_drawn(&renderer.flush());
                     if self.progress.stop.is_raised() {
                         break;
                     }
-                    unsafe { self.execute(command) }?;
+                    self.execute(command)?;
                     renderer.count_fragments(self.active_queries > 0);
                 }
             }
@@ -94,8 +102,7 @@ fn announce_clears(target: &Target) {
                 + sample * surface.sample_pitch
                 + offset.y as u64 * surface.row_pitch;
             let bytes = surface.row_pitch * u64::from(extent.height);
-            let rows =
-                Region::new(std::ptr::without_provenance_mut(start as usize), bytes as usize);
+            let rows = Region::at(start, bytes as usize);
             let row_bytes = texel_bytes * u64::from(extent.width);
             huge_pages::will_fill_rows(rows, row_bytes, surface.row_pitch, extent.height.into());
         }
