@@ -37,7 +37,7 @@ pub struct ImageDescriptor {
     /// In texels, as are `layer_pitch` and `level_offsets`.
     pub row_padding: u32,
     pub layer_pitch: u32,
-    /// Of the first level. The samples of a multisampled image are its depth.
+    /// The size of the first level. The samples of a multisampled image are its depth.
     pub extent: [u32; 3],
     /// The bits of the view's state, which only the `image` module understands.
     pub state: u32,

@@ -31,7 +31,7 @@ pub struct Variable {
 }
 
 /// What a variable that names a file or a folder says.
-pub enum Place {
+pub enum PathSetting {
     Unset,
     Off,
     On,
@@ -75,29 +75,29 @@ impl Variable {
         }
     }
 
-    pub fn place(&self) -> Place {
+    pub fn place(&self) -> PathSetting {
         let text = self.text();
         match parse_switch(&text) {
-            _ if text.is_empty() => Place::Unset,
-            Some(false) => Place::Off,
-            Some(true) => Place::On,
+            _ if text.is_empty() => PathSetting::Unset,
+            Some(false) => PathSetting::Off,
+            Some(true) => PathSetting::On,
             // It fails only if the directory has gone, and then so does every use of the path.
-            None => {
-                Place::At(std::path::absolute(&self.value).unwrap_or(self.value.clone().into()))
-            }
+            None => PathSetting::At(
+                std::path::absolute(&self.value).unwrap_or(self.value.clone().into()),
+            ),
         }
     }
 
-    /// For a place that has no default, so that on says nothing.
+    /// The path, for a variable that has no default one. Merely switching it on is an error.
     pub fn path(&self, expected: &'static str) -> Result<Option<PathBuf>, BadSetting> {
         match self.place() {
-            Place::Unset | Place::Off => Ok(None),
-            Place::On => Err(self.refuse(expected)),
-            Place::At(path) => Ok(Some(path)),
+            PathSetting::Unset | PathSetting::Off => Ok(None),
+            PathSetting::On => Err(self.refuse(expected)),
+            PathSetting::At(path) => Ok(Some(path)),
         }
     }
 
-    /// Without the space around it.
+    /// The value, without the space around it.
     pub fn text(&self) -> String {
         self.value.to_string_lossy().trim().to_owned()
     }

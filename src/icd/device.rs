@@ -33,7 +33,7 @@ pub struct Device {
     pub pool: Arc<Pool>,
     /// By family and index.
     queues: Vec<Vec<Shared<Queue>>>,
-    /// Likewise, its threads end with the last device.
+    /// The devices of a process share it, and its threads end with the last of them.
     _compiler: Arc<Compiler>,
 }
 

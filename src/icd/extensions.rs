@@ -11,7 +11,7 @@ use super::newer::{ext, khr, vk};
 pub struct Extension {
     pub name: &'static CStr,
     version: u32,
-    /// For the manual.
+    /// The version of Vulkan that took it in, for the manual's table.
     #[cfg(test)]
     promoted_to: &'static str,
 }

@@ -27,14 +27,15 @@ pub struct Progress {
 pub struct Running<'a>(&'a Progress);
 
 impl Progress {
-    /// For the host. Returns `SUCCESS` once `ready`, or `TIMEOUT`, or `ERROR_DEVICE_LOST`.
+    /// Waits on the host's behalf. Returns `SUCCESS` once `ready`, or `TIMEOUT`, or `ERROR_DEVICE_LOST`.
     pub fn wait(&self, nanoseconds: u64, ready: impl Fn() -> bool) -> vk::Result {
         let ended =
             self.wakeup.wait_for(Duration::from_nanos(nanoseconds), || ready() || self.is_lost());
         self.status(ended, vk::Result::TIMEOUT)
     }
 
-    /// For a queue, which the loss itself waits for. Returns once `ready`, or when work stops.
+    /// Waits on a queue's behalf, until `ready` or until work stops. It cannot wait for the device
+    /// to be lost, since the loss waits for the queues.
     pub fn wait_in_queue(&self, ready: impl Fn() -> bool) {
         self.wakeup.wait(|| ready() || self.stop.is_raised());
     }

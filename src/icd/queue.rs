@@ -173,7 +173,7 @@ struct Runner {
     messengers: Arc<Messengers>,
     workspace: Mutex<Workspace>,
     waiting: Mutex<VecDeque<Submission>>,
-    /// Those that wait, and the one that runs.
+    /// How many submissions are waiting or running.
     unfinished: AtomicUsize,
     closed: AtomicBool,
     submitted: Wakeup,

@@ -13,7 +13,7 @@ use crate::check::{Kinds, Log};
 use crate::exec::compile::cache::{Disk, Keyring};
 use crate::exec::compile::passes;
 use crate::exec::{Codegen, Cpu, DEFAULT_SUBGROUP_SIZE, Timing, Tools};
-use crate::host::environment::{Place, Variable};
+use crate::host::environment::{PathSetting, Variable};
 
 pub const MIN_SUBGROUP_SIZE: u32 = 4;
 pub const MAX_SUBGROUP_SIZE: u32 = 64;
@@ -126,8 +126,8 @@ fn is_privileged() -> bool {
     unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
 }
 
-fn place_variable(name: &'static str) -> Place {
-    if is_privileged() { Place::Off } else { Variable::read(name).place() }
+fn place_variable(name: &'static str) -> PathSetting {
+    if is_privileged() { PathSetting::Off } else { Variable::read(name).place() }
 }
 
 fn path_variable(name: &'static str, expected: &'static str) -> Result<Option<PathBuf>> {
@@ -146,9 +146,9 @@ fn xdg_folder(variable: &str, in_home: &str) -> Option<PathBuf> {
 
 fn cache_folder() -> Option<PathBuf> {
     match place_variable("SOFTLANE_CACHE") {
-        Place::Unset | Place::On => xdg_folder("XDG_CACHE_HOME", ".cache"),
-        Place::Off => None,
-        Place::At(folder) => Some(folder),
+        PathSetting::Unset | PathSetting::On => xdg_folder("XDG_CACHE_HOME", ".cache"),
+        PathSetting::Off => None,
+        PathSetting::At(folder) => Some(folder),
     }
 }
 
@@ -157,13 +157,15 @@ fn cache_folder() -> Option<PathBuf> {
 fn keyring(cache_folder: Option<&Path>) -> Result<&'static Keyring> {
     const VARIABLE: &str = "SOFTLANE_CACHE_KEY_FILE";
     match place_variable(VARIABLE) {
-        Place::Unset | Place::On => {
+        PathSetting::Unset | PathSetting::On => {
             let state = xdg_folder("XDG_STATE_HOME", ".local/state");
             let folders = state.as_deref().into_iter().chain(cache_folder);
             Ok(Keyring::shared(folders.map(|folder| folder.join(KEY_FILE)).collect()))
         }
-        Place::Off => Ok(Keyring::shared(Vec::new())),
-        Place::At(file) => Keyring::named(file).map_err(|cause| unusable_file(VARIABLE, cause)),
+        PathSetting::Off => Ok(Keyring::shared(Vec::new())),
+        PathSetting::At(file) => {
+            Keyring::named(file).map_err(|cause| unusable_file(VARIABLE, cause))
+        }
     }
 }
 

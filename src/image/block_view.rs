@@ -47,10 +47,10 @@ pub type DecodedCopies = [Option<DecodedCopy>; 2];
 pub struct DecodedCopy {
     /// What the blocks are read as.
     pub format: &'static Format,
-    /// Of the first texel of the view's first slice or layer.
+    /// The address of the first texel of the view's first slice or layer.
     pub address: u64,
     pub row_pitch: u32,
-    /// Between slices or layers.
+    /// The distance from one slice or layer to the next.
     pub slice_pitch: u64,
     /// In texels.
     pub extent: [u32; 2],

@@ -60,7 +60,7 @@ pub struct Plane {
     decoded_from: Option<&'static Format>,
     /// From the start of that binding, in bytes.
     pub offset: u64,
-    /// With its tail.
+    /// Its size, including [`PLANE_TAIL_BYTES`].
     pub bytes: u64,
     /// In texels, with the samples as depth.
     extent: [u32; 3],

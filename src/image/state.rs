@@ -64,7 +64,7 @@ impl Swizzle {
 }
 
 impl ViewState {
-    /// Of a small view with one level and no swizzle.
+    /// The state of a small view with one level and no swizzle.
     pub fn plain(format: &'static Format) -> Self {
         let swizzle = Swizzle::IDENTITY;
         Self {

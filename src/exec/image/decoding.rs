@@ -15,7 +15,7 @@ type BlockBytes = [u8; 16];
 pub struct Decoder {
     pub format: &'static Format,
     pub texels: Grid,
-    /// Of `texels`. The last blocks may reach past it.
+    /// The width and height of `texels`. The last blocks may reach past it.
     pub extent: [u32; 2],
 }
 

@@ -14,7 +14,7 @@ use crate::image::format::Format;
 
 /// A multiple of the size of every texel, and of a cache line.
 const PATTERN_BYTES: usize = 960;
-/// Of decoding one texel, in rough instructions.
+/// The cost of decoding one texel, in rough instructions.
 const DECODING_COST: u64 = 20;
 
 /// Rows of blocks in memory, from the first that a transfer touches. Pitches are in bytes.
@@ -23,7 +23,7 @@ pub struct Grid {
     /// Nothing outside it is touched, whatever the rest says.
     pub memory: Region,
     pub row_pitch: u64,
-    /// Between slices, layers or samples.
+    /// The distance from one slice, layer or sample to the next.
     pub slice_pitch: u64,
 }
 
@@ -42,12 +42,12 @@ pub enum Action {
 }
 
 impl Transfer {
-    /// In rough instructions.
+    /// The work of the whole transfer, in rough instructions.
     pub fn cost(&self) -> u64 {
         self.row_cost().saturating_mul(self.rows() * u64::from(self.extent[2]))
     }
 
-    /// What each thread needs.
+    /// The scratch memory that each thread needs.
     pub fn scratch_bytes(&self) -> usize {
         if let Action::Blit { kernel, .. } = self.action { kernel.scratch_bytes() } else { 0 }
     }
@@ -145,7 +145,7 @@ impl Transfer {
         }
     }
 
-    /// In each slice.
+    /// How many rows of blocks each slice has.
     fn rows(&self) -> u64 {
         match self.action {
             Action::Decode { format, .. } => self.extent[1].div_ceil(format.block[1]).into(),
@@ -154,7 +154,7 @@ impl Transfer {
     }
 
     fn row_cost(&self) -> u64 {
-        /// Of starting on a row.
+        /// The cost of starting on a row.
         const OVERHEAD: u64 = 20;
         let width = self.extent[0] as usize;
         OVERHEAD

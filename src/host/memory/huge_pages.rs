@@ -126,7 +126,7 @@ pub fn will_fill(target: Region) {
     }
 }
 
-/// The same for rows at the start of `memory`, if the gaps between them are small.
+/// Says that rows at the start of `memory` are about to be written. That counts if their gaps are small.
 pub fn will_fill_rows(memory: Region, row_bytes: u64, row_pitch: u64, rows: u64) {
     if row_bytes as f32 >= DENSE_SHARE * row_pitch as f32 {
         will_fill(memory.slice(0, row_pitch.saturating_mul(rows)));

@@ -18,7 +18,7 @@ impl Region {
         Self { address: start.expose_provenance(), len }
     }
 
-    /// From an address as descriptors hold it.
+    /// The region at an address in the form that descriptors hold.
     pub fn at(address: u64, len: usize) -> Self {
         Self { address: address as usize, len }
     }

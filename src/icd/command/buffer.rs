@@ -58,7 +58,7 @@ enum Lifecycle {
 #[derive(Default)]
 pub struct Recorder {
     recording: Recording,
-    /// That of the bound compute pipeline.
+    /// The kernel of the bound compute pipeline.
     pub kernel: Option<Arc<Kernel>>,
     pub graphics: GraphicsState,
     pub render_pass: Option<PassInstance>,
@@ -96,7 +96,7 @@ impl CommandBuffer {
         }
     }
 
-    /// For a command that has unwound, perhaps from the middle of recording.
+    /// Marks the recording as failed after a command has unwound, perhaps from the middle of it.
     pub fn fail_recording(&self) {
         self.state.clear_poison();
         self.record_with(|_| Err(Error::Usage("an earlier command could not be recorded")));

@@ -130,7 +130,7 @@ impl Command {
     }
 
     fn needs(&self) -> Needs {
-        /// Of replaying any command.
+        /// The cost of replaying any command.
         const OVERHEAD: u64 = 20;
         let costing = |cost: u64| Needs { cost: cost.saturating_add(OVERHEAD), ..Needs::default() };
         let running = |kernel: &Kernel, workgroups: u64| {
@@ -182,11 +182,11 @@ impl Command {
 /// What running some commands takes.
 #[derive(Clone, Copy, Default)]
 pub struct Needs {
-    /// In rough instructions.
+    /// The work of replaying it, in rough instructions.
     pub cost: u64,
-    /// For each thread.
+    /// The scratch memory of each thread.
     pub scratch_bytes: usize,
-    /// For each thread: what the interpreter may take from the heap.
+    /// What the interpreter may take from the heap, on each thread.
     heap_bytes: u64,
     draws: bool,
 }

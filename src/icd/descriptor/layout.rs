@@ -182,9 +182,9 @@ pub fn get_support(
 }
 
 pub struct PipelineLayout {
-    /// That of a pipeline library may leave some out.
+    /// The layout of a pipeline library may leave some sets out.
     pub sets: Vec<Option<Shared<SetLayout>>>,
-    /// The same, as the compiler wants it.
+    /// The bindings of those sets, as the compiler wants them.
     pub resources: Layout,
 }
 

@@ -26,7 +26,7 @@ impl Object for DescriptorSet {
 pub enum Descriptor {
     Null,
     Buffer(BufferRange),
-    /// Also a texel buffer. The sampler is for a combined descriptor, unless its own is immutable.
+    /// An image or a texel buffer. A combined descriptor has a sampler too, unless that is immutable.
     Image(ImageDescriptor, Option<SamplerDescriptor>),
     Sampler(SamplerDescriptor),
     /// One byte of an inline uniform block.
@@ -56,12 +56,12 @@ impl DescriptorSet {
         Ok(set)
     }
 
-    /// For a set that has not been shared yet.
+    /// A writer for a set that has not been shared yet.
     pub fn writer(&mut self) -> SetWriter<'_> {
         SetWriter { layout: &self.layout, memory: self.memory.writable(), dynamic: &self.dynamic }
     }
 
-    /// For a set that may be bound, or be updated elsewhere.
+    /// A writer for a set that may be bound, or be updated elsewhere.
     ///
     /// # Safety
     /// While the writer lives, no other thread may write the descriptors that are written through it,

@@ -16,7 +16,7 @@ use crate::icd::image::view::{BufferView, ImageView};
 
 pub struct UpdateTemplate {
     entries: Vec<Entry>,
-    /// For push descriptors.
+    /// Only a template for push descriptors uses it.
     pub bind_point: vk::PipelineBindPoint,
 }
 

@@ -132,7 +132,7 @@ impl Pieces {
         Self { draw: rows(DRAW, parts, |_| true), code: rows(CODE, parts, |_| true) }
     }
 
-    /// Those of them that `states` make dynamic.
+    /// The pieces of these parts that `states` make dynamic.
     pub fn dynamic(parts: Parts, states: &[Dynamic]) -> Self {
         let is_named = |own: &[Dynamic]| own.iter().any(|state| states.contains(state));
         Self { draw: rows(DRAW, parts, is_named), code: rows(CODE, parts, is_named) }

@@ -21,7 +21,7 @@ pub struct Prepared {
 pub struct GraphicsState {
     pipeline: Option<Arc<GraphicsPipeline>>,
     values: Values,
-    /// Of depth and stencil, those that the current rendering has no attachment for.
+    /// The depth and stencil aspects for which the current rendering has no attachment.
     missing_aspects: Aspects,
     /// The kernels of the last draw, while nothing that they depend on has changed.
     code: Option<Arc<raster::Pipeline>>,

@@ -24,7 +24,7 @@ static LEDGER: StaticMutex<DumpLedger> =
     StaticMutex::new(DumpLedger { files: BTreeMap::new(), has_warned: false });
 
 impl Folder {
-    /// It is made when there is something to save.
+    /// The folder itself is made only when there is something to save.
     pub fn new(path: PathBuf) -> Self {
         Self(path)
     }
@@ -72,12 +72,12 @@ impl DumpLedger {
     }
 }
 
-/// The same in every process.
+/// A file name that follows from the contents alone, so every process picks the same.
 pub(super) fn name_of(contents: &[u8]) -> String {
     blake3::hash(contents).to_hex()[..16].into()
 }
 
-/// Not for debug messengers, since the program has done nothing wrong.
+/// A warning does not go to debug messengers, since the program has done nothing wrong.
 pub(super) fn warn(message: fmt::Arguments) {
     let _no_fork = NoFork::enter();
     let _ = io::stderr().write_all(format!("softlane: SOFTLANE_DUMP: {message}\n").as_bytes());

@@ -31,11 +31,11 @@ pub struct Call {
     pub(super) count: usize,
     /// The latest [`super::Capacity`].
     pub(super) capacity: *mut c_void,
-    /// Those of the instance that the call is made on, if any.
+    /// The messengers of the instance that the call is made on, if any.
     pub(super) messengers: *const Messengers,
-    /// The one that the call records into, if any.
+    /// The command buffer that the call records into, if any.
     pub(super) recording: *const CommandBuffer,
-    /// Of the value that is being converted.
+    /// Where the value that is being converted comes from, for messages.
     pub(super) origin: Origin,
 }
 

@@ -18,7 +18,7 @@ pub enum Origin {
 pub(super) enum Null {
     Handle,
     Pointer,
-    /// Of an array.
+    /// An element of an array.
     Element,
 }
 

@@ -284,7 +284,7 @@ impl<T> Argument for Enumeration<'_, T> {
     }
 }
 
-/// As an [`Enumeration`], for bytes.
+/// The bytes of a command that is called twice: for their size, and then for the bytes.
 pub struct OutBlob<'a> {
     size: Out<'a, usize>,
     /// None when only the size is wanted.

@@ -13,7 +13,8 @@ use crate::raster::{
 };
 use crate::translate::spirv::{GEOMETRY_INVOCATIONS, GEOMETRY_VERTICES, LOCATIONS, PATCH_POINTS};
 
-/// Of one type, in a stage, a set or a pipeline. Descriptors are plain memory, so this is generous.
+/// The most descriptors of one type in a stage, a set or a pipeline. They are plain memory, so this
+/// is generous.
 pub const MAX_DESCRIPTORS: u32 = 1 << 20;
 pub const MAX_DYNAMIC_BUFFERS: u32 = 64;
 pub const MAX_INLINE_UNIFORM_BLOCK_BYTES: u32 = 4096;

@@ -45,7 +45,7 @@ pub struct PhysicalDevice {
     pub enabled: Enabled,
     pub heap: Arc<Heap>,
     pub messengers: Arc<Messengers>,
-    /// Those that the instance has created.
+    /// The surfaces that the instance has created.
     pub surfaces: Children<Surface>,
 }
 

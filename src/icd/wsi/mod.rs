@@ -114,7 +114,7 @@ fn private_memory(layout: &TexelLayout) -> Result<MemoryBlock> {
 struct SharedMemory(MmapRaw);
 
 impl SharedMemory {
-    /// With the file to send it.
+    /// New memory, and the file through which the window system can map it.
     fn new(bytes: u64) -> std::io::Result<(Self, File)> {
         let flags = MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING;
         let file = File::from(memfd_create("softlane-frame", flags)?);

@@ -50,7 +50,7 @@ pub enum Adjacency {
 pub struct Weight<'b> {
     /// An `I32` up to [`WHOLE_WEIGHT`].
     pub steps: Expr<'b>,
-    /// The same, as an `F32` up to 1.
+    /// The weight as an `F32` up to 1.
     pub fraction: Expr<'b>,
 }
 

@@ -63,7 +63,7 @@ impl<'b> Detail<'b> {
     }
 }
 
-/// Of a number that is not negative. Zero gives -127 and infinity 128, which every clamp cuts off.
+/// `x` must not be negative. Zero gives -127 and infinity 128, which every clamp cuts off.
 fn log2(x: Expr<'_>) -> Expr<'_> {
     let exponent = ((x.bits() >> 23) - 127).signed_to_float(Type::F32);
     let fraction = ((x.bits() & 0x007F_FFFF) | x.like(1.0).bits()).bitcast(Type::F32) - 1.0;

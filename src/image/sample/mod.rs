@@ -38,7 +38,7 @@ struct Lookup<'a, 'b> {
     view: &'a View<'b>,
     state: SamplerState,
     filter: Filter<'a, 'b>,
-    /// For a cube, that of its first face.
+    /// For a cube, this is the layer of its first face.
     layer: Expr<'b>,
     face: Option<Face<'b>>,
     offset: Option<[Expr<'b>; 3]>,

@@ -100,7 +100,7 @@ fn read_or_renew(file: &Path) -> io::Result<Secret> {
     })
 }
 
-/// It is in hexadecimal, so the zeros that a power cut leaves are not a secret that anyone can guess.
+/// The file is in hexadecimal, so the zeros that a power cut leaves are refused, not taken as a secret.
 fn read(path: &Path) -> io::Result<Secret> {
     let exposed = || {
         let text = "it must be a file of your own that nobody else can read or write (chmod 600)";

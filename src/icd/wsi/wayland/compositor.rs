@@ -135,7 +135,7 @@ fn checked<T>(outcome: std::result::Result<T, WaylandError>) -> Result<()> {
     }
 }
 
-/// Also true at the end of the input.
+/// Whether the socket can be read within `timeout`. That includes having been closed.
 fn has_input(socket: BorrowedFd, timeout: Duration) -> bool {
     let mut watched = libc::pollfd { fd: socket.as_raw_fd(), events: libc::POLLIN, revents: 0 };
     let milliseconds = timeout.min(LONGEST_SLEEP).as_micros().div_ceil(1000);

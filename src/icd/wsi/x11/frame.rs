@@ -162,7 +162,7 @@ struct Segment {
 }
 
 impl Segment {
-    /// None if either side cannot, as when the server is behind a proxy.
+    /// None if either side cannot share memory, as when the server is behind a proxy.
     fn new(server: Arc<Server>, bytes: u64) -> Option<Self> {
         if !server.can_map_files() {
             return None;
