@@ -8,7 +8,7 @@ use crate::exec::{Cpu, CpuError};
 use crate::host::FloatState;
 use crate::host::environment::BadSetting;
 use crate::llvm_wrap::{self, Architecture, FileType, TargetMachine};
-use crate::raster::{self, Source};
+use crate::raster;
 use crate::spirv_parse::Module;
 pub use crate::translate::vector::RemarkKind;
 use crate::translate::{Registers, spirv, vector};
@@ -152,10 +152,13 @@ fn run_stages(
     let layout = &crate::reflect::layout(module, entry)?;
     let registers = Registers::of(|feature| machine.target().has(feature));
     let translation = &spirv::Options { registers, ..spirv::Options::plain(layout) };
-    let function =
-        compile::verified(raster::standalone(Source { module, entry, options: translation })?)?;
+    let function = compile::verified(raster::standalone(module, entry, translation)?)?;
     clock.lap("translate");
-    let function = passes::lower_images(&passes::optimize_compute(&function), &[]);
+    let function = match entry.model {
+        rspirv::spirv::ExecutionModel::GLCompute => passes::optimize_compute(&function),
+        _ => passes::optimize(&function),
+    };
+    let function = passes::lower_images(&function, &[]);
     let function = passes::lower_for(&function, machine.target());
     clock.lap("optimize");
 

@@ -5,7 +5,7 @@ use crate::exec::compile::cache::{Key, Secret, entry};
 use crate::exec::compile::{self, passes};
 use crate::exec::{CompileError, Cpu, Interpreter, SavedCode, SavedKernel};
 use crate::host::FloatState;
-use crate::raster::{self, SavedPipeline, Source};
+use crate::raster::{self, SavedPipeline};
 use crate::spirv_parse::{EntryPoint, Module};
 use crate::translate::{spirv, vector};
 use crate::{icd, reflect};
@@ -27,7 +27,7 @@ pub fn spirv(bytes: &[u8]) {
 fn to_llvm(module: &Module, entry: &EntryPoint) -> Result<(), CompileError> {
     let layout = &reflect::layout(module, entry)?;
     let options = &spirv::Options::plain(layout);
-    let function = compile::verified(raster::standalone(Source { module, entry, options })?)?;
+    let function = compile::verified(raster::standalone(module, entry, options)?)?;
     let function = passes::lower_images(&passes::optimize_compute(&function), &[]);
     Interpreter::new(&function, true);
     let machine = compile::target_machine(&Cpu::Native.target()?, 0)?;

@@ -128,6 +128,12 @@ impl Builder {
         Pointer::new(Space::Constant, base, self.u32(bytes as u32))
     }
 
+    /// The first `bytes` of the arguments of this run.
+    pub fn arguments(&self, bytes: usize) -> Pointer<'_> {
+        let base = self.push(Op::Input(Input::Arguments), Type::I64, &[]);
+        Pointer::new(Space::Constant, base, self.u32(bytes as u32))
+    }
+
     /// New constant data.
     pub fn table(&self, contents: Vec<u8>) -> Pointer<'_> {
         let size = self.u32(contents.len() as u32);

@@ -160,6 +160,7 @@ impl Workgroup<'_> {
             Op::Fence(_) | Op::Barrier | Op::Hint(_) | Op::Clock => return,
             Op::Variable | Op::Get => args[0],
             Op::Input(Input::Context) => self.context,
+            Op::Input(Input::Arguments) => unreachable!("compute kernels have none"),
             Op::Input(Input::Shared) => self.shared,
             Op::Input(Input::Table(table)) => self.tables[table as usize],
             Op::Input(Input::GroupId(axis)) => self.group[axis as usize].into(),

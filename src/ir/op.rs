@@ -118,6 +118,10 @@ pub enum Op {
     /// (image operation or call): one of its four `I32` results, which follow it at once.
     Result(u8),
 
+    /// (whatever the request takes): one of a stage's requests to the code around it, by number.
+    /// Linking puts the answer in its place.
+    Link(u32),
+
     /// See [`Mark`]. Like the next, it is removed before code is generated.
     Mark(Mark, Guards),
     /// Its first operand, or zero.
@@ -176,7 +180,10 @@ impl Op {
             Image(op) => op.action.has_effect(),
             Mark(mark, _) => !mark.is_weak(),
             Quad(quad) => quad == self::Quad::Whole,
-            _ => matches!(self, Set | Store(_) | Atomic(..) | Fence(_) | Barrier | Hint(_) | Call),
+            _ => matches!(
+                self,
+                Set | Store(_) | Atomic(..) | Fence(_) | Barrier | Hint(_) | Call | Link(_)
+            ),
         }
     }
 
@@ -224,6 +231,7 @@ impl Op {
             Op::Quad(Quad::Difference { .. }) => 3,
             Op::Image(op) if op.action.has_sampler() => 60,
             Op::Image(_) => 12,
+            Op::Link(_) => 30,
             Op::Call => 200,
             Op::Binary(UDiv | SDiv | URem | SRem) | Op::Scan(..) | Op::Atomic(..) => 12,
             _ => 1,
@@ -257,6 +265,8 @@ pub enum Hint {
 pub enum Input {
     /// The address of the stage's context, which starts with `Resources`.
     Context,
+    /// The address of what the kernel's kind is given for each run.
+    Arguments,
     /// The address of workgroup memory.
     Shared,
     /// The address of one of `Function::tables`.
@@ -428,10 +438,21 @@ pub enum Space {
     Constant,
     /// Seen by other threads.
     Buffer,
-    /// Memory that one thread owns: workgroup memory or, in a function that has none, a tile.
+    /// Workgroup memory, which one thread owns.
     Shared,
+    /// The attachments of the tile that this thread is painting. It outlives the workgroup.
+    Tile,
     /// A [`Op::Local`]. Each place in it is only ever accessed at one width.
     Private,
+}
+
+impl Space {
+    pub const COUNT: usize = Self::Private as usize + 1;
+
+    /// Whether all lanes of a vector reach it, and no other thread does. It has slack at its end.
+    pub fn is_of_thread(self) -> bool {
+        matches!(self, Self::Shared | Self::Tile)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

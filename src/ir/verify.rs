@@ -122,7 +122,7 @@ fn is_well_typed(function: &Function, regions: &Regions, value: Value) -> bool {
         (Op::Scan(op, _), &[a]) => {
             a == ty && takes(op, ty) && op.identity(ty).is_some() && has_subgroups
         }
-        (Op::Mark(..), _) | (Op::Suspect(_), []) => true,
+        (Op::Mark(..) | Op::Link(_), _) | (Op::Suspect(_), []) => true,
         (Op::Suspect(_), &[a, b]) => a == ty && b.is_int(),
         (Op::Hint(Hint::KeepLoop), []) | (Op::Hint(Hint::Prefetch), [I64]) => true,
         (Op::If, [Bool]) => true,

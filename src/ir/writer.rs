@@ -39,7 +39,7 @@ pub(super) struct Writer {
     /// The visible values, but for global ones, oldest first.
     scope: Vec<Value>,
     /// For each space, the last instruction that may have changed it.
-    changed: [Value; 4],
+    changed: [Value; Space::COUNT],
 }
 
 struct Region {
@@ -67,7 +67,7 @@ impl Writer {
             by_hash: FxHashMap::default(),
             visible: Vec::new(),
             scope: Vec::new(),
-            changed: [Value::ROOT; 4],
+            changed: [Value::ROOT; _],
         };
         writer.begin_block();
         writer
@@ -317,8 +317,10 @@ impl Writer {
                 self.changed[Space::Buffer as usize] = value
             }
             Op::Local(_) => self.changed[Space::Private as usize] = value,
-            Op::Loop | Op::Atomic(..) | Op::Fence(_) | Op::Barrier => self.changed = [value; 4],
-            Op::Load(Access { volatile: true, .. }) => self.changed = [value; 4],
+            Op::Loop | Op::Atomic(..) | Op::Fence(_) | Op::Barrier | Op::Link(_) => {
+                self.changed = [value; _]
+            }
+            Op::Load(Access { volatile: true, .. }) => self.changed = [value; _],
             _ => {}
         }
         value

@@ -2,6 +2,7 @@
 
 use ash::vk;
 
+use super::Reusable;
 use super::shaders::{ByStage, Shader};
 use super::state::DepthStencil;
 use super::topology::Topology;
@@ -27,6 +28,7 @@ pub struct Description<'a> {
     pub codegen: Codegen,
     pub checks: Request,
     pub fixed: &'a FixedState,
+    pub reusable: &'a Reusable,
 }
 
 /// The state that is compiled in. It can be the key of a cache.

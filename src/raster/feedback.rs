@@ -5,9 +5,9 @@
 
 use std::ops::Range;
 
-use super::calls::Row;
+use super::kinds::Row;
 use super::prepared::PreparedDraw;
-use super::stages::Primitives;
+use super::produce::Primitives;
 use super::{MAX_FEEDBACK_BUFFERS, Statistics};
 use crate::exec::Pool;
 use crate::host::memory::Region;

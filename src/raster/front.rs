@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use super::code::outputs::{Consumer, VertexLayout};
 use super::code::{Source, geometry, tessellation, vertex};
+use super::kernels::{KernelMaker, Kernels};
 use super::modes::{GeometryModes, TessellationModes};
 use super::{Attribute, ByStage, ShaderStage};
-use crate::exec::{CompileError, Kernel};
-use crate::ir::Function;
+use crate::exec::CompileError;
 use crate::spirv_parse::{Error, invalid};
 
 /// What the code between the kernels must know.
@@ -68,33 +68,33 @@ impl<'a> Shaders<'a> {
     }
 
     /// The last stage comes first, since each says what it reads of the one before.
-    pub fn compile(
+    pub fn link(
         &self,
         attributes: &[Attribute],
         rasterizer: Consumer,
-        mut kernel: impl FnMut(Function, Source) -> Result<Kernel, CompileError>,
-    ) -> Result<(ByStage<Kernel>, Plan), CompileError> {
-        let (mut kernels, mut wanted) = (ByStage::default(), None);
+        maker: &mut KernelMaker,
+    ) -> Result<(Kernels, Plan), CompileError> {
+        let (mut kernels, mut wanted) = (Kernels::default(), None);
         let (mut geometry, mut tessellation) = (None, None);
         if let Some((source, modes)) = self.geometry {
-            let (function, record, layout) = geometry::build(source, modes, rasterizer)?;
-            kernels[ShaderStage::Geometry] = Some(kernel(function, source)?);
+            let (function, record, layout) = geometry::build(source, modes, rasterizer);
+            kernels.geometry = Some(maker.make(function, Some(source))?);
             (geometry, wanted) = (Some(GeometryPlan { modes, layout }), Some(record));
         }
         if let Some(([control, evaluation], modes)) = self.tessellation {
             let consumer = wanted.as_ref().map_or(rasterizer, Consumer::Shader);
             let (function, patch, layout) =
-                tessellation::build_evaluation(evaluation, &modes, consumer)?;
-            kernels[ShaderStage::Evaluation] = Some(kernel(function, evaluation)?);
+                tessellation::build_evaluation(evaluation, &modes, consumer);
+            kernels.evaluation = Some(maker.make(function, Some(evaluation))?);
             let (function, record) =
-                tessellation::build_control(control, modes.points, Some(&patch))?;
-            kernels[ShaderStage::Control] = Some(kernel(function, control)?);
+                tessellation::build_control(control, modes.points, Some(&patch));
+            kernels.control = Some(maker.make(function, Some(control))?);
             tessellation = Some(TessellationPlan { modes, patch_rows: patch.rows(), layout });
             wanted = Some(record);
         }
         let consumer = wanted.as_ref().map_or(rasterizer, Consumer::Shader);
-        let (function, vertex) = vertex::build(self.vertex, attributes, consumer)?;
-        kernels[ShaderStage::Vertex] = Some(kernel(function, self.vertex)?);
+        let (function, vertex) = vertex::build(self.vertex, attributes, consumer);
+        kernels.vertex = Some(maker.make(function, Some(self.vertex))?);
         Ok((kernels, Plan { vertex, tessellation, geometry }))
     }
 }

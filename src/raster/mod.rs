@@ -1,11 +1,10 @@
 //! Drawing: a sort-middle tiler.
 //!
 //! A [`Pipeline`] is a few kernels, which `code` writes. A [`Renderer`] collects the draws of a pass.
-//! `geometry` then takes runs of primitives on all threads, has `stages` shade them, and clips, sets
-//! up and bins what comes out. `tile` replays each tile's bins in order.
+//! `geometry` then takes runs of primitives on all threads, and clips, sets up and bins the
+//! batches that `produce` makes of them. `tile` replays each tile's bins in order.
 
 mod behavior;
-mod calls;
 mod code;
 mod depth_bias;
 mod description;
@@ -13,16 +12,19 @@ mod feedback;
 mod frame;
 mod front;
 mod geometry;
+mod kernels;
+mod kinds;
 mod mask;
 mod modes;
 mod pipeline;
 mod prefetch;
 mod prepared;
+mod produce;
 mod records;
 mod renderer;
+mod reusable;
 mod runner;
 mod shaders;
-mod stages;
 mod state;
 mod statistics;
 mod stipple;
@@ -33,13 +35,14 @@ mod tests;
 mod tile;
 mod topology;
 
-pub use code::{Source, standalone};
+pub use code::standalone;
 pub use depth_bias::DepthBias;
 pub use description::*;
 pub use feedback::Feedback;
 pub use pipeline::{Pipeline, SavedPipeline};
 pub use records::{MAX_SAMPLES, SUBPIXEL_BITS};
 pub use renderer::{Renderer, Workspace};
+pub use reusable::Reusable;
 pub use shaders::{ByStage, Shader, ShaderStage};
 pub use state::*;
 pub use statistics::Statistics;

@@ -8,25 +8,20 @@ use super::behavior::Behavior;
 use super::code::outputs::{Consumer, VertexLayout};
 use super::code::{Source, early, fragment};
 use super::front::{Plan, Shaders};
-use super::{ByStage, Description, DrawState, FixedState, ShaderStage, Slot};
+use super::kernels::{KernelMaker, Kernels, SavedKernels};
+use super::reusable::Translated;
+use super::{ByStage, Description, DrawState, FixedState, Reusable, ShaderStage, Slot};
 use crate::check::Probes;
-use crate::exec::compile::passes::optimize;
-use crate::exec::compile::verified;
-use crate::exec::{self, Codegen, CompileError, Kernel, SavedKernel};
+use crate::exec::{AnyKernel, Codegen, CompileError, SavedKernel};
 use crate::host::FloatState;
 use crate::image::format::Format;
-use crate::ir::Function;
 use crate::translate::spirv::Options;
 
 /// `Send` and `Sync`.
 pub struct Pipeline {
-    /// Those of the stages before rasterisation.
-    pub(super) front: ByStage<Kernel>,
+    pub(super) kernels: Kernels,
     pub(super) plan: Plan,
-    /// The early depth and stencil tests.
-    pub(super) tests: Option<Kernel>,
-    pub(super) fragment: Option<Kernel>,
-    /// What the last of `front` writes.
+    /// What the last stage before rasterisation writes.
     pub(super) layout: VertexLayout,
     pub(super) behavior: Behavior,
     /// Its topology is that of what reaches the rasteriser.
@@ -40,10 +35,8 @@ pub struct Pipeline {
 /// What a cache keeps of a [`Pipeline`]: all that does not follow from its fixed state.
 #[derive(Serialize, Deserialize)]
 pub struct SavedPipeline {
-    front: ByStage<SavedKernel>,
+    kernels: SavedKernels,
     plan: Plan,
-    tests: Option<SavedKernel>,
-    fragment: Option<SavedKernel>,
     behavior: Behavior,
 }
 
@@ -51,57 +44,48 @@ impl Pipeline {
     /// Any thread may call this, and several at once.
     pub fn compile(description: &Description) -> Result<Self, CompileError> {
         let _float_state = FloatState::enter();
-        let &Description { layout, subgroup_size, codegen, checks, fixed, .. } = description;
-        let options = &Options {
-            subgroup_size,
-            marking: checks.marking(),
-            poison: checks.poison,
-            ..Options::plain(layout)
-        };
-        let mut parsed = ByStage::default();
-        for (stage, shader) in description.shaders.iter() {
-            parsed[stage] = Some(shader.parse(stage)?);
-        }
-        let sources = parsed.map(|(module, entry)| Source { module, entry, options });
-        let (shaders, fragment_source) = (Shaders::new(sources)?, sources[ShaderStage::Fragment]);
-        let fixed = &fixed.with_output(shaders.output());
+        let &Description { codegen, checks, fixed, reusable, .. } = description;
+        let translated = translate(description)?;
+        let mut maker = KernelMaker { codegen, checks, reusable, probes: Probes::default() };
+        let pipeline = Self::link(translated.map(|shader| shader.source()), fixed, &mut maker)?;
+        Ok(Self { probes: maker.probes.finish(), ..pipeline })
+    }
 
-        let fragment = fragment_source.map(|source| fragment::build(source, fixed)).transpose()?;
+    /// The fragment shader comes first, since each stage says what it reads of the one before.
+    fn link(
+        sources: ByStage<Source>,
+        fixed: &FixedState,
+        maker: &mut KernelMaker,
+    ) -> Result<Self, CompileError> {
+        let (shaders, fragment_source) = (Shaders::new(sources)?, sources[ShaderStage::Fragment]);
+        let fixed = fixed.with_output(shaders.output());
+        let fragment = fragment_source.map(|source| fragment::build(source, &fixed));
         let behavior = fragment.as_ref().map_or(Behavior::ABSENT, |code| code.behavior);
         let shaded = fragment.as_ref().filter(|_| !behavior.is_idle());
         let varyings = shaded.map_or(&[][..], |code| &code.varyings);
         let rasterizer =
             Consumer::Rasterizer { varyings: Some(varyings), draws_points: fixed.draws_points() };
-        let tests = early::build(fixed, behavior.early_tests);
-        let mut probes = Probes::default();
-        let mut kernel = |function: Function, source: Option<Source>| {
-            let function = optimize(&verified(function)?);
-            Kernel::new(match source {
-                Some(Source { module, entry, .. }) => {
-                    let function = probes.instrument(function, (module, entry), checks);
-                    exec::Source::of_shader(function, module, entry, codegen)
-                }
-                None => {
-                    exec::Source::new(function, "depth and stencil tests".into(), codegen, None)
-                }
-            })
-        };
-        let (front, plan) =
-            shaders.compile(&fixed.attributes, rasterizer, |function, source| {
-                kernel(function, Some(source))
-            })?;
-        Ok(Self {
-            front,
-            tests: tests.map(|function| kernel(function, None)).transpose()?,
-            fragment: fragment.map(|code| kernel(code.function, fragment_source)).transpose()?,
-            behavior,
-            draws_triangles: fixed.draws_triangles(),
+        let (mut kernels, plan) = shaders.link(&fixed.attributes, rasterizer, maker)?;
+        if let Some(function) = early::build(&fixed, behavior.early_tests) {
+            kernels.tests = Some(maker.make(function, None)?);
+        }
+        if let Some(code) = fragment {
+            kernels.fragment = Some(maker.make(code.function, fragment_source)?);
+        }
+        Ok(Self::new(kernels, plan, behavior, fixed))
+    }
+
+    fn new(kernels: Kernels, plan: Plan, behavior: Behavior, fixed: FixedState) -> Self {
+        Self {
+            kernels,
             layout: plan.layout().clone(),
             plan,
-            fixed: fixed.clone(),
+            behavior,
             depth_plane: fixed.depth_plane(),
-            probes: probes.finish(),
-        })
+            draws_triangles: fixed.draws_triangles(),
+            fixed,
+            probes: None,
+        }
     }
 
     /// The thread must be in a `FloatState`.
@@ -109,48 +93,32 @@ impl Pipeline {
         saved: &SavedPipeline,
         fixed: &FixedState,
         codegen: Codegen,
+        reusable: &Reusable,
     ) -> Result<Self, CompileError> {
-        let restore = |kernel| Kernel::restore(kernel, codegen);
-        let fixed = &fixed.with_output(saved.plan.output());
-        Ok(Self {
-            front: saved.front.map(restore).transpose()?,
-            plan: saved.plan.clone(),
-            tests: saved.tests.as_ref().map(restore).transpose()?,
-            fragment: saved.fragment.as_ref().map(restore).transpose()?,
-            layout: saved.plan.layout().clone(),
-            fixed: fixed.clone(),
-            depth_plane: fixed.depth_plane(),
-            behavior: saved.behavior,
-            draws_triangles: fixed.draws_triangles(),
-            probes: None,
-        })
+        let (checks, probes) = Default::default();
+        let kernels =
+            Kernels::restore(&saved.kernels, &KernelMaker { codegen, checks, reusable, probes })?;
+        let fixed = fixed.with_output(saved.plan.output());
+        Ok(Self::new(kernels, saved.plan.clone(), saved.behavior, fixed))
     }
 
-    pub fn save(&self, save_kernel: fn(&Kernel) -> SavedKernel) -> SavedPipeline {
-        SavedPipeline {
-            front: self.front.map(save_kernel),
-            plan: self.plan.clone(),
-            tests: self.tests.as_ref().map(save_kernel),
-            fragment: self.fragment.as_ref().map(save_kernel),
-            behavior: self.behavior,
-        }
+    pub fn save(&self, save_kernel: fn(&AnyKernel) -> SavedKernel) -> SavedPipeline {
+        let kernels = self.kernels.save(save_kernel);
+        SavedPipeline { kernels, plan: self.plan.clone(), behavior: self.behavior }
     }
 
-    pub fn kernels(&self) -> impl Iterator<Item = &Kernel> {
-        self.front.iter().map(|(_, kernel)| kernel).chain(&self.tests).chain(&self.fragment)
+    pub fn kernels(&self) -> impl Iterator<Item = &AnyKernel> {
+        self.kernels.all().into_iter().flatten()
     }
 
     /// The one that holds a stage's shader.
-    pub fn kernel_of(&self, stage: ShaderStage) -> Option<&Kernel> {
-        match stage {
-            ShaderStage::Fragment => self.fragment.as_ref(),
-            _ => self.front[stage].as_ref(),
-        }
+    pub fn kernel_of(&self, stage: ShaderStage) -> Option<&AnyKernel> {
+        self.kernels.of(stage)
     }
 
     /// What each thread needs in the `Scratch` of a pass that uses it.
     pub fn scratch_bytes(&self) -> usize {
-        self.kernels().map(Kernel::scratch_bytes).fold(0, usize::max)
+        self.kernels().map(AnyKernel::scratch_bytes).fold(0, usize::max)
     }
 
     /// A bit, by `Slot::index`, for each attachment that a draw uses, and for each that it writes.
@@ -167,4 +135,15 @@ impl Pipeline {
             slots(tests.tests_depth && tests.writes_depth, tests.tests_stencil && !masks_stencil),
         )
     }
+}
+
+fn translate(description: &Description) -> Result<ByStage<Arc<Translated>>, CompileError> {
+    let &Description { layout, subgroup_size, checks, reusable, .. } = description;
+    let (marking, poison) = (checks.marking(), checks.poison);
+    let options = Options { subgroup_size, marking, poison, ..Options::plain(layout) };
+    let mut translated = ByStage::default();
+    for (stage, &shader) in description.shaders.iter() {
+        translated[stage] = Some(reusable.translate(shader, stage, &options)?);
+    }
+    Ok(translated)
 }

@@ -10,7 +10,7 @@ use wide::f32x4;
 use super::behavior::EarlyTests;
 use super::records::{Constants, DrawContext, PIXEL, TILE_SIDE};
 use super::topology::Topology;
-use super::{ByStage, Draw, DrawState, Pipeline, Slot, Viewport};
+use super::{Draw, DrawState, Pipeline, ShaderStage, Slot, Viewport};
 use crate::exec::Choice;
 use crate::translate::spirv::PATCH_POINTS;
 
@@ -18,8 +18,8 @@ pub struct PreparedDraw {
     /// With the fragment kernel's callee.
     pub context: DrawContext,
     pub pipeline: Arc<Pipeline>,
-    pub front_choices: ByStage<Choice>,
-    pub fragment_choice: Choice,
+    /// By `ShaderStage`.
+    pub choices: [Choice; ShaderStage::ALL.len()],
     pub state: Arc<PreparedState>,
     pub parameters: Draw,
     /// A bit for each attachment, by `Slot::index`, that it reads or writes, and that it writes.
@@ -30,6 +30,11 @@ pub struct PreparedDraw {
 }
 
 impl PreparedDraw {
+    /// The variant of a stage's kernel that suits its descriptors.
+    pub fn choice(&self, stage: ShaderStage) -> &Choice {
+        &self.choices[stage as usize]
+    }
+
     /// That of its vertices.
     pub fn topology(&self) -> Topology {
         let state = &self.state.given;

@@ -118,7 +118,7 @@ impl From<DepthStencil> for Tests {
 /// fragment kernel, whose one workgroup shades all the [`Quads`].
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
-pub struct TileCall {
+pub struct TileArguments {
     /// The addresses of: the tile's planes; the stamps or the quads; the array of [`Primitive`];
     /// the varyings; and the [`FragmentCounts`].
     pub planes: u64,

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use crossbeam_utils::CachePadded;
 use smallvec::SmallVec;
 
+use super::ShaderStage;
 use super::frame::Frame;
 use super::geometry::jobs::Cursor;
 use super::geometry::{Binner, MAX_JOB_BYTES};
@@ -22,7 +23,7 @@ use super::{
     Statistics, Target,
 };
 use crate::abi::Resources;
-use crate::exec::{CompileError, Kernel, Pool, Scratch};
+use crate::exec::{AnyKernel, CompileError, Pool, Scratch};
 use crate::host::stop::Stop;
 
 /// Binning pauses once a thread has used its share of this, so that bins stay in the last cache.
@@ -147,7 +148,8 @@ impl<'a> Renderer<'a> {
             None => Arc::new(PreparedState::new(state, self.frame.area)),
         };
         self.state = Some(state.clone());
-        let callee = pipeline.fragment.as_ref().map(Kernel::callee).unwrap_or_default();
+        let callee =
+            pipeline.kernels.fragment.as_deref().map(AnyKernel::callee).unwrap_or_default();
         let context = DrawContext {
             resources: Resources { callee, ..*resources },
             constants: address_of(std::slice::from_ref(&state.constants)),
@@ -158,13 +160,12 @@ impl<'a> Renderer<'a> {
         };
         let (used_slots, written_slots) = pipeline.slots(&state.given);
         // SAFETY: the promise of `begin`.
-        let choose = |kernel: &Kernel| unsafe { kernel.choose(resources) };
+        let choose = |stage| pipeline.kernels.of(stage).map(|it| unsafe { it.choose(resources) });
         assert!(pipeline.scratch_bytes() <= self.scratch.part_bytes());
         self.work.draws.push(PreparedDraw {
             context,
             pipeline: pipeline.clone(),
-            front_choices: pipeline.front.map(choose),
-            fragment_choice: pipeline.fragment.as_ref().map(choose).unwrap_or_default(),
+            choices: ShaderStage::ALL.map(|stage| choose(stage).unwrap_or_default()),
             state,
             parameters: *draw,
             used_slots,

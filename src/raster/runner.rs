@@ -4,12 +4,12 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::records::DrawContext;
-use crate::exec::{Choice, CompileError, Kernel, Row, Scratch};
+use crate::exec::{Choice, CompileError, Kernel, Kind, Scratch};
 
 #[derive(Clone, Copy)]
 pub struct Runner<'a> {
     pub scratch: &'a Scratch,
-    /// In the current loop of the pool.
+    /// Which part of `scratch` is this thread's.
     pub thread: usize,
     /// Takes the first reason why some work was not done.
     pub failure: &'a OnceLock<CompileError>,
@@ -17,22 +17,20 @@ pub struct Runner<'a> {
 
 impl Runner<'_> {
     /// # Safety
-    /// As for `Renderer::begin`. `context` has the kernel's callee, and `call` is its arguments,
-    /// which hold for these workgroups.
-    pub unsafe fn run<T>(
+    /// The memory that `context` and `arguments` lead to is alive, and has room for these workgroups.
+    /// `context` has the kernel's callee, and `choice` is the kernel's for its descriptors. No other
+    /// thread uses this one's part of the scratch memory. The thread is in a `FloatState`.
+    pub unsafe fn run<K: Kind<Context = DrawContext>>(
         self,
-        kernel: &Kernel,
+        kernel: &Kernel<K>,
         choice: &Choice,
         context: &DrawContext,
-        call: &T,
+        arguments: &K::Arguments,
         workgroups: Range<u32>,
     ) {
-        let address = std::ptr::from_ref(call).expose_provenance() as u64;
-        let row = Row { x: workgroups, y: address as u32, z: (address >> 32) as u32 };
         let scratch = |bytes| self.scratch.part(self.thread, bytes);
-        // SAFETY: the caller's promise; this thread's part is its alone.
-        if let Err(error) = unsafe { kernel.run(choice, context, scratch, row) } {
-            _ = self.failure.set(error);
-        }
+        // SAFETY: this function's contract is that of `Kernel::run`, and a part is aligned.
+        let outcome = unsafe { kernel.run(choice, context, arguments, scratch, workgroups.into()) };
+        outcome.unwrap_or_else(|error| _ = self.failure.set(error));
     }
 }

@@ -9,7 +9,7 @@ use crate::spirv_parse::{EntryPoint, Error, Module, Specialization};
 use crate::translate::spirv::check_declarations;
 
 /// In the order in which they run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ShaderStage {
     Vertex,
     /// Of tessellation, as is the next.
@@ -39,7 +39,7 @@ impl ShaderStage {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Hash)]
 pub struct Shader<'a> {
     pub spirv: &'a [u8],
     pub entry_point: &'a str,
@@ -60,7 +60,7 @@ impl Shader<'_> {
 }
 
 /// Something for each stage that a pipeline has.
-#[derive(Clone, Copy, Hash, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Hash)]
 pub struct ByStage<T>([Option<T>; ShaderStage::ALL.len()]);
 
 impl<T> ByStage<T> {
@@ -70,17 +70,6 @@ impl<T> ByStage<T> {
 
     pub fn map<'a, U>(&'a self, convert: impl Fn(&'a T) -> U) -> ByStage<U> {
         ByStage(self.0.each_ref().map(|item| item.as_ref().map(&convert)))
-    }
-}
-
-impl<T, E> ByStage<Result<T, E>> {
-    /// The first error, if there is one.
-    pub fn transpose(self) -> Result<ByStage<T>, E> {
-        let mut all = ByStage::default();
-        for (place, result) in all.0.iter_mut().zip(self.0) {
-            *place = result.transpose()?;
-        }
-        Ok(all)
     }
 }
 

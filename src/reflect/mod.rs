@@ -11,7 +11,7 @@ use std::fmt;
 
 use rspirv::spirv::{Capability, ExecutionModel, Op, StorageClass};
 
-use crate::raster::{Source, standalone};
+use crate::raster::standalone;
 use crate::spirv_parse::{self, Module};
 pub use crate::spirv_parse::{Error, disassemble};
 use crate::translate::spirv::Options;
@@ -189,7 +189,7 @@ fn refusal(module: &Module, entry: &spirv_parse::EntryPoint) -> Option<Error> {
     // Every subgroup size that a pipeline may ask for is accepted or refused alike.
     let attempt = |layout| {
         let options = &Options { subgroup_size: 4, ..Options::plain(&layout) };
-        standalone(Source { module, entry, options })
+        standalone(module, entry, options)
     };
     layout(module, entry).and_then(attempt).err()
 }

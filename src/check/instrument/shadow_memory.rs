@@ -24,8 +24,7 @@ impl Memory {
     pub fn of(function: &Function, access: Value) -> Option<Self> {
         match function[access].op.memory()? {
             (Space::Private, first) => Some(Self::Local(function[access].args[first])),
-            // In a function with no workgroup memory, that space is a tile.
-            (Space::Shared, _) if function.shared_bytes > 0 => Some(Self::Workgroup),
+            (Space::Shared, _) => Some(Self::Workgroup),
             _ => None,
         }
     }

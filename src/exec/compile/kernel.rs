@@ -15,7 +15,7 @@ use super::machine_code::{MachineCode, SavedCode};
 use super::passes::lower_images;
 use super::variant::{Source, Variant};
 use crate::abi::{CallFrame, Callee, Resources};
-use crate::check::{self, Probes};
+use crate::check;
 use crate::exec::image::{may_reach, serve_call, site_states};
 use crate::exec::interpreter::{Interpreter, Pause};
 use crate::exec::{Codegen, CompileError, Timing};
@@ -31,7 +31,8 @@ const MAX_INLINED_SITES: usize = 256;
 /// The invocations that one instruction of machine code is reckoned to serve.
 const USUAL_LANES: u32 = 16;
 
-pub struct Kernel {
+/// All of a [`Kernel`](super::kind::Kernel) that does not depend on its kind.
+pub struct AnyKernel {
     source: Arc<Source>,
     /// If there is none, the general variant has its machine code.
     interpreter: Option<Interpreter>,
@@ -43,11 +44,9 @@ pub struct Kernel {
     failure: OnceLock<CompileError>,
     scratch_bytes: usize,
     cost: Option<u32>,
-    /// If a compute shader is instrumented: what the monitor of a dispatch needs.
-    pub probes: Option<Arc<Probes>>,
 }
 
-/// What a cache keeps of a [`Kernel`].
+/// What a cache keeps of a [`AnyKernel`].
 #[derive(Serialize, Deserialize)]
 pub struct SavedKernel {
     function: Arc<Function>,
@@ -75,14 +74,37 @@ pub struct Row {
     pub z: u32,
 }
 
-impl Kernel {
+impl From<Range<u32>> for Row {
+    fn from(x: Range<u32>) -> Self {
+        Self { x, y: 0, z: 0 }
+    }
+}
+
+/// The addresses that a run of a kernel is given, whatever its kind.
+#[derive(Clone, Copy)]
+pub struct Addresses {
+    pub context: *const u8,
+    pub arguments: *const u8,
+}
+
+impl SavedKernel {
+    pub fn function(&self) -> &Function {
+        &self.function
+    }
+
+    pub fn has_code(&self) -> bool {
+        !self.variants.is_empty()
+    }
+}
+
+impl AnyKernel {
     /// The thread must be in a `FloatState`.
-    pub fn new(source: Source) -> Result<Self, CompileError> {
+    pub(super) fn new(source: Source) -> Result<Self, CompileError> {
         Self::with_code(source, &[])
     }
 
     /// The thread must be in a `FloatState`.
-    pub fn restore(saved: &SavedKernel, codegen: Codegen) -> Result<Self, CompileError> {
+    pub(super) fn restore(saved: &SavedKernel, codegen: Codegen) -> Result<Self, CompileError> {
         let SavedKernel { function, name, lanes, variants } = saved;
         Self::with_code(Source::new(function.clone(), name.clone(), codegen, *lanes), variants)
     }
@@ -122,17 +144,7 @@ impl Kernel {
             background::compile_if_idle(&general);
         }
         let (cost, by_states, failure) = (cost(function), Mutex::new(by_states), OnceLock::new());
-        Ok(Self {
-            source,
-            interpreter,
-            general,
-            sites,
-            by_states,
-            failure,
-            scratch_bytes,
-            cost,
-            probes: None,
-        })
+        Ok(Self { source, interpreter, general, sites, by_states, failure, scratch_bytes, cost })
     }
 
     /// Its IR alone. The disk cache keeps machine code apart, as it comes later.
@@ -235,29 +247,25 @@ impl Kernel {
         self.cost
     }
 
-    /// Runs workgroups in ascending order. After an error, some work has not been done.
-    ///
     /// # Safety
-    /// `context` is what the function was built for, and the spans that it leads to are alive.
-    /// `choice` is this kernel's, for those descriptors. `scratch` gives as many bytes as it is asked
-    /// for, 64-byte aligned and with no other user. The thread is in a `FloatState`.
-    pub unsafe fn run<C>(
+    /// `given` leads to the context and the arguments of the kernel's kind. All else is as
+    /// [`Kernel::run`](super::kind::Kernel::run) demands.
+    pub(super) unsafe fn run_untyped(
         &self,
         choice: &Choice,
-        context: &C,
+        given: Addresses,
         scratch: impl Fn(usize) -> Result<*mut u8, OutOfMemory>,
         row: Row,
     ) -> Result<(), CompileError> {
-        let context = std::ptr::from_ref(context).cast();
         let variant =
             if let Choice::Specialized(variant) = choice { variant } else { &self.general };
         match variant.code().and_then(|code| Some((code, scratch(code.scratch_bytes()).ok()?))) {
             // SAFETY: the caller's promise.
-            Some((code, scratch)) => unsafe { code.run(context, scratch, row) },
+            Some((code, scratch)) => unsafe { code.run(given, scratch, row) },
             None => {
                 let counts = !matches!(choice, Choice::Passing);
                 // SAFETY: likewise.
-                unsafe { self.run_cold(variant, counts, context, &scratch, row) }?
+                unsafe { self.run_cold(variant, counts, given, &scratch, row) }?
             }
         }
         self.failure.get().cloned().map_or(Ok(()), Err)
@@ -266,12 +274,12 @@ impl Kernel {
     /// Runs a row whose variant is not ready, and tells the variant how long that takes if it `counts`.
     ///
     /// # Safety
-    /// As for [`Self::run`].
+    /// As for [`Self::run_untyped`].
     unsafe fn run_cold(
         &self,
         variant: &Arc<Variant>,
         counts: bool,
-        context: *const u8,
+        given: Addresses,
         scratch: &dyn Fn(usize) -> Result<*mut u8, OutOfMemory>,
         mut row: Row,
     ) -> Result<(), CompileError> {
@@ -288,7 +296,7 @@ impl Kernel {
             match (ready(), &self.interpreter) {
                 (Some((code, scratch)), _) => {
                     // SAFETY: the caller's promise.
-                    unsafe { code.run(context, scratch, row) };
+                    unsafe { code.run(given, scratch, row) };
                     break;
                 }
                 (None, Some(interpreter)) => {
@@ -300,9 +308,8 @@ impl Kernel {
                         timing == Timing::Never || ready().is_none()
                     };
                     // SAFETY: the caller's promise.
-                    row.x.start = unsafe {
-                        interpreter.run(context, row.x.clone(), [row.y, row.z], goes_on)
-                    }?;
+                    row.x.start =
+                        unsafe { interpreter.run(given, row.x.clone(), [row.y, row.z], goes_on) }?;
                 }
                 (None, None) => return Err(OutOfMemory(self.scratch_bytes as u64).into()),
             }
@@ -326,7 +333,7 @@ fn cost(function: &Function) -> Option<u32> {
 /// What general code calls. A failure leaves results of zero, and is reported after the run.
 ///
 /// # Safety
-/// As for [`serve_call`], with the [`Callee`] that [`Kernel::callee`] made.
+/// As for [`serve_call`], with the [`Callee`] that [`AnyKernel::callee`] made.
 unsafe extern "C" fn call(resources: *const Resources, frame: *mut CallFrame, active: u64) {
     // SAFETY: the caller's promise.
     if unsafe { check::serve_call(resources, frame, active) } {
@@ -334,10 +341,10 @@ unsafe extern "C" fn call(resources: *const Resources, frame: *mut CallFrame, ac
     }
     // SAFETY: the caller's promise; the kernel outlives the run, and some lane is always active.
     let (resources, kernel, number) = unsafe {
-        let kernel = &*std::ptr::with_exposed_provenance::<Kernel>((*resources).callee.data);
+        let kernel = &*std::ptr::with_exposed_provenance::<AnyKernel>((*resources).callee.data);
         (&*resources, kernel, (*frame).words[0][active.trailing_zeros() as usize])
     };
-    let Kernel { source, sites, failure, .. } = kernel;
+    let AnyKernel { source, sites, failure, .. } = kernel;
     // Routines are worth compiling only for machine code.
     let choice = if source.has_machine_code() { Choice::General } else { Choice::Passing };
     let op = || sites[number as usize].op;

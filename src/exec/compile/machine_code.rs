@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::kernel::Addresses;
 use crate::exec::Row;
 use crate::exec::tools::{Listing, Symbols};
 use crate::llvm_wrap::{self, Code, Error, Image};
@@ -55,9 +56,9 @@ impl MachineCode {
 
     /// # Safety
     /// As for `Kernel::run`, with [`Self::scratch_bytes`] at `scratch`.
-    pub unsafe fn run(&self, context: *const u8, scratch: *mut u8, Row { x, y, z }: Row) {
+    pub unsafe fn run(&self, given: Addresses, scratch: *mut u8, Row { x, y, z }: Row) {
         /// The signature that `translate::vector` gives it.
-        type Entry = unsafe extern "C" fn(*const u8, *mut u8, u32, u32, u32, u32);
+        type Entry = unsafe extern "C" fn(*const u8, *mut u8, u32, u32, u32, u32, *const u8);
         if let Some(listing) = &self.listing {
             listing.note_run(&self.code);
         }
@@ -65,7 +66,7 @@ impl MachineCode {
         // against the spans that the caller vouches for.
         unsafe {
             let entry = std::mem::transmute::<*const (), Entry>(self.code.entry());
-            entry(context, scratch, x.start, x.end, y, z);
+            entry(given.context, scratch, x.start, x.end, y, z, given.arguments);
         }
     }
 }

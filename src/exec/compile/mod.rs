@@ -5,8 +5,10 @@ pub mod cache;
 pub(super) mod codegen;
 pub(super) mod cpu;
 pub(super) mod kernel;
+pub(super) mod kind;
 pub(super) mod machine_code;
 pub mod passes;
+pub(super) mod shared;
 pub(super) mod variant;
 
 use std::sync::Arc;

@@ -18,13 +18,18 @@ const MAX_UNROLL_ROUNDS: usize = 5;
 /// Takes a function as it was built, and decides all that affects the bits of its results. Nothing
 /// here depends on the CPU or the vector width.
 pub fn optimize(function: &Function) -> Function {
+    let function = after("contract", sweep(contract(&simplify(function))));
+    settle(&function).map_or(function, |settled| after("settle", sweep(settled)))
+}
+
+/// The part of that which a stage can have before it is linked, so that its kernels have less to do.
+pub fn simplify(function: &Function) -> Function {
     let mut function = to_values(function);
     for _ in 0..MAX_UNROLL_ROUNDS {
         let Some(unrolled) = unroll(&function) else { break };
         function = to_values(&after("unroll", unrolled));
     }
-    let function = after("contract", sweep(contract(&function)));
-    settle(&function).map_or(function, |settled| after("settle", sweep(settled)))
+    function
 }
 
 /// Inlines the image operations whose states are known, and makes calls of the others. It comes

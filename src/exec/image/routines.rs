@@ -13,12 +13,12 @@ use super::decoding::decode_block_of_shader;
 use super::sets::{BoundSets, image_state, sampler_state};
 use crate::abi::{CallFrame, ImageDescriptor, Resources};
 use crate::exec::compile::passes::optimize;
-use crate::exec::{Choice, Codegen, CompileError, Kernel, Row, Source, Timing};
+use crate::exec::{Choice, Codegen, CompileError, Kernel, Kind, Row, Source, Timing};
 use crate::host::FloatState;
 use crate::host::fork::{NoFork, StaticMutex};
 use crate::host::memory::Region;
 use crate::host::room::OutOfMemory;
-use crate::image::blit::Blit;
+use crate::image::blit::{self, Blit};
 use crate::image::block_view::{WrittenBlock, writes_blocks};
 use crate::image::lower::{self, CALL_HEADER_WORDS, ROUTINE_LANES, RoutineContext, States};
 use crate::ir::image::{Handle, ImageOp};
@@ -36,8 +36,23 @@ enum SharedKey {
 #[repr(align(64))]
 struct RoutineScratch([MaybeUninit<u8>; 256]);
 
-pub fn blit_kernel(codegen: Codegen, blit: Blit) -> Result<&'static Kernel, CompileError> {
-    shared_kernel(codegen, SharedKey::Blit(blit))
+/// A lane is a texel of the target.
+impl Kind for Blit {
+    type Context = blit::Context;
+    type Arguments = ();
+}
+
+/// A lane is one of a call's.
+enum Routine {}
+
+impl Kind for Routine {
+    type Context = RoutineContext;
+    type Arguments = ();
+}
+
+pub fn blit_kernel(codegen: Codegen, blit: Blit) -> Result<&'static Kernel<Blit>, CompileError> {
+    static BLITS: Shelf<Blit> = StaticMutex::new(BTreeMap::new());
+    shared_kernel(&BLITS, codegen, SharedKey::Blit(blit))
 }
 
 /// Does `op` for the active lanes of a call, a run of a routine for each pair of descriptors.
@@ -83,7 +98,7 @@ pub unsafe fn serve_call(
             (bytes <= size_of::<RoutineScratch>()).then_some(place).ok_or(OutOfMemory(bytes as u64))
         };
         // SAFETY: the routine is for this context and these states, and its spans are alive.
-        unsafe { routine.run(choice, &context, scratch, Row { x: 0..1, y: 0, z: 0 }) }?;
+        unsafe { routine.run(choice, &context, &(), scratch, Row::from(0..1)) }?;
         if writes_blocks(op, states[0])
             && let Some(view) = descriptors[0].read(0)
         {
@@ -114,8 +129,12 @@ unsafe fn decode_lanes(op: ImageOp, view: &ImageDescriptor, frame: *const CallFr
     }
 }
 
-fn recent_routine(codegen: Codegen, key: SharedKey) -> Result<&'static Kernel, CompileError> {
-    type Entry = Cell<Option<((Codegen, SharedKey), &'static Kernel)>>;
+fn recent_routine(
+    codegen: Codegen,
+    key: SharedKey,
+) -> Result<&'static Kernel<Routine>, CompileError> {
+    static ROUTINES: Shelf<Routine> = StaticMutex::new(BTreeMap::new());
+    type Entry = Cell<Option<((Codegen, SharedKey), &'static Kernel<Routine>)>>;
     // With no destructor, this does not keep the library from being unloaded.
     thread_local!(static RECENT: [Entry; RECENT_ROUTINES] = const { [const { Cell::new(None) }; _] });
     RECENT.with(|recent| {
@@ -123,30 +142,37 @@ fn recent_routine(codegen: Codegen, key: SharedKey) -> Result<&'static Kernel, C
         if let Some((_, kernel)) = entry.get().filter(|found| found.0 == (codegen, key)) {
             return Ok(kernel);
         }
-        let kernel = shared_kernel(codegen, key)?;
+        let kernel = shared_kernel(&ROUTINES, codegen, key)?;
         entry.set(Some(((codegen, key), kernel)));
         Ok(kernel)
     })
 }
 
-/// Threads that want the same kernel wait for one compilation. A failure is not remembered.
-fn shared_kernel(codegen: Codegen, key: SharedKey) -> Result<&'static Kernel, CompileError> {
-    #[derive(Default)]
-    struct SharedKernel {
-        kernel: OnceLock<Kernel>,
-        compiling: Mutex<()>,
-    }
-    type Bucket = Vec<((Codegen, SharedKey), &'static SharedKernel)>;
-    /// By hash. A hash table keeps no pointer to its start, so valgrind would call it possibly lost.
-    static SLOTS: StaticMutex<BTreeMap<u64, Bucket>> = StaticMutex::new(BTreeMap::new());
+/// The kernels of one kind, by hash. A hash table keeps no pointer to its start, so valgrind would
+/// call it possibly lost.
+type Shelf<K> = StaticMutex<BTreeMap<u64, Vec<((Codegen, SharedKey), &'static Shelved<K>)>>>;
 
+struct Shelved<K> {
+    kernel: OnceLock<Kernel<K>>,
+    compiling: Mutex<()>,
+}
+
+/// Threads that want the same kernel wait for one compilation. A failure is not remembered.
+fn shared_kernel<K: Kind>(
+    shelf: &Shelf<K>,
+    codegen: Codegen,
+    key: SharedKey,
+) -> Result<&'static Kernel<K>, CompileError> {
     let _no_fork = NoFork::enter();
     let slot = {
-        let mut slots = SLOTS.lock();
+        let mut slots = shelf.lock();
         let bucket = slots.entry(FxBuildHasher.hash_one((codegen, key))).or_default();
         let found = bucket.iter().find(|entry| entry.0 == (codegen, key)).map(|entry| entry.1);
         found.unwrap_or_else(|| {
-            let slot = &*Box::leak(Box::<SharedKernel>::default());
+            let slot = &*Box::leak(Box::new(Shelved {
+                kernel: OnceLock::new(),
+                compiling: Mutex::new(()),
+            }));
             bucket.push(((codegen, key), slot));
             slot
         })

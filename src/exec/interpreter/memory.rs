@@ -160,10 +160,7 @@ impl Writer<'_> {
 
     fn store_of<const BYTES: u32>(&self, store: Value) -> Step {
         let (place, [source]) = (self.place(store), self.operands(store));
-        // Without workgroup memory, that space is the thread's tile, which outlives the workgroup.
-        let space = self.function.address(store).space;
-        let is_seen =
-            space == Space::Buffer || space == Space::Shared && self.function.shared_bytes == 0;
+        let is_seen = matches!(self.function.address(store).space, Space::Buffer | Space::Tile);
         step(
             #[inline(always)]
             move |machine| {

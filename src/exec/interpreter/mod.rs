@@ -14,6 +14,7 @@ mod subgroup;
 
 use std::ops::Range;
 
+use crate::exec::compile::kernel::Addresses;
 use crate::host::memory::MemoryBlock;
 use crate::host::room::OutOfMemory;
 use crate::ir::{Access, Atomic, Function, Input, Op, Regions, Space, Type, Value};
@@ -124,11 +125,11 @@ impl Interpreter {
     /// of which no trace is left.
     ///
     /// # Safety
-    /// `context` is what the function was built for, and the spans that it leads to are alive. The
+    /// The addresses are what the function was built for, and the memory that they lead to is alive. The
     /// thread is in a `FloatState`.
     pub unsafe fn run(
         &self,
-        context: *const u8,
+        Addresses { context, arguments }: Addresses,
         x: Range<u32>,
         [y, z]: [u32; 2],
         mut goes_on: impl FnMut(Pause) -> bool,
@@ -142,6 +143,7 @@ impl Interpreter {
             let bits = match given {
                 Given::Constant(bits) => bits,
                 Given::Input(Input::Context) => context.expose_provenance() as u64,
+                Given::Input(Input::Arguments) => arguments.expose_provenance() as u64,
                 Given::Input(Input::Shared) => shared,
                 Given::Input(Input::Table(at)) => {
                     self.tables[at as usize].as_ptr().expose_provenance() as u64

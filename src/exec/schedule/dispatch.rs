@@ -35,7 +35,7 @@ pub unsafe fn dispatch(
             let row = Row { x, y: base[1].wrapping_add(y), z: base[2].wrapping_add(z) };
             // SAFETY: the caller's promise; this thread's part is its alone.
             let result =
-                unsafe { kernel.run(&choice, &context, |it| scratch.part(thread, it), row) };
+                unsafe { kernel.run(&choice, &context, &(), |it| scratch.part(thread, it), row) };
             result.unwrap_or_else(|error| _ = failure.set(error));
         }
     });

@@ -8,6 +8,7 @@ use std::num::NonZeroUsize;
 
 use fastrand::Rng;
 
+use super::compile::kernel::Addresses;
 use super::compile::passes::optimize_compute;
 use super::compile::{self, DEFAULT_LEVEL};
 use super::schedule::dispatch;
@@ -97,7 +98,8 @@ fn check(seed: u64, subgroup_size: Option<u32>, statements: u32) {
                 // SAFETY: the spans are alive, and the part is this thread's own.
                 unsafe {
                     part.write_bytes(0xA5, code.scratch_bytes());
-                    code.run(std::ptr::from_ref(context).cast(), part, row);
+                    let context = std::ptr::from_ref(context).cast();
+                    code.run(Addresses { context, arguments: std::ptr::null() }, part, row);
                 }
             });
         });

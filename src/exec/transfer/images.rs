@@ -38,7 +38,7 @@ pub enum Action {
     Copy { source: Grid, target: Grid, block_bytes: u32 },
     Clear { target: Grid, texel: SmallVec<[u8; 16]> },
     Decode { format: &'static Format, blocks: Grid, texels: Grid },
-    Blit { kernel: &'static Kernel, context: Box<blit::Context> },
+    Blit { kernel: &'static Kernel<blit::Blit>, context: Box<blit::Context> },
 }
 
 impl Transfer {
@@ -125,7 +125,7 @@ impl Transfer {
                     let scratch = |bytes| scratch.part(thread, bytes);
                     // SAFETY: the kernel was built for this context, and touches only the batch's rows
                     // and this thread's scratch.
-                    unsafe { kernel.run(&Choice::General, &**context, scratch, row) }?;
+                    unsafe { kernel.run(&Choice::General, context, &(), scratch, row) }?;
                 }
             }
         }

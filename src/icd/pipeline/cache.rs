@@ -15,7 +15,7 @@ use super::cache_data;
 use super::options::Compilation;
 use crate::check::Request;
 use crate::exec::compile::cache::{Key, Secret, entry};
-use crate::exec::{Codegen, CompileError, Kernel, SavedKernel};
+use crate::exec::{AnyKernel, Codegen, CompileError, SavedKernel};
 use crate::host::FloatState;
 use crate::icd::debug_utils;
 use crate::icd::device::Device;
@@ -53,10 +53,10 @@ pub(super) trait Cacheable: Any + Send + Sync + Sized {
 
     fn compile(inputs: &Self::Inputs, codegen: Codegen, checks: Request) -> Compiled<Self>;
     fn restore(saved: &Self::Saved, inputs: &Self::Inputs, codegen: Codegen) -> Compiled<Self>;
-    fn save(&self, save_kernel: fn(&Kernel) -> SavedKernel) -> Self::Saved;
+    fn save(&self, save_kernel: fn(&AnyKernel) -> SavedKernel) -> Self::Saved;
     /// Such code is never kept, as what its calls mean is not saved with it.
     fn is_instrumented(&self) -> bool;
-    fn kernels(&self) -> impl Iterator<Item = &Kernel>;
+    fn kernels(&self) -> impl Iterator<Item = &AnyKernel>;
 }
 
 pub(super) type Compiled<Code> = std::result::Result<Code, CompileError>;
@@ -70,12 +70,12 @@ trait Live: Any + Send + Sync {
 
 impl<Code: Cacheable> Live for Code {
     fn begin_compiling(&self) {
-        self.kernels().for_each(Kernel::begin_compiling);
+        self.kernels().for_each(AnyKernel::begin_compiling);
     }
 
     fn to_entry(&self) -> Option<Vec<u8>> {
-        let is_ready = self.kernels().all(Kernel::finish_compiling);
-        is_ready.then(|| entry::serialize(&self.save(Kernel::save_with_code)))
+        let is_ready = self.kernels().all(AnyKernel::finish_compiling);
+        is_ready.then(|| entry::serialize(&self.save(AnyKernel::save_with_code)))
     }
 }
 
@@ -109,7 +109,7 @@ pub(super) fn get_or_compile<Code: Cacheable>(
         }
         _ => Arc::new(Code::compile(inputs, codegen, checks).inspect(|code| {
             if let Some(disk) = codegen.disk.filter(|_| !code.is_instrumented()) {
-                disk.store(&key, &code.save(Kernel::save_ir));
+                disk.store(&key, &code.save(AnyKernel::save_ir));
             }
         })?),
     };

@@ -10,7 +10,7 @@ use super::shader::Stage;
 use super::{Built, Pipeline, create_each};
 use crate::abi::Layout;
 use crate::check::Request;
-use crate::exec::{Codegen, ComputeShader, Kernel, SavedKernel, compile_compute};
+use crate::exec::{AnyKernel, Codegen, ComputeShader, Kernel, SavedKernel, compile_compute};
 use crate::icd::descriptor::PipelineLayout;
 use crate::icd::device::Device;
 use crate::icd::dump::Recipe;
@@ -86,7 +86,7 @@ impl Cacheable for Kernel {
         Kernel::restore(saved, codegen)
     }
 
-    fn save(&self, save_kernel: fn(&Kernel) -> SavedKernel) -> SavedKernel {
+    fn save(&self, save_kernel: fn(&AnyKernel) -> SavedKernel) -> SavedKernel {
         save_kernel(self)
     }
 
@@ -94,7 +94,7 @@ impl Cacheable for Kernel {
         self.probes.is_some()
     }
 
-    fn kernels(&self) -> impl Iterator<Item = &Kernel> {
-        std::iter::once(self)
+    fn kernels(&self) -> impl Iterator<Item = &AnyKernel> {
+        std::iter::once(&**self)
     }
 }

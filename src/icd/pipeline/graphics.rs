@@ -74,7 +74,7 @@ fn build(
     // The reports of checks name the pipeline, so code that has any belongs to one.
     let program = match (waits_for_draw || is_linked) && !compilation.checks.changes_code() {
         true => Program::shared(&device.programs, shaders, compilation),
-        false => Arc::new(Program::new(shaders, compilation)),
+        false => Arc::new(Program::new(&device.programs, shaders, compilation)),
     };
     let (static_code, cache_hit) = match waits_for_draw {
         true => (OnceLock::new(), false),

@@ -1,6 +1,7 @@
 //! The shaders of a graphics pipeline, and the kernels made from them for each state in use.
 
 use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Mutex, Weak};
 
 use ash::vk;
@@ -11,9 +12,9 @@ use super::shader::Stage;
 use crate::abi::Layout;
 use crate::check::Request;
 use crate::exec::compile::cache::Key;
-use crate::exec::{Codegen, Kernel, SavedKernel};
+use crate::exec::{AnyKernel, Codegen, SavedKernel};
 use crate::icd::error::Result;
-use crate::raster::{self, ByStage, FixedState, ShaderStage};
+use crate::raster::{self, ByStage, FixedState, Reusable, ShaderStage};
 
 /// A program keeps the kernels of this many states, and then forgets those unused for longest.
 const MAX_VARIANTS: usize = 64;
@@ -21,6 +22,7 @@ const MAX_VARIANTS: usize = 64;
 pub struct Program {
     shaders: Arc<Shaders>,
     compilation: Compilation,
+    reusable: Arc<Reusable>,
     variants: Mutex<Variants>,
     /// Where other pipelines find it.
     listing: Option<(Arc<Programs>, Key)>,
@@ -43,11 +45,22 @@ struct Variants {
 /// The shared programs of a device. Translation layers link the same shaders many times, once
 /// quickly and once for good, and with many states; they then share their machine code.
 #[derive(Default)]
-pub struct Programs(Mutex<BTreeMap<Key, Weak<Program>>>);
+pub struct Programs {
+    listed: Mutex<BTreeMap<Key, Weak<Program>>>,
+    /// What programs that differ can still have in common.
+    reusable: Arc<Reusable>,
+}
 
 impl Program {
-    pub fn new(shaders: Shaders, compilation: Compilation) -> Self {
-        Self { shaders: Arc::new(shaders), compilation, variants: Mutex::default(), listing: None }
+    pub fn new(programs: &Programs, shaders: Shaders, compilation: Compilation) -> Self {
+        let reusable = programs.reusable.clone();
+        Self {
+            shaders: Arc::new(shaders),
+            compilation,
+            reusable,
+            variants: Mutex::default(),
+            listing: None,
+        }
     }
 
     /// The one that `programs` has for these shaders, or else a new one that it then has.
@@ -57,9 +70,9 @@ impl Program {
         compilation: Compilation,
     ) -> Arc<Self> {
         let key = Key::of(&(&shaders, compilation.checks));
-        let mut all = programs.0.lock().unwrap();
+        let mut all = programs.listed.lock().unwrap();
         all.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let mut program = Self::new(shaders, compilation);
+            let mut program = Self::new(programs, shaders, compilation);
             program.listing = Some((programs.clone(), key));
             let program = Arc::new(program);
             all.insert(key, Arc::downgrade(&program));
@@ -84,7 +97,8 @@ impl Program {
         flags: vk::PipelineCreateFlags,
     ) -> Result<Option<(Arc<raster::Pipeline>, bool)>> {
         let known = self.variants.lock().unwrap().find(&fixed);
-        let inputs = Inputs { shaders: self.shaders.clone(), fixed };
+        let inputs =
+            Inputs { shaders: self.shaders.clone(), fixed, reusable: self.reusable.clone() };
         let found = cache::get_or_compile(cache, &inputs, known, self.compilation, flags)?;
         if let Some((code, is_hit)) = &found {
             let mut variants = self.variants.lock().unwrap();
@@ -114,7 +128,7 @@ impl Program {
 impl Drop for Program {
     fn drop(&mut self) {
         let Some((programs, key)) = &self.listing else { return };
-        let mut all = programs.0.lock().unwrap();
+        let mut all = programs.listed.lock().unwrap();
         // Another thread may have put a new one in its place already.
         if all.get(key).is_some_and(|listed| listed.strong_count() == 0) {
             all.remove(key);
@@ -152,10 +166,17 @@ fn shader(stage: &Arc<Stage>) -> raster::Shader<'_> {
     raster::Shader { spirv, entry_point, specialization }
 }
 
-#[derive(Hash)]
 pub(super) struct Inputs {
     shaders: Arc<Shaders>,
     fixed: FixedState,
+    reusable: Arc<Reusable>,
+}
+
+/// What can be reused changes no code.
+impl Hash for Inputs {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        (&self.shaders, &self.fixed).hash(hasher);
+    }
 }
 
 impl Cacheable for raster::Pipeline {
@@ -173,14 +194,15 @@ impl Cacheable for raster::Pipeline {
             codegen,
             checks,
             fixed: &inputs.fixed,
+            reusable: &inputs.reusable,
         })
     }
 
     fn restore(saved: &Self::Saved, inputs: &Inputs, codegen: Codegen) -> Compiled<Self> {
-        raster::Pipeline::restore(saved, &inputs.fixed, codegen)
+        raster::Pipeline::restore(saved, &inputs.fixed, codegen, &inputs.reusable)
     }
 
-    fn save(&self, save_kernel: fn(&Kernel) -> SavedKernel) -> Self::Saved {
+    fn save(&self, save_kernel: fn(&AnyKernel) -> SavedKernel) -> Self::Saved {
         raster::Pipeline::save(self, save_kernel)
     }
 
@@ -188,7 +210,7 @@ impl Cacheable for raster::Pipeline {
         self.probes.is_some()
     }
 
-    fn kernels(&self) -> impl Iterator<Item = &Kernel> {
+    fn kernels(&self) -> impl Iterator<Item = &AnyKernel> {
         raster::Pipeline::kernels(self)
     }
 }

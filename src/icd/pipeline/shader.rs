@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use ash::vk;
 use rspirv::spirv::BuiltIn;
 
-use crate::exec::Kernel;
+use crate::exec::AnyKernel;
 use crate::icd::device::Device;
 use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{Allocator, Object, Out, Ref, Valid, members};
@@ -114,7 +114,7 @@ impl Stage {
     }
 
     /// Gives new code the name of its module, until its pipeline gets one.
-    pub fn name_after_module(&self, kernel: &Kernel) {
+    pub fn name_after_module(&self, kernel: &AnyKernel) {
         kernel.set_name(&self.module_name);
     }
 }

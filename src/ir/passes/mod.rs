@@ -20,7 +20,7 @@ pub use contract::contract;
 pub use lower::{Native, lower};
 pub use pack::pack_workgroups;
 pub use promote::promote;
-pub use rewrite::{Rewriter, rewrite};
+pub use rewrite::{Rewriter, rewrite, splice};
 pub use settle::settle;
 pub use slice::slice_subgroups;
 pub use split_locals::split_locals;

@@ -1,10 +1,12 @@
 //! Copies a function instruction by instruction, so that a pass need only handle what it changes.
 
+use std::borrow::Borrow;
+
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::ir::writer::Writer;
-use crate::ir::{Args, Builder, Expr, Function, Label, Op, Regions, Value};
+use crate::ir::{Args, Builder, Expr, Function, Input, Label, Op, Regions, Value};
 
 /// Copies `function`, but where `replace` gives a value for an instruction, uses that instead.
 pub fn rewrite(
@@ -23,9 +25,42 @@ pub fn rewrite(
     rewriter.finish()
 }
 
-/// A copy in progress.
-pub struct Rewriter<'f> {
-    pub builder: Builder,
+/// Copies `function`, which has no exit but the last from its outermost block, into `b`. Each
+/// [`Op::Link`] becomes what `answer` makes of its number and its operands.
+pub fn splice<'b>(
+    b: &'b Builder,
+    function: &Function,
+    mut answer: impl FnMut(u32, &[Expr<'b>]) -> Expr<'b>,
+) {
+    b.with(|w| w.function.inlined_calls.clone_from(&function.inlined_calls));
+    if function.subgroup_size.is_some() {
+        b.subgroup_size();
+    }
+    let regions = Regions::new(function);
+    let mut rewriter = Rewriter::onto(b, function, &regions);
+    for (value, inst) in function.iter() {
+        let new = match inst.op {
+            Op::Exit(Value::ROOT) => continue,
+            Op::Input(Input::Table(table)) => {
+                b.table(function.tables[table as usize].clone()).base()
+            }
+            Op::Link(request) => {
+                b.set_origin(inst);
+                let operands = rewriter.args(value).into_iter().map(|arg| b.expr(arg));
+                answer(request, &operands.collect::<Vec<_>>())
+            }
+            _ => {
+                rewriter.copy(value);
+                continue;
+            }
+        };
+        rewriter.bind(value, new.value());
+    }
+}
+
+/// A copy in progress, into a builder of its own or one that it borrows.
+pub struct Rewriter<'f, B = Builder> {
+    pub builder: B,
     old: &'f Function,
     regions: &'f Regions,
     new: Vec<Value>,
@@ -36,15 +71,26 @@ pub struct Rewriter<'f> {
 
 impl<'f> Rewriter<'f> {
     pub(super) fn new(old: &'f Function, regions: &'f Regions) -> Self {
-        let count = old.instructions.len();
         let empty = Function {
-            instructions: Vec::with_capacity(count),
+            instructions: Vec::with_capacity(old.instructions.len()),
             tables: old.tables.clone(),
             inlined_calls: old.inlined_calls.clone(),
             ..*old
         };
+        let builder = Builder::resume(Writer::new(empty), old.subgroup_size.unwrap_or(1));
+        Self::onto(builder, old, regions)
+    }
+
+    pub(super) fn finish(self) -> Function {
+        self.builder.finish()
+    }
+}
+
+impl<'f, B: Borrow<Builder>> Rewriter<'f, B> {
+    fn onto(builder: B, old: &'f Function, regions: &'f Regions) -> Self {
+        let count = old.instructions.len();
         Self {
-            builder: Builder::resume(Writer::new(empty), old.subgroup_size.unwrap_or(1)),
+            builder,
             old,
             regions,
             new: vec![Value::ROOT; count],
@@ -53,13 +99,9 @@ impl<'f> Rewriter<'f> {
         }
     }
 
-    pub(super) fn finish(self) -> Function {
-        self.builder.finish()
-    }
-
     /// What an old value has become.
     pub fn get(&self, old: Value) -> Expr<'_> {
-        self.builder.expr(self.new[old.index()])
+        self.builder.borrow().expr(self.new[old.index()])
     }
 
     /// What the operands of an old instruction have become.
@@ -83,24 +125,28 @@ impl<'f> Rewriter<'f> {
     /// the phis that result from those are returned.
     pub(super) fn copy_with(&mut self, value: Value, mut args: Args) -> Args {
         let inst = &self.old[value];
-        self.builder.set_origin(inst);
+        self.builder.borrow().set_origin(inst);
         match inst.op {
             Op::Nop | Op::Phi => {}
             Op::Block if value == Value::ROOT => {}
             Op::End if self.regions.parent(value) == Value::ROOT => {}
-            Op::Block => self.labels[value.index()] = self.builder.begin_block(),
-            Op::If => self.labels[value.index()] = self.builder.with(|w| w.begin_if(args[0])),
-            Op::Else => self.builder.begin_else(),
+            Op::Block => self.labels[value.index()] = self.builder.borrow().begin_block(),
+            Op::If => {
+                self.labels[value.index()] = self.builder.borrow().with(|w| w.begin_if(args[0]))
+            }
+            Op::Else => self.builder.borrow().begin_else(),
             Op::Loop => return self.begin_loop(value, args),
             Op::End => {
-                let results = self.builder.with(Writer::end);
+                let results = self.builder.borrow().with(Writer::end);
                 return self.bind_phis(value, results);
             }
             Op::Exit(target) => {
                 self.drop_unchanging(target, &mut args);
-                self.builder.with(|w| w.exit(self.labels[target.index()], &args));
+                self.builder.borrow().with(|w| w.exit(self.labels[target.index()], &args));
             }
-            op => self.new[value.index()] = self.builder.with(|w| w.push(op, inst.ty, &args)),
+            op => {
+                self.new[value.index()] = self.builder.borrow().with(|w| w.push(op, inst.ty, &args))
+            }
         }
         Args::new()
     }
@@ -108,7 +154,7 @@ impl<'f> Rewriter<'f> {
     /// Opens a block that stands for one iteration of a loop, and whose results start the next.
     pub(super) fn begin_iteration(&mut self, marker: Value, phis: Args) {
         self.changing.remove(&marker);
-        self.labels[marker.index()] = self.builder.begin_block();
+        self.labels[marker.index()] = self.builder.borrow().begin_block();
         self.bind_phis(marker, phis);
     }
 
@@ -124,7 +170,7 @@ impl<'f> Rewriter<'f> {
         }
         let mut initial = values.clone();
         self.drop_unchanging(marker, &mut initial);
-        let (label, phis) = self.builder.with(|w| w.begin_loop(&initial));
+        let (label, phis) = self.builder.borrow().with(|w| w.begin_loop(&initial));
         self.labels[marker.index()] = label;
         let kept = (0..values.len()).filter(|&index| changing.get(index) != Some(&false));
         kept.zip(phis).for_each(|(index, phi)| values[index] = phi);
@@ -143,7 +189,7 @@ impl<'f> Rewriter<'f> {
     fn bind_phis(&mut self, marker: Value, values: Args) -> Args {
         let mut values = values.into_iter();
         for phi in self.old.phis(marker) {
-            let zero = || self.builder.constant(self.old[phi].ty, 0).value();
+            let zero = || self.builder.borrow().constant(self.old[phi].ty, 0).value();
             self.new[phi.index()] = values.next().unwrap_or_else(zero);
         }
         values.collect()

@@ -6,12 +6,13 @@ use super::depth_stencil::DepthStencilTests;
 use super::planes::Planes;
 use super::primitive::{DEPTH, Primitives};
 use super::sample::Sample;
-use super::{call, element, field};
+use super::{arguments, element, field};
 use crate::ir::{Builder, Expr, Function, Pointer, Space, Type};
 use crate::raster::FixedState;
 use crate::raster::behavior::EarlyTests;
+use crate::raster::kinds::TestKind;
 use crate::raster::mask::{Mask, is_wide};
-use crate::raster::records::{STAMP_PIXELS, Stamp, TileCall};
+use crate::raster::records::{STAMP_PIXELS, Stamp, TileArguments};
 
 /// `None` if the kernel would never have anything to do.
 pub fn build(fixed: &FixedState, early: EarlyTests) -> Option<Function> {
@@ -26,15 +27,15 @@ pub fn build(fixed: &FixedState, early: EarlyTests) -> Option<Function> {
 
 fn build_for<M>(fixed: &FixedState, early: EarlyTests) -> Function {
     let b = Builder::new(STAMP_PIXELS, STAMP_PIXELS);
-    let call = call::<TileCall>(&b);
-    let stamps = field!(call, TileCall, fragments).load(Type::I64);
+    let arguments = arguments::<TestKind>(&b);
+    let stamps = field!(arguments, TileArguments, fragments).load(Type::I64);
     let address = element(stamps, b.group_id(0), size_of::<Stamp<M>>());
     let stamp = Pointer::new(Space::Buffer, address, b.u32(size_of::<Stamp<M>>() as u32));
-    let primitive = Primitives::new(&call, field!(stamp, Stamp<M>, primitive).load(Type::I32));
+    let primitive = Primitives::new(&arguments, field!(stamp, Stamp<M>, primitive).load(Type::I32));
     let tests = DepthStencilTests::new(&b, fixed, primitive.is_back_facing());
     let spot = field!(stamp, Stamp<M>, spot).load(Type::I32);
     let (planes, first) =
-        (Planes::of_stamp(&call, spot & 0xFFFF), [(spot >> 16) & 0xFF, spot >> 24]);
+        (Planes::of_stamp(&arguments, spot & 0xFFFF), [(spot >> 16) & 0xFF, spot >> 24]);
 
     let count = fixed.multisample.samples;
     let test = |number: u32, live| {

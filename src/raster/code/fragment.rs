@@ -16,16 +16,16 @@ use super::inputs::{Fragments, Requests};
 use super::planes::TileWord;
 use super::quads::QuadVector;
 use super::sample::Sample;
-use super::{Source, blend, call, context, field};
+use super::{Source, arguments, blend, context, field};
 use crate::image::format::Format;
 use crate::image::texel::{self, ALPHA, Color};
 use crate::ir::marks::Mark;
 use crate::ir::{Builder, Expr, Function, Op, Pointer, Quad, Space, Type, Value};
 use crate::raster::behavior::{Behavior, EarlyTests};
-use crate::raster::records::{DrawContext, FragmentCounts, TileCall};
+use crate::raster::kinds::FragmentKind;
+use crate::raster::records::{DrawContext, FragmentCounts, TileArguments};
 use crate::raster::{FixedState, Slot};
-use crate::spirv_parse::Error;
-use crate::translate::spirv::{self, Outputs, Word};
+use crate::translate::spirv::{Outputs, Word};
 
 pub struct FragmentCode {
     pub function: Function,
@@ -43,43 +43,40 @@ struct Traits {
     wants_one_primitive: bool,
 }
 
-/// Only translating a shader shows its traits. Most have none, and the others are written again.
-pub fn build(source: Source, fixed: &FixedState) -> Result<FragmentCode, Error> {
+/// Only linking a shader shows its traits. Most have none, and the others are written again.
+pub fn build(source: Source, fixed: &FixedState) -> FragmentCode {
     let assumed = Traits {
         shades_samples: fixed.multisample.samples > 1 && fixed.multisample.shades_samples,
         has_effects: false,
         wants_one_primitive: source.module.observes_subgroups(),
     };
-    let (code, traits) = build_for(source, fixed, assumed)?;
+    let (code, traits) = build_for(source, fixed, assumed);
     if traits == assumed {
-        return Ok(code);
+        return code;
     }
-    Ok(build_for(source, fixed, traits)?.0)
+    build_for(source, fixed, traits).0
 }
 
-fn build_for(
-    source: Source,
-    fixed: &FixedState,
-    mut traits: Traits,
-) -> Result<(FragmentCode, Traits), Error> {
+fn build_for(source: Source, fixed: &FixedState, mut traits: Traits) -> (FragmentCode, Traits) {
     let (b, requests) = (Builder::new(source.lanes(), source.lanes()), Requests::default());
-    let call = call::<TileCall>(&b);
-    let kernel = Kernel { b: &b, source, fixed, traits, call: call.clone(), requests: &requests };
+    let arguments = arguments::<FragmentKind>(&b);
+    let writer =
+        Writer { b: &b, source, fixed, traits, arguments: arguments.clone(), requests: &requests };
     let (count, mut found) = (fixed.multisample.samples, None);
-    QuadVector::for_each(&call, !traits.wants_one_primitive, |quads| {
+    QuadVector::for_each(&arguments, !traits.wants_one_primitive, |quads| {
         if !traits.shades_samples {
             let samples = (0..count).map(|number| Sample::new(b.u32(number), count));
-            found = Some(kernel.process(quads, samples.collect()));
+            found = Some(writer.process(quads, samples.collect()));
             return;
         }
         b.count_to(b.u32(count), |number| {
             let sample = Sample::new(number, count);
             let is_needed = b.ballot(quads.is_live(&sample)).ne(0);
-            b.when(is_needed, || found = Some(kernel.process(quads, vec![sample])));
+            b.when(is_needed, || found = Some(writer.process(quads, vec![sample])));
         });
     });
-    let (behavior, shader) = found.expect("the body is written once")?;
-    drop(kernel);
+    let (behavior, shader) = found.expect("the body is written once");
+    drop(writer);
 
     let function = b.finish();
     for value in shader.map(Value::at) {
@@ -88,7 +85,7 @@ fn build_for(
         traits.wants_one_primitive |= requests.flat.get() && picks_descriptor(&function, value);
     }
     traits.shades_samples |= count > 1 && requests.sample_shading.get();
-    Ok((FragmentCode { function, varyings: requests.varyings.take(), behavior }, traits))
+    (FragmentCode { function, varyings: requests.varyings.take(), behavior }, traits)
 }
 
 /// Whether an instruction uses a descriptor that is chosen at run time.
@@ -105,12 +102,12 @@ fn picks_descriptor(function: &Function, value: Value) -> bool {
     }
 }
 
-struct Kernel<'b> {
+struct Writer<'b> {
     b: &'b Builder,
     source: Source<'b>,
     fixed: &'b FixedState,
     traits: Traits,
-    call: Pointer<'b>,
+    arguments: Pointer<'b>,
     requests: &'b Requests,
 }
 
@@ -151,22 +148,18 @@ impl<'b> Work<'b> {
     }
 }
 
-impl<'b> Kernel<'b> {
+impl<'b> Writer<'b> {
     /// Draws these samples, with one run of the shader for each pixel. Also returns where the
     /// shader's instructions are.
-    fn process(
-        &self,
-        quads: QuadVector<'b>,
-        samples: Vec<Sample<'b>>,
-    ) -> Result<(Behavior, Range<usize>), Error> {
+    fn process(&self, quads: QuadVector<'b>, samples: Vec<Sample<'b>>) -> (Behavior, Range<usize>) {
         let &Self { b, fixed, requests, .. } = self;
         let is_dead = quads.is_dead(&samples);
-        let (call, is_helper) = (self.call.clone(), b.variable(is_dead));
+        let (arguments, is_helper) = (self.arguments.clone(), b.variable(is_dead));
         let pixel_weights = OnceCell::new();
         let masks_after_tests = self.source.has_mode(ExecutionMode::PostDepthCoverage);
         let fragments = Rc::new(Fragments {
             fixed,
-            call,
+            arguments,
             quads,
             samples,
             masks_after_tests,
@@ -177,7 +170,7 @@ impl<'b> Kernel<'b> {
         fragments.find_weights();
 
         let first = b.instruction_count();
-        let outputs = self.shade(&fragments, !is_dead)?;
+        let outputs = self.shade(&fragments, !is_dead);
         let shader = first..b.instruction_count();
         let [mask, depth, stencil] =
             [BuiltIn::SampleMask, BuiltIn::FragDepth, BuiltIn::FragStencilRefEXT]
@@ -217,7 +210,7 @@ impl<'b> Kernel<'b> {
             shades_samples: self.traits.shades_samples,
             mixes_primitives: !self.traits.wants_one_primitive,
         };
-        Ok((behavior, shader))
+        (behavior, shader)
     }
 
     /// A shader `gives_operands` if it writes the depth or the stencil reference.
@@ -233,8 +226,8 @@ impl<'b> Kernel<'b> {
         }
     }
 
-    fn shade(&self, fragments: &Rc<Fragments<'b>>, live: Expr<'b>) -> Result<Outputs<'b>, Error> {
-        let (b, Source { module, entry, options }) = (self.b, self.source);
+    fn shade(&self, fragments: &Rc<Fragments<'b>>, live: Expr<'b>) -> Outputs<'b> {
+        let b = self.b;
         // Quads with no coverage may run along, unless they would be seen.
         let runs = match self.source.module.observes_subgroups() {
             true => b.quad_ballot(live).ne(0),
@@ -244,9 +237,9 @@ impl<'b> Kernel<'b> {
         if runs.constant().is_none() {
             b.quad(Quad::Whole, &[]);
         }
-        let outputs = spirv::inline(b, module, entry, options, fragments.clone())?;
+        let outputs = self.source.code.link(b, &**fragments);
         b.end();
-        Ok(outputs)
+        outputs
     }
 
     fn narrow_by_shader(&self, work: &mut Work<'b>, outputs: &Outputs<'b>, mask: Option<Expr<'b>>) {
@@ -280,7 +273,7 @@ impl<'b> Kernel<'b> {
             tests.run(*planes, sample.number, live, primitives.clamp_depth(fixed, depth))
         });
         b.when(field!(context(b), DrawContext, counts_fragments).load(Type::I32).ne(0), || {
-            let address = field!(self.call, TileCall, counts).load(Type::I64);
+            let address = field!(self.arguments, TileArguments, counts).load(Type::I64);
             let size = b.u32(size_of::<FragmentCounts>() as u32);
             let counter =
                 field!(Pointer::new(Space::Buffer, address, size), FragmentCounts, samples);

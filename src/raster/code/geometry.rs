@@ -2,30 +2,28 @@
 
 use std::array;
 use std::cell::RefCell;
-use std::rc::Rc;
 
 use rspirv::spirv::BuiltIn;
 
 use super::outputs::{self, Consumer, VertexLayout, store_words};
-use super::{Source, call, element, field, own_element};
+use super::{Source, arguments, element, field, own_element};
 use crate::ir::{Expr, Function, Pointer, Space, Type, Variable};
 use crate::raster::MAX_STREAMS;
-use crate::raster::calls::{Emission, GeometryCall};
+use crate::raster::kinds::{Emission, GeometryArguments, GeometryKind};
 use crate::raster::modes::GeometryModes;
-use crate::spirv_parse::Error;
-use crate::translate::spirv::{self, Interpolation, Outputs, Record, Stage, VertexArray, Word};
+use crate::translate::spirv::{Interpolation, Outputs, Record, Stage, VertexArray, Word};
 
 /// Returns the kernel, what it reads of each vertex, and what it writes.
 pub fn build(
     source: Source,
     modes: GeometryModes,
     consumer: Consumer,
-) -> Result<(Function, Record, VertexLayout), Error> {
+) -> (Function, Record, VertexLayout) {
     let b = source.vector_builder();
-    let (call, first) = (call::<GeometryCall>(&b), b.group_id(0) * source.lanes());
+    let (arguments, first) = (arguments::<GeometryKind>(&b), b.group_id(0) * source.lanes());
     let in_vector = first.urem(modes.invocations) + b.invocation_index();
-    let stage = Rc::new(Geometry {
-        call: call.clone(),
+    let stage = Geometry {
+        arguments: arguments.clone(),
         modes,
         consumer,
         first_primitive: first.udiv(modes.invocations),
@@ -34,22 +32,22 @@ pub fn build(
         emitted: b.variable(b.u32(0)),
         in_strip: array::from_fn(|_| b.variable(b.u32(0))),
         layout: RefCell::default(),
-    });
+    };
 
     b.begin_if(
-        (first + b.invocation_index()).ult(field!(call, GeometryCall, count).load(Type::I32)),
+        (first + b.invocation_index())
+            .ult(field!(arguments, GeometryArguments, count).load(Type::I32)),
     );
-    let outputs = spirv::inline(&b, source.module, source.entry, source.options, stage.clone())?;
+    let outputs = source.code.link(&b, &stage);
     b.end();
-    let counts = field!(call, GeometryCall, counts).load(Type::I64);
+    let counts = field!(arguments, GeometryArguments, counts).load(Type::I64);
     own_element(Space::Buffer, counts, first, 4).store(stage.emitted.get());
     let (record, layout) = (outputs.input_record, stage.layout.take());
-    drop(stage);
-    Ok((b.finish(), record, layout))
+    (b.finish(), record, layout)
 }
 
 struct Geometry<'b> {
-    call: Pointer<'b>,
+    arguments: Pointer<'b>,
     modes: GeometryModes,
     consumer: Consumer<'b>,
     /// The vector's first primitive, and the invocation's counted from that.
@@ -78,15 +76,18 @@ impl<'b> Stage<'b> for Geometry<'b> {
         let Word::BuiltIn(built_in, 0) = word else { return None };
         let place = match built_in {
             BuiltIn::InvocationId => return Some(self.id),
-            BuiltIn::PrimitiveId => self.of_primitive(field!(self.call, GeometryCall, ids), 4),
-            BuiltIn::ViewIndex => field!(self.call, GeometryCall, view),
+            BuiltIn::PrimitiveId => {
+                self.of_primitive(field!(self.arguments, GeometryArguments, ids), 4)
+            }
+            BuiltIn::ViewIndex => field!(self.arguments, GeometryArguments, view),
             _ => return None,
         };
         Some(place.load(Type::I32))
     }
 
     fn input_vertices(&self, bytes: u32) -> Option<VertexArray<'b>> {
-        let (all, count) = (field!(self.call, GeometryCall, vertices), self.modes.input_vertices);
+        let (all, count) =
+            (field!(self.arguments, GeometryArguments, vertices), self.modes.input_vertices);
         Some(VertexArray {
             first: self.of_primitive(all, count * bytes),
             count: self.id.like(count),
@@ -104,12 +105,12 @@ impl<'b> Stage<'b> for Geometry<'b> {
                 .index(emitted, lanes * stride)
                 .index(b.invocation_index(), stride)
         };
-        let arrays = field!(self.call, GeometryCall, outputs);
+        let arrays = field!(self.arguments, GeometryArguments, outputs);
         self.layout.replace(outputs::store(outputs, self.consumer, &arrays, place));
 
         let in_strip = self.in_strip[stream as usize];
         let id = outputs.get(Word::BuiltIn(BuiltIn::PrimitiveId, 0)).unwrap_or(b.u32(0));
-        let emissions = field!(self.call, GeometryCall, emissions).load(Type::I64);
+        let emissions = field!(self.arguments, GeometryArguments, emissions).load(Type::I64);
         let mut words = [b.u32(0); size_of::<Emission>() / 4];
         words[std::mem::offset_of!(Emission, stream) / 4] = b.u32(stream);
         words[std::mem::offset_of!(Emission, in_strip) / 4] = in_strip.get();

@@ -11,7 +11,7 @@ use super::sample::Sample;
 use super::{element_by_lane, field, load_array};
 use crate::ir::{Expr, Pointer, Type, Variable};
 use crate::raster::FixedState;
-use crate::raster::records::{Primitive, TileCall};
+use crate::raster::records::{Primitive, TileArguments};
 use crate::translate::spirv::{Interpolation, Position, Stage, Word};
 
 /// The index of the provoking vertex in `Primitive::vertices`.
@@ -37,7 +37,7 @@ pub struct Requests {
 /// The fragments of one vector.
 pub struct Fragments<'b> {
     pub fixed: &'b FixedState,
-    pub call: Pointer<'b>,
+    pub arguments: Pointer<'b>,
     pub quads: QuadVector<'b>,
     /// Those that this run of the shader stands for: one, or all of the pixel's.
     pub samples: Vec<Sample<'b>>,
@@ -65,7 +65,8 @@ impl<'b> Stage<'b> for Fragments<'b> {
         let value = match (built_in, index) {
             (BuiltIn::ClipDistance | BuiltIn::CullDistance, _) => self.varying(word, interpolation),
             (BuiltIn::FragCoord, 0 | 1) => {
-                let tile: [_; 2] = load_array(&field!(self.call, TileCall, origin), Type::I32);
+                let tile: [_; 2] =
+                    load_array(&field!(self.arguments, TileArguments, origin), Type::I32);
                 self.pixel(index, own[index], tile[index].signed_to_float(Type::F32))
             }
             (BuiltIn::FragCoord, 2) => self.interpolant(DEPTH, own),
@@ -98,7 +99,7 @@ impl<'b> Stage<'b> for Fragments<'b> {
     }
 
     fn attachment_layer(&self) -> Option<Expr<'b>> {
-        Some(field!(self.call, TileCall, layer).load(Type::I32))
+        Some(field!(self.arguments, TileArguments, layer).load(Type::I32))
     }
 }
 
@@ -110,12 +111,12 @@ impl<'b> Fragments<'b> {
 
     /// The share of each pixel that a smooth line covers.
     pub fn line_coverage(&self) -> Expr<'b> {
-        let centre = self.call.base().builder().float(Type::F32, 0.5);
+        let centre = self.arguments.base().builder().float(Type::F32, 0.5);
         self.quads.primitives.line_coverage(self.in_primitive([centre; 2]))
     }
 
     fn view(&self) -> Expr<'b> {
-        field!(self.call, TileCall, view).load(Type::I32)
+        field!(self.arguments, TileArguments, view).load(Type::I32)
     }
 
     /// By sample.
@@ -138,7 +139,7 @@ impl<'b> Fragments<'b> {
         let index = word.number_in(&mut self.requests.varyings.borrow_mut());
         let rows: [_; 4] =
             load_array(&field!(self.quads.primitives.record, Primitive, vertices), Type::I32);
-        let all = field!(self.call, TileCall, varyings).load(Type::I64);
+        let all = field!(self.arguments, TileArguments, varyings).load(Type::I64);
         let word_of = |vertex: usize| element_by_lane(all, rows[vertex], 16).offset(4 * index);
         let of = |vertex: usize| word_of(vertex).load(Type::F32);
         if matches!(interpolation.position, Position::OwnSample) {
@@ -173,7 +174,7 @@ impl<'b> Fragments<'b> {
     /// Finds the weights where the fragments are shaded. Primitives that face the screen have one
     /// w, and are spared a division for each pixel, with the same result.
     pub fn find_weights(&self) {
-        let (b, offset) = (self.call.base().builder(), self.offset(Position::Pixel));
+        let (b, offset) = (self.arguments.base().builder(), self.offset(Position::Pixel));
         let (is_constant, inverse_w) = self.quads.primitives.as_constant(INVERSE_W);
         let (weights, w) = (WEIGHTS.map(|_| b.variable(inverse_w)), 1.0 / inverse_w);
         let set = |values: [Expr<'b>; 2]| (0..2).for_each(|at| weights[at].set(values[at]));
@@ -186,7 +187,7 @@ impl<'b> Fragments<'b> {
     }
 
     fn offset(&self, position: Position<'b>) -> Offset<'b> {
-        let b = self.call.base().builder();
+        let b = self.arguments.base().builder();
         let centre = [b.float(Type::F32, 0.5); 2];
         match (position, &self.samples[..]) {
             (Position::Offset(offset), _) => offset.map(|along| along + 0.5),

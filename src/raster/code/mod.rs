@@ -20,26 +20,37 @@ pub mod tessellation;
 pub mod vertex;
 
 use ash::vk;
-use rspirv::spirv::{ExecutionMode, ExecutionModel, Op};
+use rspirv::spirv::{ExecutionMode, Op};
 
 use super::modes::{GeometryModes, TessellationModes};
 use super::records::{Constants, DrawContext};
-use super::{Attribute, ColorOutput, FixedState, MAX_VERTEX_INPUTS};
+use super::{Attribute, ColorOutput, FixedState, MAX_VERTEX_INPUTS, ShaderStage};
 use crate::abi::MAX_SPAN_BYTES;
+use crate::exec::Kind;
 use crate::ir::{Builder, Expr, Function, Pointer, Space, Type};
 use crate::spirv_parse::{EntryPoint, Error, Module};
-use crate::translate::spirv::{self, Options};
+use crate::translate::spirv::{self, Options, StageCode};
 use outputs::Consumer;
 
 /// The width of code that cannot observe its subgroup.
 const LANES: u32 = 16;
 
-/// A shader to be inlined.
+/// A shader to be linked.
 #[derive(Clone, Copy)]
 pub struct Source<'a> {
     pub module: &'a Module,
     pub entry: &'a EntryPoint,
-    pub options: &'a Options<'a>,
+    pub code: &'a StageCode,
+}
+
+/// Translates a shader of any stage that draws.
+pub fn translate(
+    module: &Module,
+    entry: &EntryPoint,
+    options: &Options,
+) -> Result<StageCode, Error> {
+    let lanes = if module.observes_subgroups() { options.subgroup_size } else { LANES };
+    StageCode::translate(module, entry, options, lanes)
 }
 
 impl Source<'_> {
@@ -52,7 +63,7 @@ impl Source<'_> {
     }
 
     fn lanes(&self) -> u32 {
-        if self.module.observes_subgroups() { self.options.subgroup_size } else { LANES }
+        self.code.lanes
     }
 
     /// For a kernel whose workgroup is one vector.
@@ -65,7 +76,16 @@ impl Source<'_> {
 
 /// The code of an entry point of any stage, with no pipeline to say more. Attributes and attachments
 /// are four floats each, and nothing is tested or blended.
-pub fn standalone(source: Source) -> Result<Function, Error> {
+pub fn standalone(
+    module: &Module,
+    entry: &EntryPoint,
+    options: &Options,
+) -> Result<Function, Error> {
+    let Some(stage) = ShaderStage::ALL.into_iter().find(|stage| stage.model() == entry.model)
+    else {
+        return spirv::translate(module, entry, options);
+    };
+    let source = Source { module, entry, code: &translate(module, entry, options)? };
     let format = vk::Format::R32G32B32A32_SFLOAT;
     let attribute =
         |location| Attribute { location, binding: location, format, offset: 0, divisor: None };
@@ -79,20 +99,13 @@ pub fn standalone(source: Source) -> Result<Function, Error> {
     };
     let consumer = Consumer::Rasterizer { varyings: None, draws_points: false };
     let modes = || TessellationModes::read(&[source]);
-    match source.entry.model {
-        ExecutionModel::Vertex => Ok(vertex::build(source, &fixed.attributes, consumer)?.0),
-        ExecutionModel::TessellationControl => {
-            Ok(tessellation::build_control(source, modes()?.points, None)?.0)
-        }
-        ExecutionModel::TessellationEvaluation => {
-            Ok(tessellation::build_evaluation(source, &modes()?, consumer)?.0)
-        }
-        ExecutionModel::Geometry => {
-            Ok(geometry::build(source, GeometryModes::read(&source)?, consumer)?.0)
-        }
-        ExecutionModel::Fragment => Ok(fragment::build(source, &fixed)?.function),
-        _ => spirv::translate(source.module, source.entry, source.options),
-    }
+    Ok(match stage {
+        ShaderStage::Vertex => vertex::build(source, &fixed.attributes, consumer).0,
+        ShaderStage::Control => tessellation::build_control(source, modes()?.points, None).0,
+        ShaderStage::Evaluation => tessellation::build_evaluation(source, &modes()?, consumer).0,
+        ShaderStage::Geometry => geometry::build(source, GeometryModes::read(&source)?, consumer).0,
+        ShaderStage::Fragment => fragment::build(source, &fixed).function,
+    })
 }
 
 /// The part of a `#[repr(C)]` record that a pointer leads to.
@@ -132,10 +145,8 @@ fn load_array<'b, const N: usize>(first: &Pointer<'b>, ty: Type) -> [Expr<'b>; N
     std::array::from_fn(|index| first.offset(index as u32 * ty.bytes()).load(ty))
 }
 
-/// The kernel's arguments, whose address stands in for the workgroup coordinates y and z.
-fn call<T>(b: &Builder) -> Pointer<'_> {
-    let [low, high] = [1, 2].map(|axis| b.group_id(axis).resize_unsigned(Type::I64));
-    record_at::<T>(high << 32 | low)
+fn arguments<K: Kind>(b: &Builder) -> Pointer<'_> {
+    b.arguments(size_of::<K::Arguments>())
 }
 
 fn context(b: &Builder) -> Pointer<'_> {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::field;
 use crate::ir::{Builder, Expr, Pointer, Type};
 use crate::raster::MAX_DISTANCES;
-use crate::raster::calls::{Extras, VertexArrays};
+use crate::raster::kinds::{Extras, VertexArrays};
 use crate::translate::spirv::{Capture, Outputs, Record, Word};
 
 /// Who reads the vertices of a stage.

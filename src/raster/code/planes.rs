@@ -1,11 +1,10 @@
-//! Where the texels of a vector are in the memory of a tile. That is one thread's own, as
-//! workgroup memory is.
+//! Where the texels of a vector are in the memory of a tile.
 
 use super::{element, field};
 use crate::abi::MAX_SPAN_BYTES;
 use crate::ir::{Expr, Pointer, Space, Type};
 use crate::raster::Slot;
-use crate::raster::records::{PLANE_PITCH, SLOT_WORDS, TILE_SIDE, TileCall, plane_start};
+use crate::raster::records::{PLANE_PITCH, SLOT_WORDS, TILE_SIDE, TileArguments, plane_start};
 
 #[derive(Clone, Copy)]
 pub struct Planes<'b> {
@@ -19,16 +18,16 @@ pub struct Planes<'b> {
 
 impl<'b> Planes<'b> {
     /// For the lanes of the stamp at this place.
-    pub fn of_stamp(call: &Pointer<'b>, place: Expr<'b>) -> Self {
+    pub fn of_stamp(arguments: &Pointer<'b>, place: Expr<'b>) -> Self {
         let lane = place.builder().lane();
         let in_stamp = (lane >> 3) * (2 * TILE_SIDE) + (lane & 7);
-        let first = element(field!(call, TileCall, planes).load(Type::I64), place, 4);
+        let first = element(field!(arguments, TileArguments, planes).load(Type::I64), place, 4);
         Self { first, places: [place.like(0), in_stamp], has_repeats: false }
     }
 
     /// For lanes whose quads are at these places.
-    pub fn of_quads(call: &Pointer<'b>, places: Expr<'b>) -> Self {
-        let first = field!(call, TileCall, planes).load(Type::I64);
+    pub fn of_quads(arguments: &Pointer<'b>, places: Expr<'b>) -> Self {
+        let first = field!(arguments, TileArguments, planes).load(Type::I64);
         Self { first, places: [places, places.builder().lane() & 3], has_repeats: true }
     }
 
@@ -36,7 +35,7 @@ impl<'b> Planes<'b> {
     pub fn word(self, slot: Slot, word: usize, sample: Expr<'b>) -> TileWord<'b> {
         let start = slot.index() * SLOT_WORDS + plane_start(word, 0);
         let base = element(self.first, sample * PLANE_PITCH as u32 + start as u32, 4);
-        let plane = Pointer::new(Space::Shared, base, sample.like(MAX_SPAN_BYTES));
+        let plane = Pointer::new(Space::Tile, base, sample.like(MAX_SPAN_BYTES));
         let pointer = plane.index(self.places[0], 4).index(self.places[1], 4);
         TileWord { pointer, has_repeats: self.has_repeats }
     }

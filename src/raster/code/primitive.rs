@@ -4,7 +4,7 @@ use super::sample::to_pixels;
 use super::{element_by_lane, field, load_array};
 use crate::ir::{Expr, Pointer, Type, maths};
 use crate::raster::FixedState;
-use crate::raster::records::{PIXEL, Primitive, TileCall};
+use crate::raster::records::{PIXEL, Primitive, TileArguments};
 
 /// Indices into `Interpolants`.
 pub const DEPTH: usize = 0;
@@ -24,10 +24,10 @@ pub struct Primitives<'b> {
 }
 
 impl<'b> Primitives<'b> {
-    pub fn new(call: &Pointer<'b>, number: Expr<'b>) -> Self {
-        let all = field!(call, TileCall, primitives).load(Type::I64);
+    pub fn new(arguments: &Pointer<'b>, number: Expr<'b>) -> Self {
+        let all = field!(arguments, TileArguments, primitives).load(Type::I64);
         let record = element_by_lane(all, number, size_of::<Primitive>());
-        let tile: [_; 2] = load_array(&field!(call, TileCall, origin), Type::I32);
+        let tile: [_; 2] = load_array(&field!(arguments, TileArguments, origin), Type::I32);
         let corner: [_; 2] = load_array(&field!(record, Primitive, corners), Type::I32);
         Self {
             to_tile: [0, 1].map(|axis| to_pixels(tile[axis] * PIXEL - corner[axis])),

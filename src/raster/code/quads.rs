@@ -7,7 +7,7 @@ use super::primitive::Primitives;
 use super::sample::Sample;
 use super::{element, field, record_at};
 use crate::ir::{Expr, Pointer, Type};
-use crate::raster::records::{QuadColumn, Quads, TileCall};
+use crate::raster::records::{QuadColumn, Quads, TileArguments};
 
 /// One vector of quads. Each four lanes are a quad.
 #[derive(Clone)]
@@ -26,10 +26,10 @@ impl<'b> QuadVector<'b> {
     /// of a vector have the same one.
     ///
     /// Vectors that all have one primitive make an inner loop, so that it is read only once.
-    pub fn for_each(call: &Pointer<'b>, mixes_primitives: bool, body: impl FnOnce(Self)) {
-        let b = call.base().builder();
+    pub fn for_each(arguments: &Pointer<'b>, mixes_primitives: bool, body: impl FnOnce(Self)) {
+        let b = arguments.base().builder();
         let (list, length) =
-            (field!(call, TileCall, fragments).load(Type::I64), b.subgroup_size() / 4);
+            (field!(arguments, TileArguments, fragments).load(Type::I64), b.subgroup_size() / 4);
         let (next, quad) = (b.variable(b.u32(0)), b.lane() >> 2);
         let primitive = |first, quad| {
             column(list, offset_of!(Quads, primitives), first, 4).index(quad, 4).load(Type::I32)
@@ -38,11 +38,11 @@ impl<'b> QuadVector<'b> {
             let leader = primitive(next.get(), b.u32(0));
             b.exit_if(leader.eq(Quads::END), all_done);
             let numbers = if mixes_primitives { primitive(next.get(), quad) } else { leader };
-            let primitives = Primitives::new(call, numbers);
+            let primitives = Primitives::new(arguments, numbers);
             b.repeat(|primitive_done| {
                 let first = next.get();
                 let places = column(list, offset_of!(Quads, places), first, 2);
-                let planes = Planes::of_quads(call, half_word(&places, quad));
+                let planes = Planes::of_quads(arguments, half_word(&places, quad));
                 let pixel = half_word(&column(list, offset_of!(Quads, pixels), first, 8), b.lane());
                 let pixel = [pixel & 0xFF, pixel >> 8].map(|at| at.signed_to_float(Type::F32));
                 body(Self { primitives, planes, pixel, list, first });

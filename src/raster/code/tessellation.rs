@@ -5,18 +5,18 @@
 
 use std::cell::{Cell, RefCell};
 use std::mem::offset_of;
-use std::rc::Rc;
 
 use rspirv::spirv::BuiltIn;
 
 use super::outputs::{self, Consumer, VertexLayout, store_words};
-use super::{Source, call, element, field, load_array, own_element, record_at};
+use super::{Source, arguments, element, field, load_array, own_element, record_at};
 use crate::ir::{Builder, Expr, Function, Ordering, Pointer, Space, Type};
-use crate::raster::calls::{ControlCall, EvaluationCall, Levels, PatchVector, Row};
+use crate::raster::kinds::{
+    ControlArguments, ControlKind, EvaluationArguments, EvaluationKind, Levels, PatchVector, Row,
+};
 use crate::raster::modes::TessellationModes;
 use crate::raster::tessellator::Domain;
-use crate::spirv_parse::Error;
-use crate::translate::spirv::{self, Interpolation, Record, Stage, VertexArray, Word};
+use crate::translate::spirv::{Interpolation, Record, Stage, VertexArray, Word};
 
 const LEVELS_BYTES: u32 = (Levels::ROWS * size_of::<Row>()) as u32;
 
@@ -43,18 +43,18 @@ pub fn build_control(
     source: Source,
     points: u32,
     layout: Option<&PatchLayout>,
-) -> Result<(Function, Record), Error> {
+) -> (Function, Record) {
     let lanes = source.lanes();
     let patches = (lanes / points).max(1);
     let b = Builder::new(patches * points, lanes);
     b.subgroup_size();
-    let (call, first) = (call::<ControlCall>(&b), b.group_id(0) * patches);
+    let (arguments, first) = (arguments::<ControlKind>(&b), b.group_id(0) * patches);
     let (patch, id) = (b.invocation_index().udiv(points), b.invocation_index().urem(points));
-    let stage = Control { call: call.clone(), first, patch, id, patches, points, lanes };
+    let stage = Control { arguments: arguments.clone(), first, patch, id, patches, points, lanes };
 
-    let count = field!(call, ControlCall, count).load(Type::I32);
+    let count = field!(arguments, ControlArguments, count).load(Type::I32);
     b.begin_if(if patches == 1 { b.bool(true) } else { (first + patch).ult(count) });
-    let outputs = spirv::inline(&b, source.module, source.entry, source.options, Rc::new(stage))?;
+    let outputs = source.code.link(&b, &stage);
     let output = |word| outputs.of_patch(word).unwrap_or(b.u32(0));
     let (vertex, own_words) = match layout {
         Some(layout) => (layout.vertex.pack(&b, &outputs), &layout.words[..]),
@@ -63,7 +63,11 @@ pub fn build_control(
     let vertex_bytes = 4 * vertex.len() as u32;
     let words_start = LEVELS_BYTES + points * vertex_bytes;
     let bytes = words_start + (4 * own_words.len().next_multiple_of(4)) as u32;
-    let start = element(field!(call, ControlCall, patches).load(Type::I64), first, bytes as usize);
+    let start = element(
+        field!(arguments, ControlArguments, patches).load(Type::I64),
+        first,
+        bytes as usize,
+    );
     let place = Pointer::new(Space::Buffer, start, b.u32(patches * bytes)).index(patch, bytes);
     store_words(&place.offset(LEVELS_BYTES).index(id, vertex_bytes), &vertex);
     b.when(id.eq(0), || {
@@ -76,11 +80,11 @@ pub fn build_control(
     });
     b.end();
     let record = outputs.input_record;
-    Ok((b.finish(), record))
+    (b.finish(), record)
 }
 
 struct Control<'b> {
-    call: Pointer<'b>,
+    arguments: Pointer<'b>,
     /// The workgroup's first patch, and the invocation's counted from that.
     first: Expr<'b>,
     patch: Expr<'b>,
@@ -99,17 +103,21 @@ impl<'b> Stage<'b> for Control<'b> {
         Some(match built_in {
             BuiltIn::InvocationId => self.id,
             BuiltIn::PrimitiveId => {
-                field!(self.call, ControlCall, first_id).load(Type::I32) + self.first + self.patch
+                field!(self.arguments, ControlArguments, first_id).load(Type::I32)
+                    + self.first
+                    + self.patch
             }
-            BuiltIn::PatchVertices => field!(self.call, ControlCall, points).load(Type::I32),
-            BuiltIn::ViewIndex => field!(self.call, ControlCall, view).load(Type::I32),
+            BuiltIn::PatchVertices => {
+                field!(self.arguments, ControlArguments, points).load(Type::I32)
+            }
+            BuiltIn::ViewIndex => field!(self.arguments, ControlArguments, view).load(Type::I32),
             _ => return None,
         })
     }
 
     fn input_vertices(&self, bytes: u32) -> Option<VertexArray<'b>> {
-        let count = field!(self.call, ControlCall, points).load(Type::I32);
-        let all = field!(self.call, ControlCall, vertices).load(Type::I64);
+        let count = field!(self.arguments, ControlArguments, points).load(Type::I32);
+        let all = field!(self.arguments, ControlArguments, vertices).load(Type::I64);
         let start = element(all, self.first * count, bytes as usize);
         let own = Pointer::new(Space::Constant, start, count * (self.patches * bytes));
         Some(VertexArray { first: own.index(self.patch * count, bytes), count })
@@ -140,37 +148,37 @@ pub fn build_evaluation(
     source: Source,
     modes: &TessellationModes,
     consumer: Consumer,
-) -> Result<(Function, PatchLayout, VertexLayout), Error> {
+) -> (Function, PatchLayout, VertexLayout) {
     let b = source.vector_builder();
-    let call = call::<EvaluationCall>(&b);
-    let vectors = field!(call, EvaluationCall, vectors).load(Type::I64);
+    let arguments = arguments::<EvaluationKind>(&b);
+    let vectors = field!(arguments, EvaluationArguments, vectors).load(Type::I64);
     let vector =
         record_at::<PatchVector>(element(vectors, b.group_id(0), size_of::<PatchVector>()));
     let first = field!(vector, PatchVector, first).load(Type::I32);
-    let coordinates = field!(call, EvaluationCall, coordinates).load(Type::I64);
+    let coordinates = field!(arguments, EvaluationArguments, coordinates).load(Type::I64);
     let [u, v] = load_array(&own_element(Space::Constant, coordinates, first, 8), Type::F32);
     let w = if modes.pattern.domain == Domain::Triangles { 1.0 - u - v } else { u.like(0.0) };
-    let stage = Rc::new(Evaluation {
-        call: call.clone(),
+    let stage = Evaluation {
+        arguments: arguments.clone(),
         vector: vector.clone(),
         coordinates: [u, v, w],
         points: modes.points,
         vertex_bytes: Cell::new(0),
         words: RefCell::default(),
-    });
+    };
 
     b.begin_if(b.invocation_index().ult(field!(vector, PatchVector, count).load(Type::I32)));
-    let outputs = spirv::inline(&b, source.module, source.entry, source.options, stage.clone())?;
+    let outputs = source.code.link(&b, &stage);
     b.end();
     let place = |array, stride| own_element(Space::Buffer, array, first, stride);
-    let layout = outputs::store(&outputs, consumer, &field!(call, EvaluationCall, outputs), place);
+    let layout =
+        outputs::store(&outputs, consumer, &field!(arguments, EvaluationArguments, outputs), place);
     let (vertex, words) = (outputs.input_record, stage.words.take());
-    drop(stage);
-    Ok((b.finish(), PatchLayout { vertex, points: modes.points, words }, layout))
+    (b.finish(), PatchLayout { vertex, points: modes.points, words }, layout)
 }
 
 struct Evaluation<'b> {
-    call: Pointer<'b>,
+    arguments: Pointer<'b>,
     /// To a [`PatchVector`].
     vector: Pointer<'b>,
     /// `TessCoord`.
@@ -200,7 +208,7 @@ impl<'b> Stage<'b> for Evaluation<'b> {
                 return Some(self.coordinates[at as usize].bits());
             }
             Word::BuiltIn(BuiltIn::PatchVertices, 0) => {
-                return Some(self.call.base().builder().u32(self.points));
+                return Some(self.arguments.base().builder().u32(self.points));
             }
             Word::BuiltIn(BuiltIn::TessLevelOuter, at @ ..4) => {
                 word_at(offset_of!(Levels, outer), at)
@@ -209,7 +217,9 @@ impl<'b> Stage<'b> for Evaluation<'b> {
                 word_at(offset_of!(Levels, inner), at)
             }
             Word::BuiltIn(BuiltIn::PrimitiveId, 0) => field!(self.vector, PatchVector, id),
-            Word::BuiltIn(BuiltIn::ViewIndex, 0) => field!(self.call, EvaluationCall, view),
+            Word::BuiltIn(BuiltIn::ViewIndex, 0) => {
+                field!(self.arguments, EvaluationArguments, view)
+            }
             Word::BuiltIn(..) => return None,
         };
         Some(place.load(Type::I32))

@@ -1,42 +1,43 @@
 //! The vertex kernel: fetches attributes, runs the shader, and stores what later stages need.
 
-use std::rc::Rc;
-
 use rspirv::spirv::BuiltIn;
 
 use super::outputs::{self, Consumer, VertexLayout};
-use super::{Source, call, constants, context, field, own_element};
+use super::{Source, arguments, constants, context, field, own_element};
 use crate::image::format::Format;
 use crate::image::texel;
 use crate::ir::{Binary, Expr, Function, Pointer, Space, Type};
-use crate::raster::calls::VertexCall;
+use crate::raster::kinds::{VertexArguments, VertexKind};
 use crate::raster::records::{Constants, DrawContext};
 use crate::raster::{Attribute, VertexBuffer};
-use crate::spirv_parse::Error;
-use crate::translate::spirv::{self, Interpolation, Stage, Word};
+use crate::translate::spirv::{Interpolation, Stage, Word};
 
 pub fn build(
     source: Source,
     attributes: &[Attribute],
     consumer: Consumer,
-) -> Result<(Function, VertexLayout), Error> {
+) -> (Function, VertexLayout) {
     let b = source.vector_builder();
-    let (call, first) = (call::<VertexCall>(&b), b.group_id(0) * source.lanes());
-    let indices = field!(call, VertexCall, indices).load(Type::I64);
+    let (arguments, first) = (arguments::<VertexKind>(&b), b.group_id(0) * source.lanes());
+    let indices = field!(arguments, VertexArguments, indices).load(Type::I64);
     let index = own_element(Space::Constant, indices, first, 4).load(Type::I32);
-    let stage = Vertex { attributes, call: call.clone(), index };
+    let stage = Vertex { attributes, arguments: arguments.clone(), index };
 
-    b.begin_if((first + b.invocation_index()).ult(field!(call, VertexCall, count).load(Type::I32)));
-    let outputs = spirv::inline(&b, source.module, source.entry, source.options, Rc::new(stage))?;
+    b.begin_if(
+        (first + b.invocation_index())
+            .ult(field!(arguments, VertexArguments, count).load(Type::I32)),
+    );
+    let outputs = source.code.link(&b, &stage);
     b.end();
     let place = |array, stride| own_element(Space::Buffer, array, first, stride);
-    let layout = outputs::store(&outputs, consumer, &field!(call, VertexCall, outputs), place);
-    Ok((b.finish(), layout))
+    let layout =
+        outputs::store(&outputs, consumer, &field!(arguments, VertexArguments, outputs), place);
+    (b.finish(), layout)
 }
 
 struct Vertex<'b> {
     attributes: &'b [Attribute],
-    call: Pointer<'b>,
+    arguments: Pointer<'b>,
     /// `VertexIndex`.
     index: Expr<'b>,
 }
@@ -57,7 +58,7 @@ impl<'b> Stage<'b> for Vertex<'b> {
             Word::BuiltIn(BuiltIn::BaseInstance, _) => return Some(self.base_instance()),
             Word::BuiltIn(BuiltIn::BaseVertex, _) => field!(context(b), DrawContext, base_vertex),
             Word::BuiltIn(BuiltIn::DrawIndex, _) => field!(context(b), DrawContext, draw_index),
-            Word::BuiltIn(BuiltIn::ViewIndex, _) => field!(self.call, VertexCall, view),
+            Word::BuiltIn(BuiltIn::ViewIndex, _) => field!(self.arguments, VertexArguments, view),
             Word::BuiltIn(..) => return None,
         };
         Some(place.load(Type::I32))
@@ -71,7 +72,7 @@ impl<'b> Vertex<'b> {
 
     /// Counted from the draw's first.
     fn instance(&self) -> Expr<'b> {
-        field!(self.call, VertexCall, instance).load(Type::I32)
+        field!(self.arguments, VertexArguments, instance).load(Type::I32)
     }
 
     fn fetch(&self, attribute: &Attribute) -> Option<texel::Color<'b>> {

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::raster::calls::Row;
 use crate::raster::frame::Frame;
+use crate::raster::kinds::Row;
 use crate::raster::prefetch::prefetch;
 use crate::raster::records::{PIXEL, Primitive, TILE_SIDE};
 use crate::raster::stipple::Ruler;

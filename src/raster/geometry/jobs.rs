@@ -4,10 +4,10 @@
 
 use std::ops::Range;
 
-use super::indices::IndexSource;
 use crate::raster::frame::Frame;
 use crate::raster::front::Plan;
 use crate::raster::prepared::PreparedDraw;
+use crate::raster::produce::indices::IndexSource;
 use crate::raster::stipple::Relay;
 
 /// Few enough for their vertices to stay in cache, and enough for few to be shaded twice.

@@ -3,7 +3,7 @@
 use wide::{f32x4, f32x8};
 
 use crate::raster::MAX_DISTANCES;
-use crate::raster::calls::Extras;
+use crate::raster::kinds::Extras;
 use crate::raster::prepared::Window;
 use crate::raster::records::PIXEL;
 

@@ -14,7 +14,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use super::calls::Levels;
+use super::kinds::Levels;
 use division::{Division, snap};
 pub use division::{MAX_LEVEL, Spacing};
 

@@ -7,6 +7,7 @@ mod fragments;
 mod lines;
 mod reference;
 mod rounds;
+mod sharing;
 mod stages;
 
 use std::num::NonZeroUsize;
@@ -135,6 +136,7 @@ fn pipeline_with(
         between.iter().map(|&(stage, text)| (stage, glsl(file_name(stage), text))).collect();
     between.iter().for_each(|(stage, spirv)| shaders[*stage] = Some(shader(spirv)));
     let description = Description {
+        reusable: &Default::default(),
         checks: Default::default(),
         shaders,
         layout: &Layout { sets: vec![vec![binding]] },

@@ -10,12 +10,14 @@ use super::coverage::{ROOM_STAMPS, Rasterizer, TILE_STAMPS};
 use super::lookahead::look_ahead;
 use super::packing::{Backlog, Order, Packing};
 use crate::exec::Choice;
+use crate::raster::ShaderStage;
 use crate::raster::behavior::EarlyTests;
 use crate::raster::geometry::bins::Bins;
 use crate::raster::mask::Mask;
 use crate::raster::prepared::PreparedDraw;
 use crate::raster::records::{
-    FragmentCounts, Quads, STAMP_SIDE, Spot, Stamp, TILE_SIDE, TileCall, address_of, address_of_mut,
+    FragmentCounts, Quads, STAMP_SIDE, Spot, Stamp, TILE_SIDE, TileArguments, address_of,
+    address_of_mut,
 };
 use crate::raster::runner::Runner;
 
@@ -36,7 +38,7 @@ pub struct Fragments<M> {
 /// Stamps of one segment, in the order of their primitives.
 struct Batch {
     draw: usize,
-    call: TileCall,
+    arguments: TileArguments,
     stamps: Range<usize>,
 }
 
@@ -45,7 +47,7 @@ struct Batch {
 pub struct Canvas<'a> {
     pub draws: &'a [PreparedDraw],
     /// With the planes, the origin, the layer and the view.
-    pub call: TileCall,
+    pub arguments: TileArguments,
     pub runner: Runner<'a>,
 }
 
@@ -94,9 +96,9 @@ impl<M: Mask> Fragments<M> {
     unsafe fn draw(&mut self, canvas: &Canvas, number: usize, bins: &Bins, mut entries: &[u32]) {
         let draw = &canvas.draws[number];
         let pipeline = &*draw.pipeline;
-        let rasterizer = Rasterizer::new(canvas.call.origin, draw);
+        let rasterizer = Rasterizer::new(canvas.arguments.origin, draw);
         let (primitives, varyings) = (address_of(&bins.primitives), address_of(&bins.varyings));
-        let mut call = TileCall { primitives, varyings, ..canvas.call };
+        let mut arguments = TileArguments { primitives, varyings, ..canvas.arguments };
         while !entries.is_empty() {
             let start = self.batches.last().map_or(0, |batch| batch.stamps.end);
             let needed = start + ROOM_STAMPS;
@@ -110,12 +112,13 @@ impl<M: Mask> Fragments<M> {
                 self.covered.resize(start, M::NONE);
                 self.covered.extend(stamps.iter().map(|stamp| stamp.live));
             }
-            if let Some(tests) = pipeline.tests.as_ref().filter(|_| draw.has_tests() && count != 0)
+            if let Some(tests) =
+                pipeline.kernels.tests.as_ref().filter(|_| draw.has_tests() && count != 0)
             {
-                call.fragments = address_of_mut(stamps);
+                arguments.fragments = address_of_mut(stamps);
                 let (choice, all) = (&Choice::default(), 0..count as u32);
                 // SAFETY: the caller's promise; the kernel has a workgroup for each stamp.
-                unsafe { canvas.runner.run(tests, choice, &draw.context, &call, all) };
+                unsafe { canvas.runner.run(tests, choice, &draw.context, &arguments, all) };
             }
             if draw.context.counts_fragments != 0 {
                 count_fragments(&mut self.counts, draw, stamps);
@@ -123,7 +126,7 @@ impl<M: Mask> Fragments<M> {
             if pipeline.behavior.is_idle() || count == 0 {
                 continue;
             }
-            self.batches.push(Batch { draw: number, call, stamps: start..start + count });
+            self.batches.push(Batch { draw: number, arguments, stamps: start..start + count });
             // Late tests must come before the early tests of what follows. What is blended is
             // seldom hidden, so it waits only behind others.
             let is_blended = pipeline.behavior.replaced_colors == 0;
@@ -141,9 +144,9 @@ impl<M: Mask> Fragments<M> {
     /// As for [`Self::draw`], with the same canvas.
     unsafe fn shade(&mut self, canvas: &Canvas) {
         self.drop_hidden(canvas.draws);
-        for Batch { draw, call, stamps } in self.batches.drain(..) {
+        for Batch { draw, arguments, stamps } in self.batches.drain(..) {
             let draw = &canvas.draws[draw];
-            let Some(kernel) = &draw.pipeline.fragment else { continue };
+            let Some(kernel) = &draw.pipeline.kernels.fragment else { continue };
             let behavior = draw.pipeline.behavior;
             let packing = Packing {
                 quads: kernel.invocations() as usize / 4,
@@ -156,10 +159,16 @@ impl<M: Mask> Fragments<M> {
             while !backlog.stamps.is_empty() && packing.pack(&mut backlog, &mut self.quads) {
                 let fragments = address_of(std::slice::from_ref(&*self.quads));
                 let counts = address_of_mut(std::slice::from_mut(&mut self.counts));
-                let call = TileCall { fragments, counts, ..call };
+                let arguments = TileArguments { fragments, counts, ..arguments };
                 // SAFETY: the caller's promise; the list has an end, and only the draw's primitives.
                 unsafe {
-                    canvas.runner.run(kernel, &draw.fragment_choice, &draw.context, &call, 0..1)
+                    canvas.runner.run(
+                        kernel,
+                        draw.choice(ShaderStage::Fragment),
+                        &draw.context,
+                        &arguments,
+                        0..1,
+                    )
                 };
             }
         }
@@ -208,7 +217,7 @@ fn count_fragments<M: Mask>(counts: &mut FragmentCounts, draw: &PreparedDraw, st
     if behavior.early_tests == EarlyTests::Whole {
         counts.samples += samples;
     }
-    if draw.pipeline.fragment.is_some() {
+    if draw.pipeline.kernels.fragment.is_some() {
         let pixels =
             stamps.iter().map(|stamp| u64::from(stamp.live.pixels(M::SAMPLES).count_ones()));
         counts.invocations += if behavior.shades_samples { samples } else { pixels.sum() };

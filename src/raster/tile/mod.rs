@@ -14,7 +14,7 @@ use super::frame::Frame;
 use super::geometry::bins::{Bins, Key};
 use super::mask::is_wide;
 use super::prepared::{PreparedDraw, Rectangle};
-use super::records::{FragmentCounts, SLOT_WORDS, SLOTS, TILE_SIDE, TileCall, address_of_mut};
+use super::records::{FragmentCounts, SLOT_WORDS, SLOTS, TILE_SIDE, TileArguments, address_of_mut};
 use super::runner::Runner;
 use attachment::{Bound, Usage};
 use fragments::{Canvas, Fragments};
@@ -139,14 +139,14 @@ impl Painter {
             // SAFETY: the patch is in the render area, and this thread's alone.
             unsafe { bound.load(patch, &mut planes[start..]) };
         }
-        let call = TileCall {
+        let arguments = TileArguments {
             planes: address_of_mut(planes),
             origin: tile.map(|at| at * TILE_SIDE),
             layer,
             view: flush.frame.view_of(layer),
-            ..TileCall::default()
+            ..TileArguments::default()
         };
-        let canvas = &Canvas { draws: flush.draws, call, runner };
+        let canvas = &Canvas { draws: flush.draws, arguments, runner };
         let has_wide_mask = |step: &Step| is_wide(draw_of(step).pipeline.fixed.multisample.samples);
         for steps in steps.chunk_by(|a, b| has_wide_mask(a) == has_wide_mask(b)) {
             // SAFETY: the caller's promise.

@@ -127,7 +127,7 @@ impl<'b> Translator<'b> {
         let is_private = match place.pointer.space() {
             Space::Private => true,
             Space::Constant => !place.arrangement.is_explicit(),
-            Space::Buffer | Space::Shared => false,
+            Space::Buffer | Space::Shared | Space::Tile => false,
         };
         if self.types[place.ty].has_logical_pointers && !is_private {
             return Err(invalid!("only Function and Private variables may hold logical pointers"));

@@ -40,6 +40,7 @@ mod pointers;
 mod poison;
 mod primitives;
 mod stage;
+mod stage_code;
 mod stage_variables;
 mod subgroups;
 mod support;
@@ -69,6 +70,9 @@ pub use limits::{GEOMETRY_INVOCATIONS, GEOMETRY_VERTICES, LOCATIONS, PATCH_POINT
 use marks::Marks;
 use memory::Memory;
 pub use stage::{Capture, Interpolation, Outputs, Position, Record, Stage, VertexArray, Word};
+pub use stage_code::StageCode;
+#[cfg(test)]
+pub use stage_code::TRANSLATIONS;
 use stage_variables::Graphics;
 pub use support::check_declarations;
 use types::Types;
@@ -114,7 +118,7 @@ pub fn translate(
 }
 
 /// Writes a shader of a graphics pipeline into the code of its stage.
-pub fn inline<'b>(
+fn inline<'b>(
     b: &'b Builder,
     module: &'b Module,
     entry: &EntryPoint,

@@ -3,7 +3,8 @@
 //! The function that it writes runs a row of workgroups:
 //!
 //! ```text
-//! void kernel(const void *context, void *scratch, u32 first_x, u32 end_x, u32 y, u32 z)
+//! void kernel(const void *context, void *scratch, u32 first_x, u32 end_x, u32 y, u32 z,
+//!             const void *arguments)
 //! ```
 //!
 //! Each workgroup is a sequence of *phases*, and each phase a loop over its subgroups. A mask is an
@@ -84,7 +85,7 @@ pub fn emit(
 ) -> Summary {
     let analyses = &Analyses::new(function, lanes);
     let (pointer, word) = (module.pointer_type(), module.int_type(32));
-    let b = Builder::new(module, SYMBOL, &[pointer, pointer, word, word, word, word]);
+    let b = Builder::new(module, SYMBOL, &[pointer, pointer, word, word, word, word, pointer]);
     let lines = lines.map(|table| LineMarker::new(&b, table));
 
     let (entry, row, next, done) = (b.block(), b.new_block(), b.new_block(), b.new_block());
@@ -214,6 +215,7 @@ impl<'m> Emitter<'m> {
         let address = |pointer| b.cast(llvm::Opcode::LLVMPtrToInt, pointer, b.module.int_type(64));
         match inst.op {
             Op::Input(Input::Context) => address(b.parameter(0)),
+            Op::Input(Input::Arguments) => address(b.parameter(6)),
             Op::Input(Input::Shared) => address(b.parameter(1)),
             Op::Input(Input::Table(table)) => address(self.storage.table(table)),
             Op::Input(Input::GroupId(0)) => self.group_x,

@@ -8,8 +8,8 @@ use std::cell::Cell;
 use super::bins::Bins;
 use super::project::{DISTANCES, ENDS, SIDES, ScreenVertex, UNGUARDED};
 use super::setup::{Corner, Origin, Setup};
-use crate::raster::calls::Extras;
 use crate::raster::frame::Frame;
+use crate::raster::kinds::Extras;
 use crate::raster::prepared::PreparedDraw;
 
 /// Those of vertices 1 and 2, at each of a primitive's own vertices.

@@ -185,7 +185,7 @@ impl<'m> Emitter<'m> {
             Vec::new()
         };
         // Workgroup memory is this thread's own, so its inactive lanes can be written back.
-        let is_own = site.address.space == Space::Shared;
+        let is_own = site.address.space.is_of_thread();
         let can_mask =
             !by_rows && (is_own || self.simd.isa.avx512 || self.simd.isa.avx2 && site.bytes >= 4);
         let partial = |this: &mut Self| {

@@ -128,7 +128,7 @@ impl<'m> Emitter<'m> {
         // Lanes that are only guessed to be linear could start anywhere.
         let is_certain =
             holds.to_integer().is_some() && self.analyses.always_fits(site, beyond_last);
-        if is_certain || site.is_inside && site.address.space == Space::Shared {
+        if is_certain || site.is_inside && site.address.space.is_of_thread() {
             return holds;
         }
         let size = self.get(site.address.size);

@@ -3,7 +3,6 @@
 use super::Simd;
 use super::runs::{Run, halvings};
 use super::{Emitter, Site};
-use crate::ir::Space;
 use crate::llvm_wrap as llvm;
 
 /// Scalars that are moved as one vector.
@@ -62,7 +61,7 @@ impl<'m> Emitter<'m> {
             let pointer = self.simd.window_pointer(base, runs, window);
             match active.map(|active| b.pick(active, sources.iter().map(|source| source.1))) {
                 None => b.store_with(value, pointer, site.volatile),
-                Some(active) if site.address.space == Space::Shared => {
+                Some(active) if site.address.space.is_of_thread() => {
                     b.store(b.select(active, value, b.load(value.ty(), pointer)), pointer);
                 }
                 Some(active) => {

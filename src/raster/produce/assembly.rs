@@ -1,9 +1,9 @@
 //! Finds the primitives of a job and the distinct vertices that they use.
 
+use super::Primitives;
 use super::indices::IndexSource;
-use super::jobs::Job;
+use crate::raster::geometry::jobs::Job;
 use crate::raster::prepared::PreparedDraw;
-use crate::raster::stages::Primitives;
 
 /// An unused entry of the table.
 const VACANT: u16 = u16::MAX;

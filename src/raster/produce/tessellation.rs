@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use ash::vk;
 
-use super::Shading;
-use super::batch::{Primitives, Vertices, grow};
-use crate::raster::calls::{ControlCall, EvaluationCall, Levels, PatchVector, Row};
+use super::batch::{Batch, Primitives, Vertices, grow};
+use super::{Producer, Shading};
 use crate::raster::front::TessellationPlan;
+use crate::raster::kinds::{ControlArguments, EvaluationArguments, Levels, PatchVector, Row};
 use crate::raster::records::{address_of, address_of_mut};
 use crate::raster::tessellator::Mesh;
 use crate::raster::{ShaderStage, Statistics};
@@ -20,8 +20,8 @@ pub struct Tessellation {
     /// The patches that have been through the control shader only.
     pub pending: Range<usize>,
     /// The latest batch.
-    pub vertices: Vertices,
-    pub primitives: Primitives,
+    vertices: Vertices,
+    primitives: Primitives,
     gathered: Vec<Row>,
     patches: Vec<Row>,
     mesh: Mesh,
@@ -29,20 +29,47 @@ pub struct Tessellation {
     vectors: Vec<PatchVector>,
 }
 
+pub struct TessellationProducer<'a> {
+    pub own: &'a mut Tessellation,
+    pub plan: &'a TessellationPlan,
+    pub shading: Shading<'a>,
+    pub patches: &'a mut dyn Producer,
+}
+
+impl Producer for TessellationProducer<'_> {
+    fn advance(&mut self, statistics: &mut Statistics) -> bool {
+        while self.own.pending.is_empty() {
+            if !self.patches.advance(statistics) {
+                return false;
+            }
+            self.own.control(self.shading, self.plan, self.patches.batch());
+            statistics.control_patches += self.own.pending.len() as u64;
+        }
+        self.own.evaluate(
+            self.shading,
+            self.plan,
+            &self.patches.batch().streams[0].ids,
+            statistics,
+        );
+        true
+    }
+
+    fn batch(&self) -> Batch<'_> {
+        let Tessellation { vertices, primitives, .. } = &*self.own;
+        let varying_rows = self.plan.layout.varying_rows;
+        Batch { vertices, varying_rows, streams: std::slice::from_ref(primitives) }
+    }
+}
+
 impl Tessellation {
-    /// Takes all the patches of a job, whose vertices have `rows` each.
-    pub fn control(
-        &mut self,
-        shading: Shading,
-        plan: &TessellationPlan,
-        (vertices, patches): (&Vertices, &Primitives),
-        rows: usize,
-    ) {
+    /// Takes all the patches of a batch.
+    fn control(&mut self, shading: Shading, plan: &TessellationPlan, input: Batch) {
+        let (vertices, rows, patches) = (input.vertices, input.varying_rows, &input.streams[0]);
         let per_group = shading.width(ShaderStage::Control) / plan.modes.points as usize;
         let padded = patches.len().next_multiple_of(per_group);
         let spare = (padded - patches.len()) * patches.stride;
         vertices.gather(&patches.places, rows, spare, &mut self.gathered);
-        let call = ControlCall {
+        let arguments = ControlArguments {
             vertices: address_of(&self.gathered),
             patches: address_of_mut(grow(&mut self.patches, padded * plan.patch_rows)),
             count: patches.len() as u32,
@@ -50,13 +77,14 @@ impl Tessellation {
             points: patches.stride as u32,
             view: shading.view,
         };
+        let kernel = (ShaderStage::Control, &shading.draw.pipeline.kernels.control);
         // SAFETY: both arrays have room for these workgroups.
-        unsafe { shading.run(ShaderStage::Control, &call, padded / per_group) };
+        unsafe { shading.run(kernel, &arguments, padded / per_group) };
         self.pending = 0..patches.len();
     }
 
     /// Makes a batch of the first pending patches. `ids` are those of all the job's.
-    pub fn evaluate(
+    fn evaluate(
         &mut self,
         shading: Shading,
         plan: &TessellationPlan,
@@ -96,14 +124,15 @@ impl Tessellation {
 
         let count = self.coordinates.len();
         self.coordinates.resize(count + lanes, [0.0; 2]);
-        let call = EvaluationCall {
+        let arguments = EvaluationArguments {
             vectors: address_of(&self.vectors),
             coordinates: address_of(&self.coordinates),
             outputs: self.vertices.prepare([count, count + lanes], &plan.layout, None),
             view: shading.view,
         };
+        let kernel = (ShaderStage::Evaluation, &shading.draw.pipeline.kernels.evaluation);
         // SAFETY: the arrays have room for a whole vector from any vertex on.
-        unsafe { shading.run(ShaderStage::Evaluation, &call, self.vectors.len()) };
+        unsafe { shading.run(kernel, &arguments, self.vectors.len()) };
         statistics.evaluation_invocations += count as u64;
     }
 }

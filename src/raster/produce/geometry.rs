@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use super::Shading;
-use super::batch::{Primitives, Vertices, grow, pick};
-use crate::raster::calls::{Emission, GeometryCall, Row};
+use super::batch::{Batch, Primitives, Vertices, grow, pick};
+use super::{Producer, Shading};
 use crate::raster::front::GeometryPlan;
+use crate::raster::kinds::{Emission, GeometryArguments, Row};
 use crate::raster::records::{address_of, address_of_mut};
 use crate::raster::{MAX_STREAMS, ShaderStage, Statistics};
 
@@ -18,8 +18,8 @@ pub struct Geometry {
     /// The primitives of the stage before that it has not taken.
     pub pending: Range<usize>,
     /// The latest batch.
-    pub vertices: Vertices,
-    pub streams: [Primitives; MAX_STREAMS],
+    vertices: Vertices,
+    streams: [Primitives; MAX_STREAMS],
     places: Vec<u16>,
     gathered: Vec<Row>,
     ids: Vec<u32>,
@@ -31,16 +31,41 @@ pub struct Geometry {
     slots: Vec<u32>,
 }
 
+pub struct GeometryProducer<'a> {
+    pub own: &'a mut Geometry,
+    pub plan: &'a GeometryPlan,
+    pub shading: Shading<'a>,
+    pub inputs: &'a mut dyn Producer,
+}
+
+impl Producer for GeometryProducer<'_> {
+    fn advance(&mut self, statistics: &mut Statistics) -> bool {
+        while self.own.pending.is_empty() {
+            if !self.inputs.advance(statistics) {
+                return false;
+            }
+            self.own.pending = 0..self.inputs.batch().streams[0].len();
+        }
+        self.own.run(self.shading, self.plan, self.inputs.batch(), statistics);
+        true
+    }
+
+    fn batch(&self) -> Batch<'_> {
+        let Geometry { vertices, streams, .. } = &*self.own;
+        Batch { vertices, varying_rows: self.plan.layout.varying_rows, streams }
+    }
+}
+
 impl Geometry {
-    /// Makes a batch of the first pending primitives, whose vertices have `rows` each.
-    pub fn run(
+    /// Makes a batch of the first pending primitives.
+    fn run(
         &mut self,
         shading: Shading,
         plan: &GeometryPlan,
-        (vertices, primitives): (&Vertices, &Primitives),
-        rows: usize,
+        input: Batch,
         statistics: &mut Statistics,
     ) {
+        let (vertices, rows, primitives) = (input.vertices, input.varying_rows, &input.streams[0]);
         let (modes, lanes) = (plan.modes, shading.width(ShaderStage::Geometry));
         let [inputs, most, invocations] =
             [modes.input_vertices, modes.max_vertices, modes.invocations].map(|it| it as usize);
@@ -66,7 +91,7 @@ impl Geometry {
 
         let count = taken * invocations;
         let padded = count.next_multiple_of(lanes);
-        let call = GeometryCall {
+        let arguments = GeometryArguments {
             vertices: address_of(&self.gathered),
             ids: address_of(&self.ids),
             outputs: self.emitted.prepare([padded * most; 2], &plan.layout, None),
@@ -77,8 +102,9 @@ impl Geometry {
         };
         // They stay 0 if the kernel fails to run.
         self.counts[..count].fill(0);
+        let kernel = (ShaderStage::Geometry, &shading.draw.pipeline.kernels.geometry);
         // SAFETY: each array has room for these vectors.
-        unsafe { shading.run(ShaderStage::Geometry, &call, padded / lanes) };
+        unsafe { shading.run(kernel, &arguments, padded / lanes) };
         self.compact(plan, count, lanes);
         self.join(plan, shading.draw.pipeline.fixed.is_last_vertex_provoking);
         statistics.geometry_invocations += count as u64;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::jobs::{Job, Strip};
+use crate::raster::geometry::jobs::{Job, Strip};
 use crate::raster::prepared::PreparedDraw;
 use crate::raster::topology::Topology;
 

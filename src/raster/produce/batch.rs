@@ -1,8 +1,17 @@
 //! What one stage hands to the next: vertices, and the primitives that join them.
 
-use crate::raster::calls::{Extras, Row, VertexArrays};
 use crate::raster::code::outputs::VertexLayout;
+use crate::raster::kinds::{Extras, Row, VertexArrays};
 use crate::raster::records::address_of_mut;
+
+#[derive(Clone, Copy)]
+pub struct Batch<'a> {
+    pub vertices: &'a Vertices,
+    /// For each vertex.
+    pub varying_rows: usize,
+    /// Only a geometry shader has more than one.
+    pub streams: &'a [Primitives],
+}
 
 /// The arrays may be longer than `count`.
 #[derive(Default)]

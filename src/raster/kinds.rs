@@ -1,7 +1,36 @@
-//! The arguments of the kernels that come before rasterisation. Each of their workgroups is one
-//! vector, or one large patch, and every array has room for whole workgroups.
+//! The kinds of kernel that draw, and the arguments of those that come before rasterisation. Each
+//! workgroup of those is one vector, or one large patch, and every array has room for whole workgroups.
 
 use super::description::MAX_DISTANCES;
+use super::records::{DrawContext, TileArguments};
+use crate::exec::Kind;
+
+macro_rules! kinds {
+    ($($(#[$doc:meta])* $kind:ident($arguments:ty),)*) => {$(
+        $(#[$doc])*
+        pub enum $kind {}
+
+        impl Kind for $kind {
+            type Context = DrawContext;
+            type Arguments = $arguments;
+        }
+    )*};
+}
+
+kinds! {
+    /// A lane is a distinct vertex of one instance.
+    VertexKind(VertexArguments),
+    /// A lane is a vertex of an output patch.
+    ControlKind(ControlArguments),
+    /// A lane is a vertex that the tessellator has made.
+    EvaluationKind(EvaluationArguments),
+    /// A lane is an invocation of a primitive.
+    GeometryKind(GeometryArguments),
+    /// The early depth and stencil tests. A workgroup is a stamp, and a lane one of its pixels.
+    TestKind(TileArguments),
+    /// One workgroup goes through a list of quads, and a lane is a pixel of one.
+    FragmentKind(TileArguments),
+}
 
 /// Sixteen bytes of what a vertex or a patch passes on.
 pub type Row = [u32; 4];
@@ -29,7 +58,7 @@ pub struct Extras {
 }
 
 #[repr(C)]
-pub struct VertexCall {
+pub struct VertexArguments {
     /// The address of each vertex's `VertexIndex`.
     pub indices: u64,
     pub outputs: VertexArrays,
@@ -39,7 +68,7 @@ pub struct VertexCall {
 }
 
 #[repr(C)]
-pub struct ControlCall {
+pub struct ControlArguments {
     /// The addresses of the rows of each vertex of each patch, and of the patches to write. One
     /// of those is its [`Levels`], the rows of its vertices, and its own rows.
     pub vertices: u64,
@@ -69,7 +98,7 @@ impl Levels {
 }
 
 #[repr(C)]
-pub struct EvaluationCall {
+pub struct EvaluationArguments {
     /// The addresses of a [`PatchVector`] for each workgroup, and of each vertex's u and v.
     pub vectors: u64,
     pub coordinates: u64,
@@ -90,7 +119,7 @@ pub struct PatchVector {
 /// The invocations of a primitive are in consecutive lanes. A vector has room for the most vertices
 /// that it may emit: the first of each lane, then the second of each, and so on.
 #[repr(C)]
-pub struct GeometryCall {
+pub struct GeometryArguments {
     /// The addresses of the rows of each vertex of each primitive, and of each one's id.
     pub vertices: u64,
     pub ids: u64,

@@ -1,0 +1,118 @@
+//! The kernels of a pipeline, and the way from linked IR to each.
+
+use serde::{Deserialize, Serialize};
+
+use super::code::Source;
+use super::kinds::{ControlKind, EvaluationKind, FragmentKind, GeometryKind, TestKind, VertexKind};
+use super::{Reusable, ShaderStage};
+use crate::check::{Probes, Request};
+use crate::exec::compile::passes::optimize;
+use crate::exec::compile::verified;
+use crate::exec::{self, AnyKernel, Codegen, CompileError, Kernel, Kind, SavedKernel};
+use crate::ir::{Function, Op};
+
+#[derive(Default)]
+pub struct Kernels {
+    pub vertex: Option<Kernel<VertexKind>>,
+    pub control: Option<Kernel<ControlKind>>,
+    pub evaluation: Option<Kernel<EvaluationKind>>,
+    pub geometry: Option<Kernel<GeometryKind>>,
+    pub tests: Option<Kernel<TestKind>>,
+    pub fragment: Option<Kernel<FragmentKind>>,
+}
+
+/// In the order of the fields of [`Kernels`].
+#[derive(Serialize, Deserialize)]
+pub struct SavedKernels([Option<SavedKernel>; 6]);
+
+impl Kernels {
+    /// The one that holds a stage's shader.
+    pub fn of(&self, stage: ShaderStage) -> Option<&AnyKernel> {
+        match stage {
+            ShaderStage::Vertex => self.vertex.as_deref(),
+            ShaderStage::Control => self.control.as_deref(),
+            ShaderStage::Evaluation => self.evaluation.as_deref(),
+            ShaderStage::Geometry => self.geometry.as_deref(),
+            ShaderStage::Fragment => self.fragment.as_deref(),
+        }
+    }
+
+    pub fn all(&self) -> [Option<&AnyKernel>; 6] {
+        let [vertex, control, evaluation, geometry, fragment] =
+            ShaderStage::ALL.map(|stage| self.of(stage));
+        [vertex, control, evaluation, geometry, self.tests.as_deref(), fragment]
+    }
+
+    pub fn save(&self, save_kernel: fn(&AnyKernel) -> SavedKernel) -> SavedKernels {
+        SavedKernels(self.all().map(|kernel| kernel.map(save_kernel)))
+    }
+
+    pub fn restore(saved: &SavedKernels, maker: &KernelMaker) -> Result<Self, CompileError> {
+        let [vertex, control, evaluation, geometry, tests, fragment] = &saved.0;
+        Ok(Self {
+            vertex: maker.restore(vertex)?,
+            control: maker.restore(control)?,
+            evaluation: maker.restore(evaluation)?,
+            geometry: maker.restore(geometry)?,
+            tests: maker.restore(tests)?,
+            fragment: maker.restore(fragment)?,
+        })
+    }
+}
+
+/// Makes the kernels of one pipeline. The thread must be in a `FloatState`.
+pub struct KernelMaker<'a> {
+    pub codegen: Codegen,
+    pub checks: Request,
+    pub reusable: &'a Reusable,
+    pub probes: Probes,
+}
+
+impl KernelMaker<'_> {
+    /// `source` is the shader that is linked into `function`, if one is.
+    pub fn make<K: Kind>(
+        &mut self,
+        function: Function,
+        source: Option<Source>,
+    ) -> Result<Kernel<K>, CompileError> {
+        // Reports and tools name the pipeline, so code that serves them belongs to one.
+        let reports = function.iter().any(|(_, inst)| matches!(inst.op, Op::Mark(..)));
+        if reports || self.checks.changes_code() || self.codegen.tools.any() {
+            return self.compile(function, source);
+        }
+        let shared = &self.reusable.kernels;
+        shared.get_or_make(&function, || self.compile(function.clone(), source))
+    }
+
+    fn compile<K: Kind>(
+        &mut self,
+        function: Function,
+        source: Option<Source>,
+    ) -> Result<Kernel<K>, CompileError> {
+        let function = optimize(&verified(function)?);
+        Kernel::new(match source {
+            Some(Source { module, entry, .. }) => {
+                let function = self.probes.instrument(function, (module, entry), self.checks);
+                exec::Source::of_shader(function, module, entry, self.codegen)
+            }
+            None => {
+                exec::Source::new(function, "depth and stencil tests".into(), self.codegen, None)
+            }
+        })
+    }
+
+    fn restore<K: Kind>(
+        &self,
+        saved: &Option<SavedKernel>,
+    ) -> Result<Option<Kernel<K>>, CompileError> {
+        let restore = |saved: &SavedKernel| {
+            let restore = || Kernel::restore(saved, self.codegen);
+            // Code that comes with it would be lost, were it to share a kernel that has none.
+            match saved.has_code() {
+                true => restore(),
+                false => self.reusable.kernels.get_or_make(saved.function(), restore),
+            }
+        };
+        saved.as_ref().map(restore).transpose()
+    }
+}

@@ -1,0 +1,77 @@
+//! What the pipelines of a device have in common: translated shaders, and kernels.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+
+use super::code::{self, Source};
+use super::{Shader, ShaderStage};
+use crate::exec::compile::cache::Key;
+use crate::exec::compile::passes::simplify;
+use crate::exec::compile::verified;
+use crate::exec::{CompileError, SharedKernels};
+use crate::spirv_parse::{EntryPoint, Module};
+use crate::translate::spirv::{Options, StageCode};
+
+/// The shaders that were used last are kept, as long as their modules add up to no more than this.
+const KEPT_SPIRV_BYTES: usize = 2 << 20;
+const KEPT_SHADERS: usize = 128;
+
+#[derive(Default)]
+pub struct Reusable {
+    /// The one that was used last comes first.
+    shaders: Mutex<VecDeque<(Key, Arc<Translated>)>>,
+    pub(super) kernels: SharedKernels,
+}
+
+/// A shader that is ready to be linked with any fixed state.
+pub(super) struct Translated {
+    module: Module,
+    entry: EntryPoint,
+    code: StageCode,
+    spirv_bytes: usize,
+}
+
+impl Reusable {
+    pub(super) fn translate(
+        &self,
+        shader: Shader,
+        stage: ShaderStage,
+        options: &Options,
+    ) -> Result<Arc<Translated>, CompileError> {
+        let Options { layout, subgroup_size, marking, poison, registers: _ } = *options;
+        let key = Key::of(&(shader, stage, layout, subgroup_size, marking as u8, poison));
+        let known = self.shaders.lock().unwrap().iter().find(|it| it.0 == key).cloned();
+        let translated = match known {
+            Some((_, translated)) => translated,
+            None => Arc::new(Translated::new(shader, stage, options)?),
+        };
+        self.keep(key, translated.clone());
+        Ok(translated)
+    }
+
+    fn keep(&self, key: Key, translated: Arc<Translated>) {
+        let mut shaders = self.shaders.lock().unwrap();
+        shaders.retain(|(other, _)| *other != key);
+        shaders.push_front((key, translated));
+        shaders.truncate(KEPT_SHADERS);
+        let mut bytes = 0;
+        shaders.retain(|(_, shader)| {
+            let fits = bytes + shader.spirv_bytes <= KEPT_SPIRV_BYTES;
+            bytes += if fits { shader.spirv_bytes } else { 0 };
+            fits
+        });
+    }
+}
+
+impl Translated {
+    fn new(shader: Shader, stage: ShaderStage, options: &Options) -> Result<Self, CompileError> {
+        let (module, entry) = shader.parse(stage)?;
+        let mut code = code::translate(&module, &entry, options)?;
+        code.function = simplify(&verified(code.function)?);
+        Ok(Self { module, entry, code, spirv_bytes: shader.spirv.len() })
+    }
+
+    pub(super) fn source(&self) -> Source<'_> {
+        Source { module: &self.module, entry: &self.entry, code: &self.code }
+    }
+}
