@@ -118,7 +118,7 @@ const fn back_end(architecture: Architecture) -> fn() {
             LLVMInitializeX86TargetMC();
             LLVMInitializeX86AsmPrinter();
         },
-        // SAFETY: likewise.
+        // SAFETY: these only fill global registries, and run once.
         Architecture::AArch64 => || unsafe {
             LLVMInitializeAArch64Target();
             LLVMInitializeAArch64TargetMC();

@@ -115,7 +115,7 @@ impl Feedback {
         let words = writings.iter().map(|it| it.vertices * it.captures.len() as u64).sum::<u64>();
         let cost = words.div_ceil(writings.len().max(1) as u64);
         pool.for_each(writings.len() as u64, Some(cost), |_, batch| {
-            // SAFETY: the caller's promise; each has bytes of its own.
+            // SAFETY: the buffers are alive, and `reserve` has given each writing bytes of its own.
             batch.for_each(|at| unsafe { writings[at as usize].run() });
         });
     }
@@ -147,7 +147,7 @@ struct Writing<'a> {
 
 impl Writing<'_> {
     /// # Safety
-    /// As for [`Feedback::write`].
+    /// The buffers are alive, and no other thread accesses the bytes that were reserved for it.
     unsafe fn run(&self) {
         let captures = self.captures.iter().enumerate().filter(|(_, it)| it.stream == self.stream);
         for (index, &Capture { buffer, stride, offset, .. }) in captures {
@@ -157,7 +157,7 @@ impl Writing<'_> {
             let words = self.words.iter().skip(index).step_by(self.captures.len());
             for (vertex, &word) in (0..self.vertices).zip(words) {
                 let place = own.slice(vertex * u64::from(stride) + u64::from(offset), 4);
-                // SAFETY: the caller's promise.
+                // SAFETY: `slice` keeps the place within those bytes.
                 unsafe { place.write_value(word) };
             }
         }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Target;
+use super::RenderTarget;
 use super::prepared::Rectangle;
 use super::records::TILE_SIDE;
 
@@ -19,7 +19,7 @@ pub struct Frame {
 }
 
 impl Frame {
-    pub fn new(target: &Target) -> Self {
+    pub fn new(target: &RenderTarget) -> Self {
         let largest = Rectangle { start: [0; 2], end: [MAX_FRAMEBUFFER_SIDE as i32; 2] };
         let area = Some(largest.intersect(target.area.into())).filter(|area| !area.is_empty());
         let area = area.unwrap_or_default();
@@ -80,7 +80,7 @@ mod tests {
 
     #[test]
     fn only_attachments_limit_the_layers() {
-        let mut target = Target { layers: 2, ..Target::default() };
+        let mut target = RenderTarget { layers: 2, ..RenderTarget::default() };
         assert_eq!(Frame::new(&target).layer_of(0, 2), Some(2));
         let format = ash::vk::Format::S8_UINT;
         let surface = Surface {

@@ -4,7 +4,7 @@ use ash::vk;
 use serde::{Deserialize, Serialize};
 
 use super::code::outputs::{Consumer, VertexLayout};
-use super::code::{Source, geometry, tessellation, vertex};
+use super::code::{StageSource, geometry, tessellation, vertex};
 use super::kernels::{KernelMaker, Kernels};
 use super::modes::{GeometryModes, TessellationModes};
 use super::{Attribute, ByStage, ShaderStage};
@@ -35,14 +35,14 @@ pub struct GeometryPlan {
 
 /// The shaders that come before rasterisation.
 pub struct Shaders<'a> {
-    vertex: Source<'a>,
-    tessellation: Option<([Source<'a>; 2], TessellationModes)>,
-    geometry: Option<(Source<'a>, GeometryModes)>,
+    vertex: StageSource<'a>,
+    tessellation: Option<([StageSource<'a>; 2], TessellationModes)>,
+    geometry: Option<(StageSource<'a>, GeometryModes)>,
 }
 
 impl<'a> Shaders<'a> {
     /// There must be a vertex shader.
-    pub fn new(sources: ByStage<Source<'a>>) -> Result<Self, Error> {
+    pub fn new(sources: ByStage<StageSource<'a>>) -> Result<Self, Error> {
         let vertex = sources[ShaderStage::Vertex].expect("every pipeline has one");
         let tessellation = match [ShaderStage::Control, ShaderStage::Evaluation]
             .map(|it| sources[it])

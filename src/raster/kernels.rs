@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::code::Source;
+use super::code::StageSource;
 use super::kinds::{ControlKind, EvaluationKind, FragmentKind, GeometryKind, TestKind, VertexKind};
 use super::{Reusable, ShaderStage};
 use crate::check::{Probes, Request};
@@ -73,7 +73,7 @@ impl KernelMaker<'_> {
     pub fn make<K: Kind>(
         &mut self,
         function: Function,
-        source: Option<Source>,
+        source: Option<StageSource>,
     ) -> Result<Kernel<K>, CompileError> {
         // Reports and tools name the pipeline, so code that serves them belongs to one.
         let reports = function.iter().any(|(_, inst)| matches!(inst.op, Op::Mark(..)));
@@ -87,17 +87,20 @@ impl KernelMaker<'_> {
     fn compile<K: Kind>(
         &mut self,
         function: Function,
-        source: Option<Source>,
+        source: Option<StageSource>,
     ) -> Result<Kernel<K>, CompileError> {
         let function = optimize(&verified(function)?);
         Kernel::new(match source {
-            Some(Source { module, entry, .. }) => {
+            Some(StageSource { module, entry, .. }) => {
                 let function = self.probes.instrument(function, (module, entry), self.checks);
-                exec::Source::of_shader(function, module, entry, self.codegen)
+                exec::KernelSource::of_shader(function, module, entry, self.codegen)
             }
-            None => {
-                exec::Source::new(function, "depth and stencil tests".into(), self.codegen, None)
-            }
+            None => exec::KernelSource::new(
+                function,
+                "depth and stencil tests".into(),
+                self.codegen,
+                None,
+            ),
         })
     }
 

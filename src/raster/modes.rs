@@ -4,7 +4,7 @@ use ash::vk::PrimitiveTopology as Topology;
 use rspirv::spirv::ExecutionMode as Mode;
 use serde::{Deserialize, Serialize};
 
-use super::code::Source;
+use super::code::StageSource;
 use super::tessellator::{Domain, Pattern, Spacing};
 use crate::spirv_parse::{Error, Problem, invalid};
 use crate::translate::spirv::{GEOMETRY_INVOCATIONS, GEOMETRY_VERTICES, PATCH_POINTS};
@@ -20,7 +20,7 @@ pub struct TessellationModes {
 
 impl TessellationModes {
     /// Either shader may give any mode. One that is compiled alone gets some for those that it lacks.
-    pub fn read(shaders: &[Source]) -> Result<Self, Error> {
+    pub fn read(shaders: &[StageSource]) -> Result<Self, Error> {
         let (mut domain, mut points) = match shaders {
             [_] => (Some(Domain::Triangles), Some(PATCH_POINTS.most as u32)),
             _ => (None, None),
@@ -65,7 +65,7 @@ pub struct GeometryModes {
 }
 
 impl GeometryModes {
-    pub fn read(shader: &Source) -> Result<Self, Error> {
+    pub fn read(shader: &StageSource) -> Result<Self, Error> {
         let (mut input, mut output, mut most, mut invocations) = (None, None, None, 1);
         for mode in shader.module.modes(shader.entry) {
             match mode {
@@ -105,6 +105,6 @@ fn list_of(vertices: u32) -> Topology {
     [Topology::POINT_LIST, Topology::LINE_LIST, Topology::TRIANGLE_LIST][vertices as usize - 1]
 }
 
-fn at_entry(shader: &Source, problem: Problem) -> Error {
+fn at_entry(shader: &StageSource, problem: Problem) -> Error {
     shader.module.error(shader.entry.position, problem)
 }

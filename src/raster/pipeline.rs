@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::behavior::Behavior;
 use super::code::outputs::{Consumer, VertexLayout};
-use super::code::{Source, early, fragment};
+use super::code::{StageSource, early, fragment};
 use super::front::{Plan, Shaders};
 use super::kernels::{KernelMaker, Kernels, SavedKernels};
 use super::reusable::Translated;
@@ -53,7 +53,7 @@ impl Pipeline {
 
     /// The fragment shader comes first, since each stage says what it reads of the one before.
     fn link(
-        sources: ByStage<Source>,
+        sources: ByStage<StageSource>,
         fixed: &FixedState,
         maker: &mut KernelMaker,
     ) -> Result<Self, CompileError> {

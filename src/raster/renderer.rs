@@ -19,8 +19,8 @@ use super::tile::attachment::Bound;
 use super::tile::texels::Patch;
 use super::tile::{Flush, Painter};
 use super::{
-    ClearRegion, ClearValue, Draw, DrawState, Feedback, MAX_COLOR_ATTACHMENTS, Pipeline, Slot,
-    Statistics, Target,
+    ClearRegion, ClearValue, Draw, DrawState, Feedback, MAX_COLOR_ATTACHMENTS, Pipeline,
+    RenderTarget, Slot, Statistics,
 };
 use crate::abi::Resources;
 use crate::exec::{AnyKernel, CompileError, Pool, Scratch};
@@ -103,7 +103,7 @@ impl<'a> Renderer<'a> {
         pool: &'a Pool,
         scratch: &'a Scratch,
         work: &'a mut Workspace,
-        target: &Target,
+        target: &RenderTarget,
     ) -> Self {
         work.draws.clear();
         work.binners.resize_with(pool.threads(), Default::default);
@@ -159,7 +159,7 @@ impl<'a> Renderer<'a> {
             counts_fragments: self.counts_fragments.into(),
         };
         let (used_slots, written_slots) = pipeline.slots(&state.given);
-        // SAFETY: the promise of `begin`.
+        // SAFETY: a draw's descriptor sets last as long as the pass.
         let choose = |stage| pipeline.kernels.of(stage).map(|it| unsafe { it.choose(resources) });
         assert!(pipeline.scratch_bytes() <= self.scratch.part_bytes());
         self.work.draws.push(PreparedDraw {
@@ -209,8 +209,8 @@ impl<'a> Renderer<'a> {
         self.pool.for_each(tiles.len() as u64, Some(FILL_COST), |_, batch| {
             for tile in batch.map(|at| Rectangle::of_tile(tiles[at as usize])) {
                 for &layer in &layers {
-                    // SAFETY: the promise of `begin`; the tile is this thread's alone.
-                    unsafe { texels.fill(Patch { area: area.intersect(tile), layer }, texel) };
+                    // SAFETY: the attachment lasts as long as the pass, and the tile is this thread's alone.
+                    unsafe { texels.view(Patch { area: area.intersect(tile), layer }) }.fill(texel);
                 }
             }
         });
@@ -299,13 +299,14 @@ impl<'a> Renderer<'a> {
         let (is_full, frame, scratch) = (AtomicBool::new(false), &self.frame, self.scratch);
         // Any thread may take any binner, so that none with a paused job is left out.
         self.pool.for_each(threads as u64, Some(cost / threads as u64), |thread, batch| {
-            let runner = Runner { scratch, thread, failure };
+            // SAFETY: the draws' memory lasts as long as the pass, and the pool gives each of its
+            // threads a number of its own and a `FloatState`.
+            let runner = unsafe { Runner::new(scratch, thread, failure) };
             for mut binner in batch.map(|at| lock(&binners[at as usize])) {
                 if binner.bytes() > share {
                     continue;
                 }
-                // SAFETY: the promise of `begin`.
-                unsafe { binner.resume(draws, frame, runner) };
+                binner.resume(draws, frame, runner);
                 loop {
                     if binner.paused.is_some() || binner.bytes() > share {
                         is_full.store(true, Relaxed);
@@ -313,11 +314,9 @@ impl<'a> Renderer<'a> {
                     if is_full.load(Relaxed) || stop.is_raised() {
                         break;
                     }
-                    // SAFETY: likewise.
-                    let Some(job) = (unsafe { lock(cursor).next(draws, frame) }) else { break };
+                    let Some(job) = lock(cursor).next(draws, frame, runner) else { break };
                     let draw = &draws[job.draw];
-                    // SAFETY: likewise.
-                    unsafe { binner.run(job, draw, frame, runner) };
+                    binner.run(job, draw, frame, runner);
                 }
                 binner.bins.sort_segments();
             }
@@ -328,7 +327,7 @@ impl<'a> Renderer<'a> {
         let Some(feedback) = &mut self.feedback else { return };
         let binners: Vec<_> = self.work.binners.iter().map(|binner| lock(binner)).collect();
         let due: Vec<_> = binners.iter().map(|it| (&it.captured, it.bins.due.clone())).collect();
-        // SAFETY: the promise of `begin`.
+        // SAFETY: the buffers last as long as the pass, and no draw is running.
         unsafe { feedback.write(self.pool, &self.work.draws, &due, &mut self.statistics) };
     }
 
@@ -350,9 +349,10 @@ impl<'a> Renderer<'a> {
         self.pool.for_each(tiles.len() as u64, cost, |thread, batch| {
             let mut painter = lock(&painters[thread]);
             for at in batch.take_while(|_| !stop.is_raised()) {
-                // SAFETY: the promise of `begin`; each tile is listed once.
+                // SAFETY: the attachments and the draws' memory last as long as the pass, each tile is
+                // listed once, and the pool gives each thread a number of its own and a `FloatState`.
                 unsafe {
-                    painter.paint(&flush, tiles[at as usize], Runner { scratch, thread, failure })
+                    painter.paint(&flush, tiles[at as usize], Runner::new(scratch, thread, failure))
                 };
             }
         });

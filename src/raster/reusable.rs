@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
-use super::code::{self, Source};
+use super::code::{self, StageSource};
 use super::{Shader, ShaderStage};
 use crate::exec::compile::cache::Key;
 use crate::exec::compile::passes::simplify;
@@ -71,7 +71,7 @@ impl Translated {
         Ok(Self { module, entry, code, spirv_bytes: shader.spirv.len() })
     }
 
-    pub(super) fn source(&self) -> Source<'_> {
-        Source { module: &self.module, entry: &self.entry, code: &self.code }
+    pub(super) fn source(&self) -> StageSource<'_> {
+        StageSource { module: &self.module, entry: &self.entry, code: &self.code }
     }
 }

@@ -6,20 +6,32 @@ use std::sync::OnceLock;
 use super::records::DrawContext;
 use crate::exec::{Choice, CompileError, Kernel, Kind, Scratch};
 
+/// The right of one thread to run the kernels of a pass, and to read what its draws lead to.
 #[derive(Clone, Copy)]
 pub struct Runner<'a> {
-    pub scratch: &'a Scratch,
+    scratch: &'a Scratch,
     /// Which part of `scratch` is this thread's.
-    pub thread: usize,
+    thread: usize,
     /// Takes the first reason why some work was not done.
-    pub failure: &'a OnceLock<CompileError>,
+    failure: &'a OnceLock<CompileError>,
 }
 
-impl Runner<'_> {
+impl<'a> Runner<'a> {
     /// # Safety
-    /// The memory that `context` and `arguments` lead to is alive, and has room for these workgroups.
-    /// `context` has the kernel's callee, and `choice` is the kernel's for its descriptors. No other
-    /// thread uses this one's part of the scratch memory. The thread is in a `FloatState`.
+    /// For as long as it is used: the buffers, images and descriptor sets of every draw that it is used
+    /// with are alive, nothing writes their index buffers, no other thread has this part of `scratch`,
+    /// and this thread is in a `FloatState`.
+    pub unsafe fn new(
+        scratch: &'a Scratch,
+        thread: usize,
+        failure: &'a OnceLock<CompileError>,
+    ) -> Self {
+        Self { scratch, thread, failure }
+    }
+
+    /// # Safety
+    /// The memory that `arguments` leads to is alive, and has room for these workgroups. `context` is a
+    /// draw's, with the kernel's callee, and `choice` is the kernel's for its descriptors.
     pub unsafe fn run<K: Kind<Context = DrawContext>>(
         self,
         kernel: &Kernel<K>,
@@ -29,7 +41,8 @@ impl Runner<'_> {
         workgroups: Range<u32>,
     ) {
         let scratch = |bytes| self.scratch.part(self.thread, bytes);
-        // SAFETY: this function's contract is that of `Kernel::run`, and a part is aligned.
+        // SAFETY: `new` vouches for the draw's memory, the thread and its aligned part, and the caller
+        // for the arguments and the choice.
         let outcome = unsafe { kernel.run(choice, context, arguments, scratch, workgroups.into()) };
         outcome.unwrap_or_else(|error| _ = self.failure.set(error));
     }

@@ -7,7 +7,7 @@ use crate::image::block_view::DecodedCopies;
 
 /// The attachments of one dynamic rendering, or of one subpass.
 #[derive(Clone, Debug, Default)]
-pub struct Target {
+pub struct RenderTarget {
     /// Nothing outside it is read or written. It lies within every attachment.
     pub area: vk::Rect2D,
     /// Ignored with multiview. Primitives sent to a layer past these are dropped, unless there is
@@ -20,7 +20,7 @@ pub struct Target {
     pub stencil: Option<Attachment>,
 }
 
-/// Names an attachment of a [`Target`].
+/// Names an attachment of a [`RenderTarget`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Slot {
     Color(usize),

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::background;
 use super::machine_code::{MachineCode, SavedCode};
 use super::passes::lower_images;
-use super::variant::{Source, Variant};
+use super::variant::{KernelSource, Variant};
 use crate::abi::{CallFrame, Callee, Resources};
 use crate::check;
 use crate::exec::image::{may_reach, serve_call, site_states};
@@ -33,7 +33,7 @@ const USUAL_LANES: u32 = 16;
 
 /// All of a [`Kernel`](super::kind::Kernel) that does not depend on its kind.
 pub struct AnyKernel {
-    source: Arc<Source>,
+    source: Arc<KernelSource>,
     /// If there is none, the general variant has its machine code.
     interpreter: Option<Interpreter>,
     /// It serves any descriptors, by calling routines.
@@ -68,13 +68,13 @@ pub enum Choice {
 
 /// Consecutive workgroups along x.
 #[derive(Clone)]
-pub struct Row {
+pub struct Workgroups {
     pub x: Range<u32>,
     pub y: u32,
     pub z: u32,
 }
 
-impl From<Range<u32>> for Row {
+impl From<Range<u32>> for Workgroups {
     fn from(x: Range<u32>) -> Self {
         Self { x, y: 0, z: 0 }
     }
@@ -99,18 +99,21 @@ impl SavedKernel {
 
 impl AnyKernel {
     /// The thread must be in a `FloatState`.
-    pub(super) fn new(source: Source) -> Result<Self, CompileError> {
+    pub(super) fn new(source: KernelSource) -> Result<Self, CompileError> {
         Self::with_code(source, &[])
     }
 
     /// The thread must be in a `FloatState`.
     pub(super) fn restore(saved: &SavedKernel, codegen: Codegen) -> Result<Self, CompileError> {
         let SavedKernel { function, name, lanes, variants } = saved;
-        Self::with_code(Source::new(function.clone(), name.clone(), codegen, *lanes), variants)
+        Self::with_code(
+            KernelSource::new(function.clone(), name.clone(), codegen, *lanes),
+            variants,
+        )
     }
 
     fn with_code(
-        source: Source,
+        source: KernelSource,
         saved: &[(Vec<Option<States>>, SavedCode)],
     ) -> Result<Self, CompileError> {
         let source = Arc::new(source);
@@ -120,7 +123,7 @@ impl AnyKernel {
         let mut by_states: FxHashMap<_, _> = saved.iter().map(restore).collect();
         let general = by_states.remove(&[][..]);
         let general = general.unwrap_or_else(|| Variant::new(source.clone(), Vec::new()));
-        let Source { function, codegen, .. } = &*source;
+        let KernelSource { function, codegen, .. } = &*source;
         let sites = lower::sites(function);
         let interpret = || match sites.is_empty() {
             true => Interpreter::new(function, codegen.cpu.has_fma()),
@@ -149,7 +152,7 @@ impl AnyKernel {
 
     /// Its IR alone. The disk cache keeps machine code apart, as it comes later.
     pub fn save_ir(&self) -> SavedKernel {
-        let Source { function, name, lanes, .. } = &*self.source;
+        let KernelSource { function, name, lanes, .. } = &*self.source;
         SavedKernel {
             function: function.clone(),
             name: name.clone(),
@@ -191,7 +194,7 @@ impl AnyKernel {
     /// The sets in `resources` must be alive.
     pub unsafe fn choose(&self, resources: &Resources) -> Choice {
         let inlined = self.sites.iter().take(MAX_INLINED_SITES);
-        // SAFETY: the caller's promise.
+        // SAFETY: the sets are alive.
         let states: Vec<_> = inlined.map(|site| unsafe { site_states(site, resources) }).collect();
         if states.iter().all(Option::is_none) {
             return Choice::General;
@@ -248,23 +251,25 @@ impl AnyKernel {
     }
 
     /// # Safety
-    /// `given` leads to the context and the arguments of the kernel's kind. All else is as
-    /// [`Kernel::run`](super::kind::Kernel::run) demands.
+    /// `given` leads to the context and the arguments that the function was built for, and the memory
+    /// that those lead to is alive and has room for this row. The thread is in a `FloatState`.
+    /// The choice is this kernel's, for those descriptors. `scratch` gives as many bytes as it is asked
+    /// for, 64-byte aligned and with no other user.
     pub(super) unsafe fn run_untyped(
         &self,
         choice: &Choice,
         given: Addresses,
         scratch: impl Fn(usize) -> Result<*mut u8, OutOfMemory>,
-        row: Row,
+        row: Workgroups,
     ) -> Result<(), CompileError> {
         let variant =
             if let Choice::Specialized(variant) = choice { variant } else { &self.general };
         match variant.code().and_then(|code| Some((code, scratch(code.scratch_bytes()).ok()?))) {
-            // SAFETY: the caller's promise.
+            // SAFETY: the code is of this function, and `scratch` has the size that it asked for.
             Some((code, scratch)) => unsafe { code.run(given, scratch, row) },
             None => {
                 let counts = !matches!(choice, Choice::Passing);
-                // SAFETY: likewise.
+                // SAFETY: the variant is the chosen one, or the general one, which suits any descriptors.
                 unsafe { self.run_cold(variant, counts, given, &scratch, row) }?
             }
         }
@@ -274,14 +279,17 @@ impl AnyKernel {
     /// Runs a row whose variant is not ready, and tells the variant how long that takes if it `counts`.
     ///
     /// # Safety
-    /// As for [`Self::run_untyped`].
+    /// `given` leads to the context and the arguments that the function was built for, and the memory
+    /// that those lead to is alive and has room for this row. The thread is in a `FloatState`.
+    /// The variant is this kernel's, for those descriptors. `scratch` gives as many bytes as it is asked
+    /// for, 64-byte aligned and with no other user.
     unsafe fn run_cold(
         &self,
         variant: &Arc<Variant>,
         counts: bool,
         given: Addresses,
         scratch: &dyn Fn(usize) -> Result<*mut u8, OutOfMemory>,
-        mut row: Row,
+        mut row: Workgroups,
     ) -> Result<(), CompileError> {
         let timing = self.source.codegen.timing;
         if timing == Timing::Eager {
@@ -295,7 +303,7 @@ impl AnyKernel {
         while !row.x.is_empty() {
             match (ready(), &self.interpreter) {
                 (Some((code, scratch)), _) => {
-                    // SAFETY: the caller's promise.
+                    // SAFETY: the code is of this function, and `scratch` has the size that it asked for.
                     unsafe { code.run(given, scratch, row) };
                     break;
                 }
@@ -307,7 +315,7 @@ impl AnyKernel {
                         }
                         timing == Timing::Never || ready().is_none()
                     };
-                    // SAFETY: the caller's promise.
+                    // SAFETY: the interpreter was made from the function that `given` is for.
                     row.x.start =
                         unsafe { interpreter.run(given, row.x.clone(), [row.y, row.z], goes_on) }?;
                 }
@@ -333,13 +341,14 @@ fn cost(function: &Function) -> Option<u32> {
 /// What general code calls. A failure leaves results of zero, and is reported after the run.
 ///
 /// # Safety
-/// As for [`serve_call`], with the [`Callee`] that [`AnyKernel::callee`] made.
+/// Only a running kernel may call it, with its own context, which holds its [`AnyKernel::callee`]. `frame`
+/// is this thread's, and has the call's words in the `active` lanes, of which there is at least one.
 unsafe extern "C" fn call(resources: *const Resources, frame: *mut CallFrame, active: u64) {
-    // SAFETY: the caller's promise.
+    // SAFETY: both pointers come from a running kernel.
     if unsafe { check::serve_call(resources, frame, active) } {
         return;
     }
-    // SAFETY: the caller's promise; the kernel outlives the run, and some lane is always active.
+    // SAFETY: the callee's data is the kernel, which outlives its run, and some lane is active.
     let (resources, kernel, number) = unsafe {
         let kernel = &*std::ptr::with_exposed_provenance::<AnyKernel>((*resources).callee.data);
         (&*resources, kernel, (*frame).words[0][active.trailing_zeros() as usize])
@@ -348,7 +357,7 @@ unsafe extern "C" fn call(resources: *const Resources, frame: *mut CallFrame, ac
     // Routines are worth compiling only for machine code.
     let choice = if source.has_machine_code() { Choice::General } else { Choice::Passing };
     let op = || sites[number as usize].op;
-    // SAFETY: the caller's promise.
+    // SAFETY: the frame holds this call, and the descriptors that its active lanes use are alive.
     let serve = || unsafe { serve_call(source.codegen, op(), &choice, resources, frame, active) };
     let panicked = |_| Err(CompileError::Ir("an image routine could not be built".into()));
     if failure.get().is_none() {

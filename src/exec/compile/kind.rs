@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::kernel::{Addresses, AnyKernel};
 use crate::abi::Dispatch;
 use crate::check::Probes;
-use crate::exec::{Choice, Codegen, CompileError, Row, SavedKernel, Source};
+use crate::exec::{Choice, Codegen, CompileError, KernelSource, SavedKernel, Workgroups};
 use crate::host::room::OutOfMemory;
 
 /// Both types are `#[repr(C)]`, or empty.
@@ -36,7 +36,7 @@ pub struct Kernel<K = Compute> {
 
 impl<K: Kind> Kernel<K> {
     /// The function was built for this kind. The thread must be in a `FloatState`.
-    pub fn new(source: Source) -> Result<Self, CompileError> {
+    pub fn new(source: KernelSource) -> Result<Self, CompileError> {
         Ok(Self::sharing(Arc::new(AnyKernel::new(source)?)))
     }
 
@@ -66,7 +66,7 @@ impl<K: Kind> Kernel<K> {
         context: &K::Context,
         arguments: &K::Arguments,
         scratch: impl Fn(usize) -> Result<*mut u8, OutOfMemory>,
-        row: Row,
+        row: Workgroups,
     ) -> Result<(), CompileError> {
         let context = std::ptr::from_ref(context).cast();
         let given = Addresses { context, arguments: std::ptr::from_ref(arguments).cast() };

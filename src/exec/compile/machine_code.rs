@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::kernel::Addresses;
-use crate::exec::Row;
+use crate::exec::Workgroups;
 use crate::exec::tools::{Listing, Symbols};
 use crate::llvm_wrap::{self, Code, Error, Image};
 use crate::translate::vector::SYMBOL;
@@ -55,8 +55,15 @@ impl MachineCode {
     }
 
     /// # Safety
-    /// As for `Kernel::run`, with [`Self::scratch_bytes`] at `scratch`.
-    pub unsafe fn run(&self, given: Addresses, scratch: *mut u8, Row { x, y, z }: Row) {
+    /// `given` leads to the context and the arguments that the function was built for, and the memory
+    /// that those lead to is alive and has room for this row. The thread is in a `FloatState`.
+    /// `scratch` is [`Self::scratch_bytes`] long and 64-byte aligned, and has no other user.
+    pub unsafe fn run(
+        &self,
+        given: Addresses,
+        scratch: *mut u8,
+        Workgroups { x, y, z }: Workgroups,
+    ) {
         /// The signature that `translate::vector` gives it.
         type Entry = unsafe extern "C" fn(*const u8, *mut u8, u32, u32, u32, u32, *const u8);
         if let Some(listing) = &self.listing {

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use rspirv::spirv::ExecutionModel;
 
 use super::tools::Symbols;
-use super::{Codegen, Cpu, Kernel, Source};
+use super::{Codegen, Cpu, Kernel, KernelSource};
 use crate::abi::Layout;
 use crate::check::{Probes, Request};
 use crate::host::FloatState;
@@ -94,7 +94,8 @@ pub fn compile_compute(shader: &ComputeShader) -> Result<Kernel, CompileError> {
     let function = optimize_compute(&verified(spirv::translate(&module, entry, &options)?)?);
     let mut probes = Probes::default();
     let function = probes.instrument(function, (&module, entry), shader.checks);
-    let mut kernel = Kernel::new(Source::of_shader(function, &module, entry, shader.codegen))?;
+    let mut kernel =
+        Kernel::new(KernelSource::of_shader(function, &module, entry, shader.codegen))?;
     kernel.probes = probes.finish();
     Ok(kernel)
 }

@@ -35,7 +35,7 @@ const REQUEST_INTERVAL: Duration = Duration::from_millis(100);
 const PAUSE_FACTOR: u32 = 16;
 
 /// All that compiling takes.
-pub struct Source {
+pub struct KernelSource {
     /// Optimised. It may have image operations.
     pub function: Arc<Function>,
     pub name: String,
@@ -50,7 +50,7 @@ pub struct Source {
 }
 
 pub struct Variant {
-    source: Arc<Source>,
+    source: Arc<KernelSource>,
     /// Of the image operations that are inlined.
     states: Vec<Option<States>>,
     /// A shortage of memory may pass, so it is never here.
@@ -65,7 +65,7 @@ pub struct Variant {
     hot_since: OnceLock<Instant>,
 }
 
-impl Source {
+impl KernelSource {
     pub fn new(
         function: impl Into<Arc<Function>>,
         name: String,
@@ -96,13 +96,13 @@ impl Source {
 
 impl Variant {
     /// It has machine code at once if the disk cache does.
-    pub fn new(source: Arc<Source>, states: Vec<Option<States>>) -> Arc<Self> {
+    pub fn new(source: Arc<KernelSource>, states: Vec<Option<States>>) -> Arc<Self> {
         Self::with_code(source, states, None)
     }
 
     /// The same, but `saved` comes before the disk cache.
     pub fn with_code(
-        source: Arc<Source>,
+        source: Arc<KernelSource>,
         states: Vec<Option<States>>,
         saved: Option<&SavedCode>,
     ) -> Arc<Self> {
@@ -205,7 +205,7 @@ impl Variant {
     }
 
     fn generate(&self) -> Result<MachineCode, CompileError> {
-        let Source { function, name, codegen, lanes, symbols, .. } = &*self.source;
+        let KernelSource { function, name, codegen, lanes, symbols, .. } = &*self.source;
         // Another pipeline or process may have compiled it since it was made.
         let code = self.load().map_or_else(
             || {
@@ -235,7 +235,7 @@ impl Variant {
     }
 
     fn place_on_disk(&self) -> Option<(&Disk, Key)> {
-        let Source { function, codegen, lanes, key, .. } = &*self.source;
+        let KernelSource { function, codegen, lanes, key, .. } = &*self.source;
         let disk = codegen.disk?;
         let key = key.get_or_init(|| codegen.cpu.key().with_saved(&("kernel", function, lanes)));
         Some((disk, key.with(&self.states)))

@@ -13,7 +13,7 @@ use super::decoding::decode_block_of_shader;
 use super::sets::{BoundSets, image_state, sampler_state};
 use crate::abi::{CallFrame, ImageDescriptor, Resources};
 use crate::exec::compile::passes::optimize;
-use crate::exec::{Choice, Codegen, CompileError, Kernel, Kind, Row, Source, Timing};
+use crate::exec::{Choice, Codegen, CompileError, Kernel, KernelSource, Kind, Timing, Workgroups};
 use crate::host::FloatState;
 use crate::host::fork::{NoFork, StaticMutex};
 use crate::host::memory::Region;
@@ -98,7 +98,7 @@ pub unsafe fn serve_call(
             (bytes <= size_of::<RoutineScratch>()).then_some(place).ok_or(OutOfMemory(bytes as u64))
         };
         // SAFETY: the routine is for this context and these states, and its spans are alive.
-        unsafe { routine.run(choice, &context, &(), scratch, Row::from(0..1)) }?;
+        unsafe { routine.run(choice, &context, &(), scratch, Workgroups::from(0..1)) }?;
         if writes_blocks(op, states[0])
             && let Some(view) = descriptors[0].read(0)
         {
@@ -188,7 +188,8 @@ fn shared_kernel<K: Kind>(
     };
     let lanes = matches!(key, SharedKey::Routine(..)).then_some(ROUTINE_LANES);
     let function = Arc::new(optimize(&function));
-    let new = |codegen| Kernel::new(Source::new(function.clone(), name.into(), codegen, lanes));
+    let new =
+        |codegen| Kernel::new(KernelSource::new(function.clone(), name.into(), codegen, lanes));
     // A failure would lose the device, so a routine that there is no room to compile is interpreted.
     let kernel = new(codegen).or_else(|error| match error.is_out_of_memory() {
         true => new(Codegen { timing: Timing::Hot, ..codegen }),

@@ -22,12 +22,12 @@ pub type Chunk<T> = [T; LANES];
 
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
-pub struct Row(Chunk<u32>);
+pub struct RegisterRow(Chunk<u32>);
 
 // SAFETY: it is sixteen integers, with no padding.
-unsafe impl Zeroable for Row {}
-// SAFETY: likewise.
-unsafe impl Pod for Row {}
+unsafe impl Zeroable for RegisterRow {}
+// SAFETY: it is sixteen integers, with no padding, so any bits are valid.
+unsafe impl Pod for RegisterRow {}
 
 /// A bit for each invocation, by chunk.
 pub type Mask = [u16; MAX_INVOCATIONS / LANES];
@@ -42,7 +42,7 @@ pub struct Waiting {
 }
 
 pub struct Machine {
-    rows: Vec<Row>,
+    rows: Vec<RegisterRow>,
     /// By a register's first row.
     varies: Vec<bool>,
     pub chunks: usize,
@@ -62,7 +62,7 @@ pub struct Machine {
 
 impl Machine {
     pub fn bytes(rows: usize, depth: usize) -> u64 {
-        (rows * size_of::<Row>() + depth * size_of::<Waiting>()) as u64
+        (rows * size_of::<RegisterRow>() + depth * size_of::<Waiting>()) as u64
     }
 
     /// # Safety
@@ -82,7 +82,7 @@ impl Machine {
             Ok(list)
         }
         Ok(Self {
-            rows: filled(rows, Row::zeroed())?,
+            rows: filled(rows, RegisterRow::zeroed())?,
             varies: filled(rows, false)?,
             chunks,
             mask: [0; _],
@@ -295,7 +295,7 @@ pub fn lanes<T: Pod>(mut lane: impl FnMut(usize) -> T) -> Chunk<T> {
 
 #[inline(always)]
 fn rows_of<T>(register: Register, chunk: usize) -> Range<usize> {
-    let count = size_of::<Chunk<T>>() / size_of::<Row>();
+    let count = size_of::<Chunk<T>>() / size_of::<RegisterRow>();
     let first = register.row as usize + chunk * count;
     first..first + count
 }

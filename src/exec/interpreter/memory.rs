@@ -141,7 +141,7 @@ impl Writer<'_> {
                     |machine, chunk| {
                         let addresses =
                             place.addresses(machine, chunk, machine.mask[chunk] | all, zeros);
-                        // SAFETY: likewise, for each.
+                        // SAFETY: each address is inside its span, or else is that of the zeros.
                         lanes(|lane| unsafe { read(addresses[lane], BYTES) })
                     },
                 );
@@ -304,7 +304,7 @@ pub fn fence() -> Step {
 #[inline(always)]
 unsafe fn read(address: u64, bytes: u32) -> u64 {
     let mut bits = [0; 8];
-    // SAFETY: the caller's promise.
+    // SAFETY: the source is readable, and `bits` has room for the widest scalar.
     unsafe {
         pointer_at::<u8>(address as usize).copy_to_nonoverlapping(bits.as_mut_ptr(), bytes as usize)
     };
@@ -316,7 +316,7 @@ unsafe fn read(address: u64, bytes: u32) -> u64 {
 #[inline(always)]
 unsafe fn write(address: u64, bytes: u32, bits: u64) {
     let bits = bits.to_le_bytes();
-    // SAFETY: the caller's promise.
+    // SAFETY: the target is writable, and `bits` has the bytes of the widest scalar.
     unsafe {
         pointer_at::<u8>(address as usize).copy_from_nonoverlapping(bits.as_ptr(), bytes as usize)
     };
@@ -328,7 +328,8 @@ unsafe fn write(address: u64, bytes: u32, bits: u64) {
 /// The bytes must be inside a span. Spans start aligned, so the aligned word is inside too.
 unsafe fn update(address: u64, bytes: u32, change: impl Fn(u64) -> Option<u64>) -> u64 {
     let aligned = (address & !u64::from(bytes - 1)) as usize;
-    // SAFETY: the caller's promise.
+    // SAFETY: the word is aligned, and inside a span, which other threads change only atomically
+    // unless the shader has a race.
     let (Ok(old) | Err(old)) = unsafe {
         match bytes {
             8 => AtomicU64::from_ptr(pointer_at(aligned)).fetch_update(SeqCst, SeqCst, change),

@@ -136,7 +136,7 @@ impl Interpreter {
     ) -> Result<u32, OutOfMemory> {
         let memory = MemoryBlock::sparse(self.memory_bytes)?;
         let shared = memory.region().span().base;
-        // SAFETY: the caller's promise, and the addresses below are of memory that outlives it.
+        // SAFETY: the machine ends with this call, so the context's memory and `memory` outlive it.
         let mut machine = unsafe { Machine::new(self.rows, self.depth, self.chunks, context) }?;
         let mut group_x = None;
         for &(register, given) in &self.given {

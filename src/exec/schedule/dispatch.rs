@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use crate::abi::Dispatch;
-use crate::exec::{CompileError, Kernel, Pool, Row, Scratch};
+use crate::exec::{CompileError, Kernel, Pool, Scratch, Workgroups};
 use crate::host::stop::Stop;
 
 /// The most workgroups that a thread runs without asking whether to stop.
@@ -26,14 +26,15 @@ pub unsafe fn dispatch(
 ) -> Result<(), CompileError> {
     let mut context = *context;
     context.resources.callee = kernel.callee();
-    // SAFETY: the caller's promise.
+    // SAFETY: the sets are among the spans in `context`, which are alive.
     let choice = unsafe { kernel.choose(&context.resources) };
     let (count, failure) = (context.group_count, OnceLock::new());
     pool.for_each(workgroups(count), kernel.cost().map(u64::from), |thread, batch| {
         for (x, y, z) in rows(count, batch).take_while(|_| !stop.is_some_and(Stop::is_raised)) {
             let x = base[0].saturating_add(x.start)..base[0].saturating_add(x.end);
-            let row = Row { x, y: base[1].wrapping_add(y), z: base[2].wrapping_add(z) };
-            // SAFETY: the caller's promise; this thread's part is its alone.
+            let row = Workgroups { x, y: base[1].wrapping_add(y), z: base[2].wrapping_add(z) };
+            // SAFETY: the spans are alive, the choice was made for them, and the pool gives each thread
+            // a number of its own and a `FloatState`.
             let result =
                 unsafe { kernel.run(&choice, &context, &(), |it| scratch.part(thread, it), row) };
             result.unwrap_or_else(|error| _ = failure.set(error));

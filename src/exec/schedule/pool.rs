@@ -175,7 +175,7 @@ struct Job {
 
 // SAFETY: `body` points to a `Sync` closure, and the other fields are `Send`.
 unsafe impl Send for Job {}
-// SAFETY: likewise.
+// SAFETY: `body` points to a `Sync` closure, and the other fields are `Sync`.
 unsafe impl Sync for Job {}
 
 impl Job {

@@ -12,7 +12,7 @@ use super::compile::kernel::Addresses;
 use super::compile::passes::optimize_compute;
 use super::compile::{self, DEFAULT_LEVEL};
 use super::schedule::dispatch;
-use super::{Codegen, Cpu, Kernel, Pool, Row, Scratch, Source, Timing};
+use super::{Codegen, Cpu, Kernel, KernelSource, Pool, Scratch, Timing, Workgroups};
 use crate::abi::{Dispatch, Resources, Span};
 use crate::host::FloatState;
 use crate::ir::interpret::{Memory, interpret};
@@ -93,7 +93,7 @@ fn check(seed: u64, subgroup_size: Option<u32>, statements: u32) {
         let code = compile::generate(level, &function, "a test", cpu, Some(lanes), None).unwrap();
         let compiled = run(threads, &launch, &buffers, |pool, scratch, context| {
             pool.for_each(launch.groups.into(), None, |thread, batch| {
-                let row = Row { x: batch.start as u32..batch.end as u32, y: 0, z: 0 };
+                let row = Workgroups { x: batch.start as u32..batch.end as u32, y: 0, z: 0 };
                 let part = scratch.part(thread, code.scratch_bytes()).unwrap();
                 // SAFETY: the spans are alive, and the part is this thread's own.
                 unsafe {
@@ -118,7 +118,8 @@ fn check(seed: u64, subgroup_size: Option<u32>, statements: u32) {
 }
 
 fn kernel(function: Function, cpu: Cpu, timing: Timing) -> Kernel {
-    Kernel::new(Source::new(function, "a test".into(), Codegen::plain(cpu, timing), None)).unwrap()
+    Kernel::new(KernelSource::new(function, "a test".into(), Codegen::plain(cpu, timing), None))
+        .unwrap()
 }
 
 fn dispatching(kernel: &Kernel) -> impl FnOnce(&Pool, &Scratch, &Dispatch) {

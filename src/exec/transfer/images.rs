@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::streaming;
 use crate::exec::image::decoding::Decoder;
-use crate::exec::{Choice, CompileError, Kernel, Pool, Row, Scratch};
+use crate::exec::{Choice, CompileError, Kernel, Pool, Scratch, Workgroups};
 use crate::host::memory::{Region, huge_pages};
 use crate::image::blit::{self, RUN_TEXELS};
 use crate::image::format::Format;
@@ -121,7 +121,7 @@ impl Transfer {
             Action::Blit { kernel, context } => {
                 let runs = self.extent[0].div_ceil(RUN_TEXELS);
                 for (y, z) in places {
-                    let row = Row { x: 0..runs, y: y as u32, z: z as u32 };
+                    let row = Workgroups { x: 0..runs, y: y as u32, z: z as u32 };
                     let scratch = |bytes| scratch.part(thread, bytes);
                     // SAFETY: the kernel was built for this context, and touches only the batch's rows
                     // and this thread's scratch.

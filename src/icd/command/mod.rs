@@ -28,7 +28,7 @@ use crate::abi::Span;
 use crate::exec::transfer::images::Transfer;
 use crate::exec::{self, Kernel, transfer};
 use crate::host::memory::Region;
-use crate::raster::{ClearRegion, ClearValue, Draw, Slot, Target, Workspace};
+use crate::raster::{ClearRegion, ClearValue, Draw, RenderTarget, Slot, Workspace};
 
 pub enum Command {
     BindSet {
@@ -52,7 +52,7 @@ pub enum Command {
         kernel: Arc<Kernel>,
         arguments: Region,
     },
-    BeginRendering(Box<Target>),
+    BeginRendering(Box<RenderTarget>),
     EndRendering,
     /// Describes the pipeline of the dispatches that follow.
     DumpDispatches(Arc<Recipe>),

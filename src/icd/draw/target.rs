@@ -8,7 +8,7 @@ use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{Valid, members};
 use crate::icd::image::sampler::color_bits;
 use crate::icd::image::view::ImageView;
-use crate::raster::{Attachment, ClearValue, MAX_COLOR_ATTACHMENTS, Slot, Surface, Target};
+use crate::raster::{Attachment, ClearValue, MAX_COLOR_ATTACHMENTS, RenderTarget, Slot, Surface};
 
 pub(super) const TOO_MANY_COLORS: Error =
     Error::Usage("a colour attachment is past maxColorAttachments");
@@ -42,13 +42,14 @@ pub struct ViewAttachment<'a> {
 
 /// What one pass draws into. Its area, layers and views stay within each of its attachments.
 pub struct Rendering {
-    target: Target,
+    target: RenderTarget,
 }
 
 impl Rendering {
     pub fn new(area: vk::Rect2D, layers: u32, view_mask: u32) -> Self {
         let offset = vk::Offset2D { x: area.offset.x.max(0), y: area.offset.y.max(0) };
-        let target = Target { area: area.offset(offset), layers, view_mask, ..Default::default() };
+        let target =
+            RenderTarget { area: area.offset(offset), layers, view_mask, ..Default::default() };
         Self { target }
     }
 
@@ -71,7 +72,7 @@ impl Rendering {
     }
 
     pub fn begin(self, recorder: &mut Recorder) -> Result<()> {
-        let Target { depth, stencil, .. } = &self.target;
+        let RenderTarget { depth, stencil, .. } = &self.target;
         recorder.graphics.set_attachments(depth.is_some(), stencil.is_some());
         recorder.push(Command::BeginRendering(Box::new(self.target)))
     }

@@ -25,7 +25,7 @@ use crate::icd::ffi::{
 };
 
 #[derive(Default)]
-pub struct PipelineCache(Mutex<BTreeMap<Key, Slot>>);
+pub struct PipelineCache(Mutex<BTreeMap<Key, CachedCode>>);
 
 impl Object for PipelineCache {
     type Handle = vk::PipelineCache;
@@ -38,7 +38,7 @@ members! {
 /// One pipeline's code, in either form or both. Neither changes once it is there, so the cache's
 /// data stays the same from the call for its size to the call for its bytes.
 #[derive(Clone, Default)]
-struct Slot {
+struct CachedCode {
     live: Option<Arc<dyn Live>>,
     /// The contents of one that is authentic, or that was made here.
     entry: Option<Arc<[u8]>>,
@@ -94,7 +94,7 @@ pub(super) fn get_or_compile<Code: Cacheable>(
     codegen.disk.take_if(|_| checks.changes_code());
     let key = std::cell::LazyCell::new(|| codegen.cpu.key().with(&(Code::KIND, inputs)));
     let slot = cache.and_then(|cache| cache.0.lock().unwrap().get(&key).cloned());
-    let Slot { live, entry } = slot.unwrap_or_default();
+    let CachedCode { live, entry } = slot.unwrap_or_default();
     if let Some(code) = live.and_then(|live| (live as Arc<dyn Any + Send + Sync>).downcast().ok()) {
         return Ok(Some((code, true)));
     }
@@ -114,20 +114,20 @@ pub(super) fn get_or_compile<Code: Cacheable>(
         })?),
     };
     if let Some(cache) = cache.filter(|_| !code.is_instrumented()) {
-        cache.add(*key, Slot { live: Some(code.clone()), entry: None });
+        cache.add(*key, CachedCode { live: Some(code.clone()), entry: None });
     }
     Ok(Some((code, is_hit)))
 }
 
 impl PipelineCache {
-    fn add(&self, key: Key, Slot { live, entry }: Slot) {
+    fn add(&self, key: Key, CachedCode { live, entry }: CachedCode) {
         let mut slots = self.0.lock().unwrap();
         let slot = slots.entry(key).or_default();
         slot.live = slot.live.take().or(live);
         slot.entry = slot.entry.take().or(entry);
     }
 
-    fn slots(&self) -> BTreeMap<Key, Slot> {
+    fn slots(&self) -> BTreeMap<Key, CachedCode> {
         self.0.lock().unwrap().clone()
     }
 
@@ -139,7 +139,7 @@ impl PipelineCache {
         // The background starts at the far end, so that this thread seldom waits for it.
         unsaved.iter().rev().for_each(|(_, live)| live.begin_compiling());
         for (key, live) in unsaved {
-            self.add(key, Slot { live: None, entry: live.to_entry().map(Arc::from) });
+            self.add(key, CachedCode { live: None, entry: live.to_entry().map(Arc::from) });
         }
     }
 }
@@ -157,7 +157,7 @@ pub fn create(
         let secrets = [device.physical.settings.keyring.lasting(), Secret::of_process()];
         let secrets = Vec::from_iter(secrets.into_iter().flatten());
         for (key, entry) in cache_data::entries(&header, info.data(), &secrets) {
-            cache.add(key, Slot { live: None, entry: Some(entry.into()) });
+            cache.add(key, CachedCode { live: None, entry: Some(entry.into()) });
         }
     }
     out.create(cache);

@@ -16,7 +16,7 @@ use super::inputs::{Fragments, Requests};
 use super::planes::TileWord;
 use super::quads::QuadVector;
 use super::sample::Sample;
-use super::{Source, arguments, blend, context, field};
+use super::{StageSource, arguments, blend, context, field};
 use crate::image::format::Format;
 use crate::image::texel::{self, ALPHA, Color};
 use crate::ir::marks::Mark;
@@ -44,7 +44,7 @@ struct Traits {
 }
 
 /// Only linking a shader shows its traits. Most have none, and the others are written again.
-pub fn build(source: Source, fixed: &FixedState) -> FragmentCode {
+pub fn build(source: StageSource, fixed: &FixedState) -> FragmentCode {
     let assumed = Traits {
         shades_samples: fixed.multisample.samples > 1 && fixed.multisample.shades_samples,
         has_effects: false,
@@ -57,7 +57,11 @@ pub fn build(source: Source, fixed: &FixedState) -> FragmentCode {
     build_for(source, fixed, traits).0
 }
 
-fn build_for(source: Source, fixed: &FixedState, mut traits: Traits) -> (FragmentCode, Traits) {
+fn build_for(
+    source: StageSource,
+    fixed: &FixedState,
+    mut traits: Traits,
+) -> (FragmentCode, Traits) {
     let (b, requests) = (Builder::new(source.lanes(), source.lanes()), Requests::default());
     let arguments = arguments::<FragmentKind>(&b);
     let writer =
@@ -104,7 +108,7 @@ fn picks_descriptor(function: &Function, value: Value) -> bool {
 
 struct Writer<'b> {
     b: &'b Builder,
-    source: Source<'b>,
+    source: StageSource<'b>,
     fixed: &'b FixedState,
     traits: Traits,
     arguments: Pointer<'b>,

@@ -6,7 +6,7 @@ use std::cell::RefCell;
 use rspirv::spirv::BuiltIn;
 
 use super::outputs::{self, Consumer, VertexLayout, store_words};
-use super::{Source, arguments, element, field, own_element};
+use super::{StageSource, arguments, element, field, own_element};
 use crate::ir::{Expr, Function, Pointer, Space, Type, Variable};
 use crate::raster::MAX_STREAMS;
 use crate::raster::kinds::{Emission, GeometryArguments, GeometryKind};
@@ -15,7 +15,7 @@ use crate::translate::spirv::{Interpolation, Outputs, Record, Stage, VertexArray
 
 /// Returns the kernel, what it reads of each vertex, and what it writes.
 pub fn build(
-    source: Source,
+    source: StageSource,
     modes: GeometryModes,
     consumer: Consumer,
 ) -> (Function, Record, VertexLayout) {

@@ -37,7 +37,7 @@ const LANES: u32 = 16;
 
 /// A shader to be linked.
 #[derive(Clone, Copy)]
-pub struct Source<'a> {
+pub struct StageSource<'a> {
     pub module: &'a Module,
     pub entry: &'a EntryPoint,
     pub code: &'a StageCode,
@@ -53,7 +53,7 @@ pub fn translate(
     StageCode::translate(module, entry, options, lanes)
 }
 
-impl Source<'_> {
+impl StageSource<'_> {
     fn declares(&self, is_wanted: impl Fn(u32) -> bool) -> bool {
         self.module.binary.declared(Op::Capability).any(|inst| is_wanted(inst.operands[0]))
     }
@@ -85,7 +85,7 @@ pub fn standalone(
     else {
         return spirv::translate(module, entry, options);
     };
-    let source = Source { module, entry, code: &translate(module, entry, options)? };
+    let source = StageSource { module, entry, code: &translate(module, entry, options)? };
     let format = vk::Format::R32G32B32A32_SFLOAT;
     let attribute =
         |location| Attribute { location, binding: location, format, offset: 0, divisor: None };

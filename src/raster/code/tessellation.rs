@@ -9,7 +9,7 @@ use std::mem::offset_of;
 use rspirv::spirv::BuiltIn;
 
 use super::outputs::{self, Consumer, VertexLayout, store_words};
-use super::{Source, arguments, element, field, load_array, own_element, record_at};
+use super::{StageSource, arguments, element, field, load_array, own_element, record_at};
 use crate::ir::{Builder, Expr, Function, Ordering, Pointer, Space, Type};
 use crate::raster::kinds::{
     ControlArguments, ControlKind, EvaluationArguments, EvaluationKind, Levels, PatchVector, Row,
@@ -40,7 +40,7 @@ impl PatchLayout {
 
 /// Returns the kernel and what it reads of each vertex. With no `layout`, it keeps every output.
 pub fn build_control(
-    source: Source,
+    source: StageSource,
     points: u32,
     layout: Option<&PatchLayout>,
 ) -> (Function, Record) {
@@ -145,7 +145,7 @@ impl<'b> Stage<'b> for Control<'b> {
 }
 
 pub fn build_evaluation(
-    source: Source,
+    source: StageSource,
     modes: &TessellationModes,
     consumer: Consumer,
 ) -> (Function, PatchLayout, VertexLayout) {

@@ -3,7 +3,7 @@
 use rspirv::spirv::BuiltIn;
 
 use super::outputs::{self, Consumer, VertexLayout};
-use super::{Source, arguments, constants, context, field, own_element};
+use super::{StageSource, arguments, constants, context, field, own_element};
 use crate::image::format::Format;
 use crate::image::texel;
 use crate::ir::{Binary, Expr, Function, Pointer, Space, Type};
@@ -13,7 +13,7 @@ use crate::raster::{Attribute, VertexBuffer};
 use crate::translate::spirv::{Interpolation, Stage, Word};
 
 pub fn build(
-    source: Source,
+    source: StageSource,
     attributes: &[Attribute],
     consumer: Consumer,
 ) -> (Function, VertexLayout) {

@@ -44,14 +44,14 @@ pub struct Bins {
 /// Primitives of one job in one tile, in order.
 #[derive(Clone)]
 pub struct Segment {
-    pub key: Key,
+    pub key: PaintOrder,
     pub entries: Range<u32>,
     tile: u32,
 }
 
 /// Orders the segments of a tile.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Key {
+pub struct PaintOrder {
     pub layer: u32,
     pub job: u64,
     pub draw: u32,
@@ -207,7 +207,7 @@ impl Bins {
     }
 
     fn close_layer(&mut self, runs: &[(u32, Range<usize>)]) {
-        let key = Key { layer: runs[0].0, job: self.job, draw: self.draw };
+        let key = PaintOrder { layer: runs[0].0, job: self.job, draw: self.draw };
         let (heads, open) = (&mut self.heads[..], &self.open_entries[..]);
         for (_, run) in runs {
             for &[tile, _] in &open[run.clone()] {

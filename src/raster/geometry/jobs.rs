@@ -8,6 +8,7 @@ use crate::raster::frame::Frame;
 use crate::raster::front::Plan;
 use crate::raster::prepared::PreparedDraw;
 use crate::raster::produce::indices::IndexSource;
+use crate::raster::runner::Runner;
 use crate::raster::stipple::Relay;
 
 /// Few enough for their vertices to stay in cache, and enough for few to be shaded twice.
@@ -63,10 +64,7 @@ impl Cursor {
     }
 
     /// No draw may be empty.
-    ///
-    /// # Safety
-    /// The draws' index buffers must be alive.
-    pub unsafe fn next(&mut self, draws: &[PreparedDraw], frame: &Frame) -> Option<Job> {
+    pub fn next(&mut self, draws: &[PreparedDraw], frame: &Frame, runner: Runner) -> Option<Job> {
         let draw = draws.get(self.draw)?;
         let (count, instance_count) = (draw.parameters.count, draw.parameters.instance_count);
         let topology = draw.topology();
@@ -85,8 +83,7 @@ impl Cursor {
 
         self.order += 1;
         if job.positions.end < count {
-            // SAFETY: the caller's promise.
-            let source = unsafe { IndexSource::new(draw) };
+            let source = IndexSource::new(draw, runner);
             self.position = job.positions.end;
             self.strip = source.for_each_strip(&job, topology, |_, _| {});
             let is_stippled = draw.state.given.stipples_lines && !draw.pipeline.plan.amplifies();

@@ -53,14 +53,9 @@ impl Binner {
     }
 
     /// Shades a job of this draw, and bins its primitives. It may leave the job paused.
-    ///
-    /// # Safety
-    /// The buffers, images and descriptor sets of the draw are alive. No other thread uses the
-    /// runner's part of the scratch memory, and this one is in a `FloatState`.
-    pub unsafe fn run(&mut self, job: Job, draw: &PreparedDraw, frame: &Frame, runner: Runner) {
-        // SAFETY: the index buffer is among the draw's, and neither value outlives this call.
+    pub fn run(&mut self, job: Job, draw: &PreparedDraw, frame: &Frame, runner: Runner) {
         let (source, shading) =
-            unsafe { (IndexSource::new(draw), Shading::new(draw, job.view, runner)) };
+            (IndexSource::new(draw, runner), Shading::new(draw, job.view, runner));
         self.producers.reset();
         self.producers.vertex.begin(&source, &job, draw, &mut self.statistics);
         self.unbinned = 0..0;
@@ -68,14 +63,10 @@ impl Binner {
     }
 
     /// Goes on with the paused job, if there is one.
-    ///
-    /// # Safety
-    /// The same must hold as when it was begun with [`Self::run`], for its draw among `draws`.
-    pub unsafe fn resume(&mut self, draws: &[PreparedDraw], frame: &Frame, runner: Runner) {
+    pub fn resume(&mut self, draws: &[PreparedDraw], frame: &Frame, runner: Runner) {
         let Some(job) = self.paused.take() else { return };
         let draw = &draws[job.draw];
-        // SAFETY: the draw's memory is alive, and the value does not outlive this call.
-        let shading = unsafe { Shading::new(draw, job.view, runner) };
+        let shading = Shading::new(draw, job.view, runner);
         self.work_on(job, draw, frame, shading);
     }
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::raster::geometry::jobs::{Job, Strip};
 use crate::raster::prepared::PreparedDraw;
+use crate::raster::runner::Runner;
 use crate::raster::topology::Topology;
 
 pub struct IndexSource<'a> {
@@ -24,9 +25,8 @@ enum Indices<'a> {
 }
 
 impl<'a> IndexSource<'a> {
-    /// # Safety
-    /// The draw's index buffer must be alive, and nothing may write it.
-    pub unsafe fn new(draw: &'a PreparedDraw) -> Self {
+    /// The runner is the right to read the draw's index buffer.
+    pub fn new(draw: &'a PreparedDraw, _: Runner<'a>) -> Self {
         let (first, offset) = (draw.parameters.first as usize, draw.context.base_vertex);
         let count = draw.parameters.count;
         let Some(buffer) = draw.parameters.indices else {
@@ -35,7 +35,7 @@ impl<'a> IndexSource<'a> {
         let start = std::ptr::with_exposed_provenance(buffer.bytes.base as usize);
         let bytes = match buffer.bytes.size {
             0 => &[][..],
-            // SAFETY: the caller's promise.
+            // SAFETY: while there is a runner, the index buffer is alive and nothing writes it.
             size => unsafe { std::slice::from_raw_parts(start, size as usize) },
         };
         let bytes = bytes.get(first * buffer.index_bytes as usize..).unwrap_or_default();

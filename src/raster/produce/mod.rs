@@ -88,10 +88,7 @@ pub struct Shading<'a> {
 }
 
 impl<'a> Shading<'a> {
-    /// # Safety
-    /// For as long as it is used: the buffers, images and descriptor sets of the draw are alive, no
-    /// other thread uses the runner's part of the scratch memory, and the thread is in a `FloatState`.
-    pub unsafe fn new(draw: &'a PreparedDraw, view: u32, runner: Runner<'a>) -> Self {
+    pub fn new(draw: &'a PreparedDraw, view: u32, runner: Runner<'a>) -> Self {
         Self { draw, view, runner }
     }
 
@@ -113,7 +110,7 @@ impl<'a> Shading<'a> {
         let kernel = kernel.as_ref().expect("the plan has the stage");
         let (choice, mut context) = (self.draw.choice(stage), self.draw.context);
         context.resources.callee = kernel.callee();
-        // SAFETY: the context now has this kernel's callee, and `new` was promised the draw's memory.
+        // SAFETY: the context is the draw's and now has this kernel's callee, and the arrays have room.
         unsafe { self.runner.run(kernel, choice, &context, arguments, 0..workgroups as u32) };
     }
 }

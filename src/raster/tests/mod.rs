@@ -227,12 +227,12 @@ impl Scene {
                 resolve: None,
             })
         };
-        let mut target = Target {
+        let mut target = RenderTarget {
             area: self.area,
             layers: self.layers,
             depth: attachment(self.pipeline.fixed.depth_format, address_of_mut(&mut depth), 4, 1.0),
             stencil: attachment(vk::Format::S8_UINT, address_of_mut(&mut stencil), 1, 0.0),
-            ..Target::default()
+            ..RenderTarget::default()
         };
         target.colors[0] =
             attachment(vk::Format::R32G32B32A32_SFLOAT, address_of_mut(&mut color), 16, 0.0);

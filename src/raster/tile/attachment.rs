@@ -3,7 +3,7 @@
 use ash::vk;
 
 use super::resolve::resolve;
-use super::texels::{Patch, Texel, Texels};
+use super::texels::{Patch, PatchView, Texel, Texels};
 use crate::raster::Attachment;
 use crate::raster::records::plane_start;
 
@@ -44,43 +44,52 @@ impl Bound {
     }
 
     /// # Safety
-    /// As for [`Texels::fill`].
-    pub unsafe fn load(&self, patch: Patch, planes: &mut [u32]) {
-        let Some(texel) = self.clear else {
-            // SAFETY: the caller's promise.
-            return unsafe { self.texels.load(patch, planes) };
-        };
-        for (word, &value) in texel[..self.texels.word_count()].iter().enumerate() {
-            for sample in 0..self.texels.samples {
-                planes[plane_start(word, sample)..][patch.words()].fill(value);
+    /// The patch lies within the attachment, and within the one that it is resolved to. While the view
+    /// lasts, the memory of both is alive, and no other thread accesses the patch.
+    pub unsafe fn view(&self, patch: Patch) -> BoundView<'_> {
+        let resolve = self.resolve.as_ref().map(|(target, _)| target);
+        // SAFETY: that is what `Texels::view` needs, of each of the two.
+        let (own, resolved) =
+            unsafe { (self.texels.view(patch), resolve.map(|it| it.view(patch))) };
+        BoundView { bound: self, patch, own, resolved }
+    }
+}
+
+/// A patch of an attachment, which this thread may read and write.
+pub struct BoundView<'a> {
+    bound: &'a Bound,
+    patch: Patch,
+    own: PatchView<'a>,
+    resolved: Option<PatchView<'a>>,
+}
+
+impl BoundView<'_> {
+    pub fn load(&self, planes: &mut [u32]) {
+        let Bound { clear, texels, .. } = self.bound;
+        let Some(texel) = clear else { return self.own.load(planes) };
+        for (word, &value) in texel[..texels.word_count()].iter().enumerate() {
+            for sample in 0..texels.samples {
+                planes[plane_start(word, sample)..][self.patch.words()].fill(value);
             }
         }
     }
 
     /// Brings memory up to date.
-    ///
-    /// # Safety
-    /// As for [`Texels::fill`], which is the reason for every unsafe block here.
-    #[expect(clippy::undocumented_unsafe_blocks)]
-    pub unsafe fn finish(&self, patch: Patch, planes: &mut [u32], usage: Usage, ends_pass: bool) {
-        let is_kept = !(ends_pass && self.is_discarded);
-        let resolves = self.resolve.filter(|_| ends_pass);
-        if let Some(texel) = self.clear.filter(|_| !usage.is_written) {
-            let targets = [is_kept.then_some(self.texels), resolves.map(|(target, _)| target)];
-            return targets
-                .iter()
-                .flatten()
-                .for_each(|target| unsafe { target.fill(patch, texel) });
+    pub fn finish(&self, planes: &mut [u32], usage: Usage, ends_pass: bool) {
+        let kept = Some(self.own).filter(|_| !(ends_pass && self.bound.is_discarded));
+        let resolved = self.resolved.filter(|_| ends_pass);
+        if let Some(texel) = self.bound.clear.filter(|_| !usage.is_written) {
+            return kept.into_iter().chain(resolved).for_each(|view| view.fill(texel));
         }
-        if usage.is_written && is_kept {
-            unsafe { self.texels.store(patch, planes) };
+        if let Some(own) = kept.filter(|_| usage.is_written) {
+            own.store(planes);
         }
-        if let Some((target, mode)) = resolves {
+        if let Some((target, (_, mode))) = resolved.zip(self.bound.resolve.as_ref()) {
             if !usage.is_loaded {
-                unsafe { self.load(patch, planes) };
+                self.load(planes);
             }
-            resolve(&self.texels, mode, planes, patch.words());
-            unsafe { target.store(patch, planes) };
+            resolve(&self.bound.texels, *mode, planes, self.patch.words());
+            target.store(planes);
         }
     }
 }

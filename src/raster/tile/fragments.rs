@@ -31,12 +31,12 @@ pub struct Fragments<M> {
     stamps: Vec<Stamp<M>>,
     /// For the stamps of shaders that ask: the mask before the early tests.
     covered: Vec<M>,
-    batches: Vec<Batch>,
+    batches: Vec<Unshaded>,
     quads: Box<Quads>,
 }
 
 /// Stamps of one segment, in the order of their primitives.
-struct Batch {
+struct Unshaded {
     draw: usize,
     arguments: TileArguments,
     stamps: Range<usize>,
@@ -73,26 +73,27 @@ impl<M: Mask> Fragments<M> {
     /// Draws some segments of one tile, in order.
     ///
     /// # Safety
-    /// As for `Renderer::begin`. The draws' masks are `M`, and the canvas has its planes to itself.
+    /// The canvas's draws are of its runner's pass, and nothing else uses its planes. Set-up wrote the
+    /// steps' entries in `bins` for those draws, whose masks are `M`.
     pub unsafe fn paint(&mut self, canvas: &Canvas, steps: &[Step], bins: &[&Bins]) {
         // A panic may have left some waiting.
         self.batches.clear();
         for (at, step) in steps.iter().enumerate() {
             look_ahead(&steps[at + 1..], bins);
-            // SAFETY: set-up wrote these entries for this draw; the rest is the caller's promise.
+            // SAFETY: set-up wrote these entries for this draw, and all is shaded before this returns.
             unsafe {
                 self.draw(canvas, step.key.draw as usize, bins[step.thread], step.entries(bins))
             };
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: all that waits was drawn above, on this canvas, from bins that are still borrowed.
         unsafe { self.shade(canvas) };
     }
 
     /// Draws the primitives with these numbers, though some shading may wait for [`Self::shade`].
     ///
     /// # Safety
-    /// As for [`Self::paint`]. Set-up wrote the primitives for this draw. The bins and the planes
-    /// stay where they are until all is shaded.
+    /// Set-up wrote the primitives for this draw, whose mask is `M`. Until all is shaded, the bins and
+    /// the canvas's planes stay where they are, and nothing else uses the planes.
     unsafe fn draw(&mut self, canvas: &Canvas, number: usize, bins: &Bins, mut entries: &[u32]) {
         let draw = &canvas.draws[number];
         let pipeline = &*draw.pipeline;
@@ -117,7 +118,7 @@ impl<M: Mask> Fragments<M> {
             {
                 arguments.fragments = address_of_mut(stamps);
                 let (choice, all) = (&Choice::default(), 0..count as u32);
-                // SAFETY: the caller's promise; the kernel has a workgroup for each stamp.
+                // SAFETY: there is a stamp for each workgroup, which names a primitive in `bins`.
                 unsafe { canvas.runner.run(tests, choice, &draw.context, &arguments, all) };
             }
             if draw.context.counts_fragments != 0 {
@@ -126,13 +127,13 @@ impl<M: Mask> Fragments<M> {
             if pipeline.behavior.is_idle() || count == 0 {
                 continue;
             }
-            self.batches.push(Batch { draw: number, arguments, stamps: start..start + count });
+            self.batches.push(Unshaded { draw: number, arguments, stamps: start..start + count });
             // Late tests must come before the early tests of what follows. What is blended is
             // seldom hidden, so it waits only behind others.
             let is_blended = pipeline.behavior.replaced_colors == 0;
             if draw.tests_late() || is_blended && start == 0 || start + count >= MAX_WAITING_STAMPS
             {
-                // SAFETY: the caller's promise.
+                // SAFETY: all that waits was drawn on this canvas, and its bins are still there.
                 unsafe { self.shade(canvas) };
             }
         }
@@ -141,10 +142,11 @@ impl<M: Mask> Fragments<M> {
     /// Shades all that waits.
     ///
     /// # Safety
-    /// As for [`Self::draw`], with the same canvas.
+    /// All that waits was drawn on this canvas. Its bins and the planes are still where they were, and
+    /// nothing else uses the planes.
     unsafe fn shade(&mut self, canvas: &Canvas) {
         self.drop_hidden(canvas.draws);
-        for Batch { draw, arguments, stamps } in self.batches.drain(..) {
+        for Unshaded { draw, arguments, stamps } in self.batches.drain(..) {
             let draw = &canvas.draws[draw];
             let Some(kernel) = &draw.pipeline.kernels.fragment else { continue };
             let behavior = draw.pipeline.behavior;
@@ -160,7 +162,7 @@ impl<M: Mask> Fragments<M> {
                 let fragments = address_of(std::slice::from_ref(&*self.quads));
                 let counts = address_of_mut(std::slice::from_mut(&mut self.counts));
                 let arguments = TileArguments { fragments, counts, ..arguments };
-                // SAFETY: the caller's promise; the list has an end, and only the draw's primitives.
+                // SAFETY: the list of quads has an end, and names only the draw's primitives.
                 unsafe {
                     canvas.runner.run(
                         kernel,
@@ -176,10 +178,10 @@ impl<M: Mask> Fragments<M> {
 
     /// Kills the samples that a later one replaces in every attachment.
     fn drop_hidden(&mut self, draws: &[PreparedDraw]) {
-        let behavior = |batch: &Batch| &draws[batch.draw].pipeline.behavior;
+        let behavior = |batch: &Unshaded| &draws[batch.draw].pipeline.behavior;
         let written =
             self.batches.iter().fold(0, |all, batch| all | behavior(batch).written_colors);
-        let hides = |batch: &Batch| {
+        let hides = |batch: &Unshaded| {
             let behavior = behavior(batch);
             behavior.early_tests == EarlyTests::Whole
                 && !behavior.changes_coverage

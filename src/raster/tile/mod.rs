@@ -11,7 +11,7 @@ pub mod texels;
 use std::ops::Range;
 
 use super::frame::Frame;
-use super::geometry::bins::{Bins, Key};
+use super::geometry::bins::{Bins, PaintOrder};
 use super::mask::is_wide;
 use super::prepared::{PreparedDraw, Rectangle};
 use super::records::{FragmentCounts, SLOT_WORDS, SLOTS, TILE_SIDE, TileArguments, address_of_mut};
@@ -53,7 +53,7 @@ pub struct Painter {
 
 /// A segment, and the thread whose bins hold it.
 pub struct Step {
-    key: Key,
+    key: PaintOrder,
     entries: Range<u32>,
     thread: usize,
 }
@@ -77,7 +77,8 @@ impl Painter {
     /// Draws every layer of one tile.
     ///
     /// # Safety
-    /// As for `Renderer::begin`. No other thread has this tile.
+    /// The pass's attachments are alive, and no other thread has this tile. `flush` is of the runner's
+    /// pass, and set-up wrote its bins for its draws.
     pub unsafe fn paint(&mut self, flush: &Flush, tile: u32, runner: Runner) {
         let mut steps = std::mem::take(&mut self.steps);
         steps.clear();
@@ -88,7 +89,7 @@ impl Painter {
         steps.sort_unstable_by_key(|step| (step.key, step.entries.start));
 
         let tile = flush.frame.tile_at(tile);
-        // SAFETY: the caller's promise.
+        // SAFETY: each layer is of this tile, and its steps come from the bins of `flush`.
         let mut paint =
             |layer, steps| unsafe { self.paint_layer(flush, tile, layer, steps, runner) };
         let mut by_layer = steps.chunk_by(|a, b| a.key.layer == b.key.layer).peekable();
@@ -105,7 +106,8 @@ impl Painter {
     }
 
     /// # Safety
-    /// As for [`Self::paint`].
+    /// The pass's attachments are alive, and no other thread has this tile. `flush` is of the runner's
+    /// pass, and set-up wrote its bins for its draws.
     unsafe fn paint_layer(
         &mut self,
         flush: &Flush,
@@ -131,13 +133,14 @@ impl Painter {
                     is_loaded: used >> slot & 1 != 0,
                     is_written: written >> slot & 1 != 0,
                 };
-                Some((bound.as_ref()?, slot * SLOT_WORDS, usage))
+                // SAFETY: the patch is in the render area, and its tile is this thread's alone.
+                let view = unsafe { bound.as_ref()?.view(patch) };
+                Some((view, slot * SLOT_WORDS, usage))
             })
         };
 
         for (bound, start, _) in attachments().filter(|(.., usage)| usage.is_loaded) {
-            // SAFETY: the patch is in the render area, and this thread's alone.
-            unsafe { bound.load(patch, &mut planes[start..]) };
+            bound.load(&mut planes[start..]);
         }
         let arguments = TileArguments {
             planes: address_of_mut(planes),
@@ -149,7 +152,7 @@ impl Painter {
         let canvas = &Canvas { draws: flush.draws, arguments, runner };
         let has_wide_mask = |step: &Step| is_wide(draw_of(step).pipeline.fixed.multisample.samples);
         for steps in steps.chunk_by(|a, b| has_wide_mask(a) == has_wide_mask(b)) {
-            // SAFETY: the caller's promise.
+            // SAFETY: the steps go to the painter of their mask, and `planes` is not used meanwhile.
             unsafe {
                 match has_wide_mask(&steps[0]) {
                     true => self.wide.paint(canvas, steps, flush.bins),
@@ -158,8 +161,7 @@ impl Painter {
             }
         }
         for (bound, start, usage) in attachments() {
-            // SAFETY: as for the loads.
-            unsafe { bound.finish(patch, &mut planes[start..], usage, flush.ends_pass) };
+            bound.finish(&mut planes[start..], usage, flush.ends_pass);
         }
     }
 }

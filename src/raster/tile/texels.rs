@@ -21,7 +21,7 @@ pub type Texel = [u32; MAX_TEXEL_WORDS];
 /// Calls a method whose parameter is the size of a texel.
 macro_rules! by_texel_size {
     ($texels:ident.$method:ident($($argument:expr),*)) => {
-        match $texels.format.bytes {
+        match $texels.texels.format.bytes {
             1 => $texels.$method::<1>($($argument),*),
             2 => $texels.$method::<2>($($argument),*),
             4 => $texels.$method::<4>($($argument),*),
@@ -84,43 +84,44 @@ impl Texels {
     }
 
     /// # Safety
-    /// The patch must lie within the surface, which is alive, and no other thread may access it.
-    pub unsafe fn fill(&self, patch: Patch, texel: Texel) {
-        // SAFETY: the caller's promise.
-        unsafe {
-            by_texel_size!(self.fill_sized(patch, texel));
-            self.decode(patch);
-        }
+    /// The patch lies within the surface. While the view lasts, the surface's memory is alive, and no
+    /// other thread accesses the patch.
+    pub unsafe fn view(&self, patch: Patch) -> PatchView<'_> {
+        PatchView { texels: self, patch }
+    }
+}
+
+/// The texels of a patch, which this thread may read and write.
+#[derive(Clone, Copy)]
+pub struct PatchView<'a> {
+    texels: &'a Texels,
+    patch: Patch,
+}
+
+impl PatchView<'_> {
+    pub fn fill(self, texel: Texel) {
+        by_texel_size!(self.fill_sized(texel));
+        self.decode();
     }
 
-    /// # Safety
-    /// As for [`Self::fill`].
-    pub unsafe fn load(&self, patch: Patch, planes: &mut [u32]) {
-        // SAFETY: the caller's promise.
-        unsafe { by_texel_size!(self.load_sized(patch, planes)) }
+    pub fn load(self, planes: &mut [u32]) {
+        by_texel_size!(self.load_sized(planes));
     }
 
-    /// # Safety
-    /// As for [`Self::fill`].
-    pub unsafe fn store(&self, patch: Patch, planes: &[u32]) {
-        // SAFETY: the caller's promise.
-        unsafe {
-            by_texel_size!(self.store_sized(patch, planes));
-            self.decode(patch);
-        }
+    pub fn store(self, planes: &[u32]) {
+        by_texel_size!(self.store_sized(planes));
+        self.decode();
     }
 
     /// Follows every write, in case the texels are the blocks of a compressed image.
-    ///
-    /// # Safety
-    /// The patch must lie within the surface, which is alive, and no other thread may access it.
-    unsafe fn decode(&self, patch: Patch) {
-        let Surface { address, row_pitch, layer_pitch, ref decoded_copies, .. } = self.surface;
+    fn decode(self) {
+        let Self { texels, patch } = self;
+        let Surface { address, row_pitch, layer_pitch, ref decoded_copies, .. } = texels.surface;
         if decoded_copies[0].is_none() {
             return;
         }
         let ([left, top], layer) = (patch.area.start.map(|at| at as u64), u64::from(patch.layer));
-        let bytes = self.format.bytes as usize;
+        let bytes = texels.format.bytes as usize;
         for y in top..patch.area.end[1] as u64 {
             let start = address + layer * layer_pitch + y * row_pitch + left * bytes as u64;
             let start = std::ptr::with_exposed_provenance_mut(start as usize);
@@ -130,14 +131,13 @@ impl Texels {
         }
     }
 
-    unsafe fn fill_sized<const N: usize>(&self, patch: Patch, texel: Texel) {
+    fn fill_sized<const N: usize>(self, texel: Texel) {
         let bytes = *bytemuck::bytes_of(&texel).first_chunk().expect("a texel fits");
-        // SAFETY: the caller's promise.
-        unsafe { self.for_each_row::<N>(patch, |row, _| row.fill(bytes)) }
+        self.for_each_row::<N>(|row, _| row.fill(bytes));
     }
 
-    unsafe fn load_sized<const N: usize>(&self, patch: Patch, planes: &mut [u32]) {
-        let columns = patch.range(0);
+    fn load_sized<const N: usize>(self, planes: &mut [u32]) {
+        let columns = self.patch.range(0);
         let load = |row: &mut [[u8; N]], start: usize| {
             for word in 0..N.div_ceil(4) {
                 let read = |texel: &[u8; N]| {
@@ -158,12 +158,11 @@ impl Texels {
                 }
             }
         };
-        // SAFETY: the caller's promise.
-        unsafe { self.for_each_row(patch, load) }
+        self.for_each_row(load);
     }
 
-    unsafe fn store_sized<const N: usize>(&self, patch: Patch, planes: &[u32]) {
-        let columns = patch.range(0);
+    fn store_sized<const N: usize>(self, planes: &[u32]) {
+        let columns = self.patch.range(0);
         let store = |row: &mut [[u8; N]], start: usize| {
             for word in 0..N.div_ceil(4) {
                 let write = |texel: &mut [u8; N], value: u32| {
@@ -183,22 +182,19 @@ impl Texels {
                 }
             }
         };
-        // SAFETY: the caller's promise.
-        unsafe { self.for_each_row(patch, store) }
+        self.for_each_row(store);
     }
 
     /// Visits each row of each sample, with the place of the tile's first column of that row.
     #[inline(always)]
-    unsafe fn for_each_row<const N: usize>(
-        &self,
-        patch: Patch,
-        mut visit: impl FnMut(&mut [[u8; N]], usize),
-    ) {
-        let Surface { address, row_pitch, sample_pitch, layer_pitch, .. } = self.surface;
+    fn for_each_row<const N: usize>(self, mut visit: impl FnMut(&mut [[u8; N]], usize)) {
+        let Self { texels, patch } = self;
+        assert_eq!(N, texels.format.bytes as usize);
+        let Surface { address, row_pitch, sample_pitch, layer_pitch, .. } = texels.surface;
         let [left, top] = patch.area.start.map(|at| at as u64);
         let first = u64::from(patch.layer) * layer_pitch + top * row_pitch + left * N as u64;
         let width = patch.range(0).len();
-        for sample in 0..self.samples {
+        for sample in 0..texels.samples {
             for (row, y) in (0..).zip(patch.range(1)) {
                 let address =
                     address.wrapping_add(first + sample as u64 * sample_pitch + row * row_pitch);
@@ -207,9 +203,9 @@ impl Texels {
                     let ahead = start.wrapping_byte_add(PREFETCH_ROWS * row_pitch as usize);
                     prefetch_bytes(ahead.cast(), width * N);
                 }
-                // SAFETY: the caller's promise.
-                let texels = unsafe { std::slice::from_raw_parts_mut(start, width) };
-                visit(texels, plane_start(0, sample) + (y & !1) * SIDE + (y & 1) * 2);
+                // SAFETY: the row is in the patch, which the view has to itself, and a texel is `N` bytes.
+                let row = unsafe { std::slice::from_raw_parts_mut(start, width) };
+                visit(row, plane_start(0, sample) + (y & !1) * SIDE + (y & 1) * 2);
             }
         }
     }

@@ -8,13 +8,13 @@ use crate::host::memory::{Region, huge_pages};
 use crate::icd::command::{Command, Commands};
 use crate::icd::error::Result;
 use crate::image::format::Format;
-use crate::raster::{Draw, Renderer, Target, Workspace};
+use crate::raster::{Draw, RenderTarget, Renderer, Workspace};
 
 impl<'a> Replay<'a> {
     /// Takes the commands up to the end of the rendering.
     pub(super) fn render(
         &mut self,
-        target: &Target,
+        target: &RenderTarget,
         commands: &mut Commands<'a>,
         workspace: &mut Workspace,
     ) -> Result<()> {
@@ -90,7 +90,7 @@ impl<'a> Replay<'a> {
 }
 
 /// A clear that is stored fills the render area, at least in the first layer.
-fn announce_clears(target: &Target) {
+fn announce_clears(target: &RenderTarget) {
     let vk::Rect2D { offset, extent } = target.area;
     let attachments = target.colors.iter().chain([&target.depth, &target.stencil]).flatten();
     for surface in
