@@ -118,7 +118,7 @@ const fn back_end(architecture: Architecture) -> fn() {
             LLVMInitializeX86TargetMC();
             LLVMInitializeX86AsmPrinter();
         },
-        // SAFETY: these only fill global registries, and run once.
+        // SAFETY: these fill in only the architecture's own entry in the registry.
         Architecture::AArch64 => || unsafe {
             LLVMInitializeAArch64Target();
             LLVMInitializeAArch64TargetMC();
