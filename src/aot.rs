@@ -210,8 +210,8 @@ fn target_machine(options: &Options) -> Result<TargetMachine, Cause> {
     let target = match (options.cpu.as_deref(), architecture) {
         (None, Architecture::HOST) => Cpu::from_environment()?.target(),
         (Some("native"), Architecture::HOST) => Cpu::Native.target(),
-        (Some(cpu), _) => llvm_wrap::Target::named(architecture, cpu),
-        (None, _) => llvm_wrap::Target::named(architecture, architecture.common_cpu()),
+        (Some(cpu), _) => llvm_wrap::TargetCpu::named(architecture, cpu),
+        (None, _) => llvm_wrap::TargetCpu::named(architecture, architecture.common_cpu()),
     };
     let target = target.map_err(CompileError::Llvm)?;
     if architecture == Architecture::X86_64 && !target.has("sse4.2") {

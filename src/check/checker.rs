@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::log::{Entry, Log};
 use super::races::Shadow;
-use super::report::{Key, Report};
+use super::report::{Report, ReportKey};
 use super::{Kind, Request};
 use crate::host::stop::Stop;
 
@@ -25,7 +25,7 @@ pub struct Checker {
     pub(super) stop: Stop,
     log: Arc<Log>,
     listener: Box<dyn Fn(Message) + Send + Sync>,
-    reported: Mutex<FxHashMap<Key, Reported>>,
+    reported: Mutex<FxHashMap<ReportKey, Reported>>,
     /// Those that no dispatch is using.
     shadows: Mutex<Vec<Shadow>>,
 }

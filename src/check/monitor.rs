@@ -40,7 +40,7 @@ pub struct Monitor {
 #[derive(Clone, Copy, Debug)]
 pub struct Witness {
     pub site: u32,
-    /// See `Stage`.
+    /// See `CheckedStage`.
     pub identity: [u32; 4],
 }
 

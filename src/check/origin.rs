@@ -7,7 +7,7 @@ use std::hash::BuildHasher;
 use rspirv::spirv::Op;
 use rustc_hash::FxBuildHasher;
 
-use crate::spirv_parse::{Id, Instruction, Module, SourceLine, Sources, Target, TypeKind};
+use crate::spirv_parse::{Annotated, Id, Instruction, Module, SourceLine, Sources, TypeKind};
 
 /// Longer lines and names are cut.
 const MAX_TEXT_CHARS: usize = 400;
@@ -18,13 +18,13 @@ const MAX_NAME_DEPTH: u32 = 16;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Origin {
-    pub place: Place,
+    pub place: SourcePlace,
     pub variable: Option<String>,
 }
 
 /// What counts as one place.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Place {
+pub enum SourcePlace {
     Line {
         file: String,
         number: u32,
@@ -39,7 +39,7 @@ pub enum Place {
     },
 }
 
-impl Place {
+impl SourcePlace {
     pub fn file_and_line(&self) -> Option<(&str, u32)> {
         match self {
             Self::Line { file, number, .. } => Some((file, *number)),
@@ -55,7 +55,7 @@ impl Place {
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for SourcePlace {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match (self.file_and_line(), self) {
             (Some(("", number)), _) => write!(f, "line {number}"),
@@ -107,15 +107,19 @@ impl<'m> Origins<'m> {
         Some(SourceLine { file, number })
     }
 
-    fn place(&self, inst: &Instruction, line: Option<(String, u32)>) -> Place {
+    fn place(&self, inst: &Instruction, line: Option<(String, u32)>) -> SourcePlace {
         let binary = &self.module.binary;
         if let Some((file, number)) = &line
             && let Some(text) = self.sources().line(file, *number)
         {
-            return Place::Line { file: file.clone(), number: *number, text: cut(text.trim()) };
+            return SourcePlace::Line {
+                file: file.clone(),
+                number: *number,
+                text: cut(text.trim()),
+            };
         }
         let result = if inst.result == 0 { String::new() } else { format!("%{} = ", inst.result) };
-        Place::Instruction {
+        SourcePlace::Instruction {
             line,
             assembly: cut(&(result + &binary.assembly(inst))),
             position: inst.position,
@@ -169,7 +173,7 @@ impl<'m> Origins<'m> {
             ty = match module[ty] {
                 TypeKind::Struct { .. } => {
                     let member = module.integer_constant(index).ok()? as u32;
-                    path = match module.binary.name(Target::member(module.type_id(ty), member)) {
+                    path = match module.binary.name(Annotated::member(module.type_id(ty), member)) {
                         // The members of a block with no name stand alone.
                         Some(name) if path == unnamed => name,
                         name => format!("{path}.{}", name.unwrap_or(member.to_string())),

@@ -34,13 +34,13 @@ impl Probes {
 
 pub struct Site {
     pub origin: Origin,
-    pub stage: Stage,
+    pub stage: CheckedStage,
     pub action: Action,
 }
 
 /// It decides what the words that identify an invocation are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stage {
+pub enum CheckedStage {
     /// `WorkgroupId` and `LocalInvocationIndex`.
     Compute,
     /// `InstanceIndex` and `VertexIndex`.

@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 
 use super::monitor::{Finding, Witness};
 use super::origin::Origin;
-use super::probes::{Action, Fault, Site, Stage, Verb};
+use super::probes::{Action, CheckedStage, Fault, Site, Verb};
 use super::{Kind, Probes};
 
 /// Reports with one key are of one place.
 #[derive(PartialEq, Eq, Hash)]
-pub struct Key(Kind, Vec<Origin>);
+pub struct ReportKey(Kind, Vec<Origin>);
 
 pub struct Report<'a> {
     pub count: u64,
@@ -38,11 +38,11 @@ impl<'a> Report<'a> {
     }
 
     /// Either access of a race may come first.
-    pub fn key(&self) -> Key {
+    pub fn key(&self) -> ReportKey {
         let sides = [Some(&self.at), self.other.as_ref()].into_iter().flatten();
         let mut origins: Vec<_> = sides.map(|side| side.site.origin.clone()).collect();
         origins.sort();
-        Key(self.kind(), origins)
+        ReportKey(self.kind(), origins)
     }
 
     pub fn to_text(&self, number: usize) -> String {
@@ -191,10 +191,12 @@ impl<'a> Invocation<'a> {
         let [x, y, z, index] = identity.map(i64::from);
         let plain = |id, instance| Self { site, id, workgroup: None, global: None, instance };
         match site.stage {
-            Stage::Vertex => plain(vec![y], Some(identity[0])),
-            Stage::Evaluation => plain(vec![x], None),
-            Stage::Control | Stage::Geometry | Stage::Fragment => plain(vec![x, y], None),
-            Stage::Compute => {
+            CheckedStage::Vertex => plain(vec![y], Some(identity[0])),
+            CheckedStage::Evaluation => plain(vec![x], None),
+            CheckedStage::Control | CheckedStage::Geometry | CheckedStage::Fragment => {
+                plain(vec![x, y], None)
+            }
+            CheckedStage::Compute => {
                 let (group, size) = ([x, y, z], probes.workgroup_size.map(i64::from));
                 let id =
                     vec![index % size[0], index / size[0] % size[1], index / (size[0] * size[1])];
@@ -217,9 +219,11 @@ impl<'a> Invocation<'a> {
             }
             (None, Some(instance)) => format!("vertex {id} of instance {instance}"),
             (None, None) => match (self.site.stage, &self.id[..]) {
-                (Stage::Control, [patch, own]) => format!("invocation {own} of patch {patch}"),
-                (Stage::Evaluation, _) => format!("a vertex of patch {id}"),
-                (Stage::Geometry, [primitive, own]) => {
+                (CheckedStage::Control, [patch, own]) => {
+                    format!("invocation {own} of patch {patch}")
+                }
+                (CheckedStage::Evaluation, _) => format!("a vertex of patch {id}"),
+                (CheckedStage::Geometry, [primitive, own]) => {
                     format!("invocation {own} of primitive {primitive}")
                 }
                 _ => format!("the fragment at {id}"),

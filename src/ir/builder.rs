@@ -6,8 +6,8 @@ use std::cell::{Cell, RefCell};
 use super::evaluate::float_bits;
 use super::writer::Writer;
 use super::{
-    Access, Address, Args, Atomic, Binary, Expr, Function, Hint, InlinedCall, Input, Instruction,
-    Label, Op, Ordering, Quad, Scan, Space, Type, Value,
+    Access, Address, Args, Atomic, Binary, CallId, Expr, Function, Hint, InlinedCall, Input,
+    Instruction, Label, Op, Ordering, Quad, Scan, Space, TableId, Type, Value,
 };
 
 /// Builds a [`Function`], simplifying as it goes.
@@ -54,13 +54,13 @@ impl Builder {
     }
 
     /// Starts on a call at the current position, and returns what [`Self::leave_call`] needs. Calls
-    /// past the last number count as part of their caller.
+    /// past the last id count as part of their caller.
     pub fn enter_call(&self) -> InlinedCall {
         self.with(|w| {
             let site = InlinedCall { position: w.position, call: w.call };
-            if let Ok(number) = u16::try_from(w.function.inlined_calls.len() + 1) {
+            if let Some(call) = CallId::of_inlined(w.function.inlined_calls.len()) {
                 w.function.inlined_calls.push(site);
-                w.call = number;
+                w.call = call;
             }
             site
         })
@@ -144,7 +144,7 @@ impl Builder {
                 tables.len() - 1
             })
         });
-        let base = self.push(Op::Input(Input::Table(index as u32)), Type::I64, &[]);
+        let base = self.push(Op::Input(Input::Table(TableId::at(index))), Type::I64, &[]);
         Pointer::new(Space::Constant, base, size)
     }
 

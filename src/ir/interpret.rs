@@ -162,7 +162,7 @@ impl Workgroup<'_> {
             Op::Input(Input::Context) => self.context,
             Op::Input(Input::Arguments) => unreachable!("compute kernels have none"),
             Op::Input(Input::Shared) => self.shared,
-            Op::Input(Input::Table(table)) => self.tables[table as usize],
+            Op::Input(Input::Table(table)) => self.tables[table.index()],
             Op::Input(Input::GroupId(axis)) => self.group[axis as usize].into(),
             Op::Input(Input::RowEnd) => u64::from(self.group[0]) + 1,
             Op::Input(Input::InvocationIndex) => id as u64,

@@ -20,6 +20,7 @@ pub mod analysis;
 mod builder;
 pub mod evaluate;
 mod expr;
+mod ids;
 pub mod image;
 #[cfg(test)]
 pub mod interpret;
@@ -41,6 +42,7 @@ use smallvec::SmallVec;
 pub use address::Address;
 pub use builder::{Builder, Pointer, Variable};
 pub use expr::Expr;
+pub use ids::{CallId, TableId};
 pub use op::*;
 pub use regions::Regions;
 pub use verify::verify;
@@ -61,15 +63,15 @@ pub struct Function {
     pub shared_bytes: u32,
     /// Constant data, named by [`Input::Table`].
     pub tables: Vec<Vec<u8>>,
-    /// The calls that were inlined, numbered from 1, for a debugger's backtrace.
+    /// The calls that were inlined, for a debugger's backtrace.
     pub inlined_calls: Vec<InlinedCall>,
 }
 
-/// Where a call stood, in the terms of [`Instruction`].
+/// Where a call stood: its position, and the call that it was part of.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct InlinedCall {
     pub position: u32,
-    pub call: u16,
+    pub call: CallId,
 }
 
 /// An operation with its operands.
@@ -83,8 +85,8 @@ pub struct Instruction {
     pub args: Args,
     /// Where it came from, in terms that the producer of the function chooses.
     pub position: u32,
-    /// The number of the inlined call that it is part of, or 0.
-    pub call: u16,
+    /// The innermost call that it is part of.
+    pub call: CallId,
 }
 
 /// A list of operands.

@@ -270,7 +270,7 @@ pub enum Input {
     /// The address of workgroup memory.
     Shared,
     /// The address of one of `Function::tables`.
-    Table(u32),
+    Table(super::TableId),
     /// `WorkgroupId` along axis 0, 1 or 2.
     GroupId(u8),
     /// The first `WorkgroupId` along x that this call of the kernel is not to run.

@@ -7,12 +7,13 @@ pub struct Regions {
     /// The marker that opens the innermost region around each instruction.
     parent: Vec<Value>,
     /// For an opening marker, its index in `regions`; for a phi, the index of its region's marker.
-    slot: Vec<u32>,
-    regions: Vec<Region>,
+    links: Vec<u32>,
+    regions: Vec<Markers>,
 }
 
+/// The instructions that divide, end and leave one region.
 #[derive(Default)]
-struct Region {
+struct Markers {
     else_marker: Option<Value>,
     end: Value,
     exits: Vec<Value>,
@@ -23,14 +24,14 @@ impl Regions {
     pub fn new(function: &Function) -> Self {
         let count = function.instructions.len();
         let mut this =
-            Self { parent: Vec::with_capacity(count), slot: vec![0; count], regions: Vec::new() };
+            Self { parent: Vec::with_capacity(count), links: vec![0; count], regions: Vec::new() };
         let (mut current, mut with_phis) = (Value::ROOT, Value::ROOT);
         for (value, inst) in function.iter() {
             this.parent.push(current);
             match inst.op {
                 Op::Block | Op::If | Op::Loop => {
-                    this.slot[value.index()] = this.regions.len() as u32;
-                    this.regions.push(Region::default());
+                    this.links[value.index()] = this.regions.len() as u32;
+                    this.regions.push(Markers::default());
                     (current, with_phis) = (value, value);
                 }
                 Op::Else => this.region_mut(current).else_marker = Some(value),
@@ -39,7 +40,7 @@ impl Regions {
                     this.region_mut(current).end = value;
                     (current, with_phis) = (this.parent(current), current);
                 }
-                Op::Phi => this.slot[value.index()] = with_phis.index() as u32,
+                Op::Phi => this.links[value.index()] = with_phis.index() as u32,
                 _ => {}
             }
         }
@@ -75,7 +76,7 @@ impl Regions {
 
     /// The region whose exits feed a phi.
     pub fn phi_region(&self, phi: Value) -> Value {
-        Value::at(self.slot[phi.index()] as usize)
+        Value::at(self.links[phi.index()] as usize)
     }
 
     /// The values that a phi may take.
@@ -100,11 +101,11 @@ impl Regions {
         value < user && (user < limit || function[value].op.is_global())
     }
 
-    fn region(&self, marker: Value) -> &Region {
-        &self.regions[self.slot[marker.index()] as usize]
+    fn region(&self, marker: Value) -> &Markers {
+        &self.regions[self.links[marker.index()] as usize]
     }
 
-    fn region_mut(&mut self, marker: Value) -> &mut Region {
-        &mut self.regions[self.slot[marker.index()] as usize]
+    fn region_mut(&mut self, marker: Value) -> &mut Markers {
+        &mut self.regions[self.links[marker.index()] as usize]
     }
 }

@@ -9,55 +9,111 @@
 
 use super::{Atomic, Binary, Convert, Function, Hint, Op, Quad, Regions, Space, Type, Value};
 
-/// Names the first instruction that breaks an invariant. `promoted` adds the last of them.
-pub fn verify(function: &Function, promoted: bool) -> Result<(), String> {
-    let fault = |value, what| format!("{what}: {}", function.line(value));
-    check_structure(function).map_err(|(value, what)| fault(value, what))?;
+/// The first instruction that breaks an invariant.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{violation}: {text}")]
+pub struct VerifyError {
+    pub violation: Violation,
+    pub instruction: Value,
+    /// The instruction as it is printed.
+    text: String,
+}
+
+/// What is wrong with an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Violation {
+    #[error("an operand comes later")]
+    LateOperand,
+    #[error("outside the function's block")]
+    OutsideRoot,
+    #[error("no exit before the marker")]
+    MissingExit,
+    #[error("unbalanced markers")]
+    UnbalancedMarkers,
+    #[error("unreachable")]
+    Unreachable,
+    #[error("a phi that follows no loop or end")]
+    StrayPhi,
+    #[error("its region is not open")]
+    ExitToClosedRegion,
+    #[error("never ends")]
+    NeverEnds,
+    #[error("wrong operands")]
+    WrongOperands,
+    #[error("not promoted")]
+    NotPromoted,
+}
+
+/// Checks the invariants. The last of them is checked only if the function is said to be `promoted`.
+pub fn verify(function: &Function, promoted: bool) -> Result<(), VerifyError> {
+    let error = |(instruction, violation)| VerifyError {
+        violation,
+        instruction,
+        text: function.line(instruction),
+    };
+    check_structure(function).map_err(error)?;
     let regions = Regions::new(function);
     for (value, inst) in function.iter() {
         if !is_well_typed(function, &regions, value) {
-            return Err(fault(value, "wrong operands"));
+            return Err(error((value, Violation::WrongOperands)));
         }
         let in_scope = |&arg: &Value| regions.in_scope(function, arg, value);
         if promoted && (inst.op == Op::Variable || !inst.args.iter().all(in_scope)) {
-            return Err(fault(value, "not promoted"));
+            return Err(error((value, Violation::NotPromoted)));
         }
     }
     Ok(())
 }
 
-fn check_structure(function: &Function) -> Result<(), (Value, &'static str)> {
-    /// An open region: its marker, whether it awaits an `else`, and whether an exit reaches its end.
-    struct Open(Value, bool, bool);
-    let mut open: Vec<Open> = Vec::new();
+/// A region whose `end` has not come yet.
+struct Unended {
+    marker: Value,
+    awaits_else: bool,
+    has_exit: bool,
+}
+
+fn check_structure(function: &Function) -> Result<(), (Value, Violation)> {
+    let mut open: Vec<Unended> = Vec::new();
     let mut reachable = true;
     let mut previous = Op::Nop;
     for (value, inst) in function.iter() {
-        let fail = |what| Err((value, what));
+        let fail = |violation| Err((value, violation));
         if inst.args.iter().any(|&arg| arg >= value) {
-            return fail("an operand comes later");
+            return fail(Violation::LateOperand);
         }
         if open.is_empty() && (value != Value::ROOT || inst.op != Op::Block) {
-            return fail("outside the function's block");
+            return fail(Violation::OutsideRoot);
         }
         match inst.op {
-            Op::Else | Op::End if reachable => return fail("no exit before the marker"),
+            Op::Else | Op::End if reachable => return fail(Violation::MissingExit),
             Op::Else | Op::End => {
-                let Some(Open(marker, awaits_else, exited)) = open.pop() else { continue };
-                if awaits_else != (inst.op == Op::Else) {
-                    return fail("unbalanced markers");
+                let Some(region) = open.pop() else { continue };
+                if region.awaits_else != (inst.op == Op::Else) {
+                    return fail(Violation::UnbalancedMarkers);
                 }
-                reachable = awaits_else || exited && function[marker].op != Op::Loop;
-                open.extend(awaits_else.then_some(Open(marker, false, exited)));
+                if region.awaits_else {
+                    reachable = true;
+                    open.push(Unended { awaits_else: false, ..region });
+                } else {
+                    reachable = region.has_exit && function[region.marker].op != Op::Loop;
+                }
             }
             op if op == Op::Nop || op.is_global() => {}
-            _ if !reachable => return fail("unreachable"),
-            Op::Phi if !matches!(previous, Op::Phi | Op::Loop | Op::End) => return fail("astray"),
-            Op::Block | Op::If | Op::Loop => open.push(Open(value, inst.op == Op::If, false)),
+            _ if !reachable => return fail(Violation::Unreachable),
+            Op::Phi if !matches!(previous, Op::Phi | Op::Loop | Op::End) => {
+                return fail(Violation::StrayPhi);
+            }
+            Op::Block | Op::If | Op::Loop => {
+                open.push(Unended {
+                    marker: value,
+                    awaits_else: inst.op == Op::If,
+                    has_exit: false,
+                });
+            }
             Op::Exit(target) => {
-                match open.binary_search_by_key(&target, |region| region.0) {
-                    Ok(depth) => open[depth].2 = true,
-                    Err(_) => return fail("its region is not open"),
+                match open.binary_search_by_key(&target, |region| region.marker) {
+                    Ok(depth) => open[depth].has_exit = true,
+                    Err(_) => return fail(Violation::ExitToClosedRegion),
                 }
                 reachable = false;
             }
@@ -65,7 +121,7 @@ fn check_structure(function: &Function) -> Result<(), (Value, &'static str)> {
         }
         previous = inst.op;
     }
-    open.last().map_or(Ok(()), |region| Err((region.0, "never ends")))
+    open.last().map_or(Ok(()), |region| Err((region.marker, Violation::NeverEnds)))
 }
 
 fn is_well_typed(function: &Function, regions: &Regions, value: Value) -> bool {
@@ -174,5 +230,53 @@ fn converts(op: Convert, from: Type, to: Type) -> bool {
         FloatResize => from.is_float() && to.is_float(),
         HalfToFloat => (from, to) == (Type::I16, Type::F32),
         FloatToHalf => (from, to) == (Type::F32, Type::I16),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ir::Builder;
+
+    /// A function with a variable, and an `if` that sets it.
+    fn sound() -> Function {
+        let b = Builder::new(4, 32);
+        let variable = b.variable(b.u32(1));
+        b.when(b.group_id(0).eq(0), || variable.set(b.group_id(1)));
+        b.finish()
+    }
+
+    fn first(function: &Function, op: Op) -> Value {
+        function.iter().find(|(_, inst)| inst.op == op).unwrap().0
+    }
+
+    fn found(function: &Function, promoted: bool) -> Option<(Violation, Value)> {
+        verify(function, promoted).err().map(|error| (error.violation, error.instruction))
+    }
+
+    #[test]
+    fn a_variable_is_refused_only_after_promotion() {
+        let function = sound();
+        assert_eq!(found(&function, false), None);
+        assert_eq!(
+            found(&function, true),
+            Some((Violation::NotPromoted, first(&function, Op::Variable)))
+        );
+    }
+
+    #[test]
+    fn an_error_names_the_instruction_and_the_violation() {
+        let branch = first(&sound(), Op::If);
+        let with_condition = |condition| {
+            let mut function = sound();
+            function.instructions[branch.index()].args[0] = condition;
+            found(&function, false)
+        };
+        assert_eq!(with_condition(branch), Some((Violation::LateOperand, branch)));
+        assert_eq!(with_condition(Value::ROOT), Some((Violation::WrongOperands, branch)));
+
+        let mut endless = sound();
+        endless.instructions.pop();
+        assert_eq!(verify(&endless, false).unwrap_err().to_string(), "never ends: v0: Block");
     }
 }

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::{Access, Address, Args, Function, Input, Instruction, Op, Space, Type, Value};
+use super::{Access, Address, Args, CallId, Function, Input, Instruction, Op, Space, Type, Value};
 
 /// An `if` whose arms and results cost no more than this becomes selects.
 const MAX_SELECT_COST: u32 = 10;
@@ -27,8 +27,8 @@ impl Label {
 pub(super) struct Writer {
     pub function: Function,
     pub position: u32,
-    pub call: u16,
-    open: Vec<Region>,
+    pub call: CallId,
+    open: Vec<PendingRegion>,
     reachable: bool,
     /// The exit that made this point unreachable, if no marker has followed it.
     terminator: Option<Value>,
@@ -42,7 +42,7 @@ pub(super) struct Writer {
     changed: [Value; Space::COUNT],
 }
 
-struct Region {
+struct PendingRegion {
     /// `None` if the region is unreachable.
     marker: Option<Value>,
     /// Until its `else`, whether the second arm of an `if` is reachable.
@@ -60,7 +60,7 @@ impl Writer {
         let mut writer = Self {
             function,
             position: 0,
-            call: 0,
+            call: CallId::ENTRY_POINT,
             open: Vec::new(),
             reachable: true,
             terminator: None,
@@ -115,7 +115,7 @@ impl Writer {
         if let (Op::Input(Input::Table(table)), []) =
             (self.function[address.base].op, &address.terms[..])
         {
-            let contents = &self.function.tables[table as usize][place];
+            let contents = &self.function.tables[table.index()][place];
             let bits = contents.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
             return self.constant(ty, bits);
         }
@@ -151,7 +151,7 @@ impl Writer {
 
     fn begin(&mut self, op: Op, args: &[Value], pending_else: Option<bool>) -> Label {
         let marker = self.reachable.then(|| self.append(op, Type::Void, args));
-        self.open.push(Region {
+        self.open.push(PendingRegion {
             marker,
             pending_else,
             else_marker: None,

@@ -21,12 +21,12 @@ pub struct Image {
 
 /// An [`Image`] in sealed pages.
 pub struct Code {
-    home: Home,
+    pages: SealedPages,
     length: usize,
     entry: usize,
 }
 
-enum Home {
+enum SealedPages {
     Anonymous(Pages),
     File(FilePages),
 }
@@ -48,9 +48,9 @@ static FILES_ARE_DENIED: AtomicBool = AtomicBool::new(false);
 
 /// Finds out by trying. `None` if there is too little memory to tell.
 pub fn executable_memory() -> Option<ExecutableMemory> {
-    match Home::with(&[]) {
-        Ok(Home::Anonymous(_)) => Some(ExecutableMemory::Anonymous),
-        Ok(Home::File(_)) => Some(ExecutableMemory::Files),
+    match SealedPages::with(&[]) {
+        Ok(SealedPages::Anonymous(_)) => Some(ExecutableMemory::Anonymous),
+        Ok(SealedPages::File(_)) => Some(ExecutableMemory::Files),
         Err(Error::Denied) => Some(ExecutableMemory::Denied),
         Err(_) => None,
     }
@@ -61,18 +61,18 @@ pub fn check_not_denied() -> Result<(), Error> {
     if FILES_ARE_DENIED.load(Relaxed) { Err(Error::Denied) } else { Ok(()) }
 }
 
-impl Home {
+impl SealedPages {
     fn with(code: &[u8]) -> Result<Self, Error> {
         let unless = |is_denied: &AtomicBool, place: &dyn Fn() -> Result<Self, Error>| {
-            let home = if is_denied.load(Relaxed) { Err(Error::Denied) } else { place() };
-            is_denied.fetch_or(matches!(home, Err(Error::Denied)), Relaxed);
-            home
+            let pages = if is_denied.load(Relaxed) { Err(Error::Denied) } else { place() };
+            is_denied.fetch_or(matches!(pages, Err(Error::Denied)), Relaxed);
+            pages
         };
         match unless(&PAGES_ARE_DENIED, &|| Pages::with(code).map(Self::Anonymous)) {
             Err(Error::Denied) => {
                 unless(&FILES_ARE_DENIED, &|| FilePages::with(code).map(Self::File))
             }
-            home => home,
+            pages => pages,
         }
     }
 }
@@ -80,7 +80,7 @@ impl Home {
 impl Code {
     pub fn new(image: &Image) -> Result<Self, Error> {
         let Image { ref bytes, entry } = *image;
-        let code = Self { home: Home::with(bytes)?, length: bytes.len(), entry };
+        let code = Self { pages: SealedPages::with(bytes)?, length: bytes.len(), entry };
         #[cfg(target_arch = "aarch64")]
         {
             unsafe extern "C" {
@@ -98,9 +98,9 @@ impl Code {
     }
 
     pub fn addresses(&self) -> Range<usize> {
-        let start = match &self.home {
-            Home::Anonymous(pages) => pages.addresses().start,
-            Home::File(pages) => pages.start(),
+        let start = match &self.pages {
+            SealedPages::Anonymous(pages) => pages.addresses().start,
+            SealedPages::File(pages) => pages.start(),
         };
         start..start + self.length
     }
@@ -115,9 +115,9 @@ impl Code {
 
     /// Keeps other code from ever having its addresses. Anonymous memory is still freed.
     pub fn keep_addresses(&mut self) {
-        match &mut self.home {
-            Home::Anonymous(pages) => pages.is_reusable = false,
-            Home::File(pages) => pages.keep_addresses(),
+        match &mut self.pages {
+            SealedPages::Anonymous(pages) => pages.is_reusable = false,
+            SealedPages::File(pages) => pages.keep_addresses(),
         }
     }
 }

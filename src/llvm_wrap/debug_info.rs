@@ -21,12 +21,12 @@ pub struct Sources {
     /// There is at least one.
     pub files: Vec<PathBuf>,
     /// The function itself, then each call after its caller.
-    pub frames: Vec<Frame>,
+    pub frames: Vec<SourceFrame>,
 }
 
 /// What a backtrace shows as one function.
 #[derive(Debug)]
-pub struct Frame {
+pub struct SourceFrame {
     pub name: String,
     pub first_line: Line,
     /// `None` only for the first.
@@ -129,7 +129,7 @@ impl<'m> DebugInfo<'m> {
         ));
     }
 
-    fn add_frame(&mut self, frame: &Frame) {
+    fn add_frame(&mut self, frame: &SourceFrame) {
         let (file, line) = (self.files[frame.first_line.file], frame.first_line.number);
         // A NUL would end the name early in the object, and upset the table of strings.
         let name = frame.name.split('\0').next().unwrap_or_default();

@@ -22,7 +22,7 @@ use std::sync::Once;
 use crate::host::fork::NoFork;
 pub use builder::Builder;
 pub use code::{Code, ExecutableMemory, Image, check_not_denied, executable_memory};
-pub use debug_info::{DebugInfo, Frame, Line, Location, Sources};
+pub use debug_info::{DebugInfo, Line, Location, SourceFrame, Sources};
 pub use handles::{Block, Type, Value};
 pub use jit::{link, loaded_size};
 pub use llvm_sys::{
@@ -30,7 +30,7 @@ pub use llvm_sys::{
     LLVMIntPredicate as IntPredicate, LLVMOpcode as Opcode, LLVMRealPredicate as RealPredicate,
 };
 pub use module::Module;
-pub use target::{Architecture, FileType, Target, TargetMachine};
+pub use target::{Architecture, FileType, TargetCpu, TargetMachine};
 
 /// Why LLVM could not do what was asked.
 #[derive(Clone, Debug, thiserror::Error)]

@@ -14,7 +14,7 @@ use llvm_sys::transforms::pass_builder::*;
 use llvm_sys::{LLVMAttributeFunctionIndex, LLVMDiagnosticSeverity, LLVMLinkage, LLVMUnnamedAddr};
 
 use super::{
-    Error, Target, TargetMachine, Type, Value, WORKING_ON, c_string, take_buffer, take_message,
+    Error, TargetCpu, TargetMachine, Type, Value, WORKING_ON, c_string, take_buffer, take_message,
 };
 use crate::host::fork::NoFork;
 
@@ -31,7 +31,7 @@ const FRAME_WARNING: &str = "stack frame size";
 pub struct Module {
     pub(super) context: LLVMContextRef,
     pub(super) raw: LLVMModuleRef,
-    target: Target,
+    target: TargetCpu,
     /// The errors that LLVM has reported. Boxed, since the context points to it.
     diagnostics: Box<RefCell<String>>,
     _no_fork: NoFork,
@@ -59,7 +59,7 @@ impl Module {
         }
     }
 
-    pub fn target(&self) -> &Target {
+    pub fn target(&self) -> &TargetCpu {
         &self.target
     }
 

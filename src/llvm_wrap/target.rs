@@ -54,14 +54,14 @@ impl fmt::Display for Architecture {
 
 /// A CPU and its features.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Target {
+pub struct TargetCpu {
     pub architecture: Architecture,
     pub cpu: String,
     /// Each with `+` or `-` before it, sorted by name.
     features: Vec<String>,
 }
 
-impl Target {
+impl TargetCpu {
     /// The CPU that this process runs on.
     pub fn host() -> Self {
         // SAFETY: both return new strings.
@@ -111,7 +111,7 @@ pub enum FileType {
 /// A code generator. It is costly to warm up, so it is worth keeping; one thread uses it at a time.
 pub struct TargetMachine {
     pub(super) raw: LLVMTargetMachineRef,
-    target: Target,
+    target: TargetCpu,
 }
 
 // SAFETY: it belongs to no context or thread, and it is not `Sync`.
@@ -119,7 +119,7 @@ unsafe impl Send for TargetMachine {}
 
 impl TargetMachine {
     /// `level` is the code generator's effort, from 0 to 3.
-    pub fn new(target: &Target, level: u8) -> Result<Self, Error> {
+    pub fn new(target: &TargetCpu, level: u8) -> Result<Self, Error> {
         use LLVMCodeGenOptLevel::*;
         let _no_fork = initialize();
         let triple = c_string(target.architecture.triple());
@@ -148,7 +148,7 @@ impl TargetMachine {
         Ok(Self { raw, target: target.clone() })
     }
 
-    pub fn target(&self) -> &Target {
+    pub fn target(&self) -> &TargetCpu {
         &self.target
     }
 

@@ -9,7 +9,7 @@ use rspirv::spirv::{Decoration, Dim, Op, StorageClass};
 use super::{Describer, Type};
 use crate::abi::{self, Layout, MAX_SETS};
 use crate::spirv_parse::limits::Limit;
-use crate::spirv_parse::{EntryPoint, Error, Global, Module, Problem, Target, TypeId, TypeKind};
+use crate::spirv_parse::{Annotated, EntryPoint, Error, Global, Module, Problem, TypeId, TypeKind};
 
 const SET_NUMBER: Limit = Limit::new("the number of a descriptor set", MAX_SETS as u64 - 1);
 const SET_BYTES: Limit = Limit::new("the size of a descriptor set in bytes", u32::MAX as u64);
@@ -134,7 +134,8 @@ impl Describer<'_> {
         let Descriptors { set, binding, kind, count, contents } = descriptors;
         let is_writable = |target| !module.binary.is_decorated(target, Decoration::NonWritable);
         let has_writable_member = module.part_count(contents).is_none_or(|members| {
-            (0..members).any(|index| is_writable(Target::member(module.type_id(contents), index)))
+            (0..members)
+                .any(|index| is_writable(Annotated::member(module.type_id(contents), index)))
         });
         Ok(Some(Binding {
             set,

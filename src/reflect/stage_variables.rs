@@ -3,7 +3,7 @@
 use rspirv::spirv::{BuiltIn, Decoration};
 
 use super::{Describer, Type};
-use crate::spirv_parse::{Global, Problem, Target, TypeId, TypeKind};
+use crate::spirv_parse::{Annotated, Global, Problem, TypeId, TypeKind};
 
 /// An input or an output. A block whose members are built-ins or have locations gives one for each.
 #[derive(Clone, Debug)]
@@ -38,7 +38,7 @@ impl Describer<'_> {
         match &module[block] {
             TypeKind::Struct { members, .. } if !is_placed(Decoration::Location) => {
                 for (index, member) in (0..).zip(members) {
-                    let target = Target::member(module.type_id(block), index);
+                    let target = Annotated::member(module.type_id(block), index);
                     list.push(self.stage_variable(target, member.ty)?);
                 }
             }
@@ -47,7 +47,7 @@ impl Describer<'_> {
         Ok(())
     }
 
-    fn stage_variable(&mut self, target: Target, ty: TypeId) -> Result<StageVariable, Problem> {
+    fn stage_variable(&mut self, target: Annotated, ty: TypeId) -> Result<StageVariable, Problem> {
         let binary = &self.module.binary;
         let built_in = binary.decoration(target, Decoration::BuiltIn).and_then(BuiltIn::from_u32);
         Ok(StageVariable {

@@ -5,7 +5,7 @@ use std::fmt;
 use rspirv::spirv::{Dim, ImageFormat};
 
 use crate::spirv_parse::limits::Limit;
-use crate::spirv_parse::{self, MatrixLayout, Module, Problem, Target, TypeId, TypeKind};
+use crate::spirv_parse::{self, Annotated, MatrixLayout, Module, Problem, TypeId, TypeKind};
 
 /// A tree repeats the types that a module shares, so it can be exponentially larger.
 const TYPE_NODES: Limit = Limit::new("the number of members and elements to describe", 1 << 20);
@@ -261,7 +261,7 @@ impl<'m> Describer<'m> {
             TypeKind::Struct { ref members, size } => {
                 let name = self.spend(self.type_name(ty))?;
                 let members = (0..).zip(members).map(|(index, member)| {
-                    let name = module.binary.name(Target::member(module.type_id(ty), index));
+                    let name = module.binary.name(Annotated::member(module.type_id(ty), index));
                     let offset = member.offset.unwrap_or(0);
                     Ok(Member { name: self.spend(name)?, offset, ty: Type::Opaque })
                 });

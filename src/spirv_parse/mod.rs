@@ -29,7 +29,7 @@ use std::collections::BTreeMap;
 
 use rspirv::spirv::{BuiltIn, Capability, Decoration, Op};
 
-pub use annotations::Target;
+pub use annotations::Annotated;
 pub use binary::{Binary, InstructionSet};
 pub use constants::{Constant, ConstantId, SpecConstant};
 pub use disassemble::disassemble;

@@ -169,7 +169,8 @@ fn applies_decoration_groups_and_skips_unknown_decorations() {
          %100 = OpTypeStruct %uint %uint",
         "",
     ));
-    let offset = |member| module.binary.decoration(Target::member(100, member), Decoration::Offset);
+    let offset =
+        |member| module.binary.decoration(Annotated::member(100, member), Decoration::Offset);
     assert_eq!((offset(0), offset(1)), (None, Some(12)));
     assert_eq!(module.explicit_size(module.ty(100).unwrap(), None), 16);
 }

@@ -4,7 +4,7 @@ use std::ops::Index;
 
 use rspirv::spirv::{Decoration, Dim, ImageFormat, Op, StorageClass};
 
-use super::{Declaration, Id, Instruction, Module, Problem, Target, invalid, limits};
+use super::{Annotated, Declaration, Id, Instruction, Module, Problem, invalid, limits};
 
 /// Names a [`Type`] of a module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -328,7 +328,7 @@ impl Module {
         let mut size = 0u64;
         let mut members = Vec::with_capacity(inst.operands.len());
         for (index, &ty) in (0..).zip(inst.operands) {
-            let (ty, target) = (self.part(ty)?, Target::member(inst.result, index));
+            let (ty, target) = (self.part(ty)?, Annotated::member(inst.result, index));
             let offset = self.binary.decoration(target, Decoration::Offset);
             let matrix = self.binary.decoration(target, Decoration::MatrixStride).map(|stride| {
                 let row_major = self.binary.is_decorated(target, Decoration::RowMajor);

@@ -28,7 +28,7 @@ impl Check for Bounds {
         let is_legal = reach == Reach::Descriptor
             && shader.request.robustness.of_buffers(is_uniform)
             && !is_of_push_constants(module, &source);
-        let mut access = Access { cx, mark, is_sound: cx.b.bool(true) };
+        let mut access = CheckedAccess { cx, mark, is_sound: cx.b.bool(true) };
 
         let elements: Vec<_> =
             subscripts.chunks(2).map(|pair| [word(cx.get(pair[0])), cx.get(pair[1])]).collect();
@@ -81,13 +81,13 @@ fn is_of_push_constants(module: &Module, access: &Instruction) -> bool {
 }
 
 /// An access, of which only the first fault is reported.
-struct Access<'r> {
+struct CheckedAccess<'r> {
     cx: Context<'r>,
     mark: Value,
     is_sound: Expr<'r>,
 }
 
-impl<'r> Access<'r> {
+impl<'r> CheckedAccess<'r> {
     fn fails(
         &mut self,
         condition: Expr<'r>,

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::check::Request;
 use crate::check::origin::Origins;
-use crate::check::probes::{Action, Fault, MONITOR_CALL, Site, Stage};
+use crate::check::probes::{Action, CheckedStage, Fault, MONITOR_CALL, Site};
 use crate::ir::marks::Mark;
 use crate::ir::passes::Rewriter;
 use crate::ir::{Address, Builder, Expr, Function, Op, Pointer, Regions, Value, Variable};
@@ -16,7 +16,7 @@ pub struct Shader<'a> {
     pub function: &'a Function,
     pub regions: &'a Regions,
     pub origins: Origins<'a>,
-    pub stage: Stage,
+    pub stage: CheckedStage,
     pub request: Request,
     sites: &'a RefCell<Vec<Site>>,
     /// Unrolled and inlined copies of an instruction share a site.
@@ -36,7 +36,7 @@ impl<'a> Shader<'a> {
         function: &'a Function,
         regions: &'a Regions,
         origins: Origins<'a>,
-        stage: Stage,
+        stage: CheckedStage,
         request: Request,
         sites: &'a RefCell<Vec<Site>>,
     ) -> Self {

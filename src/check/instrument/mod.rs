@@ -20,7 +20,7 @@ use std::cell::RefCell;
 use rspirv::spirv::ExecutionModel;
 
 use super::origin::Origins;
-use super::probes::Stage;
+use super::probes::CheckedStage;
 use super::{Kind, Probes, Request};
 use crate::ir::marks::Mark;
 use crate::ir::passes::{promote, rewrite, sweep};
@@ -46,12 +46,12 @@ impl Probes {
             return function;
         }
         let stage = match entry.model {
-            ExecutionModel::Vertex => Stage::Vertex,
-            ExecutionModel::TessellationControl => Stage::Control,
-            ExecutionModel::TessellationEvaluation => Stage::Evaluation,
-            ExecutionModel::Geometry => Stage::Geometry,
-            ExecutionModel::Fragment => Stage::Fragment,
-            _ => Stage::Compute,
+            ExecutionModel::Vertex => CheckedStage::Vertex,
+            ExecutionModel::TessellationControl => CheckedStage::Control,
+            ExecutionModel::TessellationEvaluation => CheckedStage::Evaluation,
+            ExecutionModel::Geometry => CheckedStage::Geometry,
+            ExecutionModel::Fragment => CheckedStage::Fragment,
+            _ => CheckedStage::Compute,
         };
         self.workgroup_size = entry.workgroup_size.unwrap_or([1; 3]);
         let (regions, sites) =
@@ -79,7 +79,7 @@ impl Probes {
 
 fn checks(shader: &Shader) -> Vec<Box<dyn Check>> {
     let Request { kinds, timeout, .. } = shader.request;
-    let is_compute = shader.stage == Stage::Compute;
+    let is_compute = shader.stage == CheckedStage::Compute;
     let mut checks: Vec<Box<dyn Check>> = vec![Box::new(prints::Prints)];
     if !kinds.is_empty() {
         // The others find the subscripts of an access where this leaves them.

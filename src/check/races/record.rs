@@ -5,7 +5,7 @@ use crate::check::monitor::Lane;
 
 /// All zeros is no access.
 #[derive(Clone, Copy, Default)]
-pub struct Record {
+pub struct PastAccess {
     /// The workgroup's number, above the count of barriers.
     epoch: u64,
     /// 16 bits each, from the lowest: the invocation, the count of subgroup barriers, one more than
@@ -15,7 +15,7 @@ pub struct Record {
 
 const REPEATED: u64 = 1 << 48;
 
-impl Record {
+impl PastAccess {
     /// Sites past this are not watched.
     pub const MAX_SITE: u32 = u16::MAX as u32 - 1;
 

@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, MutexGuard};
 
-use super::record::Record;
+use super::record::PastAccess;
 use super::{Grid, Watch, operand};
 use crate::check::monitor::{Finding, Lane, Witness};
 use crate::check::probes::{Action, Site};
@@ -25,8 +25,8 @@ struct Page {
     /// Its number and its generation.
     tag: (u64, u64),
     /// Each of these is empty until it is needed.
-    writes: Vec<Record>,
-    reads: Vec<[Record; 2]>,
+    writes: Vec<PastAccess>,
+    reads: Vec<[PastAccess; 2]>,
 }
 
 impl Default for Shadow {
@@ -50,11 +50,11 @@ impl Shadow {
     ) -> Vec<Finding> {
         let mut races = Vec::new();
         let first = lanes.clone().next().map(Lane::witness);
-        let Some(Witness { site: site @ ..=Record::MAX_SITE, identity: [x, y, z, _] }) = first
+        let Some(Witness { site: site @ ..=PastAccess::MAX_SITE, identity: [x, y, z, _] }) = first
         else {
             return races;
         };
-        let access = Access { watch, sites, site, grid, workgroup: grid.number([x, y, z]) };
+        let access = WatchedAccess { watch, sites, site, grid, workgroup: grid.number([x, y, z]) };
         for part in 0..u64::from(watch.bytes >> watch.cell_shift).max(1) {
             let known = races.len();
             let mut cells = lanes.clone().filter_map(|lane| {
@@ -91,7 +91,7 @@ impl Page {
     #[inline(always)]
     fn apply<'f>(
         &mut self,
-        access: &Access,
+        access: &WatchedAccess,
         first: (Lane<'f>, u64),
         rest: &mut impl Iterator<Item = (Lane<'f>, u64)>,
         races: &mut Vec<Finding>,
@@ -104,8 +104,10 @@ impl Page {
         let (mut lane, mut cell) = first;
         while cell / PAGE_CELLS as u64 == first.1 / PAGE_CELLS as u64 {
             if has_cells && (settled[0] != cell || settled[1] != cell) {
-                let (now, at) =
-                    (Record::new(lane, access.workgroup, access.site), cell as usize % PAGE_CELLS);
+                let (now, at) = (
+                    PastAccess::new(lane, access.workgroup, access.site),
+                    cell as usize % PAGE_CELLS,
+                );
                 let rival = match access.watch.writes {
                     true => access.write(now, &mut writes[at], reads.get(at)),
                     false => access.read(now, writes.get(at), &mut reads[at]),
@@ -132,7 +134,7 @@ fn grow<T: Clone + Default>(cells: &mut Vec<T>) -> bool {
 }
 
 /// The access being recorded.
-struct Access<'a> {
+struct WatchedAccess<'a> {
     watch: &'a Watch,
     sites: &'a [Site],
     site: u32,
@@ -140,10 +142,15 @@ struct Access<'a> {
     workgroup: u32,
 }
 
-impl Access<'_> {
+impl WatchedAccess<'_> {
     /// Returns the write that races with this read.
     #[inline(always)]
-    fn read(&self, now: Record, write: Option<&Record>, reads: &mut [Record; 2]) -> Option<Record> {
+    fn read(
+        &self,
+        now: PastAccess,
+        write: Option<&PastAccess>,
+        reads: &mut [PastAccess; 2],
+    ) -> Option<PastAccess> {
         reads[usize::from(now.is_unordered(reads[0], self.watch))] = now;
         let write = *write?;
         let races =
@@ -155,10 +162,10 @@ impl Access<'_> {
     #[inline(always)]
     fn write(
         &self,
-        now: Record,
-        write: &mut Record,
-        reads: Option<&[Record; 2]>,
-    ) -> Option<Record> {
+        now: PastAccess,
+        write: &mut PastAccess,
+        reads: Option<&[PastAccess; 2]>,
+    ) -> Option<PastAccess> {
         let earlier = std::mem::replace(write, now);
         if self.watch.has_value
             && now.is_unordered(earlier, self.watch)
@@ -176,13 +183,13 @@ impl Access<'_> {
     }
 
     #[inline(always)]
-    fn races(&self, now: Record, earlier: Record) -> bool {
+    fn races(&self, now: PastAccess, earlier: PastAccess) -> bool {
         now.is_unordered(earlier, self.watch)
             && !self.watch.may_follow(self.watch_of(earlier), earlier.workgroup() == self.workgroup)
     }
 
     #[inline(always)]
-    fn watch_of(&self, record: Record) -> &Watch {
+    fn watch_of(&self, record: PastAccess) -> &Watch {
         match &self.sites[record.site() as usize].action {
             Action::Watch(watch) => watch,
             _ => unreachable!("only a watched site leaves a record"),
@@ -200,7 +207,7 @@ fn address(lane: Lane, bytes: u32) -> Option<u64> {
 }
 
 #[cold]
-fn race(lane: Lane, rival: Record, grid: Grid) -> Finding {
+fn race(lane: Lane, rival: PastAccess, grid: Grid) -> Finding {
     let [x, y, z] = grid.id(rival.workgroup());
     let other = Witness { site: rival.site(), identity: [x, y, z, rival.invocation()] };
     let is_element = lane.operand(operand::LENGTH) != 0;

@@ -4,7 +4,7 @@ use super::cache::Key;
 use crate::host::cpu_features::{LEVELS, host_features, host_levels};
 use crate::host::environment::{Variable, parse_switch};
 use crate::host::fork::Lazy;
-use crate::llvm_wrap::{self, Architecture, Target};
+use crate::llvm_wrap::{self, Architecture, TargetCpu};
 use crate::translate::Registers;
 
 const VARIABLE: &str = "SOFTLANE_CPU";
@@ -74,14 +74,14 @@ impl Cpu {
 
     /// Stands for this build's code for this CPU. Finding it does not start LLVM either.
     pub fn key(self) -> Key {
-        static HOST: Lazy<Key> = Lazy::new(|| Key::of(&Target::host()));
+        static HOST: Lazy<Key> = Lazy::new(|| Key::of(&TargetCpu::host()));
         if self == Self::Native { *HOST } else { Key::of(&self) }
     }
 
-    pub fn target(self) -> Result<Target, llvm_wrap::Error> {
+    pub fn target(self) -> Result<TargetCpu, llvm_wrap::Error> {
         match self {
-            Self::Native => Ok(Target::host()),
-            Self::Level(name) => Target::named(Architecture::X86_64, name),
+            Self::Native => Ok(TargetCpu::host()),
+            Self::Level(name) => TargetCpu::named(Architecture::X86_64, name),
         }
     }
 }

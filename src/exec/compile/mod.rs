@@ -23,7 +23,7 @@ use crate::host::FloatState;
 use crate::host::fork::StaticMutex;
 use crate::host::room::{self, OutOfMemory};
 use crate::ir::{self, Function};
-use crate::llvm_wrap::{self, FileType, Target, TargetMachine};
+use crate::llvm_wrap::{self, FileType, TargetCpu, TargetMachine};
 pub use crate::spirv_parse::DEFAULT_SUBGROUP_SIZE;
 use crate::spirv_parse::{self, EntryPoint, Module, Specialization};
 use crate::translate::spirv;
@@ -140,7 +140,7 @@ pub(super) fn check_room(function: &Function) -> Result<(), OutOfMemory> {
 
 /// Checks a function as it was built.
 pub fn verified(function: Function) -> Result<Function, CompileError> {
-    ir::verify(&function, false).map_err(CompileError::Ir)?;
+    ir::verify(&function, false).map_err(|error| CompileError::Ir(error.to_string()))?;
     Ok(function)
 }
 
@@ -166,7 +166,7 @@ pub fn with_stack_for<T>(function: &Function, work: impl FnOnce() -> T) -> T {
 }
 
 /// A code generator for an optimisation level. LLVM's own level 2 gains nothing on its level 1.
-pub fn target_machine(target: &Target, level: u8) -> Result<TargetMachine, llvm_wrap::Error> {
+pub fn target_machine(target: &TargetCpu, level: u8) -> Result<TargetMachine, llvm_wrap::Error> {
     TargetMachine::new(target, if level == 2 { 1 } else { level })
 }
 

@@ -10,7 +10,7 @@ use crate::ir::passes::{
     split_locals, sweep, unroll,
 };
 use crate::ir::{Function, verify};
-use crate::llvm_wrap::{Architecture, Target};
+use crate::llvm_wrap::{Architecture, TargetCpu};
 
 /// Each round unrolls one level of a nest of loops.
 const MAX_UNROLL_ROUNDS: usize = 5;
@@ -46,7 +46,7 @@ pub fn optimize_compute(function: &Function) -> Function {
 }
 
 /// Leaves only operations that `target` has.
-pub fn lower_for(function: &Function, target: &Target) -> Function {
+pub fn lower_for(function: &Function, target: &TargetCpu) -> Function {
     let is_arm = target.architecture == Architecture::AArch64;
     let native =
         Native { fma: is_arm || target.has("fma"), half_conversions: is_arm || target.has("f16c") };

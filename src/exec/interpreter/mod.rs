@@ -146,7 +146,7 @@ impl Interpreter {
                 Given::Input(Input::Arguments) => arguments.expose_provenance() as u64,
                 Given::Input(Input::Shared) => shared,
                 Given::Input(Input::Table(at)) => {
-                    self.tables[at as usize].as_ptr().expose_provenance() as u64
+                    self.tables[at.index()].as_ptr().expose_provenance() as u64
                 }
                 Given::Input(Input::RowEnd) => x.end.into(),
                 Given::Input(Input::GroupId(1)) => y.into(),

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::progress::Progress;
 use super::source_files::SourceFiles;
 use crate::ir;
-use crate::llvm_wrap::{Frame, Line, Location, Sources};
+use crate::llvm_wrap::{Line, Location, SourceFrame, Sources};
 use crate::spirv_parse::{Binary, EntryPoint, Function, SourceLine};
 use crate::translate::vector::LineTable;
 
@@ -21,13 +21,13 @@ pub fn of_shader(
     let start = Location { frame: 0, line: locate(first_line(binary, main)?) };
 
     let name = binary.name(main.id).unwrap_or_else(|| entry.name.clone());
-    let mut frames = vec![Frame { name, first_line: start.line, caller: None }];
+    let mut frames = vec![SourceFrame { name, first_line: start.line, caller: None }];
     for call in &function.inlined_calls {
-        let frame = usize::from(call.call);
+        let frame = call.call.index();
         let line = known_line(binary, call.position).map_or(frames[frame].first_line, &mut locate);
         let callee = binary.instruction(call.position).operands[0];
         let first_line = first_line(binary, &binary.functions[binary.function(callee).ok()?]);
-        frames.push(Frame {
+        frames.push(SourceFrame {
             name: function_name(binary, callee),
             first_line: first_line.map_or(line, &mut locate),
             caller: Some(Location { frame, line }),
@@ -42,8 +42,8 @@ pub fn of_shader(
             if inst.position < binary.functions[0].position {
                 return vec![start];
             }
-            let location = |(call, position): (u16, u32)| {
-                Some(Location { frame: call.into(), line: locate(known_line(binary, position)?) })
+            let location = |(call, position): (ir::CallId, u32)| {
+                Some(Location { frame: call.index(), line: locate(known_line(binary, position)?) })
             };
             let passed = progress.advance((inst.call, inst.position));
             let mut lines: Vec<_> = passed.into_iter().filter_map(location).collect();
@@ -56,7 +56,7 @@ pub fn of_shader(
 
 /// Enough to show code in a backtrace, and to unwind through it.
 pub fn without_lines(name: &str) -> LineTable {
-    let frames = vec![Frame { name: name.into(), first_line: Line::default(), caller: None }];
+    let frames = vec![SourceFrame { name: name.into(), first_line: Line::default(), caller: None }];
     let sources = Sources { files: vec!["generated".into()], frames };
     LineTable { sources, locations: FxHashMap::default() }
 }

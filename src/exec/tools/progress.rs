@@ -5,17 +5,17 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Function, InlinedCall};
+use crate::ir::{CallId, Function, InlinedCall};
 use crate::spirv_parse::{Binary, Block};
 
-/// The number of an inlined call, and a position in its function.
-type Origin = (u16, u32);
+/// A call, and a position in its function.
+type Origin = (CallId, u32);
 
 pub struct Progress<'a> {
     binary: &'a Binary,
     calls: &'a [InlinedCall],
-    /// The number of the call that stood at each origin.
-    call_at: FxHashMap<Origin, u16>,
+    /// The call that stood at each origin.
+    call_at: FxHashMap<Origin, CallId>,
     /// In ascending order.
     blocks: Vec<&'a Block>,
     /// For each call, the first position that has not been passed, or 0 if it was never entered.
@@ -30,7 +30,11 @@ impl<'a> Progress<'a> {
         Self {
             binary,
             calls,
-            call_at: calls.iter().map(|it| (it.call, it.position)).zip(1..=u16::MAX).collect(),
+            call_at: calls
+                .iter()
+                .map(|it| (it.call, it.position))
+                .zip((0..).map_while(CallId::of_inlined))
+                .collect(),
             blocks: binary.functions.iter().flat_map(|function| &function.blocks).collect(),
             reached: vec![0; calls.len() + 1],
             chain: Vec::new(),
@@ -40,7 +44,7 @@ impl<'a> Progress<'a> {
     /// The origins on the way from the last one to `origin`, which ends the list.
     pub fn advance(&mut self, origin: Origin) -> Vec<Origin> {
         let caller = |&(call, _): &Origin| {
-            self.calls.get(usize::from(call.checked_sub(1)?)).map(|it| (it.call, it.position))
+            self.calls.get(call.inlined_index()?).map(|it| (it.call, it.position))
         };
         let mut chain: Vec<_> = std::iter::successors(Some(origin), caller).collect();
         chain.reverse();
@@ -53,7 +57,7 @@ impl<'a> Progress<'a> {
         }
         for &(call, position) in &chain[shared.saturating_sub(1)..] {
             self.pass(call, self.block_around(position).start..position, &mut passed);
-            let reached = &mut self.reached[usize::from(call)];
+            let reached = &mut self.reached[call.index()];
             if *reached <= position || (call, position) == origin {
                 passed.push((call, position));
             }
@@ -64,10 +68,10 @@ impl<'a> Progress<'a> {
     }
 
     /// Adds what is new of a straight run of code, with the first block of each call that vanished.
-    fn pass(&mut self, call: u16, positions: Range<u32>, passed: &mut Vec<Origin>) {
+    fn pass(&mut self, call: CallId, positions: Range<u32>, passed: &mut Vec<Origin>) {
         let mut runs = vec![(call, positions)];
         while let Some((call, Range { start, end })) = runs.pop() {
-            let reached = &mut self.reached[usize::from(call)];
+            let reached = &mut self.reached[call.index()];
             let Some(inst) = self.binary.instructions(start.max(*reached), end).next() else {
                 continue;
             };
@@ -75,7 +79,7 @@ impl<'a> Progress<'a> {
             passed.push((call, inst.position));
             runs.push((call, inst.next()..end));
             if let Some(&callee) = self.call_at.get(&(call, inst.position))
-                && self.reached[usize::from(callee)] == 0
+                && self.reached[callee.index()] == 0
                 && let Ok(function) = self.binary.function(inst.operands[0])
                 && let Some(block) = self.binary.functions[function].blocks.first()
             {

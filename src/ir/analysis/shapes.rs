@@ -21,9 +21,19 @@ pub enum Shape {
     /// The same in every lane.
     Uniform(Scope),
     /// An `I32` that is a base plus [`Shapes::offsets`], with one base for each `run` of lanes.
-    Linear { pattern: u32, run: u32 },
+    Linear { pattern: PatternId, run: u32 },
     /// Anything. `near` is a guess that neighbouring lanes often hold neighbouring numbers.
     Varying { near: bool },
+}
+
+/// Names one list of offsets, with an offset for each lane. Equal lists have equal ids.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PatternId(u32);
+
+impl PatternId {
+    fn index(self) -> usize {
+        self.0 as usize
+    }
 }
 
 /// How widely a uniform value is shared.
@@ -37,7 +47,7 @@ pub enum Scope {
 
 const FAR: Shape = Shape::Varying { near: false };
 /// The pattern whose offsets are all zero.
-const FLAT: u32 = 0;
+const FLAT: PatternId = PatternId(0);
 
 /// The shape of each value and the flow of each region, for one vector width.
 pub struct Shapes {
@@ -45,7 +55,7 @@ pub struct Shapes {
     facts: Vec<Fact>,
     flows: Vec<Flow>,
     patterns: Vec<Offsets>,
-    pattern_ids: FxHashMap<Offsets, u32>,
+    pattern_ids: FxHashMap<Offsets, PatternId>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -90,13 +100,15 @@ impl Shapes {
     /// For a uniform or linear value: what each lane adds to its base, and how many lanes share one.
     pub fn offsets(&self, value: Value) -> Option<(&[u32], u32)> {
         let (pattern, run) = self.pattern(self.of(value))?;
-        Some((&self.patterns[pattern as usize], run))
+        Some((&self.patterns[pattern.index()], run))
     }
 
     /// Lane 0 of a uniform or linear `I32` with one base, if it is the same in every subgroup.
     pub fn known_base(&self, value: Value) -> Option<u32> {
         let fact = self.facts[value.index()];
-        fact.base.all().filter(|_| self.pattern(fact.shape).is_some_and(|p| p.1 == self.lanes))
+        fact.base
+            .all()
+            .filter(|_| self.pattern(fact.shape).is_some_and(|(_, run)| run == self.lanes))
     }
 
     /// Goes over the function once. Returns whether anything changed.
@@ -221,7 +233,7 @@ impl Shapes {
         }
         let ((a_pattern, a_run), (b_pattern, b_run)) =
             self.pattern(a.shape).zip(self.pattern(b.shape))?;
-        let linear = |id: u32, base| Linear { offsets: &self.patterns[id as usize], base };
+        let linear = |id: PatternId, base| Linear { offsets: &self.patterns[id.index()], base };
         let offsets = linear::binary(op, linear(a_pattern, a.base), linear(b_pattern, b.base))?;
         let shape = match (self.intern(offsets), a_run.min(b_run)) {
             (FLAT, run) if run == self.lanes => Shape::Uniform(Scope::Subgroup),
@@ -264,19 +276,19 @@ impl Shapes {
     /// The length of the aligned runs of lanes that hold equal values.
     pub fn equal_run(&self, shape: Shape) -> u32 {
         let Some((pattern, run)) = self.pattern(shape) else { return 1 };
-        let steps = self.patterns[pattern as usize].windows(2).zip(1u32..);
+        let steps = self.patterns[pattern.index()].windows(2).zip(1u32..);
         let changes = steps.filter(|(pair, _)| pair[0] != pair[1]);
         1 << changes.fold(run, |lanes, (_, lane)| lanes | lane).trailing_zeros()
     }
 
     fn is_near(&self, shape: Shape) -> bool {
         match self.pattern(shape) {
-            Some((pattern, _)) => self.patterns[pattern as usize][1] <= MAX_NEAR_STEP,
+            Some((pattern, _)) => self.patterns[pattern.index()][1] <= MAX_NEAR_STEP,
             None => shape != FAR,
         }
     }
 
-    fn pattern(&self, shape: Shape) -> Option<(u32, u32)> {
+    fn pattern(&self, shape: Shape) -> Option<(PatternId, u32)> {
         match shape {
             Shape::Uniform(_) => Some((FLAT, self.lanes)),
             Shape::Linear { pattern, run } => Some((pattern, run)),
@@ -284,10 +296,10 @@ impl Shapes {
         }
     }
 
-    fn intern(&mut self, offsets: Offsets) -> u32 {
+    fn intern(&mut self, offsets: Offsets) -> PatternId {
         *self.pattern_ids.entry(offsets).or_insert_with_key(|offsets| {
             self.patterns.push(offsets.clone());
-            self.patterns.len() as u32 - 1
+            PatternId(self.patterns.len() as u32 - 1)
         })
     }
 }

@@ -15,7 +15,8 @@ pub fn promote(function: &Function) -> Function {
     let slots_of = |region: Value| carried.get(&region).map_or(&[][..], Vec::as_slice);
 
     let mut rewriter = Rewriter::new(function, &regions);
-    let mut slots = Slots { values: vec![None; function.instructions.len()], undo: Vec::new() };
+    let mut slots =
+        Assignments { values: vec![None; function.instructions.len()], undo: Vec::new() };
     let mut undo_marks = Vec::new();
     for (value, inst) in function.iter() {
         let read = |slot: Value| {
@@ -58,12 +59,12 @@ pub fn promote(function: &Function) -> Function {
 }
 
 /// The value of each slot at the point being copied.
-struct Slots {
+struct Assignments {
     values: Vec<Option<Value>>,
     undo: Vec<(Value, Option<Value>)>,
 }
 
-impl Slots {
+impl Assignments {
     fn assign(&mut self, slot: Value, value: Value) {
         self.undo.push((slot, self.values[slot.index()].replace(value)));
     }

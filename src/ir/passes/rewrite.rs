@@ -42,7 +42,7 @@ pub fn splice<'b>(
         let new = match inst.op {
             Op::Exit(Value::ROOT) => continue,
             Op::Input(Input::Table(table)) => {
-                b.table(function.tables[table as usize].clone()).base()
+                b.table(function.tables[table.index()].clone()).base()
             }
             Op::Link(request) => {
                 b.set_origin(inst);

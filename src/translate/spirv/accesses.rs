@@ -7,7 +7,7 @@ use super::places::{Cells, Place};
 use super::values::{Data, Scalars, Value};
 use super::{Result, Translator};
 use crate::ir::{Expr, Space, Type, Variable};
-use crate::spirv_parse::{Instruction, Target, TypeId, TypeKind, invalid};
+use crate::spirv_parse::{Annotated, Instruction, TypeId, TypeKind, invalid};
 
 /// What is left to do of a copy.
 #[expect(clippy::large_enum_variant, reason = "nearly all are the large one")]
@@ -61,7 +61,7 @@ impl<'b> Translator<'b> {
         false
     }
 
-    pub(super) fn is_coherent(&self, target: Target) -> bool {
+    pub(super) fn is_coherent(&self, target: Annotated) -> bool {
         COHERENT.iter().any(|&decoration| self.module.binary.is_decorated(target, decoration))
     }
 

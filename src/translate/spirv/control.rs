@@ -6,7 +6,7 @@ use std::rc::Rc;
 use rspirv::spirv::Op;
 
 use super::flow_graph::FlowGraph;
-use super::limits::Progress;
+use super::limits::TranslationProgress;
 use super::values::{Carrier, Value};
 use super::{Result, Translator, support};
 use crate::ir::marks::{Mark, Marking};
@@ -102,7 +102,7 @@ impl<'b> Calls<'b> {
         &mut self,
         binary: &Binary,
         index: usize,
-        progress: &Progress,
+        progress: &TranslationProgress,
     ) -> Result<Rc<FlowGraph>> {
         if let Some(graph) = &self.graphs[index] {
             return Ok(graph.clone());

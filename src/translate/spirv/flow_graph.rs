@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::Result;
 use super::discards::is_discard;
-use super::limits::Progress;
+use super::limits::TranslationProgress;
 use crate::spirv_parse::{Binary, Block, Function, Id, invalid};
 
 pub struct FlowGraph {
@@ -46,7 +46,11 @@ struct Edges {
 }
 
 impl FlowGraph {
-    pub fn new(binary: &Binary, function: &Function, progress: &Progress) -> Result<Self> {
+    pub fn new(
+        binary: &Binary,
+        function: &Function,
+        progress: &TranslationProgress,
+    ) -> Result<Self> {
         if function.blocks.is_empty() {
             return Err(invalid!("function {} has no body", binary.label(function.id)));
         }
@@ -175,7 +179,7 @@ impl Order {
     fn dominators<I: Iterator<Item = usize>>(
         &self,
         successors: impl Fn(usize) -> I,
-        progress: &Progress,
+        progress: &TranslationProgress,
     ) -> Result<Vec<Option<usize>>> {
         let mut parents: Vec<Option<usize>> = vec![None; self.ranks.len()];
         let mut predecessors = vec![SmallVec::<[usize; 2]>::new(); self.ranks.len()];

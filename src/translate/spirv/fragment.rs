@@ -3,7 +3,7 @@
 use rspirv::spirv::{BuiltIn, Decoration, GlslStd450Op, Op};
 use smallvec::smallvec;
 
-use super::locations::Cell;
+use super::locations::InterfaceScalar;
 use super::numbers::map;
 use super::places::Place;
 use super::stage::{Interpolation, Position, Word};
@@ -78,7 +78,8 @@ impl<'b> Translator<'b> {
         let graphics = self.graphics_mut()?;
         graphics.discards = true;
         for input in &graphics.inputs {
-            let is_flag = |cell: &&Cell| cell.word == Word::BuiltIn(BuiltIn::HelperInvocation, 0);
+            let is_flag =
+                |cell: &&InterfaceScalar| cell.word == Word::BuiltIn(BuiltIn::HelperInvocation, 0);
             if let Some(cell) = input.cells.iter().find(is_flag) {
                 input.place.pointer.offset(cell.offset).store(b.u32(1));
             }
@@ -117,7 +118,7 @@ impl<'b> Translator<'b> {
             inputs.find(|input| input.place.pointer.base().value() == part.pointer.base().value());
         let input = input.ok_or_else(|| invalid!("%{} is not an input", inst.operands[2]))?;
         let copy = self.allocate(input.place.ty)?.pointer;
-        let moved = |&(mut cell): &Cell<'b>| {
+        let moved = |&(mut cell): &InterfaceScalar<'b>| {
             cell.interpolation.position = position;
             cell
         };

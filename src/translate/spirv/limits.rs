@@ -34,14 +34,14 @@ const BYTES_PER_STEP: u64 = 512;
 const UNCHECKED_STEPS: u64 = 1 << 12;
 
 /// How far the translation has come: which instruction it is at, and how much work it has done.
-pub struct Progress<'b> {
+pub struct TranslationProgress<'b> {
     b: &'b Builder,
     position: Cell<u32>,
     /// Each is about the work of reading one instruction or moving one scalar.
     steps: Cell<u64>,
 }
 
-impl<'b> Progress<'b> {
+impl<'b> TranslationProgress<'b> {
     pub fn new(b: &'b Builder, position: u32) -> Self {
         Self { b, position: Cell::new(position), steps: Cell::new(0) }
     }

@@ -5,11 +5,11 @@ use rspirv::spirv::{BuiltIn, Decoration};
 use super::places::{Arrangement, Step};
 use super::stage::{Capture, Interpolation, Position, Word};
 use super::{Result, Translator, limits};
-use crate::spirv_parse::{Id, Scalar, Target, TypeId, TypeKind, invalid};
+use crate::spirv_parse::{Annotated, Id, Scalar, TypeId, TypeKind, invalid};
 
 /// One scalar of a variable.
 #[derive(Clone, Copy)]
-pub struct Cell<'b> {
+pub struct InterfaceScalar<'b> {
     /// Its first, if it takes two.
     pub word: Word,
     pub scalar: Scalar,
@@ -34,7 +34,7 @@ struct Inherited<'b> {
 
 /// What is left to do of a variable.
 enum Pending<'b> {
-    Part(Step, Option<Target>, Inherited<'b>),
+    Part(Step, Option<Annotated>, Inherited<'b>),
     /// In transform feedback, a struct ends on a multiple of its widest scalar.
     Padding(u32),
 }
@@ -42,10 +42,15 @@ enum Pending<'b> {
 impl<'b> Translator<'b> {
     /// Follows the specification's "Location and Component Assignment". `ty` is the type of the
     /// variable, or of one vertex's share of it.
-    pub(super) fn assign_locations(&self, variable: Id, ty: TypeId) -> Result<Vec<Cell<'b>>> {
+    pub(super) fn assign_locations(
+        &self,
+        variable: Id,
+        ty: TypeId,
+    ) -> Result<Vec<InterfaceScalar<'b>>> {
         let module = self.module;
         limits::INTERFACE_SCALARS.check(self.types[ty].scalars)?;
-        let (mut cells, mut location, mut captured_at) = (Vec::<Cell>::new(), None, 0u32);
+        let (mut cells, mut location, mut captured_at) =
+            (Vec::<InterfaceScalar>::new(), None, 0u32);
         let align = |at: u32, bytes| at.checked_next_multiple_of(bytes).unwrap_or(at);
         let whole = Step { ty, arrangement: Arrangement::Natural, offset: 0 };
         let mut pending = vec![Pending::Part(whole, Some(variable.into()), Inherited::default())];
@@ -88,7 +93,7 @@ impl<'b> Translator<'b> {
                     buffer.map(|buffer| Capture { stream, buffer, stride, offset: captured_at });
                 captured_at = captured_at.saturating_add(bytes);
                 let offset = step.offset + at * bytes;
-                cells.push(Cell { word, scalar, offset, interpolation, capture });
+                cells.push(InterfaceScalar { word, scalar, offset, interpolation, capture });
             }
             if inherited.built_in.is_none() {
                 location =
@@ -116,7 +121,7 @@ impl<'b> Translator<'b> {
             !is_struct && module.binary.is_decorated(module.type_id(innermost), Decoration::Block);
         for index in (0..count).rev() {
             let step = self.types.step(ty, whole.arrangement, index)?;
-            let member = is_struct.then(|| Target::member(module.type_id(ty), index));
+            let member = is_struct.then(|| Annotated::member(module.type_id(ty), index));
             let skipped = if is_of_blocks { index.saturating_mul(per_element) } else { 0 };
             let buffer = inherited.buffer.map(|buffer| buffer.saturating_add(skipped));
             let step = Step { offset: whole.offset + step.offset, ..step };
@@ -125,7 +130,7 @@ impl<'b> Translator<'b> {
         Ok(())
     }
 
-    fn inherit(&self, outer: Inherited<'b>, target: Target) -> Result<Inherited<'b>> {
+    fn inherit(&self, outer: Inherited<'b>, target: Annotated) -> Result<Inherited<'b>> {
         let number = |decoration| self.module.binary.decoration(target, decoration);
         let has = |decoration| self.module.binary.is_decorated(target, decoration);
         let known = |number| {

@@ -13,7 +13,7 @@ use crate::spirv_parse::{ConstantId, EntryPoint, Id, Module, TypeId};
 /// The decorations of memory that other threads may change at any time.
 pub const COHERENT: [Decoration; 2] = [Decoration::Coherent, Decoration::Volatile];
 
-pub struct Memory<'b> {
+pub struct OwnMemory<'b> {
     b: &'b Builder,
     poison: Option<u8>,
     /// The variables that only ever hold one constant, with its id.
@@ -25,7 +25,7 @@ pub struct Memory<'b> {
     has_workgroup_blocks: bool,
 }
 
-impl<'b> Memory<'b> {
+impl<'b> OwnMemory<'b> {
     pub fn new(b: &'b Builder, module: &Module, entry: &EntryPoint, options: &Options) -> Self {
         Self {
             b,

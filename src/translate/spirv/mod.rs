@@ -65,10 +65,10 @@ use cooperative::Matrices;
 use descriptors::Bindings;
 use discards::Discards;
 use fast_math::FastMath;
-use limits::Progress;
+use limits::TranslationProgress;
 pub use limits::{GEOMETRY_INVOCATIONS, GEOMETRY_VERTICES, LOCATIONS, PATCH_POINTS, STREAMS};
 use marks::Marks;
-use memory::Memory;
+use memory::OwnMemory;
 pub use stage::{Capture, Interpolation, Outputs, Position, Record, Stage, VertexArray, Word};
 pub use stage_code::StageCode;
 #[cfg(test)]
@@ -183,10 +183,10 @@ struct Translator<'b> {
     marks: Marks<'b>,
     fast_math: FastMath,
 
-    progress: Rc<Progress<'b>>,
+    progress: Rc<TranslationProgress<'b>>,
     calls: Calls<'b>,
     definitions: Definitions<'b>,
-    memory: Memory<'b>,
+    memory: OwnMemory<'b>,
     matrices: Matrices<'b>,
     /// `None` in a compute shader.
     graphics: Option<Graphics<'b>>,
@@ -202,7 +202,7 @@ impl<'b> Translator<'b> {
         options: &Options<'b>,
         workgroup_size: [u32; 3],
     ) -> Self {
-        let progress = Rc::new(Progress::new(b, entry.position));
+        let progress = Rc::new(TranslationProgress::new(b, entry.position));
         Self {
             module,
             b,
@@ -214,7 +214,7 @@ impl<'b> Translator<'b> {
             progress,
             calls: Calls::new(module),
             definitions: Definitions::new(module),
-            memory: Memory::new(b, module, entry, options),
+            memory: OwnMemory::new(b, module, entry, options),
             matrices: Matrices::new(b, module, options.registers),
             graphics: None,
             discards: None,

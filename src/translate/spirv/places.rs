@@ -9,7 +9,7 @@ use super::image_values::Opaque;
 use super::marks::Subscripts;
 use super::{Result, Translator};
 use crate::ir::{Expr, Pointer, Space, Type};
-use crate::spirv_parse::{MatrixLayout, Target, TypeId, TypeKind};
+use crate::spirv_parse::{Annotated, MatrixLayout, TypeId, TypeKind};
 
 /// Memory that holds a value of type `ty`.
 #[derive(Clone)]
@@ -99,7 +99,7 @@ impl<'b> Translator<'b> {
         let Step { ty, arrangement, offset } =
             self.types.step(place.ty, place.arrangement, index)?;
         let is_coherent = matches!(place.pointer.space(), Space::Buffer | Space::Shared)
-            && self.is_coherent(Target::member(self.module.type_id(place.ty), index));
+            && self.is_coherent(Annotated::member(self.module.type_id(place.ty), index));
         Ok(Place {
             pointer: place.pointer.offset(offset).volatile(is_coherent),
             ty,

@@ -11,7 +11,9 @@ use super::stage::{Interpolation, Record, VertexArray, Word};
 use super::stage_variables::StageVariable;
 use super::{Result, Translator, limits};
 use crate::ir::{Expr, Pointer, Space};
-use crate::spirv_parse::{EntryPoint, Global, Id, Instruction, Target, TypeId, TypeKind, invalid};
+use crate::spirv_parse::{
+    Annotated, EntryPoint, Global, Id, Instruction, TypeId, TypeKind, invalid,
+};
 
 /// Variables that follow one another in a record.
 #[derive(Default)]
@@ -143,11 +145,12 @@ impl<'b> Translator<'b> {
             ClipDistance, CullDistance, PointSize, Position, TessLevelInner, TessLevelOuter,
         };
         let binary = &self.module.binary;
-        let built_in =
-            |target: Target| binary.decoration(target, Decoration::BuiltIn).map(BuiltIn::from_u32);
+        let built_in = |target: Annotated| {
+            binary.decoration(target, Decoration::BuiltIn).map(BuiltIn::from_u32)
+        };
         let first_member =
-            Target::member(self.module.type_id(self.types.innermost(global.ty).0), 0);
-        let is_of_patch = |target: Target| {
+            Annotated::member(self.module.type_id(self.types.innermost(global.ty).0), 0);
+        let is_of_patch = |target: Annotated| {
             binary.is_decorated(target, Decoration::Patch)
                 || matches!(built_in(target), Some(Some(TessLevelOuter | TessLevelInner)))
         };

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use rspirv::spirv::{BuiltIn, Capability, Decoration, Op};
 
 use super::footprints::ir_type;
-use super::locations::Cell;
+use super::locations::InterfaceScalar;
 use super::places::Place;
 use super::stage::{Capture, Outputs, Record, Stage, Word};
 use super::{Result, Translator};
@@ -30,7 +30,7 @@ pub struct Graphics<'b> {
 
 pub struct StageVariable<'b> {
     pub place: Place<'b>,
-    pub cells: Vec<Cell<'b>>,
+    pub cells: Vec<InterfaceScalar<'b>>,
     /// Whether it is an output of a whole patch.
     pub is_of_patch: bool,
 }
@@ -67,9 +67,9 @@ impl<'b> Translator<'b> {
     pub(super) fn fill_input(
         &self,
         memory: &Pointer<'b>,
-        cells: impl Iterator<Item = Cell<'b>>,
+        cells: impl Iterator<Item = InterfaceScalar<'b>>,
     ) -> Result<()> {
-        for Cell { word, scalar, offset, interpolation, .. } in cells {
+        for InterfaceScalar { word, scalar, offset, interpolation, .. } in cells {
             let read = |word: Word| {
                 let given = self.graphics.as_ref().and_then(|g| g.stage.input(word, interpolation));
                 given.ok_or_else(|| match word {
@@ -99,7 +99,7 @@ impl<'b> Translator<'b> {
         let mut outputs = Outputs { discards: graphics.discards, ..Outputs::default() };
         for StageVariable { place, cells, is_of_patch } in &graphics.outputs {
             let words = if *is_of_patch { &mut outputs.patch_words } else { &mut outputs.words };
-            for &Cell { word, scalar, offset, capture, .. } in cells {
+            for &InterfaceScalar { word, scalar, offset, capture, .. } in cells {
                 let ty = if scalar == Scalar::Bool { Type::I32 } else { ir_type(scalar) };
                 let value = place.pointer.offset(offset).load(ty).bits();
                 let low = match scalar {
@@ -130,7 +130,8 @@ impl<'b> Translator<'b> {
             Word::BuiltIn(name @ BuiltIn::CullDistance, _) => (name, Capability::CullDistance),
             _ => return false,
         };
-        let is_part = |cell: &Cell| matches!(cell.word, Word::BuiltIn(own, _) if own == name);
+        let is_part =
+            |cell: &InterfaceScalar| matches!(cell.word, Word::BuiltIn(own, _) if own == name);
         let mut variables = self.graphics.iter().flat_map(|graphics| &graphics.outputs);
         let mut capabilities = self.module.binary.declared(Op::Capability);
         !capabilities.any(|inst| inst.operands[0] == needed as u32)

@@ -8,7 +8,7 @@ use smallvec::{SmallVec, smallvec};
 use super::footprints::{
     DESCRIPTOR, Footprint, Footprints, LOGICAL_POINTER, SAMPLED_IMAGE, ir_type,
 };
-use super::limits::Progress;
+use super::limits::TranslationProgress;
 use super::places::{Arrangement, Cells, Step};
 use super::{Result, support};
 use crate::ir::Type;
@@ -20,7 +20,7 @@ use crate::spirv_parse::{
 pub struct Types<'b> {
     module: &'b Module,
     footprints: Footprints,
-    progress: Rc<Progress<'b>>,
+    progress: Rc<TranslationProgress<'b>>,
 }
 
 impl Index<TypeId> for Types<'_> {
@@ -32,7 +32,7 @@ impl Index<TypeId> for Types<'_> {
 }
 
 impl<'b> Types<'b> {
-    pub fn new(module: &'b Module, progress: Rc<Progress<'b>>) -> Self {
+    pub fn new(module: &'b Module, progress: Rc<TranslationProgress<'b>>) -> Self {
         Self { module, footprints: Footprints::new(module), progress }
     }
 

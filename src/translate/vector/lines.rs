@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Emitter;
-use crate::ir::{Op, Value};
+use crate::ir::{CallId, Op, Value};
 use crate::llvm_wrap::{self as llvm, Builder, DebugInfo, Location, Sources};
 
 /// Where the instructions of a function come from.
@@ -11,7 +11,7 @@ pub struct LineTable {
     pub sources: Sources,
     /// By an instruction's call and position: the lines before it that have left no instruction,
     /// and then its own. One that is not here goes with the one before.
-    pub locations: FxHashMap<(u16, u32), Vec<Location>>,
+    pub locations: FxHashMap<(CallId, u32), Vec<Location>>,
 }
 
 impl LineTable {
@@ -25,7 +25,7 @@ pub(super) struct LineMarker<'m> {
     table: &'m LineTable,
     debug_info: DebugInfo<'m>,
     /// The call and position of the last instruction, and its line.
-    current: Option<((u16, u32), Location)>,
+    current: Option<((CallId, u32), Location)>,
     /// Each line starts by writing to it.
     line_variable: llvm::Value<'m>,
 }

@@ -21,7 +21,7 @@ pub(super) struct Isa {
 }
 
 impl Isa {
-    pub fn of(target: &llvm::Target) -> Self {
+    pub fn of(target: &llvm::TargetCpu) -> Self {
         Self {
             x86: target.architecture == Architecture::X86_64,
             avx2: target.has("avx2"),

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::Simd;
 use crate::abi::CallFrame;
-use crate::ir::{Function, Value};
+use crate::ir::{Function, TableId, Value};
 use crate::llvm_wrap as llvm;
 
 const SCRATCH_ALIGNMENT: u64 = 64;
@@ -20,7 +20,7 @@ pub(super) struct Storage<'m> {
     call_frame: Option<u64>,
     locals: FxHashMap<Value, ScratchArray>,
     temporaries: FxHashMap<(llvm::Type<'m>, Temporary), llvm::Value<'m>>,
-    tables: FxHashMap<u32, llvm::Value<'m>>,
+    tables: FxHashMap<TableId, llvm::Value<'m>>,
     zeros: Option<llvm::Value<'m>>,
 }
 
@@ -100,8 +100,8 @@ impl<'m> Storage<'m> {
     }
 
     /// The address of one of the function's tables.
-    pub fn table(&mut self, table: u32) -> llvm::Value<'m> {
-        let contents = &self.function.tables[table as usize];
+    pub fn table(&mut self, table: TableId) -> llvm::Value<'m> {
+        let contents = &self.function.tables[table.index()];
         *self.tables.entry(table).or_insert_with(|| self.simd.b.module.add_constant(contents))
     }
 

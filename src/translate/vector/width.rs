@@ -3,14 +3,14 @@
 use super::simd::Isa;
 use crate::ir::analysis::{Ranges, Shape, Shapes};
 use crate::ir::{Function, Op, Regions, Value};
-use crate::llvm_wrap::Target;
+use crate::llvm_wrap::TargetCpu;
 
 const MIN_LANES: u32 = 4;
 /// Compile time grows with the width, so longer functions are not widened.
 const MAX_WIDENED_INSTRUCTIONS: usize = 200;
 
 /// The subgroup size if the code can observe it, and otherwise what should be fastest.
-pub fn choose_lanes(function: &Function, target: &Target) -> u32 {
+pub fn choose_lanes(function: &Function, target: &TargetCpu) -> u32 {
     if let Some(size) = function.subgroup_size {
         return size;
     }
