@@ -15,18 +15,18 @@ pub enum Message<'a> {
     Report(Kind, &'a str),
     /// How often a place was hit in the end.
     Total(&'a str),
-    /// From `debugPrintfEXT`.
+    /// A line from `debugPrintfEXT`.
     Print(&'a str),
 }
 
 pub struct Checker {
     pub request: Request,
-    /// The device's, which a time limit raises.
+    /// The device's flag, which a time limit raises.
     pub(super) stop: Stop,
     log: Arc<Log>,
     listener: Box<dyn Fn(Message) + Send + Sync>,
     reported: Mutex<FxHashMap<ReportKey, Reported>>,
-    /// Those that no dispatch is using.
+    /// The shadows that no dispatch is using.
     shadows: Mutex<Vec<Shadow>>,
 }
 
@@ -54,7 +54,7 @@ impl Checker {
         (self.listener)(message);
     }
 
-    /// Takes the reports of one command, of which several may be of one place.
+    /// Takes the reports of one command, and merges those that are about one place.
     pub(super) fn report<'a>(&self, reports: impl Iterator<Item = Report<'a>>) {
         let (mut places, mut indices) = (Vec::<Report>::new(), FxHashMap::default());
         for report in reports {
@@ -72,7 +72,10 @@ impl Checker {
         let mut reported = self.reported.lock().unwrap();
         if let Some(known) = reported.get_mut(&key) {
             known.count += count;
-            return known.entry.iter().for_each(|entry| self.log.recount(entry, known.count));
+            if let Some(entry) = &known.entry {
+                self.log.recount(entry, known.count);
+            }
+            return;
         }
         let (number, entry) = (reported.len() + 1, self.log.append(report.to_json(), count));
         reported.insert(key, Reported { number, shown: count, count, entry });

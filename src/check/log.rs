@@ -49,7 +49,8 @@ impl Log {
         Some(Entry { offset: end.checked_sub(line.len() as u64)?, record })
     }
 
-    /// So the file is right however the process ends. A pipe keeps the first count.
+    /// Rewrites a count in place, so that the file is right however the process ends. A pipe keeps
+    /// the first count.
     pub(super) fn recount(&self, Entry { offset, record }: &Entry, count: u64) {
         let reopen = |path| OpenOptions::new().read(true).write(true).open(path).ok();
         let Some(file) = self.records.as_ref().and_then(reopen) else { return };
@@ -65,7 +66,7 @@ fn open(path: &Path) -> io::Result<File> {
     OpenOptions::new().append(true).create(true).open(path)
 }
 
-/// The report itself still goes to standard error.
+/// Says that a file cannot be written. The report itself still goes to standard error.
 fn complain<T>(path: &Path, result: io::Result<T>) -> Option<T> {
     let say = |error: &io::Error| {
         let _no_fork = NoFork::enter();

@@ -30,9 +30,10 @@ pub struct Monitor {
     /// The loop that ran out of time, and its invocation.
     expired: OnceLock<Witness>,
     shadow: OnceLock<Shadow>,
-    /// By site, and for a race the other site.
+    /// One finding for each site, or for each pair of sites that race.
     findings: Mutex<BTreeMap<(u32, Option<u32>), Finding>>,
-    /// By the address of a call frame, each lane's arguments so far of a print that takes several calls.
+    /// The arguments so far of a print that takes several calls. The key is the address of the call
+    /// frame, and the lane.
     arguments: Mutex<FxHashMap<(usize, usize), Vec<u32>>>,
 }
 
@@ -40,11 +41,11 @@ pub struct Monitor {
 #[derive(Clone, Copy, Debug)]
 pub struct Witness {
     pub site: u32,
-    /// See `CheckedStage`.
+    /// The built-ins that tell it from others. The site's `CheckedStage` says which they are.
     pub identity: [u32; 4],
 }
 
-/// A fault as the lowest invocation that had it saw it.
+/// A fault, with the details from the lowest invocation that had it.
 pub struct Finding {
     pub witness: Witness,
     /// The earlier access of a race.
@@ -121,8 +122,8 @@ impl Monitor {
         let first = Lane { frame, number: active.trailing_zeros() as usize }.witness();
         match &self.probes.sites[first.site as usize].action {
             &Action::Report(_, pairs) => self.note(lanes.map(|lane| {
-                let [index, size] = [0, pairs]
-                    .map(|from| (from..from + pairs).map(|at| lane.operand(at)).collect());
+                let index = (0..pairs).map(|at| lane.operand(at)).collect();
+                let size = (pairs..2 * pairs).map(|at| lane.operand(at)).collect();
                 Finding { witness: lane.witness(), other: None, index, size, count: 1 }
             })),
             &Action::Use { first, index_bits } => {
@@ -153,7 +154,8 @@ impl Monitor {
                 findings.insert(key, finding);
                 continue;
             };
-            // The same one is shown, whichever thread came first.
+            // The lowest invocation is shown, so the report does not depend on the order of
+            // threads.
             if finding.witness.identity < known.witness.identity {
                 std::mem::swap(known, &mut finding);
             }
@@ -168,10 +170,11 @@ impl Monitor {
         let Action::Taint(_, size) = self.probes.sites.get(site as usize)?.action else {
             return None;
         };
+        let index = taint & unknown;
         Some(Finding {
             witness: Witness { site, ..lane.witness() },
             other: None,
-            index: size.and(Some(taint & unknown)).filter(|&i| i != unknown).into_iter().collect(),
+            index: (size.is_some() && index != unknown).then_some(index).into_iter().collect(),
             size: size.into_iter().collect(),
             count: 1,
         })
@@ -202,7 +205,7 @@ impl Monitor {
     }
 }
 
-/// Those of one rendering, in the order of their pipelines' first draws.
+/// The monitors of one rendering, in the order of their pipelines' first draws.
 #[derive(Default)]
 pub struct Monitors {
     #[expect(clippy::vec_box, reason = "generated code holds their addresses")]
@@ -231,12 +234,14 @@ impl Monitors {
 /// The arguments are those that generated code gave a `Callee`. If the code is instrumented,
 /// `Resources::monitor` is the address of a live monitor of its probes.
 pub unsafe fn serve_call(resources: *const Resources, frame: *mut CallFrame, active: u64) -> bool {
-    // SAFETY: the caller's promise; the frame is this thread's own.
+    // SAFETY: generated code passes its context and a frame in its own scratch memory. Both outlive
+    // the call, and nothing writes to them while it waits for this one to return.
     let (resources, frame) = unsafe { (&*resources, &*frame) };
     if frame.words[0][active.trailing_zeros() as usize] & MONITOR_CALL == 0 {
         return false;
     }
-    // SAFETY: the caller's promise.
+    // SAFETY: only instrumented code sets `MONITOR_CALL`, and its `Resources::monitor` is the
+    // address of a monitor that lives until the code has returned.
     let monitor =
         unsafe { &*std::ptr::with_exposed_provenance::<Monitor>(resources.monitor as usize) };
     // A panic has been printed, and cannot pass through generated code.

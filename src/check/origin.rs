@@ -30,7 +30,8 @@ pub enum SourcePlace {
         number: u32,
         text: String,
     },
-    /// For a module that lacks the text, or the lines too. `module` tells it from others.
+    /// An instruction of a module that has no source text, and perhaps no line numbers either.
+    /// `module` tells that module from others.
     Instruction {
         line: Option<(String, u32)>,
         assembly: String,
@@ -47,7 +48,7 @@ impl SourcePlace {
         }
     }
 
-    /// The line's, or else the instruction's.
+    /// The text of the source line, or else of the instruction.
     pub fn text(&self) -> &str {
         match self {
             Self::Line { text, .. } | Self::Instruction { assembly: text, .. } => text,

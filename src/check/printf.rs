@@ -11,7 +11,7 @@ const MAX_FIELD: usize = 512;
 #[derive(Clone, Debug)]
 pub struct Format {
     pub text: String,
-    /// The component type and count of each.
+    /// The component type and count of each argument.
     pub arguments: Vec<(Scalar, u32)>,
 }
 
@@ -61,7 +61,7 @@ struct Specifier<'f> {
 }
 
 impl<'f> Specifier<'f> {
-    /// From after the `%`. Returns what follows it too.
+    /// Reads a specifier from the text after its `%`, and also returns the text that follows it.
     fn parse(mut rest: &'f str) -> Option<(Self, &'f str)> {
         let mut take = |allowed: &str| {
             let (taken, after) =
@@ -125,11 +125,18 @@ impl<'f> Specifier<'f> {
     }
 
     fn sign(&self, is_negative: bool) -> &'static str {
-        let signs = [(is_negative, "-"), (self.has('+'), "+"), (self.has(' '), " ")];
-        signs.into_iter().find(|sign| sign.0).map_or("", |sign| sign.1)
+        if is_negative {
+            "-"
+        } else if self.has('+') {
+            "+"
+        } else if self.has(' ') {
+            " "
+        } else {
+            ""
+        }
     }
 
-    /// What goes before any zeros that fill the width, what goes after, and whether there may be any.
+    /// Returns the prefix, the digits, and whether zeros may go between them to fill the width.
     fn integer(&self, prefix: &str, digits: String) -> (String, String, bool) {
         let digits = match self.precision {
             Some(0) if digits == "0" => String::new(),
@@ -138,7 +145,7 @@ impl<'f> Specifier<'f> {
         (prefix.into(), digits, self.precision.is_none())
     }
 
-    /// As [`Self::integer`].
+    /// Returns the prefix, the digits, and whether zeros may go between them to fill the width.
     fn float(&self, conversion: char, value: f64) -> (String, String, bool) {
         let sign = self.sign(value.is_sign_negative() && !value.is_nan());
         let (size, precision) = (value.abs(), self.precision.unwrap_or(6));

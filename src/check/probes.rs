@@ -17,7 +17,7 @@ pub const HEADER_WORDS: usize = 5;
 pub struct Probes {
     pub(super) sites: Vec<Site>,
     pub(super) workgroup_size: [u32; 3],
-    /// From `vkSetDebugUtilsObjectNameEXT`.
+    /// The name that `vkSetDebugUtilsObjectNameEXT` gave the pipeline.
     pub(super) pipeline_name: Mutex<Option<String>>,
 }
 
@@ -38,7 +38,7 @@ pub struct Site {
     pub action: Action,
 }
 
-/// It decides what the words that identify an invocation are.
+/// The stage of a site. It decides which built-ins identify an invocation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CheckedStage {
     /// `WorkgroupId` and `LocalInvocationIndex`.
@@ -55,20 +55,21 @@ pub enum CheckedStage {
     Fragment,
 }
 
-/// Operands are in parentheses.
+/// What a call from a site asks of the monitor.
 pub enum Action {
-    /// (this many indices, then as many sizes): the fault has happened.
+    /// The fault has happened. The operands are this many indices, and then as many sizes.
     Report(Fault, usize),
-    /// Never called: a fault that is reported when its value is used. It may have an index, which
-    /// that value's taint carries, into something of this size.
+    /// The site is never called: it names a fault that is reported when its value is used. If there
+    /// is a size, the taint of the value carries an index into something of that size.
     Taint(Fault, Option<u32>),
-    /// (taint): a tainted value is used. Above its index, a taint numbers a site from `first` on.
+    /// A tainted value is used, and the operand is its taint. The low `index_bits` of a taint are
+    /// an index, and the rest number the site where it arose, with 1 for the site `first`.
     Use { first: u32, index_bits: u32 },
     /// See [`Watch`].
     Watch(Watch),
     /// This loop has been running for a while.
     Poll,
-    /// (words from this one on): a part of the arguments.
+    /// The operands are words of a print's arguments, from the word with this number on.
     Print(Arc<Format>, usize),
 }
 
@@ -87,9 +88,9 @@ pub enum Fault {
     Barrier,
     Division,
     Shift,
-    /// From a lane that is inactive or does not exist.
+    /// A shuffle from a lane that is inactive or does not exist.
     Shuffle,
-    /// In a quad that lacks an invocation.
+    /// A derivative in a quad that lacks an invocation.
     Derivative,
     Nan,
     Infinity,

@@ -10,7 +10,7 @@ use super::origin::Origin;
 use super::probes::{Action, CheckedStage, Fault, Site, Verb};
 use super::{Kind, Probes};
 
-/// Reports with one key are of one place.
+/// Reports with equal keys are about one place, and are shown as one.
 #[derive(PartialEq, Eq, Hash)]
 pub struct ReportKey(Kind, Vec<Origin>);
 
@@ -37,7 +37,7 @@ impl<'a> Report<'a> {
         self.fault().map_or(Kind::Race, Fault::kind)
     }
 
-    /// Either access of a race may come first.
+    /// The key is the same whichever access of a race came first.
     pub fn key(&self) -> ReportKey {
         let sides = [Some(&self.at), self.other.as_ref()].into_iter().flatten();
         let mut origins: Vec<_> = sides.map(|side| side.site.origin.clone()).collect();
@@ -62,7 +62,7 @@ impl<'a> Report<'a> {
         printable(&lines)
     }
 
-    /// All but the count.
+    /// The report as JSON, but for its count, which the log adds.
     pub fn to_json(&self) -> Value {
         let mut object = json!({"kind": self.kind().name(), "message": self.message()});
         let more = json!({

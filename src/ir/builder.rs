@@ -324,7 +324,8 @@ impl Builder {
         });
     }
 
-    /// The same, as a loop that stays one. So the private memory that it indexes stays memory.
+    /// Runs `body` for each number below `count`, in a loop that is never unrolled. So the private
+    /// memory that it indexes stays memory.
     pub fn count_without_unrolling<'b>(&'b self, count: u32, body: impl FnOnce(Expr<'b>)) {
         self.count_to(self.u32(count), |number| {
             self.push(Op::Hint(Hint::KeepLoop), Type::Void, &[]);

@@ -184,7 +184,7 @@ impl Handle {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct DescriptorArray {
     pub first: Handle,
-    /// From one handle to the next.
+    /// The distance from one handle to the next.
     pub step: u8,
     pub count: u32,
 }
@@ -230,7 +230,7 @@ impl<'b> Descriptor<'b> {
         Self::new(DescriptorArray::EMPTY, b.u32(0))
     }
 
-    /// Its bytes.
+    /// The memory of the descriptor.
     pub fn pointer(self) -> Pointer<'b> {
         const { assert!(std::mem::offset_of!(Resources, sets) == 0) };
         let sets = self.handle.builder().context(MAX_SETS * size_of::<Span>());

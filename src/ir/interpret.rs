@@ -113,7 +113,7 @@ struct Workgroup<'a> {
     group: [u32; 3],
     shared: u64,
     tables: Vec<u64>,
-    /// By invocation, then by value.
+    /// The bits of each value, for each invocation.
     values: Vec<Vec<u64>>,
     /// Each invocation's next instruction.
     next: Vec<usize>,

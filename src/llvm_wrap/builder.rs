@@ -17,7 +17,7 @@ pub struct Builder<'m> {
     pub module: &'m Module,
     pub(super) function: Value<'m>,
     raw: LLVMBuilderRef,
-    /// Of the instructions that follow. It is null without debug information.
+    /// The source location of the instructions that follow. It is null without debug information.
     location: Cell<LLVMMetadataRef>,
 }
 

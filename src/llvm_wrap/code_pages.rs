@@ -18,7 +18,7 @@ static ARENAS: StaticMutex<Vec<Arena>> = StaticMutex::new(Vec::new());
 /// A run of pages, which goes back to its arena when dropped.
 pub(super) struct Pages {
     addresses: Range<usize>,
-    /// If not, only their memory is given back, and the addresses stay taken.
+    /// Whether other code may have these addresses later. If not, only the memory is given back.
     pub is_reusable: bool,
 }
 
@@ -113,8 +113,8 @@ impl Arena {
 
     fn give(&mut self, run: Range<usize>) {
         let end = self.free.remove(&run.end).unwrap_or(run.end);
-        let before = self.free.range(..run.start).next_back().filter(|free| *free.1 == run.start);
-        self.free.insert(before.map_or(run.start, |free| *free.0), end);
+        let before = self.free.range(..run.start).next_back().filter(|&(_, &end)| end == run.start);
+        self.free.insert(before.map_or(run.start, |(&start, _)| start), end);
     }
 }
 

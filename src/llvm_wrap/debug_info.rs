@@ -29,7 +29,7 @@ pub struct Sources {
 pub struct SourceFrame {
     pub name: String,
     pub first_line: Line,
-    /// `None` only for the first.
+    /// `None` only for the outermost frame.
     pub caller: Option<Location>,
 }
 
@@ -37,7 +37,7 @@ pub struct SourceFrame {
 pub struct Line {
     /// An index into [`Sources::files`].
     pub file: usize,
-    /// From 1, or 0 if it is not known.
+    /// Lines count from 1. It is 0 if the line is not known.
     pub number: u32,
 }
 

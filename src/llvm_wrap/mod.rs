@@ -69,7 +69,8 @@ thread_local! {
     static WORKING_ON: RefCell<String> = const { RefCell::new(String::new()) };
 }
 
-/// Starts LLVM, on the first call. It has locks of its own, so it is used under the result.
+/// Starts LLVM, on the first call. LLVM has locks of its own, so it may be used only while the
+/// guard that this returns keeps a `fork` waiting.
 #[must_use]
 fn initialize() -> NoFork {
     use llvm_sys::target::*;
@@ -149,7 +150,7 @@ unsafe fn take_message(message: *mut c_char) -> String {
     if message.is_null() {
         return String::new();
     }
-    // SAFETY: by this function's contract.
+    // SAFETY: it is a C string from LLVM that nobody else frees, and it is copied first.
     unsafe {
         let text = CStr::from_ptr(message).to_string_lossy().into_owned();
         llvm_sys::core::LLVMDisposeMessage(message);
@@ -163,7 +164,7 @@ unsafe fn take_message(message: *mut c_char) -> String {
 /// `buffer` is valid, and the caller's to dispose of.
 unsafe fn take_buffer(buffer: llvm_sys::prelude::LLVMMemoryBufferRef) -> Vec<u8> {
     use llvm_sys::core::*;
-    // SAFETY: by this function's contract.
+    // SAFETY: the buffer is live, nobody else frees it, and its bytes are copied first.
     unsafe {
         let start = LLVMGetBufferStart(buffer).cast();
         let bytes = std::slice::from_raw_parts(start, LLVMGetBufferSize(buffer)).to_vec();

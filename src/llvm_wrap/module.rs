@@ -179,7 +179,8 @@ impl Module {
         if unsafe { softlane_has_long_function(self.raw) } {
             // A variable that pieces shared would stay in memory.
             self.run_passes("sroa,early-cse", machine)?;
-            // SAFETY: likewise.
+            // SAFETY: the module is live, and no handle into it is held, since it is borrowed
+            // mutably.
             unsafe { softlane_outline(self.raw) };
             self.verify()?;
         }

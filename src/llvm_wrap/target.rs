@@ -57,7 +57,7 @@ impl fmt::Display for Architecture {
 pub struct TargetCpu {
     pub architecture: Architecture,
     pub cpu: String,
-    /// Each with `+` or `-` before it, sorted by name.
+    /// LLVM's names of features, sorted, each with `+` or `-` before it.
     features: Vec<String>,
 }
 
@@ -83,7 +83,7 @@ impl TargetCpu {
         target.cpu = cpu.into();
         let machine = TargetMachine::new(&target, 0)?;
         let features = architecture.notable_features().iter().map(|name| format!("+{name}"));
-        // SAFETY: as above.
+        // SAFETY: the machine is live, and the string outlives the call.
         let has =
             |flag: &String| unsafe { softlane_has_feature(machine.raw, c_string(flag).as_ptr()) };
         target.features = features.filter(has).collect();
@@ -157,7 +157,7 @@ impl TargetMachine {
         self.generate(&module, module.raw, file_type)
     }
 
-    /// The same from a copy, since code generation changes the module.
+    /// Generates code from a copy of a verified module, since code generation changes its input.
     pub fn emit_copy(&self, module: &Module, file_type: FileType) -> Result<Vec<u8>, Error> {
         // SAFETY: the module is live. The copy belongs to its context, and goes with that.
         self.generate(module, unsafe { llvm_sys::core::LLVMCloneModule(module.raw) }, file_type)

@@ -23,7 +23,7 @@ impl From<Id> for Annotated {
     }
 }
 
-/// In ascending order.
+/// All names and decorations of a module, sorted for a binary search.
 #[derive(Debug, Default)]
 pub(super) struct Annotations(Vec<Annotation>);
 

@@ -17,9 +17,10 @@ pub struct Binary {
     pub(super) words: Vec<u32>,
     pub(super) annotations: Annotations,
     pub(super) lines: Lines,
-    /// By id: one more than its index, or 0. The pages of unused ids are never touched.
+    /// For each id, one more than its index, or 0 if it is not defined. The pages of unused ids are
+    /// never touched.
     indices: Vec<u32>,
-    /// By index: the position of the instruction that defines the id.
+    /// At the index of each id, the position of the instruction that defines it.
     definitions: Vec<u32>,
     /// In ascending order of id.
     instruction_sets: Vec<(Id, InstructionSet)>,
@@ -33,7 +34,8 @@ pub enum InstructionSet {
     Glsl,
     /// `NonSemantic.Shader.DebugInfo.100`.
     DebugInfo,
-    /// Its forerunners, which have no meaning either, but take literal operands.
+    /// The older sets of debug information, which have no meaning either, but take literal
+    /// operands.
     OldDebugInfo,
     /// `NonSemantic.DebugPrintf`.
     DebugPrintf,

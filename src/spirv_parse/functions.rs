@@ -30,7 +30,7 @@ pub struct Block {
     pub label: Id,
     /// The first instruction after the label.
     pub start: u32,
-    /// Its `OpSelectionMerge` or `OpLoopMerge`.
+    /// The position of its `OpSelectionMerge` or `OpLoopMerge`.
     pub merge: Option<u32>,
     pub terminator: u32,
 }

@@ -130,7 +130,8 @@ impl<'a> Walker<'a, '_> {
         }
     }
 
-    /// Those of an enumerant newer than the tables cannot be told from what follows them.
+    /// The parameters of an enumerant that is newer than the tables cannot be told from what
+    /// follows them.
     fn parameters(&mut self, kind: Kind, word: u32) -> Result<(), Problem> {
         match enumerant(kind, word) {
             Some(known) => self.operands(&known.additional_operands()),

@@ -11,9 +11,9 @@ pub struct EntryPoint {
     pub model: ExecutionModel,
     /// An index into the module's functions.
     pub function: usize,
-    /// That of its `OpEntryPoint`.
+    /// The position of its `OpEntryPoint`.
     pub position: u32,
-    /// For the stages that have workgroups.
+    /// `None` in a stage that has no workgroups.
     pub workgroup_size: Option<[u32; 3]>,
 }
 

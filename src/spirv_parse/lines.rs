@@ -27,7 +27,8 @@ impl Binary {
     /// The line of the instruction at `position`, if the module gives one.
     pub fn line(&self, position: u32) -> Option<SourceLine> {
         let after = self.lines.0.partition_point(|&(from, _)| from <= position);
-        let Line { file, number } = self.lines.0[..after].last()?.1?;
+        let &(_, line) = self.lines.0[..after].last()?;
+        let Line { file, number } = line?;
         Some(SourceLine { file: self.string(file)?, number })
     }
 

@@ -76,14 +76,14 @@ pub struct Module {
     pub binary: Binary,
     pub entry_points: Vec<EntryPoint>,
     pub globals: Vec<Global>,
-    /// Those that have a `SpecId`.
+    /// The constants that have a `SpecId`.
     pub spec_constants: Vec<SpecConstant>,
     /// A type comes after its parts. Only a pointer may name a later one.
     types: Vec<Type>,
     constants: Vec<Constant>,
     /// How many constituents the composites in `constants` have in all.
     constituents: usize,
-    /// By [`Binary::index`].
+    /// What each id stands for, at its [`Binary::index`].
     declarations: Vec<Declaration>,
     modes: interface::Modes,
     subgroup_size: u32,
@@ -106,7 +106,8 @@ impl Module {
         Self::parse_for_subgroups(bytes, specialization, DEFAULT_SUBGROUP_SIZE)
     }
 
-    /// The same for another subgroup size, on which the length of a cooperative matrix depends.
+    /// Parses a module for a given subgroup size, on which the length of a cooperative matrix
+    /// depends.
     pub fn parse_for_subgroups(
         bytes: &[u8],
         specialization: &Specialization,

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::Binary;
 
-/// From `OpSource` and `DebugSource`, with lines numbered as `#line` directives say.
+/// The text in `OpSource` and `DebugSource`, with lines numbered as `#line` directives say.
 #[derive(Debug, Default)]
 pub struct Sources(FxHashMap<String, BTreeMap<u32, String>>);
 
@@ -16,7 +16,7 @@ impl Sources {
         Some(self.file(file)?.get(&number)?)
     }
 
-    /// Its lines by number.
+    /// The lines of a file, by number.
     pub fn file(&self, name: &str) -> Option<&BTreeMap<u32, String>> {
         self.0.get(name)
     }

@@ -84,7 +84,7 @@ impl Scalar {
 pub struct Member {
     pub ty: TypeId,
     pub offset: Option<u32>,
-    /// For a matrix or an array of them.
+    /// Set if the member is a matrix or an array of them.
     pub matrix: Option<MatrixLayout>,
 }
 
@@ -103,7 +103,7 @@ pub struct CooperativeMatrix {
     pub scope: u32,
     pub rows: u32,
     pub columns: u32,
-    /// `Use`.
+    /// The operand `Use`: whether it is an A, a B or an accumulator.
     pub role: u32,
     /// How many components each invocation of a subgroup has. They are its constituents.
     pub length: u32,
@@ -243,14 +243,17 @@ impl Module {
     }
 
     fn add_type(&mut self, id: Id, kind: TypeKind) -> Result<TypeId, Problem> {
-        let depths =
-            |ty: TypeId| (self.types[ty.index()].depth, self.types[ty.index()].struct_depth);
+        let part = |ty: TypeId| &self.types[ty.index()];
         let (depth, struct_depth) = match &kind {
-            TypeKind::Array { element, .. } => (depths(*element).0 + 1, depths(*element).1),
-            TypeKind::Struct { members, .. } => members
-                .iter()
-                .map(|member| depths(member.ty))
-                .fold((1, 1), |most, part| (most.0.max(part.0 + 1), most.1.max(part.1 + 1))),
+            &TypeKind::Array { element, .. } => {
+                (part(element).depth + 1, part(element).struct_depth)
+            }
+            TypeKind::Struct { members, .. } => {
+                let parts = members.iter().map(|member| part(member.ty));
+                let depth = parts.clone().map(|part| part.depth).max().unwrap_or(0);
+                let struct_depth = parts.map(|part| part.struct_depth).max().unwrap_or(0);
+                (depth + 1, struct_depth + 1)
+            }
             _ => (0, 0),
         };
         limits::TYPE_DEPTH.check(depth.into())?;

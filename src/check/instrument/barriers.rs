@@ -12,7 +12,7 @@ use crate::ir::{Atomic, Binary, Op, Ordering, Type, Value};
 const LANES: u32 = 4;
 
 pub struct Barriers {
-    /// Those that all invocations are not certain to reach together.
+    /// The barriers that not all invocations are certain to reach together.
     doubtful: FxHashSet<Value>,
     /// Where the count of arrivals is in workgroup memory.
     counter: u32,
@@ -39,7 +39,7 @@ impl Barriers {
 }
 
 impl Check for Barriers {
-    /// Those that arrive together count themselves.
+    /// The invocations that arrive together count themselves.
     fn before(&mut self, cx: Context, barrier: Value) {
         if !self.doubtful.contains(&barrier) {
             return;

@@ -34,7 +34,9 @@ impl Check for Bounds {
             subscripts.chunks(2).map(|pair| [word(cx.get(pair[0])), cx.get(pair[1])]).collect();
         let outermost = pointer.as_ref().and_then(|pointer| outermost_element(pointer, bytes));
         let element = elements.last().copied().or(outermost);
-        element.into_iter().for_each(|element| cx.set_element(mark, element));
+        if let Some(element) = element {
+            cx.set_element(mark, element);
+        }
         // Robustness does not cover an array of descriptors, past which there are only zeros.
         let counts = match &pointer {
             Some(pointer) if is_legal => pointer.base().eq(0),
@@ -59,7 +61,8 @@ impl Check for Bounds {
         match (reach, outermost) {
             _ if is_legal => {}
             // Subscripts say all about a variable, unless a variable pointer led there.
-            (Reach::Workgroup, _) if pointer.address().terms.iter().all(|term| term.1 != 1) => {}
+            (Reach::Workgroup, _)
+                if pointer.address().terms.iter().all(|&(_, stride)| stride != 1) => {}
             (Reach::DeviceAddress, _) => access.fails(is_outside(), Fault::Address(verb), in_bytes),
             (_, Some([index, length])) => {
                 access.fails(index.uge(length), Fault::Element(verb), || vec![[index, length]]);
@@ -103,7 +106,8 @@ impl<'r> CheckedAccess<'r> {
 /// `None` if it has no index, or starts with the offset that a pointer held as data.
 fn outermost_element<'r>(pointer: &Pointer<'r>, bytes: u32) -> Option<[Expr<'r>; 2]> {
     let (address, size) = (pointer.address(), pointer.size());
-    let &(index, stride) = address.terms.first().filter(|term| term.1 > 1 || term.1 == bytes)?;
+    let &(index, stride) =
+        address.terms.first().filter(|&&(_, stride)| stride > 1 || stride == bytes)?;
     let end = address.offset.saturating_add(bytes);
     let length = size.uge(end).select((size - end).udiv(stride) + 1, 0);
     Some([size.builder().expr(index), length])

@@ -21,14 +21,22 @@ pub struct Shader<'a> {
     sites: &'a RefCell<Vec<Site>>,
     /// Unrolled and inlined copies of an instruction share a site.
     reports: RefCell<FxHashMap<(u32, Fault, usize), u32>>,
-    /// From the latest [`Mark::Begin`]: the variable that says whether it is a helper, and its identity.
-    invocation: Cell<Option<(Value, [Value; 4])>>,
-    /// The variable that says whether that invocation has ended, though its lane goes on.
-    is_terminated: Cell<Option<Value>>,
-    /// By position, the index and the length of the array that was last accessed there.
+    /// The invocation that the latest [`Mark::Begin`] has started.
+    invocation: Cell<Option<InvocationState>>,
+    /// For each position, the index and the length of the array that was last accessed there.
     elements: RefCell<FxHashMap<u32, [Value; 2]>>,
     /// The end of the workgroup memory that is taken.
     shared_end: Cell<u32>,
+}
+
+/// The values of the new function that describe an invocation.
+#[derive(Clone, Copy)]
+struct InvocationState {
+    identity: [Value; 4],
+    /// The variable that says whether it is a helper.
+    is_helper: Value,
+    /// The variable that says whether it has ended, though its lane goes on.
+    is_terminated: Value,
 }
 
 impl<'a> Shader<'a> {
@@ -49,7 +57,6 @@ impl<'a> Shader<'a> {
             sites,
             reports: RefCell::default(),
             invocation: Cell::default(),
-            is_terminated: Cell::default(),
             elements: RefCell::default(),
             shared_end: function.shared_bytes.into(),
         }
@@ -116,7 +123,8 @@ impl<'r> Context<'r> {
         old.terms.iter().fold(start.offset(old.offset.saturating_mul(scale)), step)
     }
 
-    /// Whether an instruction counts. A mark does not in an arm that was not chosen.
+    /// Whether the shader would run an instruction. That is false only for a mark from an arm that
+    /// has become a select, where the other arm is chosen.
     pub fn is_reached(self, value: Value) -> Expr<'r> {
         let inst = &self.shader.function[value];
         let Op::Mark(_, guards) = inst.op else { return self.b.bool(true) };
@@ -128,35 +136,36 @@ impl<'r> Context<'r> {
     /// Takes note of a [`Mark::Begin`], a [`Mark::Demote`] or a [`Mark::Terminate`].
     pub fn follow_invocation(self, mark: Mark, value: Value) {
         let operand = |index: usize| self.get(self.shader.marked(value)[index]);
-        let raise = |flag: Option<Value>| {
-            let flag = flag.map(|flag| self.variable(flag));
-            flag.inspect(|flag| flag.set(flag.get() | self.is_reached(value)));
+        let raise = |flag: Value| {
+            let flag = self.variable(flag);
+            flag.set(flag.get() | self.is_reached(value));
         };
-        match mark {
-            Mark::Demote => raise(self.shader.invocation.get().map(|(is_helper, _)| is_helper)),
-            Mark::Terminate => raise(self.shader.is_terminated.get()),
-            _ => {
-                let is_helper = self.b.variable(operand(0) | !self.is_reached(value));
-                let identity = [1, 2, 3, 4].map(|index| operand(index).value());
-                self.shader.invocation.set(Some((is_helper.value(), identity)));
-                self.shader.is_terminated.set(Some(self.b.variable(self.b.bool(false)).value()));
-            }
+        match (mark, self.shader.invocation.get()) {
+            (Mark::Demote, Some(invocation)) => raise(invocation.is_helper),
+            (Mark::Terminate, Some(invocation)) => raise(invocation.is_terminated),
+            (Mark::Demote | Mark::Terminate, None) => {}
+            _ => self.shader.invocation.set(Some(InvocationState {
+                is_helper: self.b.variable(operand(0) | !self.is_reached(value)).value(),
+                identity: [1, 2, 3, 4].map(|index| operand(index).value()),
+                is_terminated: self.b.variable(self.b.bool(false)).value(),
+            })),
         }
     }
 
     pub fn is_terminated(self) -> Expr<'r> {
-        self.shader.is_terminated.get().map_or(self.b.bool(false), |flag| self.variable(flag).get())
+        let invocation = self.shader.invocation.get();
+        invocation.map_or(self.b.bool(false), |it| self.variable(it.is_terminated).get())
     }
 
     /// Whether this is an invocation of the shader, and not a helper.
     pub fn is_real(self) -> Expr<'r> {
         let invocation = self.shader.invocation.get();
-        invocation.map_or(self.b.bool(false), |(is_helper, _)| !self.variable(is_helper).get())
+        invocation.map_or(self.b.bool(false), |it| !self.variable(it.is_helper).get())
     }
 
     /// Calls the monitor, for a site that may differ between lanes.
     pub fn call(self, site: Expr<'r>, operands: &[Expr<'r>]) {
-        if let Some((_, identity)) = self.shader.invocation.get() {
+        if let Some(InvocationState { identity, .. }) = self.shader.invocation.get() {
             let identity = identity.map(|word| self.b.expr(word));
             self.b.call(&[&[site | MONITOR_CALL], &identity[..], operands].concat());
         }

@@ -7,7 +7,7 @@ use crate::ir::{Op, Type, Value};
 
 #[derive(Default)]
 pub struct Floats {
-    /// The variable that holds until there has been one.
+    /// The variable that is true until the invocation has had a result that is not finite.
     is_clean: Value,
 }
 

@@ -82,7 +82,7 @@ fn checks(shader: &Shader) -> Vec<Box<dyn Check>> {
     let is_compute = shader.stage == CheckedStage::Compute;
     let mut checks: Vec<Box<dyn Check>> = vec![Box::new(prints::Prints)];
     if !kinds.is_empty() {
-        // The others find the subscripts of an access where this leaves them.
+        // This check comes first, since the others use the subscripts that it notes.
         checks.push(Box::new(bounds::Bounds));
         checks.push(Box::new(images::Images));
         checks.push(Box::new(taint::Taint::new(shader)));

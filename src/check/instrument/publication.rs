@@ -16,7 +16,7 @@ use crate::ir::{Atomic, Op, Value};
 pub struct Flags {
     releases: Vec<Value>,
     writes: Vec<Value>,
-    /// Those whose results are used.
+    /// The reads whose results are used.
     reads: Vec<Value>,
     all: Vec<Value>,
     /// Within a workgroup, a barrier orders everything, so nothing beyond one matters.

@@ -18,7 +18,7 @@ const MAX_WRITTEN_SPANS: usize = 16;
 pub struct Races {
     /// The variables that count the barriers and the subgroup barriers that have been passed.
     clocks: [Value; 2],
-    /// Within a workgroup, and across them.
+    /// The flags that may order accesses within a workgroup, and those across workgroups.
     flags: [Flags; 2],
     /// For each space that is written, the width of its narrowest write, up to a word.
     cell_bytes: FxHashMap<Space, u32>,
@@ -118,7 +118,9 @@ impl Check for Races {
             }
             _ => {
                 let cell_bytes = op.memory().and_then(|(space, _)| self.cell_bytes.get(&space));
-                cell_bytes.copied().into_iter().for_each(|bytes| self.watch(cx, value, bytes));
+                if let Some(&bytes) = cell_bytes {
+                    self.watch(cx, value, bytes);
+                }
             }
         }
     }

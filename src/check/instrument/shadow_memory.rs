@@ -20,7 +20,7 @@ pub enum Memory {
 }
 
 impl Memory {
-    /// What an instruction accesses, if it is either.
+    /// The local or the workgroup memory that an instruction accesses, if any.
     pub fn of(function: &Function, access: Value) -> Option<Self> {
         match function[access].op.memory()? {
             (Space::Private, first) => Some(Self::Local(function[access].args[first])),
@@ -41,15 +41,15 @@ struct Shadow {
 
 pub struct ShadowMemory {
     shadows: FxHashMap<Memory, Shadow>,
-    /// By base, the width of the narrowest access up to a word. Under `None`, that of all workgroup
-    /// memory.
+    /// For each base, the width of its narrowest access, up to a word. The key `None` stands for
+    /// all of workgroup memory.
     cell_bytes: FxHashMap<Option<Value>, u32>,
     /// Whether each workgroup variable has a base of its own, which no variable pointer hides.
     has_distinct_bases: bool,
 }
 
 impl ShadowMemory {
-    /// With a shadow for each memory that starts unwritten, if that is to be reported.
+    /// Gives a shadow to each memory that starts unwritten, if reading that is to be reported.
     pub fn new(shader: &Shader) -> Self {
         let function = shader.function;
         let mut this = Self {

@@ -21,22 +21,28 @@ use crate::ir::{Atomic, Binary, Expr, Op, Scan, Type, Value};
 pub const UNWRITTEN: u32 = 1;
 
 pub struct Taint {
-    /// By old value: whether it can be tainted at all.
+    /// Whether each value of the old function can be tainted at all.
     is_suspect: Vec<bool>,
     memory: ShadowMemory,
-    /// By old value.
+    /// The taint of each old value, as a value of the new function.
     taints: FxHashMap<Value, Value>,
     /// The variable that carries the taint of each phi.
     phis: FxHashMap<Value, Value>,
     /// For each value that has been read: its taint before that, and the variable that it was in.
     reads: FxHashMap<Value, (Value, Option<String>)>,
-    /// The taints that reads in the open regions have replaced, each with its region.
-    replaced: Vec<(Value, Value, Value)>,
-    /// By position, the number that a taint from there has above its index.
+    replaced: Vec<Replaced>,
+    /// For each position at which a taint can arise, the number that it has above its index.
     origins: FxHashMap<u32, u32>,
     index_bits: u32,
     /// Where a tainted value is reported.
     use_site: u32,
+}
+
+/// A taint that a read has replaced, until the end of the arm or region that the read is in.
+struct Replaced {
+    region: Value,
+    subject: Value,
+    taint: Value,
 }
 
 impl Taint {
@@ -83,7 +89,8 @@ impl Taint {
         taint.eq(UNWRITTEN).select(origin, taint)
     }
 
-    /// Of the reads of one variable, the latest is to blame. Copies in others change nothing.
+    /// Blames a read for the taint of `subject`. Of several reads of one variable the latest is to
+    /// blame, and a read of a copy in another variable changes nothing.
     fn read(&mut self, cx: Context, mark: Value, subject: Value) {
         let (Some(&current), origins) = (self.taints.get(&subject), &cx.shader.origins) else {
             return;
@@ -93,7 +100,8 @@ impl Taint {
         let (unread, first) =
             self.reads.entry(subject).or_insert((current, variable.clone())).clone();
         if first == variable || unread == current {
-            self.replaced.push((cx.shader.regions.parent(mark), subject, current));
+            let region = cx.shader.regions.parent(mark);
+            self.replaced.push(Replaced { region, subject, taint: current });
             self.taints.insert(subject, self.as_read(cx, mark, cx.b.expr(unread)).value());
         }
     }
@@ -133,9 +141,8 @@ impl Taint {
             Op::Exit(target) => self.feed_phis(cx, target, &inst.args),
             Op::Else | Op::End => {
                 let region = regions.parent(value);
-                while let Some((_, subject, taint)) = self.replaced.pop_if(|read| read.0 == region)
-                {
-                    self.taints.insert(subject, taint);
+                while let Some(replaced) = self.replaced.pop_if(|it| it.region == region) {
+                    self.taints.insert(replaced.subject, replaced.taint);
                 }
             }
             _ => {}

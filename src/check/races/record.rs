@@ -3,7 +3,7 @@
 use super::{Watch, operand};
 use crate::check::monitor::Lane;
 
-/// All zeros is no access.
+/// An access that the shadow remembers. All zeros stand for none.
 #[derive(Clone, Copy, Default)]
 pub struct PastAccess {
     /// The workgroup's number, above the count of barriers.

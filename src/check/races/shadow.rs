@@ -13,7 +13,7 @@ const PAGE_CELLS: usize = 512;
 /// can hide a race, but never invent one.
 const SLOT_BITS: u32 = 13;
 
-/// For one dispatch at a time.
+/// The latest accesses to each cell of memory. It serves one dispatch at a time.
 pub struct Shadow {
     slots: Box<[Mutex<Page>]>,
     /// Pages of other generations are empty.
@@ -22,7 +22,7 @@ pub struct Shadow {
 
 #[derive(Default)]
 struct Page {
-    /// Its number and its generation.
+    /// The number and the generation of the page that it holds.
     tag: (u64, u64),
     /// Each of these is empty until it is needed.
     writes: Vec<PastAccess>,

@@ -98,12 +98,12 @@ impl CountedLoop {
     }
 }
 
-/// If `value` is an `if` with an arm that does nothing but leave the loop, which arm that is.
+/// If `value` is an `if` with an arm that does nothing but leave the loop, whether that is its first.
 fn exit_test(function: &Function, regions: &Regions, marker: Value, value: Value) -> Option<bool> {
     let else_marker = (function[value].op == Op::If).then(|| regions.else_marker(value))??;
     let leaves = |arm: Value| {
         let mut ops = function.instructions[arm.index() + 1..].iter().map(|inst| inst.op);
         matches!(ops.find(|op| !matches!(op, Op::Const(_) | Op::Mark(..))), Some(Op::Exit(to)) if to < marker)
     };
-    [(value, true), (else_marker, false)].into_iter().find(|arm| leaves(arm.0)).map(|arm| arm.1)
+    if leaves(value) { Some(true) } else { leaves(else_marker).then_some(false) }
 }

@@ -33,7 +33,8 @@ pub enum Test {
         span: u32,
         signed: bool,
     },
-    /// The same, but it may be the first or the last of them; and the result is the lanes.
+    /// A minimum or a maximum: the lanes of this operand do not wrap, and the other operand clamps
+    /// none of them.
     Unclamped {
         lanes: usize,
         span: u32,

@@ -7,7 +7,7 @@
 use super::{Divergence, Ranges, Scope, Shape, Shapes};
 use crate::ir::{Access, Function, Op, Quad, Regions, Space, Value};
 
-/// Both tables are by instruction.
+/// For each instruction, whether all lanes reach it, and whether its value is settled.
 pub struct Presence {
     is_complete: Vec<bool>,
     is_settled: Vec<bool>,

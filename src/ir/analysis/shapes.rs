@@ -61,7 +61,7 @@ pub struct Shapes {
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Fact {
     shape: Shape,
-    /// Of a uniform or linear `I32`.
+    /// What is known of the base, if the value is a uniform or linear `I32`.
     base: LowBits,
 }
 

@@ -82,17 +82,17 @@ fn split_near_one(x: Expr<'_>) -> (Expr<'_>, Expr<'_>) {
         (distance.sar(23).signed_to_float(Type::F32), near_one - 1.0)
     }
     let b = x.builder();
-    let usual = of_normal(x);
-    let (exponent, rest) = (b.variable(usual.0), b.variable(usual.1));
+    let (exponent, rest) = of_normal(x);
+    let (exponent, rest) = (b.variable(exponent), b.variable(rest));
     // Only a positive normal number stays above this when one is added to its exponent field.
     b.when((x.bits() + 0x0080_0000).slt(0x0100_0000), || {
         // The bits of a denormal are the number times 2^149.
-        let scaled = of_normal(x.bits().signed_to_float(Type::F32));
+        let (scaled_exponent, scaled_rest) = of_normal(x.bits().signed_to_float(Type::F32));
         let is_positive = x.gt(0.0);
         let otherwise = x.eq(0.0).select(x.like(f64::NEG_INFINITY), f64::NAN);
-        let if_positive = x.lt(1.0).select(scaled.0 - 149.0, x);
+        let if_positive = x.lt(1.0).select(scaled_exponent - 149.0, x);
         exponent.set(is_positive.select(if_positive, otherwise));
-        rest.set(scaled.1);
+        rest.set(scaled_rest);
     });
     (exponent.get(), rest.get())
 }

@@ -44,11 +44,15 @@ pub fn promote(function: &Function) -> Function {
                 if op.opens_region() {
                     undo_marks.push(slots.undo.len());
                 } else if matches!(op, Op::Else | Op::End) {
-                    slots.roll_back(undo_marks[undo_marks.len() - 1]);
-                    undo_marks.truncate(undo_marks.len() - usize::from(op == Op::End));
+                    slots.roll_back(*undo_marks.last().expect("an open region"));
+                    if op == Op::End {
+                        undo_marks.pop();
+                    }
                 }
                 let phis = rewriter.copy_with(value, args);
-                phis.iter().zip(slots_of(region)).for_each(|(&phi, &slot)| slots.assign(slot, phi));
+                for (&phi, &slot) in phis.iter().zip(slots_of(region)) {
+                    slots.assign(slot, phi);
+                }
             }
         }
         if inst.op != Op::Variable && last_read[value.index()].is_some() {

@@ -38,18 +38,21 @@ pub fn settle(function: &Function) -> Option<Function> {
     }))
 }
 
-/// From the lane `first` to the one that is `step` further on.
+/// How `value` changes from the lane `first` to the one that is `step` further on.
 fn difference<'b>(value: Expr<'b>, first: Expr<'b>, step: u32) -> Expr<'b> {
     let b = value.builder();
     b.peek(value, first + step) - b.peek(value, first)
 }
 
-/// The same if both lanes are active. If not, that of the quad's other two lanes, or else zero.
+/// The [`difference`] of two lanes if both are active. If not, that of the quad's other two lanes
+/// if both of those are, or else zero.
 fn difference_of_active_lanes<'b>(value: Expr<'b>, first: Expr<'b>, step: u32) -> Expr<'b> {
     let b = value.builder();
     let active = b.quad_ballot(b.bool(true));
-    [first ^ (3 ^ step), first].into_iter().fold(value.like(0.0), |otherwise, first| {
+    let if_both_active = |first: Expr<'b>, otherwise: Expr<'b>| {
         let pair = first.like(1 | 1u32 << step) << (first & 3);
         (active & pair).eq(pair).select(difference(value, first, step), otherwise)
-    })
+    };
+    let other_first = first ^ (3 ^ step);
+    if_both_active(first, if_both_active(other_first, value.like(0.0)))
 }

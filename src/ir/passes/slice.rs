@@ -9,9 +9,10 @@ use crate::ir::{Access, Binary, Builder, Expr, Function, Op, Regions, Scan, Spac
 
 /// The width that most shaders run fastest at, on every CPU.
 const SLICE: u32 = 16;
-/// Each is a barrier, which costs compile time too.
+/// Each exchange is a barrier, which costs compile time too.
 const MAX_EXCHANGES: usize = 64;
-/// An exchange may make its loop several times slower.
+/// An exchange may make its loop several times slower, so for each instruction in such a loop there
+/// must be this many in loops that gain.
 const GAINING_PER_LOSING: usize = 4;
 
 /// `None` unless the subgroups of this compute shader are wider than a slice, and cutting them pays.
@@ -80,20 +81,33 @@ fn can_exchange(function: &Function, size: u32) -> bool {
 
 /// Whether far more code is in loops without an exchange than in those with one.
 fn most_loops_gain(function: &Function) -> bool {
-    // For each open loop: the instructions of its own, and whether it has an exchange at any depth.
-    let (mut regions, mut loops) = (Vec::new(), Vec::<(usize, bool)>::new());
+    #[derive(Default)]
+    struct OpenLoop {
+        /// Leaves out those of its inner loops.
+        instructions: usize,
+        /// In it, or in an inner loop.
+        has_exchange: bool,
+    }
+    let (mut regions, mut loops) = (Vec::new(), Vec::<OpenLoop>::new());
     let (mut gaining, mut losing) = (0, 0);
     for (value, inst) in function.iter() {
         if inst.op.opens_region() {
             regions.push(inst.op);
-            loops.extend((inst.op == Op::Loop).then_some((0, false)));
+            if inst.op == Op::Loop {
+                loops.push(OpenLoop::default());
+            }
         } else if inst.op == Op::End && regions.pop() == Some(Op::Loop) {
-            let (length, exchanges) = loops.pop().expect("it was opened");
-            *(if exchanges { &mut losing } else { &mut gaining }) += length;
-            loops.last_mut().into_iter().for_each(|outer| outer.1 |= exchanges);
-        } else if let Some((length, exchanges)) = loops.last_mut() {
-            *length += 1;
-            *exchanges |= crosses_slices(function, value);
+            let ended = loops.pop().expect("it was opened");
+            match ended.has_exchange {
+                true => losing += ended.instructions,
+                false => gaining += ended.instructions,
+            }
+            if let Some(outer) = loops.last_mut() {
+                outer.has_exchange |= ended.has_exchange;
+            }
+        } else if let Some(innermost) = loops.last_mut() {
+            innermost.instructions += 1;
+            innermost.has_exchange |= crosses_slices(function, value);
         }
     }
     gaining > GAINING_PER_LOSING * losing
@@ -114,7 +128,7 @@ fn may_count_on_lockstep(function: &Function) -> bool {
     })
 }
 
-/// The other slices have no invocations.
+/// The operation in a workgroup that fits in the first slice, so that the others are empty.
 fn within_one_slice<'b>(
     b: &'b Builder,
     op: Op,
@@ -174,7 +188,7 @@ fn exchange<'b>(value: Expr<'b>, slot: Expr<'b>, sharers: u32) -> impl Fn(Expr<'
     }
 }
 
-/// Neighbours combine first.
+/// Reduces the parts as a balanced tree, in the order in which a whole subgroup would.
 fn combine<'b>(binary: Binary, parts: &[Expr<'b>]) -> Expr<'b> {
     match parts.split_at(parts.len() / 2) {
         ([], only) => only[0],

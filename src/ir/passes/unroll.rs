@@ -11,7 +11,7 @@ use crate::ir::{Function, Hint, Op, Regions, Space, Value};
 const MAX_ITERATIONS: u32 = 64;
 /// The most that an unrolled loop may cost.
 const MAX_COST: u32 = 256;
-/// The same, for a loop whose counter indexes a private array of at most `MAX_ARRAY_BYTES`.
+/// The most that it may cost if its counter indexes a private array of at most `MAX_ARRAY_BYTES`.
 const MAX_COST_WITH_ARRAY: u32 = 2048;
 const MAX_ARRAY_BYTES: u32 = 512;
 /// No function is unrolled past this many instructions, since compile time follows its size.
@@ -56,13 +56,7 @@ pub fn unroll(function: &Function) -> Option<Function> {
 fn choose(function: &Function, regions: &Regions) -> FxHashMap<Value, u32> {
     let mut chosen = FxHashMap::default();
     let mut latest = Value::ROOT;
-    // By index, how many instructions there are up to there. Marks are not counted.
-    let counts: Vec<usize> = (function.instructions.iter())
-        .scan(0, |count, inst| {
-            *count += usize::from(!matches!(inst.op, Op::Mark(..) | Op::Suspect(_)));
-            Some(*count)
-        })
-        .collect();
+    let counts = running_counts(function);
     let mut size = counts[counts.len() - 1];
     for (end, _) in function.iter().filter(|(_, inst)| inst.op == Op::End) {
         let marker = regions.parent(end);
@@ -82,6 +76,16 @@ fn choose(function: &Function, regions: &Regions) -> FxHashMap<Value, u32> {
     chosen
 }
 
+/// For each instruction, how many there are up to and including it. Marks are not counted.
+fn running_counts(function: &Function) -> Vec<usize> {
+    let (mut counts, mut count) = (Vec::with_capacity(function.instructions.len()), 0);
+    for inst in &function.instructions {
+        count += usize::from(!matches!(inst.op, Op::Mark(..) | Op::Suspect(_)));
+        counts.push(count);
+    }
+    counts
+}
+
 fn pays(function: &Function, marker: Value, end: Value, iterations: u32) -> bool {
     let phis = function.phis(marker).count();
     // Whether each instruction of the body is computed from the loop's own phis.
@@ -96,7 +100,7 @@ fn pays(function: &Function, marker: Value, end: Value, iterations: u32) -> bool
             op if matches!(op.memory(), Some((Space::Private, _))) => {
                 let address = function.address(value);
                 let small = function.constant(address.size) <= Some(MAX_ARRAY_BYTES.into());
-                if small && address.terms.iter().any(|term| counted(term.0)) {
+                if small && address.terms.iter().any(|&(index, _)| counted(index)) {
                     limit = MAX_COST_WITH_ARRAY;
                 }
             }

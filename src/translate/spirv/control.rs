@@ -20,7 +20,7 @@ const CALL_STEPS: usize = 32;
 
 /// Where the translation is in the module's functions.
 pub struct Calls<'b> {
-    /// By function, made at its first call.
+    /// The flow graph of each function, made at its first call.
     graphs: Vec<Option<Rc<FlowGraph>>>,
     /// Innermost last.
     active: Vec<ActiveCall<'b>>,
@@ -32,7 +32,7 @@ struct ActiveCall<'b> {
     graph: Rc<FlowGraph>,
     /// The block being translated.
     block: usize,
-    /// By block.
+    /// The way to each block of the function.
     targets: Vec<BranchTarget<'b>>,
     /// The region that a return leaves.
     exit: Label,

@@ -49,20 +49,24 @@ impl<'b> Translator<'b> {
     /// Opens an `if` whose lanes all discard, and go on after it.
     pub(super) fn begin_doomed_arm(&mut self, condition: Expr<'b>) {
         let label = self.b.begin_if(condition);
-        self.discards.iter_mut().for_each(|discards| discards.doomed_arms.push(label));
+        if let Some(discards) = &mut self.discards {
+            discards.doomed_arms.push(label);
+        }
     }
 
     /// Helpers with nobody to help skip the rest of the shader.
     pub(super) fn end_doomed_arm(&mut self) -> Result<()> {
         self.b.end();
-        self.discards.iter_mut().for_each(|discards| _ = discards.doomed_arms.pop());
+        if let Some(discards) = &mut self.discards {
+            discards.doomed_arms.pop();
+        }
         let (b, is_helper) = (self.b, self.helper("can discard")?.get());
         let is_idle = b.ballot(is_helper).eq(self.all_lanes());
         b.exit_if(is_idle, self.graphics_mut()?.exit);
         Ok(())
     }
 
-    /// Comes before a loop's back edge.
+    /// Before a loop's back edge, ends the lanes whose whole quad has been discarded.
     pub(super) fn release_abandoned_lanes(&self) {
         if let Some((discards, graphics)) = self.discards.as_ref().zip(self.graphics.as_ref()) {
             let is_abandoned = self.b.quad(Quad::All, &[discards.is_terminated.get()]);

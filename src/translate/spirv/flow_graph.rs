@@ -15,7 +15,7 @@ use super::limits::TranslationProgress;
 use crate::spirv_parse::{Binary, Block, Function, Id, invalid};
 
 pub struct FlowGraph {
-    /// By block.
+    /// A node for each block.
     pub nodes: Vec<Node>,
     order: Order,
 }
@@ -144,7 +144,7 @@ fn read_edges(binary: &Binary, function: &Function, block: &Block) -> Result<Edg
 /// its loop's body, and a merge block after its whole construct.
 struct Order {
     blocks: Vec<usize>,
-    /// By block: its index in `blocks`.
+    /// The index of each block in `blocks`.
     ranks: Vec<usize>,
 }
 

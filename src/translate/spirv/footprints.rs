@@ -15,14 +15,14 @@ pub const LOGICAL_POINTER: [(Type, u32); 3] = [(Type::I64, 0), (Type::I32, 8), (
 
 /// An image or a sampler as data: the array and the handle of its descriptor.
 pub const DESCRIPTOR: [(Type, u32); 2] = [(Type::I64, 0), (Type::I32, 8)];
-/// The two of them together.
+/// A sampled image as data: an image, and then a sampler.
 pub const SAMPLED_IMAGE: [(Type, u32); 4] =
     [DESCRIPTOR[0], DESCRIPTOR[1], (Type::I64, 16), (Type::I32, 24)];
 
-/// By type.
+/// The footprint of each type of a module.
 pub struct Footprints(Vec<Footprint>);
 
-/// Counts and sizes saturate.
+/// What one type takes. Its counts and sizes saturate.
 #[derive(Clone, Default)]
 pub struct Footprint {
     pub scalars: u64,
@@ -30,10 +30,10 @@ pub struct Footprint {
     pub alignment: u32,
     /// For each member of a struct, how many scalars come before it, and its offset.
     pub members: Vec<(u64, u32)>,
-    /// Void, a run-time array, or something that contains one.
+    /// Whether it is void or a run-time array, or contains one.
     pub has_no_values: bool,
-    /// These, and images and samplers, lead to host addresses, so no other type may ever be taken
-    /// for one that contains them.
+    /// Whether it contains a logical pointer, an image or a sampler. Those lead to host addresses,
+    /// so no other type may ever be taken for such a type.
     pub has_logical_pointers: bool,
 }
 

@@ -37,7 +37,7 @@ const UNCHECKED_STEPS: u64 = 1 << 12;
 pub struct TranslationProgress<'b> {
     b: &'b Builder,
     position: Cell<u32>,
-    /// Each is about the work of reading one instruction or moving one scalar.
+    /// A step is about the work of reading one instruction or moving one scalar.
     steps: Cell<u64>,
 }
 

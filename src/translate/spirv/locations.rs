@@ -10,7 +10,7 @@ use crate::spirv_parse::{Annotated, Id, Scalar, TypeId, TypeKind, invalid};
 /// One scalar of a variable.
 #[derive(Clone, Copy)]
 pub struct InterfaceScalar<'b> {
-    /// Its first, if it takes two.
+    /// The word that holds it, or the first of two for 64 bits.
     pub word: Word,
     pub scalar: Scalar,
     pub offset: u32,
@@ -103,7 +103,7 @@ impl<'b> Translator<'b> {
         Ok(cells)
     }
 
-    /// The last comes first.
+    /// Pushes the parts of a composite in reverse, so that they are popped in order.
     fn push_parts(
         &self,
         whole: &Step,

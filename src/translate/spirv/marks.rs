@@ -41,7 +41,7 @@ impl<'b> Marks<'b> {
         }
     }
 
-    /// Comes before an access to these cells of `place`.
+    /// Marks an access to these cells of `place`, which must follow.
     pub fn access(&self, place: &Place<'b>, cells: &[(Type, u32)]) {
         if self.level < Marking::Faults {
             return;
@@ -61,7 +61,7 @@ impl<'b> Marks<'b> {
         }
     }
 
-    /// Returns `word`, which was loaded from `place`.
+    /// Marks `word` as loaded from `place`, and returns it.
     pub fn read(&self, place: &Place<'b>, word: Expr<'b>) -> Expr<'b> {
         if matches!(place.pointer.space(), Space::Private | Space::Shared) {
             self.add(Marking::Faults, Mark::Read, &[word]);
@@ -69,7 +69,7 @@ impl<'b> Marks<'b> {
         word
     }
 
-    /// Returns `result`, which `cause` may leave undefined.
+    /// Returns `result`, marked as a value that `cause` may leave undefined.
     pub fn suspect_value(&self, suspect: Suspect, result: Expr<'b>, cause: Expr<'b>) -> Expr<'b> {
         match self.level >= Marking::Faults {
             true => self.b.push(ir::Op::Suspect(suspect), result.ty(), &[result, cause]),
@@ -149,7 +149,7 @@ impl<'b> Translator<'b> {
         Ok(pairs.map(|(x, by)| self.marks.suspect_value(suspect, x, by)).collect())
     }
 
-    /// Follows the translation of `inst`, which may be float arithmetic.
+    /// Marks the results of `inst`, which has just been translated, if it is float arithmetic.
     pub(super) fn mark_floats(&self, inst: &Instruction) {
         use Op::*;
         let computes = self.marks.level() == Marking::Floats
@@ -181,7 +181,7 @@ impl<'b> Translator<'b> {
         }
     }
 
-    /// Comes before an atomic or a barrier with these memory semantics.
+    /// Marks the atomic or barrier that follows as a release, if its memory semantics say so.
     pub(super) fn mark_release(&self, semantics: Id) {
         use MemorySemantics as S;
         let bits = self.module.integer_constant(semantics).unwrap_or(0) as u32;

@@ -90,7 +90,7 @@ pub struct Options<'a> {
 }
 
 impl<'a> Options<'a> {
-    /// With no checks, and for no CPU in particular.
+    /// The options for code with no checks, and for no CPU in particular.
     pub fn plain(layout: &'a Layout) -> Self {
         Self {
             layout,
@@ -172,8 +172,8 @@ fn with_declarations_checked<T>(
 /// An error is given its place, the translator's position, on the way out.
 type Result<T, E = Problem> = std::result::Result<T, E>;
 
-/// Walks the entry point. Each part keeps its state to its own file, and code that needs only one
-/// part is a method of that part.
+/// Walks the entry point. The parts before `graphics` keep their state to their own modules, and
+/// those before `progress` do not change during the walk.
 struct Translator<'b> {
     module: &'b Module,
     b: &'b Builder,

@@ -11,8 +11,10 @@ impl<'b> Translator<'b> {
     pub(super) fn scalar_of(&self, ty: TypeId) -> Option<Scalar> {
         match self.module[ty] {
             TypeKind::CooperativeMatrix(matrix) => Some(matrix.scalar),
-            TypeKind::Matrix { column, .. } => self.module.components(column).map(|it| it.0),
-            _ => self.module.components(ty).map(|it| it.0),
+            TypeKind::Matrix { column, .. } => {
+                self.module.components(column).map(|(scalar, _)| scalar)
+            }
+            _ => self.module.components(ty).map(|(scalar, _)| scalar),
         }
     }
 

@@ -18,13 +18,13 @@ use crate::spirv_parse::{
 /// Variables that follow one another in a record.
 #[derive(Default)]
 struct Packed<'g> {
-    /// Each with the type of one vertex's share, and its offset.
+    /// Each variable, with the type of one vertex's share of it, and its offset in the record.
     variables: Vec<(&'g Global, TypeId, u32)>,
     bytes: u32,
 }
 
 impl<'b> Translator<'b> {
-    /// Gives those variables their places that do not get private memory.
+    /// Finds the places of the inputs and outputs that are not in private memory.
     pub(super) fn primitive_variables(
         &mut self,
         entry: &EntryPoint,

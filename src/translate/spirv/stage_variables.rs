@@ -24,7 +24,7 @@ pub struct Graphics<'b> {
     /// Whether it has the execution mode `Xfb`.
     pub captures: bool,
     pub input_record: Record,
-    /// In its arrays over input vertices, and over output vertices.
+    /// How many vertices are in its arrays of inputs, and in its arrays of outputs.
     pub vertex_counts: [Expr<'b>; 2],
 }
 

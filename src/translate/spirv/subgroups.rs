@@ -130,7 +130,7 @@ impl<'b> Translator<'b> {
         Ok(if is_half { map(&results, Expr::float_to_half) } else { results })
     }
 
-    /// From a group operation, a value, and perhaps a cluster size.
+    /// `operands` are a group operation, a value, and perhaps a cluster size.
     fn scan_kind(&self, operands: &[u32]) -> Result<Scan> {
         Ok(match GroupOperation::from_u32(operands[0]) {
             Some(GroupOperation::Reduce) => Scan::Reduce(self.cluster_size(None)?),

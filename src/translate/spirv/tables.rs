@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::spirv_parse::{EntryPoint, Id, Instruction, Module, TypeId, TypeKind};
 
-/// Each such variable, with the id of its constant.
+/// Each variable that only ever holds one constant, with the id of that constant.
 pub fn constant_variables(module: &Module, entry: &EntryPoint) -> FxHashMap<Id, Id> {
     let mut search = Search {
         module,
@@ -34,9 +34,9 @@ struct Search<'m> {
     types: FxHashMap<Id, TypeId>,
     /// For each pointer into one of them, the variable.
     roots: FxHashMap<Id, Id>,
-    /// The first constant that each was given.
+    /// The first constant that each variable was given.
     values: FxHashMap<Id, Id>,
-    /// Those that may hold something else.
+    /// The variables that may hold something else.
     changing: FxHashSet<Id>,
 }
 

@@ -1,7 +1,6 @@
 //! Arithmetic, the same for scalars and vectors. No input gives poison, a trap or a library call.
 
-use super::Emitter;
-use super::Simd;
+use super::{Emitter, Simd};
 use crate::ir::evaluate::float_bits;
 use crate::ir::{Binary, Compare, Convert, Op, Type, Unary, Value};
 use crate::llvm_wrap::IntPredicate::*;

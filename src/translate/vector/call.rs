@@ -30,6 +30,6 @@ impl<'m> Emitter<'m> {
 
     /// The row with this `number`, of those that start at the offset `first`.
     fn frame_row(&mut self, first: usize, number: usize) -> llvm::Value<'m> {
-        self.storage.in_call_frame(first + number * size_of::<CallRow>())
+        self.memory.in_call_frame(first + number * size_of::<CallRow>())
     }
 }

@@ -3,10 +3,9 @@
 //!
 //! A split region works the same way on the mask of the whole workgroup, between phases.
 
-use super::Simd;
 use super::masks::whole_workgroup;
 use super::spills::Spill;
-use super::{Emitter, RemarkKind};
+use super::{Emitter, RemarkKind, Simd};
 use crate::ir::analysis::Flow;
 use crate::ir::{Function, Op, Value};
 use crate::llvm_wrap as llvm;
@@ -17,7 +16,7 @@ const MAX_UNGUARDED_COST: u32 = 16;
 const BLEND_COST: u32 = 6;
 
 /// Which invocations run the code that is being written, and the regions that they are in.
-pub(super) struct Control<'m> {
+pub(super) struct MaskedFlow<'m> {
     simd: &'m Simd<'m>,
     mask: llvm::Value<'m>,
     idle: llvm::Block<'m>,
@@ -43,7 +42,7 @@ struct OpenRegion<'m> {
     owns_phase: bool,
 }
 
-impl<'m> Control<'m> {
+impl<'m> MaskedFlow<'m> {
     /// At the start of a workgroup, which ends at `done`.
     pub fn new(simd: &'m Simd<'m>, invocations: u32, done: llvm::Block<'m>) -> Self {
         let mask = whole_workgroup(simd.b.module, invocations, simd.lanes);

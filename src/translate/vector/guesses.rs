@@ -2,8 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::Emitter;
-use super::Simd;
+use super::{Emitter, Simd};
 use crate::ir::analysis::{Test, constant_divisor};
 use crate::ir::{Binary, Op, Value};
 use crate::llvm_wrap as llvm;

@@ -1,8 +1,7 @@
 //! Finds an `if` that only a workgroup's first invocations enter, as in each step of a reduction,
 //! so that its phase need not visit the other subgroups.
 
-use super::Analyses;
-use super::Emitter;
+use super::{Analyses, Emitter};
 use crate::ir::{Binary, Compare, Input, Instruction, Op, Value};
 use crate::llvm_wrap as llvm;
 

@@ -15,7 +15,8 @@ pub struct LineTable {
 }
 
 impl LineTable {
-    /// Whether it is looked up. The others only give the code its shape.
+    /// Whether instructions with this operation have lines. The others only give the code its
+    /// shape.
     pub fn covers(op: Op) -> bool {
         !matches!(op, Op::Nop | Op::Phi | Op::Block | Op::Else | Op::End)
     }
@@ -26,7 +27,7 @@ pub(super) struct LineMarker<'m> {
     debug_info: DebugInfo<'m>,
     /// The call and position of the last instruction, and its line.
     current: Option<((CallId, u32), Location)>,
-    /// Each line starts by writing to it.
+    /// Each source line starts with a store to this variable.
     line_variable: llvm::Value<'m>,
 }
 

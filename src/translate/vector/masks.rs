@@ -1,8 +1,6 @@
 //! Masks as integers, and the ways between them and vectors of booleans.
 
-use super::Analyses;
-use super::Emitter;
-use super::Simd;
+use super::{Analyses, Emitter, Simd};
 use crate::ir::analysis::Shape;
 use crate::ir::{Binary, Compare, Op, Value};
 use crate::llvm_wrap::{self as llvm, Module};

@@ -15,6 +15,7 @@ mod arithmetic;
 mod call;
 mod control;
 mod guesses;
+mod kernel_memory;
 mod leading;
 mod lines;
 mod masks;
@@ -22,7 +23,6 @@ mod memory;
 mod phases;
 mod simd;
 mod spills;
-mod storage;
 mod subgroup;
 mod values;
 mod width;
@@ -31,13 +31,13 @@ use crate::ir::analysis::{Scope, Shape};
 use crate::ir::{Function, Input, Op, Value};
 use crate::llvm_wrap::{self as llvm, Builder, Module};
 use analyses::Analyses;
-use control::Control;
+use control::MaskedFlow;
+use kernel_memory::KernelMemory;
 use lines::LineMarker;
 use memory::Prefetches;
 use phases::Phases;
 use simd::Simd;
-use storage::Storage;
-use values::Definitions;
+use values::Residences;
 
 pub use lines::LineTable;
 pub use width::choose_lanes;
@@ -101,10 +101,10 @@ pub fn emit(
         simd,
         entry,
         group_x,
-        definitions: Definitions::new(analyses),
-        control: Control::new(simd, function.invocations, next),
+        residences: Residences::new(analyses),
+        control: MaskedFlow::new(simd, function.invocations, next),
         phases: Phases::new(simd, function.invocations),
-        storage: Storage::new(simd, function),
+        memory: KernelMemory::new(simd, function),
         prefetches: Prefetches::new(analyses),
         remarks: Vec::new(),
         lines,
@@ -119,7 +119,7 @@ pub fn emit(
     b.branch(b.ult(step, b.sub(b.parameter(3), group_x)), row, done);
     b.continue_in(done);
     b.ret();
-    Summary { scratch_bytes: emitter.storage.scratch_bytes(), remarks: emitter.remarks }
+    Summary { scratch_bytes: emitter.memory.scratch_bytes(), remarks: emitter.remarks }
 }
 
 /// Walks the function. The first six fields never change, and each part after them keeps its state
@@ -133,10 +133,10 @@ struct Emitter<'m> {
     entry: llvm::Block<'m>,
     group_x: llvm::Value<'m>,
 
-    definitions: Definitions<'m>,
-    control: Control<'m>,
+    residences: Residences<'m>,
+    control: MaskedFlow<'m>,
     phases: Phases<'m>,
-    storage: Storage<'m>,
+    memory: KernelMemory<'m>,
     prefetches: Prefetches<'m>,
     lines: Option<LineMarker<'m>>,
     remarks: Vec<(RemarkKind, u32)>,
@@ -155,16 +155,16 @@ impl<'m> Emitter<'m> {
             _ => match self.block_outside_phases(value) {
                 Some(block) => {
                     let result = self.inside(block, |this| this.compute(value));
-                    self.definitions.define_outside(value, result);
+                    self.residences.define_outside(value, result);
                 }
-                None if self.phases.current().is_none() && self.definitions.is_cheap(value) => {
-                    self.definitions.defer(value)
+                None if self.phases.current().is_none() && self.residences.is_cheap(value) => {
+                    self.residences.defer(value)
                 }
                 None => {
                     self.phases.open(&mut self.control);
                     match self.analyses.guesses.get(value) {
                         Some(_) if self.analyses.use_count(value) == 1 => {
-                            self.definitions.leave_to_user(value)
+                            self.residences.leave_to_user(value)
                         }
                         _ => self.per_subgroup(value),
                     }
@@ -181,7 +181,7 @@ impl<'m> Emitter<'m> {
             _ if !inst.op.is_pure() => None,
             Shape::Uniform(Scope::Dispatch) => Some(self.entry),
             Shape::Uniform(Scope::Workgroup)
-                if inst.args.iter().all(|&a| self.definitions.is_outside(a)) =>
+                if inst.args.iter().all(|&a| self.residences.is_outside(a)) =>
             {
                 Some(self.phases.workgroup_block())
             }
@@ -217,7 +217,7 @@ impl<'m> Emitter<'m> {
             Op::Input(Input::Context) => address(b.parameter(0)),
             Op::Input(Input::Arguments) => address(b.parameter(6)),
             Op::Input(Input::Shared) => address(b.parameter(1)),
-            Op::Input(Input::Table(table)) => address(self.storage.table(table)),
+            Op::Input(Input::Table(table)) => address(self.memory.table(table)),
             Op::Input(Input::GroupId(0)) => self.group_x,
             Op::Input(Input::RowEnd) => b.parameter(3),
             Op::Input(Input::GroupId(axis)) => b.parameter(3 + u32::from(axis)),

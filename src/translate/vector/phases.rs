@@ -1,7 +1,7 @@
 //! Loops over the subgroups of a workgroup. A barrier ends one such phase, and the next begins
 //! with the first instruction that a subgroup has to run for itself.
 
-use super::control::Control;
+use super::control::MaskedFlow;
 use super::masks::whole_workgroup;
 use super::{Emitter, Simd};
 use crate::ir::{Op, Value};
@@ -43,7 +43,7 @@ impl<'m> Phases<'m> {
     }
 
     /// Makes sure that a phase is open. The mask is then that of one subgroup.
-    pub fn open(&mut self, control: &mut Control<'m>) {
+    pub fn open(&mut self, control: &mut MaskedFlow<'m>) {
         if self.open.is_some() {
             return;
         }
@@ -88,7 +88,7 @@ impl<'m> Phases<'m> {
     }
 
     /// Opens a phase for only the subgroups of the workgroup's first `invocations`.
-    pub fn open_for(&mut self, invocations: llvm::Value<'m>, control: &mut Control<'m>) {
+    pub fn open_for(&mut self, invocations: llvm::Value<'m>, control: &mut MaskedFlow<'m>) {
         let (b, lanes) = (self.simd.b, self.simd.lanes);
         let rounded_up = b.add(invocations, b.u64(u64::from(lanes) - 1));
         let needed = b.lshr(rounded_up, b.u64(lanes.ilog2().into()));
@@ -98,7 +98,7 @@ impl<'m> Phases<'m> {
     }
 
     /// Ends the open phase, if there is one. The mask is then that of the whole workgroup.
-    pub fn close(&mut self, control: &mut Control<'m>) {
+    pub fn close(&mut self, control: &mut MaskedFlow<'m>) {
         let Some(phase) = self.open else { return };
         let b = self.simd.b;
         let masks = phase.loses_lanes.then(|| self.mask_in_memory(phase.workgroup_mask.ty()));
@@ -156,7 +156,7 @@ impl<'m> Phases<'m> {
         self.current().map(|phase| self.subgroup_in(phase))
     }
 
-    /// The same, where a phase is known to be open.
+    /// The number of the running subgroup, where a phase is known to be open.
     pub fn subgroup(&self) -> llvm::Value<'m> {
         self.running_subgroup().expect("in a phase")
     }

@@ -1,8 +1,8 @@
 //! Memory for a value that passes through a phi, or from one phase to a later one.
 
 use super::Simd;
+use super::kernel_memory::{KernelMemory, ScratchArray};
 use super::phases::Phases;
-use super::storage::{ScratchArray, Storage};
 use crate::llvm_wrap::{self as llvm, Builder};
 
 /// Memory for one value. Its methods take the number of the running subgroup, which is `None`
@@ -13,11 +13,11 @@ pub(super) struct Spill<'m> {
     value_type: llvm::Type<'m>,
     /// Wider than `value_type` for some booleans.
     stored_type: llvm::Type<'m>,
-    backing: Backing<'m>,
+    backing: SpillMemory<'m>,
 }
 
 #[derive(Clone, Copy)]
-enum Backing<'m> {
+enum SpillMemory<'m> {
     /// LLVM turns these into registers.
     Stack(llvm::Value<'m>),
     PerSubgroup(ScratchArray),
@@ -33,7 +33,7 @@ impl<'m> Spill<'m> {
             b: simd.b,
             value_type,
             stored_type,
-            backing: Backing::Stack(simd.b.alloca(stored_type)),
+            backing: SpillMemory::Stack(simd.b.alloca(stored_type)),
         }
     }
 
@@ -41,20 +41,20 @@ impl<'m> Spill<'m> {
         simd: &Simd<'m>,
         value_type: llvm::Type<'m>,
         phases: &Phases,
-        storage: &mut Storage,
+        memory: &mut KernelMemory,
     ) -> Self {
         let stored_type = stored_type(simd, value_type);
-        let array = storage.reserve_array(stored_type.bytes().into(), phases.subgroup_count());
-        Self { b: simd.b, value_type, stored_type, backing: Backing::PerSubgroup(array) }
+        let array = memory.reserve_array(stored_type.bytes().into(), phases.subgroup_count());
+        Self { b: simd.b, value_type, stored_type, backing: SpillMemory::PerSubgroup(array) }
     }
 
     pub fn is_per_subgroup(self) -> bool {
-        matches!(self.backing, Backing::PerSubgroup(_))
+        matches!(self.backing, SpillMemory::PerSubgroup(_))
     }
 
     /// Makes sure that no lane is LLVM's `undef`, which could defeat a bounds check.
     pub fn clear(self) {
-        if let Backing::Stack(pointer) = self.backing {
+        if let SpillMemory::Stack(pointer) = self.backing {
             self.b.store(self.stored_type.zero(), pointer);
         }
     }
@@ -88,8 +88,8 @@ impl<'m> Spill<'m> {
 
     fn pointer(self, subgroup: Subgroup<'m>) -> llvm::Value<'m> {
         match self.backing {
-            Backing::Stack(pointer) => pointer,
-            Backing::PerSubgroup(array) => array.element(self.b, subgroup.expect("in a phase")),
+            SpillMemory::Stack(pointer) => pointer,
+            SpillMemory::PerSubgroup(array) => array.element(self.b, subgroup.expect("in a phase")),
         }
     }
 }

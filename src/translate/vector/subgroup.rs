@@ -1,7 +1,6 @@
 //! Operations across the lanes of a subgroup.
 
-use super::Emitter;
-use super::Simd;
+use super::{Emitter, Simd};
 use crate::ir::{Binary, Op, Scan, Type, Unary, Value};
 use crate::llvm_wrap as llvm;
 

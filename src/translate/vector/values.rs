@@ -12,14 +12,14 @@ use crate::llvm_wrap as llvm;
 const MAX_RECOMPUTE_COST: u32 = 6;
 
 /// Where each value is.
-pub(super) struct Definitions<'m> {
+pub(super) struct Residences<'m> {
     analyses: &'m Analyses<'m>,
-    by_value: Vec<Option<Definition<'m>>>,
+    by_value: Vec<Option<Residence<'m>>>,
     recompute_cost: Vec<u32>,
 }
 
 #[derive(Clone, Copy)]
-enum Definition<'m> {
+enum Residence<'m> {
     /// Made between phases, so every later phase can use it.
     Outside(llvm::Value<'m>),
     /// Made in this phase and block; `saved` once another phase has needed it.
@@ -37,7 +37,7 @@ enum Definition<'m> {
     Spilled(Spill<'m>),
 }
 
-impl<'m> Definitions<'m> {
+impl<'m> Residences<'m> {
     pub fn new(analyses: &'m Analyses<'m>) -> Self {
         let count = analyses.function.instructions.len();
         let mut recompute_cost: Vec<u32> = Vec::with_capacity(count);
@@ -54,15 +54,15 @@ impl<'m> Definitions<'m> {
     }
 
     pub fn define_outside(&mut self, value: Value, result: llvm::Value<'m>) {
-        self.set(value, Definition::Outside(result));
+        self.set(value, Residence::Outside(result));
     }
 
     pub fn defer(&mut self, value: Value) {
-        self.set(value, Definition::Deferred);
+        self.set(value, Residence::Deferred);
     }
 
     pub fn leave_to_user(&mut self, value: Value) {
-        self.set(value, Definition::AtUse);
+        self.set(value, Residence::AtUse);
     }
 
     /// Whether each phase that needs a value computes it for itself.
@@ -73,33 +73,31 @@ impl<'m> Definitions<'m> {
     /// Whether code between phases can use a value.
     pub fn is_outside(&self, value: Value) -> bool {
         self.analyses.function.constant(value).is_some()
-            || matches!(self.by_value[value.index()], Some(Definition::Outside(_)))
+            || matches!(self.by_value[value.index()], Some(Residence::Outside(_)))
     }
 
-    fn of(&self, value: Value) -> Definition<'m> {
+    fn of(&self, value: Value) -> Residence<'m> {
         self.by_value[value.index()].expect("defined before it is used")
     }
 
-    fn set(&mut self, value: Value, definition: Definition<'m>) {
-        self.by_value[value.index()] = Some(definition);
+    fn set(&mut self, value: Value, residence: Residence<'m>) {
+        self.by_value[value.index()] = Some(residence);
     }
 }
 
 impl<'m> Emitter<'m> {
     pub(super) fn define(&mut self, value: Value, result: llvm::Value<'m>) {
-        let definition = match self.phases.current() {
-            Some(phase) => {
-                Definition::InPhase { result, phase, block: self.b.block(), saved: None }
-            }
-            None => Definition::Outside(result),
+        let residence = match self.phases.current() {
+            Some(phase) => Residence::InPhase { result, phase, block: self.b.block(), saved: None },
+            None => Residence::Outside(result),
         };
-        self.definitions.set(value, definition);
+        self.residences.set(value, residence);
     }
 
     /// Gives a phi the contents of its spill: at once, or for a subgroup's spill, where it is used.
     pub(super) fn define_from(&mut self, phi: Value, spill: Spill<'m>) {
         match spill.is_per_subgroup() {
-            true => self.definitions.set(phi, Definition::Spilled(spill)),
+            true => self.residences.set(phi, Residence::Spilled(spill)),
             false => self.define(phi, spill.read(None)),
         }
     }
@@ -111,27 +109,27 @@ impl<'m> Emitter<'m> {
             return self.simd.scalar_type(self.function[value].ty).constant(bits);
         }
         let subgroup = self.phases.running_subgroup();
-        match self.definitions.of(value) {
-            Definition::Outside(result) => result,
-            Definition::AtUse => self.compute(value),
-            Definition::InPhase { result, phase, .. } if Some(phase) == self.phases.current() => {
+        match self.residences.of(value) {
+            Residence::Outside(result) => result,
+            Residence::AtUse => self.compute(value),
+            Residence::InPhase { result, phase, .. } if Some(phase) == self.phases.current() => {
                 result
             }
-            Definition::Spilled(spill) | Definition::InPhase { saved: Some(spill), .. } => {
+            Residence::Spilled(spill) | Residence::InPhase { saved: Some(spill), .. } => {
                 spill.read(subgroup)
             }
-            Definition::InPhase { result, phase, block, saved: None }
-                if !self.definitions.is_cheap(value) =>
+            Residence::InPhase { result, phase, block, saved: None }
+                if !self.residences.is_cheap(value) =>
             {
                 let spill = self.new_spill(value, !self.analyses.is_shared(value));
                 self.inside(block, |this| {
                     spill.write(Some(this.phases.subgroup_in(phase)), result, None)
                 });
-                self.definitions
-                    .set(value, Definition::InPhase { result, phase, block, saved: Some(spill) });
+                self.residences
+                    .set(value, Residence::InPhase { result, phase, block, saved: Some(spill) });
                 spill.read(subgroup)
             }
-            Definition::InPhase { .. } | Definition::Deferred => {
+            Residence::InPhase { .. } | Residence::Deferred => {
                 self.inside(self.phases.prologue(), |this| {
                     let result = this.compute(value);
                     this.define(value, result);
@@ -166,7 +164,7 @@ impl<'m> Emitter<'m> {
         let held =
             if self.analyses.is_scalar(value) { scalar } else { scalar.vector(self.simd.lanes) };
         match per_subgroup {
-            true => Spill::per_subgroup(self.simd, held, &self.phases, &mut self.storage),
+            true => Spill::per_subgroup(self.simd, held, &self.phases, &mut self.memory),
             false => Spill::on_stack(self.simd, held),
         }
     }

@@ -4,9 +4,8 @@
 use rspirv::spirv::CooperativeMatrixLayout;
 use smallvec::smallvec;
 
-use super::Matrices;
 use super::transpose::{transpose, transpose_squares};
-use super::{MATRIX_A, MATRIX_B, Tile, Upcoming};
+use super::{MATRIX_A, MATRIX_B, Matrices, Tile, Upcoming};
 use crate::ir::{Binary, Expr, Space, Type};
 use crate::spirv_parse::{Id, Instruction, Problem, TypeId, invalid};
 use crate::translate::spirv::places::Place;
@@ -163,7 +162,7 @@ impl Tile<'_> {
     }
 }
 
-/// With no comparison, so that lanes which have equal factors are known to have equal products.
+/// It uses no comparison, so that lanes which have equal factors are known to have equal products.
 fn saturating_product<'b>(a: Expr<'b>, b: Expr<'b>) -> Expr<'b> {
     (a * b) | -a.binary(Binary::UMulHigh, b).umin(1)
 }

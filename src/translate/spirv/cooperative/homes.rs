@@ -4,8 +4,7 @@
 use rspirv::spirv::Op;
 use rustc_hash::FxHashMap;
 
-use super::Matrices;
-use super::{MAX_COMPONENTS, Tile};
+use super::{MAX_COMPONENTS, Matrices, Tile};
 use crate::ir::marks::Marking;
 use crate::ir::{Pointer, Space, Type};
 use crate::spirv_parse::{Id, Instruction, TypeId, TypeKind};
@@ -63,7 +62,7 @@ impl<'b> Translator<'b> {
         self.tile(elements, ty)
     }
 
-    /// The same, but with elements of the 32-bit type `word`.
+    /// Spare memory for a matrix of the shape of `ty`, with elements of the 32-bit type `word`.
     pub(super) fn spare_words(&mut self, ty: TypeId, word: Type) -> Result<Tile<'b>> {
         self.matrix_type(ty)?;
         let words = self.matrices.homes.spare_of(ty).words.clone();
@@ -138,16 +137,19 @@ impl<'b> Translator<'b> {
     fn final_store(&self, inst: &Instruction) -> Option<Instruction<'b>> {
         let binary = &self.module.binary;
         let following = binary.instructions(inst.next(), binary.words().len() as u32);
-        let (mut value, mut latest) = (inst.result, None::<Instruction>);
+        // The id that holds the result, unless it has been stored since.
+        let mut unstored = Some(inst.result);
+        let mut latest = None::<Instruction>;
         for next in following.take(MAX_DISTANCE).filter(|next| !self.is_addressing(next)) {
             match (next.op, next.operands) {
-                (Op::Store, &[_, stored, ..]) if stored == value => {
-                    (value, latest) = (0, Some(next));
+                (Op::Store, &[_, stored, ..]) if Some(stored) == unstored => {
+                    (unstored, latest) = (None, Some(next));
                 }
                 (Op::Load, &[pointer, ..])
-                    if value == 0 && latest.is_some_and(|store| store.operands[0] == pointer) =>
+                    if unstored.is_none()
+                        && latest.is_some_and(|store| store.operands[0] == pointer) =>
                 {
-                    value = next.result;
+                    unstored = Some(next.result);
                 }
                 _ => break,
             }

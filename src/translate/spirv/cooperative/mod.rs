@@ -30,7 +30,7 @@ use prefetch::Upcoming;
 
 /// How many rows or columns a matrix may have.
 const SIDES: [u32; 3] = [8, 16, 32];
-/// With more, an invocation of the smallest subgroup would hold a large composite.
+/// With more components, an invocation of the smallest subgroup would hold a large composite.
 const MAX_COMPONENTS: u32 = 512;
 const MATRIX_A: u32 = CooperativeMatrixUse::MatrixAKHR as u32;
 const MATRIX_B: u32 = CooperativeMatrixUse::MatrixBKHR as u32;
@@ -118,7 +118,7 @@ impl<'b> Translator<'b> {
 #[derive(Clone)]
 struct Tile<'b> {
     pointer: Pointer<'b>,
-    /// Of an element.
+    /// The type of an element.
     ty: Type,
     rows: u32,
     columns: u32,

@@ -6,9 +6,9 @@ use crate::ir::{Expr, Type};
 /// The lines of a matrix in a buffer.
 #[derive(Clone, Copy)]
 pub struct Upcoming<'b> {
-    /// The host address of the first.
+    /// The host address of the first line.
     pub first: Expr<'b>,
-    /// In bytes.
+    /// The bytes from one line to the next.
     pub pitch: Expr<'b>,
     pub lines: u32,
 }

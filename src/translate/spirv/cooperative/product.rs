@@ -6,11 +6,9 @@
 
 use rspirv::spirv::CooperativeMatrixOperands as Operands;
 
-use super::Matrices;
-use super::Upcoming;
 use super::prefetch::prefetch_share;
 use super::transpose::transpose_squares;
-use super::{ACCUMULATOR, MATRIX_A, MATRIX_B, Tile};
+use super::{ACCUMULATOR, MATRIX_A, MATRIX_B, Matrices, Tile, Upcoming};
 use crate::ir::{Binary, Expr, Type};
 use crate::spirv_parse::{Instruction, Problem, Scalar, TypeId, invalid};
 use crate::translate::spirv::values::Scalars;
@@ -27,7 +25,7 @@ enum Arithmetic {
     FloatsInSquares {
         are_kept: bool,
     },
-    /// With the operation that adds C to the finished products.
+    /// The factors are bytes, and this operation adds C to the finished products.
     Bytes(Binary),
 }
 

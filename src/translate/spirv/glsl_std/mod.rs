@@ -162,7 +162,7 @@ impl Arithmetic {
         self.apply(Binary::FMul, a, b)
     }
 
-    /// Of two vectors with the same number of components, at least one.
+    /// The two vectors must have the same number of components, and at least one.
     fn dot<'b>(self, a: &[Expr<'b>], b: &[Expr<'b>]) -> Expr<'b> {
         (1..a.len()).fold(self.mul(a[0], b[0]), |sum, i| self.add(sum, self.mul(a[i], b[i])))
     }

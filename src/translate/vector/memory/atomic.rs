@@ -1,12 +1,11 @@
 //! Atomics and fences. Workgroup memory belongs to one thread, so its atomics are plain operations.
 
-use super::Simd;
-use super::{Emitter, RemarkKind, Site};
+use super::{Emitter, RemarkKind, Simd, Site};
 use crate::ir::{Atomic, Binary, Ordering, Scan, Space, Value};
 use crate::llvm_wrap::AtomicOp::*;
 use crate::llvm_wrap::AtomicOrdering::{self, *};
 use crate::llvm_wrap::{self as llvm};
-use crate::translate::vector::storage::Temporary;
+use crate::translate::vector::kernel_memory::Temporary;
 
 /// One atomic on scalars.
 #[derive(Clone, Copy)]
@@ -55,7 +54,7 @@ impl<'m> Emitter<'m> {
         let (values, comparators) =
             (self.per_lane(inst.args[0], first), self.per_lane(inst.args[1], first + 1));
         let results =
-            self.storage.temporary(element.vector(self.simd.lanes), Temporary::Operand(first + 2));
+            self.memory.temporary(element.vector(self.simd.lanes), Temporary::Operand(first + 2));
         let is_used = self.analyses.use_count(access) > 0;
         let is_tiny = site.is_inside && site.address.space == Space::Shared;
         self.for_each_lane(is_tiny, |this, lane| {

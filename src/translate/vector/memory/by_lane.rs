@@ -1,10 +1,9 @@
 //! Accesses as a loop over the active lanes, which serves any address on any CPU.
 
-use super::Simd;
-use super::{Emitter, Site};
+use super::{Emitter, Simd, Site, SiteMember};
 use crate::ir::{Space, Unary, Value};
 use crate::llvm_wrap as llvm;
-use crate::translate::vector::storage::Temporary;
+use crate::translate::vector::kernel_memory::Temporary;
 
 /// A value that a loop over lanes can read.
 #[derive(Clone, Copy)]
@@ -27,7 +26,7 @@ impl<'m> Emitter<'m> {
         let ty = element.vector(self.simd.lanes);
         let (address, first) = self.lane_address(site);
         let results: Vec<_> = (first..first + site.members.len())
-            .map(|at| self.storage.temporary(ty, Temporary::Operand(at)))
+            .map(|at| self.memory.temporary(ty, Temporary::Operand(at)))
             .collect();
         self.for_each_lane(false, |this, lane| {
             for (pointer, &result) in
@@ -44,7 +43,7 @@ impl<'m> Emitter<'m> {
 
     pub(super) fn store_by_lane(&mut self, site: &Site<'m>) {
         let (address, first) = self.lane_address(site);
-        let sources = site.members.iter().map(|member| self.function[member.0].args[0]);
+        let sources = site.members.iter().map(|member| self.function[member.access].args[0]);
         let sources: Vec<_> = sources.collect();
         let values: Vec<_> =
             (first..).zip(sources).map(|(at, value)| self.per_lane(value, at)).collect();
@@ -101,7 +100,8 @@ impl<'m> Emitter<'m> {
             false => self.per_lane(site.address.base, 0),
         };
         let size = self.per_lane(site.address.size, 1);
-        let indices = (2..).zip(&site.terms).map(|(at, term)| self.per_lane(term.0, at)).collect();
+        let indices =
+            (2..).zip(&site.terms).map(|(at, &(index, _))| self.per_lane(index, at)).collect();
         (LaneAddress { base, size, indices }, 2 + site.terms.len())
     }
 
@@ -113,7 +113,7 @@ impl<'m> Emitter<'m> {
         lane: llvm::Value<'m>,
         writes: bool,
     ) -> Vec<llvm::Value<'m>> {
-        let harmless = self.storage.harmless_place(writes);
+        let harmless = self.memory.harmless_place(writes);
         let places = self.member_places(site, address, lane).into_iter();
         places.map(|(pointer, inside)| self.b.select(inside, pointer, harmless)).collect()
     }
@@ -126,10 +126,12 @@ impl<'m> Emitter<'m> {
         lane: llvm::Value<'m>,
     ) -> Vec<(llvm::Value<'m>, llvm::Value<'m>)> {
         let b = self.b;
-        let offset =
-            address.indices.iter().zip(&site.terms).fold(site.start, |sum, (&index, term)| {
-                b.add(self.simd.scale(self.simd.in_lane(index, lane), term.1), sum)
-            });
+        let offset = address.indices.iter().zip(&site.terms).fold(
+            site.start,
+            |sum, (&index, &(_, stride))| {
+                b.add(self.simd.scale(self.simd.in_lane(index, lane), stride), sum)
+            },
+        );
         let (base, size) =
             (self.simd.in_lane(address.base, lane), self.simd.in_lane(address.size, lane));
         let lowest = match site.address.space {
@@ -140,7 +142,7 @@ impl<'m> Emitter<'m> {
             _ if self.analyses.has_one_span(site) => b.offset(base, offset),
             _ => b.offset(self.simd.pointer_at(base), offset),
         };
-        let place = |&(_, distance): &(Value, u32)| {
+        let place = |&SiteMember { distance, .. }: &SiteMember| {
             let inside = match site.is_inside {
                 true => b.module.int_type(1).ones(),
                 false => self.simd.fits(offset, distance + site.bytes, size),
@@ -174,7 +176,7 @@ impl<'m> Emitter<'m> {
     }
 
     fn store_as_array(&mut self, vector: llvm::Value<'m>, number: usize) -> PerLane<'m> {
-        let array = self.storage.temporary(vector.ty(), Temporary::Operand(number));
+        let array = self.memory.temporary(vector.ty(), Temporary::Operand(number));
         self.b.store(vector, array);
         PerLane::Array(vector.ty().element(), array)
     }

@@ -3,8 +3,7 @@
 
 use smallvec::SmallVec;
 
-use super::Analyses;
-use super::Emitter;
+use super::{Analyses, Emitter};
 use crate::ir::{Op, Space, Value};
 use crate::llvm_wrap as llvm;
 

@@ -15,7 +15,12 @@ type Members = SmallVec<[Value; MAX_MEMBERS as usize]>;
 pub(in super::super) struct Groups {
     /// The index in `groups` of each access that may share one.
     group_of: FxHashMap<Value, usize>,
-    groups: Vec<(Members, bool)>,
+    groups: Vec<Group>,
+}
+
+struct Group {
+    members: Members,
+    are_stores: bool,
 }
 
 impl Groups {
@@ -37,7 +42,7 @@ impl Groups {
             let (address, bytes) = (function.address(value), function.accessed_type(value).bytes());
             let key = (Address { offset: 0, ..address.clone() }, bytes);
             let joins = open.get(&key).copied().filter(|&group| {
-                let (members, are_stores) = &this.groups[group];
+                let Group { members, are_stores } = &this.groups[group];
                 let near = |&member: &Value| {
                     let distance = function.address(member).offset.abs_diff(address.offset);
                     distance % bytes == 0 && (1..MAX_MEMBERS).contains(&(distance / bytes))
@@ -48,10 +53,10 @@ impl Groups {
             if access.volatile {
                 open.clear();
             } else if access.space != Space::Constant {
-                open.retain(|key, group| {
-                    key.0.space != access.space
+                open.retain(|(other, _), group| {
+                    other.space != access.space
                         || Some(*group) == joins
-                        || !stores && !this.groups[*group].1
+                        || !stores && !this.groups[*group].are_stores
                 });
             }
             let is_uniform = |&arg: &Value| matches!(shapes.of(arg), Shape::Uniform(_));
@@ -60,8 +65,8 @@ impl Groups {
             }
             let group = joins.unwrap_or(this.groups.len());
             match this.groups.get_mut(group) {
-                Some((members, _)) => members.push(value),
-                None => this.groups.push((smallvec![value], stores)),
+                Some(group) => group.members.push(value),
+                None => this.groups.push(Group { members: smallvec![value], are_stores: stores }),
             }
             this.group_of.insert(value, group);
             open.insert(key, group);
@@ -72,8 +77,8 @@ impl Groups {
     /// The accesses to do at `access`; `None` if it is done elsewhere.
     pub fn led_by(&self, access: Value) -> Option<Members> {
         let Some(&group) = self.group_of.get(&access) else { return Some(smallvec![access]) };
-        let (members, stores) = &self.groups[group];
-        let leader = if *stores { members.last() } else { members.first() };
+        let Group { members, are_stores } = &self.groups[group];
+        let leader = if *are_stores { members.last() } else { members.first() };
         (leader == Some(&access)).then(|| members.clone())
     }
 }

@@ -5,8 +5,8 @@ use super::groups::MAX_MEMBERS;
 use super::rows::{ROW_BYTES, has_narrow_rows, has_rows};
 use super::runs::{NEAR_RUN, Run};
 use super::windows::{Window, windows};
-use super::{Emitter, Site};
-use crate::ir::{Space, Value};
+use super::{Emitter, Site, SiteMember};
+use crate::ir::Space;
 use crate::llvm_wrap as llvm;
 
 /// A window may hold this many scalars for each lane that it serves.
@@ -66,7 +66,7 @@ impl<'m> Emitter<'m> {
             // Windows that are as wide as their lanes are joined once, for all members.
             let is_square = |window: &Window| padded(window.length) == window.elements.len() as u32;
             let joined = windows.iter().all(is_square).then(|| b.concat(&loaded));
-            let member = |&(_, distance): &(Value, u32)| {
+            let member = |&SiteMember { distance, .. }: &SiteMember| {
                 if let Some(joined) = joined {
                     let elements = windows.iter().flat_map(|window| {
                         let first = window.first_lane + distance / site.bytes;
@@ -107,7 +107,7 @@ impl<'m> Emitter<'m> {
             (self.b, self.runs_fit(site, runs, |run| run.last() + site.extent(), holds));
         let usual = |this: &mut Self| {
             let (base, element) = (this.base(site), this.element_type(site));
-            let member = |&(_, offset): &(Value, u32)| {
+            let member = |&SiteMember { distance: offset, .. }: &SiteMember| {
                 let empty = element.vector(places.len().next_power_of_two() as u32).zero();
                 let loaded = (0..).zip(&places).fold(empty, |loaded, (at, &(run, distance))| {
                     let start = b.offset(base, runs[run].start);

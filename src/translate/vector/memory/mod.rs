@@ -25,9 +25,7 @@ mod windows;
 pub(super) use groups::Groups;
 pub(super) use prefetch::Prefetches;
 
-use super::Analyses;
-use super::Simd;
-use super::{Emitter, RemarkKind};
+use super::{Analyses, Emitter, RemarkKind, Simd};
 use crate::ir::{Address, Op, Space, Value};
 use crate::llvm_wrap as llvm;
 
@@ -37,14 +35,21 @@ struct Site<'m> {
     volatile: bool,
     /// The bytes of one scalar.
     bytes: u32,
-    /// The accesses, each with its distance from the lowest.
-    members: Vec<(Value, u32)>,
+    members: Vec<SiteMember>,
     /// The lowest offset plus the uniform terms, in 64 bits.
     start: llvm::Value<'m>,
-    /// The other terms.
+    /// The terms that are not uniform, each an index and its stride.
     terms: Vec<(Value, u32)>,
     /// Whether every lane, active or not, is known to be inside.
     is_inside: bool,
+}
+
+/// One access of a site.
+#[derive(Clone, Copy)]
+struct SiteMember {
+    access: Value,
+    /// The bytes from the lowest member to this one.
+    distance: u32,
 }
 
 impl<'m> Emitter<'m> {
@@ -63,9 +68,9 @@ impl<'m> Emitter<'m> {
             self.remark(RemarkKind::Gather, load);
             self.load_varying(&site)
         };
-        for (&(member, _), bits) in site.members.iter().zip(results) {
-            let ty = self.simd.scalar_type(self.function[member].ty).vector(self.simd.lanes);
-            self.define(member, self.b.bitcast(bits, ty));
+        for (&SiteMember { access, .. }, bits) in site.members.iter().zip(results) {
+            let ty = self.simd.scalar_type(self.function[access].ty).vector(self.simd.lanes);
+            self.define(access, self.b.bitcast(bits, ty));
         }
     }
 
@@ -86,7 +91,8 @@ impl<'m> Emitter<'m> {
         let (b, function) = (self.b, self.function);
         let offsets = accesses.iter().map(|&access| function.address(access).offset);
         let lowest = offsets.clone().min().expect("a member");
-        let members: Vec<_> = accesses.iter().copied().zip(offsets.map(|at| at - lowest)).collect();
+        let member = |(&access, offset)| SiteMember { access, distance: offset - lowest };
+        let members = accesses.iter().zip(offsets).map(member).collect();
         let address = function.address(accesses[0]);
         let bytes = function.accessed_type(accesses[0]).bytes();
 
@@ -111,7 +117,7 @@ impl<'m> Emitter<'m> {
 
     /// The base of a site that has one span.
     fn base(&mut self, site: &Site) -> llvm::Value<'m> {
-        match self.storage.local(site.address.base) {
+        match self.memory.local(site.address.base) {
             Some(local) => local.element(self.b, self.phases.subgroup()),
             None => {
                 let address = self.get(site.address.base);
@@ -122,7 +128,7 @@ impl<'m> Emitter<'m> {
 
     /// The type in which a site's scalars are moved. Floats stay floats, to stay in their registers.
     fn element_type(&self, site: &Site) -> llvm::Type<'m> {
-        self.simd.scalar_type(self.function.accessed_type(site.members[0].0))
+        self.simd.scalar_type(self.function.accessed_type(site.members[0].access))
     }
 
     /// What a store writes, as a vector of the site's element type.
@@ -134,7 +140,7 @@ impl<'m> Emitter<'m> {
 
 impl Analyses<'_> {
     fn lowest_offset(&self, site: &Site) -> u32 {
-        let offsets = site.members.iter().map(|member| self.function.address(member.0).offset);
+        let offsets = site.members.iter().map(|member| self.function.address(member.access).offset);
         offsets.min().expect("a member")
     }
 
@@ -182,6 +188,6 @@ impl<'m> Simd<'m> {
 impl Site<'_> {
     /// The bytes from the start of the lowest member to the end of the highest.
     fn extent(&self) -> u32 {
-        self.members.iter().map(|member| member.1).max().unwrap_or(0) + self.bytes
+        self.members.iter().map(|member| member.distance).max().unwrap_or(0) + self.bytes
     }
 }

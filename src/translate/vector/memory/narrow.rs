@@ -1,7 +1,7 @@
 //! Several 8-bit or 16-bit members at scattered places: their words are loaded once for all.
 
-use super::{Emitter, Site};
-use crate::ir::{Space, Value};
+use super::{Emitter, Site, SiteMember};
+use crate::ir::Space;
 use crate::llvm_wrap as llvm;
 
 impl<'m> Emitter<'m> {
@@ -25,7 +25,7 @@ impl<'m> Emitter<'m> {
                 1 => vec![this.load_words(site, offsets, offsets.ty().element())],
                 _ => this.load_pairs(site, offsets).into(),
             };
-            let member = |&(_, distance): &(Value, u32)| {
+            let member = |&SiteMember { distance, .. }: &SiteMember| {
                 let word = words[distance as usize / 4];
                 b.resize(b.lshr(word, word.like((distance % 4 * 8).into())), 8 * site.bytes, false)
             };

@@ -31,7 +31,11 @@ impl<'m> Emitter<'m> {
             || between.iter().any(|inst| {
                 matches!(inst.op, Op::Store(_) | Op::Local(_) | Op::Barrier) || inst.op.is_control()
             })
-            || !function.address(load).terms.iter().all(|term| self.analyses.is_uniform(term.0))
+            || !function
+                .address(load)
+                .terms
+                .iter()
+                .all(|&(index, _)| self.analyses.is_uniform(index))
         {
             return None;
         }

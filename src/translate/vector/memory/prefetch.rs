@@ -2,11 +2,9 @@
 
 use rustc_hash::FxHashSet;
 
-use super::Analyses;
-use super::Simd;
 use super::rows::ROW_BYTES;
 use super::runs::Run;
-use super::{Emitter, Site};
+use super::{Analyses, Emitter, Simd, Site};
 use crate::ir::{Address, Binary, Hint, Op, Scan, Space, Value};
 use crate::llvm_wrap as llvm;
 
@@ -77,7 +75,7 @@ impl<'m> Prefetches<'m> {
 
     /// Whether a site is to prefetch. If so, its neighbours are not.
     fn admit(&mut self, site: &Site<'m>) -> bool {
-        self.kept_loop != Some(self.analyses.regions.parent(site.members[0].0))
+        self.kept_loop != Some(self.analyses.regions.parent(site.members[0].access))
             && site.address.space == Space::Buffer
             && !self.has_prefetched_beside(site)
     }
@@ -85,7 +83,7 @@ impl<'m> Prefetches<'m> {
     /// Whether this is `a[i + 1]` or the like, after `a[i]` in the same region.
     fn has_prefetched_beside(&mut self, site: &Site<'m>) -> bool {
         let (function, region) =
-            (self.analyses.function, self.analyses.regions.parent(site.members[0].0));
+            (self.analyses.function, self.analyses.regions.parent(site.members[0].access));
         let offset = site.address.offset / CACHE_LINE as u32;
         let mut address = Address { offset, ..site.address.clone() };
         for (index, stride) in &mut address.terms {
@@ -107,7 +105,7 @@ impl<'m> Prefetches<'m> {
         let reduces =
             || function.iter().any(|(_, it)| matches!(it.op, Op::Scan(_, Scan::Reduce(_))));
         function.invocations <= NARROW_WORKGROUP
-            && self.analyses.regions.is_in_loop(function, site.members[0].0)
+            && self.analyses.regions.is_in_loop(function, site.members[0].access)
             && *self.reduces.get_or_insert_with(reduces)
     }
 }

@@ -1,9 +1,8 @@
 //! Several scalars for each lane, such as a `vec4`: moved a lane at a time, and transposed.
 
-use super::Simd;
 use super::groups::MAX_MEMBERS;
 use super::runs::Run;
-use super::{Emitter, Site};
+use super::{Emitter, Simd, Site, SiteMember};
 use crate::llvm_wrap as llvm;
 
 /// The bytes of one lane's members, when lanes are moved one by one and transposed.
@@ -34,13 +33,13 @@ impl<'m> Emitter<'m> {
             b.concat(&rows.collect::<Vec<_>>())
         };
         let columns = self.simd.transpose([0, 1, 2, 3].map(every_fourth));
-        site.members.iter().map(|member| columns[member.1 as usize / 4]).collect()
+        site.members.iter().map(|member| columns[member.distance as usize / 4]).collect()
     }
 
     pub(super) fn store_rows(&mut self, site: &Site<'m>, runs: &[Run<'m>]) {
         let mut columns = [self.element_type(site).vector(self.simd.lanes).zero(); 4];
-        for &(member, distance) in &site.members {
-            columns[distance as usize / 4] = self.stored_vector(site, member);
+        for &SiteMember { access, distance } in &site.members {
+            columns[distance as usize / 4] = self.stored_vector(site, access);
         }
         let rows = self.simd.transpose(columns);
         for (lane, pointer) in (0..).zip(self.lane_pointers(site, runs)) {
@@ -52,8 +51,8 @@ impl<'m> Emitter<'m> {
     pub(super) fn store_narrow_rows(&mut self, site: &Site<'m>, runs: &[Run<'m>]) {
         let (b, lanes, count) = (self.b, self.simd.lanes, site.members.len() as u32);
         let mut members = site.members.clone();
-        members.sort_unstable_by_key(|member| member.1);
-        let columns: Vec<_> = members.iter().map(|m| self.stored_vector(site, m.0)).collect();
+        members.sort_unstable_by_key(|member| member.distance);
+        let columns: Vec<_> = members.iter().map(|m| self.stored_vector(site, m.access)).collect();
         let by_lane = (0..lanes * count).map(|at| at % count * lanes + at / count);
         let row = b.module.int_type(8 * site.extent());
         let rows = b.bitcast(b.pick(b.concat(&columns), by_lane), row.vector(lanes));

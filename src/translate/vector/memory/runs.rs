@@ -20,7 +20,7 @@ pub(super) const NEAR_RUN: u32 = 8;
 
 /// Lanes that share a start.
 pub(super) struct Run<'m> {
-    /// From the base, in 64 bits.
+    /// The offset of the run from the base, in 64 bits.
     pub(super) start: llvm::Value<'m>,
     /// Each lane's distance in bytes from `start`.
     pub(super) distances: Vec<u32>,
@@ -50,7 +50,7 @@ impl<'m> Emitter<'m> {
             shapes.offsets(index).or_else(guessed).or_else(looked_up)
         };
         let terms: Vec<_> = site.terms.iter().map(likely).collect::<Option<_>>()?;
-        let longest = terms.iter().map(|term| term.1 as usize).min()?;
+        let longest = terms.iter().map(|&(_, run)| run as usize).min()?;
         let is_tight = |&length: &usize| {
             let spread =
                 |run: &[u32]| steps(run).max().unwrap_or(0) - steps(run).min().unwrap_or(0);

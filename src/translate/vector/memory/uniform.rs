@@ -26,7 +26,7 @@ impl<'m> Emitter<'m> {
 
     /// Of several lanes' values, the last one stays, as if they had been stored in turn.
     pub(super) fn store_uniform(&mut self, site: &Site<'m>) {
-        let (b, source) = (self.b, self.function[site.members[0].0].args[0]);
+        let (b, source) = (self.b, self.function[site.members[0].access].args[0]);
         let value = match self.analyses.is_uniform(source) {
             true => self.get(source),
             false => {
@@ -50,7 +50,7 @@ impl<'m> Emitter<'m> {
 
     pub(super) fn store_private(&mut self, site: &Site<'m>) {
         let (b, pointer) = (self.b, self.checked_pointer(site, true));
-        let value = self.stored_vector(site, site.members[0].0);
+        let value = self.stored_vector(site, site.members[0].access);
         let blend = |active| b.select(active, value, b.load(value.ty(), pointer));
         b.store(self.control.active_lanes().map_or(value, blend), pointer);
     }
@@ -64,7 +64,7 @@ impl<'m> Emitter<'m> {
         let has_barrier = self.analyses.shapes.flow(Value::ROOT).is_split;
         let subgroups = has_barrier.then(|| self.phases.subgroup_count());
         let base =
-            self.storage.reserve_local(local, bytes, subgroups).element(b, self.phases.subgroup());
+            self.memory.reserve_local(local, bytes, subgroups).element(b, self.phases.subgroup());
 
         let (before, body, after) = (b.block(), b.new_block(), b.new_block());
         b.jump(body);
@@ -97,7 +97,7 @@ impl<'m> Emitter<'m> {
         b.select(
             self.simd.fits(site.start, site.bytes, size),
             pointer,
-            self.storage.harmless_place(writes),
+            self.memory.harmless_place(writes),
         )
     }
 }

@@ -1,11 +1,10 @@
 //! Loads that make no assumption about their lanes: gathers, and what beats them.
 
-use super::Simd;
 use super::rows::ROW_BYTES;
-use super::{Emitter, Site};
+use super::{Emitter, Simd, Site, SiteMember};
 use crate::ir::{Binary, Space, Value};
 use crate::llvm_wrap as llvm;
-use crate::translate::vector::storage::Temporary;
+use crate::translate::vector::kernel_memory::Temporary;
 
 const PAIR_BYTES: u32 = 8;
 /// The lengths of the tables that are permuted: one or two registers.
@@ -28,13 +27,13 @@ impl<'m> Emitter<'m> {
         }
         let offsets = self.lane_offsets(site);
         let gather = |this: &mut Self| {
-            site.members.iter().map(|m| this.gather(site, offsets, m.1)).collect()
+            site.members.iter().map(|m| this.gather(site, offsets, m.distance)).collect()
         };
         if let Some(results) = self.load_narrow(site, offsets, gather) {
             return results;
         }
         let is_linear =
-            site.terms.iter().all(|term| self.analyses.shapes.offsets(term.0).is_some());
+            site.terms.iter().all(|&(index, _)| self.analyses.shapes.offsets(index).is_some());
         let is_pair = site.extent() == PAIR_BYTES && site.bytes >= 4;
         if is_pair && !is_linear && site.address.space != Space::Private {
             let inside = self.lanes_that_fit(site, offsets, PAIR_BYTES);
@@ -42,7 +41,7 @@ impl<'m> Emitter<'m> {
             let words = self.usually(self.simd.in_all_lanes(inside), pairs, |this| {
                 this.gather_pairs(site, offsets).into()
             });
-            let member = |&(_, distance): &(Value, u32)| match site.bytes {
+            let member = |&SiteMember { distance, .. }: &SiteMember| match site.bytes {
                 4 => words[distance as usize / 4],
                 _ => self.simd.join_words([words[0], words[1]]),
             };
@@ -106,7 +105,7 @@ impl<'m> Emitter<'m> {
     ) -> impl Fn(usize) -> llvm::Value<'m> + use<'m> {
         let (b, element) = (self.b, offsets.ty().element());
         let start = b.offset(self.base(site), site.start);
-        let array = self.storage.temporary(offsets.ty(), Temporary::Offsets);
+        let array = self.memory.temporary(offsets.ty(), Temporary::Offsets);
         b.store(offsets, array);
         move |lane| {
             let own = b.offset(array, b.u64(lane as u64 * u64::from(element.bytes())));
@@ -153,7 +152,7 @@ impl<'m> Emitter<'m> {
         })
     }
 
-    /// The same words, with zeros for a member that is outside.
+    /// Gathers the words that [`Self::load_pairs`] loads, with zeros for a member that is outside.
     fn gather_pairs(&mut self, site: &Site<'m>, offsets: llvm::Value<'m>) -> [llvm::Value<'m>; 2] {
         let (b, start) = (self.b, self.b.offset(self.base(site), site.start));
         [0, 4].map(|at: u32| {

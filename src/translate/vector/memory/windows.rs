@@ -1,8 +1,7 @@
 //! Cuts runs of lanes into windows of memory, each of which is one vector access.
 
-use super::Simd;
 use super::runs::{Run, halvings};
-use super::{Emitter, Site};
+use super::{Emitter, Simd, Site, SiteMember};
 use crate::llvm_wrap as llvm;
 
 /// Scalars that are moved as one vector.
@@ -10,7 +9,7 @@ pub(super) struct Window {
     run: usize,
     /// The first lane that it serves.
     pub(super) first_lane: u32,
-    /// In bytes from the start of its run.
+    /// Its offset in bytes from the start of its run.
     offset: u32,
     /// Where each lane's lowest member is in it.
     pub(super) elements: Vec<u32>,
@@ -52,14 +51,14 @@ impl<'m> Emitter<'m> {
     ) {
         let (b, base, lanes) = (self.b, self.base(site), self.simd.lanes);
         let mut values: Vec<_> =
-            site.members.iter().map(|m| self.stored_vector(site, m.0)).collect();
+            site.members.iter().map(|m| self.stored_vector(site, m.access)).collect();
         values.resize(values.len().next_power_of_two(), values[0]);
         let values = b.concat(&values);
         for window in windows {
             let sources = window.sources(site).expect("a solid window");
             let value = b.pick(values, sources.iter().map(|(member, lane)| member * lanes + lane));
             let pointer = self.simd.window_pointer(base, runs, window);
-            match active.map(|active| b.pick(active, sources.iter().map(|source| source.1))) {
+            match active.map(|active| b.pick(active, sources.iter().map(|&(_, lane)| lane))) {
                 None => b.store_with(value, pointer, site.volatile),
                 Some(active) if site.address.space.is_of_thread() => {
                     b.store(b.select(active, value, b.load(value.ty(), pointer)), pointer);
@@ -92,7 +91,7 @@ impl Window {
         }
         let mut sources = vec![None; self.length as usize];
         for (lane, element) in (self.first_lane..).zip(&self.elements) {
-            for (member, &(_, distance)) in (0..).zip(&site.members) {
+            for (member, &SiteMember { distance, .. }) in (0..).zip(&site.members) {
                 sources[(element + distance / site.bytes) as usize] = Some((member, lane));
             }
         }

@@ -11,7 +11,7 @@ const SCRATCH_ALIGNMENT: u64 = 64;
 /// A load from workgroup memory may run this far past what it needs.
 const SCRATCH_SLACK: u64 = 64;
 
-pub(super) struct Storage<'m> {
+pub(super) struct KernelMemory<'m> {
     simd: &'m Simd<'m>,
     function: &'m Function,
     /// Where the scratch memory that is in use ends. Workgroup memory is at its start.
@@ -43,7 +43,7 @@ pub(super) enum Temporary {
     Sink,
 }
 
-impl<'m> Storage<'m> {
+impl<'m> KernelMemory<'m> {
     pub fn new(simd: &'m Simd<'m>, function: &'m Function) -> Self {
         Self {
             simd,
