@@ -7,7 +7,6 @@ use super::kinds::{ControlKind, EvaluationKind, FragmentKind, GeometryKind, Test
 use super::{Reusable, ShaderStage};
 use crate::check::{Probes, Request};
 use crate::exec::compile::passes::optimize;
-use crate::exec::compile::verified;
 use crate::exec::{self, AnyKernel, Codegen, CompileError, Kernel, Kind, SavedKernel};
 use crate::ir::{Function, Op};
 
@@ -78,18 +77,20 @@ impl KernelMaker<'_> {
         // Reports and tools name the pipeline, so code that serves them belongs to one.
         let reports = function.iter().any(|(_, inst)| matches!(inst.op, Op::Mark(..)));
         if reports || self.checks.changes_code() || self.codegen.tools.any() {
-            return self.compile(function, source);
+            return self.compile(&function, source);
         }
         let shared = &self.reusable.kernels;
-        shared.get_or_make(&function, || self.compile(function.clone(), source))
+        shared.get_or_make(&function, || self.compile(&function, source))
     }
 
     fn compile<K: Kind>(
         &mut self,
-        function: Function,
+        function: &Function,
         source: Option<StageSource>,
     ) -> Result<Kernel<K>, CompileError> {
-        let function = optimize(&verified(function)?);
+        // The shader's part was verified when it was translated, and the rest comes from no user.
+        debug_assert_eq!(crate::ir::verify(function, false), Ok(()));
+        let function = optimize(function);
         Kernel::new(match source {
             Some(StageSource { module, entry, .. }) => {
                 let function = self.probes.instrument(function, (module, entry), self.checks);

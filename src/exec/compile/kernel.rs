@@ -19,6 +19,7 @@ use crate::check;
 use crate::exec::image::{may_reach, serve_call, site_states};
 use crate::exec::interpreter::{Interpreter, Pause};
 use crate::exec::{Codegen, CompileError, Timing};
+use crate::host::fork::NoFork;
 use crate::host::room::OutOfMemory;
 use crate::host::stopwatch::Stopwatch;
 use crate::image::lower::{self, Site, States};
@@ -34,8 +35,9 @@ const USUAL_LANES: u32 = 16;
 /// All of a [`Kernel`](super::kind::Kernel) that does not depend on its kind.
 pub struct AnyKernel {
     source: Arc<KernelSource>,
-    /// If there is none, the general variant has its machine code.
-    interpreter: Option<Interpreter>,
+    /// If there is none, the general variant has its machine code. That of a modest function is made
+    /// when it is first needed, since many pipelines never run.
+    interpreter: OnceLock<Option<Interpreter>>,
     /// It serves any descriptors, by calling routines.
     general: Arc<Variant>,
     sites: Vec<Site>,
@@ -125,29 +127,36 @@ impl AnyKernel {
         let general = general.unwrap_or_else(|| Variant::new(source.clone(), Vec::new()));
         let KernelSource { function, codegen, .. } = &*source;
         let sites = lower::sites(function);
-        let interpret = || match sites.is_empty() {
-            true => Interpreter::new(function, codegen.cpu.has_fma()),
-            false => Interpreter::new(&lower_images(function, &[]), codegen.cpu.has_fma()),
-        };
+        let interpret = || new_interpreter(&source, &sites);
         let mut interpreter = match codegen.timing {
-            _ if general.code().is_some() => None,
-            Timing::Eager => None,
-            Timing::Hot if !Interpreter::can_undo(function) => None,
-            _ => interpret(),
+            _ if general.code().is_some() => OnceLock::from(None),
+            Timing::Eager => None.into(),
+            Timing::Hot if !Interpreter::can_undo(function) => None.into(),
+            _ if Interpreter::is_modest(function) => OnceLock::new(),
+            _ => interpret().into(),
         };
-        if interpreter.is_none()
+        let has_none = |interpreter: &OnceLock<_>| matches!(interpreter.get(), Some(None));
+        if has_none(&interpreter)
             && let Err(error) = general.compile()
         {
             // Where no machine code can come, nothing will have to be undone.
-            interpreter = Some(error.is_denied().then(interpret).flatten().ok_or(error)?);
+            interpreter = Some(error.is_denied().then(interpret).flatten().ok_or(error)?).into();
         }
         let scratch_bytes =
-            general.code().filter(|_| interpreter.is_none()).map_or(0, MachineCode::scratch_bytes);
-        if interpreter.is_some() && sites.is_empty() && codegen.timing == Timing::Hot {
+            general.code().filter(|_| has_none(&interpreter)).map_or(0, MachineCode::scratch_bytes);
+        if !has_none(&interpreter) && sites.is_empty() && codegen.timing == Timing::Hot {
             background::compile_if_idle(&general);
         }
         let (cost, by_states, failure) = (cost(function), Mutex::new(by_states), OnceLock::new());
         Ok(Self { source, interpreter, general, sites, by_states, failure, scratch_bytes, cost })
+    }
+
+    fn interpreter(&self) -> Option<&Interpreter> {
+        let make = || {
+            let _no_fork = NoFork::enter();
+            self.interpreter.get_or_init(|| new_interpreter(&self.source, &self.sites))
+        };
+        self.interpreter.get().unwrap_or_else(make).as_ref()
     }
 
     /// Its IR alone. The disk cache keeps machine code apart, as it comes later.
@@ -236,7 +245,7 @@ impl AnyKernel {
 
     /// What each thread may allocate to run it, until it has machine code.
     pub fn heap_bytes(&self) -> u64 {
-        let interpreter = self.interpreter.as_ref().filter(|_| self.general.code().is_none());
+        let interpreter = self.general.code().is_none().then(|| self.interpreter()).flatten();
         interpreter.map_or(0, Interpreter::heap_bytes)
     }
 
@@ -301,7 +310,8 @@ impl AnyKernel {
         };
         let mut stopwatch = (counts && timing == Timing::Hot).then(Stopwatch::start);
         while !row.x.is_empty() {
-            match (ready(), &self.interpreter) {
+            let code = ready();
+            match (code, code.is_none().then(|| self.interpreter()).flatten()) {
                 (Some((code, scratch)), _) => {
                     // SAFETY: the code is of this function, and `scratch` has the size that it asked for.
                     unsafe { code.run(given, scratch, row) };
@@ -319,12 +329,18 @@ impl AnyKernel {
                     row.x.start =
                         unsafe { interpreter.run(given, row.x.clone(), [row.y, row.z], goes_on) }?;
                 }
+                (None, None) if self.general.code().is_none() => _ = self.general.compile()?,
                 (None, None) => return Err(OutOfMemory(self.scratch_bytes as u64).into()),
             }
         }
         stopwatch.as_mut().map(Stopwatch::last_lap).inspect(|&time| variant.warm(time));
         Ok(())
     }
+}
+
+fn new_interpreter(source: &KernelSource, sites: &[Site]) -> Option<Interpreter> {
+    let lowered = (!sites.is_empty()).then(|| lower_images(&source.function, &[]));
+    Interpreter::new(lowered.as_ref().unwrap_or(&source.function), source.codegen.cpu.has_fma())
 }
 
 fn cost(function: &Function) -> Option<u32> {

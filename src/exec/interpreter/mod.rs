@@ -101,6 +101,17 @@ impl Interpreter {
         (this.heap_bytes() <= MAX_BYTES).then_some(this)
     }
 
+    /// Whether `function`, which may have image operations, is far within what can be interpreted.
+    pub fn is_modest(function: &Function) -> bool {
+        let weight = |op| match op {
+            Op::Clock => u64::from(u32::MAX),
+            Op::Local(bytes) => u64::from(bytes) / 4,
+            _ => 1,
+        };
+        let weight: u64 = function.iter().map(|(_, inst)| weight(inst.op)).sum();
+        function.invocations <= 64 && weight + u64::from(function.shared_bytes) / 256 <= 8192
+    }
+
     /// The most that one run allocates.
     pub fn heap_bytes(&self) -> u64 {
         let journal = if self.has_loops { memory::JOURNAL_BYTES } else { 0 };
