@@ -235,4 +235,13 @@ mod tests {
         assert!(!is_for_storage(vk::Format::A2B10G10R10_SINT_PACK32));
         assert!(!is_for_storage(vk::Format::A2R10G10B10_SINT_PACK32));
     }
+
+    #[test]
+    fn a_normalised_alpha_of_one_step_is_not_blitted_to() {
+        let is_target =
+            |format| properties(format).optimal_tiling_features.contains(Features::BLIT_DST);
+        assert!(is_target(vk::Format::A2B10G10R10_UNORM_PACK32));
+        assert!(!is_target(vk::Format::A2B10G10R10_SNORM_PACK32));
+        assert!(!is_target(vk::Format::A2R10G10B10_SNORM_PACK32));
+    }
 }

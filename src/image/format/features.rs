@@ -43,7 +43,7 @@ impl Format {
         Features::SAMPLED_IMAGE
             | Features::BLIT_SRC
             | those_that_hold([
-                (self.codec().is_none(), Features::BLIT_DST),
+                (self.codec().is_none() && !self.has_alpha_of_one_step(), Features::BLIT_DST),
                 (!self.is_integer(), Features::SAMPLED_IMAGE_FILTER_LINEAR),
                 (!self.is_integer(), Features::SAMPLED_IMAGE_FILTER_MINMAX),
                 (has_depth, Features::SAMPLED_IMAGE_DEPTH_COMPARISON),
@@ -73,6 +73,14 @@ impl Format {
     /// These are for vertex attributes only.
     fn is_scaled(&self) -> bool {
         matches!(self.numeric, Numeric::Uscaled | Numeric::Sscaled)
+    }
+
+    /// The least error in a source whose alpha is near a half would change the result by all of 1.
+    fn has_alpha_of_one_step(&self) -> bool {
+        matches!(
+            self.vk,
+            vk::Format::A2R10G10B10_SNORM_PACK32 | vk::Format::A2B10G10R10_SNORM_PACK32
+        )
     }
 
     fn is_storable(&self) -> bool {
