@@ -64,7 +64,10 @@ pub enum Reach {
     /// Its subscripts alone decide whether it is inside.
     Variable,
     Workgroup,
-    Descriptor,
+    /// Through a descriptor, or the push constants.
+    Descriptor {
+        is_uniform: bool,
+    },
     DeviceAddress,
 }
 

@@ -12,8 +12,8 @@ use crate::exec::{CompileError, SharedKernels};
 use crate::spirv_parse::{EntryPoint, Module};
 use crate::translate::spirv::{Options, StageCode};
 
-/// The shaders that were used last are kept, as long as their modules add up to no more than this.
-const KEPT_SPIRV_BYTES: usize = 2 << 20;
+/// The shaders that were used last are kept, as long as their SPIR-V and IR add up to no more than this.
+const KEPT_BYTES: usize = 16 << 20;
 const KEPT_SHADERS: usize = 128;
 
 #[derive(Default)]
@@ -28,7 +28,7 @@ pub(super) struct Translated {
     module: Module,
     entry: EntryPoint,
     code: StageCode,
-    spirv_bytes: usize,
+    bytes: usize,
 }
 
 impl Reusable {
@@ -56,8 +56,8 @@ impl Reusable {
         shaders.truncate(KEPT_SHADERS);
         let mut bytes = 0;
         shaders.retain(|(_, shader)| {
-            let fits = bytes + shader.spirv_bytes <= KEPT_SPIRV_BYTES;
-            bytes += if fits { shader.spirv_bytes } else { 0 };
+            let fits = bytes + shader.bytes <= KEPT_BYTES;
+            bytes += if fits { shader.bytes } else { 0 };
             fits
         });
     }
@@ -68,7 +68,8 @@ impl Translated {
         let (module, entry) = shader.parse(stage)?;
         let mut code = code::translate(&module, &entry, options)?;
         code.function = simplify(&verified(code.function)?);
-        Ok(Self { module, entry, code, spirv_bytes: shader.spirv.len() })
+        let bytes = shader.spirv.len() + size_of_val(&code.function.instructions[..]);
+        Ok(Self { module, entry, code, bytes })
     }
 
     pub(super) fn source(&self) -> StageSource<'_> {

@@ -84,6 +84,33 @@ fn the_robustness_of_a_stage_overrides_that_of_its_pipeline_and_of_the_device() 
 }
 
 #[test]
+fn uniform_buffers_have_a_robustness_of_their_own() {
+    use vk::DescriptorType as Type;
+    use vk::PipelineRobustnessBufferBehaviorEXT as Behavior;
+    alone(CHECK, || {
+        let mut feature =
+            vk::PhysicalDevicePipelineRobustnessFeaturesEXT::default().pipeline_robustness(true);
+        let gpu = Gpu::with(&[ext::pipeline_robustness::NAME], &mut [&mut feature]);
+        let glsl = with_data(
+            "layout(binding = 1) uniform Table { uvec4 table[9]; }; void main() { data[0] = table[8].x; }",
+        );
+        let bindings = [(Type::STORAGE_BUFFER, 1), (Type::UNIFORM_BUFFER, 1)];
+        let mut kernel = gpu.kernel_with(gpu.layout(&bindings, Default::default()), &glsl);
+        gpu.write_buffers(kernel.set, 0, Type::STORAGE_BUFFER, &[gpu.buffer(1).handle]);
+        gpu.write_buffers(kernel.set, 1, Type::UNIFORM_BUFFER, &[gpu.buffer(4).handle]);
+        let asked = vk::PipelineRobustnessCreateInfoEXT::default();
+        let (strict_storage, strict_uniform) =
+            (asked.storage_buffers(Behavior::DISABLED), asked.uniform_buffers(Behavior::DISABLED));
+        for (groups, mut robustness) in [(3, strict_storage), (5, strict_uniform)] {
+            let info = gpu.pipeline_info(kernel.layout, &glsl).push_next(&mut robustness);
+            kernel.pipeline = gpu.pipeline(Default::default(), info);
+            gpu.run(|commands| gpu.dispatch(commands, &kernel, groups));
+        }
+        gpu.messages.expect("5 times");
+    });
+}
+
+#[test]
 fn an_unwritten_image_and_an_index_past_an_array_of_them_are_reported() {
     alone(CHECK, || {
         let gpu = Gpu::new();

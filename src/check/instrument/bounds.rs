@@ -5,7 +5,7 @@ use rspirv::spirv::{self, StorageClass};
 use super::{Check, Context};
 use crate::check::probes::{Fault, Verb};
 use crate::ir::marks::{Mark, Reach};
-use crate::ir::{Expr, Op, Pointer, Space, Type, Value};
+use crate::ir::{Expr, Op, Pointer, Type, Value};
 use crate::spirv_parse::{Instruction, Module, TypeKind};
 
 pub struct Bounds;
@@ -24,9 +24,7 @@ impl Check for Bounds {
         };
         let pointer = (reach != Reach::Variable)
             .then(|| cx.pointer(&shader.function.marked_address(address)));
-        let is_uniform = pointer.as_ref().is_some_and(|pointer| pointer.space() == Space::Constant);
-        let is_legal = reach == Reach::Descriptor
-            && shader.request.robustness.of_buffers(is_uniform)
+        let is_legal = matches!(reach, Reach::Descriptor { is_uniform } if shader.request.robustness.of_buffers(is_uniform))
             && !is_of_push_constants(module, &source);
         let mut access = CheckedAccess { cx, mark, is_sound: cx.b.bool(true) };
 
@@ -49,7 +47,7 @@ impl Check for Bounds {
 
         let Some(pointer) = pointer else { return };
         let (base, size) = (pointer.base(), pointer.size());
-        if reach == Reach::Descriptor {
+        if let Reach::Descriptor { .. } = reach {
             access.fails(base.eq(0), Fault::Descriptor, Vec::new);
             access.is_sound = access.is_sound & size.ne(0);
         }

@@ -52,7 +52,9 @@ impl<'b> Marks<'b> {
             _ if cells.is_empty() => Reach::Variable,
             _ if place.address.is_some() => Reach::DeviceAddress,
             Space::Shared => Reach::Workgroup,
-            Space::Buffer | Space::Constant if place.arrangement.is_explicit() => Reach::Descriptor,
+            space @ (Space::Buffer | Space::Constant) if place.arrangement.is_explicit() => {
+                Reach::Descriptor { is_uniform: space == Space::Constant }
+            }
             _ => Reach::Variable,
         };
         let subscripts = place.subscripts.as_deref().unwrap_or_default();
