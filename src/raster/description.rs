@@ -106,6 +106,11 @@ pub struct Blend {
 }
 
 impl FixedState {
+    /// Without what the depth and stencil tests do not depend on.
+    pub(super) fn for_tests(&self) -> Self {
+        Self { attributes: Vec::new(), colors: [None; _], logic_op: None, ..*self }
+    }
+
     /// The same, for shaders that may make primitives of their own.
     pub(super) fn with_output(&self, topology: Option<vk::PrimitiveTopology>) -> Self {
         Self { topology: topology.unwrap_or(self.topology), ..self.clone() }

@@ -9,6 +9,7 @@ use super::kernels::{KernelMaker, Kernels};
 use super::modes::{GeometryModes, TessellationModes};
 use super::{Attribute, ByStage, ShaderStage};
 use crate::exec::CompileError;
+use crate::exec::compile::cache::Key;
 use crate::spirv_parse::{Error, invalid};
 
 /// What the code between the kernels must know.
@@ -93,8 +94,10 @@ impl<'a> Shaders<'a> {
             wanted = Some(record);
         }
         let consumer = wanted.as_ref().map_or(rasterizer, Consumer::Shader);
-        let (function, vertex) = vertex::build(self.vertex, attributes, consumer);
-        kernels.vertex = Some(maker.make(function, Some(self.vertex))?);
+        let link = || vertex::build(self.vertex, attributes, consumer);
+        let recipe = Key::of(&(self.vertex.key.expect("it is a pipeline's"), attributes, consumer));
+        let (kernel, vertex) = maker.make_by_recipe(recipe, link, Some(self.vertex))?;
+        kernels.vertex = Some(kernel);
         Ok((kernels, Plan { vertex, tessellation, geometry }))
     }
 }

@@ -3,9 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::code::StageSource;
+use super::code::outputs::VertexLayout;
 use super::kinds::{ControlKind, EvaluationKind, FragmentKind, GeometryKind, TestKind, VertexKind};
 use super::{Reusable, ShaderStage};
 use crate::check::{Probes, Request};
+use crate::exec::compile::cache::Key;
 use crate::exec::compile::passes::optimize;
 use crate::exec::{self, AnyKernel, Codegen, CompileError, Kernel, Kind, SavedKernel};
 use crate::ir::{Function, Op};
@@ -74,13 +76,43 @@ impl KernelMaker<'_> {
         function: Function,
         source: Option<StageSource>,
     ) -> Result<Kernel<K>, CompileError> {
-        // Reports and tools name the pipeline, so code that serves them belongs to one.
-        let reports = function.iter().any(|(_, inst)| matches!(inst.op, Op::Mark(..)));
-        if reports || self.checks.changes_code() || self.codegen.tools.any() {
-            return self.compile(&function, source);
+        match self.may_share(&function) {
+            true => {
+                self.reusable.kernels.get_or_make(&function, || self.compile(&function, source))
+            }
+            false => self.compile(&function, source),
         }
-        let shared = &self.reusable.kernels;
-        shared.get_or_make(&function, || self.compile(&function, source))
+    }
+
+    /// The same, but `link` is not called if a kernel of this `recipe` is alive. That stands for all
+    /// that `link` depends on.
+    pub fn make_by_recipe<K: Kind>(
+        &mut self,
+        recipe: Key,
+        link: impl FnOnce() -> (Function, VertexLayout),
+        source: Option<StageSource>,
+    ) -> Result<(Kernel<K>, VertexLayout), CompileError> {
+        let known = &self.reusable.by_recipe;
+        if let Some(found) = known.get(recipe).filter(|_| !self.serves_one_pipeline()) {
+            return Ok(found);
+        }
+        let (function, layout) = link();
+        let may_share = self.may_share(&function);
+        let kernel = self.make(function, source)?;
+        if may_share {
+            known.insert(recipe, &kernel, layout.clone());
+        }
+        Ok((kernel, layout))
+    }
+
+    /// Reports and tools name the pipeline, so code that serves them belongs to one.
+    fn serves_one_pipeline(&self) -> bool {
+        self.checks.changes_code() || self.codegen.tools.any()
+    }
+
+    fn may_share(&self, function: &Function) -> bool {
+        let prints = function.iter().any(|(_, inst)| matches!(inst.op, Op::Mark(..)));
+        !prints && !self.serves_one_pipeline()
     }
 
     fn compile<K: Kind>(

@@ -12,6 +12,7 @@ use super::kernels::{KernelMaker, Kernels, SavedKernels};
 use super::reusable::Translated;
 use super::{ByStage, Description, DrawState, FixedState, Reusable, ShaderStage, Slot};
 use crate::check::Probes;
+use crate::exec::compile::cache::Key;
 use crate::exec::{AnyKernel, Codegen, CompileError, SavedKernel};
 use crate::host::FloatState;
 use crate::image::format::Format;
@@ -66,8 +67,11 @@ impl Pipeline {
         let rasterizer =
             Consumer::Rasterizer { varyings: Some(varyings), draws_points: fixed.draws_points() };
         let (mut kernels, plan) = shaders.link(&fixed.attributes, rasterizer, maker)?;
-        if let Some(function) = early::build(&fixed, behavior.early_tests) {
-            kernels.tests = Some(maker.make(function, None)?);
+        if early::is_needed(&fixed, behavior.early_tests) {
+            let state = fixed.for_tests();
+            let link = || (early::build(&state, behavior.early_tests), VertexLayout::default());
+            let recipe = Key::of(&(&state, behavior.early_tests as u8));
+            kernels.tests = Some(maker.make_by_recipe(recipe, link, None)?.0);
         }
         if let Some(code) = fragment {
             kernels.fragment = Some(maker.make(code.function, fragment_source)?);

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
+use super::code::outputs::VertexLayout;
 use super::code::{self, StageSource};
 use super::{Shader, ShaderStage};
 use crate::exec::compile::cache::Key;
@@ -20,7 +21,10 @@ const KEPT_SHADERS: usize = 128;
 pub struct Reusable {
     /// The one that was used last comes first.
     shaders: Mutex<VecDeque<(Key, Arc<Translated>)>>,
+    /// By their linked IR.
     pub(super) kernels: SharedKernels,
+    /// By all that they were linked from, which spares the linking too. Each has what it writes.
+    pub(super) by_recipe: SharedKernels<VertexLayout>,
 }
 
 /// A shader that is ready to be linked with any fixed state.
@@ -28,6 +32,7 @@ pub(super) struct Translated {
     module: Module,
     entry: EntryPoint,
     code: StageCode,
+    key: Key,
     bytes: usize,
 }
 
@@ -43,7 +48,7 @@ impl Reusable {
         let known = self.shaders.lock().unwrap().iter().find(|it| it.0 == key).cloned();
         let translated = match known {
             Some((_, translated)) => translated,
-            None => Arc::new(Translated::new(shader, stage, options)?),
+            None => Arc::new(Translated::new(shader, stage, options, key)?),
         };
         self.keep(key, translated.clone());
         Ok(translated)
@@ -64,15 +69,25 @@ impl Reusable {
 }
 
 impl Translated {
-    fn new(shader: Shader, stage: ShaderStage, options: &Options) -> Result<Self, CompileError> {
+    fn new(
+        shader: Shader,
+        stage: ShaderStage,
+        options: &Options,
+        key: Key,
+    ) -> Result<Self, CompileError> {
         let (module, entry) = shader.parse(stage)?;
         let mut code = code::translate(&module, &entry, options)?;
         code.function = simplify(&verified(code.function)?);
         let bytes = shader.spirv.len() + size_of_val(&code.function.instructions[..]);
-        Ok(Self { module, entry, code, bytes })
+        Ok(Self { module, entry, code, key, bytes })
     }
 
     pub(super) fn source(&self) -> StageSource<'_> {
-        StageSource { module: &self.module, entry: &self.entry, code: &self.code }
+        StageSource {
+            module: &self.module,
+            entry: &self.entry,
+            code: &self.code,
+            key: Some(self.key),
+        }
     }
 }

@@ -63,7 +63,7 @@ pub enum TypeKind {
     Foreign(Op),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Scalar {
     Bool,
     Int { bits: u32, signed: bool },

@@ -11,9 +11,27 @@ use super::kernel::AnyKernel;
 use super::kind::{Kernel, Kind};
 use crate::ir::Function;
 
-/// The kernels that are alive, by the IR that they were made from. All have one `Codegen`.
+/// The kernels that are alive, each with a `T`, by what they were made from. All have one `Codegen`.
 #[derive(Default)]
-pub struct SharedKernels(Mutex<FxHashMap<Key, Weak<AnyKernel>>>);
+pub struct SharedKernels<T = ()>(Mutex<FxHashMap<KeyOfKind, (Weak<AnyKernel>, T)>>);
+
+type KeyOfKind = (Key, &'static str);
+
+impl<T: Clone> SharedKernels<T> {
+    pub fn get<K: Kind>(&self, key: Key) -> Option<(Kernel<K>, T)> {
+        let all = self.0.lock().unwrap();
+        let (code, extra) = all.get(&(key, type_name::<K>()))?;
+        Some((Kernel::sharing(code.upgrade()?), extra.clone()))
+    }
+
+    pub fn insert<K: Kind>(&self, key: Key, kernel: &Kernel<K>, extra: T) {
+        let mut all = self.0.lock().unwrap();
+        if all.len() == all.capacity() {
+            all.retain(|_, (code, _)| code.strong_count() > 0);
+        }
+        all.insert((key, type_name::<K>()), (Arc::downgrade(kernel.code()), extra));
+    }
+}
 
 impl SharedKernels {
     /// The kernel that was made from a function like this one, or else what `make` gives.
@@ -22,16 +40,10 @@ impl SharedKernels {
         function: &Function,
         make: impl FnOnce() -> Result<Kernel<K>, E>,
     ) -> Result<Kernel<K>, E> {
-        let key = Key::of(type_name::<K>()).with_saved(function);
-        if let Some(code) = self.0.lock().unwrap().get(&key).and_then(Weak::upgrade) {
-            return Ok(Kernel::sharing(code));
+        let key = Key::of("kernel").with_saved(function);
+        match self.get(key) {
+            Some((kernel, ())) => Ok(kernel),
+            None => make().inspect(|kernel| self.insert(key, kernel, ())),
         }
-        let kernel = make()?;
-        let mut all = self.0.lock().unwrap();
-        if all.len() == all.capacity() {
-            all.retain(|_, code| code.strong_count() > 0);
-        }
-        all.insert(key, Arc::downgrade(kernel.code()));
-        Ok(kernel)
     }
 }

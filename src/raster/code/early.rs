@@ -14,15 +14,16 @@ use crate::raster::kinds::TestKind;
 use crate::raster::mask::{Mask, is_wide};
 use crate::raster::records::{STAMP_PIXELS, Stamp, TileArguments};
 
-/// `None` if the kernel would never have anything to do.
-pub fn build(fixed: &FixedState, early: EarlyTests) -> Option<Function> {
-    if early == EarlyTests::Impossible || !fixed.may_test() {
-        return None;
-    }
-    Some(match is_wide(fixed.multisample.samples) {
+/// Whether the kernel would ever have anything to do.
+pub fn is_needed(fixed: &FixedState, early: EarlyTests) -> bool {
+    early != EarlyTests::Impossible && fixed.may_test()
+}
+
+pub fn build(fixed: &FixedState, early: EarlyTests) -> Function {
+    match is_wide(fixed.multisample.samples) {
         true => build_for::<u128>(fixed, early),
         false => build_for::<u64>(fixed, early),
-    })
+    }
 }
 
 fn build_for<M>(fixed: &FixedState, early: EarlyTests) -> Function {

@@ -27,6 +27,7 @@ use super::records::{Constants, DrawContext};
 use super::{Attribute, ColorOutput, FixedState, MAX_VERTEX_INPUTS, ShaderStage};
 use crate::abi::MAX_SPAN_BYTES;
 use crate::exec::Kind;
+use crate::exec::compile::cache::Key;
 use crate::ir::{Builder, Expr, Function, Pointer, Space, Type};
 use crate::spirv_parse::{EntryPoint, Error, Module};
 use crate::translate::spirv::{self, Options, StageCode};
@@ -41,6 +42,8 @@ pub struct StageSource<'a> {
     pub module: &'a Module,
     pub entry: &'a EntryPoint,
     pub code: &'a StageCode,
+    /// Stands for all the above, if pipelines share it.
+    pub key: Option<Key>,
 }
 
 /// Translates a shader of any stage that draws.
@@ -85,7 +88,8 @@ pub fn standalone(
     else {
         return spirv::translate(module, entry, options);
     };
-    let source = StageSource { module, entry, code: &translate(module, entry, options)? };
+    let source =
+        StageSource { module, entry, code: &translate(module, entry, options)?, key: None };
     let format = vk::Format::R32G32B32A32_SFLOAT;
     let attribute =
         |location| Attribute { location, binding: location, format, offset: 0, divisor: None };

@@ -12,7 +12,7 @@ use crate::raster::kinds::{Extras, VertexArrays};
 use crate::translate::spirv::{Capture, Outputs, Record, Word};
 
 /// Who reads the vertices of a stage.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Hash)]
 pub enum Consumer<'a> {
     Shader(&'a Record),
     Rasterizer {

@@ -7,7 +7,7 @@ use crate::ir::{Builder, Expr, Pointer, Type, Variable};
 use crate::spirv_parse::Scalar;
 
 /// One word of a stage's interface. A 64-bit component is two, and a 16-bit one is widened.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Word {
     /// `index` is 1 for the second source of blending.
     Location { location: u32, component: u32, index: u32 },
@@ -116,7 +116,7 @@ pub struct VertexArray<'b> {
 
 /// How a shader wants each of its input vertices laid out: as its own variables are, so that it can
 /// read them in place.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Hash)]
 pub struct Record {
     /// A multiple of 16.
     pub bytes: u32,
