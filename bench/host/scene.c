@@ -1,21 +1,18 @@
 // Times one frame of a scene.
 #include "scene.h"
 
-static VkCommandBuffer commands;
-
-static double trial(void) {
-    poison_frame();
-    double elapsed = submit(commands);
-    expect_frame(scene.tolerance);
-    return elapsed;
+static VkCommandBuffer record_all(void) {
+    VkCommandBuffer cmd = begin_frame();
+    record(cmd);
+    end_frame(cmd);
+    return cmd;
 }
+
+static void check(void) { expect_frame(scene.tolerance); }
 
 void time_scene(void) {
     open_target((Target){WIDTH, HEIGHT, scene.depth, scene.msaa, .clear = {0.2f, 0.4f, 0.6f, 1}});
     setup();
     render_reference(reference);
-    commands = begin_frame();
-    record(commands);
-    end_frame(commands);
-    report(best_of(trial));
+    time_job((Job){record_all, poison_frame, check});
 }

@@ -36,15 +36,15 @@ static double first_draw(int unused_variants) {
     render_reference(reference);
     poison_frame();
 
-    double start = now_ms();
+    start_clock();
     Pipeline pipeline = graphics_pipeline(&state);
     VkCommandBuffer cmd = begin_frame();
     bind_draw(cmd, pipeline, &vertices, NULL);
     push_constants(cmd, pipeline, &push);
     vkCmdDraw(cmd, 3, 1, 0, 0);
     end_frame(cmd);
-    submit(cmd);
-    double elapsed = now_ms() - start;
+    submit_each_run(cmd);
+    double elapsed = stop_clock();
 
     expect_frame(3);
     return elapsed;

@@ -1,0 +1,1 @@
+"""What the scripts in this folder share, and the parts of `cold`."""
