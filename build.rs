@@ -7,8 +7,13 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 const COMPONENTS: [&str; 5] = ["mcjit", "x86codegen", "aarch64codegen", "passes", "bitwriter"];
-const SHIM: [&str; 3] =
-    ["src/llvm_wrap/shim.cpp", "src/llvm_wrap/guest.cpp", "src/llvm_wrap/outline.cpp"];
+const SHIM: [&str; 5] = [
+    "src/llvm_wrap/guest.cpp",
+    "src/llvm_wrap/link.cpp",
+    "src/llvm_wrap/pieces.cpp",
+    "src/llvm_wrap/shim.cpp",
+    "src/llvm_wrap/units.cpp",
+];
 const GDB_HOOKS: &str = "src/exec/tools/gdb_hooks.c";
 /// What is changed in our copy of LLVM's archives. `guest.cpp` has the other half, and the reasons.
 const RENAMES: [&str; 4] = [

@@ -172,7 +172,7 @@ fn run_stages(
         let machine = &compile::target_machine(machine.target(), level)?;
         clock.skip();
         if level > 0 && options.passes.is_none() {
-            llvm.outline(machine)?;
+            llvm.cut_long_functions()?;
         }
         llvm.run_passes(options.passes.as_deref().unwrap_or(passes::llvm_passes(level)), machine)?;
         clock.lap("llvm-passes");

@@ -1,22 +1,31 @@
-//! Links an object file with MCJIT, into an image. The engine lives only for that.
+//! Links object files with MCJIT, into an image. The engine lives only for that.
 
 use std::ffi::{CStr, CString, c_char, c_uint, c_void};
 use std::ops::Range;
 use std::ptr;
 
-use llvm_sys::core::*;
-use llvm_sys::execution_engine::*;
-use llvm_sys::prelude::LLVMBool;
+use super::{Error, Image, c_string, initialize};
 
-use super::{Error, Image, c_string, initialize, take_message};
+#[repr(C)]
+struct Bytes {
+    start: *const u8,
+    size: usize,
+}
 
 unsafe extern "C" {
-    fn softlane_add_object(engine: LLVMExecutionEngineRef, bytes: *const u8, size: usize) -> bool;
+    fn softlane_link(
+        objects: *const Bytes,
+        count: usize,
+        symbol: *const c_char,
+        allocate: extern "C" fn(*mut c_void, usize, c_uint, *const c_char) -> *mut u8,
+        room: *mut c_void,
+        address: *mut usize,
+    ) -> *const c_char;
     fn softlane_loaded_size(bytes: *const u8, size: usize) -> usize;
     fn softlane_place_section(bytes: *mut u8, size: usize, name: *const c_char, address: usize);
 }
 
-/// Room for what the loader adds to an object's own sections: padding and stubs.
+/// Room for what the loader adds to an object's own sections: padding.
 const SLACK_BYTES: usize = 1024;
 /// The smallest page, on whose boundaries AArch64's addressing depends.
 const PAGE_BYTES: usize = 4096;
@@ -36,13 +45,14 @@ impl Sections {
     }
 }
 
-/// Links an object for this machine that needs nothing outside itself and has no writable data.
-pub fn link(object: &[u8], symbol: &str) -> Result<(Image, Sections), Error> {
+/// Links objects for this machine that need only each other and have no writable data.
+pub fn link(objects: &[Vec<u8>], symbol: &str) -> Result<(Image, Sections), Error> {
     let _no_fork = initialize();
     let fail = |why| Error::Internal("MCJIT", why);
     // Code that comes out the same at two addresses holds neither, and so can be moved anywhere.
-    let mut buffers = [(); 2].map(|()| vec![0; PAGE_BYTES + object.len() + SLACK_BYTES]);
-    let [first, second] = buffers.each_mut().map(|buffer| link_in(buffer, object, symbol));
+    let bytes: usize = objects.iter().map(|object| object.len() + SLACK_BYTES).sum();
+    let mut buffers = [(); 2].map(|()| vec![0; PAGE_BYTES + bytes]);
+    let [first, second] = buffers.each_mut().map(|buffer| link_in(buffer, objects, symbol));
     let (first, second) = (first.map_err(fail)?, second.map_err(fail)?);
     if first.0 == second.0 { Ok(first) } else { Err(fail("the code holds its own address".into())) }
 }
@@ -60,64 +70,39 @@ struct Room {
     sections: Sections,
 }
 
-fn link_in(buffer: &mut [u8], object: &[u8], symbol: &str) -> Result<(Image, Sections), String> {
+fn link_in(
+    buffer: &mut [u8],
+    objects: &[Vec<u8>],
+    symbol: &str,
+) -> Result<(Image, Sections), String> {
     let base = buffer.as_mut_ptr().expose_provenance();
     let start = base.next_multiple_of(PAGE_BYTES);
     let mut room = Room { start, free: start..base + buffer.len(), sections: Sections::default() };
-    let entry = run_engine(object, symbol, &mut room)? - start;
+    let entry = run_engine(objects, symbol, &mut room)? - start;
     let bytes = buffer[start - base..room.free.start - base].to_vec();
     Ok((Image { bytes, entry }, room.sections))
 }
 
 /// Copies the sections into `room`, relocates them and finds `symbol`.
-fn run_engine(object: &[u8], symbol: &str, room: &mut Room) -> Result<usize, String> {
-    // SAFETY: `object` and `room` outlive the engine, which owns the manager. The module that the
-    // engine is made from is taken back so that it is not compiled, and goes with the context.
+fn run_engine(objects: &[Vec<u8>], symbol: &str, room: &mut Room) -> Result<usize, String> {
+    let objects: Vec<_> =
+        objects.iter().map(|object| Bytes { start: object.as_ptr(), size: object.len() }).collect();
+    let (symbol, room, mut address) = (c_string(symbol), ptr::from_mut(room).cast(), 0);
+    // SAFETY: the objects, the symbol and the room are only used during the call, and a problem is
+    // a static C string.
     unsafe {
-        let context = LLVMContextCreate();
-        let module = LLVMModuleCreateWithNameInContext(c"".as_ptr(), context);
-        let size = size_of::<LLVMMCJITCompilerOptions>();
-        let mut options = std::mem::zeroed();
-        LLVMInitializeMCJITCompilerOptions(&mut options, size);
-        options.MCJMM = LLVMCreateSimpleMCJITMemoryManager(
-            ptr::from_mut(room).cast(),
-            allocate_code,
-            allocate_data,
-            finalize,
-            Some(destroy),
-        );
-        let (mut engine, mut message) = (ptr::null_mut(), ptr::null_mut());
-        let result = match LLVMCreateMCJITCompilerForModule(
-            &mut engine,
-            module,
-            &mut options,
-            size,
-            &mut message,
-        ) {
-            0 => {
-                LLVMRemoveModule(engine, module, &mut ptr::null_mut(), &mut message);
-                let result = match softlane_add_object(engine, object.as_ptr(), object.len()) {
-                    true => match LLVMGetFunctionAddress(engine, c_string(symbol).as_ptr()) {
-                        0 => Err(format!("the object does not define {symbol}")),
-                        address => Ok(address as usize),
-                    },
-                    false => Err("the object is damaged, or calls a library".into()),
-                };
-                LLVMDisposeExecutionEngine(engine);
-                result
-            }
-            _ => Err(take_message(message)),
-        };
-        LLVMContextDispose(context);
-        result
+        let (first, count) = (objects.as_ptr(), objects.len());
+        match softlane_link(first, count, symbol.as_ptr(), allocate, room, &mut address) {
+            problem if problem.is_null() => Ok(address),
+            problem => Err(CStr::from_ptr(problem).to_string_lossy().into_owned()),
+        }
     }
 }
 
-extern "C" fn allocate_code(
+extern "C" fn allocate(
     room: *mut c_void,
     size: usize,
     alignment: c_uint,
-    _section: c_uint,
     name: *const c_char,
 ) -> *mut u8 {
     // SAFETY: it is the room that `run_engine` was given, which only the engine uses meanwhile, and
@@ -132,20 +117,3 @@ extern "C" fn allocate_code(
     room.sections.0.push((name.into(), start - room.start));
     ptr::with_exposed_provenance_mut(start)
 }
-
-extern "C" fn allocate_data(
-    room: *mut c_void,
-    size: usize,
-    alignment: c_uint,
-    section: c_uint,
-    name: *const c_char,
-    _read_only: LLVMBool,
-) -> *mut u8 {
-    allocate_code(room, size, alignment, section, name)
-}
-
-extern "C" fn finalize(_room: *mut c_void, _message: *mut *mut c_char) -> LLVMBool {
-    0
-}
-
-extern "C" fn destroy(_room: *mut c_void) {}

@@ -29,7 +29,7 @@ pub use llvm_sys::{
     LLVMAtomicOrdering as AtomicOrdering, LLVMAtomicRMWBinOp as AtomicOp,
     LLVMIntPredicate as IntPredicate, LLVMOpcode as Opcode, LLVMRealPredicate as RealPredicate,
 };
-pub use module::Module;
+pub use module::{Division, Module};
 pub use target::{Architecture, FileType, TargetCpu, TargetMachine};
 
 /// Why LLVM could not do what was asked.

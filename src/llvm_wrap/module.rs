@@ -5,6 +5,7 @@ use std::ffi::{CStr, c_void};
 use std::ptr;
 
 use llvm_sys::analysis::{LLVMVerifierFailureAction, LLVMVerifyModule};
+use llvm_sys::bit_reader::LLVMParseBitcodeInContext2;
 use llvm_sys::core::*;
 use llvm_sys::error::{LLVMDisposeErrorMessage, LLVMGetErrorMessage};
 use llvm_sys::prelude::*;
@@ -19,8 +20,12 @@ use super::{
 use crate::host::fork::NoFork;
 
 unsafe extern "C" {
-    fn softlane_has_long_function(module: LLVMModuleRef) -> bool;
-    fn softlane_outline(module: LLVMModuleRef);
+    fn softlane_cut_long_functions(module: LLVMModuleRef) -> bool;
+    fn softlane_divide(
+        module: LLVMModuleRef,
+        receive: extern "C" fn(*mut c_void, *const u8, usize),
+        receiver: *mut c_void,
+    );
 }
 
 /// The most stack that a function may need: half of what the driver's threads have.
@@ -35,6 +40,13 @@ pub struct Module {
     /// The errors that LLVM has reported. Boxed, since the context points to it.
     diagnostics: Box<RefCell<String>>,
     _no_fork: NoFork,
+}
+
+/// What [`Module::divide`] gives.
+pub enum Division {
+    Whole(Module),
+    /// Each is for [`Module::from_bitcode`]. Their objects are to be linked together.
+    Units(Vec<Vec<u8>>),
 }
 
 impl Module {
@@ -57,6 +69,22 @@ impl Module {
             LLVMDisposeTargetData(layout);
             Self { context, raw, target, diagnostics, _no_fork }
         }
+    }
+
+    /// One of the units of a module that was divided.
+    pub fn from_bitcode(name: &str, unit: &[u8], machine: &TargetMachine) -> Result<Self, Error> {
+        let mut module = Self::new(name, machine);
+        // SAFETY: the bytes outlive the buffer, which the parser reads to the end and does not keep.
+        // Both modules belong to the context.
+        unsafe {
+            let (start, mut parsed) = (unit.as_ptr().cast(), ptr::null_mut());
+            let buffer = LLVMCreateMemoryBufferWithMemoryRange(start, unit.len(), c"".as_ptr(), 0);
+            if LLVMParseBitcodeInContext2(module.context, buffer, &mut parsed) == 0 {
+                module.raw = parsed;
+            }
+            LLVMDisposeMemoryBuffer(buffer);
+        }
+        module.check_diagnostics("reading a unit").map(|()| module)
     }
 
     pub fn target(&self) -> &TargetCpu {
@@ -173,18 +201,19 @@ impl Module {
         }
     }
 
-    /// Cuts very long functions into pieces, which keeps the time to compile them linear.
-    pub fn outline(&mut self, machine: &TargetMachine) -> Result<(), Error> {
-        // SAFETY: the module is live.
-        if unsafe { softlane_has_long_function(self.raw) } {
-            // A variable that pieces shared would stay in memory.
-            self.run_passes("sroa,early-cse", machine)?;
-            // SAFETY: the module is live, and no handle into it is held, since it is borrowed
-            // mutably.
-            unsafe { softlane_outline(self.raw) };
-            self.verify()?;
-        }
-        Ok(())
+    /// Cuts the long functions of a verified module into pieces, which keeps the time to compile them
+    /// linear. It must have no debug information.
+    pub fn cut_long_functions(&mut self) -> Result<(), Error> {
+        // SAFETY: the module is live, and no handle into it is held, since it is borrowed mutably.
+        if unsafe { softlane_cut_long_functions(self.raw) } { self.verify() } else { Ok(()) }
+    }
+
+    /// Shares out the functions of a large, verified module with no debug information.
+    pub fn divide(self) -> Division {
+        let mut units = Vec::<Vec<u8>>::new();
+        // SAFETY: the module is live, and is dropped if it has given up its functions.
+        unsafe { softlane_divide(self.raw, receive_unit, ptr::from_mut(&mut units).cast()) };
+        if units.is_empty() { Division::Whole(self) } else { Division::Units(units) }
     }
 
     pub fn to_text(&self) -> String {
@@ -212,6 +241,12 @@ impl Drop for Module {
         // SAFETY: nothing borrows the context any more, and it takes its module with it.
         unsafe { LLVMContextDispose(self.context) }
     }
+}
+
+extern "C" fn receive_unit(units: *mut c_void, bytes: *const u8, size: usize) {
+    // SAFETY: `units` is the list in `divide`, which nothing else uses meanwhile, and the bytes are
+    // valid during the call.
+    unsafe { (*units.cast::<Vec<Vec<u8>>>()).push(std::slice::from_raw_parts(bytes, size).into()) }
 }
 
 /// Without a handler, LLVM would print an error and exit.

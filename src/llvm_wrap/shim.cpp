@@ -1,9 +1,6 @@
 // What LLVM's C API lacks: questions about a CPU, and work on finished object files.
 
-#include <llvm-c/ExecutionEngine.h>
 #include <llvm-c/TargetMachine.h>
-#include <llvm/ExecutionEngine/ExecutionEngine.h>
-#include <llvm/ExecutionEngine/JITEventListener.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/Object/ELFObjectFile.h>
 #include <llvm/Target/TargetMachine.h>
@@ -44,19 +41,4 @@ extern "C" void softlane_place_section(char *bytes, size_t size, const char *nam
     for (const auto &section : elf->sections())
         if (llvm::expectedToOptional(section.getName()) == llvm::StringRef(name))
             const_cast<Header *>(elf->getSection(section.getRawDataRefImpl()))->sh_addr = address;
-}
-
-// The bytes must outlive the engine. Returns false if they are not an object file, or if they refer
-// to a symbol outside themselves, which MCJIT would take from the host program or die for.
-extern "C" bool softlane_add_object(LLVMExecutionEngineRef engine, const char *bytes, size_t size) {
-    auto object = read_object(bytes, size);
-    if (!object) return false;
-    for (const auto &symbol : object->symbols()) {
-        auto flags = llvm::expectedToOptional(symbol.getFlags());
-        if (!flags || *flags & llvm::object::SymbolRef::SF_Undefined) return false;
-    }
-    // It would have gdb put breakpoints in code that is about to be copied elsewhere.
-    llvm::unwrap(engine)->UnregisterJITEventListener(llvm::JITEventListener::createGDBRegistrationListener());
-    llvm::unwrap(engine)->addObjectFile(std::move(object));
-    return true;
 }

@@ -25,14 +25,16 @@ pub struct SavedCode {
 }
 
 impl MachineCode {
+    /// Code that a debugger is to know is one object.
     pub fn link(
-        mut object: Vec<u8>,
+        mut objects: Vec<Vec<u8>>,
         scratch_bytes: usize,
         symbols: Option<&Arc<Symbols>>,
     ) -> Result<Self, Error> {
-        let (image, sections) = llvm_wrap::link(&object, SYMBOL)?;
+        let (image, sections) = llvm_wrap::link(&objects, SYMBOL)?;
         let mut code = Code::new(&image)?;
         let listing = symbols.map(|symbols| {
+            let mut object = objects.swap_remove(0);
             sections.place(&mut object, code.addresses().start);
             Listing::new(symbols.clone(), &mut code, object)
         });

@@ -7,8 +7,10 @@ pub(super) mod cpu;
 pub(super) mod kernel;
 pub(super) mod kind;
 pub(super) mod machine_code;
+mod machines;
 pub mod passes;
 pub(super) mod shared;
+mod units;
 pub(super) mod variant;
 
 use std::sync::Arc;
@@ -20,16 +22,19 @@ use super::{Codegen, Cpu, Kernel, KernelSource};
 use crate::abi::Layout;
 use crate::check::{Probes, Request};
 use crate::host::FloatState;
-use crate::host::fork::StaticMutex;
 use crate::host::room::{self, OutOfMemory};
 use crate::ir::{self, Function};
-use crate::llvm_wrap::{self, FileType, TargetCpu, TargetMachine};
+use crate::llvm_wrap::{self, Division, TargetMachine};
 pub use crate::spirv_parse::DEFAULT_SUBGROUP_SIZE;
 use crate::spirv_parse::{self, EntryPoint, Module, Specialization};
 use crate::translate::spirv;
 use crate::translate::vector::{self, LineTable, Summary};
 use machine_code::MachineCode;
-use passes::{llvm_passes, lower_for, lower_for_width, optimize_compute};
+use machines::Machine;
+pub use machines::target_machine;
+use passes::{lower_for, lower_for_width, optimize_compute};
+pub use units::Effort;
+use units::{Units, compile_module};
 
 /// The optimisation level of the code that the driver runs.
 pub const DEFAULT_LEVEL: u8 = 2;
@@ -62,6 +67,8 @@ pub enum CompileError {
     Ir(String),
     #[error(transparent)]
     OutOfMemory(#[from] OutOfMemory),
+    #[error("the machine code was no longer wanted")]
+    Abandoned,
 }
 
 impl CompileError {
@@ -109,27 +116,35 @@ pub(super) fn generate(
     cpu: Cpu,
     lanes: Option<u32>,
     symbols: Option<&Arc<Symbols>>,
+    effort: Effort,
 ) -> Result<MachineCode, CompileError> {
+    effort.go_on()?;
     check_room(function)?;
-    let machine = Machine::take(cpu)?;
+    let lines = symbols.and_then(|symbols| symbols.lines());
+    // Unoptimised code keeps the order of its lines.
+    let level = if lines.is_some() { 0 } else { level };
+    let machine = Machine::take(cpu, level)?;
     let machine = machine.get();
     let function = lower_for(function, machine.target());
     let lanes = lanes.unwrap_or_else(|| vector::choose_lanes(&function, machine.target()));
+    effort.go_on()?;
     with_stack_for(&function, || {
-        let lines = symbols.and_then(|symbols| symbols.lines());
         let (mut module, summary) = vectorize(&function, name, lanes, lines, machine)?;
-        // Unoptimised code keeps the order of its lines.
-        let level = if lines.is_some() { 0 } else { level };
-        let other = (level != DEFAULT_LEVEL)
-            .then(|| target_machine(machine.target(), level))
-            .transpose()?;
-        let machine = other.as_ref().unwrap_or(machine);
-        if level > 0 {
-            module.outline(machine)?;
-        }
-        module.run_passes(llvm_passes(level), machine)?;
-        let object = machine.emit(module, FileType::Object)?;
-        Ok(MachineCode::link(object, summary.scratch_bytes as usize, symbols)?)
+        effort.go_on()?;
+        let division = if level > 0 {
+            module.cut_long_functions()?;
+            effort.go_on()?;
+            module.divide()
+        } else {
+            Division::Whole(module)
+        };
+        let objects = match division {
+            Division::Whole(module) => vec![compile_module(module, level, machine, effort)?],
+            Division::Units(units) => {
+                Units::new(name, cpu, level, units).compile(machine, effort)?
+            }
+        };
+        Ok(MachineCode::link(objects, summary.scratch_bytes as usize, symbols)?)
     })
 }
 
@@ -165,11 +180,6 @@ pub fn with_stack_for<T>(function: &Function, work: impl FnOnce() -> T) -> T {
     stacker::maybe_grow(needed, needed, work)
 }
 
-/// A code generator for an optimisation level. LLVM's own level 2 gains nothing on its level 1.
-pub fn target_machine(target: &TargetCpu, level: u8) -> Result<TargetMachine, llvm_wrap::Error> {
-    TargetMachine::new(target, if level == 2 { 1 } else { level })
-}
-
 /// What a message calls a shader.
 pub fn describe(module: &Module, entry: &EntryPoint) -> String {
     format!(
@@ -177,31 +187,4 @@ pub fn describe(module: &Module, entry: &EntryPoint) -> String {
         entry.name,
         module.place(module.binary.functions[entry.function].position)
     )
-}
-
-/// A target machine, borrowed from those that earlier compilations have warmed up.
-struct Machine(Cpu, Option<TargetMachine>);
-
-static IDLE_MACHINES: StaticMutex<Vec<(Cpu, TargetMachine)>> = StaticMutex::new(Vec::new());
-
-impl Machine {
-    fn take(cpu: Cpu) -> Result<Self, llvm_wrap::Error> {
-        let mut idle = IDLE_MACHINES.lock();
-        let found =
-            idle.iter().position(|machine| machine.0 == cpu).map(|at| idle.swap_remove(at).1);
-        drop(idle);
-        let new = || target_machine(&cpu.target()?, DEFAULT_LEVEL);
-        Ok(Self(cpu, Some(found.map_or_else(new, Ok)?)))
-    }
-
-    fn get(&self) -> &TargetMachine {
-        self.1.as_ref().expect("there until dropped")
-    }
-}
-
-impl Drop for Machine {
-    fn drop(&mut self) {
-        let mut idle = IDLE_MACHINES.lock();
-        idle.extend(self.1.take().map(|machine| (self.0, machine)));
-    }
 }

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use super::cache::{Disk, Key};
 use super::machine_code::{MachineCode, SavedCode};
 use super::passes::lower_images;
-use super::{DEFAULT_LEVEL, background, check_room, describe, generate};
+use super::{DEFAULT_LEVEL, Effort, background, check_room, describe, generate};
 use crate::exec::tools::Symbols;
 use crate::exec::{Codegen, CompileError, Timing};
 use crate::host::fork::NoFork;
@@ -214,7 +214,8 @@ impl Variant {
                 let has_images = function.iter().any(|(_, inst)| matches!(inst.op, Op::Image(_)));
                 let lowered = has_images.then(|| lower_images(function, &self.states));
                 let function = lowered.as_ref().unwrap_or(function);
-                generate(DEFAULT_LEVEL, function, name, codegen.cpu, *lanes, symbols.as_ref())
+                let (cpu, symbols) = (codegen.cpu, symbols.as_ref());
+                generate(DEFAULT_LEVEL, function, name, cpu, *lanes, symbols, Effort::ALONE)
                     .inspect(|code| self.store(code))
             },
             Ok,

@@ -1,5 +1,6 @@
 //! Both tiers against the oracle, on seeded random programs.
 
+mod effort;
 mod program;
 mod tiers;
 
@@ -10,7 +11,7 @@ use fastrand::Rng;
 
 use super::compile::kernel::Addresses;
 use super::compile::passes::optimize_compute;
-use super::compile::{self, DEFAULT_LEVEL};
+use super::compile::{self, DEFAULT_LEVEL, Effort};
 use super::schedule::dispatch;
 use super::{Codegen, Cpu, Kernel, KernelSource, Pool, Scratch, Timing, Workgroups};
 use crate::abi::{Dispatch, Resources, Span};
@@ -63,7 +64,8 @@ fn random_programs_compile_for_avx512_on_any_host() {
         let subgroup_size = (seed % 2 == 0).then_some(4 << (seed % 5));
         let launch = Launch { invocations: 64, groups: 1, subgroup_size };
         let function = optimize_compute(&generate(&mut Rng::with_seed(seed), &launch, STATEMENTS));
-        compile::generate(DEFAULT_LEVEL, &function, "a test", Cpu::Level("x86-64-v4"), None, None)
+        let cpu = Cpu::Level("x86-64-v4");
+        compile::generate(DEFAULT_LEVEL, &function, "a test", cpu, None, None, Effort::ALONE)
             .unwrap();
     }
 }
@@ -90,7 +92,9 @@ fn check(seed: u64, subgroup_size: Option<u32>, statements: u32) {
         let threads = random.usize(1..=4);
         let lanes = function.subgroup_size.unwrap_or(4 << random.u32(..4));
         let level = random.choice([0, DEFAULT_LEVEL, DEFAULT_LEVEL, 3]).unwrap();
-        let code = compile::generate(level, &function, "a test", cpu, Some(lanes), None).unwrap();
+        let effort = Effort { threads, ..Effort::ALONE };
+        let code =
+            compile::generate(level, &function, "a test", cpu, Some(lanes), None, effort).unwrap();
         let compiled = run(threads, &launch, &buffers, |pool, scratch, context| {
             pool.for_each(launch.groups.into(), None, |thread, batch| {
                 let row = Workgroups { x: batch.start as u32..batch.end as u32, y: 0, z: 0 };
