@@ -279,6 +279,24 @@ impl Builder {
         self.with(|w| w.begin_loop(&[]).0)
     }
 
+    /// Opens a routine, and returns its marker and its parameters. It may use the values and the
+    /// variables from before it, which is how results get out. An exit to a region around it
+    /// returns from it. See [`Op::Routine`].
+    pub fn begin_routine(&self, parameters: &[Type]) -> (Value, Vec<Expr<'_>>) {
+        let (marker, phis) = self.with(|w| w.begin_routine(parameters));
+        (marker, phis.into_iter().map(|phi| self.expr(phi)).collect())
+    }
+
+    /// Goes on as if the open routine had never been begun.
+    pub fn abandon_routine(&self) {
+        self.with(Writer::abandon_routine);
+    }
+
+    /// Runs a routine that has ended, in a region that is still open.
+    pub fn invoke(&self, routine: Value, arguments: &[Expr]) {
+        self.push(Op::Invoke(routine), Type::Void, arguments);
+    }
+
     /// Ends the innermost region.
     pub fn end(&self) {
         self.with(Writer::end);

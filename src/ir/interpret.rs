@@ -155,6 +155,18 @@ impl Workgroup<'_> {
                 self.next[id] = self.regions.parent(value).index() + 1;
                 return;
             }
+            Op::Routine => return self.next[id] = self.regions.end(value).index() + 1,
+            // A routine comes before its callers, so it runs while the others wait. Its marker
+            // holds the place to return to.
+            Op::Invoke(routine) => {
+                self.values[id][routine.index()] = self.next[id] as u64;
+                self.next[id] = routine.index() + 1;
+                return self.set_phis(routine, id, &args);
+            }
+            Op::End if function[self.regions.parent(value)].op == Op::Routine => {
+                self.next[id] = self.values[id][self.regions.parent(value).index()] as usize;
+                return;
+            }
             Op::Set => return self.values[id][inst.args[0].index()] = args[1],
             Op::Nop | Op::Block | Op::If | Op::Else | Op::End | Op::Phi => return,
             Op::Fence(_) | Op::Barrier | Op::Hint(_) | Op::Clock => return,

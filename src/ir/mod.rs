@@ -7,6 +7,7 @@
 //! block … end          an exit to it goes to its end, whose phis take the exit's operands
 //! if c … else … end    the same, with two arms
 //! loop … end           an exit to it starts the next iteration; its phis follow the marker
+//! routine … end        runs only when it is invoked; its phis, the parameters, follow the marker
 //! ```
 //!
 //! Invocations that part ways meet again at the `end` that they exit to. Every operation is defined
@@ -143,7 +144,11 @@ impl Function {
         uses
     }
 
-    /// The phis that follow a `loop` or `end` marker.
+    pub fn has_routines(&self) -> bool {
+        self.instructions.iter().any(|inst| inst.op == Op::Routine)
+    }
+
+    /// The phis that follow a `loop`, `routine` or `end` marker.
     pub fn phis(&self, marker: Value) -> impl Iterator<Item = Value> {
         (marker.index() + 1..self.instructions.len())
             .map(Value::at)

@@ -148,7 +148,14 @@ pub enum Op {
     End,
     /// (values for the phis of that region)
     Exit(Value),
-    /// Follows a `loop` or `end` marker, or another phi.
+    /// Opens a region that normal flow skips. Its phis are its parameters, and an exit to it has
+    /// no operands and returns. It holds no barrier, no other routine and no exit to the outside.
+    /// After `promote`, only global values cross its boundary, so results pass through a `Local`.
+    Routine,
+    /// (values for the phis of that routine): runs it with the active lanes, and then goes on with
+    /// all of them. The routine has ended before this point, so none is ever active twice.
+    Invoke(Value),
+    /// Follows a `loop`, `routine` or `end` marker, or another phi.
     Phi,
 }
 
@@ -182,7 +189,14 @@ impl Op {
             Quad(quad) => quad == self::Quad::Whole,
             _ => matches!(
                 self,
-                Set | Store(_) | Atomic(..) | Fence(_) | Barrier | Hint(_) | Call | Link(_)
+                Set | Store(_)
+                    | Atomic(..)
+                    | Fence(_)
+                    | Barrier
+                    | Hint(_)
+                    | Call
+                    | Link(_)
+                    | Invoke(_)
             ),
         }
     }
@@ -203,7 +217,7 @@ impl Op {
     }
 
     pub fn opens_region(self) -> bool {
-        matches!(self, Op::Block | Op::If | Op::Loop)
+        matches!(self, Op::Block | Op::If | Op::Loop | Op::Routine)
     }
 
     /// Whether it starts or ends a straight run of code.
@@ -232,7 +246,7 @@ impl Op {
             Op::Image(op) if op.action.has_sampler() => 60,
             Op::Image(_) => 12,
             Op::Link(_) => 30,
-            Op::Call => 200,
+            Op::Call | Op::Invoke(_) => 200,
             Op::Binary(UDiv | SDiv | URem | SRem) | Op::Scan(..) | Op::Atomic(..) => 12,
             _ => 1,
         }

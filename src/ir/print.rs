@@ -48,6 +48,7 @@ impl Function {
                 let volatile = if access.volatile { ", volatile" } else { "" };
                 format!("{verb}({:?}{volatile})", access.space)
             }
+            Op::Invoke(routine) => format!("Invoke({routine})"),
             Op::Exit(target) => format!("Exit({target})"),
             op => format!("{op:?}"),
         };

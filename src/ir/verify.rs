@@ -3,9 +3,12 @@
 //! - Instruction 0 is a `block` that ends last. Markers are balanced, and every `if` has an `else`.
 //! - Every arm and body ends in an exit, or in a region that nothing exits to.
 //! - An exit names a region around it, and its operands match that region's phis.
+//! - A routine holds no barrier, no routine and no exit to the outside. An invoke names one that
+//!   has ended and is in scope, and its operands match that routine's phis.
 //! - Operands come before their user, and have the types that the operation needs.
 //! - A private access has a `Local` as its base; subgroup operations have a subgroup size.
-//! - After `promote`: no variables, and no value is used outside its region, global ones aside.
+//! - After `promote`: no variables, and no value is used outside its region or carried into a
+//!   routine, global ones aside.
 
 use super::{Atomic, Binary, Convert, Function, Hint, Op, Quad, Regions, Space, Type, Value};
 
@@ -36,6 +39,10 @@ pub enum Violation {
     StrayPhi,
     #[error("its region is not open")]
     ExitToClosedRegion,
+    #[error("it cannot stand in a routine")]
+    InRoutine,
+    #[error("its routine is not in scope")]
+    UnknownRoutine,
     #[error("never ends")]
     NeverEnds,
     #[error("wrong operands")]
@@ -57,12 +64,29 @@ pub fn verify(function: &Function, promoted: bool) -> Result<(), VerifyError> {
         if !is_well_typed(function, &regions, value) {
             return Err(error((value, Violation::WrongOperands)));
         }
-        let in_scope = |&arg: &Value| regions.in_scope(function, arg, value);
+        check_routines(function, &regions, value).map_err(|violation| error((value, violation)))?;
+        let in_scope = |&arg: &Value| {
+            let is_near = regions.routine_around(arg) == regions.routine_around(value);
+            regions.in_scope(function, arg, value) && (is_near || function[arg].op.is_global())
+        };
         if promoted && (inst.op == Op::Variable || !inst.args.iter().all(in_scope)) {
             return Err(error((value, Violation::NotPromoted)));
         }
     }
     Ok(())
+}
+
+fn check_routines(function: &Function, regions: &Regions, value: Value) -> Result<(), Violation> {
+    match (function[value].op, regions.routine_around(value)) {
+        (Op::Barrier | Op::Routine, Some(_)) => Err(Violation::InRoutine),
+        (Op::Exit(target), Some(routine)) if target < routine => Err(Violation::InRoutine),
+        (Op::Invoke(routine), _)
+            if value < regions.end(routine) || !regions.in_scope(function, routine, value) =>
+        {
+            Err(Violation::UnknownRoutine)
+        }
+        _ => Ok(()),
+    }
 }
 
 /// A region whose `end` has not come yet.
@@ -95,15 +119,19 @@ fn check_structure(function: &Function) -> Result<(), (Value, Violation)> {
                     reachable = true;
                     open.push(Unended { awaits_else: false, ..region });
                 } else {
-                    reachable = region.has_exit && function[region.marker].op != Op::Loop;
+                    let op = function[region.marker].op;
+                    reachable = op == Op::Routine || region.has_exit && op != Op::Loop;
                 }
             }
             op if op == Op::Nop || op.is_global() => {}
             _ if !reachable => return fail(Violation::Unreachable),
-            Op::Phi if !matches!(previous, Op::Phi | Op::Loop | Op::End) => {
+            Op::Phi if !matches!(previous, Op::Phi | Op::Loop | Op::Routine | Op::End) => {
                 return fail(Violation::StrayPhi);
             }
-            Op::Block | Op::If | Op::Loop => {
+            Op::Invoke(routine) if routine >= value || function[routine].op != Op::Routine => {
+                return fail(Violation::UnknownRoutine);
+            }
+            op if op.opens_region() => {
                 open.push(Unended {
                     marker: value,
                     awaits_else: inst.op == Op::If,
@@ -144,7 +172,7 @@ fn is_well_typed(function: &Function, regions: &Regions, value: Value) -> bool {
     match (inst.op, &types[..]) {
         (Op::Const(bits), []) => bits & !ty.mask() == 0,
         (Op::Nop | Op::Input(_) | Op::Local(_) | Op::Clock | Op::Phi, []) => true,
-        (Op::Fence(_) | Op::Barrier | Op::Block | Op::Else | Op::End, []) => true,
+        (Op::Fence(_) | Op::Barrier | Op::Block | Op::Routine | Op::Else | Op::End, []) => true,
         (Op::Unary(op), &[a]) => a == ty && storable(ty) && op.is_float() == ty.is_float(),
         (Op::Binary(op), &[a, b]) => a == ty && b == ty && takes(op, ty),
         (Op::Contractible(Binary::FAdd | Binary::FSub | Binary::FMul), &[a, b]) => {
@@ -183,7 +211,8 @@ fn is_well_typed(function: &Function, regions: &Regions, value: Value) -> bool {
         (Op::Hint(Hint::KeepLoop), []) | (Op::Hint(Hint::Prefetch), [I64]) => true,
         (Op::If, [Bool]) => true,
         (Op::Loop, _) => feeds(value),
-        (Op::Exit(target), _) => feeds(target),
+        (Op::Exit(target), _) if function[target].op == Op::Routine => types.is_empty(),
+        (Op::Exit(target) | Op::Invoke(target), _) => feeds(target),
         _ => false,
     }
 }

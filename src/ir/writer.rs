@@ -15,7 +15,7 @@ const MAX_SELECT_COST: u32 = 10;
 pub struct Label(usize);
 
 impl Label {
-    /// The whole function: an exit to it returns.
+    /// The whole function. An exit to it returns, from the routine if it is in one.
     pub const ROOT: Self = Self(0);
 
     /// How many regions are around it.
@@ -29,6 +29,8 @@ pub(super) struct Writer {
     pub position: u32,
     pub call: CallId,
     open: Vec<PendingRegion>,
+    /// The open routine, with its marker. Values from before that are not reused.
+    routine: Option<(Label, Value)>,
     reachable: bool,
     /// The exit that made this point unreachable, if no marker has followed it.
     terminator: Option<Value>,
@@ -62,6 +64,7 @@ impl Writer {
             position: 0,
             call: CallId::ENTRY_POINT,
             open: Vec::new(),
+            routine: None,
             reachable: true,
             terminator: None,
             by_hash: FxHashMap::default(),
@@ -149,6 +152,31 @@ impl Writer {
         (label, initial.iter().map(|&v| self.append(Op::Phi, self.function[v].ty, &[])).collect())
     }
 
+    /// Returns the routine's marker and its parameters. An unreachable one is never invoked.
+    pub fn begin_routine(&mut self, parameters: &[Type]) -> (Value, Args) {
+        assert!(self.routine.is_none(), "routines do not nest");
+        let label = self.begin(Op::Routine, &[], None);
+        let Some(marker) = self.open[label.0].marker else {
+            return (Value::ROOT, parameters.iter().map(|&ty| self.constant(ty, 0)).collect());
+        };
+        self.routine = Some((label, marker));
+        (marker, parameters.iter().map(|&ty| self.append(Op::Phi, ty, &[])).collect())
+    }
+
+    /// Removes the open routine, if there is one, with the regions that are open inside it.
+    pub fn abandon_routine(&mut self) {
+        let Some((label, marker)) = self.routine.take() else { return };
+        for value in (marker.index()..self.visible.len()).map(Value::at) {
+            let op = self.function[value].op;
+            if !op.is_global() || op == Op::Variable {
+                self.remove(value);
+            }
+        }
+        self.leave_scope(self.open[label.0].scope_depth);
+        self.open.truncate(label.0);
+        self.reachable = true;
+    }
+
     fn begin(&mut self, op: Op, args: &[Value], pending_else: Option<bool>) -> Label {
         let marker = self.reachable.then(|| self.append(op, Type::Void, args));
         self.open.push(PendingRegion {
@@ -176,6 +204,7 @@ impl Writer {
     }
 
     pub fn exit(&mut self, label: Label, args: &[Value]) {
+        let label = self.routine.map_or(label, |(routine, _)| Label(label.0.max(routine.0)));
         let (true, Some(marker)) = (self.reachable, self.open[label.0].marker) else { return };
         let exit = self.append(Op::Exit(marker), Type::Void, args);
         self.open[label.0].exits.push(exit);
@@ -197,7 +226,8 @@ impl Writer {
         let region = self.open.pop().expect("an open region");
         let Some(marker) = region.marker else { return Args::new() };
         let op = self.function[marker].op;
-        self.reachable = op != Op::Loop && !region.exits.is_empty();
+        self.reachable = op == Op::Routine || op != Op::Loop && !region.exits.is_empty();
+        self.routine.take_if(|_| op == Op::Routine);
         let results = |exit: Value| self.function[exit].args.len() as u32;
         match (op, &region.exits[..], region.pure_cost) {
             (Op::Block | Op::Loop, [], _) if self.function[marker].args.is_empty() => {
@@ -228,7 +258,11 @@ impl Writer {
                 self.add_cost(None);
                 self.leave_scope(region.scope_depth);
                 self.append(Op::End, Type::Void, &[]);
-                if self.reachable { self.merge(&region.exits) } else { Args::new() }
+                if self.reachable && op != Op::Routine {
+                    self.merge(&region.exits)
+                } else {
+                    Args::new()
+                }
             }
         }
     }
@@ -253,7 +287,7 @@ impl Writer {
         first.iter().zip(differs).map(&mut result).collect()
     }
 
-    fn innermost(&self) -> Label {
+    pub fn innermost(&self) -> Label {
         Label(self.open.len() - 1)
     }
 
@@ -279,7 +313,8 @@ impl Writer {
 
     fn reuse_or_append(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         let valid_after = match op {
-            _ if op.is_pure() => Value::ROOT,
+            Op::Const(_) | Op::Input(_) => Value::ROOT,
+            _ if op.is_pure() => self.routine.map_or(Value::ROOT, |(_, marker)| marker),
             Op::Load(Access { space, volatile: false }) => self.changed[space as usize],
             _ => return self.append(op, ty, args),
         };
@@ -320,7 +355,9 @@ impl Writer {
             Op::Loop | Op::Atomic(..) | Op::Fence(_) | Op::Barrier | Op::Link(_) => {
                 self.changed = [value; _]
             }
-            Op::Load(Access { volatile: true, .. }) => self.changed = [value; _],
+            Op::Load(Access { volatile: true, .. }) | Op::Routine | Op::Invoke(_) => {
+                self.changed = [value; _]
+            }
             _ => {}
         }
         value

@@ -5,8 +5,10 @@ use std::ffi::c_char;
 
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
+use llvm_sys::{LLVMAttributeFunctionIndex, LLVMLinkage};
 
 use super::handles::llvm;
+use super::module::MAX_FRAME_BYTES;
 use super::{
     AtomicOp, AtomicOrdering, Block, IntPredicate, Module, Opcode, RealPredicate, Type, Value,
 };
@@ -38,6 +40,36 @@ impl<'m> Builder<'m> {
         let builder = Self { module, function, raw, location: Cell::new(std::ptr::null_mut()) };
         builder.move_to(builder.new_block());
         builder
+    }
+
+    /// Like [`Self::new`], for a function that only the module calls, and that is never inlined. Its
+    /// frame may take this share of the stack that a chain of such calls has.
+    pub fn internal(module: &'m Module, name: &str, parameters: &[Type<'m>], share: f64) -> Self {
+        let builder = Self::new(module, name, parameters);
+        let (function, context) = (builder.function.0, module.context);
+        llvm!(LLVMSetLinkage(function, LLVMLinkage::LLVMInternalLinkage));
+        let (key, bytes) = ("warn-stack-size", (share * f64::from(MAX_FRAME_BYTES / 2)) as u32);
+        let (bytes, never_inline) = (bytes.to_string(), "noinline");
+        let max_frame = llvm!(LLVMCreateStringAttribute(
+            context,
+            key.as_ptr().cast(),
+            key.len() as u32,
+            bytes.as_ptr().cast(),
+            bytes.len() as u32
+        ));
+        let kind = llvm!(LLVMGetEnumAttributeKindForName(
+            never_inline.as_ptr().cast(),
+            never_inline.len()
+        ));
+        for attribute in [max_frame, llvm!(LLVMCreateEnumAttribute(context, kind, 0))] {
+            llvm!(LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex, attribute));
+        }
+        builder
+    }
+
+    /// The address of the function that is being written.
+    pub fn function(&self) -> Value<'m> {
+        self.function
     }
 
     pub fn parameter(&self, index: u32) -> Value<'m> {

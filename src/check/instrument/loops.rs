@@ -40,6 +40,14 @@ impl Check for Loops {
                     self.open.push(Loop { marker: value, site, iterations });
                 }
             }
+            // Calls that multiply can run for as long as a loop, so each counts as an iteration.
+            Op::Invoke(_) => {
+                let site = cx.shader.add_site(function[value].position, Action::Poll);
+                let iterations = b.variable(b.constant(Type::I64, 0)).value();
+                self.open.push(Loop { marker: value, site, iterations });
+                self.poll(cx);
+                self.open.pop();
+            }
             Op::End if innermost == Some(cx.shader.regions.parent(value)) => drop(self.open.pop()),
             Op::Mark(Mark::Loop, _) if innermost.and_then(|at| own_mark(cx, at)) == Some(value) => {
                 self.poll(cx)

@@ -21,6 +21,8 @@ pub struct Flags {
     all: Vec<Value>,
     /// Within a workgroup, a barrier orders everything, so nothing beyond one matters.
     barriers: Vec<Value>,
+    /// Whether a release or a flag is in a routine, where its place says nothing of when it runs.
+    is_in_routine: bool,
 }
 
 impl Flags {
@@ -50,11 +52,18 @@ impl Flags {
             flags.writes.extend(writes.then_some(value));
             flags.reads.extend((uses[value.index()] > 0).then_some(value));
         }
+        let is_in_routine = |&value: &Value| shader.regions.routine_around(value).is_some();
+        flags.is_in_routine = flags.releases.iter().chain(&flags.all).any(is_in_routine);
         flags
     }
 
     pub fn publication(&self, shader: &Shader, access: Value) -> Publication {
         let (function, regions) = (shader.function, shader.regions);
+        let is_flag = self.all.binary_search(&access).is_ok();
+        if self.is_in_routine || regions.routine_around(access).is_some() {
+            let is_released = !self.releases.is_empty() && !self.writes.is_empty();
+            return Publication { is_flag, is_released, is_acquired: !self.reads.is_empty() };
+        }
         let next_barrier = self.barriers.partition_point(|&barrier| barrier < access);
         let start = next_barrier.checked_sub(1).map_or(Value::ROOT, |last| self.barriers[last]);
         let end = self.barriers.get(next_barrier).copied().unwrap_or(regions.end(Value::ROOT));
@@ -63,7 +72,7 @@ impl Flags {
         let (from, to) = loops.last().map_or((access, access), |outer| (outer, regions.end(outer)));
         let release = first_in(&self.releases, from.max(start)..end);
         Publication {
-            is_flag: self.all.binary_search(&access).is_ok(),
+            is_flag,
             is_released: release.is_some_and(|release| {
                 first_in(&self.writes, if release < to { from.max(start) } else { release }..end)
                     .is_some()

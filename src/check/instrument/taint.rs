@@ -113,7 +113,7 @@ impl Taint {
         }
     }
 
-    /// Gives the phis of a region the taints of the operands of a loop or an exit.
+    /// Gives the phis of a region the taints of the operands of a loop, an exit or an invoke.
     fn feed_phis(&self, cx: Context, region: Value, operands: &[Value]) {
         let function = cx.shader.function;
         for (phi, &operand) in
@@ -242,6 +242,7 @@ impl Check for Taint {
         }
         match inst.op {
             op if op.is_control() => self.control(cx, value),
+            Op::Invoke(routine) => self.feed_phis(cx, routine, &inst.args),
             Op::Mark(Mark::Read, _) => self.read(cx, value, inst.args[0]),
             Op::Mark(Mark::Print, _) => self.report_use(cx, value, cx.shader.marked(value)),
             Op::Store(_) | Op::Atomic(..) => {
@@ -263,7 +264,7 @@ fn suspects(shader: &Shader, memory: &mut ShadowMemory) -> Vec<bool> {
     let mut is_suspect = vec![false; function.instructions.len()];
     let mut changed = true;
     while std::mem::take(&mut changed) {
-        for (value, inst) in function.iter() {
+        for (value, inst) in shader.regions.callers_first().map(|it| (it, &function[it])) {
             let from_operands = inst.args.iter().any(|arg| is_suspect[arg.index()]);
             let place = Memory::of(function, value);
             if from_operands && inst.op.has_effect() {

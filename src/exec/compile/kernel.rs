@@ -345,7 +345,7 @@ fn new_interpreter(source: &KernelSource, sites: &[Site]) -> Option<Interpreter>
 
 fn cost(function: &Function) -> Option<u32> {
     let per_subgroup = function.iter().try_fold(0u32, |sum, (_, inst)| match inst.op {
-        Op::Loop => None,
+        Op::Loop | Op::Invoke(_) => None,
         Op::Local(bytes) => sum.checked_add(bytes / 4),
         op => sum.checked_add(op.cost()),
     })?;

@@ -2,10 +2,10 @@
 
 use std::array;
 
-use super::machine::{Machine, Mask};
+use super::machine::{Machine, Mask, Waiting};
 use super::registers::Register;
 use super::{Step, Writer, step};
-use crate::ir::{Op, Value};
+use crate::ir::{Function, Op, Regions, Value};
 
 /// The registers that an exit fills, each with the one that it takes from.
 type Moves = Box<[(Register, Register)]>;
@@ -14,9 +14,8 @@ const NO_LANES: Mask = [0; _];
 
 impl Writer<'_> {
     pub(super) fn begin_region(&mut self, marker: Value) -> Step {
-        let depth = self.open.len();
+        let place = self.waiting_place(marker);
         self.open.push(marker);
-        self.deepest = self.deepest.max(self.open.len());
         let Some(else_marker) = self.regions.else_marker(marker) else {
             let is_loop = self.function[marker].op == Op::Loop;
             let phis = self.function.phis(marker).filter(|_| is_loop);
@@ -24,7 +23,7 @@ impl Writer<'_> {
             return step(
                 #[inline(always)]
                 move |machine| {
-                    machine.waiting[depth].arrived = NO_LANES;
+                    machine.waiting[place].arrived = NO_LANES;
                     copy(machine, &moves);
                 },
             );
@@ -37,8 +36,8 @@ impl Writer<'_> {
                 for chunk in machine.span() {
                     taken[chunk] = machine.holds(condition, chunk);
                 }
-                machine.waiting[depth].arrived = NO_LANES;
-                machine.waiting[depth].other_arm = array::from_fn(|at| mask[at] & !taken[at]);
+                machine.waiting[place].arrived = NO_LANES;
+                machine.waiting[place].other_arm = array::from_fn(|at| mask[at] & !taken[at]);
                 if !machine.activate(taken) {
                     machine.next = second_arm;
                 }
@@ -47,12 +46,12 @@ impl Writer<'_> {
     }
 
     pub(super) fn begin_else(&mut self) -> Step {
-        let depth = self.open.len() - 1;
-        let end = self.number(self.regions.end(self.open[depth]));
+        let marker = *self.open.last().expect("an open `if`");
+        let (place, end) = (self.waiting_place(marker), self.number(self.regions.end(marker)));
         step(
             #[inline(always)]
             move |machine| {
-                if !machine.activate(machine.waiting[depth].other_arm) {
+                if !machine.activate(machine.waiting[place].other_arm) {
                     machine.next = end;
                 }
             },
@@ -61,7 +60,7 @@ impl Writer<'_> {
 
     /// Only a marker follows an exit, and that sets the mask.
     pub(super) fn exit(&mut self, exit: Value, target: Value) -> Step {
-        let depth = self.open.binary_search(&target).expect("an open region");
+        let place = self.waiting_place(target);
         let is_loop = self.function[target].op == Op::Loop;
         let register =
             |phi| if is_loop { self.registers.staged(phi) } else { self.registers.of(phi) };
@@ -70,8 +69,8 @@ impl Writer<'_> {
         step(
             #[inline(always)]
             move |machine| {
-                let (mask, arrived) = (machine.mask, machine.waiting[depth].arrived);
-                machine.waiting[depth].arrived = array::from_fn(|at| arrived[at] | mask[at]);
+                let (mask, arrived) = (machine.mask, machine.waiting[place].arrived);
+                machine.waiting[place].arrived = array::from_fn(|at| arrived[at] | mask[at]);
                 // The first to arrive keep values that are the same in all lanes so.
                 if arrived[..machine.chunks].iter().all(|&lanes| lanes == 0) {
                     return copy(machine, &moves);
@@ -88,7 +87,13 @@ impl Writer<'_> {
 
     pub(super) fn end_region(&mut self) -> Step {
         let marker = self.open.pop().expect("an open region");
-        let depth = self.open.len();
+        let place = self.waiting_place(marker);
+        if self.function[marker].op == Op::Routine {
+            return Box::new(move |machine| {
+                machine.activate(machine.waiting[place].other_arm);
+                machine.next = machine.waiting[place].caller;
+            });
+        }
         // With no lane left, the next thing to do is the marker that ends the arm around it.
         let idle = self.open.last().map_or(usize::MAX, |&outer| {
             let second_arm = self.regions.else_marker(outer).filter(|&at| marker < at);
@@ -101,15 +106,40 @@ impl Writer<'_> {
         step(
             #[inline(always)]
             move |machine| {
-                if !machine.activate(machine.waiting[depth].arrived) {
+                if !machine.activate(machine.waiting[place].arrived) {
                     machine.next = idle;
                 } else if let Some(body) = body {
-                    machine.waiting[depth].arrived = NO_LANES;
+                    machine.waiting[place].arrived = NO_LANES;
                     copy(machine, &moves);
                     machine.repeat_from(body);
                 }
             },
         )
+    }
+
+    pub(super) fn skip_routine(&mut self, marker: Value) -> Step {
+        self.open.push(marker);
+        let after = self.number(self.regions.end(marker)) + 1;
+        Box::new(move |machine| machine.next = after)
+    }
+
+    pub(super) fn invoke(&self, invoke: Value, routine: Value) -> Step {
+        let moves = self.moves(self.function.phis(routine).map(|it| self.registers.of(it)), invoke);
+        let (place, body) = (self.waiting_place(routine), self.number(routine) + 1);
+        step(
+            #[inline(always)]
+            move |machine| {
+                machine.waiting[place] =
+                    Waiting { arrived: NO_LANES, other_arm: machine.mask, caller: machine.next };
+                copy(machine, &moves);
+                // Calls that multiply can run for as long as a loop.
+                machine.repeat_from(body);
+            },
+        )
+    }
+
+    fn waiting_place(&self, region: Value) -> usize {
+        self.places[region.index()] as usize
     }
 
     fn moves(&self, targets: impl Iterator<Item = Register>, source: Value) -> Moves {
@@ -119,6 +149,18 @@ impl Writer<'_> {
     fn number(&self, marker: Value) -> usize {
         self.numbers[marker.index()] as usize
     }
+}
+
+/// Numbers the regions so that those which may be open at once differ: by their depth, and each
+/// routine after its callers.
+pub(super) fn waiting_places(function: &Function, regions: &Regions) -> Vec<u32> {
+    let (mut places, mut last) = (vec![0; function.instructions.len()], 0);
+    for marker in regions.callers_first().skip(1).filter(|&it| function[it].op.opens_region()) {
+        let is_routine = function[marker].op == Op::Routine;
+        let place = 1 + if is_routine { last } else { places[regions.parent(marker).index()] };
+        (places[marker.index()], last) = (place, last.max(place));
+    }
+    places
 }
 
 #[inline(always)]

@@ -37,8 +37,10 @@ pub type Mask = [u16; MAX_INVOCATIONS / LANES];
 pub struct Waiting {
     /// Those that have exited to it.
     pub arrived: Mask,
-    /// Those that will take its second arm.
+    /// Those that will take its second arm. For a routine, those that have invoked it.
     pub other_arm: Mask,
+    /// For a routine, the step to return to.
+    pub caller: usize,
 }
 
 pub struct Machine {
@@ -50,7 +52,7 @@ pub struct Machine {
     pub mask: Mask,
     /// From the first chunk that has an active lane to the last.
     span: Range<usize>,
-    /// By depth.
+    /// Regions that are never open at once share an element.
     pub waiting: Vec<Waiting>,
     pub next: usize,
     fuel: isize,
@@ -87,7 +89,7 @@ impl Machine {
             chunks,
             mask: [0; _],
             span: 0..0,
-            waiting: filled(depth, Waiting { arrived: [0; _], other_arm: [0; _] })?,
+            waiting: filled(depth, Waiting { arrived: [0; _], other_arm: [0; _], caller: 0 })?,
             next: 0,
             fuel: 0,
             paused_at: None,

@@ -93,10 +93,10 @@ impl Interpreter {
             groups_per_run: 1 + function.extra_groups,
             chunks,
             rows: registers.rows(),
-            depth: writer.deepest,
+            depth: writer.places.iter().max().map_or(0, |&last| last as usize + 1),
             steps: writer.steps,
             memory_bytes,
-            has_loops: function.iter().any(|(_, inst)| inst.op == Op::Loop),
+            has_loops: function.iter().any(|(_, inst)| matches!(inst.op, Op::Loop | Op::Routine)),
         };
         (this.heap_bytes() <= MAX_BYTES).then_some(this)
     }
@@ -119,11 +119,15 @@ impl Interpreter {
     }
 
     /// Whether a workgroup of `function`, which may have image operations, can be undone wherever
-    /// it may still have long to run: up to the end of its last loop.
+    /// it may still have long to run: up to the end of its last loop, or to its last invoke.
     pub fn can_undo(function: &Function) -> bool {
         let regions = Regions::new(function);
-        let loops = function.iter().filter(|(_, inst)| inst.op == Op::Loop);
-        let end = loops.map(|(marker, _)| regions.end(marker).index()).max().unwrap_or(0);
+        let ends = function.iter().filter_map(|(value, inst)| match inst.op {
+            Op::Loop => Some(regions.end(value).index()),
+            Op::Invoke(_) => Some(value.index()),
+            _ => None,
+        });
+        let end = ends.max().unwrap_or(0);
         function.instructions[..end].iter().all(|inst| match inst.op {
             Op::Atomic(space, atomic, _) => space != Space::Buffer || atomic == Atomic::Load,
             Op::Store(Access { space, volatile }) => space != Space::Buffer || !volatile,
@@ -248,7 +252,8 @@ struct Writer<'f> {
     numbers: Vec<u32>,
     /// The markers of the regions around the current instruction, outermost first.
     open: Vec<Value>,
-    deepest: usize,
+    /// For each region, the index of the place where its lanes wait.
+    places: Vec<u32>,
     steps: Vec<Step>,
 }
 
@@ -266,13 +271,16 @@ impl<'f> Writer<'f> {
             before
         });
         let (numbers, open, steps) = (numbers.collect(), Vec::new(), Vec::new());
-        Self { function, regions, registers, has_fma, numbers, open, deepest: 0, steps }
+        let places = control::waiting_places(function, regions);
+        Self { function, regions, registers, has_fma, numbers, open, places, steps }
     }
 
     fn instruction(&mut self, value: Value) {
         let step = match self.function[value].op {
             _ if !has_step(self.function, value) => return,
             Op::Block | Op::If | Op::Loop => self.begin_region(value),
+            Op::Routine => self.skip_routine(value),
+            Op::Invoke(routine) => self.invoke(value, routine),
             Op::Else => self.begin_else(),
             Op::End => self.end_region(),
             Op::Exit(target) => self.exit(value, target),

@@ -36,6 +36,7 @@ impl Registers {
         };
         let mut deaths = deaths(function, regions).into_iter().peekable();
         let mut inputs = FxHashMap::default();
+        let mut free_outside = Default::default();
         for (value, inst) in function.iter() {
             match inst.op {
                 Op::Phi | Op::Result(_) => {}
@@ -56,6 +57,14 @@ impl Registers {
                             this.staged.insert(phi, staged);
                         }
                     }
+                }
+                // A routine shares no register with any code that may invoke it.
+                Op::Routine => {
+                    free_outside = std::mem::take(&mut this.free);
+                    function.phis(value).for_each(|phi| this.assign(function, phi));
+                }
+                Op::End if function[regions.parent(value)].op == Op::Routine => {
+                    this.free = std::mem::take(&mut free_outside);
                 }
                 Op::End if function[regions.parent(value)].op == Op::Loop => {
                     let phis = function.phis(regions.parent(value));

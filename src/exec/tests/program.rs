@@ -7,7 +7,7 @@ use fastrand::Rng;
 use crate::abi::{Resources, Span};
 use crate::ir::{
     Atomic, Binary, Builder, Compare, Expr, Function, Label, Op, Ordering, Pointer, Scan, Space,
-    Type, Unary, Variable,
+    Type, Unary, Value, Variable,
 };
 
 /// The bytes of output that each invocation may write, in each of `LAYOUTS`.
@@ -58,7 +58,11 @@ pub fn generate(random: &mut Rng, launch: &Launch, statements: u32) -> Function 
         counters: Vec::new(),
         shared: None,
         private: b.local(4 * private_words),
+        routines: Vec::new(),
     };
+    for _ in 0..generator.pick([0, 0, 0, 1, 3]) {
+        generator.routine();
+    }
     if generator.random.bool() {
         generator.shared = Some(b.shared(0, 4 * launch.invocations));
         generator.exchange();
@@ -85,6 +89,8 @@ struct Generator<'a, 'b> {
     /// Written in full before anything else happens, if the program has barriers.
     shared: Option<Pointer<'b>>,
     private: Pointer<'b>,
+    /// Each with the types of its parameters, after the first, which is an index.
+    routines: Vec<(Value, Vec<Type>)>,
 }
 
 impl<'b> Generator<'_, 'b> {
@@ -97,6 +103,7 @@ impl<'b> Generator<'_, 'b> {
     fn statement(&mut self, depth: u32) {
         let b = self.b;
         match self.random.u32(..if depth < 3 { 14 } else { 9 }) {
+            0 | 3 | 7 if !self.routines.is_empty() && self.random.u32(..3) != 0 => self.invoke(),
             0..=2 => {
                 let (ty, variable) = self.variables[self.random.usize(..self.variables.len())];
                 variable.set(self.value(ty, 3));
@@ -127,6 +134,33 @@ impl<'b> Generator<'_, 'b> {
             }
             _ => self.repeat(depth),
         }
+    }
+
+    /// A routine with variables of its own, which also uses a variable and a value from outside.
+    fn routine(&mut self) {
+        let b = self.b;
+        let captured = self.value(Type::I32, 1);
+        let types: Vec<_> = self.variables.iter().map(|variable| variable.0).collect();
+        let passed: Vec<_> = types.iter().copied().filter(|_| self.random.bool()).collect();
+        let (marker, parameters) = b.begin_routine(&[&[Type::I32], &passed[..]].concat());
+        let first = |ty| parameters.iter().rev().copied().find(|it| it.ty() == ty);
+        let own = types.iter().map(|&ty| (ty, b.variable(first(ty).unwrap_or(b.constant(ty, 2)))));
+        let outer = std::mem::replace(&mut self.variables, own.collect());
+        let (ty, result) = outer[self.random.usize(..outer.len())];
+        self.variables.push((ty, result));
+        self.counters = vec![parameters[0], parameters[0], captured];
+        self.statements(1, 4);
+        result.set(self.value(ty, 2));
+        b.end();
+        (self.variables, self.counters) = (outer, Vec::new());
+        self.routines.push((marker, passed));
+    }
+
+    fn invoke(&mut self) {
+        let (marker, types) = self.routines[self.random.usize(..self.routines.len())].clone();
+        let mut arguments = vec![if self.random.bool() { self.uniform() } else { self.index(0) }];
+        arguments.extend(types.into_iter().map(|ty| self.value(ty, 1)));
+        self.b.invoke(marker, &arguments);
     }
 
     fn nested(&mut self, label: Label, depth: u32) {

@@ -1,5 +1,9 @@
 //! Which regions invocations go through together, and which ones barriers split.
 
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
+
 use crate::ir::{Function, Op, Regions, Value};
 
 /// Which invocations may part ways.
@@ -51,28 +55,74 @@ pub(super) fn initial_flows(function: &Function, regions: &Regions, split: bool)
             mark_split(&mut flows, regions, value);
         }
         if let Op::Exit(target) = inst.op {
-            flows[target.index()].has_one_arrival = regions.exits(target).len() == 1
-                && regions.crossed(value, target).all(|region| function[region].op != Op::Loop);
+            flows[target.index()].has_one_arrival =
+                regions.exits(target).len() == 1 && !regions.leaves_loop(value, target);
         }
     }
     flows
 }
 
-/// Passes the divergence around an exit on to its target. Returns whether anything changed.
-pub(super) fn follow_exit(flows: &mut [Flow], regions: &Regions, exit: Value, to: Value) -> bool {
-    let mut divergence = Divergence::None;
-    for region in regions.crossed(exit, to) {
-        let flow = &mut flows[region.index()];
-        divergence = divergence.max(flow.divergence);
-        flow.loss = flow.loss.max(divergence);
-    }
-    raise(&mut flows[to.index()], divergence)
+/// Passes divergence from regions to the targets of the exits that leave them, in one walk over the
+/// function. An exit costs the same however many regions it leaves.
+#[derive(Default)]
+pub(super) struct Spread {
+    /// For `Subgroups` and for `Lanes`.
+    levels: [Level; 2],
 }
 
-pub(super) fn raise(flow: &mut Flow, divergence: Divergence) -> bool {
-    let rises = divergence > flow.divergence;
-    flow.divergence = flow.divergence.max(divergence);
-    rises
+#[derive(Default)]
+struct Level {
+    /// The open regions that diverge at least this much.
+    diverging: BTreeSet<Value>,
+    /// For each open region that loses invocations so, the outermost region that they go to.
+    lost_to: FxHashMap<Value, Value>,
+}
+
+impl Spread {
+    /// Notes that an open region diverges at least this much. Returns whether that is new.
+    pub fn raise(&mut self, flows: &mut [Flow], region: Value, divergence: Divergence) -> bool {
+        let flow = &mut flows[region.index()];
+        let rises = divergence > flow.divergence;
+        flow.divergence = flow.divergence.max(divergence);
+        for (_, level) in self.levels().filter(|&(least, _)| least <= flow.divergence) {
+            level.diverging.insert(region);
+        }
+        rises
+    }
+
+    /// Returns whether the target's divergence has changed.
+    pub fn exit(&mut self, flows: &mut [Flow], target: Value) -> bool {
+        let mut divergence = Divergence::None;
+        for (least, level) in self.levels() {
+            if let Some(&innermost) = level.diverging.last().filter(|&&region| region > target) {
+                level.lose(innermost, target);
+                divergence = least;
+            }
+        }
+        self.raise(flows, target, divergence)
+    }
+
+    pub fn end(&mut self, flows: &mut [Flow], region: Value, parent: Value) {
+        for (least, level) in self.levels() {
+            level.diverging.remove(&region);
+            if let Some(target) = level.lost_to.remove(&region) {
+                flows[region.index()].loss = flows[region.index()].loss.max(least);
+                if target < parent {
+                    level.lose(parent, target);
+                }
+            }
+        }
+    }
+
+    fn levels(&mut self) -> impl Iterator<Item = (Divergence, &mut Level)> {
+        [Divergence::Subgroups, Divergence::Lanes].into_iter().zip(&mut self.levels)
+    }
+}
+
+impl Level {
+    fn lose(&mut self, region: Value, target: Value) {
+        self.lost_to.entry(region).and_modify(|to| *to = target.min(*to)).or_insert(target);
+    }
 }
 
 /// A jump to a split region cannot come from inside a loop over subgroups, so the regions that it

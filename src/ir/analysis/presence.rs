@@ -24,7 +24,7 @@ impl Presence {
         // The phis of loops start out settled, until a round finds otherwise.
         let mut changed = true;
         while std::mem::take(&mut changed) {
-            for (value, _) in function.iter() {
+            for value in regions.callers_first() {
                 if this.is_settled(value) && !this.settles(function, &regions, &shapes, value) {
                     (this.is_settled[value.index()], changed) = (false, true);
                 }
@@ -55,8 +55,10 @@ impl Presence {
             _ if self.is_complete(value) => true,
             // Lanes that arrive together pass on whole registers. Others are blended.
             Op::Phi => {
-                let flow = shapes.flow(regions.phi_region(value));
-                (flow.has_one_arrival || flow.divergence < Divergence::Lanes)
+                let region = regions.phi_region(value);
+                let (flow, is_parameter) =
+                    (shapes.flow(region), function[region].op == Op::Routine);
+                (is_parameter || flow.has_one_arrival || flow.divergence < Divergence::Lanes)
                     && regions.phi_inputs(function, value).all(|input| self.is_settled(input))
             }
             // Any other load may leave out the inactive lanes.
@@ -82,7 +84,9 @@ fn complete_places(function: &Function, regions: &Regions, shapes: &Shapes) -> V
         |branch: Value| matches!(shapes.of(function[branch].args[0]), Shape::Uniform(_));
     // For each open region, whether it was entered with all lanes.
     let (mut entries, mut is_complete) = (Vec::new(), true);
-    let place = |(value, inst): (Value, &crate::ir::Instruction)| {
+    let mut places = vec![false; function.instructions.len()];
+    for value in regions.callers_first() {
+        let inst = &function[value];
         if inst.op.opens_region() {
             entries.push(is_complete);
         }
@@ -90,11 +94,12 @@ fn complete_places(function: &Function, regions: &Regions, shapes: &Shapes) -> V
         is_complete = match inst.op {
             Op::If => is_complete && is_uniform(value),
             Op::Loop => is_complete && keeps_lanes(value),
+            Op::Routine => regions.invokes(value).iter().all(|invoke| places[invoke.index()]),
             Op::Else => entries.last() == Some(&true) && is_uniform(region),
             Op::End => entries.pop() == Some(true) && keeps_lanes(region),
             op => is_complete || op == Op::Quad(Quad::Whole),
         };
-        is_complete
-    };
-    function.iter().map(place).collect()
+        places[value.index()] = is_complete;
+    }
+    places
 }

@@ -7,7 +7,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Ranges;
-use super::divergence::{self, Divergence, Flow};
+use super::divergence::{self, Divergence, Flow, Spread};
 use super::linear::{self, Linear, LowBits, Offsets};
 use crate::ir::{Access, Binary, Function, Input, Op, Quad, Regions, Scan, Space, Type, Value};
 
@@ -81,6 +81,12 @@ impl Shapes {
             pattern_ids: FxHashMap::default(),
         };
         this.intern(Offsets::from_elem(0, lanes as usize));
+        // A caller may use a constant or an input that stands in its callee.
+        for value in regions.routines().iter().flat_map(|&routine| regions.contents(routine)) {
+            if function[value].op.is_global() {
+                this.facts[value.index()] = this.instruction(function, ranges, value);
+            }
+        }
         let mut first = true;
         while this.round(function, regions, ranges, first) || first {
             first = false;
@@ -119,8 +125,9 @@ impl Shapes {
         ranges: &Ranges,
         first: bool,
     ) -> bool {
-        let mut changed = false;
-        for (value, inst) in function.iter() {
+        let (mut changed, mut spread) = (false, Spread::default());
+        for value in regions.callers_first() {
+            let inst = &function[value];
             let fact = match inst.op {
                 Op::If => {
                     let divergence = match self.of(inst.args[0]) {
@@ -128,11 +135,20 @@ impl Shapes {
                         Shape::Uniform(_) => Divergence::None,
                         _ => Divergence::Lanes,
                     };
-                    changed |= divergence::raise(&mut self.flows[value.index()], divergence);
+                    changed |= spread.raise(&mut self.flows, value, divergence);
+                    continue;
+                }
+                op if op.opens_region() => {
+                    spread.raise(&mut self.flows, value, Divergence::None);
                     continue;
                 }
                 Op::Exit(target) => {
-                    changed |= divergence::follow_exit(&mut self.flows, regions, value, target);
+                    changed |= spread.exit(&mut self.flows, target);
+                    continue;
+                }
+                Op::End => {
+                    let region = regions.parent(value);
+                    spread.end(&mut self.flows, region, regions.parent(region));
                     continue;
                 }
                 _ if inst.ty == Type::Void => continue,
@@ -146,15 +162,23 @@ impl Shapes {
 
     fn phi(&self, function: &Function, regions: &Regions, phi: Value, first: bool) -> Fact {
         let region = regions.phi_region(phi);
-        let flow = self.flow(region);
+        let (flow, is_parameter) = (self.flow(region), function[region].op == Op::Routine);
         // In the first round, the values that come round a loop are not known yet. After it, a phi
         // only gets worse, so that the rounds end.
-        let inputs = regions.phi_inputs(function, phi).filter(|&input| !first || input < phi);
+        let inputs = regions
+            .phi_inputs(function, phi)
+            .filter(|&input| !first || is_parameter || input < phi);
         let facts = inputs.chain((!first).then_some(phi)).map(|input| self.facts[input.index()]);
         let met = facts.reduce(|a, b| self.meet(a, b)).unwrap_or(FAR.into());
         // A split loop keeps its phis in memory, where an early arrival would overwrite them.
         let together = flow.has_one_arrival && !(flow.is_split && function[region].op == Op::Loop);
-        match (if together { Divergence::None } else { flow.divergence }, met.shape) {
+        let divergence = match together {
+            // Each subgroup invokes a routine for itself, with whole registers.
+            _ if is_parameter => Divergence::Subgroups,
+            true => Divergence::None,
+            false => flow.divergence,
+        };
+        match (divergence, met.shape) {
             (Divergence::Lanes, shape) => Shape::Varying { near: self.is_near(shape) }.into(),
             (Divergence::Subgroups, Shape::Uniform(_)) => {
                 Fact { shape: Shape::Uniform(Scope::Subgroup), ..met }

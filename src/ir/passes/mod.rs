@@ -3,6 +3,7 @@
 
 mod accesses;
 mod contract;
+mod enclose;
 mod lower;
 mod pack;
 mod promote;

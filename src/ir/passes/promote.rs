@@ -4,11 +4,14 @@
 
 use rustc_hash::FxHashMap;
 
+use super::enclose::enclose;
 use super::rewrite::Rewriter;
 use crate::ir::{Args, Function, Op, Regions, Value};
 
 /// Returns `function` with no variables, and with every value used in its scope.
 pub fn promote(function: &Function) -> Function {
+    let enclosed = enclose(function);
+    let function = enclosed.as_ref().unwrap_or(function);
     let regions = Regions::new(function);
     let last_read = last_reads(function, &regions);
     let carried = carried_slots(function, &regions, &last_read);
@@ -118,7 +121,7 @@ fn carried_slots(
     let (mut assigned, mut starts) = (Vec::new(), Vec::new());
     for (value, inst) in function.iter() {
         match inst.op {
-            Op::Block | Op::If | Op::Loop => starts.push(assigned.len()),
+            op if op.opens_region() => starts.push(assigned.len()),
             Op::Set => assigned.push(inst.args[0]),
             Op::End => {
                 let region = regions.parent(value);

@@ -67,6 +67,8 @@ pub struct Rewriter<'f, B = Builder> {
     labels: Vec<Label>,
     /// For each loop that has phis which never change, which of its phis do.
     changing: FxHashMap<Value, Vec<bool>>,
+    /// See [`constant_parameters`].
+    constant_parameters: FxHashMap<Value, u64>,
 }
 
 impl<'f> Rewriter<'f> {
@@ -96,6 +98,7 @@ impl<'f, B: Borrow<Builder>> Rewriter<'f, B> {
             new: vec![Value::ROOT; count],
             labels: vec![Label::ROOT; count],
             changing: FxHashMap::default(),
+            constant_parameters: constant_parameters(old, regions),
         }
     }
 
@@ -136,6 +139,11 @@ impl<'f, B: Borrow<Builder>> Rewriter<'f, B> {
             }
             Op::Else => self.builder.borrow().begin_else(),
             Op::Loop => return self.begin_loop(value, args),
+            Op::Routine => self.begin_routine(value),
+            Op::Invoke(routine) => {
+                let op = Op::Invoke(self.new[routine.index()]);
+                self.builder.borrow().with(|w| w.push(op, inst.ty, &args));
+            }
             Op::End => {
                 let results = self.builder.borrow().with(Writer::end);
                 return self.bind_phis(value, results);
@@ -177,6 +185,20 @@ impl<'f, B: Borrow<Builder>> Rewriter<'f, B> {
         self.bind_phis(marker, values)
     }
 
+    fn begin_routine(&mut self, marker: Value) {
+        let b = self.builder.borrow();
+        let types: Vec<_> = self.old.phis(marker).map(|phi| self.old[phi].ty).collect();
+        let (new, parameters) = b.with(|w| w.begin_routine(&types));
+        self.new[marker.index()] = new;
+        self.labels[marker.index()] = b.with(|w| w.innermost());
+        for (phi, parameter) in self.old.phis(marker).zip(parameters) {
+            self.new[phi.index()] = match self.constant_parameters.get(&phi) {
+                Some(&bits) => b.constant(self.old[phi].ty, bits).value(),
+                None => parameter,
+            };
+        }
+    }
+
     fn drop_unchanging(&self, region: Value, args: &mut Args) {
         if let Some(changing) = self.changing.get(&region) {
             let mut changing = changing.iter();
@@ -194,4 +216,18 @@ impl<'f, B: Borrow<Builder>> Rewriter<'f, B> {
         }
         values.collect()
     }
+}
+
+/// The bits of each parameter that every invoke gives the same constant. That is how a routine
+/// comes to know which descriptor it samples.
+fn constant_parameters(function: &Function, regions: &Regions) -> FxHashMap<Value, u64> {
+    let mut known = FxHashMap::default();
+    for phi in regions.routines().iter().rev().flat_map(|&routine| function.phis(routine)) {
+        let bits = |input| function.constant(input).or_else(|| known.get(&input).copied());
+        let inputs = regions.phi_inputs(function, phi).map(bits);
+        if let Some(Some(bits)) = inputs.reduce(|a, b| a.filter(|_| a == b)) {
+            known.insert(phi, bits);
+        }
+    }
+    known
 }

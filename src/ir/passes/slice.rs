@@ -39,7 +39,7 @@ pub fn slice_subgroups(function: &Function) -> Option<Function> {
             false => across_slices(b, inst.op, &operands, size),
         };
         let result = result.value();
-        if !fits_in_one && regions.is_in_loop(function, value) {
+        if !fits_in_one && regions.is_in_loop(value) {
             // The next iteration uses the same slots.
             b.barrier();
         }
@@ -74,6 +74,8 @@ fn can_exchange(function: &Function, size: u32) -> bool {
             && presence.is_complete(exchange)
     };
     function.invocations.is_multiple_of(size)
+        // A routine cannot hold a barrier, and its accesses do not stand where they run.
+        && !function.has_routines()
         && (exchanges.is_empty() || exchanges.len() <= MAX_EXCHANGES && most_loops_gain(function))
         && !may_count_on_lockstep(function)
         && exchanges.iter().all(is_simple)

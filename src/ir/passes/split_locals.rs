@@ -1,4 +1,5 @@
-//! Turns private memory that is only accessed at constant offsets into variables.
+//! Turns private memory that is only accessed at constant offsets into variables. What is
+//! used on both sides of a routine's boundary stays in memory.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::rewrite;
 use crate::ir::marks::{Mark, Suspect};
-use crate::ir::{Function, Op, Space, Type, Value};
+use crate::ir::{Function, Op, Regions, Space, Type, Value};
 
 /// The type at each offset of a local, and the variable that holds it.
 type Fields = BTreeMap<u32, (Type, Value)>;
@@ -45,6 +46,8 @@ pub fn split_locals(function: &Function) -> Option<Function> {
 
 fn splittable_locals(function: &Function) -> FxHashMap<Value, Fields> {
     let mut locals = FxHashMap::<Value, Fields>::default();
+    let regions = function.has_routines().then(|| Regions::new(function));
+    let routine = |value| regions.as_ref().and_then(|regions| regions.routine_around(value));
     for (value, inst) in function.iter() {
         if let Op::Local(_) = inst.op {
             locals.insert(value, Fields::new());
@@ -52,7 +55,8 @@ fn splittable_locals(function: &Function) -> FxHashMap<Value, Fields> {
             let (address, ty) = (function.address(value), function.accessed_type(value));
             let Some(fields) = locals.get_mut(&address.base) else { continue };
             let field = fields.entry(address.offset).or_insert((ty, Value::ROOT));
-            if !address.terms.is_empty() || field.0.bits() != ty.bits() {
+            let is_near = routine(address.base) == routine(value);
+            if !is_near || !address.terms.is_empty() || field.0.bits() != ty.bits() {
                 locals.remove(&address.base);
             }
         }

@@ -1,15 +1,20 @@
-//! Removes the instructions and phis whose results make no difference.
+//! Removes the instructions, phis and routines whose results make no difference.
 
 use crate::ir::{Function, Op, Regions, Value};
 
 /// `function` must be promoted.
 pub fn sweep(mut function: Function) -> Function {
-    let regions = Regions::new(&function);
+    let mut regions = Regions::new(&function);
+    if remove_idle_routines(&mut function, &regions) {
+        regions = Regions::new(&function);
+    }
     let live = live_instructions(&function, &regions);
     let first_phis: Vec<Option<usize>> = (function.iter())
         .map(|(value, inst)| match inst.op {
             Op::Loop => Some(value.index() + 1),
-            Op::Exit(target) => Some(regions.phi_marker(&function, target).index() + 1),
+            Op::Exit(target) | Op::Invoke(target) => {
+                Some(regions.phi_marker(&function, target).index() + 1)
+            }
             _ => None,
         })
         .collect();
@@ -24,13 +29,28 @@ pub fn sweep(mut function: Function) -> Function {
             let mut phis = live[first..].iter();
             inst.args.retain(|_| phis.next() == Some(&true));
         }
-        if let Op::Exit(target) = &mut inst.op {
+        if let Op::Exit(target) | Op::Invoke(target) = &mut inst.op {
             *target = renumbered[target.index()];
         }
         inst.args.iter_mut().for_each(|arg| *arg = renumbered[arg.index()]);
         live[index]
     });
     function
+}
+
+/// Turns the routines that nothing invokes into `Nop`s. Returns whether there were any.
+fn remove_idle_routines(function: &mut Function, regions: &Regions) -> bool {
+    let mut has_removed = false;
+    for &routine in regions.routines().iter().rev() {
+        if regions.invokes(routine).iter().all(|&invoke| function[invoke].op == Op::Nop) {
+            has_removed = true;
+            for value in regions.contents(routine) {
+                let inst = &mut function.instructions[value.index()];
+                inst.op = if inst.op.is_global() { inst.op } else { Op::Nop };
+            }
+        }
+    }
+    has_removed
 }
 
 fn live_instructions(function: &Function, regions: &Regions) -> Vec<bool> {
@@ -54,7 +74,7 @@ fn spread(function: &Function, regions: &Regions, live: &mut [bool], mut work: V
             continue;
         }
         match function[value].op {
-            Op::Loop | Op::Exit(_) => {}
+            Op::Loop | Op::Exit(_) | Op::Invoke(_) => {}
             Op::Phi => work.extend(regions.phi_inputs(function, value)),
             _ => work.extend(&function[value].args),
         }

@@ -96,7 +96,7 @@ fn pays(function: &Function, marker: Value, end: Value, iterations: u32) -> bool
         let counted = |arg: Value| arg > marker && from_counter[arg.index() - marker.index() - 1];
         match inst.op {
             Op::Hint(Hint::KeepLoop) => return false,
-            Op::Barrier | Op::Local(_) if iterations > 1 => return false,
+            Op::Barrier | Op::Local(_) | Op::Routine if iterations > 1 => return false,
             op if matches!(op.memory(), Some((Space::Private, _))) => {
                 let address = function.address(value);
                 let small = function.constant(address.size) <= Some(MAX_ARRAY_BYTES.into());

@@ -89,6 +89,7 @@ impl<'m> Emitter<'m> {
         let (b, inst, flow) = (self.b, &self.function[marker], self.analyses.shapes.flow(marker));
         let phis = self.function.phis(self.analyses.regions.phi_marker(self.function, marker));
         let phis: Vec<_> = phis
+            .filter(|_| inst.op != Op::Routine)
             .map(|phi| (phi, self.new_spill(phi, flow.is_split && !self.analyses.is_shared(phi))))
             .collect();
         let starts_phase = !flow.is_split && self.phases.current().is_none();
@@ -263,7 +264,7 @@ impl<'m> Emitter<'m> {
         // hold the values of the current iteration.
         let is_loop = |region: Value| self.function[region].op == Op::Loop;
         let is_first = self.analyses.regions.exits(target)[0] == exit
-            && !self.analyses.regions.crossed(exit, target).any(is_loop)
+            && !self.analyses.regions.leaves_loop(exit, target)
             && !(flow.is_split && is_loop(target));
         let lanes = self.control.active_lanes().filter(|_| !is_first);
         self.write_phis(args.iter().copied().zip(phis), lanes);

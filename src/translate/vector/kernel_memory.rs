@@ -57,6 +57,11 @@ impl<'m> KernelMemory<'m> {
         }
     }
 
+    /// The same memory for another function of the kernel, which has a stack frame of its own.
+    pub fn for_function(self, simd: &'m Simd<'m>) -> Self {
+        Self { simd, temporaries: FxHashMap::default(), ..self }
+    }
+
     /// How much scratch memory the kernel must be given.
     pub fn scratch_bytes(&self) -> u64 {
         self.scratch_end + SCRATCH_SLACK

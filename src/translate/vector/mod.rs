@@ -21,6 +21,7 @@ mod lines;
 mod masks;
 mod memory;
 mod phases;
+mod routines;
 mod simd;
 mod spills;
 mod subgroup;
@@ -84,8 +85,7 @@ pub fn emit(
     module: &Module,
 ) -> Summary {
     let analyses = &Analyses::new(function, lanes);
-    let (pointer, word) = (module.pointer_type(), module.int_type(32));
-    let b = Builder::new(module, SYMBOL, &[pointer, pointer, word, word, word, word, pointer]);
+    let b = Builder::new(module, SYMBOL, &kernel_parameters(module));
     let lines = lines.map(|table| LineMarker::new(&b, table));
 
     let (entry, row, next, done) = (b.block(), b.new_block(), b.new_block(), b.new_block());
@@ -94,7 +94,10 @@ pub fn emit(
     let group_x = b.phi(&[(b.parameter(2), entry)]);
 
     let simd = &Simd::new(&b, lanes);
+    let builders = routines::declare(analyses, simd);
+    let routines: Vec<_> = builders.iter().map(|b| Simd::new(b, lanes)).collect();
     let mut emitter = Emitter {
+        routines: &routines,
         function,
         b: &b,
         analyses,
@@ -109,7 +112,8 @@ pub fn emit(
         remarks: Vec::new(),
         lines,
     };
-    function.iter().for_each(|(value, _)| emitter.instruction(value));
+    emitter.define_inputs_of_routines();
+    analyses.regions.outside_routines().for_each(|value| emitter.instruction(value));
     emitter.phases.close(&mut emitter.control);
     simd.jump_if_open(next);
 
@@ -119,12 +123,20 @@ pub fn emit(
     b.branch(b.ult(step, b.sub(b.parameter(3), group_x)), row, done);
     b.continue_in(done);
     b.ret();
+    let emitter = analyses.regions.routines().iter().copied().fold(emitter, Emitter::write_routine);
     Summary { scratch_bytes: emitter.memory.scratch_bytes(), remarks: emitter.remarks }
 }
 
-/// Walks the function. The first six fields never change, and each part after them keeps its state
-/// to its own file. Code that needs only one part is a method of that part.
+fn kernel_parameters(module: &Module) -> [llvm::Type<'_>; 7] {
+    let (pointer, word) = (module.pointer_type(), module.int_type(32));
+    [pointer, pointer, word, word, word, word, pointer]
+}
+
+/// Writes the kernel or a routine. The first seven fields never change, and each part after them
+/// keeps its state to its own file. Code that needs only one part is a method of that part.
 struct Emitter<'m> {
+    /// What writes the function of each routine.
+    routines: &'m [Simd<'m>],
     function: &'m Function,
     b: &'m Builder<'m>,
     analyses: &'m Analyses<'m>,
@@ -147,11 +159,13 @@ impl<'m> Emitter<'m> {
         self.mark_lines(value);
         match self.function[value].op {
             Op::Nop | Op::Const(_) | Op::Phi => {}
-            Op::Block | Op::If | Op::Loop => self.begin_region(value),
+            Op::Block | Op::If | Op::Loop | Op::Routine => self.begin_region(value),
             Op::Else => self.begin_else(),
             Op::End => self.end_region(),
             Op::Exit(target) => self.exit(value, target),
             Op::Barrier => self.barrier(value),
+            // It may be used after the region that it stands in.
+            Op::Input(Input::InvocationIndex) => self.residences.defer(value),
             _ => match self.block_outside_phases(value) {
                 Some(block) => {
                     let result = self.inside(block, |this| this.compute(value));
@@ -198,6 +212,7 @@ impl<'m> Emitter<'m> {
             Op::Atomic(_, atomic, ordering) => self.atomic(value, atomic, ordering),
             Op::Hint(hint) => return self.hint(value, hint),
             Op::Call => return self.call(value),
+            Op::Invoke(routine) => return self.invoke(value, routine),
             Op::Result(index) => self.call_result(index),
             Op::Ballot => self.ballot(value),
             Op::Shuffle | Op::Peek => self.shuffle(value),

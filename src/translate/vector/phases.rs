@@ -42,6 +42,32 @@ impl<'m> Phases<'m> {
         Self { simd, invocations, open: None, counters: Vec::new(), mask_in_memory: None }
     }
 
+    /// A routine is one phase, which is open from here on, and never closed.
+    pub fn of_routine(
+        simd: &'m Simd<'m>,
+        invocations: u32,
+        subgroup: llvm::Value<'m>,
+        control: &MaskedFlow<'m>,
+    ) -> Self {
+        let (b, mut this) = (simd.b, Self::new(simd, invocations));
+        let (before, prologue, body) = (b.block(), b.new_block(), b.new_block());
+        for block in [prologue, body] {
+            b.jump(block);
+            b.continue_in(block);
+        }
+        this.counters.push(if this.subgroup_count() == 1 { b.u64(0) } else { subgroup });
+        this.open = Some(OpenPhase {
+            before,
+            head: prologue,
+            prologue,
+            workgroup_mask: control.mask(),
+            workgroup_idle: control.idle(),
+            loses_lanes: false,
+            subgroups: b.u64(1),
+        });
+        this
+    }
+
     /// Makes sure that a phase is open. The mask is then that of one subgroup.
     pub fn open(&mut self, control: &mut MaskedFlow<'m>) {
         if self.open.is_some() {

@@ -29,7 +29,8 @@ impl<'m> Emitter<'m> {
         if run < MIN_RUN.min(self.simd.lanes) && !is_pair
             || between.len() > MAX_DISTANCE
             || between.iter().any(|inst| {
-                matches!(inst.op, Op::Store(_) | Op::Local(_) | Op::Barrier) || inst.op.is_control()
+                matches!(inst.op, Op::Store(_) | Op::Local(_) | Op::Barrier | Op::Invoke(_))
+                    || inst.op.is_control()
             })
             || !function
                 .address(load)

@@ -105,7 +105,7 @@ impl<'m> Prefetches<'m> {
         let reduces =
             || function.iter().any(|(_, it)| matches!(it.op, Op::Scan(_, Scan::Reduce(_))));
         function.invocations <= NARROW_WORKGROUP
-            && self.analyses.regions.is_in_loop(function, site.members[0].access)
+            && self.analyses.regions.is_in_loop(site.members[0].access)
             && *self.reduces.get_or_insert_with(reduces)
     }
 }
