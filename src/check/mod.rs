@@ -21,7 +21,7 @@ pub use checker::{Checker, Message};
 pub use kinds::{Kind, Kinds};
 pub use log::Log;
 pub use monitor::{Monitor, Monitors, Timeout, serve_call};
-pub use probes::Probes;
+pub use probes::{Probes, Sites};
 
 use crate::ir::marks::Marking;
 
@@ -71,6 +71,12 @@ impl Request {
             Some(_) => Marking::Loops,
             None => Marking::Prints,
         }
+    }
+
+    /// Without what the code does not depend on, so that it can be part of a cache's key.
+    pub fn in_code(self) -> Self {
+        let checked = if self.kinds.is_empty() { Self::default() } else { self };
+        Self { timeout: self.timeout.and(Some(Duration::ZERO)), poison: self.poison, ..checked }
     }
 
     /// Whether the code differs from what a device with no settings runs.

@@ -6,6 +6,7 @@ use std::hash::BuildHasher;
 
 use rspirv::spirv::Op;
 use rustc_hash::FxBuildHasher;
+use serde::{Deserialize, Serialize};
 
 use crate::spirv_parse::{Annotated, Id, Instruction, Module, SourceLine, Sources, TypeKind};
 
@@ -16,14 +17,14 @@ const MAX_CONDITION_LINES: u32 = 20;
 /// A name follows this many instructions back.
 const MAX_NAME_DEPTH: u32 = 16;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Origin {
     pub place: SourcePlace,
     pub variable: Option<String>,
 }
 
 /// What counts as one place.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum SourcePlace {
     Line {
         file: String,

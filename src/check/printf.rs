@@ -1,6 +1,7 @@
 //! The formats of `debugPrintfEXT`. No format ever reaches the C library.
 
 use half::f16;
+use serde::{Deserialize, Serialize};
 
 use crate::spirv_parse::Scalar;
 
@@ -8,7 +9,7 @@ use crate::spirv_parse::Scalar;
 const MAX_FIELD: usize = 512;
 
 /// A format string, with the types of the arguments that it was given.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Format {
     pub text: String,
     /// The component type and count of each argument.

@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, Mutex};
 
+use serde::{Deserialize, Serialize};
+
 use super::Kind;
 use super::origin::Origin;
 use super::printf::Format;
@@ -13,13 +15,18 @@ pub const MONITOR_CALL: u32 = 1 << 31;
 pub const HEADER_WORDS: usize = 5;
 
 /// The sites of all the stages of a pipeline.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Probes {
     pub(super) sites: Vec<Site>,
     pub(super) workgroup_size: [u32; 3],
     /// The name that `vkSetDebugUtilsObjectNameEXT` gave the pipeline.
+    #[serde(skip)]
     pub(super) pipeline_name: Mutex<Option<String>>,
 }
+
+/// The sites of one kernel.
+#[derive(Clone)]
+pub struct Sites(Arc<[Site]>);
 
 impl Probes {
     /// `None` if the code makes no call, and so needs no monitor.
@@ -27,11 +34,29 @@ impl Probes {
         (!self.sites.is_empty()).then(|| Arc::new(self))
     }
 
+    /// The same sites, for another pipeline.
+    pub fn unnamed(&self) -> Arc<Self> {
+        Arc::new(Self { sites: self.sites.clone(), pipeline_name: Mutex::default(), ..*self })
+    }
+
+    pub fn site_count(&self) -> usize {
+        self.sites.len()
+    }
+
+    pub fn sites_from(&self, first: usize) -> Sites {
+        Sites(self.sites[first..].into())
+    }
+
+    pub fn add_sites(&mut self, sites: &Sites) {
+        self.sites.extend_from_slice(&sites.0);
+    }
+
     pub fn set_pipeline_name(&self, name: &str) {
         *self.pipeline_name.lock().unwrap() = (!name.is_empty()).then(|| name.into());
     }
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Site {
     pub origin: Origin,
     pub stage: CheckedStage,
@@ -39,7 +64,7 @@ pub struct Site {
 }
 
 /// The stage of a site. It decides which built-ins identify an invocation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum CheckedStage {
     /// `WorkgroupId` and `LocalInvocationIndex`.
     Compute,
@@ -56,6 +81,7 @@ pub enum CheckedStage {
 }
 
 /// What a call from a site asks of the monitor.
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Action {
     /// The fault has happened. The operands are this many indices, and then as many sizes.
     Report(Fault, usize),
@@ -73,7 +99,7 @@ pub enum Action {
     Print(Arc<Format>, usize),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Fault {
     /// An element that is outside its array.
     Element(Verb),
@@ -114,7 +140,7 @@ impl Fault {
 }
 
 /// What an access does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Verb {
     Read,
     Write,

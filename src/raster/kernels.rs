@@ -6,13 +6,15 @@ use super::code::StageSource;
 use super::code::outputs::VertexLayout;
 use super::kinds::{ControlKind, EvaluationKind, FragmentKind, GeometryKind, TestKind, VertexKind};
 use super::{Reusable, ShaderStage};
-use crate::check::{Probes, Request};
+use crate::check::{Probes, Request, Sites};
 use crate::exec::compile::cache::Key;
 use crate::exec::compile::passes::optimize;
-use crate::exec::{self, AnyKernel, Codegen, CompileError, Kernel, Kind, SavedKernel};
-use crate::ir::{Function, Op};
+use crate::exec::{
+    self, AnyKernel, Codegen, CompileError, Kernel, Kind, SavedKernel, SharedKernels,
+};
+use crate::ir::Function;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Kernels {
     pub vertex: Option<Kernel<VertexKind>>,
     pub control: Option<Kernel<ControlKind>>,
@@ -48,7 +50,7 @@ impl Kernels {
         SavedKernels(self.all().map(|kernel| kernel.map(save_kernel)))
     }
 
-    pub fn restore(saved: &SavedKernels, maker: &KernelMaker) -> Result<Self, CompileError> {
+    pub fn restore(saved: &SavedKernels, maker: &mut KernelMaker) -> Result<Self, CompileError> {
         let [vertex, control, evaluation, geometry, tests, fragment] = &saved.0;
         Ok(Self {
             vertex: maker.restore(vertex)?,
@@ -76,12 +78,13 @@ impl KernelMaker<'_> {
         function: Function,
         source: Option<StageSource>,
     ) -> Result<Kernel<K>, CompileError> {
-        match self.may_share(&function) {
-            true => {
-                self.reusable.kernels.get_or_make(&function, || self.compile(&function, source))
-            }
-            false => self.compile(&function, source),
+        let mut key = Key::of("kernel").with_saved(&function);
+        if function.has_marks() {
+            // Its sites quote the shader.
+            key = self.with_checks(key.with(&source.and_then(|source| source.key)));
         }
+        let make = |maker: &mut Self| Ok((maker.compile(&function, source)?, ()));
+        Ok(self.share(&self.reusable.kernels, key, make)?.0)
     }
 
     /// The same, but `link` is not called if a kernel of this `recipe` is alive. That stands for all
@@ -92,27 +95,36 @@ impl KernelMaker<'_> {
         link: impl FnOnce() -> (Function, VertexLayout),
         source: Option<StageSource>,
     ) -> Result<(Kernel<K>, VertexLayout), CompileError> {
-        let known = &self.reusable.by_recipe;
-        if let Some(found) = known.get(recipe).filter(|_| !self.serves_one_pipeline()) {
-            return Ok(found);
-        }
-        let (function, layout) = link();
-        let may_share = self.may_share(&function);
-        let kernel = self.make(function, source)?;
-        if may_share {
-            known.insert(recipe, &kernel, layout.clone());
-        }
-        Ok((kernel, layout))
+        self.share(&self.reusable.by_recipe, self.with_checks(recipe), |maker| {
+            let (function, layout) = link();
+            Ok((maker.make(function, source)?, layout))
+        })
     }
 
-    /// Reports and tools name the pipeline, so code that serves them belongs to one.
-    fn serves_one_pipeline(&self) -> bool {
-        self.checks.changes_code() || self.codegen.tools.any()
+    /// Instrumented code holds the numbers of its sites, which follow those of the kernels before it.
+    fn with_checks(&self, key: Key) -> Key {
+        key.with(&(self.checks.in_code(), self.probes.site_count()))
     }
 
-    fn may_share(&self, function: &Function) -> bool {
-        let prints = function.iter().any(|(_, inst)| matches!(inst.op, Op::Mark(..)));
-        !prints && !self.serves_one_pipeline()
+    /// What `known` has for `key`, or else what `make` gives. Either way the probes gain its sites.
+    fn share<K: Kind, T: Clone>(
+        &mut self,
+        known: &SharedKernels<(Sites, T)>,
+        key: Key,
+        make: impl FnOnce(&mut Self) -> Result<(Kernel<K>, T), CompileError>,
+    ) -> Result<(Kernel<K>, T), CompileError> {
+        // Tools know code by the name of its pipeline.
+        if self.codegen.tools.any() {
+            return make(self);
+        }
+        if let Some((kernel, (sites, extra))) = known.get(key) {
+            self.probes.add_sites(&sites);
+            return Ok((kernel, extra));
+        }
+        let first = self.probes.site_count();
+        let (kernel, extra) = make(self)?;
+        known.insert(key, &kernel, (self.probes.sites_from(first), extra.clone()));
+        Ok((kernel, extra))
     }
 
     fn compile<K: Kind>(
@@ -138,17 +150,16 @@ impl KernelMaker<'_> {
     }
 
     fn restore<K: Kind>(
-        &self,
+        &mut self,
         saved: &Option<SavedKernel>,
     ) -> Result<Option<Kernel<K>>, CompileError> {
-        let restore = |saved: &SavedKernel| {
-            let restore = || Kernel::restore(saved, self.codegen);
-            // Code that comes with it would be lost, were it to share a kernel that has none.
-            match saved.has_code() {
-                true => restore(),
-                false => self.reusable.kernels.get_or_make(saved.function(), restore),
-            }
-        };
-        saved.as_ref().map(restore).transpose()
+        let Some(saved) = saved else { return Ok(None) };
+        // Code that comes with it would be lost, were it to share a kernel that has none.
+        if saved.has_code() {
+            return Kernel::restore(saved, self.codegen).map(Some);
+        }
+        let key = Key::of("kernel").with_saved(saved.function());
+        let restore = |maker: &mut Self| Ok((Kernel::restore(saved, maker.codegen)?, ()));
+        Ok(Some(self.share(&self.reusable.kernels, key, restore)?.0))
     }
 }

@@ -19,6 +19,7 @@ use crate::image::format::Format;
 use crate::translate::spirv::Options;
 
 /// `Send` and `Sync`.
+#[derive(Clone)]
 pub struct Pipeline {
     pub(super) kernels: Kernels,
     pub(super) plan: Plan,
@@ -92,7 +93,7 @@ impl Pipeline {
         }
     }
 
-    /// The thread must be in a `FloatState`.
+    /// It has no probes yet. The thread must be in a `FloatState`.
     pub fn restore(
         saved: &SavedPipeline,
         fixed: &FixedState,
@@ -100,8 +101,8 @@ impl Pipeline {
         reusable: &Reusable,
     ) -> Result<Self, CompileError> {
         let (checks, probes) = Default::default();
-        let kernels =
-            Kernels::restore(&saved.kernels, &KernelMaker { codegen, checks, reusable, probes })?;
+        let mut maker = KernelMaker { codegen, checks, reusable, probes };
+        let kernels = Kernels::restore(&saved.kernels, &mut maker)?;
         let fixed = fixed.with_output(saved.plan.output());
         Ok(Self::new(kernels, saved.plan.clone(), saved.behavior, fixed))
     }

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use super::code::outputs::VertexLayout;
 use super::code::{self, StageSource};
 use super::{Shader, ShaderStage};
+use crate::check::Sites;
 use crate::exec::compile::cache::Key;
 use crate::exec::compile::passes::simplify;
 use crate::exec::compile::verified;
@@ -21,10 +22,10 @@ const KEPT_SHADERS: usize = 128;
 pub struct Reusable {
     /// The one that was used last comes first.
     shaders: Mutex<VecDeque<(Key, Arc<Translated>)>>,
-    /// By their linked IR.
-    pub(super) kernels: SharedKernels,
-    /// By all that they were linked from, which spares the linking too. Each has what it writes.
-    pub(super) by_recipe: SharedKernels<VertexLayout>,
+    /// By their linked IR. Each has the sites that its calls name.
+    pub(super) kernels: SharedKernels<(Sites, ())>,
+    /// By all that they were linked from, which spares the linking too. Each also has what it writes.
+    pub(super) by_recipe: SharedKernels<(Sites, VertexLayout)>,
 }
 
 /// A shader that is ready to be linked with any fixed state.

@@ -3,6 +3,7 @@
 use std::ops::Index;
 
 use rspirv::spirv::{Decoration, Dim, ImageFormat, Op, StorageClass};
+use serde::{Deserialize, Serialize};
 
 use super::{Annotated, Declaration, Id, Instruction, Module, Problem, invalid, limits};
 
@@ -63,7 +64,7 @@ pub enum TypeKind {
     Foreign(Op),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Scalar {
     Bool,
     Int { bits: u32, signed: bool },

@@ -172,3 +172,31 @@ fn code_with_a_sampler_inlined_is_kept_too() {
     assert_eq!(linear.1.len(), nearest.1.len() + 1);
     assert_eq!(draw("nearest"), (nearest.0, linear.1));
 }
+
+#[test]
+fn reports_are_the_same_from_the_cache() {
+    let data = "#version 450\nlayout(binding = 0) buffer Data { uint data[]; };\n";
+    let faulty = "layout(local_size_x = 2) in; shared uint word;
+        void main() { word = gl_LocalInvocationIndex; data[9] = word / data[0]; }";
+    let endless = "layout(location = 0) out vec4 c;
+        void main() { c = vec4(0); while (data[0] == 0) c.x++; }";
+    let sandbox = Sandbox::new()
+        .with("a.comp", format!("{data}{faulty}"))
+        .with("a.frag", format!("{data}{endless}"));
+    let folder = sandbox.path("cache");
+    for (command, parts) in [
+        ("run a.comp --check", &["a.comp:4: bounds", "a.comp:4: race", "a.comp:4: division"][..]),
+        ("draw a.frag -o a.png --size 1x1", &["a.frag:4: this loop was still running"]),
+    ] {
+        let run = || {
+            let mut command = sandbox.command(&format!("{command} -b data=0"));
+            set_up(&mut command, &[("SOFTLANE_CACHE", &folder)]).env("SOFTLANE_TIMEOUT", "0.05");
+            (Finished::of(&mut command).stderr, entries(&folder))
+        };
+        let before = if folder.exists() { entries(&folder).len() } else { 0 };
+        let first = run();
+        assert_has(&first.0, parts);
+        assert!(first.1.len() >= before + 2);
+        assert_eq!(run(), first);
+    }
+}

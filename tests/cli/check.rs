@@ -157,7 +157,7 @@ fn every_stage_prints() {
     let line = |i| {
         format!("{i} %s 10000000000: {i}.0, 0.5, -2.0, 10000000000.0 | {i}, 0.5, -2, 1e+10 | -1\n")
     };
-    // The second run would find the pipeline in the cache.
+    // The second run finds the pipeline in the cache.
     for _ in 0..2 {
         let mut command = sandbox.command("run a.comp");
         let printed = Finished::of(command.env("SOFTLANE_CACHE", sandbox.path("cache"))).stderr;

@@ -1,15 +1,18 @@
 //! The data of pipeline caches, and pipelines that come from the disk cache.
 
+use std::ffi::OsStr;
 use std::path::Path;
 
 use ash::vk::{self, PipelineCreateFlags as Flags, PipelineCreationFeedbackFlags as Feedback};
 
 use crate::canvas::Points;
-use crate::gpu::Gpu;
+use crate::gpu::{Gpu, PATIENCE};
 use crate::kernel::{Kernel, with_data};
-use crate::process::{alone, has_machine_code, with_spare_memory};
+use crate::process::{alone, eventually, has_machine_code};
 
 const HEADER_BYTES: usize = size_of::<vk::PipelineCacheHeaderVersionOne>();
+/// Nothing is compiled later, so a cache's data does not change by itself.
+const EAGER: &[(&str, &str)] = &[("SOFTLANE_COMPILE", "eager")];
 
 /// Where the code of a pipeline was found.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -79,28 +82,33 @@ impl Gpu {
     }
 }
 
+/// For a test that is alone in its process, while it has no instance.
+fn set_variable(name: &str, value: impl AsRef<OsStr>) {
+    unsafe { std::env::set_var(name, value) };
+}
+
 /// The data of a cache that has been used for `number`, on a device that has gone.
 fn data_for(number: u32) -> Vec<u8> {
     let gpu = Gpu::new();
     let cache = gpu.cache_from(&[]);
     assert_eq!(gpu.use_both(cache, number), [Found::Nowhere; 2]);
-    let data = gpu.data_of(cache);
-    assert_eq!(gpu.data_of(cache), data);
-    data
+    gpu.data_of(cache)
 }
 
 #[test]
 fn data_serves_another_device_and_survives_a_merge() {
-    let (gpu, data) = (Gpu::new(), [1, 2].map(data_for));
-    let [first, second] = data.each_ref().map(|data| gpu.cache_from(data));
-    assert_eq!(gpu.use_both(first, 1), [Found::InCache; 2]);
-    assert_eq!(gpu.data_of(first), data[0]);
+    alone(EAGER, || {
+        let (gpu, data) = (Gpu::new(), [1, 2].map(data_for));
+        let [first, second] = data.each_ref().map(|data| gpu.cache_from(data));
+        assert_eq!(gpu.use_both(first, 1), [Found::InCache; 2]);
+        assert_eq!(gpu.data_of(first), data[0]);
 
-    unsafe { gpu.merge_pipeline_caches(first, &[second, second]) }.unwrap();
-    let merged = gpu.data_of(first);
-    assert_eq!(merged.len(), data[0].len() + data[1].len() - HEADER_BYTES);
-    let found = [1, 2, 3].map(|number| gpu.use_both(gpu.cache_from(&merged), number));
-    assert_eq!(found, [[Found::InCache; 2], [Found::InCache; 2], [Found::Nowhere; 2]]);
+        unsafe { gpu.merge_pipeline_caches(first, &[second, second]) }.unwrap();
+        let merged = gpu.data_of(first);
+        assert_eq!(merged.len(), data[0].len() + data[1].len() - HEADER_BYTES);
+        let found = [1, 2, 3].map(|number| gpu.use_both(gpu.cache_from(&merged), number));
+        assert_eq!(found, [[Found::InCache; 2], [Found::InCache; 2], [Found::Nowhere; 2]]);
+    });
 }
 
 #[test]
@@ -144,8 +152,7 @@ fn damaged_or_foreign_data_is_a_miss() {
 fn data_is_a_hit_only_for_the_user_who_made_it() {
     alone(&[("SOFTLANE_CACHE", "off")], || {
         let homes = [(); 2].map(|()| tempfile::tempdir().unwrap());
-        // No thread of the driver is alive when this is called.
-        let live_in = |home: &Path| unsafe { std::env::set_var("XDG_STATE_HOME", home) };
+        let live_in = |home: &Path| set_variable("XDG_STATE_HOME", home);
         let found = |data: &[u8]| {
             let gpu = Gpu::new();
             gpu.use_both(gpu.cache_from(data), 1)
@@ -164,17 +171,6 @@ fn data_is_a_hit_only_for_the_user_who_made_it() {
 }
 
 #[test]
-fn a_pipeline_that_there_is_no_room_to_compile_is_saved_later() {
-    alone(&[("SOFTLANE_THREADS", "1"), ("SOFTLANE_COMPILE", "hot")], || {
-        let (gpu, whole) = (Gpu::new(), data_for(1));
-        let cache = gpu.cache_from(&[]);
-        gpu.use_both(cache, 1);
-        assert!(with_spare_memory(32 << 20, || gpu.data_of(cache)).len() <= whole.len());
-        assert_eq!(gpu.data_of(cache).len(), whole.len());
-    });
-}
-
-#[test]
 fn the_disk_serves_another_device_and_fills_its_cache() {
     let folder = tempfile::tempdir().unwrap();
     alone(&[("SOFTLANE_CACHE", folder.path().join("cache").to_str().unwrap())], || {
@@ -187,13 +183,103 @@ fn the_disk_serves_another_device_and_fills_its_cache() {
 }
 
 #[test]
-fn data_holds_machine_code_even_if_none_was_needed() {
-    alone(&[], || {
+fn saving_compiles_nothing() {
+    alone(&[("SOFTLANE_THREADS", "1"), ("SOFTLANE_COMPILE", "hot")], || {
+        let gpu = Gpu::new();
+        let cache = gpu.cache_from(&[]);
+        Points::of("1").with_info(&gpu, |info| gpu.graphics_pipeline(cache, info));
+        let data = gpu.data_of(cache);
+        assert!(!has_machine_code());
+        assert_eq!(gpu.use_both(gpu.cache_from(&data), 1), [Found::Nowhere, Found::InCache]);
+    });
+}
+
+#[test]
+fn data_that_was_made_eagerly_holds_machine_code() {
+    alone(&[("SOFTLANE_THREADS", "1"), ("SOFTLANE_COMPILE", "eager")], || {
         let data = data_for(1);
         assert!(!has_machine_code());
+        set_variable("SOFTLANE_COMPILE", "hot");
         let gpu = Gpu::new();
         let cache = gpu.cache_from(&data);
         Points::of("1").with_info(&gpu, |info| gpu.graphics_pipeline(cache, info));
         assert!(has_machine_code());
+    });
+}
+
+#[test]
+fn data_gains_machine_code_only_when_its_size_is_asked_for() {
+    alone(&[("SOFTLANE_THREADS", "1"), ("SOFTLANE_COMPILE", "hot")], || {
+        let gpu = Gpu::new();
+        let (cache, buffer) = (gpu.cache_from(&[]), gpu.buffer(1 << 16));
+        let model = gpu.kernel(&buffer, "void main() {}");
+        let glsl = "layout(local_size_x = 64) in; void main() { data[gl_GlobalInvocationID.x]++; }";
+        let pipeline = gpu.pipeline(cache, gpu.pipeline_info(model.layout, &with_data(glsl)));
+        let kernel = Kernel { pipeline, ..model };
+        let first = gpu.data_of(cache);
+        eventually("the data grows", || {
+            let mut size = gpu.data_of(cache).len();
+            let (mut bytes, promised) = (vec![0u8; size], size);
+            gpu.run(|commands| gpu.dispatch(commands, &kernel, 1 << 10));
+            let get = gpu.fp_v1_0().get_pipeline_cache_data;
+            let result = unsafe { get(gpu.handle(), cache, &mut size, bytes.as_mut_ptr().cast()) };
+            assert_eq!((result, size), (vk::Result::SUCCESS, promised));
+            size > first.len()
+        });
+    });
+}
+
+#[test]
+fn code_with_checks_has_entries_of_its_own_whatever_the_time_limit() {
+    let folder = tempfile::tempdir().unwrap();
+    alone(&[("SOFTLANE_CACHE", folder.path().join("cache").to_str().unwrap())], || {
+        for (timeout, check, expected) in [
+            ("off", "off", Found::Nowhere),
+            ("100", "off", Found::Nowhere),
+            ("200", "off", Found::OnDisk),
+            ("200", "on", Found::Nowhere),
+            ("200", "on,nan", Found::Nowhere),
+            ("300", "on", Found::OnDisk),
+            ("off", "off", Found::OnDisk),
+        ] {
+            set_variable("SOFTLANE_TIMEOUT", timeout);
+            set_variable("SOFTLANE_CHECK", check);
+            let found = Gpu::new().use_both(vk::PipelineCache::null(), 1);
+            assert_eq!(found, [expected; 2], "{timeout} {check}");
+        }
+    });
+}
+
+#[test]
+fn a_hit_reports_a_loop_that_never_ends_under_the_name_of_its_own_pipeline() {
+    alone(&[("SOFTLANE_TIMEOUT", "0.05")], || {
+        let mut data = Vec::new();
+        for (names, is_hit) in [([c"first", c"second"], false), ([c"third", c"fourth"], true)] {
+            let gpu = Gpu::new();
+            let (cache, buffer) = (gpu.cache_from(&data), gpu.buffer(1));
+            let model = gpu.kernel(&buffer, "void main() {}");
+            let glsl = with_data("void main() { while (data[0] == 0) {} }");
+            let info = gpu.pipeline_info(model.layout, &glsl);
+            let [(pipeline, found), (_, again)] = names.map(|name| {
+                let (pipeline, found) = gpu.create(|flags, request| unsafe {
+                    let infos = [info.flags(flags).push_next(request)];
+                    gpu.create_compute_pipelines(cache, &infos, None)
+                });
+                let name = vk::DebugUtilsObjectNameInfoEXT::default().object_name(name);
+                let utils = ash::ext::debug_utils::Device::new(&gpu.instance, &gpu);
+                unsafe { utils.set_debug_utils_object_name(&name.object_handle(pipeline)) }
+                    .unwrap();
+                (pipeline, found)
+            });
+            assert_eq!((found == Found::InCache, again), (is_hit, Found::InCache));
+            data = gpu.data_of(cache);
+
+            let kernel = Kernel { pipeline, ..model };
+            let fence = gpu.submit(gpu.record(|commands| gpu.dispatch(commands, &kernel, 1)));
+            let waited = unsafe { gpu.wait_for_fences(&[fence.unwrap()], true, PATIENCE) };
+            assert_eq!(waited, Err(vk::Result::ERROR_DEVICE_LOST));
+            gpu.messages.expect(&format!("pipeline '{}'", names[0].to_str().unwrap()));
+            gpu.is_lost.set(true);
+        }
     });
 }

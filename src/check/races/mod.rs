@@ -7,12 +7,13 @@
 mod record;
 mod shadow;
 
+use serde::{Deserialize, Serialize};
 pub use shadow::Shadow;
 
 use super::probes::Verb;
 
 /// An access that is watched. Its call has the operands that [`operand`] numbers.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Watch {
     pub is_in_workgroup: bool,
     pub writes: bool,
@@ -29,7 +30,7 @@ pub struct Watch {
 }
 
 /// How an access may be ordered other than by a barrier.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Publication {
     /// It can serve as the flag through which others are ordered.
     pub is_flag: bool,

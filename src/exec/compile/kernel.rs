@@ -170,20 +170,6 @@ impl AnyKernel {
         }
     }
 
-    /// Lets a free thread begin what [`Self::finish_compiling`] will wait for.
-    pub fn begin_compiling(&self) {
-        if self.source.codegen.timing != Timing::Never && self.general.code().is_none() {
-            background::compile(&self.general);
-        }
-    }
-
-    /// Compiles the general variant. Returns false if that must wait for more memory. The thread must
-    /// be in a `FloatState`.
-    pub fn finish_compiling(&self) -> bool {
-        self.source.codegen.timing == Timing::Never
-            || !self.general.compile().is_err_and(|error| error.is_out_of_memory())
-    }
-
     /// With the variants that have machine code.
     pub fn save_with_code(&self) -> SavedKernel {
         let by_states = self.by_states.lock().unwrap();

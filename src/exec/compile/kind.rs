@@ -75,6 +75,12 @@ impl<K: Kind> Kernel<K> {
     }
 }
 
+impl<K> Clone for Kernel<K> {
+    fn clone(&self) -> Self {
+        Self { code: self.code.clone(), probes: self.probes.clone(), kind: PhantomData }
+    }
+}
+
 impl<K> Deref for Kernel<K> {
     type Target = AnyKernel;
 

@@ -9,13 +9,17 @@ use rustc_hash::FxHashMap;
 use super::cache::Key;
 use super::kernel::AnyKernel;
 use super::kind::{Kernel, Kind};
-use crate::ir::Function;
 
 /// The kernels that are alive, each with a `T`, by what they were made from. All have one `Codegen`.
-#[derive(Default)]
-pub struct SharedKernels<T = ()>(Mutex<FxHashMap<KeyOfKind, (Weak<AnyKernel>, T)>>);
+pub struct SharedKernels<T>(Mutex<FxHashMap<KeyOfKind, (Weak<AnyKernel>, T)>>);
 
 type KeyOfKind = (Key, &'static str);
+
+impl<T> Default for SharedKernels<T> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
 
 impl<T: Clone> SharedKernels<T> {
     pub fn get<K: Kind>(&self, key: Key) -> Option<(Kernel<K>, T)> {
@@ -30,20 +34,5 @@ impl<T: Clone> SharedKernels<T> {
             all.retain(|_, (code, _)| code.strong_count() > 0);
         }
         all.insert((key, type_name::<K>()), (Arc::downgrade(kernel.code()), extra));
-    }
-}
-
-impl SharedKernels {
-    /// The kernel that was made from a function like this one, or else what `make` gives.
-    pub fn get_or_make<K: Kind, E>(
-        &self,
-        function: &Function,
-        make: impl FnOnce() -> Result<Kernel<K>, E>,
-    ) -> Result<Kernel<K>, E> {
-        let key = Key::of("kernel").with_saved(function);
-        match self.get(key) {
-            Some((kernel, ())) => Ok(kernel),
-            None => make().inspect(|kernel| self.insert(key, kernel, ())),
-        }
     }
 }

@@ -292,6 +292,10 @@ pub struct OutBlob<'a> {
 }
 
 impl OutBlob<'_> {
+    pub fn wants_only_size(&self) -> bool {
+        self.bytes.is_none()
+    }
+
     /// Writes as many of `parts` as fit whole, and returns `INCOMPLETE` unless that is all.
     pub fn set(mut self, parts: impl IntoIterator<Item = Vec<u8>>) -> vk::Result {
         let (mut size, mut result) = (0, vk::Result::SUCCESS);

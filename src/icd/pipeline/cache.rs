@@ -1,6 +1,7 @@
 //! Pipeline caches, and the order in which they, the disk cache and the compiler are tried.
 
 use std::any::Any;
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::hash::Hash;
 use std::sync::atomic::AtomicBool;
@@ -13,7 +14,7 @@ use serde::de::DeserializeOwned;
 
 use super::cache_data;
 use super::options::Compilation;
-use crate::check::Request;
+use crate::check::{Probes, Request};
 use crate::exec::compile::cache::{Key, Secret, entry};
 use crate::exec::{AnyKernel, Codegen, CompileError, SavedKernel};
 use crate::host::FloatState;
@@ -35,18 +36,18 @@ members! {
     vk::PipelineCacheCreateInfo<'a> { data: &'a [u8] = p_initial_data[initial_data_size] }
 }
 
-/// One pipeline's code, in either form or both. Neither changes once it is there, so the cache's
-/// data stays the same from the call for its size to the call for its bytes.
+/// One pipeline's code, in either form or both.
 #[derive(Clone, Default)]
 struct CachedCode {
     live: Option<Arc<dyn Live>>,
-    /// The contents of one that is authentic, or that was made here.
+    /// The contents of one that is authentic, or that was made here. Only a call for the size of the
+    /// cache's data replaces it, so the data fits the size that was given last.
     entry: Option<Arc<[u8]>>,
 }
 
-/// The code of one kind of pipeline.
-pub(super) trait Cacheable: Any + Send + Sync + Sized {
-    /// With the CPU, everything that the code depends on.
+/// The code of one kind of pipeline. A clone has the same kernels.
+pub(super) trait Cacheable: Any + Clone + Send + Sync {
+    /// With the CPU and the checks, everything that the code depends on.
     type Inputs: Hash;
     type Saved: Serialize + DeserializeOwned;
     const KIND: &str;
@@ -54,28 +55,21 @@ pub(super) trait Cacheable: Any + Send + Sync + Sized {
     fn compile(inputs: &Self::Inputs, codegen: Codegen, checks: Request) -> Compiled<Self>;
     fn restore(saved: &Self::Saved, inputs: &Self::Inputs, codegen: Codegen) -> Compiled<Self>;
     fn save(&self, save_kernel: fn(&AnyKernel) -> SavedKernel) -> Self::Saved;
-    /// Such code is never kept, as what its calls mean is not saved with it.
-    fn is_instrumented(&self) -> bool;
-    fn kernels(&self) -> impl Iterator<Item = &AnyKernel>;
+    fn probes(&self) -> Option<&Probes>;
+    fn with_probes(self, probes: Option<Arc<Probes>>) -> Self;
 }
 
 pub(super) type Compiled<Code> = std::result::Result<Code, CompileError>;
 
 /// A [`Cacheable`] of any kind.
 trait Live: Any + Send + Sync {
-    fn begin_compiling(&self);
-    /// None while there is no memory to compile it: an entry without its code would stay so.
-    fn to_entry(&self) -> Option<Vec<u8>>;
+    /// With the machine code that there is so far.
+    fn to_entry(&self) -> Vec<u8>;
 }
 
 impl<Code: Cacheable> Live for Code {
-    fn begin_compiling(&self) {
-        self.kernels().for_each(AnyKernel::begin_compiling);
-    }
-
-    fn to_entry(&self) -> Option<Vec<u8>> {
-        let is_ready = self.kernels().all(AnyKernel::finish_compiling);
-        is_ready.then(|| entry::serialize(&self.save(AnyKernel::save_with_code)))
+    fn to_entry(&self) -> Vec<u8> {
+        entry::serialize(&(self.save(AnyKernel::save_with_code), self.probes()))
     }
 }
 
@@ -85,38 +79,43 @@ pub(super) fn get_or_compile<Code: Cacheable>(
     cache: Option<&PipelineCache>,
     inputs: &Code::Inputs,
     known: Option<Arc<Code>>,
-    Compilation { mut codegen, checks }: Compilation,
+    Compilation { codegen, checks }: Compilation,
     flags: vk::PipelineCreateFlags,
 ) -> Result<Option<(Arc<Code>, bool)>> {
     let _float_state = FloatState::enter();
-    // What is kept has no checks in it.
-    let cache = cache.filter(|_| !checks.changes_code());
-    codegen.disk.take_if(|_| checks.changes_code());
-    let key = std::cell::LazyCell::new(|| codegen.cpu.key().with(&(Code::KIND, inputs)));
+    let key = LazyCell::new(|| codegen.cpu.key().with(&(Code::KIND, inputs, checks.in_code())));
     let slot = cache.and_then(|cache| cache.0.lock().unwrap().get(&key).cloned());
     let CachedCode { live, entry } = slot.unwrap_or_default();
     if let Some(code) = live.and_then(|live| (live as Arc<dyn Any + Send + Sync>).downcast().ok()) {
-        return Ok(Some((code, true)));
+        return Ok(Some((for_another_pipeline(code, known), true)));
     }
     let given = entry.filter(|_| !codegen.tools.any()).and_then(|it| entry::deserialize(&it));
     let is_hit = given.is_some();
     let saved = given.or_else(|| codegen.disk.filter(|_| known.is_none())?.load(&key));
     let code = match (known, saved) {
         (Some(code), _) => code,
-        (_, Some(saved)) => Arc::new(Code::restore(&saved, inputs, codegen)?),
+        (_, Some((saved, probes))) => {
+            Arc::new(Code::restore(&saved, inputs, codegen)?.with_probes(probes))
+        }
         _ if flags.contains(vk::PipelineCreateFlags::FAIL_ON_PIPELINE_COMPILE_REQUIRED) => {
             return Ok(None);
         }
         _ => Arc::new(Code::compile(inputs, codegen, checks).inspect(|code| {
-            if let Some(disk) = codegen.disk.filter(|_| !code.is_instrumented()) {
-                disk.store(&key, &code.save(AnyKernel::save_ir));
+            if let Some(disk) = codegen.disk {
+                disk.store(&key, &(code.save(AnyKernel::save_ir), code.probes()));
             }
         })?),
     };
-    if let Some(cache) = cache.filter(|_| !code.is_instrumented()) {
+    if let Some(cache) = cache {
         cache.add(*key, CachedCode { live: Some(code.clone()), entry: None });
     }
     Ok(Some((code, is_hit)))
+}
+
+/// Reports name the pipeline, so each has probes of its own. Those of `known` are its own.
+fn for_another_pipeline<Code: Cacheable>(code: Arc<Code>, known: Option<Arc<Code>>) -> Arc<Code> {
+    let Some(probes) = code.probes() else { return code };
+    known.unwrap_or_else(|| Arc::new(Code::clone(&code).with_probes(Some(probes.unnamed()))))
 }
 
 impl PipelineCache {
@@ -131,15 +130,16 @@ impl PipelineCache {
         self.0.lock().unwrap().clone()
     }
 
-    /// Gives every pipeline an entry, with machine code. Other threads can use the cache meanwhile.
-    fn finish_compiling(&self) {
-        let _float_state = FloatState::enter();
-        let unsaved = self.slots().into_iter().filter(|(_, slot)| slot.entry.is_none());
-        let unsaved: Vec<_> = unsaved.filter_map(|(key, slot)| Some((key, slot.live?))).collect();
-        // The background starts at the far end, so that this thread seldom waits for it.
-        unsaved.iter().rev().for_each(|(_, live)| live.begin_compiling());
-        for (key, live) in unsaved {
-            self.add(key, CachedCode { live: None, entry: live.to_entry().map(Arc::from) });
+    /// Gives every pipeline an entry. With `renews`, one that has gained machine code gets a new
+    /// one. Other threads can use the cache meanwhile.
+    fn save_live(&self, renews: bool) {
+        for (key, CachedCode { live, entry }) in self.slots() {
+            let Some(live) = live.filter(|_| renews || entry.is_none()) else { continue };
+            let new = live.to_entry();
+            // The old one may have code that this process has not loaded.
+            if entry.is_none_or(|old| old.len() < new.len()) {
+                self.0.lock().unwrap().entry(key).or_default().entry = Some(new.into());
+            }
         }
     }
 }
@@ -184,10 +184,10 @@ pub fn get_data(
 ) -> vk::Result {
     // Code for tools is not fit to be saved: it may be unoptimised, and hold breakpoints.
     if !device.physical.settings.codegen.tools.any() {
-        cache.finish_compiling();
+        cache.save_live(data.wants_only_size());
     }
     let slots = cache.slots().into_iter();
-    let secret = std::cell::LazyCell::new(|| sealing_secret(&device));
+    let secret = LazyCell::new(|| sealing_secret(&device));
     let records = slots.filter_map(|(key, slot)| {
         let contents = slot.entry?;
         Some(cache_data::record((*secret)?, &key, &contents))

@@ -9,7 +9,7 @@ use super::options::{Compilation, flags};
 use super::shader::Stage;
 use super::{Built, Pipeline, create_each};
 use crate::abi::Layout;
-use crate::check::Request;
+use crate::check::{Probes, Request};
 use crate::exec::{AnyKernel, Codegen, ComputeShader, Kernel, SavedKernel, compile_compute};
 use crate::icd::descriptor::PipelineLayout;
 use crate::icd::device::Device;
@@ -90,11 +90,12 @@ impl Cacheable for Kernel {
         save_kernel(self)
     }
 
-    fn is_instrumented(&self) -> bool {
-        self.probes.is_some()
+    fn probes(&self) -> Option<&Probes> {
+        self.probes.as_deref()
     }
 
-    fn kernels(&self) -> impl Iterator<Item = &AnyKernel> {
-        std::iter::once(&**self)
+    fn with_probes(mut self, probes: Option<Arc<Probes>>) -> Self {
+        self.probes = probes;
+        self
     }
 }

@@ -10,7 +10,7 @@ use super::cache::{self, Cacheable, Compiled, PipelineCache};
 use super::options::Compilation;
 use super::shader::Stage;
 use crate::abi::Layout;
-use crate::check::Request;
+use crate::check::{Probes, Request};
 use crate::exec::compile::cache::Key;
 use crate::exec::{AnyKernel, Codegen, SavedKernel};
 use crate::icd::error::Result;
@@ -206,11 +206,12 @@ impl Cacheable for raster::Pipeline {
         raster::Pipeline::save(self, save_kernel)
     }
 
-    fn is_instrumented(&self) -> bool {
-        self.probes.is_some()
+    fn probes(&self) -> Option<&Probes> {
+        self.probes.as_deref()
     }
 
-    fn kernels(&self) -> impl Iterator<Item = &AnyKernel> {
-        raster::Pipeline::kernels(self)
+    fn with_probes(mut self, probes: Option<Arc<Probes>>) -> Self {
+        self.probes = probes;
+        self
     }
 }

@@ -1,8 +1,10 @@
 //! Pipelines with the same shaders translate them once, and share the kernels that come out equal.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use super::*;
+use crate::check::Request;
 use crate::translate::spirv::TRANSLATIONS;
 
 #[test]
@@ -56,4 +58,40 @@ fn a_hundred_states_translate_each_shader_once() {
     };
     // One vertex kernel, one of tests for each depth state, and one for each blend state.
     assert_eq!([0, 1, 2, 3, 4, 5].map(distinct), [1, 0, 0, 0, 10, 10]);
+}
+
+#[test]
+fn kernels_with_a_time_limit_are_shared_only_where_their_sites_have_the_same_numbers() {
+    let looping = "for (float x = 0; x < value.x; x++) sum += x;";
+    let head = "layout(location = 0) in vec4 value; layout(location = 0) out vec4 sum;";
+    let vertex = |work: &str| {
+        glsl("test.vert", &format!("{head} void main() {{ gl_Position = sum = value; {work} }}"))
+    };
+    let fragment = glsl("test.frag", &format!("{head} void main() {{ sum = value; {looping} }}"));
+    let (specialization, reusable) = (&Specialization::new(), &Reusable::default());
+    let compile = |vertex: &[u8]| {
+        let mut shaders = ByStage::default();
+        for (stage, spirv) in [(ShaderStage::Vertex, vertex), (ShaderStage::Fragment, &fragment)] {
+            shaders[stage] = Some(Shader { spirv, entry_point: "main", specialization });
+        }
+        let description = Description {
+            reusable,
+            checks: Request { timeout: Some(Duration::from_secs(1)), ..Default::default() },
+            shaders,
+            layout: &Layout::default(),
+            subgroup_size: 32,
+            codegen: Codegen::plain(Cpu::Native, Timing::Never),
+            fixed: &adding_state(1),
+        };
+        Pipeline::compile(&description).unwrap()
+    };
+    let pipelines = ["", "sum *= 2;", looping, looping].map(|work| compile(&vertex(work)));
+    let sites = pipelines.each_ref().map(|it| it.probes.as_ref().unwrap().site_count());
+    assert_eq!(sites, [1, 1, 2, 2]);
+    let first_owners = |stage| {
+        let kernels = pipelines.each_ref().map(|it| it.kernel_of(stage).unwrap());
+        kernels.map(|kernel| kernels.iter().position(|&it| std::ptr::eq(it, kernel)).unwrap())
+    };
+    assert_eq!(first_owners(ShaderStage::Vertex), [0, 1, 2, 2]);
+    assert_eq!(first_owners(ShaderStage::Fragment), [0, 0, 2, 2]);
 }
