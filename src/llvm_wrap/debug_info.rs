@@ -1,4 +1,4 @@
-//! DWARF for one function: its lines, and the calls that were inlined into it.
+//! DWARF for a kernel and its routines: their lines, and the calls that were inlined into them.
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
@@ -29,7 +29,7 @@ pub struct Sources {
 pub struct SourceFrame {
     pub name: String,
     pub first_line: Line,
-    /// `None` only for the outermost frame.
+    /// `None` for the outermost frame of the kernel or of a routine.
     pub caller: Option<Location>,
 }
 
@@ -73,6 +73,13 @@ impl<'m> DebugInfo<'m> {
         llvm!(LLVMSetSubprogram(b.function.0, this.frames[0].0));
         this.move_to(Location { frame: 0, line });
         this
+    }
+
+    /// Goes on in another function, whose outermost frame no other has. That is where `start` is.
+    pub fn begin_function(&mut self, b: &'m Builder<'m>, start: Location) {
+        self.b = b;
+        llvm!(LLVMSetSubprogram(b.function.0, self.frames[start.frame].0));
+        self.move_to(start);
     }
 
     /// Sets the location of the instructions that follow.

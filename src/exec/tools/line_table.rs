@@ -34,9 +34,17 @@ pub fn of_shader(
         });
     }
 
+    let regions = ir::Regions::new(function);
+    // A routine has many callers, which a debugger finds on the stack.
+    regions.routines().iter().for_each(|&it| frames[function[it].call.index()].caller = None);
+
     let mut locations = FxHashMap::default();
     let mut progress = Progress::new(function, binary);
-    for inst in function.instructions.iter().filter(|inst| LineTable::covers(inst.op)) {
+    for inst in regions
+        .callers_first()
+        .map(|value| &function[value])
+        .filter(|inst| LineTable::covers(inst.op))
+    {
         locations.entry((inst.call, inst.position)).or_insert_with(|| {
             // What the driver adds around the shader comes before the module's functions.
             if inst.position < binary.functions[0].position {

@@ -1,12 +1,15 @@
 //! Walks blocks and calls, and opens and closes the regions that the flow graph asks for.
 
-use std::collections::BTreeMap;
+use std::ops::Range;
 use std::rc::Rc;
 
 use rspirv::spirv::Op;
+use rustc_hash::FxHashMap;
 
 use super::flow_graph::FlowGraph;
 use super::limits::TranslationProgress;
+use super::routines::Routine;
+use super::switch::Cases;
 use super::values::{Carrier, Value};
 use super::{Result, Translator, support};
 use crate::ir::marks::{Mark, Marking};
@@ -22,11 +25,13 @@ const CALL_STEPS: usize = 32;
 pub struct Calls<'b> {
     /// The flow graph of each function, made at its first call.
     graphs: Vec<Option<Rc<FlowGraph>>>,
+    /// The functions that have been translated once for all calls, by their index.
+    routines: FxHashMap<usize, Rc<Routine<'b>>>,
     /// Innermost last.
     active: Vec<ActiveCall<'b>>,
 }
 
-/// A call that is being inlined.
+/// A function that is being translated.
 struct ActiveCall<'b> {
     function: &'b Function,
     graph: Rc<FlowGraph>,
@@ -54,7 +59,7 @@ enum Returned<'b> {
 }
 
 /// What is left to do, which stands in for recursion.
-enum Task<'b> {
+pub enum Task<'b> {
     Enter(usize),
     /// Goes on with a block from this position.
     Resume(usize, u32),
@@ -64,7 +69,13 @@ enum Task<'b> {
     },
     /// Opens an `if` on this condition.
     If(Expr<'b>),
+    /// Opens an `if` on whether the number has reached this bound.
+    IfAtLeast(Expr<'b>, u32),
     Else,
+    /// Opens a region that is the way to this join.
+    Open(usize),
+    /// Sends each lane to its case, which is in one of these chains.
+    Search(Rc<Cases<'b>>, Range<usize>),
     /// Opens an `if` whose arm can only end in a discard.
     Doom(Expr<'b>),
     EndDoom,
@@ -74,11 +85,26 @@ enum Task<'b> {
     Return(InlinedCall),
 }
 
-type Tasks<'b> = Vec<Task<'b>>;
+pub type Tasks<'b> = Vec<Task<'b>>;
 
 impl<'b> Calls<'b> {
     pub fn new(module: &Module) -> Self {
-        Self { graphs: vec![None; module.binary.functions.len()], active: Vec::new() }
+        let graphs = vec![None; module.binary.functions.len()];
+        Self { graphs, routines: FxHashMap::default(), active: Vec::new() }
+    }
+
+    pub fn add_routine(&mut self, function: usize, routine: Routine<'b>) {
+        self.routines.insert(function, Rc::new(routine));
+    }
+
+    /// Leaves all functions, after an error.
+    pub fn abandon(&mut self) {
+        self.active.clear();
+    }
+
+    /// The flow graph of the function that is being translated.
+    pub fn current_graph(&mut self) -> Rc<FlowGraph> {
+        self.innermost().graph.clone()
     }
 
     /// The block that is being translated. It is 0 outside functions.
@@ -113,13 +139,23 @@ impl<'b> Calls<'b> {
 }
 
 impl<'b> Translator<'b> {
-    /// Translates the entry point's function, whose returns leave `exit`.
-    pub(super) fn run(&mut self, function: usize, exit: Label) -> Result<()> {
+    /// Translates a function, whose returns leave the region that `exit` gives.
+    pub(super) fn run(
+        &mut self,
+        function: usize,
+        arguments: Vec<Value<'b>>,
+        exit: impl FnOnce() -> Label,
+    ) -> Result<()> {
         let mut tasks = Tasks::new();
-        self.begin_function(function, Vec::new(), || exit, &mut tasks)?;
+        self.begin_function(function, arguments, exit, &mut tasks)?;
         while let Some(task) = tasks.pop() {
             match task {
                 Task::If(condition) => _ = self.b.begin_if(condition),
+                Task::IfAtLeast(number, bound) => _ = self.b.begin_if(number.uge(bound)),
+                Task::Open(join) => {
+                    self.declare_phis(join)?;
+                    self.calls.innermost().targets[join].label = Some(self.b.begin_block());
+                }
                 Task::Else => self.b.begin_else(),
                 Task::Doom(condition) => self.begin_doomed_arm(condition),
                 Task::EndDoom => self.end_doomed_arm()?,
@@ -131,12 +167,24 @@ impl<'b> Translator<'b> {
                 }
                 Task::Return(call) => self.end_call(call)?,
                 _ if !self.b.is_reachable() => {}
+                Task::Search(cases, chains) => cases.search(chains, &mut tasks),
                 Task::Enter(block) => self.enter(block, &mut tasks)?,
                 Task::Resume(block, position) => self.resume(block, position, &mut tasks)?,
                 Task::Branch { from, to } => self.branch(from, to, &mut tasks)?,
             }
         }
         Ok(())
+    }
+
+    /// Translates a function in a region of its own, and returns its result if it has one.
+    pub(super) fn run_to_result(
+        &mut self,
+        function: usize,
+        arguments: Vec<Value<'b>>,
+    ) -> Result<Option<Value<'b>>> {
+        let b = self.b;
+        self.run(function, arguments, || b.begin_block())?;
+        self.end_function()
     }
 
     fn begin_function(
@@ -180,8 +228,12 @@ impl<'b> Translator<'b> {
 
     fn begin_call(&mut self, call: &Instruction, tasks: &mut Tasks<'b>) -> Result<()> {
         let callee = self.module.binary.function(call.operands[0])?;
-        let arguments =
+        let arguments: Vec<_> =
             call.operands[1..].iter().map(|&id| self.value(id)).collect::<Result<_>>()?;
+        let routine = self.calls.routines.get(&callee).cloned();
+        if let Some(routine) = routine.filter(|routine| self.can_invoke(routine, &arguments)) {
+            return self.invoke(call, routine, arguments);
+        }
         let b = self.b;
         tasks.push(Task::Return(b.enter_call()));
         self.begin_function(callee, arguments, || b.begin_block(), tasks)
@@ -191,15 +243,21 @@ impl<'b> Translator<'b> {
         let position = site.position;
         self.b.leave_call(site);
         self.progress.move_to(position)?;
+        match self.end_function()? {
+            Some(result) => self.define(&self.module.binary.instruction(position), result),
+            None => Ok(()),
+        }
+    }
+
+    fn end_function(&mut self) -> Result<Option<Value<'b>>> {
         self.b.end();
-        let result = match self.calls.active.pop().expect("an active call").returned {
-            Returned::Once(ty, _) if self.module[ty] == TypeKind::Void => return Ok(()),
-            _ if !self.b.is_reachable() => return Ok(()),
+        Ok(Some(match self.calls.active.pop().expect("an active call").returned {
+            Returned::Once(ty, _) if self.module[ty] == TypeKind::Void => return Ok(None),
+            _ if !self.b.is_reachable() => return Ok(None),
             Returned::Once(_, Some(value)) => value,
             Returned::Once(ty, None) => self.constant(ty, ConstantId::ZERO)?,
             Returned::Through(carrier) => self.read_carrier(&carrier)?,
-        };
-        self.define(&self.module.binary.instruction(position), result)
+        }))
     }
 
     fn enter(&mut self, block: usize, tasks: &mut Tasks<'b>) -> Result<()> {
@@ -226,7 +284,7 @@ impl<'b> Translator<'b> {
     }
 
     /// Opens a region for each join, and has the join follow its end.
-    fn open_joins(&mut self, joins: &[usize], tasks: &mut Tasks<'b>) -> Result<()> {
+    pub(super) fn open_joins(&mut self, joins: &[usize], tasks: &mut Tasks<'b>) -> Result<()> {
         let b = self.b;
         joins.iter().rev().try_for_each(|&join| self.open_join(join, || b.begin_block(), tasks))
     }
@@ -279,13 +337,15 @@ impl<'b> Translator<'b> {
             let arms = [self.block(yes)?, self.block(no)?];
             return self.branch_conditional(from, self.boolean(condition)?, arms, joins, tasks);
         }
+        if inst.op == Op::Switch {
+            return self.switch(from, inst, joins, tasks);
+        }
         self.open_joins(joins, tasks)?;
         match inst.op {
             Op::Branch => tasks.push(Task::Branch { from, to: self.block(inst.operands[0])? }),
             Op::BranchConditional => {
                 tasks.push(Task::Branch { from, to: self.block(inst.operands[1])? })
             }
-            Op::Switch => self.switch(from, inst, tasks)?,
             Op::Return | Op::Unreachable => self.b.exit(self.calls.innermost().exit),
             Op::ReturnValue => self.return_value(self.value(inst.operands[0])?)?,
             Op::Kill | Op::TerminateInvocation => self.discard()?,
@@ -294,7 +354,7 @@ impl<'b> Translator<'b> {
         Ok(())
     }
 
-    fn block(&mut self, label: Id) -> Result<usize> {
+    pub(super) fn block(&mut self, label: Id) -> Result<usize> {
         self.module.binary.block(self.calls.innermost().function, label)
     }
 
@@ -337,31 +397,10 @@ impl<'b> Translator<'b> {
     }
 
     /// Whether the lanes that branch to `block` discard there, and then go on to `other` as helpers.
-    fn goes_on_after(&mut self, block: usize, other: usize) -> bool {
+    pub(super) fn goes_on_after(&mut self, block: usize, other: usize) -> bool {
         let has_helpers = self.discards.is_some();
         let nodes = &self.calls.innermost().graph.nodes;
         has_helpers && nodes[block].is_doomed && !nodes[block].is_join && !nodes[other].is_doomed
-    }
-
-    /// A run of `if`s that each end in an exit, then the default.
-    fn switch(&mut self, from: usize, inst: &Instruction, tasks: &mut Tasks<'b>) -> Result<()> {
-        let (selector, default) = (self.integer(inst.operands[0])?, self.block(inst.operands[1])?);
-        let mut conditions = BTreeMap::new();
-        for (literal, label) in self.module.binary.cases(inst) {
-            self.progress.spend(1)?;
-            let condition = conditions.entry(self.block(label)?).or_insert(self.b.bool(false));
-            *condition = *condition | selector.eq(literal);
-        }
-        conditions.remove(&default);
-        tasks.push(Task::Branch { from, to: default });
-        for (&to, &condition) in conditions.iter().rev() {
-            let case = Task::Branch { from, to };
-            tasks.extend(match self.goes_on_after(to, default) {
-                true => [Task::EndDoom, case, Task::Doom(condition)],
-                false => [Task::End(None), case, Task::If(condition)],
-            });
-        }
-        Ok(())
     }
 
     fn return_value(&mut self, value: Value<'b>) -> Result<()> {
@@ -395,13 +434,10 @@ impl<'b> Translator<'b> {
             self.calls.innermost().targets[to].phis.clone().iter().zip(&graph.nodes[to].phis)
         {
             self.progress.move_to(phi)?;
-            let pairs = self.module.binary.instruction(phi).operands;
-            // Comparing labels is far cheaper than a step.
-            self.progress.spend(pairs.len() / 64)?;
-            let pair = pairs.chunks(2).find(|pair| pair[1] == source.label);
-            let pair =
-                pair.ok_or_else(|| invalid!("it has no value for block %{}", source.label))?;
-            self.write_carrier(carrier, self.value(pair[0])?)?;
+            let input = graph.phi_input(&self.module.binary.instruction(phi), source.label);
+            let input =
+                input.ok_or_else(|| invalid!("it has no value for block %{}", source.label))?;
+            self.write_carrier(carrier, self.value(input)?)?;
         }
         match label {
             Some(label) => self.b.exit(label),

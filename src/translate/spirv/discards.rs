@@ -18,6 +18,13 @@ pub struct Discards<'b> {
     doomed_arms: Vec<Label>,
 }
 
+impl Discards<'_> {
+    /// Forgets the arms of a function whose translation has failed.
+    pub fn abandon_arms(&mut self) {
+        self.doomed_arms.clear();
+    }
+}
+
 impl<'b> Translator<'b> {
     /// `None` if a discarded lane is to stop: nothing needs it, subgroup operations would see it, or
     /// it could reach a descriptor that only has to be valid if an invocation uses it.
@@ -35,15 +42,19 @@ impl<'b> Translator<'b> {
 
     pub(super) fn discard(&mut self) -> Result<()> {
         self.demote()?;
-        let (b, exit) = (self.b, self.graphics_mut()?.exit);
-        let Some(Discards { is_terminated, doomed_arms }) = &self.discards else {
-            b.exit(exit);
-            return Ok(());
-        };
-        is_terminated.set(b.bool(true));
-        self.marks.add(Marking::Faults, Mark::Terminate, &[]);
-        b.exit(doomed_arms.last().copied().unwrap_or(exit));
+        if let Some(Discards { is_terminated, .. }) = &self.discards {
+            is_terminated.set(self.b.bool(true));
+            self.marks.add(Marking::Faults, Mark::Terminate, &[]);
+        }
+        let exit = self.way_out()?;
+        self.b.exit(exit);
         Ok(())
+    }
+
+    /// Where an invocation that has ended goes.
+    pub(super) fn way_out(&mut self) -> Result<Label> {
+        let doomed_arm = self.discards.as_ref().and_then(|it| it.doomed_arms.last().copied());
+        Ok(doomed_arm.unwrap_or(self.graphics_mut()?.exit))
     }
 
     /// Opens an `if` whose lanes all discard, and go on after it.

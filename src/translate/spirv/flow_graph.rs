@@ -7,17 +7,23 @@
 //! and arms that meet before their merge block, need nothing more.
 
 use rspirv::spirv::Op;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Result;
 use super::discards::is_discard;
 use super::limits::TranslationProgress;
-use crate::spirv_parse::{Binary, Block, Function, Id, invalid};
+use crate::spirv_parse::{Binary, Block, Function, Id, Instruction, invalid};
+
+/// The inputs of a phi with more operands than this are looked up, not searched.
+const MAX_SEARCHED_OPERANDS: usize = 32;
 
 pub struct FlowGraph {
     /// A node for each block.
     pub nodes: Vec<Node>,
     order: Order,
+    /// The input of each long phi, by its position and the label that the branch comes from.
+    phi_inputs: FxHashMap<(u32, Id), Id>,
 }
 
 #[derive(Default)]
@@ -26,6 +32,10 @@ pub struct Node {
     pub phis: Vec<u32>,
     pub is_join: bool,
     pub is_loop: bool,
+    /// Whether it is a merge block or a continue target.
+    pub is_declared: bool,
+    /// The blocks that branch forward to it.
+    pub sources: SmallVec<[usize; 2]>,
     /// Whether every way from it leads straight to a discard.
     pub is_doomed: bool,
     /// The joins that it immediately dominates, in the order of their code.
@@ -33,7 +43,7 @@ pub struct Node {
     /// How many of those lie inside its loop: all, if it heads none.
     pub inner_joins: usize,
     /// The blocks that it dominates have their `start` in this range.
-    subtree: std::ops::Range<usize>,
+    pub subtree: std::ops::Range<usize>,
 }
 
 /// The edges that leave a block.
@@ -60,14 +70,16 @@ impl FlowGraph {
         let mut nodes: Vec<Node> =
             function.blocks.iter().map(|block| read_node(binary, block)).collect();
 
-        let mut branched_to = vec![false; nodes.len()];
         for &from in &order.blocks {
             for &to in edges[from].declared.iter().filter(|&&to| order.is_forward(from, to)) {
-                nodes[to].is_join = true;
+                (nodes[to].is_join, nodes[to].is_declared) = (true, true);
             }
             for &to in &edges[from].branches {
                 match order.is_forward(from, to) {
-                    true => nodes[to].is_join |= std::mem::replace(&mut branched_to[to], true),
+                    true => {
+                        nodes[to].is_join |= !nodes[to].sources.is_empty();
+                        nodes[to].sources.push(from);
+                    }
                     false => nodes[to].is_loop = true,
                 }
             }
@@ -88,7 +100,16 @@ impl FlowGraph {
         }
         let dominators = order.dominators(|from| edges[from].branches.iter().copied(), progress)?;
         number_subtrees(&mut nodes, &order, &dominators);
-        Ok(Self { nodes, order })
+        let phi_inputs = index_long_phis(binary, &nodes);
+        Ok(Self { nodes, order, phi_inputs })
+    }
+
+    /// The value that an `OpPhi` takes on the way from the block `label`.
+    pub fn phi_input(&self, phi: &Instruction, label: Id) -> Option<Id> {
+        match phi.operands.len() > MAX_SEARCHED_OPERANDS {
+            true => self.phi_inputs.get(&(phi.position, label)).copied(),
+            false => phi.operands.chunks(2).find(|pair| pair[1] == label).map(|pair| pair[0]),
+        }
     }
 
     /// Whether a branch is other than a back edge.
@@ -100,6 +121,13 @@ impl FlowGraph {
     pub fn dominates(&self, dominator: usize, block: usize) -> bool {
         self.nodes[dominator].subtree.contains(&self.nodes[block].subtree.start)
     }
+}
+
+fn index_long_phis(binary: &Binary, nodes: &[Node]) -> FxHashMap<(u32, Id), Id> {
+    let phis = nodes.iter().flat_map(|node| &node.phis).map(|&phi| binary.instruction(phi));
+    phis.filter(|phi| phi.operands.len() > MAX_SEARCHED_OPERANDS)
+        .flat_map(|phi| phi.operands.chunks(2).map(move |pair| ((phi.position, pair[1]), pair[0])))
+        .collect()
 }
 
 fn read_node(binary: &Binary, block: &Block) -> Node {

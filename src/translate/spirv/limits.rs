@@ -14,7 +14,7 @@ pub const PRIVATE_BYTES: Limit =
     Limit::new("the size of an invocation's variables in bytes", 1 << 24);
 pub const TABLE_BYTES: Limit = Limit::new("the size of a constant in bytes", 1 << 24);
 const INSTRUCTIONS: Limit =
-    Limit::new("the number of scalar operations with every call inlined", 1 << 20);
+    Limit::new("the number of scalar operations with calls inlined", 1 << 20);
 pub const LOCATIONS: Limit = Limit::new("the number of locations of inputs or outputs", 32);
 pub const INTERFACE_SCALARS: Limit = Limit::new("the number of scalars in an input or output", 128);
 pub const INTERFACE_BYTES: Limit =
@@ -25,8 +25,7 @@ pub const GEOMETRY_INVOCATIONS: Limit =
     Limit::new("the number of invocations for each primitive", 32);
 pub const STREAMS: Limit = Limit::new("the number of vertex streams", 4);
 /// Bounds the work that leaves no instruction behind, such as calls of empty functions.
-const STEPS: Limit =
-    Limit::new("the number of steps to translate it with every call inlined", 1 << 24);
+const STEPS: Limit = Limit::new("the number of steps to translate it with calls inlined", 1 << 24);
 
 /// Each time the steps double, there must be room for the IR that they may leave, and for the copies
 /// that passes make of it.

@@ -1,6 +1,6 @@
 //! SPIR-V to the IR of one invocation.
 //!
-//! Calls are inlined, composites are split to scalars (but for large ones, which stay in memory),
+//! Most calls are inlined, composites are split to scalars (but for large ones, which stay in memory),
 //! and code that a constant rules out is never read. Each instruction checks the types of its
 //! operands, so any module gives either an error or IR that passes the verifier. Nothing here
 //! recurses, however deeply the module nests.
@@ -10,6 +10,7 @@
 mod accesses;
 mod atomics;
 mod built_ins;
+mod call_graph;
 mod composites;
 mod constants;
 mod control;
@@ -39,11 +40,13 @@ mod places;
 mod pointers;
 mod poison;
 mod primitives;
+mod routines;
 mod stage;
 mod stage_code;
 mod stage_variables;
 mod subgroups;
 mod support;
+mod switch;
 mod tables;
 #[cfg(test)]
 mod tests;
@@ -224,7 +227,10 @@ impl<'b> Translator<'b> {
     /// The entry point's returns leave `exit`.
     fn translate(&mut self, entry: &EntryPoint, exit: Label) -> Result<(), Error> {
         self.mark_begin(entry.model);
-        let result = self.declare_globals(entry).and_then(|()| self.run(entry.function, exit));
+        let result = self
+            .declare_globals(entry)
+            .and_then(|()| self.define_routines(entry))
+            .and_then(|()| self.run(entry.function, Vec::new(), || exit));
         result.map_err(|problem| self.module.error(self.progress.position(), problem))
     }
 }

@@ -51,18 +51,35 @@ impl<'b> Translator<'b> {
                     return Err(Problem::Unsupported(format!("{class:?} variables in this stage")));
                 }
             };
-            let ty = self.result_type(&self.module.binary.instruction(global.position))?;
-            self.definitions.set(
-                global.id,
-                Value { ty, data: Data::Pointer(place.into()) },
-                &self.calls,
-            );
+            self.define_global(global, place)?;
         }
         let is_filled = |global| starts_cleared(global) || self.memory.poison().is_some();
         if globals.iter().any(|g| g.class == StorageClass::Workgroup && is_filled(g)) {
             self.b.barrier();
         }
         self.declare_spare_matrices()
+    }
+
+    /// The inputs that the entry point uses, if it is a compute shader.
+    pub(super) fn compute_built_ins(&self, entry: &EntryPoint) -> Vec<&'b Global> {
+        let mut globals = self.module.globals_used_by(entry);
+        globals.retain(|global| global.class == StorageClass::Input && self.graphics.is_none());
+        globals
+    }
+
+    /// Gives those inputs new variables, for the code that follows.
+    pub(super) fn declare_built_ins(&mut self, globals: &[&Global]) -> Result<()> {
+        globals.iter().try_for_each(|global| {
+            self.progress.move_to(global.position)?;
+            self.define_global(global, self.built_in_input(global)?)
+        })
+    }
+
+    fn define_global(&mut self, global: &Global, place: Place<'b>) -> Result<()> {
+        let ty = self.result_type(&self.module.binary.instruction(global.position))?;
+        let value = Value { ty, data: Data::Pointer(place.into()) };
+        self.definitions.set(global.id, value, &self.calls);
+        Ok(())
     }
 
     /// An `OpVariable` in a function.

@@ -91,7 +91,7 @@ impl<'m> Emitter<'m> {
             phases: Phases::of_routine(simd, function.invocations, b.parameter(SUBGROUP), &control),
             control,
             memory: self.memory.for_function(simd),
-            lines: None,
+            lines: self.lines.map(|lines| lines.for_routine(b, function[routine].call)),
             ..self
         };
         this.define_inputs(routine);

@@ -1,0 +1,165 @@
+//! Decides which functions stay functions, rather than being inlined at each call.
+//!
+//! It goes by the module alone, so the choice, and with it the bits of results, is the same with
+//! checks and without. No function that could be kept adds more than a constant to the code by being
+//! inlined, so the IR is linear in the size of the module.
+
+use rspirv::spirv::{Op, Scope, StorageClass};
+
+use super::Translator;
+use crate::spirv_parse::{Binary, Function, Instruction, TypeKind};
+
+/// Sizes are in quarters of a scalar operation, which is what it counts to move a scalar.
+const OPERATION: u64 = 4;
+/// A smaller function is inlined everywhere: a call would cost too much beside its work.
+const MIN_SIZE: u64 = 256 * OPERATION;
+/// A function is inlined everywhere if its copies, less one, come to no more than this.
+const MAX_GROWTH: u64 = 4096 * OPERATION;
+const CALL_SIZE: u64 = 16 * OPERATION;
+
+/// A function that becomes a routine.
+pub struct Kept {
+    /// Its index in the module.
+    pub index: usize,
+    /// The position of one call of it.
+    pub call: u32,
+    /// Whether it, or anything that it calls, names a `Private` variable.
+    pub uses_private: bool,
+}
+
+#[derive(Clone, Default)]
+struct Node {
+    /// The position of each call of it.
+    calls: Vec<u32>,
+    /// How often it would be inlined, if each caller that can be kept were.
+    copies: u64,
+    /// What one call of it adds to its caller.
+    size: u64,
+    has_barrier: bool,
+    can_be_kept: bool,
+    uses_private: bool,
+}
+
+impl Translator<'_> {
+    /// The functions to keep, of those that the function `root` reaches. Callees come first.
+    pub(super) fn kept_functions(&self, root: usize) -> Vec<Kept> {
+        let binary = &self.module.binary;
+        let mut nodes = vec![Node::default(); binary.functions.len()];
+        let order = callees_first(binary, root, &mut nodes);
+        if nodes.iter().all(|node| node.calls.len() < 2) {
+            return Vec::new();
+        }
+        order.iter().for_each(|&index| self.survey(index, &mut nodes));
+        nodes[root].copies = 1;
+        for &index in order.iter().rev() {
+            let copies = if nodes[index].can_be_kept { 1 } else { nodes[index].copies };
+            for (_, callee) in callees(binary, index) {
+                nodes[callee].copies = nodes[callee].copies.saturating_add(copies);
+            }
+        }
+
+        let mut kept = Vec::new();
+        for index in order {
+            let inlined = callees(binary, index).map(|(_, callee)| nodes[callee].size);
+            let size = inlined.fold(nodes[index].size, u64::saturating_add);
+            let node = &mut nodes[index];
+            node.size = size;
+            let growth = size.saturating_mul(node.copies - 1);
+            if node.can_be_kept && size > MIN_SIZE && growth > MAX_GROWTH {
+                kept.push(Kept { index, call: node.calls[0], uses_private: node.uses_private });
+                node.size = CALL_SIZE;
+            }
+        }
+        kept
+    }
+
+    /// Fills in what the function's own instructions say, once that is done for its callees.
+    fn survey(&self, index: usize, nodes: &mut [Node]) {
+        let binary = &self.module.binary;
+        let function = &binary.functions[index];
+        let is_private = |&id| {
+            let is_private = |it: Instruction| it.operands[0] == StorageClass::Private as u32;
+            binary.definition(id).filter(|it| it.op == Op::Variable).is_some_and(is_private)
+        };
+        let below = || callees(binary, index).map(|(_, callee)| &nodes[callee]);
+        let uses_private = function.uses.iter().any(is_private) || below().any(|n| n.uses_private);
+        let has_barrier = body(binary, function).any(|inst| self.is_workgroup_barrier(&inst))
+            || below().any(|node| node.has_barrier);
+        let takes_all =
+            function.parameters.iter().all(|&at| self.can_pass(&binary.instruction(at)));
+        let node = &mut nodes[index];
+        node.size = body(binary, function).map(|inst| self.size_of(&inst)).sum();
+        (node.uses_private, node.has_barrier) = (uses_private, has_barrier);
+        node.can_be_kept = takes_all && !has_barrier;
+    }
+
+    fn is_workgroup_barrier(&self, inst: &Instruction) -> bool {
+        inst.op == Op::ControlBarrier && self.scope(inst.operands[0]).ok() != Some(Scope::Subgroup)
+    }
+
+    fn can_pass(&self, parameter: &Instruction) -> bool {
+        use StorageClass::*;
+        self.result_type(parameter).is_ok_and(|ty| match self.module[ty] {
+            TypeKind::Pointer { class, .. } => matches!(
+                class,
+                Function
+                    | Private
+                    | UniformConstant
+                    | StorageBuffer
+                    | Workgroup
+                    | PhysicalStorageBuffer
+            ),
+            _ => true,
+        })
+    }
+
+    /// A rough measure of the code that an instruction becomes.
+    fn size_of(&self, inst: &Instruction) -> u64 {
+        use Op::*;
+        let result = self.result_type(inst).ok().map(|ty| &self.types[ty]);
+        let scalars = result.filter(|it| !it.is_large()).map_or(1, |it| it.scalars.max(1));
+        match inst.op {
+            _ if self.module.binary.is_non_semantic(inst) => 0,
+            Nop | Line | NoLine => 0,
+            Variable | AccessChain | InBoundsAccessChain => 1,
+            Load | Phi | CopyObject | CopyLogical | Bitcast | Undef | FunctionCall => scalars,
+            CompositeConstruct | CompositeExtract | CompositeInsert | VectorShuffle => scalars,
+            Switch => inst.operands.len() as u64,
+            ExtInst | Dot | MatrixTimesVector | VectorTimesMatrix | MatrixTimesMatrix => {
+                4 * OPERATION * scalars
+            }
+            op if super::images::Form::of(op).is_some() => 60 * OPERATION,
+            _ if result.is_none() => 1,
+            _ => OPERATION * scalars,
+        }
+    }
+}
+
+/// The instructions of a function's blocks.
+pub fn body<'b>(binary: &'b Binary, function: &Function) -> impl Iterator<Item = Instruction<'b>> {
+    let blocks = function.blocks.iter();
+    blocks.flat_map(|block| binary.instructions(block.start, block.terminator + 1))
+}
+
+/// The position of each call in a function, with the index of its callee.
+fn callees(binary: &Binary, index: usize) -> impl Iterator<Item = (u32, usize)> {
+    let callee = |&call| Some((call, binary.function(binary.instruction(call).operands[0]).ok()?));
+    binary.functions[index].calls.iter().filter_map(callee)
+}
+
+/// The functions that `root` reaches, each after all that it calls. Notes their calls on the way.
+fn callees_first(binary: &Binary, root: usize, nodes: &mut [Node]) -> Vec<usize> {
+    let (mut order, mut path) = (Vec::new(), vec![(root, callees(binary, root))]);
+    while let Some((index, rest)) = path.last_mut() {
+        let Some((call, callee)) = rest.next() else {
+            order.push(*index);
+            path.pop();
+            continue;
+        };
+        nodes[callee].calls.push(call);
+        if nodes[callee].calls.len() == 1 {
+            path.push((callee, callees(binary, callee)));
+        }
+    }
+    order
+}
