@@ -1,5 +1,6 @@
 """Comparisons that print their verdict, and end the check if it is bad."""
 
+import os
 import sys
 
 import numpy as np
@@ -13,7 +14,9 @@ def expect(holds: bool, what: str) -> None:
 
 
 def expect_softlane(device_name: str) -> None:
-    expect(device_name.startswith("Softlane"), f"the client runs on {device_name!r}")
+    """A benchmark of other drivers gives the start of their names in CLIENT_DEVICE."""
+    wanted = os.environ.get("CLIENT_DEVICE", "Softlane")
+    expect(bool(device_name) and device_name.startswith(wanted), f"the client runs on {device_name!r}")
 
 
 def expect_close(what: str, got: ArrayLike, wanted: ArrayLike, tolerance: float = 0) -> None:

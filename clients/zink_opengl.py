@@ -20,7 +20,7 @@ def output(display: str, *command: str) -> str:
 
 
 def check_versions(report: str) -> None:
-    renderer = re.search(r"OpenGL renderer string: (?:zink \()?(.*)", report)
+    renderer = re.search(r"OpenGL renderer string: zink[^(]*\((.*)", report)
     expect_softlane(renderer[1] if renderer else "")
     for profile in "core", "compat":
         found = re.search(rf"Max {profile} profile version: (\d+)\.(\d+)", report)

@@ -1,5 +1,6 @@
 """One process on one driver: its environment and its verdict."""
 
+import json
 import os
 import re
 import signal
@@ -10,6 +11,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+
+# The second lets Zink take a device that is a CPU.
+ZINK = {"MESA_LOADER_DRIVER_OVERRIDE": "zink", "LIBGL_ALWAYS_SOFTWARE": "1"}
 
 
 @dataclass
@@ -49,6 +53,19 @@ def driver_variables(manifest: str) -> dict[str, str]:
     """This process's variables, with only that driver in sight."""
     return dict(os.environ, VK_DRIVER_FILES=manifest, VK_ICD_FILENAMES=manifest,
                 VK_LOADER_LAYERS_DISABLE="~implicit~")
+
+
+def library_of(manifest: str) -> Path:
+    """A bare name is left to the dynamic linker."""
+    named = json.loads(Path(manifest).read_text())["ICD"]["library_path"]
+    return Path(manifest).parent / named if "/" in named else Path(named)
+
+
+def client_variables(manifest: str) -> dict[str, str]:
+    """Mesa's GLX loads the system's xcb first, so a driver that brings a newer one needs it preloaded."""
+    own = [library_of(manifest).with_name(name) for name in ("libxcb-dri3.so.0", "libxcb-present.so.0")]
+    preloaded = [str(library) for library in own if library.exists()]
+    return dict(driver_variables(manifest), LD_PRELOAD=" ".join([*preloaded, os.environ.get("LD_PRELOAD", "")]))
 
 
 def workload_variables(manifest: str, binaries: Path) -> dict[str, str]:
