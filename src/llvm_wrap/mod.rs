@@ -53,7 +53,7 @@ pub enum Error {
 }
 
 /// The command line of our LLVM, which is private to this library.
-const OPTIONS: [&CStr; 4] = [
+const OPTIONS: &[&CStr] = &[
     c"softlane",
     // It moves a chain of arithmetic past the bounds checks of all the loads that feed it, so that
     // they are all live at once: spills, and compile time that grows with the square of their number.
@@ -62,6 +62,9 @@ const OPTIONS: [&CStr; 4] = [
     c"-disable-lsr",
     // Unbounded, the search for where to split a live range grows with the square of the blocks.
     c"-grow-region-complexity-budget=300",
+    // With AVX-512 its time grows with the square of the scalar code, and it finds nothing to change.
+    #[cfg(target_arch = "x86_64")]
+    c"-disable-x86-domain-reassignment",
 ];
 
 thread_local! {
@@ -85,7 +88,7 @@ fn initialize() -> NoFork {
         LLVMInitializeX86TargetInfo();
         LLVMInitializeAArch64TargetInfo();
         (const { back_end(Architecture::HOST) })();
-        let options = OPTIONS.map(CStr::as_ptr);
+        let options: Vec<_> = OPTIONS.iter().map(|option| option.as_ptr()).collect();
         llvm_sys::support::LLVMParseCommandLineOptions(
             options.len() as i32,
             options.as_ptr(),
