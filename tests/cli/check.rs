@@ -199,3 +199,17 @@ fn a_loop_that_never_ends_is_named_in_every_stage() {
     let wrong = with("SOFTLANE_TIMEOUT", "-1", sandbox.command("run a.comp -b data=1"));
     wrong.fails(1, &["SOFTLANE_TIMEOUT is \"-1\""]);
 }
+
+#[test]
+fn a_straight_run_of_arithmetic_has_one_call_to_report_its_first_nan() {
+    let sandbox = Sandbox::with_shader(&format!(
+        "layout(binding = 0) buffer B {{ float x; }};
+        void main() {{ float y = x; {} x = y; }}",
+        "y = sqrt(y) / x;".repeat(50)
+    ));
+    let mut command = sandbox.command("run a.comp -b 0.0=1");
+    command.env("SOFTLANE_PRINT_IR", "1").env("SOFTLANE_COMPILE", "eager");
+    let printed = with("SOFTLANE_CHECK", "nan", command).stderr;
+    let last = printed.rsplit("; after ").next().unwrap();
+    assert_eq!([" = Sqrt ", " Call "].map(|op| last.matches(op).count()), [50, 1], "{last}");
+}

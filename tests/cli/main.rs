@@ -5,6 +5,7 @@ mod cache;
 mod check;
 mod compare;
 mod compile;
+mod copies;
 mod derivatives;
 mod doctor;
 mod draw;

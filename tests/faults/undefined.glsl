@@ -109,6 +109,30 @@ void main() {
   x *= x; // <- the invocation's first infinity
   data[GLOBAL] = uint(x);
 }
+// case: each invocation has its own first, on whichever way it leaves
+// kinds: nan
+void main() {
+  float x = float(data[GLOBAL]) + EITHER(0, 1), y = 1;
+  if (LOCAL == 0) {
+    y = 1 / x; // <- the invocation's first infinity
+    data[GLOBAL] = floatBitsToUint(y - y);
+    return;
+  }
+  if (LOCAL == 1) data[GLOBAL] = floatBitsToUint(y = sqrt(x - 0.5)); // <- the invocation's first NaN
+  for (uint k = 0; k < LOCAL; k++) {
+    if (k == 5) break;
+    y *= LOCAL == 2 ? EITHER(1e30, 2) : 1; // <- the invocation's first infinity
+  }
+  data[GLOBAL] = floatBitsToUint(y * x);
+}
+// case: a double may be too large for a float
+// kinds: nan
+void main() {
+  double x = double(data[GLOBAL]) + 1e100lf;
+  x = x * x;
+  x = x * EITHER(x, 2); // <- the invocation's first infinity
+  data[GLOBAL] = unpackDouble2x32(x).y;
+}
 // case: NaN is not reported unless asked for
 void main() { data[GLOBAL] = floatBitsToUint(0.0 / float(data[GLOBAL])); }
 // case: a shuffle from beyond the subgroup

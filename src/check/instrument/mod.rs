@@ -23,7 +23,7 @@ use super::origin::Origins;
 use super::probes::CheckedStage;
 use super::{Kind, Probes, Request};
 use crate::ir::marks::Mark;
-use crate::ir::passes::{promote, rewrite, sweep};
+use crate::ir::passes::{promote, rewrite, shorten_copies, sweep};
 use crate::ir::{Function, Op, Regions, Value, verify};
 use crate::spirv_parse::{EntryPoint, Module};
 use context::{Context, Shader};
@@ -32,6 +32,9 @@ use context::{Context, Shader};
 trait Check {
     /// Writes what goes before an instruction. For [`Value::ROOT`], that starts the function.
     fn before(&mut self, cx: Context, value: Value);
+
+    /// Writes what is left to do for an invocation, before the next begins.
+    fn before_invocation(&mut self, _cx: Context) {}
 }
 
 impl Probes {
@@ -60,6 +63,9 @@ impl Probes {
         let mut checks = checks(&shader);
         let checked = rewrite(&function, |rewriter, value| {
             let (cx, inst) = (Context::new(rewriter, &shader), &function[value]);
+            if let Op::Mark(Mark::Begin, _) = inst.op {
+                checks.iter_mut().for_each(|check| check.before_invocation(cx));
+            }
             if let Op::Mark(mark @ (Mark::Begin | Mark::Demote | Mark::Terminate), _) = inst.op {
                 cx.follow_invocation(mark, value);
             }
@@ -71,7 +77,7 @@ impl Probes {
             }
         });
         self.sites = sites.take();
-        let checked = sweep(promote(&checked));
+        let checked = shorten_copies(sweep(promote(&checked)));
         debug_assert_eq!(verify(&checked, true), Ok(()));
         checked
     }

@@ -6,8 +6,8 @@ use crate::host::environment::{BadSetting, Variable};
 use crate::host::fork::Lazy;
 use crate::image;
 use crate::ir::passes::{
-    Native, contract, improve_accesses, lower, pack_workgroups, promote, settle, slice_subgroups,
-    split_locals, sweep, unroll,
+    Native, contract, improve_accesses, lower, pack_workgroups, promote, settle, shorten_copies,
+    slice_subgroups, split_locals, sweep, unroll,
 };
 use crate::ir::{Function, verify};
 use crate::llvm_wrap::{Architecture, TargetCpu};
@@ -19,7 +19,9 @@ const MAX_UNROLL_ROUNDS: usize = 5;
 /// here depends on the CPU or the vector width.
 pub fn optimize(function: &Function) -> Function {
     let function = after("contract", sweep(contract(&simplify(function))));
-    settle(&function).map_or(function, |settled| after("settle", sweep(settled)))
+    let function = settle(&function).map_or(function, |settled| after("settle", sweep(settled)));
+    // Checks must see the accesses as the shader has them, so marked code has this done after them.
+    if function.has_marks() { function } else { after("copies", shorten_copies(function)) }
 }
 
 /// The part of that which a stage can have before it is linked, so that its kernels have less to do.

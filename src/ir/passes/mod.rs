@@ -3,10 +3,13 @@
 
 mod accesses;
 mod contract;
+mod copies;
 mod enclose;
+mod forward_copies;
 mod lower;
 mod pack;
 mod promote;
+mod reroll;
 mod rewrite;
 mod settle;
 mod slice;
@@ -18,6 +21,7 @@ mod unroll;
 
 pub use accesses::improve_accesses;
 pub use contract::contract;
+pub use copies::shorten_copies;
 pub use lower::{Native, lower};
 pub use pack::pack_workgroups;
 pub use promote::promote;
