@@ -11,8 +11,9 @@ pub const MAX_PUSH_CONSTANT_BYTES: usize = 256;
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Callee {
-    /// Takes the context, the frame, and a bit for each active lane.
-    pub function: Option<unsafe extern "C" fn(*const Resources, *mut CallFrame, u64)>,
+    /// Takes the context, the frame, and a bit for each active lane. Returns whether the call had
+    /// an effect, and so must not be made again.
+    pub function: Option<unsafe extern "C" fn(*const Resources, *mut CallFrame, u64) -> bool>,
     pub data: usize,
 }
 

@@ -115,12 +115,14 @@ impl Monitor {
         expired.map_or(Ok(()), |(at, limit)| Err(Timeout(report::timeout(&probes, at, limit))))
     }
 
-    fn serve(&self, frame: &CallFrame, active: u64) {
+    /// Returns whether the call must not be made again.
+    fn serve(&self, frame: &CallFrame, active: u64) -> bool {
         let rest = |&bits: &u64| Some(bits & (bits - 1)).filter(|&rest| rest != 0);
         let lanes = std::iter::successors(Some(active), rest)
             .map(|bits| Lane { frame, number: bits.trailing_zeros() as usize });
         let first = Lane { frame, number: active.trailing_zeros() as usize }.witness();
-        match &self.probes.sites[first.site as usize].action {
+        let action = &self.probes.sites[first.site as usize].action;
+        match action {
             &Action::Report(_, pairs) => self.note(lanes.map(|lane| {
                 let index = (0..pairs).map(|at| lane.operand(at)).collect();
                 let size = (pairs..2 * pairs).map(|at| lane.operand(at)).collect();
@@ -140,6 +142,7 @@ impl Monitor {
             Action::Print(format, from) => lanes.for_each(|lane| self.print(lane, format, *from)),
             Action::Taint(..) => {}
         }
+        !matches!(action, Action::Poll)
     }
 
     fn note(&self, new: impl Iterator<Item = Finding>) {
@@ -228,23 +231,26 @@ impl Monitors {
     }
 }
 
-/// Serves a call if it is one to the monitor, and returns whether it was.
+/// Serves a call if it is one to the monitor, and then returns whether it had an effect.
 ///
 /// # Safety
 /// The arguments are those that generated code gave a `Callee`. If the code is instrumented,
 /// `Resources::monitor` is the address of a live monitor of its probes.
-pub unsafe fn serve_call(resources: *const Resources, frame: *mut CallFrame, active: u64) -> bool {
+pub unsafe fn serve_call(
+    resources: *const Resources,
+    frame: *mut CallFrame,
+    active: u64,
+) -> Option<bool> {
     // SAFETY: generated code passes its context and a frame in its own scratch memory. Both outlive
     // the call, and nothing writes to them while it waits for this one to return.
     let (resources, frame) = unsafe { (&*resources, &*frame) };
     if frame.words[0][active.trailing_zeros() as usize] & MONITOR_CALL == 0 {
-        return false;
+        return None;
     }
     // SAFETY: only instrumented code sets `MONITOR_CALL`, and its `Resources::monitor` is the
     // address of a monitor that lives until the code has returned.
     let monitor =
         unsafe { &*std::ptr::with_exposed_provenance::<Monitor>(resources.monitor as usize) };
     // A panic has been printed, and cannot pass through generated code.
-    let _ = panic::catch_unwind(AssertUnwindSafe(|| monitor.serve(frame, active)));
-    true
+    Some(panic::catch_unwind(AssertUnwindSafe(|| monitor.serve(frame, active))).unwrap_or(true))
 }

@@ -3,7 +3,8 @@
 //! | Room | Its job |
 //! |---|---|
 //! | [`compile`] | From IR to a kernel: the order of the passes, the tiers and the caches |
-//! | [`interpreter`] | The first tier |
+//! | [`quick`] | The first tier: machine code that is made without LLVM |
+//! | [`interpreter`] | The first tier where there is no quick code |
 //! | [`schedule`] | The pool of threads, and dispatches on it |
 //! | [`transfer`] | Copies, fills and blits |
 //! | [`image`] | The routines that general code calls for its image operations |
@@ -12,6 +13,9 @@
 pub mod compile;
 pub mod image;
 mod interpreter;
+mod journal;
+mod quick;
+mod scalars;
 pub mod schedule;
 #[cfg(test)]
 mod tests;

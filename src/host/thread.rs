@@ -27,6 +27,21 @@ impl Thread {
         })?;
         Ok(Self { handle: Some(handle), process: process::id() })
     }
+
+    /// Lets it end by itself. The library then stays loaded for good, since nobody knows when that is.
+    pub fn detach(mut self) {
+        let mut library = MaybeUninit::<libc::Dl_info>::zeroed();
+        // SAFETY: `dladdr` fills in the structure, and `dlopen` only marks what is loaded already.
+        unsafe {
+            if libc::dladdr(Self::detach as *const _, library.as_mut_ptr()) != 0 {
+                let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
+                libc::dlopen(library.assume_init().dli_fname, flags);
+            }
+        }
+        if self.process == process::id() {
+            self.handle = None;
+        }
+    }
 }
 
 impl Drop for Thread {

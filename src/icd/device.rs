@@ -80,7 +80,7 @@ pub fn create(
         spares: Arc::default(),
         lookout: Arc::default(),
         pool: pool.clone(),
-        _compiler: Compiler::shared(physical.settings.threads),
+        _compiler: Compiler::shared(&pool),
         queues: vec![Vec::new(); QUEUE_FAMILIES.len()],
     };
     for request in info.queues().iter() {

@@ -20,7 +20,7 @@ use super::ffi::{Object, Ref, Shared, panic_error};
 use super::progress::Progress;
 use super::sync::{Fence, TimePoint};
 use crate::check::Checker;
-use crate::exec::{Pool, Scratch};
+use crate::exec::{AnyKernel, Pool, Scratch};
 use crate::host::memory::Lookout;
 use crate::host::{FloatState, Thread, Wakeup, room};
 use crate::raster::Workspace;
@@ -103,8 +103,7 @@ impl Queue {
             recordings.map(|recording| recording.needs()).fold(Needs::default(), Needs::then);
         let scratch = self.reserve_scratch(needs.scratch_bytes)?;
         if let bytes @ 1.. = needs.heap_bytes(runner.pool.threads()) {
-            room::check(bytes)
-                .map_err(|error| Error::HostMemory("bins and interpreters", error))?;
+            room::check(bytes).map_err(|error| Error::HostMemory("bins and first runs", error))?;
         }
         let inline = needs.cost <= INLINE_COST
             && self.is_idle()
@@ -194,6 +193,9 @@ impl Runner {
     /// The caller notifies of the fence.
     fn run(&self, Submission { batches, fence, scratch }: Submission) {
         let Some(_running) = self.progress.begin_running() else { return };
+        let recordings = batches.iter().flat_map(|batch| &batch.recordings);
+        let cold = recordings.filter(|recording| recording.needs().has_cold_kernels());
+        AnyKernel::announce(cold.flat_map(|recording| recording.dispatches()));
         let work = || batches.into_iter().try_for_each(|batch| self.run_batch(batch, &scratch));
         let outcome = panic::catch_unwind(AssertUnwindSafe(work));
         if let Err(error) = outcome.unwrap_or_else(|payload| Err(panic_error(&*payload))) {

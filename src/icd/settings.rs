@@ -101,7 +101,7 @@ fn codegen(cache_folder: Option<PathBuf>, keyring: &'static Keyring) -> Result<C
     let timing = Variable::read("SOFTLANE_COMPILE")
         .off_is("never")
         .on_is("hot")
-        .parse("hot, eager or never", |_| true)?
+        .parse("hot, eager, quick or never", |_| true)?
         .unwrap_or_default();
     let is_on = |name| Variable::read(name).is_on();
     let tools = Tools { perf: is_on("SOFTLANE_PERF")?, gdb: is_on("SOFTLANE_DEBUG")? };

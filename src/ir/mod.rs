@@ -148,6 +148,21 @@ impl Function {
         self.instructions.iter().any(|inst| inst.op == Op::Routine)
     }
 
+    /// Whether the arm after the marker `arm` is only arithmetic and an exit, which cost at most `limit`.
+    pub fn is_cheap_arm(&self, arm: Value, limit: u32) -> bool {
+        /// What it costs an exit to blend one value into its phi.
+        const BLEND_COST: u32 = 6;
+        let mut cost = 0;
+        for inst in &self.instructions[arm.index() + 1..] {
+            match inst.op {
+                Op::Exit(_) => return cost + BLEND_COST * inst.args.len() as u32 <= limit,
+                op if op.is_pure() && op.memory().is_none() && cost <= limit => cost += op.cost(),
+                _ => break,
+            }
+        }
+        false
+    }
+
     /// The phis that follow a `loop`, `routine` or `end` marker.
     pub fn phis(&self, marker: Value) -> impl Iterator<Item = Value> {
         (marker.index() + 1..self.instructions.len())

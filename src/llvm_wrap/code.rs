@@ -79,7 +79,15 @@ impl SealedPages {
 
 impl Code {
     pub fn new(image: &Image) -> Result<Self, Error> {
-        let Image { ref bytes, entry } = *image;
+        Self::with(&image.bytes, image.entry)
+    }
+
+    /// A function that starts at its first byte, and works at any address.
+    pub fn of_function(bytes: &[u8]) -> Result<Self, Error> {
+        Self::with(bytes, 0)
+    }
+
+    fn with(bytes: &[u8], entry: usize) -> Result<Self, Error> {
         let code = Self { pages: SealedPages::with(bytes)?, length: bytes.len(), entry };
         #[cfg(target_arch = "aarch64")]
         {

@@ -1,5 +1,6 @@
-//! The compiler's two halves: SPIR-V to the IR, and the IR to vector code.
+//! SPIR-V to the IR, and the IR to vector code: through LLVM, or quickly without it.
 
+pub mod quick;
 mod registers;
 pub mod spirv;
 pub mod vector;

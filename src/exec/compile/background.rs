@@ -1,71 +1,70 @@
-//! The threads that compile while work goes on. They start on first need.
+//! The threads that compile while work goes on. They start on first need, and each takes the place of
+//! one of the pool's workers while it is busy.
 
-use std::collections::VecDeque;
-use std::num::NonZeroUsize;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
-use std::time::{Duration, Instant};
 
+use super::Effort;
 use super::variant::Variant;
+use crate::exec::Pool;
+use crate::exec::schedule::Cores;
 use crate::host::Thread;
 use crate::host::fork::StaticMutex;
-
-/// A pipeline that has not run this long after its creation is compiled on a spare core, so that a
-/// program which loads first and runs later finds machine code.
-const IDLE_DELAY: Duration = Duration::from_millis(20);
 
 /// The id of the process that it is for, since a forked child has none of its threads.
 static CURRENT: StaticMutex<(u32, Weak<Compiler>)> = StaticMutex::new((0, Weak::new()));
 
 /// While somebody holds one, the process compiles in the background. Dropping the last forgets what
-/// waits, and finishes what has begun.
+/// waits, and abandons what has begun without waiting for it.
 pub struct Compiler {
     queue: Arc<Queue>,
-    max_threads: usize,
     threads: Mutex<Vec<Thread>>,
 }
 
-#[derive(Default)]
 struct Queue {
     state: Mutex<State>,
     changed: Condvar,
+    is_closed: AtomicBool,
+    cores: Cores,
 }
 
 #[derive(Default)]
 struct State {
-    hot: VecDeque<Weak<Variant>>,
-    idle: VecDeque<(Instant, Weak<Variant>)>,
+    waiting: Vec<Weak<Variant>>,
     /// How many threads are compiling.
     busy: usize,
-    is_closed: bool,
 }
 
-/// Has hot work compiled as soon as a thread is free.
-pub fn compile(variant: &Arc<Variant>) {
+/// Has these compiled as threads become free, those that are worth most first.
+pub fn compile(variants: &[&Arc<Variant>]) {
     let Some(compiler) = Compiler::current() else { return };
     let mut state = compiler.queue.lock();
-    if !state.hot.iter().any(|waiting| waiting.as_ptr() == Arc::as_ptr(variant)) {
-        state.hot.push_back(Arc::downgrade(variant));
+    for variant in variants {
+        if !state.waiting.iter().any(|waiting| waiting.as_ptr() == Arc::as_ptr(variant)) {
+            state.waiting.push(Arc::downgrade(variant));
+        }
     }
-    compiler.wake(state.busy + state.hot.len());
+    compiler.wake(state.busy + state.waiting.len());
 }
 
-/// Has a new kernel compiled, if it has not run by the time that nothing else is being compiled.
-pub fn compile_if_idle(variant: &Arc<Variant>) {
-    let Some(compiler) = Compiler::current().filter(|it| it.max_threads > 1) else { return };
-    let mut state = compiler.queue.lock();
-    state.idle.push_back((Instant::now() + IDLE_DELAY, Arc::downgrade(variant)));
-    if state.idle.len() == 1 {
-        compiler.wake(1);
-    }
+/// How many threads may work on a compilation that nothing runs without.
+pub fn all_threads() -> usize {
+    Compiler::current().map_or(1, |compiler| compiler.queue.cores.count())
 }
 
 impl Compiler {
-    pub fn shared(threads: NonZeroUsize) -> Arc<Self> {
+    pub fn shared(pool: &Pool) -> Arc<Self> {
         let mut current = CURRENT.lock();
         let process = std::process::id();
         (current.0 == process).then(|| current.1.upgrade()).flatten().unwrap_or_else(|| {
-            let (queue, max_threads) = (Arc::default(), threads.get());
-            let fresh = Arc::new(Self { queue, max_threads, threads: Mutex::default() });
+            let queue = Arc::new(Queue {
+                state: Mutex::default(),
+                changed: Condvar::new(),
+                is_closed: AtomicBool::new(false),
+                cores: pool.cores(),
+            });
+            let fresh = Arc::new(Self { queue, threads: Mutex::default() });
             *current = (process, Arc::downgrade(&fresh));
             fresh
         })
@@ -79,41 +78,60 @@ impl Compiler {
     /// If the system refuses a thread, hot work asks again, and heavy work compiles on its own.
     fn wake(&self, wanted: usize) {
         let mut threads = self.threads.lock().unwrap_or_else(PoisonError::into_inner);
-        if threads.len() < wanted.min(self.max_threads) {
+        let start = |_| {
             let queue = self.queue.clone();
-            threads.extend(Thread::spawn("softlane-jit", move || queue.serve()));
-        }
-        self.queue.changed.notify_one();
+            Thread::spawn("softlane-jit", move || queue.serve()).ok()
+        };
+        let missing = threads.len()..wanted.min(self.queue.max_threads());
+        threads.extend(missing.map_while(start));
+        self.queue.changed.notify_all();
     }
 }
 
 impl Drop for Compiler {
     fn drop(&mut self) {
-        self.queue.lock().is_closed = true;
+        let state = self.queue.lock();
+        self.queue.is_closed.store(true, Relaxed);
         self.queue.changed.notify_all();
+        // LLVM can stop only between the pieces of a kernel.
+        if state.busy > 0 {
+            let threads = self.threads.get_mut().unwrap_or_else(PoisonError::into_inner);
+            threads.drain(..).for_each(Thread::detach);
+        }
     }
 }
 
 impl Queue {
+    /// One core is left for the work.
+    fn max_threads(&self) -> usize {
+        (self.cores.count() - 1).max(1)
+    }
+
     fn serve(&self) {
         let mut state = self.lock();
-        while !state.is_closed {
-            state = match state.next() {
-                Ok(variant) => {
-                    state.busy += 1;
-                    drop(state);
-                    variant.try_to_compile();
-                    drop(variant);
-                    let mut state = self.lock();
-                    state.busy -= 1;
-                    state
-                }
-                Err(pause) => {
-                    let woken = self.changed.wait_timeout(state, pause);
-                    woken.unwrap_or_else(PoisonError::into_inner).0
-                }
+        while !self.is_closed.load(Relaxed) {
+            let Some(variant) = state.take_worthiest() else {
+                state = self.changed.wait(state).unwrap_or_else(PoisonError::into_inner);
+                continue;
             };
+            state.busy += 1;
+            let spare = self.max_threads().saturating_sub(state.busy + state.waiting.len());
+            drop(state);
+            self.compile(variant, 1 + spare);
+            state = self.lock();
+            state.busy -= 1;
         }
+    }
+
+    fn compile(&self, variant: Arc<Variant>, most_threads: usize) {
+        let threads = most_threads.min(variant.useful_threads());
+        let _borrowed = self.cores.borrow(threads);
+        // The code of a pipeline that is gone may yet serve its like, through the disk.
+        let has_user = || Arc::strong_count(&variant) > 1 || variant.is_kept_on_disk();
+        variant.try_to_compile(Effort {
+            threads,
+            is_wanted: &|| !self.is_closed.load(Relaxed) && has_user(),
+        });
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
@@ -122,23 +140,12 @@ impl Queue {
 }
 
 impl State {
-    /// What to compile now, or else how long to sleep.
-    fn next(&mut self) -> Result<Arc<Variant>, Duration> {
-        if let Some(variant) =
-            std::iter::from_fn(|| self.hot.pop_front()).find_map(|it| it.upgrade())
-        {
-            return Ok(variant);
-        }
-        while let Some((due, variant)) = self.idle.front().filter(|_| self.busy == 0) {
-            if let Some(pause) = due.checked_duration_since(Instant::now()) {
-                return Err(pause);
-            }
-            let variant = variant.upgrade().filter(|variant| !variant.has_run());
-            self.idle.pop_front();
-            if let Some(variant) = variant {
-                return Ok(variant);
-            }
-        }
-        Err(Duration::MAX)
+    fn take_worthiest(&mut self) -> Option<Arc<Variant>> {
+        let alive = self.waiting.iter().filter_map(Weak::upgrade);
+        let rated = alive.map(|variant| (variant.outlook().worth(), variant));
+        let best = rated.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, variant)| variant);
+        let taken = best.as_ref().map(Arc::as_ptr);
+        self.waiting.retain(|other| other.strong_count() > 0 && Some(other.as_ptr()) != taken);
+        best
     }
 }

@@ -21,7 +21,7 @@ impl Codegen {
     }
 }
 
-/// When a kernel gets machine code. One that cannot be interpreted gets it when it is created.
+/// When a kernel gets optimised code. One that no other tier can run gets it when it is created.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Timing {
     /// When its work proves hot.
@@ -29,6 +29,9 @@ pub enum Timing {
     Hot,
     /// When it is created, and for the states of its images when they are first used.
     Eager,
+    /// Never: it has quick code, if the CPU has that tier.
+    Quick,
+    /// Never, and no quick code either: it is interpreted.
     Never,
 }
 
@@ -39,6 +42,7 @@ impl FromStr for Timing {
         match name {
             "hot" => Ok(Self::Hot),
             "eager" => Ok(Self::Eager),
+            "quick" => Ok(Self::Quick),
             "never" => Ok(Self::Never),
             _ => Err(()),
         }

@@ -59,7 +59,8 @@ impl Cpu {
         host_features(last.map_or(LEVELS.len(), |last| last + 1))
     }
 
-    fn has(self, feature: &str) -> bool {
+    /// Whether generated code may use a feature, by LLVM's name for it.
+    pub fn has(self, feature: &str) -> bool {
         self.features().any(|name| name == feature)
     }
 

@@ -1,7 +1,7 @@
 //! A shader that can run, in the best form that there is so far.
 //!
-//! It starts as IR for the interpreter. Work that proves hot is compiled in the background, with
-//! the code for the states of its image descriptors inlined, and takes over between workgroups.
+//! It starts as IR, and has a *variant* for each set of states that its image descriptors are found
+//! in. `tiers` runs those that have no optimised code yet.
 
 use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
@@ -11,17 +11,17 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::background;
-use super::machine_code::{MachineCode, SavedCode};
-use super::passes::lower_images;
+use super::machine_code::SavedCode;
 use super::variant::{KernelSource, Variant};
 use crate::abi::{CallFrame, Callee, Resources};
 use crate::check;
 use crate::exec::image::{may_reach, serve_call, site_states};
-use crate::exec::interpreter::{Interpreter, Pause};
+use crate::exec::interpreter::Interpreter;
+use crate::exec::journal::JOURNAL_BYTES;
+use crate::exec::quick::QuickCode;
 use crate::exec::{Codegen, CompileError, Timing};
 use crate::host::fork::NoFork;
 use crate::host::room::OutOfMemory;
-use crate::host::stopwatch::Stopwatch;
 use crate::image::lower::{self, Site, States};
 use crate::ir::{Function, Op};
 
@@ -31,15 +31,15 @@ const MAX_VARIANTS: usize = 64;
 const MAX_INLINED_SITES: usize = 256;
 /// The invocations that one instruction of machine code is reckoned to serve.
 const USUAL_LANES: u32 = 16;
+/// About the most memory that a workgroup of a modest function takes.
+const MODEST_BYTES: u64 = 4 << 20;
 
 /// All of a [`Kernel`](super::kind::Kernel) that does not depend on its kind.
 pub struct AnyKernel {
-    source: Arc<KernelSource>,
-    /// If there is none, the general variant has its machine code. That of a modest function is made
-    /// when it is first needed, since many pipelines never run.
+    pub(super) source: Arc<KernelSource>,
     interpreter: OnceLock<Option<Interpreter>>,
     /// It serves any descriptors, by calling routines.
-    general: Arc<Variant>,
+    pub(super) general: Arc<Variant>,
     sites: Vec<Site>,
     by_states: Mutex<FxHashMap<Vec<Option<States>>, Arc<Variant>>>,
     /// Why a call was not served. None is after that.
@@ -64,8 +64,6 @@ pub enum Choice {
     #[default]
     General,
     Specialized(Arc<Variant>),
-    /// The general one, for work that is about to be inlined elsewhere and so must not make it hot.
-    Passing,
 }
 
 /// Consecutive workgroups along x.
@@ -125,38 +123,74 @@ impl AnyKernel {
         let mut by_states: FxHashMap<_, _> = saved.iter().map(restore).collect();
         let general = by_states.remove(&[][..]);
         let general = general.unwrap_or_else(|| Variant::new(source.clone(), Vec::new()));
-        let KernelSource { function, codegen, .. } = &*source;
-        let sites = lower::sites(function);
-        let interpret = || new_interpreter(&source, &sites);
-        let mut interpreter = match codegen.timing {
-            _ if general.code().is_some() => OnceLock::from(None),
-            Timing::Eager => None.into(),
-            Timing::Hot if !Interpreter::can_undo(function) => None.into(),
-            _ if Interpreter::is_modest(function) => OnceLock::new(),
-            _ => interpret().into(),
+        let mut kernel = Self {
+            sites: lower::sites(&source.function),
+            cost: cost(&source.function),
+            source,
+            interpreter: OnceLock::new(),
+            general,
+            by_states: Mutex::new(by_states),
+            failure: OnceLock::new(),
+            scratch_bytes: 0,
         };
-        let has_none = |interpreter: &OnceLock<_>| matches!(interpreter.get(), Some(None));
-        if has_none(&interpreter)
-            && let Err(error) = general.compile()
-        {
-            // Where no machine code can come, nothing will have to be undone.
-            interpreter = Some(error.is_denied().then(interpret).flatten().ok_or(error)?).into();
-        }
-        let scratch_bytes =
-            general.code().filter(|_| has_none(&interpreter)).map_or(0, MachineCode::scratch_bytes);
-        if !has_none(&interpreter) && sites.is_empty() && codegen.timing == Timing::Hot {
-            background::compile_if_idle(&general);
-        }
-        let (cost, by_states, failure) = (cost(function), Mutex::new(by_states), OnceLock::new());
-        Ok(Self { source, interpreter, general, sites, by_states, failure, scratch_bytes, cost })
+        kernel.scratch_bytes = kernel.make_sure_of_a_tier()?;
+        Ok(kernel)
     }
 
-    fn interpreter(&self) -> Option<&Interpreter> {
+    /// Returns the scratch memory that the tier needs. Many pipelines never run, so a modest function
+    /// gets no code yet.
+    fn make_sure_of_a_tier(&self) -> Result<usize, CompileError> {
+        let KernelSource { function, codegen, has_quick_tier, .. } = &*self.source;
+        let needs_code = match codegen.timing {
+            Timing::Eager => true,
+            // The interpreter is too slow for a workgroup that may run for long and cannot give way.
+            Timing::Hot | Timing::Quick => !has_quick_tier && !Interpreter::can_undo(function),
+            Timing::Never => false,
+        };
+        if !needs_code && self.general.code().is_none() {
+            let first_tier = (is_modest(function).then_some(0))
+                .or_else(|| self.general.quick_code().map(QuickCode::scratch_bytes))
+                .or_else(|| self.interpreter().map(|_| 0));
+            if let Some(scratch_bytes) = first_tier {
+                return Ok(scratch_bytes);
+            }
+        }
+        match self.general.compile() {
+            Err(error) if error.is_denied() && self.interpreter().is_some() => Ok(0),
+            code => Ok(code?.scratch_bytes()),
+        }
+    }
+
+    pub(super) fn interpreter(&self) -> Option<&Interpreter> {
         let make = || {
             let _no_fork = NoFork::enter();
-            self.interpreter.get_or_init(|| new_interpreter(&self.source, &self.sites))
+            let has_fma = self.source.codegen.cpu.has_fma();
+            self.interpreter.get_or_init(|| Interpreter::new(&self.general.lowered(), has_fma))
         };
         self.interpreter.get().unwrap_or_else(make).as_ref()
+    }
+
+    /// Says how many workgroups of each kernel a submission has, so that all whose work pays for
+    /// optimised code are queued at once.
+    pub fn announce<'a>(work: impl Iterator<Item = (&'a Self, u64)>) {
+        let mut totals = FxHashMap::<*const Self, (&Self, u64)>::default();
+        for (kernel, workgroups) in work.filter(|(kernel, _)| kernel.general.code().is_none()) {
+            let (_, total) = totals.entry(kernel).or_insert((kernel, 0));
+            *total = total.saturating_add(workgroups);
+        }
+        totals.values().for_each(|(kernel, total)| kernel.source.expect(*total));
+        // One with images learns only from its descriptors which variant it needs.
+        let plain = totals.values().filter(|(kernel, _)| kernel.sites.is_empty());
+        let due: Vec<_> =
+            plain.map(|(kernel, _)| &kernel.general).filter(|it| it.becomes_due()).collect();
+        if !due.is_empty() {
+            background::compile(&due);
+        }
+    }
+
+    /// Says that a command is about to run so many workgroups.
+    pub fn expect(&self, workgroups: u64) {
+        self.source.expect_at_least(workgroups);
     }
 
     /// Its IR alone. The disk cache keeps machine code apart, as it comes later.
@@ -216,7 +250,12 @@ impl AnyKernel {
 
     #[cfg(test)]
     pub(in crate::exec) fn has_machine_code(&self) -> bool {
-        self.source.has_machine_code()
+        self.general.code().is_some()
+    }
+
+    #[cfg(test)]
+    pub(in crate::exec) fn is_ordered(&self) -> bool {
+        self.general.is_ordered()
     }
 
     /// What the `Resources` of a run must hold. It is good as long as the kernel stays where it is.
@@ -229,10 +268,15 @@ impl AnyKernel {
         self.scratch_bytes
     }
 
-    /// What each thread may allocate to run it, until it has machine code.
+    /// What each thread may allocate to run it, until it has optimised code.
     pub fn heap_bytes(&self) -> u64 {
-        let interpreter = self.general.code().is_none().then(|| self.interpreter()).flatten();
-        interpreter.map_or(0, Interpreter::heap_bytes)
+        match self.general.code() {
+            Some(_) => 0,
+            None if self.source.has_quick_tier => {
+                MODEST_BYTES + self.cost.map_or(JOURNAL_BYTES, |_| 0)
+            }
+            None => self.interpreter().map_or(0, Interpreter::heap_bytes),
+        }
     }
 
     /// Invocations in a workgroup.
@@ -262,71 +306,23 @@ impl AnyKernel {
         match variant.code().and_then(|code| Some((code, scratch(code.scratch_bytes()).ok()?))) {
             // SAFETY: the code is of this function, and `scratch` has the size that it asked for.
             Some((code, scratch)) => unsafe { code.run(given, scratch, row) },
-            None => {
-                let counts = !matches!(choice, Choice::Passing);
-                // SAFETY: the variant is the chosen one, or the general one, which suits any descriptors.
-                unsafe { self.run_cold(variant, counts, given, &scratch, row) }?
-            }
+            // SAFETY: the variant is the chosen one, or the general one, which suits any descriptors.
+            None => unsafe { self.run_cold(variant, given, &scratch, row) }?,
         }
         self.failure.get().cloned().map_or(Ok(()), Err)
     }
-
-    /// Runs a row whose variant is not ready, and tells the variant how long that takes if it `counts`.
-    ///
-    /// # Safety
-    /// `given` leads to the context and the arguments that the function was built for, and the memory
-    /// that those lead to is alive and has room for this row. The thread is in a `FloatState`.
-    /// The variant is this kernel's, for those descriptors. `scratch` gives as many bytes as it is asked
-    /// for, 64-byte aligned and with no other user.
-    unsafe fn run_cold(
-        &self,
-        variant: &Arc<Variant>,
-        counts: bool,
-        given: Addresses,
-        scratch: &dyn Fn(usize) -> Result<*mut u8, OutOfMemory>,
-        mut row: Workgroups,
-    ) -> Result<(), CompileError> {
-        let timing = self.source.codegen.timing;
-        if timing == Timing::Eager {
-            variant.try_to_compile();
-        }
-        let ready = || {
-            let mut codes = [variant, &self.general].into_iter().filter_map(|it| it.code());
-            codes.find_map(|code| Some((code, scratch(code.scratch_bytes()).ok()?)))
-        };
-        let mut stopwatch = (counts && timing == Timing::Hot).then(Stopwatch::start);
-        while !row.x.is_empty() {
-            let code = ready();
-            match (code, code.is_none().then(|| self.interpreter()).flatten()) {
-                (Some((code, scratch)), _) => {
-                    // SAFETY: the code is of this function, and `scratch` has the size that it asked for.
-                    unsafe { code.run(given, scratch, row) };
-                    break;
-                }
-                (None, Some(interpreter)) => {
-                    let goes_on = |pause| {
-                        stopwatch.as_mut().and_then(Stopwatch::lap).inspect(|&it| variant.warm(it));
-                        if pause == Pause::LastChance && timing == Timing::Hot {
-                            variant.try_to_compile();
-                        }
-                        timing == Timing::Never || ready().is_none()
-                    };
-                    // SAFETY: the interpreter was made from the function that `given` is for.
-                    row.x.start =
-                        unsafe { interpreter.run(given, row.x.clone(), [row.y, row.z], goes_on) }?;
-                }
-                (None, None) if self.general.code().is_none() => _ = self.general.compile()?,
-                (None, None) => return Err(OutOfMemory(self.scratch_bytes as u64).into()),
-            }
-        }
-        stopwatch.as_mut().map(Stopwatch::last_lap).inspect(|&time| variant.warm(time));
-        Ok(())
-    }
 }
 
-fn new_interpreter(source: &KernelSource, sites: &[Site]) -> Option<Interpreter> {
-    let lowered = (!sites.is_empty()).then(|| lower_images(&source.function, &[]));
-    Interpreter::new(lowered.as_ref().unwrap_or(&source.function), source.codegen.cpu.has_fma())
+/// Whether any tier can run it, in little memory.
+fn is_modest(function: &Function) -> bool {
+    let bytes = |op| match op {
+        Op::Clock => MODEST_BYTES,
+        Op::Local(bytes) => 16 * u64::from(bytes),
+        _ => 4,
+    };
+    let each: u64 = function.iter().map(|(_, inst)| bytes(inst.op)).sum();
+    each * u64::from(function.invocations.max(USUAL_LANES)) + u64::from(function.shared_bytes)
+        <= MODEST_BYTES
 }
 
 fn cost(function: &Function) -> Option<u32> {
@@ -345,10 +341,10 @@ fn cost(function: &Function) -> Option<u32> {
 /// # Safety
 /// Only a running kernel may call it, with its own context, which holds its [`AnyKernel::callee`]. `frame`
 /// is this thread's, and has the call's words in the `active` lanes, of which there is at least one.
-unsafe extern "C" fn call(resources: *const Resources, frame: *mut CallFrame, active: u64) {
+unsafe extern "C" fn call(resources: *const Resources, frame: *mut CallFrame, active: u64) -> bool {
     // SAFETY: both pointers come from a running kernel.
-    if unsafe { check::serve_call(resources, frame, active) } {
-        return;
+    if let Some(has_effect) = unsafe { check::serve_call(resources, frame, active) } {
+        return has_effect;
     }
     // SAFETY: the callee's data is the kernel, which outlives its run, and some lane is active.
     let (resources, kernel, number) = unsafe {
@@ -356,18 +352,17 @@ unsafe extern "C" fn call(resources: *const Resources, frame: *mut CallFrame, ac
         (&*resources, kernel, (*frame).words[0][active.trailing_zeros() as usize])
     };
     let AnyKernel { source, sites, failure, .. } = kernel;
-    // Routines are worth compiling only for machine code.
-    let choice = if source.has_machine_code() { Choice::General } else { Choice::Passing };
     let op = || sites[number as usize].op;
     // SAFETY: the frame holds this call, and the descriptors that its active lanes use are alive.
-    let serve = || unsafe { serve_call(source.codegen, op(), &choice, resources, frame, active) };
+    let serve = || unsafe { serve_call(source.codegen, op(), resources, frame, active) };
     let panicked = |_| Err(CompileError::Ir("an image routine could not be built".into()));
     if failure.get().is_none() {
         match panic::catch_unwind(AssertUnwindSafe(serve)).unwrap_or_else(panicked) {
-            Ok(()) => return,
+            Ok(()) => return op().action.has_effect(),
             Err(error) => _ = failure.set(error),
         }
     }
     // SAFETY: the frame is this thread's own.
     unsafe { (*frame).results = [[0; _]; _] };
+    true
 }

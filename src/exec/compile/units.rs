@@ -26,6 +26,11 @@ impl Effort<'_> {
     /// On the caller's thread, to the end.
     pub const ALONE: Self = Self { threads: 1, is_wanted: &|| true };
 
+    /// For a compilation that nothing runs without.
+    pub fn on_all_cores() -> Self {
+        Self { threads: super::background::all_threads(), ..Self::ALONE }
+    }
+
     pub(super) fn go_on(&self) -> Result<(), CompileError> {
         if (self.is_wanted)() { Ok(()) } else { Err(CompileError::Abandoned) }
     }

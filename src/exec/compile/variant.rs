@@ -1,5 +1,6 @@
-//! The machine code of a kernel for some states of its image descriptors, and when to compile it.
+//! The quick code and the optimised code of a kernel, for some states of its image descriptors.
 
+use std::borrow::Cow;
 use std::io::Write;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::Ordering::Relaxed;
@@ -10,29 +11,27 @@ use std::time::{Duration, Instant};
 use super::cache::{Disk, Key};
 use super::machine_code::{MachineCode, SavedCode};
 use super::passes::lower_images;
+use super::policy::{Account, Outlook};
 use super::{DEFAULT_LEVEL, Effort, background, check_room, describe, generate};
+use crate::exec::quick::QuickCode;
 use crate::exec::tools::Symbols;
 use crate::exec::{Codegen, CompileError, Timing};
 use crate::host::fork::NoFork;
 use crate::host::moment::Moment;
+use crate::host::stopwatch::Lap;
 use crate::image::lower::States;
 use crate::ir::{Function, Op};
 use crate::llvm_wrap;
 use crate::spirv_parse::{EntryPoint, Module};
 
-/// Work is hot once it has taken about an eighth of the time that compiling it would.
-const HOT_TIME: Duration = Duration::from_micros(500);
-const HOT_TIME_PER_INSTRUCTION: Duration = Duration::from_micros(12);
-const HOT_TIME_PER_IMAGE_SITE: Duration = Duration::from_millis(4);
-const MAX_HOT_TIME: Duration = Duration::from_millis(25);
-/// Hot work that keeps a core busy for this much longer waits for its machine code. It would only
-/// take cores from the compiler, to do slowly what is about to be fast.
-const HEAVY_TIME: Duration = Duration::from_millis(50);
 /// Hot work asks the background again this often. It may have lacked memory or a thread, or have
 /// ended with the last device.
 const REQUEST_INTERVAL: Duration = Duration::from_millis(100);
 /// After an attempt that lacked memory, work goes on for this many times as long before the next.
 const PAUSE_FACTOR: u32 = 16;
+const SHORT_WAIT: Duration = Duration::from_millis(30);
+/// A compilation has a piece for another thread with about each this much of its time.
+const PRICE_PER_THREAD: Duration = Duration::from_millis(150);
 
 /// All that compiling takes.
 pub struct KernelSource {
@@ -46,23 +45,25 @@ pub struct KernelSource {
     pub(super) symbols: Option<Arc<Symbols>>,
     /// Stands for all the above. Pipelines that differ can have a kernel in common.
     key: OnceLock<Key>,
-    has_machine_code: AtomicBool,
+    pub(super) has_quick_tier: bool,
+    /// The workgroups that are known to be coming.
+    coming: AtomicU64,
 }
 
 pub struct Variant {
     source: Arc<KernelSource>,
     /// Of the image operations that are inlined.
     states: Vec<Option<States>>,
+    account: Account,
+    /// `None` if it could not be made.
+    quick: OnceLock<Option<QuickCode>>,
     /// A shortage of memory may pass, so it is never here.
     code: OnceLock<Result<MachineCode, CompileError>>,
     /// Held under a `NoFork` by the thread that compiles it.
     compiling: Mutex<()>,
+    is_ordered: AtomicBool,
     next_request: Moment,
     next_attempt: Moment,
-    /// The nanoseconds of CPU time that its work has taken in slower code.
-    heat: AtomicU64,
-    hot_time: Duration,
-    hot_since: OnceLock<Instant>,
 }
 
 impl KernelSource {
@@ -73,8 +74,19 @@ impl KernelSource {
         lanes: Option<u32>,
     ) -> Self {
         let symbols = Symbols::of_routine(&name, codegen.tools).map(Arc::new);
-        let (key, has_machine_code) = (OnceLock::new(), AtomicBool::new(false));
-        Self { function: function.into(), name, codegen, lanes, symbols, key, has_machine_code }
+        let has_quick_tier = matches!(codegen.timing, Timing::Hot | Timing::Quick)
+            && QuickCode::is_possible_for(codegen.cpu);
+        let (key, coming) = (OnceLock::new(), AtomicU64::new(0));
+        Self {
+            function: function.into(),
+            name,
+            codegen,
+            lanes,
+            symbols,
+            key,
+            has_quick_tier,
+            coming,
+        }
     }
 
     /// The positions in `function` are those of `module`.
@@ -88,14 +100,21 @@ impl KernelSource {
         Self { symbols, ..Self::new(function, describe(module, entry), codegen, None) }
     }
 
-    /// Whether any variant has been compiled.
-    pub fn has_machine_code(&self) -> bool {
-        self.has_machine_code.load(Relaxed)
+    /// Says how many workgroups are known to be coming.
+    pub fn expect(&self, workgroups: u64) {
+        self.coming.store(workgroups, Relaxed);
+    }
+
+    /// The same, unless more are known.
+    pub fn expect_at_least(&self, workgroups: u64) {
+        if self.coming.load(Relaxed) < workgroups {
+            self.expect(workgroups);
+        }
     }
 }
 
 impl Variant {
-    /// It has machine code at once if the disk cache does.
+    /// It has optimised code at once if the disk cache does.
     pub fn new(source: Arc<KernelSource>, states: Vec<Option<States>>) -> Arc<Self> {
         Self::with_code(source, states, None)
     }
@@ -106,85 +125,137 @@ impl Variant {
         states: Vec<Option<States>>,
         saved: Option<&SavedCode>,
     ) -> Arc<Self> {
-        let instructions = source.function.instructions.len() as u32;
-        let sites = states.iter().flatten().count() as u32;
-        let hot_time =
-            HOT_TIME + HOT_TIME_PER_INSTRUCTION * instructions + HOT_TIME_PER_IMAGE_SITE * sites;
         let variant = Self {
+            account: Account::new(&source.function, |site| {
+                states.get(site).is_some_and(Option::is_some)
+            }),
             source,
             states,
+            quick: OnceLock::new(),
             code: OnceLock::new(),
             compiling: Mutex::default(),
+            is_ordered: AtomicBool::new(false),
             next_request: Moment::now(),
             next_attempt: Moment::now(),
-            heat: AtomicU64::new(0),
-            hot_time: hot_time.min(MAX_HOT_TIME),
-            hot_since: OnceLock::new(),
         };
-        if variant.source.codegen.timing != Timing::Never {
+        if matches!(variant.source.codegen.timing, Timing::Hot | Timing::Eager) {
             let given = saved.and_then(|saved| MachineCode::restore(saved).ok());
             if let Some(code) = given.or_else(|| variant.load()) {
                 variant.code.get_or_init(|| Ok(code));
-                variant.source.has_machine_code.store(true, Relaxed);
             }
         }
         Arc::new(variant)
     }
 
-    /// Its states and its machine code, if it has that.
+    /// Its states and its optimised code, if it has that.
     pub fn save(&self) -> Option<(Vec<Option<States>>, SavedCode)> {
         Some((self.states.clone(), self.code()?.save()))
     }
 
-    /// While there is none, slower code serves.
+    /// Its optimised code. While there is none, slower code serves.
     pub fn code(&self) -> Option<&MachineCode> {
         self.code.get()?.as_ref().ok()
     }
 
-    pub fn has_run(&self) -> bool {
-        self.heat.load(Relaxed) > 0
+    /// Whether quick code of its own would be worth the making.
+    pub fn wants_quick_code(&self) -> bool {
+        self.source.has_quick_tier && self.account.pays_for_quick_code()
     }
 
-    /// Notes time spent in slower code. This starts the compiler for hot work, and waits for it
-    /// for heavy work.
-    pub fn warm(self: &Arc<Self>, time: Duration) {
-        let nanoseconds = time.as_nanos() as u64;
-        let heat = Duration::from_nanos(self.heat.fetch_add(nanoseconds, Relaxed) + nanoseconds);
-        let Some(excess) = heat.checked_sub(self.hot_time).filter(|_| self.code.get().is_none())
-        else {
-            return;
+    /// Its quick code, which is made when it is first asked for. The thread must be in a `FloatState`.
+    pub fn quick_code(&self) -> Option<&QuickCode> {
+        let make = || {
+            let _no_fork = NoFork::enter();
+            self.quick
+                .get_or_init(|| QuickCode::new(&self.lowered(), self.source.codegen.cpu).ok()?)
         };
-        let since = self.hot_since.get().copied().unwrap_or_else(|| {
-            let _no_fork = NoFork::enter();
-            *self.hot_since.get_or_init(Instant::now)
-        });
-        if self.next_request.has_come() {
-            self.next_request.postpone(REQUEST_INTERVAL);
-            let _no_fork = NoFork::enter();
-            if self.compiling.try_lock().is_ok() {
-                background::compile(self);
-            }
+        self.wants_quick_code().then(|| self.quick.get().unwrap_or_else(make))?.as_ref()
+    }
+
+    /// Its function, with no image operations left.
+    pub fn lowered(&self) -> Cow<'_, Function> {
+        let function = &*self.source.function;
+        match function.iter().any(|(_, inst)| matches!(inst.op, Op::Image(_))) {
+            true => Cow::Owned(lower_images(function, &self.states)),
+            false => Cow::Borrowed(function),
         }
-        if excess >= HEAVY_TIME && 2 * excess >= since.elapsed() {
-            self.try_to_compile();
+    }
+
+    pub fn outlook(&self) -> Outlook {
+        self.account.outlook(self.source.coming.load(Relaxed))
+    }
+
+    /// How many threads could share its compilation.
+    pub fn useful_threads(&self) -> usize {
+        1 + self.outlook().price.div_duration_f64(PRICE_PER_THREAD) as usize
+    }
+
+    /// Whether compiling it takes no longer than anyone would notice, or than its work has.
+    pub fn is_cheap(&self) -> bool {
+        let Outlook { price, spent, .. } = self.outlook();
+        price <= SHORT_WAIT + 4 * spent
+    }
+
+    pub fn is_kept_on_disk(&self) -> bool {
+        self.source.codegen.disk.is_some()
+    }
+
+    /// Whether the background has been asked for its code.
+    pub fn is_ordered(&self) -> bool {
+        self.is_ordered.load(Relaxed)
+    }
+
+    /// Whether the background is to be asked now. It then counts as asked.
+    pub fn becomes_due(&self) -> bool {
+        let is_open = self.source.codegen.timing == Timing::Hot && self.code.get().is_none();
+        let is_due = is_open && self.outlook().pays() && self.next_request.has_come();
+        if is_due {
+            self.next_request.postpone(REQUEST_INTERVAL);
+            self.is_ordered.store(true, Relaxed);
+        }
+        is_due && !self.is_being_compiled()
+    }
+
+    fn is_being_compiled(&self) -> bool {
+        let _no_fork = NoFork::enter();
+        self.compiling.try_lock().is_err()
+    }
+
+    /// Notes that so many workgroups were finished in slower code. This orders code that pays, and
+    /// waits for it if that is the quickest way on.
+    pub fn warm(self: &Arc<Self>, lap: Lap, workgroups: u64) {
+        self.account.add(lap, workgroups);
+        if self.source.coming.load(Relaxed) > 0 {
+            _ = self
+                .source
+                .coming
+                .fetch_update(Relaxed, Relaxed, |it| Some(it.saturating_sub(workgroups)));
+        }
+        if self.becomes_due() {
+            background::compile(&[self]);
+        } else if self.is_ordered() {
+            let is_left_waiting = || self.account.has_waited() && !self.is_being_compiled();
+            if self.account.is_crowded() || self.outlook().pays_to_wait() && is_left_waiting() {
+                self.try_to_compile(Effort::ALONE);
+            }
         }
     }
 
     /// As [`Self::compile`], for work that can do without. It heeds the pause after a shortage.
-    pub fn try_to_compile(&self) {
+    pub fn try_to_compile(&self, effort: Effort) {
         if self.code.get().is_none() && self.next_attempt.has_come() {
-            let _ = self.compile();
+            let _ = self.attempt(effort);
         }
     }
 
-    /// Compiles it, or waits for the thread that does. The thread must be in a `FloatState`.
+    /// Compiles it on all cores, or waits for the thread that does. The thread must be in a `FloatState`.
     pub fn compile(&self) -> Result<&MachineCode, CompileError> {
-        let outcome = self.code.get().map_or_else(|| self.attempt(), Ok)?;
+        let outcome = self.code.get().map_or_else(|| self.attempt(Effort::on_all_cores()), Ok)?;
         outcome.as_ref().map_err(Clone::clone)
     }
 
-    /// Fails with a shortage of memory. Any other outcome is final.
-    fn attempt(&self) -> Result<&Result<MachineCode, CompileError>, CompileError> {
+    /// Fails if memory is short or the code is not wanted. Any other outcome is final.
+    fn attempt(&self, effort: Effort) -> Result<&Result<MachineCode, CompileError>, CompileError> {
         let _no_fork = NoFork::enter();
         let _alone = self.compiling.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(outcome) = self.code.get() {
@@ -192,11 +263,14 @@ impl Variant {
         }
         let start = Instant::now();
         let panicked = |_| Err(CompileError::Ir("the code generator failed".into()));
-        match panic::catch_unwind(AssertUnwindSafe(|| self.generate())).unwrap_or_else(panicked) {
+        match panic::catch_unwind(AssertUnwindSafe(|| self.generate(effort)))
+            .unwrap_or_else(panicked)
+        {
             Err(error) if error.is_out_of_memory() => {
                 self.next_attempt.postpone(PAUSE_FACTOR * start.elapsed());
                 Err(error)
             }
+            Err(CompileError::Abandoned) => Err(CompileError::Abandoned),
             outcome => {
                 outcome.as_ref().err().inspect(|error| say_once_if_denied(error));
                 Ok(self.code.get_or_init(|| outcome))
@@ -204,23 +278,19 @@ impl Variant {
         }
     }
 
-    fn generate(&self) -> Result<MachineCode, CompileError> {
-        let KernelSource { function, name, codegen, lanes, symbols, .. } = &*self.source;
+    fn generate(&self, effort: Effort) -> Result<MachineCode, CompileError> {
         // Another pipeline or process may have compiled it since it was made.
-        let code = self.load().map_or_else(
-            || {
-                llvm_wrap::check_not_denied()?;
-                check_room(function)?;
-                let has_images = function.iter().any(|(_, inst)| matches!(inst.op, Op::Image(_)));
-                let lowered = has_images.then(|| lower_images(function, &self.states));
-                let function = lowered.as_ref().unwrap_or(function);
-                let (cpu, symbols) = (codegen.cpu, symbols.as_ref());
-                generate(DEFAULT_LEVEL, function, name, cpu, *lanes, symbols, Effort::ALONE)
-                    .inspect(|code| self.store(code))
-            },
-            Ok,
-        )?;
-        self.source.has_machine_code.store(true, Relaxed);
+        if let Some(code) = self.load() {
+            return Ok(code);
+        }
+        let KernelSource { function, name, codegen, lanes, symbols, .. } = &*self.source;
+        llvm_wrap::check_not_denied()?;
+        check_room(function)?;
+        let (start, symbols) = (Instant::now(), symbols.as_ref());
+        let code =
+            generate(DEFAULT_LEVEL, &self.lowered(), name, codegen.cpu, *lanes, symbols, effort)?;
+        self.account.learn(start.elapsed());
+        self.store(&code);
         Ok(code)
     }
 

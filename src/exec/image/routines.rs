@@ -34,7 +34,7 @@ enum SharedKey {
 
 /// A routine has no barrier and no array, so this is ample.
 #[repr(align(64))]
-struct RoutineScratch([MaybeUninit<u8>; 256]);
+struct RoutineScratch([MaybeUninit<u8>; 32 << 10]);
 
 /// A lane is a texel of the target.
 impl Kind for Blit {
@@ -63,7 +63,6 @@ pub fn blit_kernel(codegen: Codegen, blit: Blit) -> Result<&'static Kernel<Blit>
 pub unsafe fn serve_call(
     codegen: Codegen,
     op: ImageOp,
-    choice: &Choice,
     resources: &Resources,
     frame: *mut CallFrame,
     mut waiting: u64,
@@ -98,7 +97,7 @@ pub unsafe fn serve_call(
             (bytes <= size_of::<RoutineScratch>()).then_some(place).ok_or(OutOfMemory(bytes as u64))
         };
         // SAFETY: the routine is for this context and these states, and its spans are alive.
-        unsafe { routine.run(choice, &context, &(), scratch, Workgroups::from(0..1)) }?;
+        unsafe { routine.run(&Choice::General, &context, &(), scratch, Workgroups::from(0..1)) }?;
         if writes_blocks(op, states[0])
             && let Some(view) = descriptors[0].read(0)
         {

@@ -8,8 +8,8 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::memory::Journal;
 use super::registers::Register;
+use crate::exec::journal::Journal;
 use crate::host::room::OutOfMemory;
 
 /// The invocations of one chunk.

@@ -2,54 +2,18 @@
 
 use std::mem::MaybeUninit;
 use std::ptr::with_exposed_provenance_mut as pointer_at;
+use std::sync::atomic;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{self, AtomicU32, AtomicU64};
 
 use super::machine::{Chunk, LANES, Machine, lanes};
 use super::registers::{Register, call_results};
 use super::{Step, Writer, step};
 use crate::abi::{CallFrame, CallRow, Resources};
-use crate::ir::{Atomic, Op, Space, Value, evaluate};
+use crate::exec::scalars::{change, read, update, write};
+use crate::ir::{Atomic, Op, Space, Value};
 
-/// Past this many stores, a workgroup must give way to machine code or go on for good.
-const MAX_JOURNAL_ENTRIES: usize = 1 << 18;
-/// A list may have room for twice its length.
-pub const JOURNAL_BYTES: u64 = (2 * MAX_JOURNAL_ENTRIES * size_of::<Entry>()) as u64;
 /// Where a lane that is outside reads.
 static ZEROS: u64 = 0;
-
-/// An address, the old contents, and their size.
-type Entry = (u64, u64, u32);
-
-/// What a workgroup's stores to buffers have overwritten.
-#[derive(Default)]
-pub struct Journal {
-    entries: Vec<Entry>,
-    is_open: bool,
-}
-
-impl Journal {
-    /// Forgets everything, and says whether to note what follows.
-    pub fn reset(&mut self, is_open: bool) {
-        self.entries.clear();
-        self.is_open = is_open;
-    }
-
-    pub fn is_open(&self) -> bool {
-        self.is_open
-    }
-
-    pub fn is_full(&self) -> bool {
-        self.entries.len() >= MAX_JOURNAL_ENTRIES
-    }
-
-    pub fn undo(&mut self) {
-        for (address, old, bytes) in self.entries.drain(..).rev() {
-            // SAFETY: this run has stored there.
-            unsafe { write(address, bytes, old) };
-        }
-    }
-}
 
 /// The registers and constants of an address.
 struct Place {
@@ -173,12 +137,8 @@ impl Writer<'_> {
                         }
                         // SAFETY: the address is inside an active lane's span.
                         unsafe {
-                            if is_seen && machine.journal.is_open {
-                                machine.journal.entries.push((
-                                    address,
-                                    read(address, BYTES),
-                                    BYTES,
-                                ));
+                            if is_seen {
+                                machine.journal.note(address, BYTES);
                             }
                             write(address, BYTES, bits);
                         }
@@ -200,16 +160,9 @@ impl Writer<'_> {
                     else {
                         return 0;
                     };
-                    let (value, comparator) =
-                        (machine.lane(source, at), machine.lane(comparator, at));
-                    let change = |old| match atomic {
-                        Atomic::Load => None,
-                        Atomic::Store | Atomic::Exchange => Some(value),
-                        Atomic::CompareExchange => (old == comparator).then_some(value),
-                        Atomic::Update(op) => Some(evaluate::binary(op, ty, old, value)),
-                    };
+                    let operands = [source, comparator].map(|it| machine.lane(it, at));
                     // SAFETY: the address is inside an active lane's span.
-                    unsafe { update(address, place.bytes, change) }
+                    unsafe { update(address, place.bytes, |old| change(atomic, ty, operands, old)) }
                 })
             };
             match result {
@@ -297,47 +250,4 @@ impl Writer<'_> {
 
 pub fn fence() -> Step {
     Box::new(|_| atomic::fence(SeqCst))
-}
-
-/// # Safety
-/// The bytes must be readable.
-#[inline(always)]
-unsafe fn read(address: u64, bytes: u32) -> u64 {
-    let mut bits = [0; 8];
-    // SAFETY: the source is readable, and `bits` has room for the widest scalar.
-    unsafe {
-        pointer_at::<u8>(address as usize).copy_to_nonoverlapping(bits.as_mut_ptr(), bytes as usize)
-    };
-    u64::from_le_bytes(bits)
-}
-
-/// # Safety
-/// The bytes must be writable.
-#[inline(always)]
-unsafe fn write(address: u64, bytes: u32, bits: u64) {
-    let bits = bits.to_le_bytes();
-    // SAFETY: the target is writable, and `bits` has the bytes of the widest scalar.
-    unsafe {
-        pointer_at::<u8>(address as usize).copy_from_nonoverlapping(bits.as_ptr(), bytes as usize)
-    };
-}
-
-/// Changes 4 or 8 bytes atomically, and returns the old contents.
-///
-/// # Safety
-/// The bytes must be inside a span. Spans start aligned, so the aligned word is inside too.
-unsafe fn update(address: u64, bytes: u32, change: impl Fn(u64) -> Option<u64>) -> u64 {
-    let aligned = (address & !u64::from(bytes - 1)) as usize;
-    // SAFETY: the word is aligned, and inside a span, which other threads change only atomically
-    // unless the shader has a race.
-    let (Ok(old) | Err(old)) = unsafe {
-        match bytes {
-            8 => AtomicU64::from_ptr(pointer_at(aligned)).fetch_update(SeqCst, SeqCst, change),
-            _ => AtomicU32::from_ptr(pointer_at(aligned))
-                .fetch_update(SeqCst, SeqCst, |old| change(old.into()).map(|new| new as u32))
-                .map(u64::from)
-                .map_err(u64::from),
-        }
-    };
-    old
 }

@@ -1,5 +1,5 @@
-//! The first tier: runs the IR as it is, a whole workgroup at a time, so that work which is done
-//! once need not wait for LLVM. It gives the same bits as machine code.
+//! The first tier where there is no quick code: runs the IR as it is, a whole workgroup at a time,
+//! so that work which is done once need not wait for LLVM. It gives the same bits as machine code.
 //!
 //! Each instruction becomes a *step*, a closure that loops over the lanes of its registers. All
 //! invocations move in lockstep under a mask, which leaves a barrier nothing to do. Machine code
@@ -15,6 +15,7 @@ mod subgroup;
 use std::ops::Range;
 
 use crate::exec::compile::kernel::Addresses;
+use crate::exec::journal::{JOURNAL_BYTES, Pause};
 use crate::host::memory::MemoryBlock;
 use crate::host::room::OutOfMemory;
 use crate::ir::{Access, Atomic, Function, Input, Op, Regions, Space, Type, Value};
@@ -45,15 +46,6 @@ enum Given {
     Constant(u64),
     Input(Input),
     Local { start: u64, bytes: u32 },
-}
-
-/// Where a run stands when it asks whether to go on.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Pause {
-    /// Between workgroups, or in a loop. It can stop here, or at a later pause.
-    Routine,
-    /// The workgroup has stored too much to be undone later.
-    LastChance,
 }
 
 impl Interpreter {
@@ -101,20 +93,9 @@ impl Interpreter {
         (this.heap_bytes() <= MAX_BYTES).then_some(this)
     }
 
-    /// Whether `function`, which may have image operations, is far within what can be interpreted.
-    pub fn is_modest(function: &Function) -> bool {
-        let weight = |op| match op {
-            Op::Clock => u64::from(u32::MAX),
-            Op::Local(bytes) => u64::from(bytes) / 4,
-            _ => 1,
-        };
-        let weight: u64 = function.iter().map(|(_, inst)| weight(inst.op)).sum();
-        function.invocations <= 64 && weight + u64::from(function.shared_bytes) / 256 <= 8192
-    }
-
     /// The most that one run allocates.
     pub fn heap_bytes(&self) -> u64 {
-        let journal = if self.has_loops { memory::JOURNAL_BYTES } else { 0 };
+        let journal = if self.has_loops { JOURNAL_BYTES } else { 0 };
         Machine::bytes(self.rows, self.depth) + self.memory_bytes + journal
     }
 
@@ -184,11 +165,12 @@ impl Interpreter {
         }
         for group in x.clone().step_by(self.groups_per_run as usize) {
             group_x.inspect(|&register| machine.fill(register, group.into()));
-            if !self.run_workgroup(&mut machine, &mut goes_on) {
+            if !self.run_workgroup(&mut machine, group, &mut goes_on) {
                 return Ok(group);
             }
-            if !goes_on(Pause::Routine) {
-                return Ok(group.saturating_add(self.groups_per_run).min(x.end));
+            let next = group.saturating_add(self.groups_per_run).min(x.end);
+            if !goes_on(Pause { next, is_last_chance: false }) {
+                return Ok(next);
             }
         }
         Ok(x.end)
@@ -198,6 +180,7 @@ impl Interpreter {
     fn run_workgroup(
         &self,
         machine: &mut Machine,
+        group: u32,
         goes_on: &mut impl FnMut(Pause) -> bool,
     ) -> bool {
         machine.start(self.invocations as usize, self.has_loops);
@@ -209,15 +192,8 @@ impl Interpreter {
             if !machine.resume() {
                 return true;
             }
-            let is_full = machine.journal.is_full();
-            if machine.journal.is_open()
-                && !goes_on(if is_full { Pause::LastChance } else { Pause::Routine })
-            {
-                machine.journal.undo();
+            if !machine.journal.pause(group, goes_on) {
                 return false;
-            }
-            if is_full {
-                machine.journal.reset(false);
             }
         }
     }

@@ -29,6 +29,7 @@ pub unsafe fn dispatch(
     // SAFETY: the sets are among the spans in `context`, which are alive.
     let choice = unsafe { kernel.choose(&context.resources) };
     let (count, failure) = (context.group_count, OnceLock::new());
+    kernel.expect(workgroups(count));
     pool.for_each(workgroups(count), kernel.cost().map(u64::from), |thread, batch| {
         for (x, y, z) in rows(count, batch).take_while(|_| !stop.is_some_and(Stop::is_raised)) {
             let x = base[0].saturating_add(x.start)..base[0].saturating_add(x.end);

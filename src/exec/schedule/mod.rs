@@ -5,5 +5,5 @@ mod pool;
 mod scratch;
 
 pub use dispatch::{dispatch, workgroups};
-pub use pool::Pool;
+pub use pool::{Cores, Pool};
 pub use scratch::Scratch;

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
@@ -54,7 +54,7 @@ impl Pool {
     pub(in crate::exec) fn new(threads: NonZeroUsize) -> Self {
         Self {
             threads: threads.get(),
-            board: Arc::default(),
+            board: Arc::new(Board { threads: threads.get(), ..Board::default() }),
             workers: Mutex::default(),
             has_all_workers: false.into(),
             next_start: Moment::now(),
@@ -64,6 +64,11 @@ impl Pool {
     /// How many threads can take part in one loop.
     pub fn threads(&self) -> usize {
         self.threads
+    }
+
+    /// Its cores, which other work may borrow. This does not keep the workers alive.
+    pub fn cores(&self) -> Cores {
+        Cores(self.board.clone())
     }
 
     /// Calls `body(thread, batch)` for batches that cover `0..count`, and waits for them all.
@@ -101,7 +106,7 @@ impl Pool {
         board.posted.fetch_add(1, Release);
         board.job_posted.notify(threads as usize - 1);
 
-        job.work(0);
+        job.work(0, || true);
         board.job_finished.wait(|| job.finished.load(Acquire) == count);
         board.jobs.lock().unwrap().retain(|other| !Arc::ptr_eq(other, &job));
         if let Some(payload) = job.panic.lock().unwrap().take() {
@@ -130,12 +135,38 @@ impl Drop for Pool {
     }
 }
 
+/// The cores that a pool's threads are to have.
+pub struct Cores(Arc<Board>);
+
+impl Cores {
+    pub fn count(&self) -> usize {
+        self.0.threads
+    }
+
+    /// Until the result is dropped, so many workers take no new batch. A loop's caller always does.
+    pub fn borrow(&self, count: usize) -> impl Drop {
+        struct Loan<'a>(&'a Board, usize);
+        impl Drop for Loan<'_> {
+            fn drop(&mut self) {
+                self.0.lent.fetch_sub(self.1, Relaxed);
+                self.0.posted.fetch_add(1, Release);
+                self.0.job_posted.notify_all();
+            }
+        }
+        self.0.lent.fetch_add(count, Relaxed);
+        Loan(&self.0, count)
+    }
+}
+
 /// Where running loops are posted for the workers.
 #[derive(Default)]
 struct Board {
     jobs: Mutex<Vec<Arc<Job>>>,
-    /// How many jobs there have ever been: what idle workers watch.
+    /// It changes with each job, and each core that comes back: what idle workers watch.
     posted: CachePadded<AtomicU64>,
+    threads: usize,
+    /// How many cores other work has borrowed.
+    lent: AtomicUsize,
     closed: AtomicBool,
     job_posted: Wakeup,
     job_finished: Wakeup,
@@ -145,8 +176,9 @@ impl Board {
     fn serve(&self, thread: usize) {
         while !self.closed.load(Acquire) {
             let seen = self.posted.load(Acquire);
-            while let Some(job) = self.open_job() {
-                job.work(thread);
+            let has_core = || thread + self.lent.load(Relaxed) < self.threads;
+            while let Some(job) = has_core().then(|| self.open_job()).flatten() {
+                job.work(thread, has_core);
                 self.job_finished.notify_all();
             }
             self.job_posted.wait(|| self.posted.load(Acquire) != seen || self.closed.load(Acquire));
@@ -179,9 +211,9 @@ unsafe impl Send for Job {}
 unsafe impl Sync for Job {}
 
 impl Job {
-    fn work(&self, thread: usize) {
+    fn work(&self, thread: usize, goes_on: impl Fn() -> bool) {
         let mut finished = 0;
-        while let Some(batch) = self.claim() {
+        while let Some(batch) = goes_on().then(|| self.claim()).flatten() {
             finished += batch.end - batch.start;
             // SAFETY: this batch is not counted as finished yet.
             let body = unsafe { &*self.body };
@@ -250,6 +282,16 @@ mod tests {
         pool.for_each(16, Some(100), |thread, batch| assert_eq!((thread, batch), (0, 0..16)));
         assert!(pool.workers.lock().unwrap().is_empty());
         let both = std::sync::Barrier::new(2);
+        pool.for_each(2, None, |_, _| _ = both.wait());
+    }
+
+    #[test]
+    fn a_worker_whose_core_is_borrowed_takes_no_batch_until_it_is_back() {
+        let pool = pool(2);
+        let (cores, both) = (pool.cores(), std::sync::Barrier::new(2));
+        let loan = cores.borrow(1);
+        pool.for_each(1000, None, |thread, _| assert_eq!(thread, 0));
+        drop(loan);
         pool.for_each(2, None, |_, _| _ = both.wait());
     }
 

@@ -1,5 +1,6 @@
-//! Both tiers against the oracle, on seeded random programs.
+//! Every tier against the oracle, on seeded random programs.
 
+mod arithmetic;
 mod effort;
 mod program;
 mod tiers;
@@ -107,9 +108,10 @@ fn check(seed: u64, subgroup_size: Option<u32>, statements: u32) {
                 }
             });
         });
-        let kernel = kernel(function.clone(), cpu, Timing::Never);
-        let first_tier = run(threads, &launch, &buffers, dispatching(&kernel));
-        for (tier, results) in [("machine code", compiled), ("the interpreter", first_tier)] {
+        let [quick, slow] = [Timing::Quick, Timing::Never].map(|timing| {
+            run(threads, &launch, &buffers, dispatching(&kernel(function.clone(), cpu, timing)))
+        });
+        for (tier, results) in [("optimised", compiled), ("quick", quick), ("interpreted", slow)] {
             for (buffer, (got, expected)) in results.iter().zip(&expected).enumerate() {
                 let wrong = got.iter().zip(expected).position(|(got, expected)| got != expected);
                 assert_eq!(

@@ -26,7 +26,7 @@ use super::query::{QueryPool, Request};
 use super::sync::Event;
 use crate::abi::Span;
 use crate::exec::transfer::images::Transfer;
-use crate::exec::{self, Kernel, transfer};
+use crate::exec::{self, AnyKernel, Kernel, transfer};
 use crate::host::memory::Region;
 use crate::raster::{ClearRegion, ClearValue, Draw, RenderTarget, Slot, Workspace};
 
@@ -186,7 +186,7 @@ pub struct Needs {
     pub cost: u64,
     /// The scratch memory of each thread.
     pub scratch_bytes: usize,
-    /// What the interpreter may take from the heap, on each thread.
+    /// What the first tier may take from the heap, on each thread.
     heap_bytes: u64,
     draws: bool,
 }
@@ -203,6 +203,11 @@ impl Needs {
             heap_bytes: self.heap_bytes.max(next.heap_bytes),
             draws: self.draws || next.draws,
         }
+    }
+
+    /// Whether some kernel was without optimised code when it was recorded.
+    pub fn has_cold_kernels(self) -> bool {
+        self.heap_bytes > 0
     }
 
     /// What this many threads may allocate as they run.
@@ -222,6 +227,14 @@ pub struct Recording {
 impl Recording {
     pub fn needs(&self) -> Needs {
         self.needs
+    }
+
+    /// The kernel of each direct dispatch, with its workgroups.
+    pub fn dispatches(&self) -> impl Iterator<Item = (&AnyKernel, u64)> {
+        Commands::of(self).filter_map(|command| match command {
+            Command::Dispatch { kernel, count, .. } => Some((&***kernel, exec::workgroups(*count))),
+            _ => None,
+        })
     }
 }
 

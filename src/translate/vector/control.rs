@@ -7,13 +7,11 @@ use super::masks::whole_workgroup;
 use super::spills::Spill;
 use super::{Emitter, RemarkKind, Simd};
 use crate::ir::analysis::Flow;
-use crate::ir::{Function, Op, Value};
+use crate::ir::{Op, Value};
 use crate::llvm_wrap as llvm;
 
 /// An arm that costs no more than this runs even for no lanes: that beats a mispredicted branch.
 const MAX_UNGUARDED_COST: u32 = 16;
-/// What it costs an exit to blend one value into its phi.
-const BLEND_COST: u32 = 6;
 
 /// Which invocations run the code that is being written, and the regions that they are in.
 pub(super) struct MaskedFlow<'m> {
@@ -208,7 +206,7 @@ impl<'m> Emitter<'m> {
         } else {
             MAX_UNGUARDED_COST
         };
-        if !self.analyses.shapes.flow(marker).is_split && is_cheap_arm(self.function, arm, limit) {
+        if !self.analyses.shapes.flow(marker).is_split && self.function.is_cheap_arm(arm, limit) {
             self.control.mask = mask;
         } else {
             self.control.narrow_mask(mask);
@@ -307,17 +305,4 @@ impl<'m> Emitter<'m> {
             spill.write(self.phases.running_subgroup(), value, lanes);
         }
     }
-}
-
-/// Whether the arm after the marker `arm` is only arithmetic and an exit, which cost at most `limit`.
-fn is_cheap_arm(function: &Function, arm: Value, limit: u32) -> bool {
-    let mut cost = 0;
-    for inst in &function.instructions[arm.index() + 1..] {
-        match inst.op {
-            Op::Exit(_) => return cost + BLEND_COST * inst.args.len() as u32 <= limit,
-            op if op.is_pure() && op.memory().is_none() && cost <= limit => cost += op.cost(),
-            _ => break,
-        }
-    }
-    false
 }
