@@ -119,3 +119,13 @@ fn it_forgets_code_that_has_gone() {
     let output = debug(&compiled("-g"), "run a.spv --buffer values=3", &commands);
     assert_in_order(&output, &["Line 9 of ", "after\nend\n"]);
 }
+
+#[test]
+fn it_finds_the_caller_of_a_function_that_is_not_inlined() {
+    let source = COMPUTE.replace("float x) {", "float x) { LARGE");
+    let source = source.replace("float square", &format!("{}\nfloat square", crate::calls::LARGE));
+    let sandbox = Sandbox::new().with("a.comp", source);
+    let commands = ["break a.comp:8", "run", "backtrace 2", "continue", "backtrace 2"];
+    let expected = ["#0", "square () at ", "#1", "a.comp:12", "#0", "square () at ", "a.comp:13"];
+    assert_in_order(&debug(&sandbox, "run a.comp -b values=zeros:16", &commands), &expected);
+}

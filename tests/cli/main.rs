@@ -2,6 +2,7 @@
 
 mod amber;
 mod cache;
+mod calls;
 mod check;
 mod compare;
 mod compile;

@@ -11,10 +11,15 @@ use crate::spirv_parse::{Binary, Function, Instruction, TypeKind};
 
 /// Sizes are in quarters of a scalar operation, which is what it counts to move a scalar.
 const OPERATION: u64 = 4;
-/// A smaller function is inlined everywhere: a call would cost too much beside its work.
-const MIN_SIZE: u64 = 256 * OPERATION;
-/// A function is inlined everywhere if its copies, less one, come to no more than this.
-const MAX_GROWTH: u64 = 4096 * OPERATION;
+/// From the fastest code to the smallest. The first that keeps the whole within its budget is taken.
+const POLICIES: [Policy; 3] = [
+    Policy { min_size: 256 * OPERATION, max_growth: 4096 * OPERATION },
+    Policy { min_size: 128 * OPERATION, max_growth: 1024 * OPERATION },
+    Policy { min_size: 32 * OPERATION, max_growth: 128 * OPERATION },
+];
+/// The budget is this, and `BUDGET_FACTOR` times the size of the functions as they are written.
+const BASE_BUDGET: u64 = 32_768 * OPERATION;
+const BUDGET_FACTOR: u64 = 4;
 const CALL_SIZE: u64 = 16 * OPERATION;
 
 /// A function that becomes a routine.
@@ -27,13 +32,20 @@ pub struct Kept {
     pub uses_private: bool,
 }
 
+struct Policy {
+    /// A smaller function is inlined everywhere: a call would cost too much beside its work.
+    min_size: u64,
+    /// So is one whose copies, less one, come to no more than this.
+    max_growth: u64,
+}
+
 #[derive(Clone, Default)]
 struct Node {
     /// The position of each call of it.
     calls: Vec<u32>,
     /// How often it would be inlined, if each caller that can be kept were.
     copies: u64,
-    /// What one call of it adds to its caller.
+    /// That of its own instructions.
     size: u64,
     has_barrier: bool,
     can_be_kept: bool,
@@ -58,16 +70,13 @@ impl Translator<'_> {
             }
         }
 
+        let budget = BASE_BUDGET + BUDGET_FACTOR * nodes.iter().map(|node| node.size).sum::<u64>();
         let mut kept = Vec::new();
-        for index in order {
-            let inlined = callees(binary, index).map(|(_, callee)| nodes[callee].size);
-            let size = inlined.fold(nodes[index].size, u64::saturating_add);
-            let node = &mut nodes[index];
-            node.size = size;
-            let growth = size.saturating_mul(node.copies - 1);
-            if node.can_be_kept && size > MIN_SIZE && growth > MAX_GROWTH {
-                kept.push(Kept { index, call: node.calls[0], uses_private: node.uses_private });
-                node.size = CALL_SIZE;
+        for policy in POLICIES {
+            let total;
+            (kept, total) = policy.apply(binary, &order, &nodes);
+            if total <= budget {
+                break;
             }
         }
         kept
@@ -132,6 +141,27 @@ impl Translator<'_> {
             _ if result.is_none() => 1,
             _ => OPERATION * scalars,
         }
+    }
+}
+
+impl Policy {
+    /// The functions that it keeps, and the size of all the code then. `order` ends with the root.
+    fn apply(&self, binary: &Binary, order: &[usize], nodes: &[Node]) -> (Vec<Kept>, u64) {
+        // What a call of each function adds to its caller.
+        let mut added = vec![0; nodes.len()];
+        let (mut kept, mut in_routines, mut size) = (Vec::new(), 0u64, 0);
+        for &index in order {
+            let node = &nodes[index];
+            let calls = callees(binary, index).map(|(_, callee)| added[callee]);
+            size = calls.fold(node.size, u64::saturating_add);
+            added[index] = size;
+            let growth = size.saturating_mul(node.copies - 1);
+            if node.can_be_kept && size > self.min_size && growth > self.max_growth {
+                kept.push(Kept { index, call: node.calls[0], uses_private: node.uses_private });
+                (added[index], in_routines) = (CALL_SIZE, in_routines.saturating_add(size));
+            }
+        }
+        (kept, in_routines.saturating_add(size))
     }
 }
 

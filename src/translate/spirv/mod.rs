@@ -26,6 +26,8 @@ mod flow_graph;
 mod footprints;
 mod fragment;
 mod glsl_std;
+#[cfg(test)]
+mod growth_tests;
 mod image_operands;
 mod image_values;
 mod images;

@@ -14,7 +14,7 @@ const SMALL_STACK: usize = 256 << 10;
 const ROUNDS: usize = 300;
 
 /// Translates the first entry point, and verifies the result.
-fn try_translate(bytes: &[u8]) -> Result<ir::Function, Error> {
+pub fn try_translate(bytes: &[u8]) -> Result<ir::Function, Error> {
     let module = Module::parse(bytes, &Specialization::new())?;
     let entry = &module.entry_points[0];
     let layout = reflect::layout(&module, entry)?;
@@ -25,12 +25,12 @@ fn try_translate(bytes: &[u8]) -> Result<ir::Function, Error> {
     Ok(function)
 }
 
-fn glsl(source: &str) -> Vec<u8> {
+pub fn glsl(source: &str) -> Vec<u8> {
     compile_glsl("a.comp", &["-g", "--target-env", "vulkan1.2"], &format!("#version 460\n{source}"))
 }
 
 #[track_caller]
-fn assert_refused(bytes: &[u8], start: &str, problem: &str) {
+pub fn assert_refused(bytes: &[u8], start: &str, problem: &str) {
     let message = try_translate(bytes).map(drop).unwrap_err().to_string();
     assert!(message.starts_with(start) && message.contains(problem), "{message}");
 }
@@ -124,14 +124,6 @@ fn refuses_sizes_past_the_limits() {
     ] {
         assert_refused(&glsl(source), "", what);
     }
-}
-
-#[test]
-fn refuses_calls_that_multiply() {
-    let level = |n| format!("void f{n}() {{ f{0}(); f{0}(); }}\n", n - 1);
-    let levels: String = (1..=40).map(level).collect();
-    let source = format!("void f0() {{}}\n{levels}void main() {{ f40(); }}");
-    assert_refused(&glsl(&source), "a.comp:", "with every call inlined is past Softlane's limit");
 }
 
 #[test]
