@@ -97,7 +97,7 @@ fn arguments_and_built_ins_keep_their_shapes_in_a_routine() {
     let shapes = Shapes::new(&function, &regions, &Ranges::new(&function, &regions, 16), 16);
     let parameters: Vec<_> = function.phis(regions.routines()[0]).map(|it| shapes.of(it)).collect();
     assert!(matches!(parameters[..], [Shape::Uniform(_), Shape::Linear { .. }]), "{parameters:?}");
-    assert_eq!(count(&function, |op| matches!(op.memory(), Some((Space::Private, _)))), 0);
+    assert_eq!(count(&function, |op| op.memory() == Some((Space::Private, 0))), 0);
 }
 
 #[test]

@@ -41,8 +41,9 @@ impl<'b> OwnMemory<'b> {
 
     /// New private memory, which holds zero.
     pub fn allocate(&self, bytes: u32) -> Result<Pointer<'b>> {
-        self.private_bytes.set(self.private_bytes.get() + u64::from(bytes));
-        limits::PRIVATE_BYTES.check(self.private_bytes.get())?;
+        let total = self.private_bytes.get() + u64::from(bytes);
+        limits::PRIVATE_BYTES.check(total)?;
+        self.private_bytes.set(total);
         Ok(self.b.local(bytes))
     }
 
