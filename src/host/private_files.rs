@@ -34,10 +34,14 @@ pub fn write_whole(
     let unique = format!("{}-{}-{now}", std::process::id(), COUNT.fetch_add(1, Relaxed));
     let unfinished =
         path.with_extension(unique).with_added_extension(path.extension().unwrap_or_default());
-    let mut file =
-        OpenOptions::new().write(true).create_new(true).mode(FILE_MODE).open(&unfinished)?;
-    let written = file.write_all(bytes).and_then(|()| publish(&unfinished));
-    written.inspect_err(|_| _ = fs::remove_file(&unfinished))
+    write_new(&unfinished, bytes)?;
+    publish(&unfinished).inspect_err(|_| _ = fs::remove_file(&unfinished))
+}
+
+/// Makes a private file where there is nothing, not even a link. After a failure there is none.
+pub fn write_new(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = OpenOptions::new().write(true).create_new(true).mode(FILE_MODE).open(path)?;
+    file.write_all(bytes).inspect_err(|_| _ = fs::remove_file(path))
 }
 
 /// Succeeds if the folder exists and is private.

@@ -1,13 +1,14 @@
 //! A folder with a file for each entry, which any number of processes share.
 //!
-//! A file gets its name only once it is whole, and is never changed after. Nothing is flushed: what
-//! a power cut leaves fails authentication. A file's time of modification is when it was last used.
+//! A file is written once, and may be replaced but is never changed. Nothing is flushed: one that is
+//! still being written, or that a power cut has left, fails authentication. A file's time of
+//! modification is when it was last used.
 
 use std::ffi::OsStr;
 use std::fs::{self, OpenOptions};
 use std::hash::{Hash, Hasher};
 use std::io::{self, ErrorKind, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use serde::Serialize;
@@ -79,20 +80,18 @@ impl Disk {
     fn write(&self, key: &Key, contents: impl FnOnce() -> Vec<u8>) -> io::Result<()> {
         private_files::make_folder(&self.folder)?;
         let secret = self.keyring.lasting().ok_or(ErrorKind::PermissionDenied)?;
-        let ledger = Ledger::open(&self.folder)?;
+        let (ledger, used) = Ledger::open(&self.folder)?;
         let entry = entry::seal(secret, key, &contents());
         let (bytes, blocks) = (entry.len() as u64, blocks_in(entry.len() as u64));
         if bytes > MAX_ENTRY_BYTES || blocks > self.blocks_after_eviction() {
             return Err(ErrorKind::FileTooLarge.into());
         }
-        let used = ledger.blocks()?;
         private_files::check_size(bytes.max(used + blocks))?;
         // It is counted first, so that what a killed process leaves is counted too.
         ledger.add(blocks)?;
-        let path = self.path(key);
-        let written = private_files::write_whole(&path, &entry, |whole| fs::rename(whole, &path));
+        let written = create_or_replace(&self.path(key), &entry);
         // An empty ledger may have been deleted from a folder that is full.
-        if used == 0 || ledger.blocks()? > self.max_blocks {
+        if used == 0 || used + blocks > self.max_blocks {
             ledger.recount(|| self.evict(used + blocks))?;
         }
         written
@@ -142,6 +141,16 @@ impl Eq for Disk {}
 impl Hash for Disk {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         std::ptr::hash(self, hasher);
+    }
+}
+
+/// A new entry gets its name at once, since renaming costs a good part of what writing does.
+fn create_or_replace(path: &Path, entry: &[u8]) -> io::Result<()> {
+    match private_files::write_new(path, entry) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+            private_files::write_whole(path, entry, |whole| fs::rename(whole, path))
+        }
+        written => written,
     }
 }
 

@@ -16,14 +16,15 @@ pub(super) const BLOCK_BYTES: u64 = 4096;
 pub struct Ledger(File);
 
 impl Ledger {
-    pub fn open(folder: &Path) -> io::Result<Self> {
+    /// Also returns the count.
+    pub fn open(folder: &Path) -> io::Result<(Self, u64)> {
         let path = folder.join(FILE_NAME);
         let open = || private_files::open(&path, OpenOptions::new().append(true).create(true));
-        let (file, _) = open().or_else(|_| fs::remove_file(&path).and_then(|()| open()))?;
-        Ok(Self(file))
+        let (file, metadata) = open().or_else(|_| fs::remove_file(&path).and_then(|()| open()))?;
+        Ok((Self(file), metadata.len()))
     }
 
-    pub fn blocks(&self) -> io::Result<u64> {
+    fn blocks(&self) -> io::Result<u64> {
         Ok(self.0.metadata()?.len())
     }
 

@@ -239,18 +239,7 @@ fn concurrent_users_see_whole_entries_or_none() {
                 let mut hits = 0;
                 for _ in 0..300 {
                     cache.store(random.u64(..2 * BLOCKS));
-                    let number = random.u64(..2 * BLOCKS);
-                    if let Ok(bytes) = fs::read(cache.path(number)) {
-                        assert!(
-                            entry::open(
-                                cache.keyring.lasting().unwrap(),
-                                &Key::of(&number),
-                                &bytes
-                            )
-                            .is_some()
-                        );
-                        hits += 1;
-                    }
+                    hits += u32::from(cache.has(random.u64(..2 * BLOCKS)));
                 }
                 assert!(hits > 0);
             });
@@ -268,6 +257,7 @@ fn the_reader_survives_any_contents() {
     b.call(&[place.load(Type::I32) * 3]);
     let function = b.finish();
     let whole = entry::serialize(&function);
+    assert_eq!(whole, postcard::to_allocvec(&function).unwrap());
     assert_eq!(entry::deserialize::<Function>(&whole).unwrap().to_string(), function.to_string());
 
     let mut random = fastrand::Rng::with_seed(7);
