@@ -1,5 +1,6 @@
 //! Derivatives where lanes are missing: their values in each tier, and what checked mode says.
 
+use crate::calls::LARGE;
 use crate::sandbox::{Finished, Sandbox};
 
 const SIDE: usize = 4;
@@ -108,6 +109,23 @@ fn an_inactive_lane_has_what_follows_from_its_earlier_values() {
         }
     }";
     assert_eq!(first_quad(source), [[4.0, 32.0], [7.0; 2], [16.0, 64.0], [16.0, 64.0]]);
+}
+
+#[test]
+fn an_inactive_lane_has_its_inputs_and_arguments_in_a_function_that_is_not_inlined() {
+    let source = format!(
+        "{LARGE}
+        float scale;
+        float slope(float x) {{ LARGE return dFdx(at.x * scale + x); }}
+        void main() {{
+            float x = loaded;
+            scale = data[2];
+            color = vec4(7);
+            if (!first) return;
+            color = vec4(slope(x), slope(0) + dFdx(at.x), 0, 0);
+        }}"
+    );
+    assert_eq!(first_quad(&source), [[5.0; 2], [7.0; 2], [7.0; 2], [7.0; 2]]);
 }
 
 #[test]

@@ -57,7 +57,10 @@ impl Translator<'_> {
     pub(super) fn kept_functions(&self, root: usize) -> Vec<Kept> {
         let binary = &self.module.binary;
         let mut nodes = vec![Node::default(); binary.functions.len()];
-        let order = callees_first(binary, root, &mut nodes);
+        let order = callees_first(binary, [root]);
+        for (call, callee) in order.iter().flat_map(|&index| callees(binary, index)) {
+            nodes[callee].calls.push(call);
+        }
         if nodes.iter().all(|node| node.calls.len() < 2) {
             return Vec::new();
         }
@@ -172,23 +175,28 @@ pub fn body<'b>(binary: &'b Binary, function: &Function) -> impl Iterator<Item =
 }
 
 /// The position of each call in a function, with the index of its callee.
-fn callees(binary: &Binary, index: usize) -> impl Iterator<Item = (u32, usize)> {
+pub fn callees(binary: &Binary, index: usize) -> impl Iterator<Item = (u32, usize)> {
     let callee = |&call| Some((call, binary.function(binary.instruction(call).operands[0]).ok()?));
     binary.functions[index].calls.iter().filter_map(callee)
 }
 
-/// The functions that `root` reaches, each after all that it calls. Notes their calls on the way.
-fn callees_first(binary: &Binary, root: usize, nodes: &mut [Node]) -> Vec<usize> {
-    let (mut order, mut path) = (Vec::new(), vec![(root, callees(binary, root))]);
-    while let Some((index, rest)) = path.last_mut() {
-        let Some((call, callee)) = rest.next() else {
-            order.push(*index);
-            path.pop();
-            continue;
-        };
-        nodes[callee].calls.push(call);
-        if nodes[callee].calls.len() == 1 {
-            path.push((callee, callees(binary, callee)));
+/// The functions that `roots` reach, each after all that it calls.
+pub fn callees_first(binary: &Binary, roots: impl IntoIterator<Item = usize>) -> Vec<usize> {
+    let (mut order, mut path) = (Vec::new(), Vec::new());
+    let mut seen = vec![false; binary.functions.len()];
+    let mut visit = |index: usize| {
+        (!std::mem::replace(&mut seen[index], true)).then(|| (index, callees(binary, index)))
+    };
+    for root in roots {
+        path.extend(visit(root));
+        while let Some((index, rest)) = path.last_mut() {
+            match rest.next() {
+                Some((_, callee)) => path.extend(visit(callee)),
+                None => {
+                    order.push(*index);
+                    path.pop();
+                }
+            }
         }
     }
     order

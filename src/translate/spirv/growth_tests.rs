@@ -1,7 +1,8 @@
 //! The IR grows with the module, however its calls multiply and however many cases it has.
 
 use super::tests::{assert_refused, glsl, try_translate};
-use crate::ir::analysis::{Ranges, Shape, Shapes};
+use crate::ir::analysis::Shape::{Linear, Uniform};
+use crate::ir::analysis::{Ranges, Shapes};
 use crate::ir::passes::{promote, split_locals, sweep};
 use crate::ir::{Function, Op, Regions, Space, verify};
 
@@ -87,16 +88,19 @@ fn an_error_in_a_kept_function_counts_only_if_it_is_reached() {
 }
 
 #[test]
-fn arguments_and_built_ins_keep_their_shapes_in_a_routine() {
+fn arguments_and_globals_keep_their_shapes_in_a_routine() {
     let function = simplified(&format!(
-        "{HEADER} void f(uint x, uint at) {{ {} b[at] = x; b[gl_GlobalInvocationID.x + x] = 1; }}
-        void main() {{ f(b[0], gl_LocalInvocationIndex); f(gl_WorkGroupID.x, gl_GlobalInvocationID.x); }}",
+        "{HEADER} uint g; void f(uint x, uint at) {{ {} b[at] = x + g; b[gl_GlobalInvocationID.x + x] = 1; }}
+        void main() {{ g = b[9]; f(b[0], gl_LocalInvocationIndex); f(gl_WorkGroupID.x, gl_GlobalInvocationID.x); }}",
         work(6000)
     ));
     let regions = Regions::new(&function);
     let shapes = Shapes::new(&function, &regions, &Ranges::new(&function, &regions, 16), 16);
     let parameters: Vec<_> = function.phis(regions.routines()[0]).map(|it| shapes.of(it)).collect();
-    assert!(matches!(parameters[..], [Shape::Uniform(_), Shape::Linear { .. }]), "{parameters:?}");
+    assert!(
+        matches!(parameters[..], [Uniform(_), Linear { .. }, Linear { .. }, Uniform(_)]),
+        "{parameters:?}"
+    );
     assert_eq!(count(&function, |op| op.memory() == Some((Space::Private, 0))), 0);
 }
 

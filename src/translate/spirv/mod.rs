@@ -38,6 +38,7 @@ mod locations;
 mod marks;
 mod memory;
 mod numbers;
+mod passed_globals;
 mod places;
 mod pointers;
 mod poison;

@@ -20,6 +20,8 @@ use crate::spirv_parse::{EntryPoint, Function, Global, Id, Instruction, TypeId, 
 pub struct Routine<'b> {
     marker: ir::Value,
     parameters: Vec<Parameter<'b>>,
+    /// The variables whose contents follow the parameters.
+    globals: Vec<&'b Global>,
     /// `None` if it is void.
     result: Option<Carrier<'b>>,
     /// If the function can end its invocation, as a discard does: whether it has.
@@ -51,26 +53,31 @@ impl<'b> Translator<'b> {
         if kept.is_empty() {
             return Ok(());
         }
-        let built_ins = self.compute_built_ins(entry);
-        let exit = self.graphics.as_ref().map(|graphics| graphics.exit);
-        for function in kept {
-            self.progress.move_to(function.call)?;
-            let site = self.b.enter_call();
-            match self.define_routine(&function, &built_ins) {
-                Ok(routine) => self.calls.add_routine(function.index, routine),
-                Err(_) => {
-                    self.b.abandon_routine();
-                    self.calls.abandon();
-                    self.discards.iter_mut().for_each(|discards| discards.abandon_arms());
-                }
-            }
-            self.b.leave_call(site);
-            self.graphics.iter_mut().zip(exit).for_each(|(graphics, exit)| graphics.exit = exit);
-        }
-        self.declare_built_ins(&built_ins)
+        let passed = self.passed_globals(entry, &kept)?;
+        kept.iter().try_for_each(|function| self.try_routine(function, &passed.of(function.index)))
     }
 
-    fn define_routine(&mut self, kept: &Kept, built_ins: &[&Global]) -> Result<Routine<'b>> {
+    /// Leaves the translator as it found it, but for the new routine.
+    fn try_routine(&mut self, kept: &Kept, globals: &[&'b Global]) -> Result<()> {
+        let exit = self.graphics.as_ref().map(|graphics| graphics.exit);
+        let places: Vec<_> = globals.iter().map(|it| self.place(it.id)).collect::<Result<_>>()?;
+        self.progress.move_to(kept.call)?;
+        let site = self.b.enter_call();
+        match self.define_routine(kept, globals) {
+            Ok(routine) => self.calls.add_routine(kept.index, routine),
+            Err(_) => {
+                self.b.abandon_routine();
+                self.calls.abandon();
+                self.discards.iter_mut().for_each(|discards| discards.abandon_arms());
+            }
+        }
+        self.b.leave_call(site);
+        self.graphics.iter_mut().zip(exit).for_each(|(graphics, exit)| graphics.exit = exit);
+        let mut originals = globals.iter().zip(places);
+        originals.try_for_each(|(global, place)| self.define_global(global, (*place).clone()))
+    }
+
+    fn define_routine(&mut self, kept: &Kept, globals: &[&'b Global]) -> Result<Routine<'b>> {
         let (b, binary) = (self.b, &self.module.binary);
         let function = &binary.functions[kept.index];
         self.progress.move_to(function.position)?;
@@ -78,18 +85,7 @@ impl<'b> Translator<'b> {
         let ty = self.result_type(&binary.instruction(function.position))?;
         let result = (self.module[ty] != TypeKind::Void).then(|| self.carrier(ty)).transpose()?;
         let has_ended = b.variable(b.bool(false));
-        let mut types = Vec::new();
-        for parameter in parameters.iter().filter(|parameter| parameter.frame.is_none()) {
-            types.extend(self.types.scalar_types(parameter.passed)?);
-        }
-
-        let (marker, scalars) = b.begin_routine(&types);
-        // Built-ins that it shared with its callers would be in memory, and lose their shapes.
-        self.declare_built_ins(built_ins)?;
-        self.progress.move_to(function.position)?;
-        let mut scalars = scalars.into_iter();
-        let receive = |parameter| self.receive(parameter, &mut scalars);
-        let arguments = parameters.iter().map(receive).collect::<Result<Vec<_>>>()?;
+        let (marker, arguments) = self.begin_routine(&parameters, globals)?;
         let ends_invocation = b.begin_block();
         self.graphics.iter_mut().for_each(|graphics| graphics.exit = ends_invocation);
         let returned = self.run_to_result(kept.index, arguments.clone())?;
@@ -108,12 +104,37 @@ impl<'b> Translator<'b> {
         let has_ended = b.is_reachable().then_some(has_ended);
         has_ended.inspect(|flag| flag.set(b.bool(true)));
         b.end();
-        Ok(Routine { marker, parameters, result, has_ended, uses_private: kept.uses_private })
+        let (globals, uses_private) = (globals.to_vec(), kept.uses_private);
+        Ok(Routine { marker, parameters, globals, result, has_ended, uses_private })
+    }
+
+    /// Returns its marker, and the values of the function's parameters.
+    fn begin_routine(
+        &mut self,
+        parameters: &[Parameter<'b>],
+        globals: &[&Global],
+    ) -> Result<(ir::Value, Vec<Value<'b>>)> {
+        let mut types = Vec::new();
+        for parameter in parameters.iter().filter(|parameter| parameter.frame.is_none()) {
+            types.extend(self.types.scalar_types(parameter.passed)?);
+        }
+        for global in globals {
+            types.extend(self.word_cells(global)?.map(|(ty, _)| ty));
+        }
+        let (marker, scalars) = self.b.begin_routine(&types);
+        let mut scalars = scalars.into_iter();
+        let receive = |parameter| self.receive(parameter, &mut scalars);
+        let arguments = parameters.iter().map(receive).collect::<Result<_>>()?;
+        for global in globals {
+            self.define_global(global, self.copy_from_words(global, &mut scalars)?)?;
+        }
+        Ok((marker, arguments))
     }
 
     fn declare_parameters(&self, function: &Function) -> Result<Vec<Parameter<'b>>> {
         use StorageClass::{Function, Private, UniformConstant};
-        let written = self.written_parameters(function)?;
+        let ids = function.parameters.iter().map(|&at| self.module.binary.instruction(at).result);
+        let written = self.written_pointers(function, ids)?;
         let declare = |&position: &u32| {
             let inst = self.module.binary.instruction(position);
             let ty = self.result_type(&inst)?;
@@ -135,10 +156,13 @@ impl<'b> Translator<'b> {
         function.parameters.iter().map(declare).collect()
     }
 
-    /// The parameters that the function does more with than load them, or parts of them.
-    fn written_parameters(&self, function: &Function) -> Result<FxHashSet<Id>> {
+    /// Which of these ids the function does more with than load them, or parts of them.
+    pub(super) fn written_pointers(
+        &self,
+        function: &Function,
+        ids: impl Iterator<Item = Id>,
+    ) -> Result<FxHashSet<Id>> {
         let binary = &self.module.binary;
-        let ids = function.parameters.iter().map(|&position| binary.instruction(position).result);
         let mut roots: FxHashMap<Id, Id> = ids.map(|id| (id, id)).collect();
         let mut written = FxHashSet::default();
         for inst in body(binary, function).filter(|inst| !binary.is_non_semantic(inst)) {
@@ -219,6 +243,9 @@ impl<'b> Translator<'b> {
                 Some(frame) => self.store(frame, value)?,
                 None => scalars.extend(self.flatten(&value)?),
             }
+        }
+        for global in &routine.globals {
+            scalars.extend(self.words_of(global)?);
         }
         self.progress.spend(scalars.len())?;
         routine.has_ended.inspect(|flag| flag.set(self.b.bool(false)));

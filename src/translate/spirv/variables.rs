@@ -60,22 +60,7 @@ impl<'b> Translator<'b> {
         self.declare_spare_matrices()
     }
 
-    /// The inputs that the entry point uses, if it is a compute shader.
-    pub(super) fn compute_built_ins(&self, entry: &EntryPoint) -> Vec<&'b Global> {
-        let mut globals = self.module.globals_used_by(entry);
-        globals.retain(|global| global.class == StorageClass::Input && self.graphics.is_none());
-        globals
-    }
-
-    /// Gives those inputs new variables, for the code that follows.
-    pub(super) fn declare_built_ins(&mut self, globals: &[&Global]) -> Result<()> {
-        globals.iter().try_for_each(|global| {
-            self.progress.move_to(global.position)?;
-            self.define_global(global, self.built_in_input(global)?)
-        })
-    }
-
-    fn define_global(&mut self, global: &Global, place: Place<'b>) -> Result<()> {
+    pub(super) fn define_global(&mut self, global: &Global, place: Place<'b>) -> Result<()> {
         let ty = self.result_type(&self.module.binary.instruction(global.position))?;
         let value = Value { ty, data: Data::Pointer(place.into()) };
         self.definitions.set(global.id, value, &self.calls);
