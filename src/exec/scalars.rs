@@ -4,7 +4,7 @@ use std::ptr::with_exposed_provenance_mut as pointer_at;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use crate::ir::{Atomic, Type, evaluate};
+use crate::ir::{Atomic, Binary, Type, evaluate};
 
 /// # Safety
 /// The bytes must be readable.
@@ -56,6 +56,7 @@ pub fn change(atomic: Atomic, ty: Type, [value, comparator]: [u64; 2], old: u64)
         Atomic::Load => None,
         Atomic::Store | Atomic::Exchange => Some(value),
         Atomic::CompareExchange => (old == comparator).then_some(value),
+        Atomic::Update(Binary::Add) => Some(old.wrapping_add(value) & ty.mask()),
         Atomic::Update(op) => Some(evaluate::binary(op, ty, old, value)),
     }
 }

@@ -152,11 +152,14 @@ impl Function {
     pub fn is_cheap_arm(&self, arm: Value, limit: u32) -> bool {
         /// What it costs an exit to blend one value into its phi.
         const BLEND_COST: u32 = 6;
+        const DOUBLE_COST: u32 = 2;
         let mut cost = 0;
         for inst in &self.instructions[arm.index() + 1..] {
             match inst.op {
                 Op::Exit(_) => return cost + BLEND_COST * inst.args.len() as u32 <= limit,
-                op if op.is_pure() && op.memory().is_none() && cost <= limit => cost += op.cost(),
+                op if op.is_pure() && op.memory().is_none() && cost <= limit => {
+                    cost += op.cost() * if inst.ty == Type::F64 { DOUBLE_COST } else { 1 }
+                }
                 _ => break,
             }
         }

@@ -6,8 +6,8 @@ use super::Run;
 use crate::abi::{CallFrame, Resources};
 use crate::exec::journal::{Journal, Pause};
 use crate::exec::scalars::{change, read, update, write};
-use crate::ir::Type;
 use crate::ir::evaluate::evaluate;
+use crate::ir::{Atomic, Binary, Type};
 use crate::translate::quick::protocol::{Access, Request};
 
 impl<F: FnMut(Pause) -> bool> Run<'_, F> {
@@ -59,6 +59,33 @@ impl<F: FnMut(Pause) -> bool> Run<'_, F> {
 /// as the journal is used.
 unsafe fn access_lanes(
     frame: &mut CallFrame,
+    active: u64,
+    access: Access,
+    ty: Type,
+    journal: &mut Journal,
+) {
+    const COUNT: Atomic = Atomic::Update(Binary::Add);
+    // The commonest get a loop of their own.
+    macro_rules! each {
+        ($access:expr, $ty:expr) => {
+            // SAFETY: the operands are those of the request, and their spans are alive.
+            unsafe { for_each_lane(frame, active, $access, $ty, journal) }
+        };
+    }
+    match (access, ty) {
+        (Access::SharedAtomic(COUNT), Type::I32) => each!(Access::SharedAtomic(COUNT), Type::I32),
+        (_, Type::I32) => each!(access, Type::I32),
+        (_, Type::F32) => each!(access, Type::F32),
+        _ => each!(access, ty),
+    }
+}
+
+/// # Safety
+/// The operands in the `active` lanes are those of the request, and their spans are alive for as long
+/// as the journal is used.
+#[inline(always)]
+unsafe fn for_each_lane(
+    frame: &mut CallFrame,
     mut active: u64,
     access: Access,
     ty: Type,
@@ -68,9 +95,10 @@ unsafe fn access_lanes(
     while active != 0 {
         let lane = active.trailing_zeros() as usize;
         active &= active - 1;
-        let [size, offset] = [1, 2].map(|number| operand(frame, number, lane) & Type::I32.mask());
-        let address = operand(frame, 0, lane).wrapping_add(offset);
-        let data = [3, 4].map(|number| operand(frame, number, lane) & ty.mask());
+        let operand = |number, ty: Type| operand(frame, number, lane) & ty.mask();
+        let (size, offset) = (operand(1, Type::I32), operand(2, Type::I32));
+        let (address, data) =
+            (operand(0, Type::I64).wrapping_add(offset), [operand(3, ty), operand(4, ty)]);
         let mut result = 0;
         // SAFETY: the bytes are inside the lane's span, which is this thread's own if it is shared.
         unsafe {
@@ -93,10 +121,12 @@ unsafe fn access_lanes(
 }
 
 /// Its high word is anything, unless its type has 64 bits.
+#[inline(always)]
 fn operand(frame: &CallFrame, number: usize, lane: usize) -> u64 {
     u64::from(frame.words[2 * number][lane]) | u64::from(frame.words[2 * number + 1][lane]) << 32
 }
 
+#[inline(always)]
 fn set_result(frame: &mut CallFrame, lane: usize, ty: Type, bits: u64) {
     let bits = if ty == Type::Bool { bits.wrapping_neg() } else { bits };
     (frame.results[0][lane], frame.results[1][lane]) = (bits as u32, (bits >> 32) as u32);

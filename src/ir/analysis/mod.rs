@@ -3,6 +3,7 @@
 mod copies;
 mod counted_loop;
 mod divergence;
+mod groups;
 mod guesses;
 mod linear;
 mod plain_loop;
@@ -14,6 +15,7 @@ mod shapes;
 pub use copies::{Contents, CopiedLocal, copied_locals};
 pub use counted_loop::CountedLoop;
 pub use divergence::{Divergence, Flow};
+pub use groups::{Groups, MAX_MEMBERS};
 pub use guesses::{Guesses, Test, constant_divisor};
 pub use plain_loop::PlainLoop;
 pub use presence::Presence;

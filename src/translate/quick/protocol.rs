@@ -14,7 +14,8 @@ pub type Resume = unsafe extern "C" fn(*mut Header, *mut u8, *const u32, *const 
 #[repr(C, align(64))]
 pub struct Header {
     /// For the code's own use.
-    pub spare: [[u32; 16]; 2],
+    pub spare: [[u32; 16]; 5],
+    pub columns: [[u32; 16]; 4],
     pub context: u64,
     pub arguments: u64,
     pub shared: u64,

@@ -70,6 +70,12 @@ pub enum Step {
         to: Register,
         from: [Register; 3],
     },
+    /// A float operation on vectors of doubles. A comparison gives 64 bits for each.
+    ComputeDoubles {
+        operation: Operation,
+        to: Register,
+        from: [Register; 3],
+    },
     Read {
         to: Register,
         slot: Slot,
@@ -92,9 +98,15 @@ pub enum Step {
         to: Register,
         place: Place,
     },
-    /// `lanes` is a word with a bit for each lane to store, if the place has offsets.
+    /// `lanes` is a word with a bit for each lane to store, if each has its own offset.
     Store {
         from: Register,
+        lanes: Register,
+        place: Place,
+    },
+    /// Moves four consecutive words for each lane, to or from the header's `columns`.
+    MoveRows {
+        stores: bool,
         lanes: Register,
         place: Place,
     },
@@ -165,6 +177,14 @@ pub enum Operation {
     FloatToSigned,
     HalfToFloat,
     FloatToHalf,
+    /// Doubles, of the floats in the first half of a vector.
+    Widen,
+    /// The opposite. The second half is zero.
+    Narrow,
+    /// Of each four lanes of two vectors, the first two or the last two, in turns.
+    Interleave(Half),
+    /// Of each four lanes, the two even or odd ones of a vector and then those of another.
+    Deinterleave(Half),
     Compare(Compare),
     /// (boolean, if true, if false)
     Select,
@@ -178,6 +198,12 @@ pub enum Operation {
     Join,
     /// The low word of a long.
     Low,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Half {
+    Low,
+    High,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -206,24 +232,27 @@ pub struct Place {
     pub spread: Spread,
 }
 
-/// How the lanes of an access lie. Those with offsets only say what to try first.
+/// How the lanes of an access lie. From `Near` on, they only say what to try first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Spread {
-    /// No offsets: one word or long.
+    /// One word or long. Its offsets, if any, are one word.
     Scalar,
-    /// No offsets: a whole vector.
+    /// The same for a whole vector.
     Vector,
     /// Within a vector's length after the first lane.
     Near,
     /// Each four lanes are consecutive words.
     Fours,
     Far,
+    /// That of [`Step::MoveRows`].
+    Rows,
 }
 
 impl Step {
     pub fn result(&self) -> Option<Register> {
         match *self {
             Self::Compute { to, .. }
+            | Self::ComputeDoubles { to, .. }
             | Self::Read { to, .. }
             | Self::AddressOf { to, .. }
             | Self::Load { to, .. } => Some(to),
@@ -237,11 +266,13 @@ impl Step {
             [base, size, index, offsets, from, lanes]
         };
         let all = match *self {
-            Self::Compute { from: [a, b, c], .. } => [a, b, c, NONE, NONE, NONE],
+            Self::Compute { from: [a, b, c], .. }
+            | Self::ComputeDoubles { from: [a, b, c], .. } => [a, b, c, NONE, NONE, NONE],
             Self::Write { from: a, .. } | Self::Branch { condition: a, .. } => {
                 [a, NONE, NONE, NONE, NONE, NONE]
             }
             Self::Load { place, .. } => at(place, NONE, NONE),
+            Self::MoveRows { lanes, place, .. } => at(place, NONE, lanes),
             Self::Store { from, lanes, place } => at(place, from, lanes),
             _ => [NONE; 6],
         };

@@ -1,7 +1,6 @@
 //! What is known of a function before any of its code is written. It never changes afterwards.
 
-use super::memory::Groups;
-use crate::ir::analysis::{Guesses, Ranges, Scope, Shape, Shapes};
+use crate::ir::analysis::{Groups, Guesses, Ranges, Scope, Shape, Shapes};
 use crate::ir::{Function, Regions, Value};
 
 pub(super) struct Analyses<'f> {

@@ -1,16 +1,16 @@
 //! Arithmetic with a 64-bit operand or result. A vector holds those as two words in each lane.
 
-use super::Part;
 use super::words::{self, mul_high};
 use super::writer::Word;
+use super::{Part, doubles};
 use crate::ir::Compare::{self, Eq, Ne, SLe, SLt, ULe, ULt};
 use crate::ir::{Binary, Convert, Op, Type, Unary};
 use crate::translate::quick::steps::Operation;
 
-type Halves<'w> = [Word<'w>; 2];
+pub type Halves<'w> = [Word<'w>; 2];
 
-/// `op` has the type `ty`, and its first operand the type `from`. `None` if it has no steps: doubles
-/// and 64-bit divisions are too rare in cold code to be worth them.
+/// `op` has the type `ty`, and its first operand the type `from`. `None` if it has no steps: 64-bit
+/// divisions and the like are too rare in cold code to be worth them.
 pub fn apply<'w>(op: Op, ty: Type, from: Type, x: &[Part<'w>]) -> Option<Part<'w>> {
     if let Some(result) = in_scalars(op, x) {
         return Some(result);
@@ -29,9 +29,9 @@ pub fn apply<'w>(op: Op, ty: Type, from: Type, x: &[Part<'w>]) -> Option<Part<'w
         }
         Op::Convert(Convert::Truncate) => Part::Word(words::cut(halves(0)[0], ty)),
         Op::Unary(op) if !op.is_float() => Part::Halves(unary(op, halves(0))),
-        Op::Binary(op) => Part::Halves(binary(op, halves(0), halves(1))?),
+        Op::Binary(op) if !op.is_float() => Part::Halves(binary(op, halves(0), halves(1))?),
         Op::Compare(op) if !op.is_float() => Part::Word(compare(op, halves(0), halves(1))),
-        _ => return None,
+        _ => return doubles::apply(op, ty, from, x),
     })
 }
 
@@ -52,7 +52,7 @@ fn in_scalars<'w>(op: Op, x: &[Part<'w>]) -> Option<Part<'w>> {
     }))
 }
 
-fn select<'w>(condition: Word<'w>, a: Halves<'w>, b: Halves<'w>) -> Halves<'w> {
+pub fn select<'w>(condition: Word<'w>, a: Halves<'w>, b: Halves<'w>) -> Halves<'w> {
     [0, 1].map(|half| condition.select(a[half], b[half]))
 }
 

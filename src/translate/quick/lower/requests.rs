@@ -43,8 +43,6 @@ impl<'w> Lowering<'w> {
         parts: usize,
     ) -> Lanes<'w> {
         self.give_operands(x, parts);
-        // A CPU with quick code fuses.
-        let op = if op == Op::MulAdd { Op::Fma } else { op };
         let is_shared = x.iter().flatten().all(|it| it.words()[0].width() != Width::Vector);
         let lanes = if is_shared && parts == 1 { 1 } else { parts as u32 * self.w.lanes };
         let result = self.ask_for(Request::Evaluate { op, ty, from, lanes }, ty, parts);

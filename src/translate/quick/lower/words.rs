@@ -5,21 +5,42 @@ use crate::ir::Compare::{FEq, FLe, FLt, FNe, SLe, SLt, ULe};
 use crate::ir::{Binary, Convert, Op, Type, Unary};
 use crate::translate::quick::steps::{Operation, Rounding, Width};
 
-const SIGN: u32 = 1 << 31;
+pub const SIGN: u32 = 1 << 31;
 const TWO_TO_31: f32 = SIGN as f32;
 
 /// `op` has the type `ty`, and its first operand the type `from`.
 pub fn apply<'w>(op: Op, ty: Type, from: Type, x: &[Word<'w>]) -> Word<'w> {
+    if let Some(operation) = float_operation(op) {
+        return x[0].w.compute(operation, x);
+    }
     match op {
         Op::Unary(op) => unary(op, ty, x[0]),
-        Op::Binary(op) | Op::Contractible(op) => binary(op, ty, x[0], x[1]),
+        Op::Binary(op) => binary(op, ty, x[0], x[1]),
         Op::Compare(op @ (SLt | SLe)) => signed(x[0], from).compare(op, signed(x[1], from)),
         Op::Compare(op) => x[0].compare(op, x[1]),
         Op::Convert(op) => convert(op, ty, from, x[0]),
         Op::Select => x[0].select(x[1], x[2]),
-        Op::Fma | Op::MulAdd => x[0].w.compute(Operation::Fma, x),
         _ => unreachable!("{op:?} is not arithmetic"),
     }
+}
+
+/// The step for an operation on floats, if it is one step. A CPU with quick code fuses.
+pub fn float_operation(op: Op) -> Option<Operation> {
+    Some(match op {
+        Op::Unary(Unary::Sqrt) => Operation::Sqrt,
+        Op::Unary(Unary::Floor) => Operation::Round(Rounding::Down),
+        Op::Unary(Unary::Ceil) => Operation::Round(Rounding::Up),
+        Op::Unary(Unary::Trunc) => Operation::Round(Rounding::ToZero),
+        Op::Unary(Unary::RoundEven) => Operation::Round(Rounding::Even),
+        Op::Binary(Binary::FAdd) => Operation::FAdd,
+        Op::Binary(Binary::FSub) => Operation::FSub,
+        Op::Binary(Binary::FMul) => Operation::FMul,
+        Op::Binary(Binary::FDiv) => Operation::FDiv,
+        Op::Binary(Binary::FMin) => Operation::FMin,
+        Op::Binary(Binary::FMax) => Operation::FMax,
+        Op::Fma | Op::MulAdd => Operation::Fma,
+        _ => return None,
+    })
 }
 
 /// The bits of a word that a type has.
@@ -33,15 +54,9 @@ pub fn signed(x: Word<'_>, ty: Type) -> Word<'_> {
 }
 
 fn unary(op: Unary, ty: Type, x: Word<'_>) -> Word<'_> {
-    let round = |rounding| x.unary(Operation::Round(rounding));
     match op {
         Unary::FNeg => x ^ SIGN,
         Unary::FAbs => x & !SIGN,
-        Unary::Sqrt => x.unary(Operation::Sqrt),
-        Unary::Floor => round(Rounding::Down),
-        Unary::Ceil => round(Rounding::Up),
-        Unary::Trunc => round(Rounding::ToZero),
-        Unary::RoundEven => round(Rounding::Even),
         Unary::CountOnes => count_ones(x),
         Unary::LeadingZeros => {
             x.w.word(ty.bits())
@@ -52,6 +67,7 @@ fn unary(op: Unary, ty: Type, x: Word<'_>) -> Word<'_> {
             let swap = |x, by: u32| swap_fields(x, by);
             [1, 2, 4, 8, 16].into_iter().fold(x, swap) >> (32 - ty.bits())
         }
+        _ => unreachable!("{op:?} is one step"),
     }
 }
 
@@ -121,14 +137,9 @@ fn binary<'w>(op: Binary, ty: Type, a: Word<'w>, b: Word<'w>) -> Word<'w> {
             a[0].binary(Operation::SDot2, b[0]) + a[1].binary(Operation::SDot2, b[1])
         }
         SDot2 => a.binary(Operation::SDot2, b),
-        FAdd => a.binary(Operation::FAdd, b),
-        FSub => a.binary(Operation::FSub, b),
-        FMul => a.binary(Operation::FMul, b),
-        FDiv => a.binary(Operation::FDiv, b),
-        FMin => a.binary(Operation::FMin, b),
-        FMax => a.binary(Operation::FMax, b),
         NMin => b.compare(FNe, b).select(a, a.binary(Operation::FMin, b)),
         NMax => b.compare(FNe, b).select(a, a.binary(Operation::FMax, b)),
+        _ => unreachable!("{op:?} is one step"),
     }
 }
 

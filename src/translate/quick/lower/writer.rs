@@ -115,15 +115,20 @@ impl Writer {
         self.define(area, width, step)
     }
 
+    pub fn compute_doubles(&self, operation: Operation, operands: &[Word]) -> Word<'_> {
+        let step = |to| Step::ComputeDoubles { operation, to, from: registers(operands) };
+        self.define(self.widest(step(Register::NONE)).0, Width::Vector, step)
+    }
+
     pub fn compute(&self, operation: Operation, operands: &[Word]) -> Word<'_> {
-        let from =
-            std::array::from_fn(|at| operands.get(at).map_or(Register::NONE, |it| it.register));
+        let from = registers(operands);
         let step = |to| Step::Compute { operation, to, from };
         let (area, width) = self.widest(step(Register::NONE));
         let width = match operation {
             Operation::First | Operation::Bits | Operation::Low => Width::Word,
             Operation::Compare(_) if width == Width::Long => Width::Word,
             Operation::Join => Width::Long,
+            Operation::Interleave(_) | Operation::Widen => Width::Vector,
             _ => width,
         };
         self.define(area, width, step)
@@ -146,6 +151,10 @@ impl Writer {
         steps.push(step(register));
         Word { w: self, register }
     }
+}
+
+fn registers(operands: &[Word]) -> [Register; 3] {
+    std::array::from_fn(|at| operands.get(at).map_or(Register::NONE, |it| it.register))
 }
 
 fn add_constant(program: &mut Program, words: &[u32], width: Width) -> Register {

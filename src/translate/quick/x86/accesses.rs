@@ -10,7 +10,7 @@ use super::{Emitter, TEMPORARIES, address};
 use crate::translate::quick::protocol::Header;
 use crate::translate::quick::steps::{Place, Register, Slot, Spread, Width};
 
-/// One of the header's two spare vectors.
+/// One of the header's spare vectors.
 pub fn spare(number: i32) -> Memory {
     at(RDI, offset_of!(Header, spare) as i32 + 64 * number)
 }
@@ -99,9 +99,25 @@ impl Emitter {
         }
     }
 
-    /// Puts the address of a place with no offsets in `rax`, or a harmless one if it is outside.
+    pub(super) fn move_rows(&mut self, stores: bool, lanes: Register, place: Place) {
+        self.find(place);
+        if stores {
+            let lanes = self.home(lanes);
+            self.asm.load(false, R10, lanes);
+        }
+        self.copy_to(TEMPORARIES[0], place.offsets);
+        self.call_subroutine(Subroutine { stores, spread: Spread::Rows, bytes: 4 });
+    }
+
+    /// Puts the address of a place that is not spread in `rax`, or a harmless one if it is outside.
     fn find_or(&mut self, place: Place, harmless: Memory) {
         self.find(place);
+        if place.offsets != Register::NONE {
+            let offset = self.home(place.offsets);
+            self.asm.load(false, RCX, offset);
+            self.asm.arithmetic(Arithmetic::Add, true, RAX, RCX);
+            self.asm.arithmetic(Arithmetic::Sub, true, RDX, RCX);
+        }
         if place.end.is_some() {
             self.asm.load_address(RCX, harmless);
             self.asm.move_if(Condition::Sign, true, RAX, RCX);

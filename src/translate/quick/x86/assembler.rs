@@ -12,6 +12,7 @@ pub const RDI: General = 7;
 pub const R8: General = 8;
 pub const R9: General = 9;
 pub const R10: General = 10;
+pub const R11: General = 11;
 
 /// `base + (index << shift) + displacement`. The base is none of `rsp`, `rbp`, `r12` and `r13`.
 #[derive(Clone, Copy)]
@@ -38,7 +39,7 @@ pub struct Form {
     /// 1 for `0F`, 2 for `0F38` and 3 for `0F3A`.
     pub map: u8,
     pub opcode: u8,
-    /// Whether AVX-512 sees lanes of 64 bits.
+    /// Whether its lanes have 64 bits.
     pub is_wide: bool,
     /// The bytes of an operand in memory, if it is not a whole vector.
     pub memory_bytes: Option<u8>,
@@ -279,7 +280,7 @@ impl Assembler {
     ) {
         let (index, base) = third.extensions();
         let inverted = !(first >> 3 << 7 | index << 6 | base << 5) & 0xE0;
-        let middle = (!second & 15) << 3 | form.prefix;
+        let middle = u8::from(form.is_wide) << 7 | (!second & 15) << 3 | form.prefix;
         let is_high = (first | second) >= 16 || matches!(third, Operand::Register(16..));
         if bytes < 64 && !is_high {
             self.raw(&[0xC4, inverted | form.map, middle | bytes >> 5 << 2, form.opcode]);
@@ -290,7 +291,7 @@ impl Assembler {
         self.raw(&[
             0x62,
             inverted | !first & 16 | form.map,
-            u8::from(form.is_wide) << 7 | middle | 4,
+            middle | 4,
             mask | bytes >> 5 << 5 | u8::from(is_broadcast) << 4 | (!second & 16) >> 1,
             form.opcode,
         ]);

@@ -19,6 +19,12 @@ const fn of_bytes(bytes: u8, form: Form) -> Form {
     Form { memory_bytes: Some(bytes), ..form }
 }
 
+/// What an instruction on floats is for doubles.
+pub const fn of_doubles(form: Form) -> Form {
+    let opcode = if form.map == VROUNDPS.map { VROUNDPS.opcode + 1 } else { form.opcode };
+    Form { prefix: 1, opcode, is_wide: true, ..form }
+}
+
 pub const VMOVUPS: Form = plain(0x10);
 pub const VMOVUPS_STORE: Form = plain(0x11);
 pub const VMOVD: Form = of_bytes(4, packed(1, 0x6E));
@@ -31,6 +37,9 @@ pub const VPINSRD: Form = packed(3, 0x22);
 pub const VINSERTI128: Form = of_bytes(16, packed(3, 0x38));
 pub const VEXTRACTI128: Form = of_bytes(16, packed(3, 0x39));
 pub const VPSHUFD: Form = packed(1, 0x70);
+pub const VUNPCKLPS: Form = plain(0x14);
+pub const VUNPCKHPS: Form = plain(0x15);
+pub const VSHUFPS: Form = plain(0xC6);
 pub const VPERMD: Form = packed(2, 0x36);
 pub const VPACKUSDW: Form = packed(2, 0x2B);
 pub const VPMOVZXWD: Form = packed(2, 0x33);
@@ -72,6 +81,8 @@ pub const VFMADD213PS: Form = packed(2, 0xA8);
 pub const VFMADD231PS: Form = packed(2, 0xB8);
 pub const VCVTDQ2PS: Form = plain(0x5B);
 pub const VCVTTPS2DQ: Form = form(2, 1, 0x5B);
+pub const VCVTPS2PD: Form = plain(0x5A);
+pub const VCVTPD2PS: Form = of_doubles(VCVTPS2PD);
 pub const VCVTPH2PS: Form = packed(2, 0x13);
 pub const VCVTPS2PH: Form = packed(3, 0x1D);
 
@@ -85,6 +96,7 @@ pub const VPCMPD: Form = packed(3, 0x1F);
 pub const VPCMPUD: Form = packed(3, 0x1E);
 pub const VPTESTMD: Form = packed(2, 0x27);
 pub const VPMOVM2D: Form = form(2, 2, 0x38);
+pub const VPMOVM2Q: Form = Form { is_wide: true, ..VPMOVM2D };
 pub const VPTERNLOGD: Form = packed(3, 0x25);
 pub const VPMOVDB: Form = of_bytes(16, form(2, 2, 0x31));
 pub const VPMOVDW: Form = of_bytes(32, form(2, 2, 0x33));

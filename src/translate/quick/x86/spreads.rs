@@ -51,9 +51,11 @@ impl Emitter {
             match (stores, spread) {
                 (false, Spread::Near) => self.load_near(bytes, far),
                 (false, Spread::Fours) => self.load_fours(far),
+                (false, Spread::Rows) => self.load_rows(far),
                 (false, _) => self.load_far(bytes),
                 (true, Spread::Near) => self.store_consecutive(bytes, far),
                 (true, Spread::Fours) => self.store_fours(far),
+                (true, Spread::Rows) => self.store_rows(far),
                 (true, _) => self.store_far(bytes),
             }
             self.asm.ret();
@@ -173,27 +175,33 @@ impl Emitter {
 
     /// Lane by lane, in ascending order.
     fn store_far(&mut self, bytes: u8) {
-        let [again, next, done] = [(); 3].map(|()| self.asm.label());
         let own = |number| Memory { index: Some((RCX, 2)), ..spare(number) };
         self.store_held(OFFSETS, spare(0), Width::Vector);
         self.store_held(VALUES, spare(1), Width::Vector);
-        let asm = &mut self.asm;
-        asm.by_constant(Arithmetic::Compare, false, R10, 0);
-        asm.jump_if(Condition::Equal, done);
-        asm.bind(again);
-        // `tzcnt`
-        asm.raw(&[0xF3]);
-        asm.general(false, &[0x0F, 0xBC], RCX, R10);
-        asm.load(false, R9, own(0));
-        asm.arithmetic(Arithmetic::Compare, true, R9, RDX);
-        asm.jump_if(Condition::Greater, next);
-        asm.load(false, RCX, own(1));
-        asm.store_bytes(bytes, sum(RAX, R9), RCX);
-        asm.bind(next);
-        asm.load_address(RCX, at(R10, -1));
-        asm.arithmetic(Arithmetic::And, false, R10, RCX);
-        asm.jump_if(Condition::NotEqual, again);
-        asm.bind(done);
+        self.for_each_lane(|Self { asm, .. }| {
+            let outside = asm.label();
+            asm.load(false, R9, own(0));
+            asm.arithmetic(Arithmetic::Compare, true, R9, RDX);
+            asm.jump_if(Condition::Greater, outside);
+            asm.load(false, RCX, own(1));
+            asm.store_bytes(bytes, sum(RAX, R9), RCX);
+            asm.bind(outside);
+        });
+    }
+
+    /// Runs `body` for each bit of `r10`, with its number in `rcx`. None is left.
+    pub(super) fn for_each_lane(&mut self, body: impl FnOnce(&mut Self)) {
+        const TZCNT: [u8; 5] = [0xF3, 0x41, 0x0F, 0xBC, 0xCA];
+        let [again, done] = [(); 2].map(|()| self.asm.label());
+        self.asm.by_constant(Arithmetic::Compare, false, R10, 0);
+        self.asm.jump_if(Condition::Equal, done);
+        self.asm.bind(again);
+        self.asm.raw(&TZCNT);
+        body(self);
+        self.asm.load_address(RCX, at(R10, -1));
+        self.asm.arithmetic(Arithmetic::And, false, R10, RCX);
+        self.asm.jump_if(Condition::NotEqual, again);
+        self.asm.bind(done);
     }
 
     /// Puts the first lane's address in `rcx`, if an offset this much greater is inside too.
@@ -224,7 +232,7 @@ impl Emitter {
     }
 
     /// That each offset is this far past the one in the third temporary.
-    fn check_distances(&mut self, distance: impl Fn(u32) -> u32, otherwise: Label) {
+    pub(super) fn check_distances(&mut self, distance: impl Fn(u32) -> u32, otherwise: Label) {
         let distances = self.pattern(distance);
         self.asm.vector(VPADDD, self.bytes, OTHER, OTHER, distances);
         self.asm.vector(VPXOR, self.bytes, OTHER, OTHER, OFFSETS);
@@ -245,6 +253,6 @@ impl Emitter {
     }
 }
 
-fn lane_of(vector: Memory, lane: u8) -> Memory {
+pub fn lane_of(vector: Memory, lane: u8) -> Memory {
     Memory { displacement: vector.displacement + 4 * i32::from(lane), ..vector }
 }

@@ -41,20 +41,24 @@ impl Emitter {
                 self.binary(if operation == MulEven { VPMULUDQ } else { VPMADDWD }, to, a, b)
             }
             OddLanes => self.unary(VPSHUFD, to, a, &[0b11_11_01_01]),
-            FAdd => self.commutative(VADDPS, to, a, b),
-            FSub => self.binary(VSUBPS, to, a, b),
-            FMul => self.commutative(VMULPS, to, a, b),
-            FDiv => self.binary(VDIVPS, to, a, b),
-            FMin => self.binary(VMINPS, to, a, b),
-            FMax => self.binary(VMAXPS, to, a, b),
-            Fma => self.fma(to, from),
-            Sqrt => self.unary(VSQRTPS, to, a, &[]),
-            Round(rounding) => self.unary(VROUNDPS, to, a, &[rounding as u8 | QUIETLY]),
+            FAdd | FSub | FMul | FDiv | FMin | FMax | Fma | Sqrt | Round(_) => {
+                self.compute_floats(operation, to, from, false)
+            }
             SignedToFloat => self.unary(VCVTDQ2PS, to, a, &[]),
             FloatToSigned => self.unary(VCVTTPS2DQ, to, a, &[]),
             HalfToFloat => self.half_to_float(to, a),
             FloatToHalf => self.float_to_half(to, a),
-            Compare(compare) => self.compare(compare, to, a, b),
+            Widen => {
+                self.held(a);
+                self.unary(VCVTPS2PD, to, a, &[])
+            }
+            Narrow => self.unary(VCVTPD2PS, to, a, &[]),
+            Interleave(half) => self.binary([VUNPCKLPS, VUNPCKHPS][half as usize], to, a, b),
+            Deinterleave(half) => {
+                self.binary(VSHUFPS, to, a, b);
+                self.asm.raw(&[[0b10_00_10_00, 0b11_01_11_01][half as usize]]);
+            }
+            Compare(compare) => self.compare(compare, to, [a, b], false),
             Select => self.select(to, a, b, c),
             Permute => self.binary(VPERMD, to, a, b),
             First => {
@@ -63,6 +67,30 @@ impl Emitter {
             }
             Bits => self.bits(to, a),
             UDiv | Join | Low => unreachable!("{operation:?} takes scalars"),
+        }
+    }
+
+    pub(super) fn compute_floats(
+        &mut self,
+        operation: Operation,
+        to: Register,
+        from: [Register; 3],
+        are_doubles: bool,
+    ) {
+        use Operation::*;
+        let ([a, b, _], form) = (from, |form| if are_doubles { of_doubles(form) } else { form });
+        match operation {
+            FAdd => self.commutative(form(VADDPS), to, a, b),
+            FSub => self.binary(form(VSUBPS), to, a, b),
+            FMul => self.commutative(form(VMULPS), to, a, b),
+            FDiv => self.binary(form(VDIVPS), to, a, b),
+            FMin => self.binary(form(VMINPS), to, a, b),
+            FMax => self.binary(form(VMAXPS), to, a, b),
+            Fma => self.fma([VFMADD213PS, VFMADD231PS].map(form), to, from),
+            Sqrt => self.unary(form(VSQRTPS), to, a, &[]),
+            Round(rounding) => self.unary(form(VROUNDPS), to, a, &[rounding as u8 | QUIETLY]),
+            Compare(compare) => self.compare(compare, to, [a, b], are_doubles),
+            _ => unreachable!("{operation:?} takes no floats"),
         }
     }
 
@@ -118,12 +146,17 @@ impl Emitter {
         self.shift_by(which, to, a, count as u8);
     }
 
-    fn fma(&mut self, to: Register, [a, b, c]: [Register; 3]) {
+    fn fma(
+        &mut self,
+        [over_factor, over_addend]: [Form; 2],
+        to: Register,
+        [a, b, c]: [Register; 3],
+    ) {
         let is_spent = |it| self.allocator.is_dead(it) && self.allocator.holder(it).is_some();
         let (form, overwritten, [second, third]) = match (is_spent(a), is_spent(b)) {
-            (true, _) => (VFMADD213PS, a, [b, c]),
-            (_, true) => (VFMADD213PS, b, [a, c]),
-            _ => (VFMADD231PS, c, self.held_first(a, b)),
+            (true, _) => (over_factor, a, [b, c]),
+            (_, true) => (over_factor, b, [a, c]),
+            _ => (over_addend, c, self.held_first(a, b)),
         };
         let (second, third) = (self.held(second), self.operand(third));
         let to = self.define_over(to, overwritten);
@@ -142,9 +175,16 @@ impl Emitter {
         self.asm.raw(&[condition << 4]);
     }
 
-    fn compare(&mut self, compare: Compare, to: Register, a: Register, b: Register) {
+    fn compare(
+        &mut self,
+        compare: Compare,
+        to: Register,
+        [a, b]: [Register; 2],
+        are_doubles: bool,
+    ) {
         use Compare::*;
         let form = match compare {
+            _ if are_doubles => of_doubles(VCMPPS),
             FEq | FNe | FLt | FLe => VCMPPS,
             _ if !self.has_avx512() => return self.compare_in_avx2(compare, to, a, b),
             ULt | ULe => VPCMPUD,
@@ -160,7 +200,7 @@ impl Emitter {
         self.asm.vector(form, self.bytes, if self.has_avx512() { K1 } else { to }, a, b);
         self.asm.raw(&[predicate]);
         if self.has_avx512() {
-            self.asm.vector(VPMOVM2D, self.bytes, to, 0, K1);
+            self.asm.vector(if are_doubles { VPMOVM2Q } else { VPMOVM2D }, self.bytes, to, 0, K1);
         }
     }
 

@@ -1,12 +1,12 @@
 //! Accesses whose lanes lie at constant distances from each other: after one range check they are
 //! plain vector accesses and shuffles. A load may read inactive lanes and the gaps between lanes.
 
-use super::groups::MAX_MEMBERS;
 use super::rows::{ROW_BYTES, has_narrow_rows, has_rows};
 use super::runs::{NEAR_RUN, Run};
 use super::windows::{Window, windows};
 use super::{Emitter, Site, SiteMember};
 use crate::ir::Space;
+use crate::ir::analysis::MAX_MEMBERS;
 use crate::llvm_wrap as llvm;
 
 /// A window may hold this many scalars for each lane that it serves.

@@ -11,7 +11,6 @@
 mod atomic;
 mod by_lane;
 mod by_run;
-mod groups;
 mod linear;
 mod narrow;
 mod peek;
@@ -22,7 +21,6 @@ mod uniform;
 mod varying;
 mod windows;
 
-pub(super) use groups::Groups;
 pub(super) use prefetch::Prefetches;
 
 use super::{Analyses, Emitter, RemarkKind, Simd};

@@ -1,8 +1,8 @@
 //! Several scalars for each lane, such as a `vec4`: moved a lane at a time, and transposed.
 
-use super::groups::MAX_MEMBERS;
 use super::runs::Run;
 use super::{Emitter, Simd, Site, SiteMember};
+use crate::ir::analysis::MAX_MEMBERS;
 use crate::llvm_wrap as llvm;
 
 /// The bytes of one lane's members, when lanes are moved one by one and transposed.

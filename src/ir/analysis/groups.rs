@@ -3,16 +3,16 @@
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use crate::ir::analysis::{Shape, Shapes};
+use super::{Shape, Shapes};
 use crate::ir::{Address, Function, Op, Space, Value};
 
 /// A group spans at most this many scalars.
-pub(super) const MAX_MEMBERS: u32 = 4;
+pub const MAX_MEMBERS: u32 = 4;
 
 type Members = SmallVec<[Value; MAX_MEMBERS as usize]>;
 
 /// Loads are done where the first of a group stands, and stores where the last does.
-pub(in super::super) struct Groups {
+pub struct Groups {
     /// The index in `groups` of each access that may share one.
     group_of: FxHashMap<Value, usize>,
     groups: Vec<Group>,
