@@ -1,6 +1,7 @@
 //! What the targets in `fuzz/` call. Only `make fuzz` builds it. Bad input may give any error that
 //! blames the input; a panic, or an error that blames the driver, is a find.
 
+use crate::check::Probes;
 use crate::exec::compile::cache::{Key, Secret, entry};
 use crate::exec::compile::{self, passes};
 use crate::exec::{CompileError, Cpu, Interpreter, SavedCode, SavedKernel};
@@ -43,7 +44,7 @@ pub fn cache(bytes: &[u8]) {
     icd::cache_entries(&[], bytes, &[&Secret::PUBLIC]).for_each(drop);
     entry::open(&Secret::PUBLIC, &Key::from_bytes([0; _]), bytes);
     let contents = &bytes[..bytes.len().saturating_sub(blake3::OUT_LEN)];
-    entry::deserialize::<SavedKernel>(contents);
-    entry::deserialize::<SavedPipeline>(contents);
+    entry::deserialize::<(SavedKernel, Option<Probes>)>(contents);
+    entry::deserialize::<(SavedPipeline, Option<Probes>)>(contents);
     entry::deserialize::<SavedCode>(contents);
 }

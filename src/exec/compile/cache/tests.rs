@@ -22,7 +22,6 @@ struct Cache {
     disk: Disk,
     folder: PathBuf,
     parent: TempDir,
-    keyring: &'static Keyring,
     _state: TempDir,
 }
 
@@ -33,7 +32,7 @@ impl Cache {
         let state = TempDir::new().unwrap();
         let keyring = Keyring::shared(vec![state.path().join("softlane/key")]);
         let disk = Disk::new(folder.clone(), BLOCKS * BLOCK_BYTES, keyring);
-        Self { disk, folder, parent, keyring, _state: state }
+        Self { disk, folder, parent, _state: state }
     }
 
     fn with(numbers: impl IntoIterator<Item = u64>) -> Self {
