@@ -62,6 +62,9 @@ const OPTIONS: &[&CStr] = &[
     c"-disable-lsr",
     // Unbounded, the search for where to split a live range grows with the square of the blocks.
     c"-grow-region-complexity-budget=300",
+    // These bound two searches that grow with the square of the memory accesses in a block.
+    c"-dag-maps-huge-region=128",
+    c"-combiner-tokenfactor-inline-limit=64",
     // With AVX-512 its time grows with the square of the scalar code, and it finds nothing to change.
     #[cfg(target_arch = "x86_64")]
     c"-disable-x86-domain-reassignment",

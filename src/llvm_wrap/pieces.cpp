@@ -226,7 +226,8 @@ private:
 
     Value *address(uint64_t slot) { return b.CreateConstInBoundsGEP1_64(b.getInt8Ty(), frame_here(), slot); }
     LoadInst *load(Type *type, uint64_t slot) { return b.CreateAlignedLoad(type, address(slot), Align(1)); }
-    void store(Value *value, uint64_t slot) { b.CreateAlignedStore(value, address(slot), Align(1)); }
+    // Volatile, since LLVM would compare each with all the others in search of some to merge.
+    void store(Value *value, uint64_t slot) { b.CreateAlignedStore(value, address(slot), Align(1), true); }
 
     std::pair<ConstantInt *, BasicBlock *> entrance(BasicBlock *target) {
         auto [found, is_new] = entrances.try_emplace(target);

@@ -63,15 +63,16 @@ pub fn lower_for_width(function: &Function, lanes: u32) -> Option<Function> {
 
 /// LLVM's passes at an optimisation level. Our own have done the work that needs to know about
 /// lanes, and most of the time goes to code generation, so the list is short. Rotation and
-/// sinking keep what is hoisted from costing more than a short loop itself.
+/// sinking keep what is hoisted from costing more than a short loop itself. Rotation has a
+/// walk of its own, since keeping MemorySSA up to date would grow with the square of the loops.
 pub fn llvm_passes(level: u8) -> &'static str {
     match level {
         0 => "",
         1 => "sroa,early-cse",
-        2 => "sroa,early-cse,simplifycfg,loop-mssa(loop-rotate,licm),adce,loop-sink",
+        2 => "sroa,early-cse,simplifycfg,loop(loop-rotate),loop-mssa(licm),adce,loop-sink",
         _ => {
             "sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,\
-             loop-mssa(loop-rotate,licm),gvn,adce,loop-sink"
+             loop(loop-rotate),loop-mssa(licm),gvn,adce,loop-sink"
         }
     }
 }

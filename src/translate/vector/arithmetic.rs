@@ -87,6 +87,10 @@ impl<'m> Simd<'m> {
             SMax => b.generic("llvm.smax", &[x, y]),
             UAddSat => b.generic("llvm.uadd.sat", &[x, y]),
             SAddSat => b.generic("llvm.sadd.sat", &[x, y]),
+            // Even for one word, the vector instructions are far fewer.
+            SDot4 | UDot4 | SUDot4 | SDot2 if self.isa.x86 && x.ty().lanes().is_none() => {
+                b.extract(self.binary(op, b.splat(x, 4), b.splat(y, 4)), b.u32(0))
+            }
             SDot4 | UDot4 | SUDot4 => {
                 let (x, y) = (self.widen_bytes(x, op != UDot4), self.widen_bytes(y, op == SDot4));
                 b.add(self.dot_of_halves(x[0], y[0]), self.dot_of_halves(x[1], y[1]))
