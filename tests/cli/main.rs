@@ -24,6 +24,7 @@ mod matrices;
 mod meshes;
 mod names;
 mod outputs;
+mod pieces;
 #[path = "../shared/policy.rs"]
 mod policy;
 mod portability;

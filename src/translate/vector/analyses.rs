@@ -1,5 +1,6 @@
 //! What is known of a function before any of its code is written. It never changes afterwards.
 
+use super::early_writes::EarlyWrites;
 use crate::ir::analysis::{Groups, Guesses, Ranges, Scope, Shape, Shapes};
 use crate::ir::{Function, Regions, Value};
 
@@ -11,6 +12,7 @@ pub(super) struct Analyses<'f> {
     pub shapes: Shapes,
     pub guesses: Guesses,
     pub groups: Groups,
+    pub early_writes: EarlyWrites,
     use_counts: Vec<u32>,
 }
 
@@ -21,8 +23,9 @@ impl<'f> Analyses<'f> {
         let shapes = Shapes::new(function, &regions, &ranges, lanes);
         let guesses = Guesses::new(function, &regions, &shapes, lanes);
         let groups = Groups::new(function, &shapes);
+        let early_writes = EarlyWrites::new(function, &regions, &shapes, lanes);
         let use_counts = function.use_counts();
-        Self { function, lanes, regions, ranges, shapes, guesses, groups, use_counts }
+        Self { function, lanes, regions, ranges, shapes, guesses, groups, early_writes, use_counts }
     }
 
     pub fn use_count(&self, value: Value) -> u32 {

@@ -124,6 +124,7 @@ impl<'m> Emitter<'m> {
             owns_phase: leading.is_some(),
         };
         if inst.op == Op::Loop {
+            self.write_early(&region);
             b.store(entry_mask, arrived);
             b.jump(target);
             b.continue_in(target);
@@ -131,8 +132,11 @@ impl<'m> Emitter<'m> {
                 self.control.mask = b.load(entry_mask.ty(), arrived);
             }
             region.phis.iter().for_each(|&(phi, spill)| self.define_from(phi, spill));
-        } else if flow.is_masked() {
-            region.phis.iter().for_each(|&(_, spill)| spill.clear());
+        } else {
+            if flow.is_masked() {
+                region.phis.iter().for_each(|&(_, spill)| spill.clear());
+            }
+            self.write_early(&region);
         }
         if flow.is_masked() {
             b.store(entry_mask.ty().zero(), arrived);
@@ -142,6 +146,17 @@ impl<'m> Emitter<'m> {
             region.second_arm = Some(self.begin_first_arm(marker, taken));
         }
         self.control.open.push(region);
+    }
+
+    /// Does the writes that are due as a region begins, to its own phis or to those further out.
+    fn write_early(&mut self, beginning: &OpenRegion<'m>) {
+        for write in self.analyses.early_writes.at(beginning.marker) {
+            let open = &self.control.open;
+            let index = open.partition_point(|region| region.marker < write.region);
+            let region = open.get(index).unwrap_or(beginning);
+            let lanes = self.control.active_lanes().filter(|_| region.flow.is_masked());
+            self.write_phis([(write.value, region.phis[write.phi])].into_iter(), lanes);
+        }
     }
 
     /// The mask of an `if`'s condition, unless all who reach it agree.
@@ -250,9 +265,13 @@ impl<'m> Emitter<'m> {
         let region =
             &self.control.open[self.control.open.partition_point(|region| region.marker < target)];
         let (flow, arrived, destination) = (region.flow, region.arrived, region.target);
-        let phis = region.phis.clone();
+        let spared = self.analyses.early_writes.spared(exit);
+        let (args, phis): (Vec<_>, Vec<_>) = (args.iter().zip(&region.phis).enumerate())
+            .filter(|(number, _)| spared.is_none_or(|spared| !spared.contains(number)))
+            .map(|(_, (&arg, &phi))| (arg, phi))
+            .unzip();
         if !flow.is_masked() {
-            self.pass_values(args, &phis, flow);
+            self.pass_values(&args, &phis, flow);
             b.store(self.control.mask, arrived);
             return b.jump(destination);
         }
@@ -262,6 +281,7 @@ impl<'m> Emitter<'m> {
         // hold the values of the current iteration.
         let is_loop = |region: Value| self.function[region].op == Op::Loop;
         let is_first = self.analyses.regions.exits(target)[0] == exit
+            && spared.is_none()
             && !self.analyses.regions.leaves_loop(exit, target)
             && !(flow.is_split && is_loop(target));
         let lanes = self.control.active_lanes().filter(|_| !is_first);

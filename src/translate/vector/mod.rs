@@ -14,6 +14,7 @@ mod analyses;
 mod arithmetic;
 mod call;
 mod control;
+mod early_writes;
 mod guesses;
 mod kernel_memory;
 mod leading;
