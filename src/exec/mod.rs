@@ -27,6 +27,7 @@ pub use compile::codegen::{Codegen, Timing};
 pub use compile::cpu::{Cpu, CpuError};
 pub use compile::kernel::{AnyKernel, Choice, SavedKernel, Workgroups};
 pub use compile::kind::{Kernel, Kind};
+pub use compile::policy::note_repeats;
 pub use compile::shared::SharedKernels;
 pub use compile::variant::KernelSource;
 pub use compile::{CompileError, ComputeShader, DEFAULT_SUBGROUP_SIZE, compile_compute};

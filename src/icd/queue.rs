@@ -20,7 +20,7 @@ use super::ffi::{Object, Ref, Shared, panic_error};
 use super::progress::Progress;
 use super::sync::{Fence, TimePoint};
 use crate::check::Checker;
-use crate::exec::{AnyKernel, Pool, Scratch};
+use crate::exec::{self, AnyKernel, Pool, Scratch};
 use crate::host::memory::Lookout;
 use crate::host::{FloatState, Thread, Wakeup, room};
 use crate::raster::Workspace;
@@ -194,6 +194,7 @@ impl Runner {
     fn run(&self, Submission { batches, fence, scratch }: Submission) {
         let Some(_running) = self.progress.begin_running() else { return };
         let recordings = batches.iter().flat_map(|batch| &batch.recordings);
+        exec::note_repeats(recordings.clone().map(|it| it.begin_run()).max().unwrap_or(0));
         let cold = recordings.filter(|recording| recording.needs().has_cold_kernels());
         AnyKernel::announce(cold.flat_map(|recording| recording.dispatches()));
         let work = || batches.into_iter().try_for_each(|batch| self.run_batch(batch, &scratch));

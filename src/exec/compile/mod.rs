@@ -9,7 +9,7 @@ pub(super) mod kind;
 pub(super) mod machine_code;
 mod machines;
 pub mod passes;
-mod policy;
+pub(super) mod policy;
 pub(super) mod shared;
 mod tiers;
 mod units;

@@ -2,13 +2,17 @@
 //! it has taken, with the time that it is known still to take, would pay for compiling. So whatever
 //! comes later, the loss against a choice made with hindsight is bounded.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::time::Duration;
 
 use crate::host::stopwatch::Lap;
 use crate::ir::{Function, Op};
 
+/// The part of its time that optimised code saves.
+const SAVING: f64 = 0.7;
+/// What it is likely to save for each second that has been spent, by how often the commands have repeated.
+const LIKELY_SAVINGS: [f64; 3] = [1.5, 6.0, 12.0];
 /// What the first compilation of a process takes besides.
 const LLVM_START: Duration = Duration::from_millis(6);
 const FIXED_PRICE: Duration = Duration::from_millis(2);
@@ -24,6 +28,7 @@ const CROWDED_TIME: Duration = Duration::from_millis(3);
 /// What this process's compilations were estimated to take, and what they took.
 static ESTIMATED: Total = Total::new();
 static MEASURED: Total = Total::new();
+static REPEATS: AtomicU32 = AtomicU32::new(0);
 
 /// What a variant's work has taken in slower code, and what better code would take to make.
 pub struct Account {
@@ -45,11 +50,11 @@ pub struct Outlook {
     pub spent: Duration,
     /// For the work that is known to be coming.
     pub expected: Duration,
+    /// See [`note_repeats`].
+    pub repeats: u32,
 }
 
 impl Outlook {
-    /// Time that was spent counts twice, since as much again is likely to follow. Optimised code
-    /// saves some three quarters of the time that is expected.
     pub fn pays(self) -> bool {
         self.worth() >= 1.0
     }
@@ -59,11 +64,18 @@ impl Outlook {
         self.worth() >= 3.0
     }
 
-    /// What compiling would save, for each second that it takes.
+    /// What compiling would save, for each second that it takes. Work that has been done is a sign of
+    /// more to come, and far more so if the program is seen to repeat it.
     pub fn worth(self) -> f64 {
-        (2.0 * self.spent.as_secs_f64() + 0.75 * self.expected.as_secs_f64())
+        let likely = LIKELY_SAVINGS[(self.repeats as usize).min(LIKELY_SAVINGS.len() - 1)];
+        (likely * self.spent.as_secs_f64() + SAVING * self.expected.as_secs_f64())
             / self.price.as_secs_f64()
     }
+}
+
+/// Says how often the commands that are about to run have run before.
+pub fn note_repeats(count: u32) {
+    REPEATS.store(count, Relaxed);
 }
 
 impl Account {
@@ -115,7 +127,7 @@ impl Account {
             }
         };
         let expected = Duration::try_from_secs_f64(each * coming as f64).unwrap_or(Duration::MAX);
-        Outlook { price, spent, expected }
+        Outlook { price, spent, expected, repeats: REPEATS.load(Relaxed) }
     }
 
     /// Whether it is worth quick code of its own. Until then, general code calls for its images.
@@ -186,6 +198,7 @@ mod tests {
                 price: Duration::from_secs(1),
                 spent: Duration::from_secs_f64(*spent),
                 expected,
+                repeats: 0,
             }
             .pays()
         };
@@ -199,8 +212,8 @@ mod tests {
             GAINS.into_iter().flat_map(|gain| (1..400).map(move |n| (gain, f64::from(n) / 20.0)))
         {
             let eager = 1.0 + work / gain;
-            assert!(total_time(work, gain, false) <= 1.4 * eager, "{gain} {work}");
-            assert!(total_time(work, gain, false) <= 3.0 * work, "{gain} {work}");
+            assert!(total_time(work, gain, false) <= 1.5 * eager, "{gain} {work}");
+            assert!(total_time(work, gain, false) <= 2.5 * work, "{gain} {work}");
             // What is known to be heavy loses nothing.
             assert!(work < 1.5 || total_time(work, gain, true) == eager, "{gain} {work}");
         }

@@ -68,7 +68,7 @@ pub struct Recorder {
 
 impl Recorder {
     pub fn push(&mut self, command: Command) -> Result<()> {
-        let Recording { commands, needs } = &mut self.recording;
+        let Recording { commands, needs, .. } = &mut self.recording;
         commands.try_reserve(1).map_err(|_| {
             Error::HostMemory(
                 "a command buffer",

@@ -10,6 +10,8 @@ mod replay;
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use ash::vk;
 pub use buffer::CommandBuffer;
@@ -222,9 +224,15 @@ impl Needs {
 pub struct Recording {
     commands: Vec<Command>,
     needs: Needs,
+    runs: AtomicU32,
 }
 
 impl Recording {
+    /// Counts a run, and returns how many there were before.
+    pub fn begin_run(&self) -> u32 {
+        self.runs.fetch_add(1, Relaxed)
+    }
+
     pub fn needs(&self) -> Needs {
         self.needs
     }
