@@ -27,6 +27,9 @@ constexpr size_t LONGEST_WHOLE = 7000;
 constexpr size_t SHORTEST_PIECE = 2000;
 constexpr size_t LONGEST_PIECE = 3200;
 constexpr size_t LONGEST_BLOCK = 200;
+// The same for the blocks that the code generator gets, in any function.
+constexpr size_t LONGEST_WHOLE_BLOCK = 1000;
+constexpr size_t BLOCK_PART = 400;
 // What a cut costs for each thing that crosses it. A variable would stay in memory at every use.
 constexpr int64_t VALUE_COST = 1, JUMP_COST = 2, VARIABLE_COST = 4, LOOP_COST = int64_t(1) << 32;
 constexpr uint64_t FRAME_ALIGNMENT = 64;
@@ -342,4 +345,21 @@ extern "C" bool softlane_cut_long_functions(LLVMModuleRef module) {
         if (std::set<size_t> cuts = choose_cuts(layout); cuts.size() > 1) Cutter(*function).cut(layout, cuts);
     }
     return !long_functions.empty();
+}
+
+// Selecting and scheduling instructions take time that grows with the square of a block's length.
+extern "C" void softlane_split_long_blocks(LLVMModuleRef module) {
+    std::vector<Instruction *> cuts;
+    for (Function &function : *unwrap(module)) {
+        for (BasicBlock &block : function) {
+            if (block.size() <= LONGEST_WHOLE_BLOCK) continue;
+            size_t length = 0, first_cut = cuts.size();
+            for (Instruction &instruction : block) {
+                if (isa<PHINode, AllocaInst>(instruction)) length = 0, cuts.resize(first_cut);
+                else if (++length % BLOCK_PART == 0 && !instruction.isTerminator()) cuts.push_back(&instruction);
+            }
+        }
+    }
+    // LLVM does not merge a block whose address is taken. Each still runs straight into the next.
+    for (Instruction *cut : reverse(cuts)) BlockAddress::get(cut->getParent()->splitBasicBlock(cut));
 }

@@ -11,6 +11,7 @@ use super::{Error, Module, c_string, initialize, take_buffer, take_message};
 unsafe extern "C" {
     fn softlane_knows_cpu(machine: LLVMTargetMachineRef, cpu: *const c_char) -> bool;
     fn softlane_has_feature(machine: LLVMTargetMachineRef, feature: *const c_char) -> bool;
+    fn softlane_split_long_blocks(module: LLVMModuleRef);
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -176,6 +177,7 @@ impl TargetMachine {
         let (mut buffer, mut message) = (ptr::null_mut(), ptr::null_mut());
         // SAFETY: both are live, and of the two results only the one that was set is taken.
         let bytes = unsafe {
+            softlane_split_long_blocks(raw);
             match LLVMTargetMachineEmitToMemoryBuffer(
                 self.raw,
                 raw,
