@@ -58,7 +58,8 @@ bool need_only_each_other(const Objects &objects) {
 }  // namespace
 
 // Returns null and sets `address` to that of `symbol`, or else returns what went wrong.
-extern "C" const char *softlane_link(const Bytes *files, size_t count, const char *symbol, Allocate allocate, void *room, size_t *address) {
+extern "C" const char *softlane_link(const Bytes *files, size_t count, const char *symbol,
+                                     Allocate allocate, void *room, size_t *address) {
     Objects objects;
     for (const Bytes &file : ArrayRef(files, count)) {
         auto object = expectedToOptional(object::ObjectFile::createObjectFile({StringRef(file.start, file.size), "shader"}));

@@ -236,9 +236,10 @@ private:
         auto [found, is_new] = entrances.try_emplace(target);
         if (is_new) {
             auto *dispatch = cast<SwitchInst>(target->getParent()->getEntryBlock().getTerminator());
-            found->second = {b.getInt32(dispatch->getNumCases()), BasicBlock::Create(b.getContext(), "", target->getParent(), target)};
-            dispatch->addCase(found->second.first, found->second.second);
-            BranchInst::Create(target, found->second.second);
+            auto *way_in = BasicBlock::Create(b.getContext(), "", target->getParent(), target);
+            found->second = {b.getInt32(dispatch->getNumCases()), way_in};
+            dispatch->addCase(found->second.first, way_in);
+            BranchInst::Create(target, way_in);
         }
         return found->second;
     }

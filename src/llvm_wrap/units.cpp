@@ -49,13 +49,15 @@ private:
     Value *materialize(Value *value) override {
         GlobalValue *copy = nullptr;
         if (auto *function = dyn_cast<Function>(value)) {
-            auto *declared = Function::Create(function->getFunctionType(), GlobalValue::ExternalLinkage, function->getName(), module);
+            auto *declared =
+                Function::Create(function->getFunctionType(), GlobalValue::ExternalLinkage, function->getName(), module);
             declared->copyAttributesFrom(function);
             if (function->isIntrinsic()) return declared;
             copy = declared;
         } else if (auto *constant = dyn_cast<GlobalVariable>(value)) {
             Constant *contents = constant->hasInitializer() ? constant->getInitializer() : nullptr;
-            auto *declared = new GlobalVariable(module, constant->getValueType(), true, GlobalValue::ExternalLinkage, contents, constant->getName());
+            auto *declared = new GlobalVariable(module, constant->getValueType(), true, GlobalValue::ExternalLinkage,
+                                                contents, constant->getName());
             declared->setAlignment(constant->getAlign());
             constant->setInitializer(nullptr);
             copy = declared;

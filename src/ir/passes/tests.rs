@@ -101,3 +101,15 @@ fn a_subgroup_is_sliced_unless_that_costs_or_could_be_seen() {
     });
     assert_eq!(width(in_lockstep), None);
 }
+
+#[test]
+fn a_tiny_loop_is_unrolled_however_long_the_function_is() {
+    let long = function(1, |[x, y, _]| {
+        let (b, sum) = (x.builder(), x.builder().variable(x));
+        for _ in 0..2000 {
+            b.count_to(b.u32(4), |_| sum.set(sum.get() * y));
+        }
+        sum.get()
+    });
+    assert_eq!(count(&unroll(&long).unwrap(), |op| op == Op::Loop), 0);
+}

@@ -16,6 +16,8 @@ const MAX_COST_WITH_ARRAY: u32 = 2048;
 const MAX_ARRAY_BYTES: u32 = 512;
 /// No function is unrolled past this many instructions, since compile time follows its size.
 const MAX_INSTRUCTIONS: usize = 20_000;
+/// Except for a loop that then costs at most this, which is quicker to compile than the loop is.
+const MAX_COST_OF_A_LOOP: u32 = 64;
 
 /// Unrolls the innermost loops that are worth it; `None` if there are none.
 pub fn unroll(function: &Function) -> Option<Function> {
@@ -68,7 +70,8 @@ fn choose(function: &Function, regions: &Regions) -> FxHashMap<Value, u32> {
             continue;
         };
         let growth = counted.iterations as usize * length;
-        if size + growth <= MAX_INSTRUCTIONS && pays(function, marker, end, counted.iterations) {
+        let most = if size + growth <= MAX_INSTRUCTIONS { u32::MAX } else { MAX_COST_OF_A_LOOP };
+        if pays(function, marker, end, counted.iterations, most) {
             chosen.insert(marker, counted.iterations + 1);
             (latest, size) = (marker, size + growth);
         }
@@ -86,7 +89,7 @@ fn running_counts(function: &Function) -> Vec<usize> {
     counts
 }
 
-fn pays(function: &Function, marker: Value, end: Value, iterations: u32) -> bool {
+fn pays(function: &Function, marker: Value, end: Value, iterations: u32, most: u32) -> bool {
     let phis = function.phis(marker).count();
     // Whether each instruction of the body is computed from the loop's own phis.
     let mut from_counter = vec![true; phis];
@@ -109,5 +112,5 @@ fn pays(function: &Function, marker: Value, end: Value, iterations: u32) -> bool
         }
         from_counter.push(inst.op.is_pure() && inst.args.iter().copied().any(counted));
     }
-    iterations <= 1 || cost * iterations <= limit
+    (iterations <= 1 || cost * iterations <= limit) && cost * iterations <= most
 }
