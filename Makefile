@@ -96,7 +96,7 @@ clients:
 	llama=$$(scripts/llama-cpp "$(TARGET)/llama-cpp") && \
 		"$(SOFTLANE)" exec -- "$(TARGET)/clients/bin/python" clients/ggml_products.py "$$llama"
 
-# CASES names a file of cases to run instead of the subset. Few cases get hot, hence the second tier.
+# CASES names a file of cases to run instead of the subset. Few cases get hot, hence the second run.
 cts:
 	@$(NEEDS) libvulkan1
 	$(CARGO_BUILD)

@@ -8,10 +8,10 @@ use crate::exec::{CompileError, Cpu, Interpreter, SavedCode, SavedKernel};
 use crate::host::FloatState;
 use crate::raster::{self, SavedPipeline};
 use crate::spirv_parse::{EntryPoint, Module};
-use crate::translate::{spirv, vector};
+use crate::translate::{Registers, quick, spirv, vector};
 use crate::{icd, reflect};
 
-/// Takes every entry point of a module to the interpreter's steps and to verified LLVM IR.
+/// Takes every entry point of a module to the interpreter's steps, to quick code and to verified LLVM IR.
 pub fn spirv(bytes: &[u8]) {
     let _float_state = FloatState::enter();
     let specialization = Default::default();
@@ -31,6 +31,7 @@ fn to_llvm(module: &Module, entry: &EntryPoint) -> Result<(), CompileError> {
     let function = compile::verified(raster::standalone(module, entry, options)?)?;
     let function = passes::lower_images(&passes::optimize_compute(&function), &[]);
     Interpreter::new(&function, true);
+    quick::translate(&function, Registers::AVX2);
     let machine = compile::target_machine(&Cpu::Native.target()?, 0)?;
     let function = passes::lower_for(&function, machine.target());
     let lanes = vector::choose_lanes(&function, machine.target());

@@ -53,12 +53,12 @@ fn results(functions: &str, body: &str) -> Vec<u32> {
             OpFunctionEnd"#
         ),
     );
-    let [interpreted, compiled] = ["never", "eager"].map(|tier| {
+    let [interpreted, quick, compiled] = ["never", "quick", "eager"].map(|tier| {
         let mut command = sandbox.command("run a.spvasm -b 0.0=zeros:32 -o 0.0=out.raw");
         Finished::of(command.env("SOFTLANE_COMPILE", tier)).succeeds();
         sandbox.read("out.raw")
     });
-    assert_eq!(interpreted, compiled);
+    assert_eq!([&quick, &compiled], [&interpreted; 2]);
     compiled.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect()
 }
 

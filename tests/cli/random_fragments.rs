@@ -15,11 +15,12 @@ layout(push_constant) uniform Constants { float scale; };
 vec2 a, b, c, table[12];
 ";
 
-const SETTINGS: [&[(&str, &str)]; 5] = [
+const SETTINGS: [&[(&str, &str)]; 6] = [
     &[("SOFTLANE_COMPILE", "never"), ("SOFTLANE_THREADS", "1")],
     &[("SOFTLANE_COMPILE", "eager"), ("SOFTLANE_THREADS", "3")],
     &[("SOFTLANE_CHECK", "1"), ("SOFTLANE_TIMEOUT", "600")],
     &[("SOFTLANE_COMPILE", "eager"), ("SOFTLANE_CPU", "x86-64-v3")],
+    &[("SOFTLANE_COMPILE", "quick"), ("SOFTLANE_CPU", "x86-64-v3")],
     &[("SOFTLANE_THREADS", "2")],
 ];
 

@@ -1,4 +1,4 @@
-//! Runs the scripts in tests/shaders, which must pass in both tiers, on every CPU level and
+//! Runs the scripts in tests/shaders, which must pass in every tier, on every CPU level and
 //! thread count.
 
 use std::process::Command;
@@ -14,12 +14,18 @@ fn all_pass(environment: &[(&str, &str)]) {
 }
 
 #[test]
-fn pass_in_machine_code() {
+fn pass_in_optimised_code() {
     all_pass(&[("SOFTLANE_COMPILE", "eager")]);
 }
 
 #[test]
-fn pass_as_hot_work_moves_to_machine_code() {
+#[cfg(target_arch = "x86_64")]
+fn pass_in_quick_code_for_avx2() {
+    all_pass(&[("SOFTLANE_COMPILE", "quick"), ("SOFTLANE_CPU", "x86-64-v3")]);
+}
+
+#[test]
+fn pass_as_hot_work_moves_to_optimised_code() {
     all_pass(&[]);
 }
 

@@ -65,7 +65,7 @@ fn draws_keep_their_kernels_however_many_vertex_layouts_follow() {
 }
 
 /// Records `work` under the condition that a word is not zero or, inverted, that it is.
-fn under_condition(
+pub fn under_condition(
     gpu: &Gpu,
     commands: vk::CommandBuffer,
     (word, is_inverted): (u32, bool),

@@ -19,7 +19,7 @@ pub fn manifest() -> tempfile::NamedTempFile {
 fn with_loader(run: impl FnOnce(&[(&str, &str)])) {
     let manifest = manifest();
     let path = manifest.path().to_str().unwrap();
-    // In this process, most of the same tests never leave the interpreter.
+    // In this process, most of the same tests never leave the first tier.
     let machine_code = ("SOFTLANE_COMPILE", "eager");
     run(&[("VK_DRIVER_FILES", path), ("VK_ICD_FILENAMES", path), (VALIDATE, "1"), machine_code]);
 }

@@ -47,6 +47,7 @@ mod soak;
 mod stale;
 mod synchronization;
 mod tables;
+mod tiers;
 mod transfers;
 mod views;
 mod wayland;

@@ -189,6 +189,11 @@ fn in_the_interpreter() {
 }
 
 #[test]
-fn in_machine_code() {
+fn in_quick_code() {
+    alone(&[("SOFTLANE_COMPILE", "quick"), ("SOFTLANE_THREADS", "2")], agree_with_the_model);
+}
+
+#[test]
+fn in_optimised_code() {
     alone(&[("SOFTLANE_COMPILE", "eager"), ("SOFTLANE_THREADS", "4")], agree_with_the_model);
 }

@@ -124,7 +124,12 @@ fn the_interpreter_follows_no_descriptor_that_is_not_used() {
 }
 
 #[test]
-fn machine_code_follows_no_descriptor_that_is_not_used() {
+fn quick_code_follows_no_descriptor_that_is_not_used() {
+    alone(&[("SOFTLANE_COMPILE", "quick")], unused_descriptors_are_never_followed);
+}
+
+#[test]
+fn optimised_code_follows_no_descriptor_that_is_not_used() {
     alone(&[("SOFTLANE_COMPILE", "eager")], unused_descriptors_are_never_followed);
 }
 

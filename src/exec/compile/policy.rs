@@ -18,9 +18,10 @@ const LLVM_START: Duration = Duration::from_millis(6);
 const FIXED_PRICE: Duration = Duration::from_millis(2);
 /// The estimates count as this much experience, against the compilations that the process has seen.
 const TRUST: Duration = Duration::from_millis(100);
-/// Making quick code with an image operation inlined takes about this long. It is done at once if
-/// that comes to no more than the second figure.
-const QUICK_SITE_PRICE: Duration = Duration::from_micros(150);
+/// What inlining an image operation adds for each unit of its cost, to LLVM's time and to that of
+/// making quick code. The latter is done at once if it comes to no more than the allowance.
+const PRICE_PER_SITE_COST: Duration = Duration::from_micros(170);
+const QUICK_PRICE_PER_SITE_COST: Duration = Duration::from_nanos(2500);
 const QUICK_ALLOWANCE: Duration = Duration::from_millis(2);
 /// Work has no core of its own if it has waited for one this long, and for a third of its time.
 const CROWDED_TIME: Duration = Duration::from_millis(3);
@@ -32,7 +33,7 @@ static REPEATS: AtomicU32 = AtomicU32::new(0);
 
 /// What a variant's work has taken in slower code, and what better code would take to make.
 pub struct Account {
-    price: Duration,
+    price: Total,
     quick_price: Duration,
     /// For one workgroup, until there is a measurement.
     least_time: Duration,
@@ -81,17 +82,13 @@ pub fn note_repeats(count: u32) {
 impl Account {
     /// `is_inlined` says so of each image operation, by its number.
     pub fn new(function: &Function, is_inlined: impl Fn(usize) -> bool) -> Self {
-        let (mut microseconds, mut cost, mut sites, mut inlined) = (0, 0, 0, 0);
-        for inst in &function.instructions {
-            let is_site = matches!(inst.op, Op::Image(_));
-            let is_inlined = is_site && is_inlined(sites);
-            microseconds += price_in_microseconds(inst.op, is_inlined);
-            cost += u64::from(inst.op.cost());
-            (sites, inlined) = (sites + usize::from(is_site), inlined + u32::from(is_inlined));
-        }
+        let sites = function.instructions.iter().filter(|inst| matches!(inst.op, Op::Image(_)));
+        let inlined = sites.enumerate().filter(|&(number, _)| is_inlined(number));
+        let sizes = inlined.map(|(_, site)| site.op.cost()).sum::<u32>();
+        let cost: u64 = function.instructions.iter().map(|inst| u64::from(inst.op.cost())).sum();
         Self {
-            price: FIXED_PRICE + Duration::from_micros(microseconds),
-            quick_price: QUICK_SITE_PRICE * inlined,
+            price: Total::of(price(function) + PRICE_PER_SITE_COST * sizes),
+            quick_price: QUICK_PRICE_PER_SITE_COST * sizes,
             // Branches may leave much of it out.
             least_time: Duration::from_nanos(cost * u64::from(function.invocations) / 256)
                 / (1 + function.extra_groups),
@@ -100,6 +97,11 @@ impl Account {
             watched: Total::new(),
             lost: Total::new(),
         }
+    }
+
+    /// Replaces the guess at the size of its image operations by the function that has them inlined.
+    pub fn reprice(&self, lowered: &Function) {
+        self.price.0.store(price(lowered).as_nanos() as u64, Relaxed);
     }
 
     /// Notes that so many workgroups were finished in a lap.
@@ -121,10 +123,11 @@ impl Account {
             false => spent.as_secs_f64() / (self.workgroups.load(Relaxed) + 1) as f64,
         };
         let price = match estimated.is_zero() {
-            true => self.price + LLVM_START,
-            false => {
-                self.price.mul_f64((TRUST + MEASURED.get()).div_duration_f64(TRUST + estimated))
-            }
+            true => self.price.get() + LLVM_START,
+            false => self
+                .price
+                .get()
+                .mul_f64((TRUST + MEASURED.get()).div_duration_f64(TRUST + estimated)),
         };
         let expected = Duration::try_from_secs_f64(each * coming as f64).unwrap_or(Duration::MAX);
         Outlook { price, spent, expected, repeats: REPEATS.load(Relaxed) }
@@ -147,23 +150,23 @@ impl Account {
 
     /// Corrects later estimates by the time that compiling has taken.
     pub fn learn(&self, time: Duration) {
-        ESTIMATED
-            .add(self.price + if ESTIMATED.get().is_zero() { LLVM_START } else { Duration::ZERO });
+        ESTIMATED.add(
+            self.price.get() + if ESTIMATED.get().is_zero() { LLVM_START } else { Duration::ZERO },
+        );
         MEASURED.add(time);
     }
 }
 
-/// What an instruction adds to LLVM's time.
-fn price_in_microseconds(op: Op, is_inlined: bool) -> u64 {
-    match op {
-        Op::Image(op) if is_inlined && op.action.has_sampler() => 10_000,
-        Op::Image(_) if is_inlined => 2_500,
-        Op::Image(_) | Op::Call | Op::Atomic(..) | Op::Scan(..) => 300,
-        Op::Load(_) | Op::Store(_) => 150,
-        Op::If | Op::Loop | Op::Barrier => 150,
+/// About how long LLVM takes. On real shaders this is typically off by a fifth.
+fn price(function: &Function) -> Duration {
+    let microseconds = |op| match op {
+        Op::Image(_) | Op::Call | Op::Atomic(..) | Op::Scan(..) => 270,
+        Op::Load(_) | Op::Store(_) | Op::If | Op::Loop | Op::Barrier => 130,
         Op::Const(_) | Op::Input(_) | Op::Nop => 0,
-        _ => 20,
-    }
+        _ => 18,
+    };
+    FIXED_PRICE
+        + Duration::from_micros(function.iter().map(|(_, inst)| microseconds(inst.op)).sum())
 }
 
 /// A sum of times that threads share.
@@ -172,6 +175,10 @@ struct Total(AtomicU64);
 impl Total {
     const fn new() -> Self {
         Self(AtomicU64::new(0))
+    }
+
+    fn of(time: Duration) -> Self {
+        Self(AtomicU64::new(time.as_nanos() as u64))
     }
 
     fn add(&self, time: Duration) {

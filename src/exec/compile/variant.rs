@@ -166,8 +166,11 @@ impl Variant {
     pub fn quick_code(&self) -> Option<&QuickCode> {
         let make = || {
             let _no_fork = NoFork::enter();
-            self.quick
-                .get_or_init(|| QuickCode::new(&self.lowered(), self.source.codegen.cpu).ok()?)
+            self.quick.get_or_init(|| {
+                let lowered = self.lowered();
+                self.account.reprice(&lowered);
+                QuickCode::new(&lowered, self.source.codegen.cpu).ok()?
+            })
         };
         self.wants_quick_code().then(|| self.quick.get().unwrap_or_else(make))?.as_ref()
     }
