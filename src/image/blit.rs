@@ -5,7 +5,8 @@ use std::mem::offset_of;
 use ash::vk::SamplerAddressMode;
 
 use super::resolve::average_colors;
-use super::sample::axis::{self, Adjacency, Axis, Footprint, WHOLE_WEIGHT, Weight};
+use super::sample::axis::{Adjacency, Axis, Footprint, WHOLE_WEIGHT, Weight};
+use super::sample::fetch::Texels;
 use super::sample::filter::Filter;
 use super::state::ViewState;
 use super::texel::{self, Color};
@@ -95,16 +96,15 @@ impl Blit {
                 let half =
                     Weight { steps: b.u32(WHOLE_WEIGHT / 2), fraction: b.float(Type::F32, 0.5) };
                 let second = Some((first + 1, half));
-                return Axis { first, second, adjacency: Adjacency::Always, border_from: None };
+                return Axis { first, second, adjacency: Adjacency::Next, border_from: None };
             }
             let footprint = Footprint::of_filter(self.method == Method::Linear);
             let centre = at[i].signed_to_float(Type::F32) + 0.5;
             let centre = centre.mul_add(scale[i], start[i].signed_to_float(Type::F32));
             Axis::in_texels(centre, level.extent[i], SamplerAddressMode::CLAMP_TO_EDGE, footprint)
         };
-        let axes: Vec<_> = (0..2 + usize::from(self.is_3d)).map(along).collect();
-        let indices: Vec<_> = axis::corners(&axes).map(|corner| level.index(&corner)).collect();
-        Filter::plain(source).apply(&axes, &indices)
+        let axes = (0..2 + usize::from(self.is_3d)).map(along).collect();
+        Filter::plain(source).apply(&Texels::in_level(axes, level))
     }
 }
 

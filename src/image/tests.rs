@@ -3,6 +3,7 @@
 use std::mem::offset_of;
 
 use ash::vk::{self, SamplerAddressMode as Mode};
+use rustc_hash::FxHashSet;
 
 use super::descriptor::Selection;
 use super::format::Format;
@@ -10,10 +11,12 @@ use super::layout::{Shape, TexelLayout};
 use super::lower::{CALL_HEADER_WORDS, RoutineContext, routine};
 use super::state::{SamplerState, ViewState};
 use super::texel::pack_constant;
-use crate::abi::{CallFrame, CallRow, ImageDescriptor, SamplerDescriptor, Span};
+use crate::abi::{
+    CallFrame, CallRow, ImageDescriptor, MAX_LEVELS, MAX_SPAN_BYTES, SamplerDescriptor, Span,
+};
 use crate::ir::image::{Action, ImageOp};
 use crate::ir::interpret::{Memory, interpret};
-use crate::ir::{Atomic, Binary, Ordering, Type, verify};
+use crate::ir::{Address, Atomic, Binary, Op, Ordering, Type, verify};
 
 const COLOR: vk::ImageAspectFlags = vk::ImageAspectFlags::COLOR;
 const SAMPLE: Action = Action::Sample { has_gradients: false, compares: false, has_offset: false };
@@ -52,7 +55,8 @@ impl Texture {
             is_disjoint: false,
         };
         let layout = TexelLayout::new(shape).unwrap();
-        let mut bytes = vec![0xEE; layout.bytes as usize];
+        // As floats, the gaps are NaN, which even a weight of 0 would let through.
+        let mut bytes = vec![0xFF; layout.bytes as usize];
         for (level, layer) in (0..levels * layers).map(|i| (i % levels, i / levels)) {
             let part = layout.plane(COLOR).subresource(level, layer);
             let [width, height, depth] = part.extent;
@@ -166,7 +170,11 @@ fn every_address_mode_filters_as_specified() {
         vk::Format::R8G8B8A8_UNORM,
         vk::Format::R8G8_UNORM,
         vk::Format::R8_UNORM,
+        vk::Format::R16_UNORM,
+        vk::Format::R16G16B16A16_UNORM,
         vk::Format::R32_SFLOAT,
+        vk::Format::R32G32_SFLOAT,
+        vk::Format::R32G32B32A32_SFLOAT,
     ];
     for (format, extent) in
         formats.into_iter().flat_map(|f| [[5, 1, 1], [3, 4, 1], [1, 2, 3]].map(|e| (f, e)))
@@ -197,6 +205,41 @@ fn every_address_mode_filters_as_specified() {
             assert!(
                 (f64::from(got) - expected).abs() < 1e-5,
                 "{format:?} {mode:?} {moved:?}: {got}, not {expected}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_bilinear_filter_reads_each_row_through_one_address() {
+    for format in [vk::Format::R8_UNORM, vk::Format::R32_SFLOAT, vk::Format::R16G16B16A16_SFLOAT] {
+        let state = ViewState::plain(Format::of(format).unwrap()).to_bits();
+        for mode in MODES {
+            let function = routine(flat(SAMPLE, 2), [state, sampler(true, mode).to_bits()]);
+            let loads = function.iter().filter(|(_, inst)| matches!(inst.op, Op::Load(_)));
+            let addresses = loads.map(|(load, _)| function.address(load));
+            let unchecked =
+                |it: &Address| function.constant(it.size) == Some(MAX_SPAN_BYTES.into());
+            let places: FxHashSet<_> = addresses.filter(unchecked).map(|it| it.terms).collect();
+            assert_eq!(places.len(), 2, "{format:?} {mode:?}");
+        }
+    }
+}
+
+#[test]
+fn the_ends_of_the_widest_image_are_filtered_to_a_step() {
+    const WIDTH: u32 = 1 << (MAX_LEVELS - 1);
+    let extent = [WIDTH, 1, 1];
+    let mut texture = Texture::new(vk::Format::R32_SFLOAT, extent, 1, 1, |_, _, at| noise(at));
+    for (mode, end) in MODES.into_iter().flat_map(|mode| [-1.0, 0.0, 1.0].map(|end| (mode, end))) {
+        for eighths in -13..=13 {
+            let u = end * f64::from(WIDTH) + f64::from(eighths) / 8.0 + 1.0 / 256.0;
+            let at = (u / f64::from(WIDTH)) as f32;
+            let got = texture.sample(flat(SAMPLE, 1), sampler(true, mode), &[at, 0.0]);
+            let expected = filtered(&[u], extent, mode, true);
+            assert!(
+                (f64::from(got) - expected).abs() < 1e-5,
+                "{mode:?} {u}: {got}, not {expected}"
             );
         }
     }
@@ -242,7 +285,12 @@ fn gradients_choose_levels_and_anisotropy_a_finer_one() {
 fn every_edge_of_a_cube_blends_the_two_faces_that_meet_there() {
     let op = ImageOp { is_cube: true, ..flat(SAMPLE, 3) };
     let linear = sampler(true, Mode::REPEAT);
-    for format in [vk::Format::R8G8B8A8_UNORM, vk::Format::R32_SFLOAT] {
+    for format in [
+        vk::Format::R8_UNORM,
+        vk::Format::R8G8B8A8_UNORM,
+        vk::Format::R32_SFLOAT,
+        vk::Format::R32G32_SFLOAT,
+    ] {
         let mut texture =
             Texture::new(format, [2, 2, 1], 1, 6, |_, face, [x, y, _]| noise([x, y, face]));
         for (first, second, third) in [(0, 1, 2), (1, 2, 0), (2, 0, 1)] {

@@ -30,37 +30,45 @@ impl Footprint {
 pub struct Axis<'b> {
     pub first: Expr<'b>,
     pub second: Option<(Expr<'b>, Weight<'b>)>,
-    pub adjacency: Adjacency,
+    pub adjacency: Adjacency<'b>,
     /// If texels can be in the border: the size, at or above which they are, as unsigned numbers.
     pub border_from: Option<Expr<'b>>,
 }
 
-/// When the second texel of an axis follows the first, or else has no weight.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Adjacency {
-    Always,
-    /// Except where the coordinate wraps.
-    Mostly,
-    /// Except at the edges of a cube, where the rows of a footprint can differ.
-    ByRow,
+/// Where the second texel of an axis is, from the first. It decides how one load can fetch both.
+#[derive(Clone, Copy)]
+pub enum Adjacency<'b> {
+    /// It is the next.
+    Next,
+    /// It is the next, or else the same and without weight.
+    Clamped,
+    /// It is the next or the same. The first may be before 0, in the border.
+    Forward,
+    /// It is the next, the same, or the one before.
+    Mirrored,
+    /// It is the next, but where this holds, it is anywhere. Its coordinate is then the second value.
+    Unless(Expr<'b>, Expr<'b>),
 }
 
 /// The share of the second of two texels or levels.
 #[derive(Clone, Copy)]
 pub struct Weight<'b> {
-    /// An `I32` up to [`WHOLE_WEIGHT`].
+    /// An `I32` below [`WHOLE_WEIGHT`].
     pub steps: Expr<'b>,
-    /// The weight as an `F32` up to 1.
+    /// The weight as an `F32` below 1.
     pub fraction: Expr<'b>,
 }
 
 impl<'b> Weight<'b> {
-    /// The `I32` below `x`, and the weight of the next.
-    pub fn split(x: Expr<'b>) -> (Expr<'b>, Self) {
+    /// Rounds `x + shift` to steps, and returns the `I32` part and the weight of the next. One addition
+    /// does that, which is exact to a step for any coordinate in an image.
+    pub fn split(x: Expr<'b>, shift: f64) -> (Expr<'b>, Self) {
         let rounder = ROUNDER / f64::from(WHOLE_WEIGHT);
-        let rounded = x - x.floor() + rounder;
-        let steps = rounded.bits() & (2 * WHOLE_WEIGHT - 1);
-        (nearest_integer(x.floor()), Self { steps, fraction: rounded - rounder })
+        let fixed = (x + (rounder + shift)).bits();
+        let steps = fixed & (WHOLE_WEIGHT - 1);
+        let fraction = steps.signed_to_float(Type::F32) * (1.0 / f64::from(WHOLE_WEIGHT));
+        let zero = x.like(rounder).bits() >> WEIGHT_BITS;
+        ((fixed >> WEIGHT_BITS) - zero, Self { steps, fraction })
     }
 }
 
@@ -98,51 +106,58 @@ impl<'b> Axis<'b> {
     /// For a coordinate in texels. In a repeating mode, it is in the period around or after 0.
     pub fn in_texels(at: Expr<'b>, size: Expr<'b>, mode: Mode, footprint: Footprint) -> Self {
         let (last, length) = (size - 1, size.signed_to_float(Type::F32));
-        let at = if footprint == Footprint::Nearest { at } else { at - 0.5 };
+        // The coordinate at which a footprint starts to have texel 0 as its first.
+        let origin = if footprint == Footprint::Nearest { 0.0 } else { 0.5 };
+        let between = |low: Expr<'b>, past_end: f64| {
+            let clamped = at.max(low + origin).min(length + (past_end + origin));
+            Self::unwrapped(clamped, -origin, footprint)
+        };
         // Every arm has a maximum, which also makes a number of NaN.
         match mode {
             Mode::REPEAT if footprint == Footprint::Nearest => {
-                Self::unwrapped(at.max(0.0), footprint).map(|i| i.umin(last))
+                Self::unwrapped(at.max(0.0), 0.0, footprint).map(Adjacency::Next, |i| i.umin(last))
             }
             // Each texel can be one step outside: the first before 0, the second after the end.
             Mode::REPEAT => {
-                let Self { first, second, .. } = Self::unwrapped(at.max(-1.0), footprint);
-                let second = second.map(|(i, weight)| (i.umin(i - size), weight));
-                Self {
-                    first: first.umin(last),
-                    second,
-                    adjacency: Adjacency::Mostly,
-                    border_from: None,
-                }
+                let axis = Self::unwrapped(at.max(origin - 1.0), -origin, footprint);
+                let second = axis.second.map(|(i, weight)| (i.umin(i - size), weight));
+                let first = axis.first.umin(last);
+                let adjacency = Adjacency::Unless(first.eq(last), last.like(0));
+                Self { first, second, adjacency, border_from: None }
             }
             Mode::CLAMP_TO_BORDER => Self {
                 border_from: Some(size),
-                ..Self::unwrapped(at.max(-2.0).min(length), footprint)
+                adjacency: Adjacency::Forward,
+                ..between(at.like(-2.0), 0.0)
             },
             Mode::MIRRORED_REPEAT | Mode::MIRROR_CLAMP_TO_EDGE => {
-                Self::unwrapped(at.max(-1.0 - length).min(length), footprint)
-                    .map(|i| (i ^ i.sar(31)).smin(last))
+                between(-1.0 - length, 0.0).map(Adjacency::Mirrored, |i| (i ^ i.sar(31)).smin(last))
             }
             _ if footprint == Footprint::Gather => {
-                Self::unwrapped(at.max(-1.0).min(length), footprint).map(|i| i.smax(0).smin(last))
+                between(at.like(-1.0), 0.0).map(Adjacency::Forward, |i| i.smax(0).smin(last))
             }
             _ => {
-                let inside = Self::unwrapped(at.max(0.0).min(length - 1.0), footprint);
-                Self { second: inside.second.map(|(i, weight)| (i.smin(last), weight)), ..inside }
+                let inside = between(at.like(0.0), -1.0);
+                let second = inside.second.map(|(i, weight)| (i.smin(last), weight));
+                Self { second, adjacency: Adjacency::Clamped, ..inside }
             }
         }
     }
 
-    /// The texel that `at` is in, and unless the footprint is `Nearest`, the next.
-    pub fn unwrapped(at: Expr<'b>, footprint: Footprint) -> Self {
-        let (first, weight) = Weight::split(at);
+    /// The texel that `at + shift` is in, and unless the footprint is `Nearest`, the next.
+    pub fn unwrapped(at: Expr<'b>, shift: f64, footprint: Footprint) -> Self {
+        let (rounded, weight) = Weight::split(at, shift);
+        let first = match footprint {
+            Footprint::Linear => rounded,
+            _ => nearest_integer(if shift == 0.0 { at } else { at + shift }.floor()),
+        };
         let second = (footprint != Footprint::Nearest).then(|| (first + 1, weight));
-        Self { first, second, adjacency: Adjacency::Always, border_from: None }
+        Self { first, second, adjacency: Adjacency::Next, border_from: None }
     }
 
-    fn map(self, wrap: impl Fn(Expr<'b>) -> Expr<'b>) -> Self {
+    fn map(self, adjacency: Adjacency<'b>, wrap: impl Fn(Expr<'b>) -> Expr<'b>) -> Self {
         let second = self.second.map(|(i, weight)| (wrap(i), weight));
-        Self { first: wrap(self.first), second, adjacency: Adjacency::Mostly, ..self }
+        Self { first: wrap(self.first), second, adjacency, ..self }
     }
 }
 

@@ -3,7 +3,8 @@
 use ash::vk::SamplerAddressMode;
 
 use super::Point;
-use super::axis::{self, Adjacency, Axis, Footprint, nearest_integer};
+use super::axis::{Adjacency, Axis, Footprint, nearest_integer};
+use super::fetch::Texels;
 use crate::image::view::Level;
 use crate::ir::{Expr, Type, maths};
 
@@ -50,14 +51,14 @@ impl<'b> Face<'b> {
             .collect()
     }
 
-    /// The axes of a footprint, and the numbers of its texels. `level` is that of the first face.
+    /// `level` is that of the first face.
     pub fn texels(
         self,
         point: &[Expr<'b>],
-        level: &Level<'b>,
+        level: Level<'b>,
         layer_pitch: Expr<'b>,
         footprint: Footprint,
-    ) -> (Vec<Axis<'b>>, Vec<Expr<'b>>) {
+    ) -> Texels<'b> {
         let (b, size) = (layer_pitch.builder(), level.extent[0]);
         let along = |&at: &Expr<'b>| match footprint {
             Footprint::Nearest => {
@@ -65,23 +66,30 @@ impl<'b> Face<'b> {
             }
             _ => {
                 let at = maths::clamp(at, 0.0, 1.0).mul_add(size.signed_to_float(Type::F32), -0.5);
-                Axis { adjacency: Adjacency::ByRow, ..Axis::unwrapped(at, footprint) }
+                Axis::unwrapped(at, 0.0, footprint)
             }
         };
-        let axes: Vec<_> = point.iter().map(along).collect();
+        let mut axes: Vec<_> = point.iter().map(along).collect();
+        let is_at_edge = b.bool(footprint != Footprint::Nearest)
+            & axes[0].first.umax(axes[1].first).uge(size - 1);
+        axes[0].adjacency = Adjacency::Unless(is_at_edge, axes[0].first + 1);
         let index =
-            |face: Self, texel: &[Expr<'b>]| face.number() * layer_pitch + level.index(texel);
-        let indices: Vec<_> =
-            axis::corners(&axes).map(|texel| b.variable(index(self, &texel))).collect();
-        if footprint != Footprint::Nearest {
-            b.when(axes[0].first.umax(axes[1].first).uge(size - 1), || {
-                for (variable, texel) in indices.iter().zip(axis::corners(&axes)) {
-                    let (face, texel) = self.across_edge([texel[0], texel[1]], size);
-                    variable.set(index(face, &texel));
-                }
+            move |face: Self, texel: &[Expr<'b>]| face.number() * layer_pitch + level.index(texel);
+        let number = move |texels: &[Point<'b>], is_apart: bool| {
+            let beyond = |texel: &Point<'b>| {
+                let (face, texel) = self.across_edge([texel[0], texel[1]], size);
+                index(face, &texel)
+            };
+            if is_apart {
+                return texels.iter().map(beyond).collect();
+            }
+            let numbers: Vec<_> = texels.iter().map(|at| b.variable(index(self, at))).collect();
+            b.when(is_at_edge, || {
+                numbers.iter().zip(texels).for_each(|(number, texel)| number.set(beyond(texel)));
             });
-        }
-        (axes, indices.iter().map(|index| index.get()).collect())
+            numbers.iter().map(|number| number.get()).collect()
+        };
+        Texels { axes, number: Box::new(number) }
     }
 
     /// Where a texel is that may be one step beyond this face: the one that its centre points at.

@@ -3,6 +3,7 @@
 
 pub mod axis;
 mod cube;
+pub mod fetch;
 pub mod filter;
 mod lod;
 mod ycbcr;
@@ -14,6 +15,7 @@ use smallvec::SmallVec;
 
 use self::axis::{Axis, Footprint, Weight, nearest_integer};
 use self::cube::Face;
+use self::fetch::Texels;
 use self::filter::Filter;
 use self::lod::Detail;
 use super::format::Numeric;
@@ -201,7 +203,7 @@ impl<'b> Lookup<'_, 'b> {
         if !self.state.blends_levels {
             return self.in_level(point, nearest_integer(level), is_linear);
         }
-        let (finer, weight) = Weight::split(level);
+        let (finer, weight) = Weight::split(level, 0.0);
         let fine = self.in_level(point, finer, is_linear);
         let color = fine.map(|component| b.variable(component));
         b.when(weight.steps.ne(0), || {
@@ -224,18 +226,17 @@ impl<'b> Lookup<'_, 'b> {
             let place = (point, self.layer);
             return ycbcr::reconstruct(self.view, planes, self.state.conversion, place, is_linear);
         }
-        let (axes, indices) = self.texels(point, level, Footprint::of_filter(is_linear));
-        self.filter.apply(&axes, &indices)
+        self.filter.apply(&self.texels(point, level, Footprint::of_filter(is_linear)))
     }
 
     fn gather(&self, point: &[Expr<'b>], component: usize) -> Color<'b> {
         let (b, format) = (self.view.builder(), self.view.state.format);
-        let (axes, indices) = self.texels(point, b.u32(0), Footprint::Gather);
+        let texels = self.texels(point, b.u32(0), Footprint::Gather);
         let (is_shown, hidden) = (
             self.view.shows_level(b.u32(0)),
             texel::fill(format, b, |_, _| texel::number(format, b, 0)),
         );
-        let mut colors = self.filter.colors(&axes, &indices);
+        let mut colors = self.filter.colors(&texels);
         for color in &mut colors {
             *color = std::array::from_fn(|i| is_shown.select(color[i], hidden[i]));
         }
@@ -243,20 +244,14 @@ impl<'b> Lookup<'_, 'b> {
         [2, 3, 1, 0].map(|corner| self.view.swizzle(colors[corner % colors.len()])[component % 4])
     }
 
-    /// The axes of a footprint, and the numbers of its texels.
-    fn texels(
-        &self,
-        point: &[Expr<'b>],
-        level: Expr<'b>,
-        footprint: Footprint,
-    ) -> (Vec<Axis<'b>>, Vec<Expr<'b>>) {
+    fn texels(&self, point: &[Expr<'b>], level: Expr<'b>, footprint: Footprint) -> Texels<'b> {
         let level = match self.face {
             Some(face) if self.state.has_seams => {
                 self.view.level(level, self.layer + face.number())
             }
             Some(face) => {
                 let level = self.view.level(level, self.layer);
-                return face.texels(point, &level, self.view.layer_pitch(), footprint);
+                return face.texels(point, level, self.view.layer_pitch(), footprint);
             }
             None => self.view.level(level, self.layer),
         };
@@ -267,9 +262,7 @@ impl<'b> Lookup<'_, 'b> {
                 false => Axis::new(at, self.offset.map(|by| by[axis]), size, mode, footprint),
             }
         };
-        let axes: Vec<_> = point.iter().enumerate().map(along).collect();
-        let indices = axis::corners(&axes).map(|corner| level.index(&corner)).collect();
-        (axes, indices)
+        Texels::in_level(point.iter().enumerate().map(along).collect(), level)
     }
 }
 

@@ -3,7 +3,8 @@
 
 use ash::vk::{SamplerAddressMode, SamplerYcbcrModelConversion as Model};
 
-use super::axis::{self, Axis, Footprint};
+use super::axis::{Axis, Footprint};
+use super::fetch::Texels;
 use super::filter::Filter;
 use crate::image::format::{Format, Ycbcr};
 use crate::image::state::Conversion;
@@ -53,9 +54,8 @@ fn filter<'b>(plane: &View<'b>, point: &[Expr<'b>], layer: Expr<'b>, is_linear: 
     let level = plane.level(plane.builder().u32(0), layer);
     let (mode, footprint) = (SamplerAddressMode::CLAMP_TO_EDGE, Footprint::of_filter(is_linear));
     let along = |(&at, size)| Axis::in_texels(at, size, mode, footprint);
-    let axes: Vec<_> = point.iter().zip(level.extent).map(along).collect();
-    let indices: Vec<_> = axis::corners(&axes).map(|corner| level.index(&corner)).collect();
-    Filter::plain(plane).apply(&axes, &indices)
+    let axes = point.iter().zip(level.extent).map(along).collect();
+    Filter::plain(plane).apply(&Texels::in_level(axes, level))
 }
 
 /// Range expansion and model conversion, of a colour that has been swizzled.

@@ -51,6 +51,17 @@ impl<'m> Emitter<'m> {
         }
     }
 
+    /// Asks for the lines on both sides of a lane's texel. A walk across a turned texture changes rows
+    /// too often for the CPU to foresee. Only a filter's loads are known to be inside their buffer.
+    pub(super) fn prefetch_texels(&self, site: &Site<'m>, place: impl FnOnce() -> llvm::Value<'m>) {
+        if site.is_inside && site.address.space == Space::Buffer {
+            let (b, texel, line) = (self.b, place(), CACHE_LINE as u64);
+            for distance in [line, line.wrapping_neg()] {
+                self.simd.prefetch_line(b.offset(texel, b.u64(distance)), INTO_EVERY_CACHE);
+            }
+        }
+    }
+
     pub(in super::super) fn hint(&mut self, value: Value, hint: Hint) {
         match hint {
             Hint::KeepLoop => self.prefetches.kept_loop = Some(self.analyses.regions.parent(value)),

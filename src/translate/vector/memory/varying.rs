@@ -107,10 +107,12 @@ impl<'m> Emitter<'m> {
         let start = b.offset(self.base(site), site.start);
         let array = self.memory.temporary(offsets.ty(), Temporary::Offsets);
         b.store(offsets, array);
-        move |lane| {
+        let place = move |lane| {
             let own = b.offset(array, b.u64(lane as u64 * u64::from(element.bytes())));
             b.offset(start, b.resize(b.load_with(element, own, true), 64, false))
-        }
+        };
+        self.prefetch_texels(site, || place(self.simd.lanes as usize - 1));
+        place
     }
 
     /// One load for each lane, which on most CPUs beats a gather.
