@@ -1,18 +1,21 @@
 //! Replaces the image operations of a function: by their code where the state of their descriptors
 //! is known, and otherwise by calls to routines, which are that same code compiled by itself.
 
+use std::borrow::Cow;
 use std::mem::offset_of;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 
 use super::sample::Sampler;
 use super::state::{SamplerState, ViewState};
-use super::texel::Words;
+use super::texel::{self, Words};
 use super::view::{View, zero_unless};
-use crate::abi::{CallFrame, CallRow, ImageDescriptor, Span};
-use crate::ir::image::{self, Action, DescriptorArray, ImageOp, ImageOperands};
+use crate::abi::{CallFrame, CallRow, ImageDescriptor, SamplerDescriptor, Span};
+use crate::ir::analysis::{Ranges, Shape, Shapes};
+use crate::ir::image::{self, Action, Descriptor, DescriptorArray, ImageOp, ImageOperands};
 use crate::ir::passes::rewrite;
-use crate::ir::{Builder, Expr, Function, Op, Pointer, Space, Type, Value};
+use crate::ir::{Builder, Expr, Function, Op, Pointer, Regions, Space, Type, Value};
 
 /// The words of a call before its operands: the number of its site, and two handles.
 pub const CALL_HEADER_WORDS: usize = 3;
@@ -30,6 +33,31 @@ pub struct Site {
 /// The `state` fields of an image's descriptor and a sampler's.
 pub type States = [u32; 2];
 
+/// Which code of a site is inlined.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Inlining {
+    /// Its descriptors must have these states whenever the code runs, or be null.
+    Always(States),
+    /// The code tests for each of these states, and makes a call for any other.
+    Tested(Vec<States>),
+}
+
+impl Inlining {
+    pub const NONE: Self = Self::Tested(Vec::new());
+
+    pub fn states(&self) -> &[States] {
+        match self {
+            Self::Always(states) => std::slice::from_ref(states),
+            Self::Tested(all) => all,
+        }
+    }
+
+    /// Whether its code is right wherever that of `other` is.
+    pub fn can_replace(&self, other: &Self) -> bool {
+        self == other || matches!(self, Self::Tested(_))
+    }
+}
+
 /// The sites of an optimised function, in order.
 pub fn sites(function: &Function) -> Vec<Site> {
     let site = |(value, inst): (Value, &crate::ir::Instruction)| {
@@ -39,12 +67,17 @@ pub fn sites(function: &Function) -> Vec<Site> {
     function.iter().filter_map(site).collect()
 }
 
-/// `known` has the states of the sites to inline. The descriptors of such a site must have those
-/// states whenever the code runs, or be null. The result has variables.
-pub fn lower(function: &Function, known: &[Option<States>]) -> Function {
+/// Sites past the end of `known` become calls. The result has variables.
+pub fn lower(function: &Function, known: &[Inlining]) -> Function {
+    let divergent = divergent_sites(function, known);
+    let mut function = Cow::Borrowed(function);
+    if !divergent.is_empty() {
+        let lanes = lanes_of(&function);
+        function.to_mut().subgroup_size = Some(lanes);
+    }
     let mut results = FxHashMap::<Value, [Value; 4]>::default();
-    rewrite(function, |rewriter, value| {
-        let (b, inst) = (&rewriter.builder, &function[value]);
+    rewrite(&function, |rewriter, value| {
+        let (b, inst): (&Builder, _) = (&rewriter.builder, &function[value]);
         let op = match inst.op {
             Op::Image(op) => op,
             Op::Result(index) => {
@@ -53,24 +86,115 @@ pub fn lower(function: &Function, known: &[Option<States>]) -> Function {
             _ => return None,
         };
         let (number, args) = (results.len(), rewriter.operands(value));
-        let ([image, sampler], words) = image::split_arguments(&args);
-        let new = match known.get(number).copied().flatten() {
-            None => {
-                b.call(&[&[b.u32(number as u32), image.handle, sampler.handle], words].concat())
-            }
-            Some(states) => {
-                let code = || perform(op, states, [image.pointer(), sampler.pointer()], words);
-                let state = image.pointer().offset(offset_of!(ImageDescriptor, state) as u32);
-                let words = match image.handle.constant() {
-                    Some(_) => code(),
-                    None => zero_unless(state.load(Type::I32).ne(0), code),
-                };
-                [0, 1, 2, 3].map(|index| words[index])
-            }
+        let (descriptors, words) = image::split_arguments(&args);
+        let inlining = known.get(number).unwrap_or(const { &Inlining::NONE });
+        let code = |descriptors| replace(op, number, inlining, descriptors, words);
+        let new = match divergent.contains(&value) {
+            true => for_each_distinct(descriptors, code),
+            false => code(descriptors),
         };
         results.insert(value, new.map(Expr::value));
         Some(new[0])
     })
+}
+
+/// The results of the site with this number.
+fn replace<'b>(
+    op: ImageOp,
+    number: usize,
+    inlining: &Inlining,
+    [image, sampler]: [Descriptor<'b>; 2],
+    words: &[Expr<'b>],
+) -> [Expr<'b>; 4] {
+    let b = image.handle.builder();
+    let call = || b.call(&[&[b.u32(number as u32), image.handle, sampler.handle], words].concat());
+    let pointers = || [image.pointer(), sampler.pointer()];
+    let code = |states| perform(op, states, pointers(), words);
+    let four = |words: Words<'b>| [0, 1, 2, 3].map(|index| words[index]);
+    match *inlining {
+        Inlining::Always(states) if image.handle.constant().is_some() => four(code(states)),
+        Inlining::Always(states) => {
+            four(zero_unless(states_of(pointers())[0].ne(0), || code(states)))
+        }
+        Inlining::Tested(ref all) if all.is_empty() => call(),
+        Inlining::Tested(ref all) => {
+            by_states(states_of(pointers()), all, |states| four(code(states)), call)
+        }
+    }
+}
+
+/// The inlined sites that only read, and whose lanes may have different descriptors.
+fn divergent_sites(function: &Function, known: &[Inlining]) -> FxHashSet<Value> {
+    let handles = |site: Value| &function[site].args[2..4];
+    let sites = function.iter().filter(|(_, inst)| matches!(inst.op, Op::Image(_))).zip(known);
+    let mut indexed: FxHashSet<_> = sites
+        .filter(|((_, inst), inlining)| !inst.op.has_effect() && !inlining.states().is_empty())
+        .map(|((site, _), _)| site)
+        .filter(|&site| handles(site).iter().any(|&it| function.constant(it).is_none()))
+        .collect();
+    if !indexed.is_empty() {
+        let (regions, lanes) = (Regions::new(function), lanes_of(function));
+        let shapes =
+            Shapes::new(function, &regions, &Ranges::new(function, &regions, lanes), lanes);
+        let varies = |&handle: &Value| !matches!(shapes.of(handle), Shape::Uniform(_));
+        indexed.retain(|&site| handles(site).iter().any(varies));
+    }
+    indexed
+}
+
+/// The subgroup size, or one that suits a function which cannot observe it.
+fn lanes_of(function: &Function) -> u32 {
+    let fitting = function.invocations.next_power_of_two().clamp(4, ROUTINE_LANES);
+    function.subgroup_size.unwrap_or(fitting)
+}
+
+/// Runs `code` for each pair of descriptors in a vector, with the lanes that have it. Most vectors have
+/// one, and its fields are then scalars.
+fn for_each_distinct<'b>(
+    descriptors: [Descriptor<'b>; 2],
+    code: impl FnOnce([Descriptor<'b>; 2]) -> [Expr<'b>; 4],
+) -> [Expr<'b>; 4] {
+    let b = descriptors[0].handle.builder();
+    let results = [(); 4].map(|()| b.variable(b.u32(0)));
+    b.repeat(|done| {
+        let leader = b.ballot(b.bool(true)).trailing_zeros().resize_unsigned(Type::I32);
+        let chosen = descriptors.map(|own| match own.handle.constant() {
+            Some(_) => own,
+            None => Descriptor { handle: b.shuffle(own.handle, leader), ..own },
+        });
+        let [image, sampler] = [0, 1].map(|it| chosen[it].handle.eq(descriptors[it].handle));
+        b.when(image & sampler, || {
+            texel::assign(results, code(chosen));
+            b.exit(done);
+        });
+    });
+    results.map(|result| result.get())
+}
+
+fn states_of<'b>([image, sampler]: [Pointer<'b>; 2]) -> [Expr<'b>; 2] {
+    [
+        image.offset(offset_of!(ImageDescriptor, state) as u32).load(Type::I32),
+        sampler.offset(offset_of!(SamplerDescriptor, state) as u32).load(Type::I32),
+    ]
+}
+
+/// The results of `code` for whichever of the `expected` states are `found`, and else of `otherwise`.
+fn by_states<'b>(
+    found: [Expr<'b>; 2],
+    expected: &[States],
+    code: impl Fn(States) -> [Expr<'b>; 4],
+    otherwise: impl FnOnce() -> [Expr<'b>; 4],
+) -> [Expr<'b>; 4] {
+    let b = found[0].builder();
+    let results = [(); 4].map(|()| b.variable(b.u32(0)));
+    for &states in expected {
+        b.begin_if(found[0].eq(states[0]) & found[1].eq(states[1]));
+        texel::assign(results, code(states));
+        b.begin_else();
+    }
+    texel::assign(results, otherwise());
+    expected.iter().for_each(|_| b.end());
+    results.map(|result| result.get())
 }
 
 /// The context of a routine.

@@ -157,6 +157,45 @@ fn each_lane_reads_its_own_format_and_an_index_past_the_array_reads_zero() {
 }
 
 #[test]
+fn a_long_table_of_many_formats_stays_right_as_code_is_specialised_and_as_it_changes() {
+    const TABLE: u32 = 1000;
+    let gpu = Gpu::new();
+    let data = gpu.buffer(64 * MANY_GROUPS as usize);
+    let glsl = "layout(local_size_x = 64) in;
+        layout(binding = 1) uniform usampler2D images[1000];
+        void main() {
+            uint i = gl_GlobalInvocationID.x;
+            data[i] = texelFetch(images[nonuniformEXT(i / 5 % 1001)], ivec2(0), 0).r
+                + 3 * texelFetch(images[gl_WorkGroupID.x % 1000], ivec2(0), 0).r;
+        }";
+    let kernel = image_kernel(&gpu, &data, (Type::COMBINED_IMAGE_SAMPLER, TABLE), glsl);
+    // More formats than a site tests for.
+    let kinds = [
+        (Format::R8G8B8A8_UINT, 0x78),
+        (Format::R16G16_UINT, 0x5678),
+        (Format::R32_UINT, 0x1234_5678),
+        (Format::A2B10G10R10_UINT_PACK32, 0x278),
+        (Format::R16_UINT, 0x5678),
+        (Format::R8_UINT, 0x78),
+    ]
+    .map(|(format, red)| {
+        let picture = gpu.picture(picture_info(format, 1, 1), &[0x1234_5678]);
+        let view = gpu.picture_view(picture, format, Usage::SAMPLED);
+        ((view, gpu.plain_sampler(vk::Filter::NEAREST)), red)
+    });
+    // At first, the start of the table is all of one kind.
+    for (alike, count) in [(TABLE, 1), (300, 3), (300, 3), (0, 6), (0, 6)] {
+        let kind = |index: u32| kinds[if index < alike { 0 } else { index % count } as usize];
+        let images: Vec<_> = (0..TABLE).map(|index| kind(index).0).collect();
+        gpu.write_images(kernel.set, 1, Type::COMBINED_IMAGE_SAMPLER, &images);
+        gpu.run(|commands| gpu.dispatch(commands, &kernel, MANY_GROUPS));
+        let red = |index| if index < TABLE { kind(index).1 } else { 0 };
+        let expected = |i: u32| red(i / 5 % (TABLE + 1)) + 3 * red(i / 64 % TABLE);
+        assert_eq!((0..).zip(data.read()).find(|&(i, got)| got != expected(i)), None);
+    }
+}
+
+#[test]
 fn blocks_are_decoded_after_a_copy_and_after_a_write_through_a_block_view() {
     use vk::ImageCreateFlags as Flags;
     let gpu = Gpu::new();

@@ -15,19 +15,19 @@ use super::machine_code::SavedCode;
 use super::variant::{KernelSource, Variant};
 use crate::abi::{CallFrame, Callee, Resources};
 use crate::check;
-use crate::exec::image::{may_reach, serve_call, site_states};
+use crate::exec::image::{SeenStates, inlining, may_reach, serve_call};
 use crate::exec::interpreter::Interpreter;
 use crate::exec::journal::JOURNAL_BYTES;
 use crate::exec::quick::QuickCode;
 use crate::exec::{Codegen, CompileError, Timing};
 use crate::host::fork::NoFork;
 use crate::host::room::OutOfMemory;
-use crate::image::lower::{self, Site, States};
+use crate::image::lower::{self, Inlining, Site};
 use crate::ir::{Function, Op};
 
-/// States past this many stay in general code.
+/// States past this many make do with the code that there is.
 const MAX_VARIANTS: usize = 64;
-/// Sites past this many stay calls, since compile time follows the size of the code.
+/// Past this many inlined operations, the others stay calls, since compile time follows the size of the code.
 const MAX_INLINED_SITES: usize = 256;
 /// The invocations that one instruction of machine code is reckoned to serve.
 const USUAL_LANES: u32 = 16;
@@ -40,8 +40,8 @@ pub struct AnyKernel {
     interpreter: OnceLock<Option<Interpreter>>,
     /// It serves any descriptors, by calling routines.
     pub(super) general: Arc<Variant>,
-    sites: Vec<Site>,
-    by_states: Mutex<FxHashMap<Vec<Option<States>>, Arc<Variant>>>,
+    sites: Vec<(Site, SeenStates)>,
+    by_states: Mutex<FxHashMap<Vec<Inlining>, Arc<Variant>>>,
     /// Why a call was not served. None is after that.
     failure: OnceLock<CompileError>,
     scratch_bytes: usize,
@@ -55,7 +55,7 @@ pub struct SavedKernel {
     name: String,
     lanes: Option<u32>,
     /// Those that have machine code, by their states. The general one has no states.
-    variants: Vec<(Vec<Option<States>>, SavedCode)>,
+    variants: Vec<(Vec<Inlining>, SavedCode)>,
 }
 
 /// Which variant of a kernel suits some descriptors.
@@ -114,7 +114,7 @@ impl AnyKernel {
 
     fn with_code(
         source: KernelSource,
-        saved: &[(Vec<Option<States>>, SavedCode)],
+        saved: &[(Vec<Inlining>, SavedCode)],
     ) -> Result<Self, CompileError> {
         let source = Arc::new(source);
         let restore = |(states, code): &(Vec<_>, _)| {
@@ -123,8 +123,9 @@ impl AnyKernel {
         let mut by_states: FxHashMap<_, _> = saved.iter().map(restore).collect();
         let general = by_states.remove(&[][..]);
         let general = general.unwrap_or_else(|| Variant::new(source.clone(), Vec::new()));
+        let sites = lower::sites(&source.function);
         let mut kernel = Self {
-            sites: lower::sites(&source.function),
+            sites: sites.into_iter().map(|site| (site, SeenStates::default())).collect(),
             cost: cost(&source.function),
             source,
             interpreter: OnceLock::new(),
@@ -222,17 +223,25 @@ impl AnyKernel {
     /// # Safety
     /// The sets in `resources` must be alive.
     pub unsafe fn choose(&self, resources: &Resources) -> Choice {
-        let inlined = self.sites.iter().take(MAX_INLINED_SITES);
-        // SAFETY: the sets are alive.
-        let states: Vec<_> = inlined.map(|site| unsafe { site_states(site, resources) }).collect();
-        if states.iter().all(Option::is_none) {
+        let (mut states, mut inlined) = (Vec::with_capacity(self.sites.len()), 0);
+        for (site, seen) in &self.sites {
+            // SAFETY: the sets are alive.
+            let own = unsafe { inlining(site, seen, resources) };
+            if inlined + own.states().len() > MAX_INLINED_SITES {
+                break;
+            }
+            inlined += own.states().len();
+            states.push(own);
+        }
+        if inlined == 0 {
             return Choice::General;
         }
         let mut by_states = self.by_states.lock().unwrap();
         if by_states.len() < MAX_VARIANTS && !by_states.contains_key(&states) {
             by_states.insert(states.clone(), Variant::new(self.source.clone(), states.clone()));
         }
-        by_states.get(&states).cloned().map_or(Choice::General, Choice::Specialized)
+        let variant = by_states.get(&states).or_else(|| nearest(&by_states, &states));
+        variant.cloned().map_or(Choice::General, Choice::Specialized)
     }
 
     /// Whether it may use an image view that starts at an address which `is_watched`.
@@ -245,7 +254,7 @@ impl AnyKernel {
         is_watched: impl Fn(u64) -> bool,
     ) -> bool {
         // SAFETY: the sets are alive.
-        self.sites.iter().any(|site| unsafe { may_reach(site, resources, &is_watched) })
+        self.sites.iter().any(|(site, _)| unsafe { may_reach(site, resources, &is_watched) })
     }
 
     #[cfg(test)]
@@ -313,6 +322,20 @@ impl AnyKernel {
     }
 }
 
+/// Of the variants that are right for these states, the one that inlines the most.
+fn nearest<'a>(
+    by_states: &'a FxHashMap<Vec<Inlining>, Arc<Variant>>,
+    wanted: &[Inlining],
+) -> Option<&'a Arc<Variant>> {
+    let serves = |own: &[Inlining]| {
+        let wanted = wanted.iter().chain(std::iter::repeat(const { &Inlining::NONE }));
+        own.iter().zip(wanted).all(|(own, wanted)| own.can_replace(wanted))
+    };
+    let inlined = |own: &[Inlining]| own.iter().map(|it| it.states().len()).sum::<usize>();
+    let serving = by_states.iter().filter(|(own, _)| serves(own));
+    serving.max_by_key(|(own, _)| inlined(own)).map(|(_, variant)| variant)
+}
+
 /// Whether any tier can run it, in little memory.
 fn is_modest(function: &Function) -> bool {
     let bytes = |op| match op {
@@ -352,9 +375,13 @@ unsafe extern "C" fn call(resources: *const Resources, frame: *mut CallFrame, ac
         (&*resources, kernel, (*frame).words[0][active.trailing_zeros() as usize])
     };
     let AnyKernel { source, sites, failure, .. } = kernel;
-    let op = || sites[number as usize].op;
+    let op = || sites[number as usize].0.op;
+    let note = |states| {
+        let (site, seen) = &sites[number as usize];
+        seen.note(site, states);
+    };
     // SAFETY: the frame holds this call, and the descriptors that its active lanes use are alive.
-    let serve = || unsafe { serve_call(source.codegen, op(), resources, frame, active) };
+    let serve = || unsafe { serve_call(source.codegen, op(), resources, frame, active, note) };
     let panicked = |_| Err(CompileError::Ir("an image routine could not be built".into()));
     if failure.get().is_none() {
         match panic::catch_unwind(AssertUnwindSafe(serve)).unwrap_or_else(panicked) {

@@ -36,7 +36,7 @@ pub fn simplify(function: &Function) -> Function {
 
 /// Inlines the image operations whose states are known, and makes calls of the others. It comes
 /// after contraction, so every choice of states gives the same bits.
-pub fn lower_images(function: &Function, known: &[Option<image::lower::States>]) -> Function {
+pub fn lower_images(function: &Function, known: &[image::lower::Inlining]) -> Function {
     after("images", sweep(promote(&image::lower::lower(function, known))))
 }
 

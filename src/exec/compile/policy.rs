@@ -80,11 +80,11 @@ pub fn note_repeats(count: u32) {
 }
 
 impl Account {
-    /// `is_inlined` says so of each image operation, by its number.
-    pub fn new(function: &Function, is_inlined: impl Fn(usize) -> bool) -> Self {
+    /// `copies` says how often each image operation is inlined, by its number.
+    pub fn new(function: &Function, copies: impl Fn(usize) -> usize) -> Self {
         let sites = function.instructions.iter().filter(|inst| matches!(inst.op, Op::Image(_)));
-        let inlined = sites.enumerate().filter(|&(number, _)| is_inlined(number));
-        let sizes = inlined.map(|(_, site)| site.op.cost()).sum::<u32>();
+        let sizes = sites.enumerate().map(|(number, site)| copies(number) as u32 * site.op.cost());
+        let sizes = sizes.sum::<u32>();
         let cost: u64 = function.instructions.iter().map(|inst| u64::from(inst.op.cost())).sum();
         Self {
             price: Total::of(price(function) + PRICE_PER_SITE_COST * sizes),
@@ -229,7 +229,7 @@ mod tests {
     #[test]
     fn work_is_crowded_only_if_it_has_lost_much_of_its_time() {
         let after = |laps: &[(u64, Option<u64>)]| {
-            let account = Account::new(&Function::default(), |_| false);
+            let account = Account::new(&Function::default(), |_| 0);
             for &(time, lost) in laps {
                 account.add(
                     Lap {

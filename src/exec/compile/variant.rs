@@ -19,7 +19,7 @@ use crate::exec::{Codegen, CompileError, Timing};
 use crate::host::fork::NoFork;
 use crate::host::moment::Moment;
 use crate::host::stopwatch::Lap;
-use crate::image::lower::States;
+use crate::image::lower::Inlining;
 use crate::ir::{Function, Op};
 use crate::llvm_wrap;
 use crate::spirv_parse::{EntryPoint, Module};
@@ -53,7 +53,7 @@ pub struct KernelSource {
 pub struct Variant {
     source: Arc<KernelSource>,
     /// Of the image operations that are inlined.
-    states: Vec<Option<States>>,
+    states: Vec<Inlining>,
     account: Account,
     /// `None` if it could not be made.
     quick: OnceLock<Option<QuickCode>>,
@@ -115,19 +115,19 @@ impl KernelSource {
 
 impl Variant {
     /// It has optimised code at once if the disk cache does.
-    pub fn new(source: Arc<KernelSource>, states: Vec<Option<States>>) -> Arc<Self> {
+    pub fn new(source: Arc<KernelSource>, states: Vec<Inlining>) -> Arc<Self> {
         Self::with_code(source, states, None)
     }
 
     /// The same, but `saved` comes before the disk cache.
     pub fn with_code(
         source: Arc<KernelSource>,
-        states: Vec<Option<States>>,
+        states: Vec<Inlining>,
         saved: Option<&SavedCode>,
     ) -> Arc<Self> {
         let variant = Self {
             account: Account::new(&source.function, |site| {
-                states.get(site).is_some_and(Option::is_some)
+                states.get(site).map_or(0, |it| it.states().len())
             }),
             source,
             states,
@@ -148,7 +148,7 @@ impl Variant {
     }
 
     /// Its states and its optimised code, if it has that.
-    pub fn save(&self) -> Option<(Vec<Option<States>>, SavedCode)> {
+    pub fn save(&self) -> Option<(Vec<Inlining>, SavedCode)> {
         Some((self.states.clone(), self.code()?.save()))
     }
 

@@ -8,4 +8,4 @@ mod states;
 pub use routines::blit_kernel;
 pub(super) use routines::serve_call;
 pub use sets::BoundSets;
-pub(super) use states::{may_reach, site_states};
+pub(super) use states::{SeenStates, inlining, may_reach};

@@ -56,6 +56,7 @@ pub fn blit_kernel(codegen: Codegen, blit: Blit) -> Result<&'static Kernel<Blit>
 }
 
 /// Does `op` for the active lanes of a call, a run of a routine for each pair of descriptors.
+/// `note` is told their states.
 ///
 /// # Safety
 /// `frame` holds the call's words in the active lanes. The spans in `resources` are alive, and so
@@ -66,6 +67,7 @@ pub unsafe fn serve_call(
     resources: &Resources,
     frame: *mut CallFrame,
     mut waiting: u64,
+    note: impl Fn(States),
 ) -> Result<(), CompileError> {
     // SAFETY: the sets outlive this call, which follows only the descriptors of active lanes.
     let sets = unsafe { BoundSets::new(resources) };
@@ -83,6 +85,7 @@ pub unsafe fn serve_call(
 
         let descriptors = handles.map(|handle| sets.descriptor(handle));
         let states = [image_state(descriptors[0]), sampler_state(descriptors[1])];
+        note(states);
         let context = RoutineContext {
             descriptors: descriptors.map(|descriptor| descriptor.region().span()),
             frame: Region::new(frame.cast(), size_of::<CallFrame>())
