@@ -25,7 +25,8 @@ pub fn snorm_to_float(value: Expr<'_>, bits: u32) -> Expr<'_> {
 /// Rounds to nearest. NaN gives 0.
 pub fn float_to_unorm(x: Expr<'_>, bits: u32) -> Expr<'_> {
     let most = (1u32 << bits) - 1;
-    let scaled = clamp(x, 0.0, 1.0) * most;
+    // With the clamp first, LLVM would fold its minimum into a slower masked product.
+    let scaled = clamp(x * most, 0.0, most.into());
     match bits {
         ..=23 => (scaled + UNIT_IN_LAST_PLACE).bits() & most,
         _ => scaled.round_even().float_to_signed(Type::I32),

@@ -84,8 +84,9 @@ impl<'b> Operands<'b> {
             Numeric::Snorm => Some(-1.0),
             _ => None,
         };
-        let clamp =
-            |color: Color<'b>| color.map(|x| low.map_or(x, |low| maths::clamp(x, low, 1.0)));
+        // The minimum is of the bits, since LLVM would fold one of floats into slower masked products.
+        let at_most_one = |x: Expr<'b>| x.bits().smin(x.like(1.0).bits()).bitcast(Type::F32);
+        let clamp = |color: Color<'b>| color.map(|x| low.map_or(x, |low| at_most_one(x.max(low))));
         let constant = field!(constants(old[0].builder()), Constants, blend_constants);
         Self {
             sources: sources.map(clamp),

@@ -3,6 +3,7 @@
 use bytemuck::cast;
 use wide::{u16x8, u16x16};
 
+use crate::host::avx2;
 use crate::raster::mask::{Mask, with_samples};
 use crate::raster::records::{MAX_SAMPLES, QuadColumn, Quads, Spot, Stamp};
 
@@ -95,8 +96,19 @@ impl Packing {
     }
 
     /// Returns how many stamps it took, and how many quads it made.
-    #[inline(never)]
     fn pack_with<M: Mask, const SAMPLES: usize, const IS_GUARDED: bool>(
+        self,
+        backlog: &Backlog<M>,
+        list: &mut Quads,
+    ) -> (usize, usize) {
+        avx2::with_best(
+            #[inline(always)]
+            |_| self.pack_each::<M, SAMPLES, IS_GUARDED>(backlog, list),
+        )
+    }
+
+    #[inline(always)]
+    fn pack_each<M: Mask, const SAMPLES: usize, const IS_GUARDED: bool>(
         self,
         &Backlog { stamps, covered }: &Backlog<M>,
         list: &mut Quads,

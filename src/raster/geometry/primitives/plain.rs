@@ -1,6 +1,7 @@
 //! The usual case: runs of primitives that need no clipping, and make one record each.
 
 use super::{Shaded, at_places, own_corners};
+use crate::host::avx2;
 use crate::raster::geometry::bins::Bins;
 use crate::raster::geometry::project::{ASTRAY, LAYER, ScreenVertex, VIEWPORT};
 use crate::raster::geometry::setup::{Origin, Setup, doubled_area};
@@ -39,8 +40,21 @@ impl Shaded<'_> {
 
     /// Sets up the primitives from `first` until one needs clipping, or goes elsewhere. It calls
     /// nothing, so that its values stay in registers.
-    #[inline(never)]
     fn plain_run<const VERTICES: usize>(
+        &self,
+        setup: &Setup,
+        projected: &[ScreenVertex],
+        first: usize,
+        room: &mut [Primitive],
+    ) -> PlainRun {
+        avx2::with_best(
+            #[inline(always)]
+            |_| self.set_up_each::<VERTICES>(setup, projected, first, room),
+        )
+    }
+
+    #[inline(always)]
+    fn set_up_each<const VERTICES: usize>(
         &self,
         setup: &Setup,
         projected: &[ScreenVertex],

@@ -7,9 +7,10 @@
 //! first the stamps of a *block*, and then the pixels of each stamp that an edge crosses.
 
 use bytemuck::cast;
-use wide::{i8x16, i16x8, i32x4, i32x8, i32x16};
+use wide::{i32x4, i32x16};
 
 use super::{POINTS, Rasterizer, Room, bits, location};
+use crate::host::avx2::{Avx2, negative_sums};
 use crate::raster::mask::Mask;
 use crate::raster::records::{PIXEL, Primitive, STAMP_SIDE, SUBPIXEL_BITS, Spot, Stamp};
 
@@ -39,8 +40,9 @@ const SPOTS: [Spot; POINTS.len()] = {
 
 /// Lists stamps from `count` on, and returns the new count. `template` is one that is all covered.
 /// Two edges are the sides of a line, which its bounds end.
-#[inline(never)]
+#[inline(always)]
 pub fn cover<M: Mask, const EDGES: usize, const SAMPLES: usize>(
+    avx2: Option<Avx2>,
     rasterizer: &Rasterizer<M>,
     primitive: &Primitive,
     template: Stamp<M>,
@@ -79,16 +81,17 @@ pub fn cover<M: Mask, const EDGES: usize, const SAMPLES: usize>(
             for (change, edge) in changes.iter_mut().zip(&edges) {
                 *change = edge.steps[0] * block[0] as i32 + edge.steps[1] * block[1] as i32;
             }
-            let stamps = |lines: [u64; 2], extreme: usize| {
-                let value = |edge: usize| edges[edge].extremes[extreme] + changes[edge];
+            let of_block = |lines: [u64; 2]| {
                 in_lines([lines[0] >> (column * STAMP_SIDE), lines[1] >> (row * STAMP_SIDE)])
-                    & inside::<EDGES>(|edge| edges[edge].of_stamps + i32x16::splat(value(edge)))
             };
-            let some = stamps(touched, 1);
+            let extreme = |edge: usize, which: usize| {
+                (edges[edge].of_stamps, edges[edge].extremes[which] + changes[edge])
+            };
+            let some = of_block(touched) & !negative_sums::<EDGES>(avx2, |edge| extreme(edge, 1));
             if some == 0 {
                 continue;
             }
-            let full = stamps(whole, 0);
+            let full = of_block(whole) & !negative_sums::<EDGES>(avx2, |edge| extreme(edge, 0));
             let stamp =
                 |bit: usize, live| Stamp { live, spot: Spot(origin.0 + SPOTS[bit].0), ..template };
             if full == u16::MAX {
@@ -107,10 +110,10 @@ pub fn cover<M: Mask, const EDGES: usize, const SAMPLES: usize>(
                 let within = in_lines([columns >> x, rows >> y]);
                 let mut live = M::NONE;
                 for sample in 0..SAMPLES {
-                    let covered = inside::<EDGES>(|at| {
+                    let covered = !negative_sums::<EDGES>(avx2, |at| {
                         let edge = &edges[at];
                         let change = changes[at] + edge.of_stamps.as_array()[bit];
-                        edge.of_pixels + i32x16::splat(edge.starts[sample] + change)
+                        (edge.of_pixels, edge.starts[sample] + change)
                     });
                     live = live | M::of_sample(sample, within & covered);
                 }
@@ -170,17 +173,6 @@ impl<const SAMPLES: usize> Edge<SAMPLES> {
         self.of_pixels = cast([first, second, first + y + y, second + y + y]);
         self.of_stamps = self.of_pixels << STAMP_SIDE.ilog2();
     }
-}
-
-/// The points of a grid at which no edge is negative.
-#[inline(always)]
-fn inside<const EDGES: usize>(values: impl Fn(usize) -> i32x16) -> u16 {
-    let mut signs = i32x16::ZERO;
-    for edge in 0..EDGES {
-        signs |= values(edge);
-    }
-    let halves = cast::<_, [i32x8; 2]>(signs).map(i16x8::from_i32x8_saturate);
-    !i8x16::from_i16x16_saturate(cast(halves)).to_bitmask() as u16
 }
 
 /// The bits from `start` up to `end`, which is at most 64.

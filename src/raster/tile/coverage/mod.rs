@@ -9,6 +9,7 @@ mod small;
 
 use ash::vk::LineRasterizationModeKHR as LineMode;
 
+use crate::host::avx2::{self, Avx2};
 use crate::raster::LineStipple;
 use crate::raster::geometry::bins::Bins;
 use crate::raster::mask::{Mask, with_samples};
@@ -118,6 +119,20 @@ impl<M: Mask> Rasterizer<M> {
         entries: &mut &[u32],
         room: &mut Room<M>,
     ) -> usize {
+        avx2::with_best(
+            #[inline(always)]
+            |avx2| self.cover_each::<EDGES, SAMPLES>(avx2, primitives, entries, room),
+        )
+    }
+
+    #[inline(always)]
+    fn cover_each<const EDGES: usize, const SAMPLES: usize>(
+        &self,
+        avx2: Option<Avx2>,
+        primitives: &[Primitive],
+        entries: &mut &[u32],
+        room: &mut Room<M>,
+    ) -> usize {
         // Where the centre stands for all samples, the sample mask is applied later.
         let live = if SAMPLES == self.samples { self.allowed } else { M::of_sample(0, u16::MAX) };
         let (mut count, mut left) = (0, *entries);
@@ -131,7 +146,15 @@ impl<M: Mask> Rasterizer<M> {
             let template = Stamp { live, primitive: number, ..Stamp::default() };
             count = match primitive.is_small && EDGES != 2 {
                 true => small::cover::<M, EDGES, SAMPLES>(self, primitive, template, room, count),
-                false => large::cover::<M, EDGES, SAMPLES>(self, primitive, template, room, count),
+                false => avx2::with(
+                    avx2,
+                    #[inline(always)]
+                    |avx2| {
+                        large::cover::<M, EDGES, SAMPLES>(
+                            avx2, self, primitive, template, room, count,
+                        )
+                    },
+                ),
             };
         }
         *entries = left;
