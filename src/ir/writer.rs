@@ -59,6 +59,7 @@ struct PendingRegion {
 impl Writer {
     /// Starts writing into `function`, which has no instructions yet.
     pub fn new(function: Function) -> Self {
+        let expected = function.instructions.capacity();
         let mut writer = Self {
             function,
             position: 0,
@@ -67,8 +68,8 @@ impl Writer {
             routine: None,
             reachable: true,
             terminator: None,
-            by_hash: FxHashMap::default(),
-            visible: Vec::new(),
+            by_hash: FxHashMap::with_capacity_and_hasher(expected, FxBuildHasher),
+            visible: Vec::with_capacity(expected),
             scope: Vec::new(),
             changed: [Value::ROOT; _],
         };
@@ -334,7 +335,13 @@ impl Writer {
     fn append(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         let value = Value::at(self.visible.len());
         let (position, call) = (self.position, self.call);
-        self.function.instructions.push(Instruction { op, ty, args: args.into(), position, call });
+        self.function.instructions.push(Instruction {
+            op,
+            ty,
+            args: Args::from_slice(args),
+            position,
+            call,
+        });
         self.visible.push(true);
         if !op.is_global() {
             self.scope.push(value);
