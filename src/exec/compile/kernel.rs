@@ -263,6 +263,11 @@ impl AnyKernel {
     }
 
     #[cfg(test)]
+    pub(in crate::exec) fn has_quick_code(&self) -> bool {
+        self.general.has_quick_code()
+    }
+
+    #[cfg(test)]
     pub(in crate::exec) fn is_ordered(&self) -> bool {
         self.general.is_ordered()
     }

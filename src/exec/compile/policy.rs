@@ -23,6 +23,10 @@ const TRUST: Duration = Duration::from_millis(100);
 const PRICE_PER_SITE_COST: Duration = Duration::from_micros(170);
 const QUICK_PRICE_PER_SITE_COST: Duration = Duration::from_nanos(2500);
 const QUICK_ALLOWANCE: Duration = Duration::from_millis(2);
+/// What quick code takes to make for each instruction, more than the interpreter's steps do.
+const QUICK_PRICE_PER_INSTRUCTION: Duration = Duration::from_nanos(400);
+/// The interpreter takes about this many times an account's least time.
+const INTERPRETER_FACTOR: u32 = 40;
 /// Work has no core of its own if it has waited for one this long, and for a third of its time.
 const CROWDED_TIME: Duration = Duration::from_millis(3);
 
@@ -136,6 +140,18 @@ impl Account {
     /// Whether it is worth quick code of its own. Until then, general code calls for its images.
     pub fn pays_for_quick_code(&self) -> bool {
         self.quick_price <= QUICK_ALLOWANCE + self.spent.get()
+    }
+
+    /// Whether a function of so many instructions is interpreted for all the workgroups that are
+    /// `coming` in less time than its quick code would take to make.
+    pub fn is_trifle(&self, instructions: usize, coming: u64) -> bool {
+        let expected = self
+            .least_time
+            .saturating_mul(INTERPRETER_FACTOR)
+            .saturating_mul(coming.try_into().unwrap_or(u32::MAX));
+        coming > 0
+            && self.spent.get().saturating_add(expected)
+                < QUICK_PRICE_PER_INSTRUCTION * instructions as u32
     }
 
     /// Whether running it takes a core from others, the compiler perhaps among them.

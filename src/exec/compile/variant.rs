@@ -13,6 +13,7 @@ use super::machine_code::{MachineCode, SavedCode};
 use super::passes::lower_images;
 use super::policy::{Account, Outlook};
 use super::{DEFAULT_LEVEL, Effort, background, check_room, describe, generate};
+use crate::exec::interpreter::Interpreter;
 use crate::exec::quick::QuickCode;
 use crate::exec::tools::Symbols;
 use crate::exec::{Codegen, CompileError, Timing};
@@ -29,6 +30,8 @@ use crate::spirv_parse::{EntryPoint, Module};
 const REQUEST_INTERVAL: Duration = Duration::from_millis(100);
 /// After an attempt that lacked memory, work goes on for this many times as long before the next.
 const PAUSE_FACTOR: u32 = 16;
+/// Quick code for fewer is made too soon for the interpreter to gain anything.
+const MIN_INTERPRETED_INSTRUCTIONS: usize = 500;
 const SHORT_WAIT: Duration = Duration::from_millis(30);
 /// A compilation has a piece for another thread with about each this much of its time.
 const PRICE_PER_THREAD: Duration = Duration::from_millis(150);
@@ -46,6 +49,8 @@ pub struct KernelSource {
     /// Stands for all the above. Pipelines that differ can have a kernel in common.
     key: OnceLock<Key>,
     pub(super) has_quick_tier: bool,
+    /// Whether a little work may be interpreted although there is a quick tier.
+    may_interpret: bool,
     /// The workgroups that are known to be coming.
     coming: AtomicU64,
 }
@@ -76,17 +81,13 @@ impl KernelSource {
         let symbols = Symbols::of_routine(&name, codegen.tools).map(Arc::new);
         let has_quick_tier = matches!(codegen.timing, Timing::Hot | Timing::Quick)
             && QuickCode::is_possible_for(codegen.cpu);
+        let function = function.into();
+        let may_interpret = codegen.timing == Timing::Hot
+            && function.instructions.len() >= MIN_INTERPRETED_INSTRUCTIONS
+            && !has_images(&function)
+            && Interpreter::can_undo(&function);
         let (key, coming) = (OnceLock::new(), AtomicU64::new(0));
-        Self {
-            function: function.into(),
-            name,
-            codegen,
-            lanes,
-            symbols,
-            key,
-            has_quick_tier,
-            coming,
-        }
+        Self { function, name, codegen, lanes, symbols, key, has_quick_tier, may_interpret, coming }
     }
 
     /// The positions in `function` are those of `module`.
@@ -157,9 +158,19 @@ impl Variant {
         self.code.get()?.as_ref().ok()
     }
 
+    pub fn has_quick_code(&self) -> bool {
+        self.quick.get().is_some_and(Option::is_some)
+    }
+
     /// Whether quick code of its own would be worth the making.
     pub fn wants_quick_code(&self) -> bool {
-        self.source.has_quick_tier && self.account.pays_for_quick_code()
+        let KernelSource { function, has_quick_tier, may_interpret, coming, .. } = &*self.source;
+        let is_trifle = || {
+            *may_interpret
+                && self.account.is_trifle(function.instructions.len(), coming.load(Relaxed))
+        };
+        self.has_quick_code()
+            || *has_quick_tier && self.account.pays_for_quick_code() && !is_trifle()
     }
 
     /// Its quick code, which is made when it is first asked for. The thread must be in a `FloatState`.
@@ -178,7 +189,7 @@ impl Variant {
     /// Its function, with no image operations left.
     pub fn lowered(&self) -> Cow<'_, Function> {
         let function = &*self.source.function;
-        match function.iter().any(|(_, inst)| matches!(inst.op, Op::Image(_))) {
+        match has_images(function) {
             true => Cow::Owned(lower_images(function, &self.states)),
             false => Cow::Borrowed(function),
         }
@@ -314,6 +325,10 @@ impl Variant {
         let key = key.get_or_init(|| codegen.cpu.key().with_saved(&("kernel", function, lanes)));
         Some((disk, key.with(&self.states)))
     }
+}
+
+fn has_images(function: &Function) -> bool {
+    function.iter().any(|(_, inst)| matches!(inst.op, Op::Image(_)))
 }
 
 /// Otherwise the user would see only that everything is slow.

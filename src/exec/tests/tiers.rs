@@ -110,3 +110,16 @@ fn a_submission_orders_the_kernels_whose_work_pays_before_any_of_it_runs() {
     AnyKernel::announce(work.into_iter());
     assert_eq!([light.is_ordered(), heavy.is_ordered()], [false, true]);
 }
+
+#[test]
+fn a_long_shader_gets_quick_code_only_for_more_than_a_few_workgroups() {
+    let step = |x: u32| (x ^ x >> 3).wrapping_mul(5);
+    let kernel = built(Cpu::Native, Timing::Hot, |_, word| {
+        word.store((0..1000).fold(word.load(Type::I32), |x, _| (x ^ x >> 3) * 5));
+    });
+    let result = (0..1000).fold(7, |x, _| step(x));
+    assert_eq!(words(&kernel, 1, 7), [result; 32]);
+    assert!(!kernel.has_quick_code());
+    assert_eq!(words(&kernel, 200, 7), [result; 6400]);
+    assert_eq!(kernel.has_quick_code(), QuickCode::is_possible_for(Cpu::Native));
+}
