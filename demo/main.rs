@@ -24,7 +24,9 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use commands::{compile, completions, doctor, draw, exec, inspect, man, manifest, run, test};
+use commands::{
+    compile, completions, doctor, draw, exec, inspect, man, manifest, profile, run, test,
+};
 use printable::Printable;
 
 #[global_allocator]
@@ -59,6 +61,7 @@ enum Command {
     Test(test::Args),
     Manifest(manifest::Args),
     Exec(exec::Args),
+    Profile(profile::Args),
     Doctor(doctor::Args),
     Completions(completions::Args),
     Man(man::Args),
@@ -79,6 +82,7 @@ fn main() -> ExitCode {
         Command::Test(args) => test::main(&args, out),
         Command::Manifest(args) => manifest::main(&args, &mut io::stdout()),
         Command::Exec(args) => exec::main(&args),
+        Command::Profile(args) => profile::main(&args, out),
         Command::Doctor(args) => doctor::main(&args, out),
         Command::Completions(args) => completions::main(&args, Cli::command(), out),
         Command::Man(args) => man::main(&args, Cli::command()),

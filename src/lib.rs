@@ -13,6 +13,7 @@ mod ir;
 mod llvm_wrap;
 #[cfg(test)]
 mod manual;
+pub mod profile;
 mod raster;
 pub mod reflect;
 mod spirv_parse;

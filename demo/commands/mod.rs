@@ -9,6 +9,7 @@ pub mod exec;
 pub mod inspect;
 pub mod man;
 pub mod manifest;
+pub mod profile;
 pub mod run;
 pub mod test;
 

@@ -8,6 +8,7 @@ pub mod fork;
 pub mod memory;
 pub mod moment;
 pub mod private_files;
+pub mod quick_clock;
 pub mod room;
 pub mod stop;
 pub mod stopwatch;

@@ -26,7 +26,8 @@ impl Stopwatch {
     }
 }
 
-fn cpu_time() -> Duration {
+/// That of this thread.
+pub fn cpu_time() -> Duration {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: it only writes the structure.
     unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };

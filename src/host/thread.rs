@@ -30,14 +30,7 @@ impl Thread {
 
     /// Lets it end by itself. The library then stays loaded for good, since nobody knows when that is.
     pub fn detach(mut self) {
-        let mut library = MaybeUninit::<libc::Dl_info>::zeroed();
-        // SAFETY: `dladdr` fills in the structure, and `dlopen` only marks what is loaded already.
-        unsafe {
-            if libc::dladdr(Self::detach as *const _, library.as_mut_ptr()) != 0 {
-                let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
-                libc::dlopen(library.assume_init().dli_fname, flags);
-            }
-        }
+        keep_library_loaded();
         if self.process == process::id() {
             self.handle = None;
         }
@@ -51,6 +44,18 @@ impl Drop for Thread {
             Some(handle) if self.process == process::id() => drop(handle.join()),
             // After `fork` the thread exists only in the parent.
             inherited => std::mem::forget(inherited),
+        }
+    }
+}
+
+/// From now on, the loader cannot unload the driver.
+pub fn keep_library_loaded() {
+    let mut library = MaybeUninit::<libc::Dl_info>::zeroed();
+    // SAFETY: `dladdr` fills in the structure, and `dlopen` only marks what is loaded already.
+    unsafe {
+        if libc::dladdr(keep_library_loaded as *const _, library.as_mut_ptr()) != 0 {
+            let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
+            libc::dlopen(library.assume_init().dli_fname, flags);
         }
     }
 }

@@ -8,14 +8,17 @@ use ash::vk::{
     self, DebugUtilsMessageSeverityFlagsEXT as Severity, DebugUtilsMessageTypeFlagsEXT as Kind,
 };
 
+use super::command::{Command, CommandBuffer};
 use super::device::Device;
 use super::error::{Error, Result};
 use super::ffi::{Allocator, Object, Out, Owned, Ref, Shared, Unused, Valid, members};
 use super::instance::Instance;
 use super::pipeline::Pipeline;
 use super::pipeline::shader::ShaderModule;
+use super::queue::Queue;
 use crate::check::Message;
 use crate::host::fork::NoFork;
+use crate::profile::{self, Id, Note};
 
 /// Tells the user, and the application if there is an instance, that `command` failed.
 pub fn report(messengers: Option<&Messengers>, command: &str, error: &Error) {
@@ -136,6 +139,7 @@ pub fn submit_message(
 
 members! {
     vk::DebugUtilsObjectNameInfoEXT<'a> { name: Option<&'a CStr> = p_object_name }
+    vk::DebugUtilsLabelEXT<'a> { name: Option<&'a CStr> = p_label_name }
 }
 
 /// Only the names of code are of use to the driver.
@@ -149,11 +153,31 @@ pub fn set_object_name(_: Ref<Device>, info: Valid<vk::DebugUtilsObjectNameInfoE
     Ok(())
 }
 
-/// Tags and labels are for layers and debuggers.
+/// Tags and single labels are for layers and debuggers.
 pub fn annotate_object<Info>(_: Ref<Device>, _: Unused<Info>) -> Result<()> {
     Ok(())
 }
 
-pub fn label<Handle, Label>(_: Unused<Handle>, _: Unused<Label>) {}
+pub fn insert_label<Handle, Label>(_: Unused<Handle>, _: Unused<Label>) {}
 
-pub fn end_label<Handle>(_: Unused<Handle>) {}
+pub fn begin_label(commands: Ref<CommandBuffer>, label: Valid<vk::DebugUtilsLabelEXT>) {
+    if profile::is_on() {
+        let text = label.name().unwrap_or_default().to_string_lossy();
+        commands.record(Command::Profile(Note::begin_label(&text)));
+    }
+}
+
+pub fn end_label(commands: Ref<CommandBuffer>) {
+    if profile::is_on() {
+        commands.record(Command::Profile(Note::EndLabel));
+    }
+}
+
+pub fn begin_queue_label(queue: Ref<Queue>, label: Valid<vk::DebugUtilsLabelEXT>) {
+    let text = label.name().unwrap_or_default().to_string_lossy();
+    queue.labels.lock().unwrap().begin(&text, Id::NONE);
+}
+
+pub fn end_queue_label(queue: Ref<Queue>) {
+    queue.labels.lock().unwrap().end();
+}

@@ -18,6 +18,7 @@ use crate::check::{Checker, Message, Request, Robustness};
 use crate::exec::{Compiler, Pool};
 use crate::host::memory::{Lookout, Spares};
 use crate::host::stop::Stop;
+use crate::profile::{self, Part};
 
 pub struct Device {
     pub physical: Shared<PhysicalDevice>,
@@ -68,6 +69,7 @@ pub fn create(
 ) -> Result<()> {
     let enabled = physical.enabled.clone().with(extensions::DEVICE, info.extensions().strings())?;
     features::check(info)?;
+    physical.settings.start_profile()?;
     let pool = Pool::shared(physical.settings.threads);
     let progress = Arc::<Progress>::default();
     let mut device = Device {
@@ -78,7 +80,10 @@ pub fn create(
         progress,
         programs: Arc::default(),
         spares: Arc::default(),
-        lookout: Arc::default(),
+        lookout: Arc::new(Lookout::new(|look| {
+            let _scope = profile::enter(Part::Pages);
+            look()
+        })),
         pool: pool.clone(),
         _compiler: Compiler::shared(&pool),
         queues: vec![Vec::new(); QUEUE_FAMILIES.len()],

@@ -23,6 +23,7 @@ use crate::check::Checker;
 use crate::exec::{self, AnyKernel, Pool, Scratch};
 use crate::host::memory::Lookout;
 use crate::host::{FloatState, Thread, Wakeup, room};
+use crate::profile::{self, Id, Labels, Part, Tracker};
 use crate::raster::Workspace;
 
 /// The costliest submission that runs on the caller's thread, in rough instructions: about what it
@@ -30,6 +31,7 @@ use crate::raster::Workspace;
 const INLINE_COST: u64 = 40_000;
 
 pub struct Queue {
+    pub labels: Mutex<Labels>,
     runner: Arc<Runner>,
     /// The largest that a submission has needed. Submissions run one by one, so they share it.
     scratch: Mutex<Option<Arc<Scratch>>>,
@@ -55,6 +57,7 @@ struct Submission {
     batches: Vec<Batch>,
     fence: Option<Shared<Fence>>,
     scratch: Arc<Scratch>,
+    label: Id,
 }
 
 impl Queue {
@@ -67,12 +70,18 @@ impl Queue {
             checker: device.checker.clone(),
             messengers: device.physical.messengers.clone(),
             workspace: Mutex::new(Workspace::new(device.progress.stop.clone())),
+            tracker: Mutex::default(),
             waiting: Mutex::default(),
             unfinished: AtomicUsize::new(0),
             closed: AtomicBool::new(false),
             submitted: Wakeup::default(),
         };
-        Self { runner: Arc::new(runner), scratch: Mutex::default(), thread: Mutex::default() }
+        Self {
+            labels: Mutex::default(),
+            runner: Arc::new(runner),
+            scratch: Mutex::default(),
+            thread: Mutex::default(),
+        }
     }
 
     pub fn progress(&self) -> &Progress {
@@ -115,7 +124,8 @@ impl Queue {
             batch.waits.iter_mut().for_each(TimePoint::submit_wait);
             batch.signals.iter_mut().for_each(TimePoint::submit_signal);
         }
-        let submission = Submission { batches, fence, scratch };
+        let label = self.labels.lock().unwrap().innermost(Id::NONE);
+        let submission = Submission { batches, fence, scratch, label };
         if inline {
             let _float_state = FloatState::enter();
             runner.run(submission);
@@ -171,6 +181,7 @@ struct Runner {
     checker: Arc<Checker>,
     messengers: Arc<Messengers>,
     workspace: Mutex<Workspace>,
+    tracker: Mutex<Tracker>,
     waiting: Mutex<VecDeque<Submission>>,
     /// How many submissions are waiting or running.
     unfinished: AtomicUsize,
@@ -180,9 +191,11 @@ struct Runner {
 
 impl Runner {
     fn serve(&self) {
+        let _scope = profile::enter(Part::Idle);
         loop {
             self.submitted.wait(|| self.unfinished.load(Acquire) > 0 || self.closed.load(Acquire));
             let Some(submission) = self.waiting.lock().unwrap().pop_front() else { return };
+            let _scope = profile::call();
             self.lookout.rouse_if_due();
             self.run(submission);
             self.unfinished.fetch_sub(1, Release);
@@ -191,13 +204,14 @@ impl Runner {
     }
 
     /// The caller notifies of the fence.
-    fn run(&self, Submission { batches, fence, scratch }: Submission) {
+    fn run(&self, Submission { batches, fence, scratch, label }: Submission) {
         let Some(_running) = self.progress.begin_running() else { return };
         let recordings = batches.iter().flat_map(|batch| &batch.recordings);
         exec::note_repeats(recordings.clone().map(|it| it.begin_run()).max().unwrap_or(0));
         let cold = recordings.filter(|recording| recording.needs().has_cold_kernels());
         AnyKernel::announce(cold.flat_map(|recording| recording.dispatches()));
-        let work = || batches.into_iter().try_for_each(|batch| self.run_batch(batch, &scratch));
+        let work =
+            || batches.into_iter().try_for_each(|batch| self.run_batch(batch, &scratch, label));
         let outcome = panic::catch_unwind(AssertUnwindSafe(work));
         if let Err(error) = outcome.unwrap_or_else(|payload| Err(panic_error(&*payload))) {
             self.progress.lose();
@@ -208,15 +222,17 @@ impl Runner {
         }
     }
 
-    fn run_batch(&self, batch: Batch, scratch: &Scratch) -> Result<()> {
+    fn run_batch(&self, batch: Batch, scratch: &Scratch, label: Id) -> Result<()> {
         self.progress.wait_in_queue(|| batch.waits.iter().all(TimePoint::is_reached));
         for recording in batch.recordings {
             let Self { pool, progress, checker, addresses, .. } = self;
+            let tracker = &mut *self.tracker.lock().unwrap();
+            tracker.begin_command_buffer(label);
             // SAFETY: Vulkan requires what a pending command buffer uses to stay alive, and its
             // accesses to be ordered. The address table is the device's and the scratch this queue's.
             // Both callers are in a `FloatState`.
             let replay = unsafe {
-                Replay::new(&recording, pool, scratch, progress, checker, addresses.span())
+                Replay::new(&recording, pool, scratch, progress, checker, tracker, addresses.span())
             };
             replay.run(&self.workspace)?;
         }

@@ -14,11 +14,13 @@ use crate::exec::compile::cache::{Disk, Keyring};
 use crate::exec::compile::passes;
 use crate::exec::{Codegen, Cpu, DEFAULT_SUBGROUP_SIZE, Timing, Tools};
 use crate::host::environment::{PathSetting, Variable};
+use crate::profile;
 
 pub const MIN_SUBGROUP_SIZE: u32 = 4;
 pub const MAX_SUBGROUP_SIZE: u32 = 64;
 const MAX_THREADS: usize = 1024;
 const DEFAULT_CACHE_BYTES: u64 = 256 << 20;
+const PROFILE: &str = "SOFTLANE_PROFILE";
 const KEY_FILE: &str = "key.softlane";
 
 pub struct Settings {
@@ -37,6 +39,8 @@ pub struct Settings {
     /// The byte that fills memory which nothing has written.
     pub poison: Option<u8>,
     pub dump: Option<Arc<dump::Folder>>,
+    /// The folder in which the process is to be recorded.
+    profile: Option<PathBuf>,
     /// The file that tells `softlane exec` that a device was made.
     pub device_flag: Option<PathBuf>,
     /// Zeros, unless the user has a program that hides an uncertified driver.
@@ -71,6 +75,7 @@ impl Settings {
             timeout: timeout()?,
             poison: poison.map(|Byte(byte)| byte),
             dump: dump.map(|path| Arc::new(dump::Folder::new(path))),
+            profile: path_variable(PROFILE, "the path of a folder, or off")?,
             device_flag: path_variable("SOFTLANE_DEVICE_FLAG", "the path of a file, or off")?,
             // The standard library heeds the affinity mask and the cgroup's quota.
             threads: threads
@@ -83,6 +88,12 @@ impl Settings {
             conformance_version: vk::ConformanceVersion { major, minor, subminor, patch },
             check_log: Arc::new(check_log()?),
         })
+    }
+
+    /// It is done for each device, since the process may be a fork of the one that made the instance.
+    pub fn start_profile(&self) -> Result<()> {
+        let started = self.profile.as_deref().map_or(Ok(()), profile::start);
+        started.map_err(|cause| unusable_file(PROFILE, cause))
     }
 }
 

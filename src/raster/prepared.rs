@@ -12,6 +12,7 @@ use super::records::{Constants, DrawContext, PIXEL, TILE_SIDE};
 use super::topology::Topology;
 use super::{Draw, DrawState, Pipeline, ShaderStage, Slot, Viewport};
 use crate::exec::Choice;
+use crate::profile;
 use crate::translate::spirv::PATCH_POINTS;
 
 pub struct PreparedDraw {
@@ -27,6 +28,7 @@ pub struct PreparedDraw {
     pub written_slots: u32,
     /// Whether transform feedback takes its primitives.
     pub is_captured: bool,
+    pub profile_id: profile::Id,
 }
 
 impl PreparedDraw {

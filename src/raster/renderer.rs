@@ -25,6 +25,7 @@ use super::{
 use crate::abi::Resources;
 use crate::exec::{AnyKernel, CompileError, Pool, Scratch};
 use crate::host::stop::Stop;
+use crate::profile::{self, Part};
 
 /// Binning pauses once a thread has used its share of this, so that bins stay in the last cache.
 const BIN_BYTES: usize = 16 << 20;
@@ -88,6 +89,7 @@ pub struct Renderer<'a> {
     /// That of the last draw, which the next is likely to share.
     state: Option<Arc<PreparedState>>,
     counts_fragments: bool,
+    profile_id: profile::Id,
     /// While it is active.
     feedback: Option<Feedback>,
     /// What has been counted outside the threads.
@@ -123,6 +125,7 @@ impl<'a> Renderer<'a> {
             attachments,
             state: None,
             counts_fragments: false,
+            profile_id: profile::Id::NONE,
             feedback: None,
             statistics: Statistics::default(),
         }
@@ -170,6 +173,7 @@ impl<'a> Renderer<'a> {
             parameters: *draw,
             used_slots,
             written_slots,
+            profile_id: self.profile_id,
             is_captured: self.feedback.is_some() && !pipeline.layout.captures.is_empty(),
         });
         if self.work.draws.len() == MAX_WAITING_DRAWS {
@@ -205,6 +209,7 @@ impl<'a> Renderer<'a> {
             bound.clear = Some(texel);
             return;
         }
+        let _scope = profile::enter(Part::Painting);
         let tiles: Vec<_> = area.tiles().collect();
         self.pool.for_each(tiles.len() as u64, Some(FILL_COST), |_, batch| {
             for tile in batch.map(|at| Rectangle::of_tile(tiles[at as usize])) {
@@ -219,6 +224,11 @@ impl<'a> Renderer<'a> {
     /// Whether later draws count their fragments and samples.
     pub fn count_fragments(&mut self, counts: bool) {
         self.counts_fragments = counts;
+    }
+
+    /// What the profile calls later draws.
+    pub fn identify_draws(&mut self, id: profile::Id) {
+        self.profile_id = id;
     }
 
     /// Has later draws write to these buffers, which come under the promise of [`Self::begin`].
@@ -306,6 +316,7 @@ impl<'a> Renderer<'a> {
                 if binner.bytes() > share {
                     continue;
                 }
+                let draws_scope = profile::keep();
                 binner.resume(draws, frame, runner);
                 loop {
                     if binner.paused.is_some() || binner.bytes() > share {
@@ -318,6 +329,7 @@ impl<'a> Renderer<'a> {
                     let draw = &draws[job.draw];
                     binner.run(job, draw, frame, runner);
                 }
+                drop(draws_scope);
                 binner.bins.sort_segments();
             }
         });
@@ -332,6 +344,7 @@ impl<'a> Renderer<'a> {
     }
 
     fn paint(&mut self, ends_pass: bool) {
+        let _scope = profile::enter(Part::Painting);
         let Workspace { draws, binners, painters, tiles, failure, stop } = &mut *self.work;
         let binners: Vec<_> = binners.iter().map(|binner| lock(binner)).collect();
         let bins: Vec<_> = binners.iter().map(|binner| &binner.bins).collect();

@@ -44,7 +44,7 @@ pub enum InstructionSet {
 }
 
 impl Binary {
-    pub(super) fn parse(bytes: &[u8]) -> Result<Self, Error> {
+    pub fn parse(bytes: &[u8]) -> Result<Self, Error> {
         let words = read_words(bytes).map_err(Error::of_module)?;
         /// What reading a module may take, for each of its words and ids.
         const TABLE_BYTES_PER_WORD: u64 = 64;
@@ -250,7 +250,7 @@ impl Binary {
         selector.map_or(1, |selector| self.literal_words(selector.result_type))
     }
 
-    pub(super) fn place(&self, position: u32) -> String {
+    pub fn place(&self, position: u32) -> String {
         self.source_line(position).unwrap_or_else(|| self.describe(position))
     }
 

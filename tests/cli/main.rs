@@ -28,6 +28,7 @@ mod pieces;
 #[path = "../shared/policy.rs"]
 mod policy;
 mod portability;
+mod profile;
 mod random_fragments;
 mod run;
 mod run_files;

@@ -14,6 +14,7 @@ fn every_help_has_examples() {
         "test",
         "manifest",
         "exec",
+        "profile",
         "doctor",
         "completions",
         "man",
@@ -38,6 +39,10 @@ fn wrong_calls_exit_with_2() {
         ("test absent.amber", "cannot read absent.amber"),
         ("test empty", "holds no .amber file"),
         ("test empty --timeout 0", "positive"),
+        ("profile absent", "cannot read absent"),
+        ("profile empty", "has no recording"),
+        ("exec --profile-json - -- true", "not a regular file"),
+        ("exec --profile-trace absent/a.json -- true", "cannot write absent/a.json"),
         ("exec", "COMMAND"),
         ("exec -- ./absent", "cannot run ./absent"),
     ] {

@@ -4,7 +4,7 @@ use crate::sandbox::{DOUBLE, Finished, SOFTLANE, Sandbox, assert_has};
 
 const OFF: [&str; 5] = ["0", "Off", "FALSE", " no ", "disabled"];
 const ON: [&str; 4] = ["1", "ON", "True", "yes"];
-const PLACES: [&str; 4] = ["DUMP", "CHECK_FILE", "CHECK_FLAG", "DEVICE_FLAG"];
+const PLACES: [&str; 5] = ["DUMP", "PROFILE", "CHECK_FILE", "CHECK_FLAG", "DEVICE_FLAG"];
 
 fn compiled(sandbox: Sandbox) -> Sandbox {
     sandbox.run("compile a.comp --emit spirv -o a.spv").succeeds();

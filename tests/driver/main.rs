@@ -38,6 +38,7 @@ mod picture;
 mod policy;
 mod presentation;
 mod process;
+mod profile;
 mod queries;
 mod random_programs;
 mod residency;

@@ -16,7 +16,7 @@ fn map_path() -> String {
     format!("/tmp/perf-{}.map", std::process::id())
 }
 
-fn set_name(gpu: &Gpu, object: impl vk::Handle, name: &CStr) {
+pub fn set_name(gpu: &Gpu, object: impl vk::Handle, name: &CStr) {
     let info = vk::DebugUtilsObjectNameInfoEXT::default().object_handle(object).object_name(name);
     unsafe { ext::debug_utils::Device::new(&gpu.instance, gpu).set_debug_utils_object_name(&info) }
         .unwrap();

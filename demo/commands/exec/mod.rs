@@ -10,7 +10,7 @@ use std::process::{Command, ExitCode, ExitStatus};
 
 use anyhow::Result;
 
-use super::manifest;
+use super::{manifest, profile};
 use crate::check::Check;
 use crate::files::Temporary;
 use crate::usage::{self, wrong_call};
@@ -37,7 +37,8 @@ const DEVICE_FLAG: &str = "SOFTLANE_DEVICE_FLAG";
 const AFTER_HELP: &str = "\
 Examples:
   softlane exec -- vulkaninfo --summary
-  softlane exec -- cargo test";
+  softlane exec -- cargo test
+  softlane exec --profile -- ./my-program";
 
 /// Run a program with Softlane as its only Vulkan driver
 ///
@@ -50,6 +51,8 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     check: Check,
+    #[command(flatten)]
+    profile: profile::Options,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -68,6 +71,7 @@ fn run(args: &Args) -> Result<ExitStatus> {
     let program = args.command[0].display();
     let mut command = command(args)?;
     let reports = args.check.start()?;
+    let profile = args.profile.start(&mut command)?;
     // The program runs even where nothing can be written.
     let folder = Temporary::folder().inspect_err(|error| {
         usage::warn(format_args!("whether {program} uses Softlane is not known: {error:#}"));
@@ -86,8 +90,12 @@ fn run(args: &Args) -> Result<ExitStatus> {
         )),
         None => {}
     }
+    let profiled = profile.map_or(Ok(()), profile::Session::report);
     if status.success() {
+        profiled?;
         reports.verdict()?;
+    } else if let Err(error) = profiled {
+        usage::warn(format_args!("{error:#}"));
     }
     Ok(status)
 }

@@ -11,6 +11,7 @@ use crate::exec::Pool;
 use crate::exec::schedule::Cores;
 use crate::host::Thread;
 use crate::host::fork::StaticMutex;
+use crate::profile::{self, Part};
 
 /// The id of the process that it is for, since a forked child has none of its threads.
 static CURRENT: StaticMutex<(u32, Weak<Compiler>)> = StaticMutex::new((0, Weak::new()));
@@ -108,6 +109,7 @@ impl Queue {
     }
 
     fn serve(&self) {
+        let _scope = profile::enter(Part::Idle);
         let mut state = self.lock();
         while !self.is_closed.load(Relaxed) {
             let Some(variant) = state.take_worthiest() else {

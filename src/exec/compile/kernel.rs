@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::background;
+use super::census::Census;
 use super::machine_code::SavedCode;
 use super::variant::{KernelSource, Variant};
 use crate::abi::{CallFrame, Callee, Resources};
@@ -24,6 +25,7 @@ use crate::host::fork::NoFork;
 use crate::host::room::OutOfMemory;
 use crate::image::lower::{self, Inlining, Site};
 use crate::ir::{Function, Op};
+use crate::profile::{KernelTag, Part};
 
 /// States past this many make do with the code that there is.
 const MAX_VARIANTS: usize = 64;
@@ -40,7 +42,8 @@ pub struct AnyKernel {
     interpreter: OnceLock<Option<Interpreter>>,
     /// It serves any descriptors, by calling routines.
     pub(super) general: Arc<Variant>,
-    sites: Vec<(Site, SeenStates)>,
+    pub(super) sites: Vec<(Site, SeenStates)>,
+    pub(super) census: Census,
     by_states: Mutex<FxHashMap<Vec<Inlining>, Arc<Variant>>>,
     /// Why a call was not served. None is after that.
     failure: OnceLock<CompileError>,
@@ -131,6 +134,7 @@ impl AnyKernel {
             interpreter: OnceLock::new(),
             general,
             by_states: Mutex::new(by_states),
+            census: Census::default(),
             failure: OnceLock::new(),
             scratch_bytes: 0,
         };
@@ -211,6 +215,11 @@ impl AnyKernel {
         let variants =
             by_states.values().chain([&self.general]).filter_map(|variant| variant.save());
         SavedKernel { variants: variants.collect(), ..self.save_ir() }
+    }
+
+    /// Its place in the profile.
+    pub fn tag(&self) -> &KernelTag {
+        &self.source.tag
     }
 
     /// Gives tools the name that the application has for it.
@@ -317,9 +326,16 @@ impl AnyKernel {
     ) -> Result<(), CompileError> {
         let variant =
             if let Choice::Specialized(variant) = choice { variant } else { &self.general };
+        if self.tag().wants_sample() {
+            // SAFETY: the variant is the chosen one, and the rest is as the caller says.
+            unsafe { self.sample_lines(variant, given, &row) };
+        }
         match variant.code().and_then(|code| Some((code, scratch(code.scratch_bytes()).ok()?))) {
-            // SAFETY: the code is of this function, and `scratch` has the size that it asked for.
-            Some((code, scratch)) => unsafe { code.run(given, scratch, row) },
+            Some((code, scratch)) => {
+                let _run = self.tag().run(Part::Optimized);
+                // SAFETY: the code is of this function, and `scratch` has the size that it asked for.
+                unsafe { code.run(given, scratch, row) }
+            }
             // SAFETY: the variant is the chosen one, or the general one, which suits any descriptors.
             None => unsafe { self.run_cold(variant, given, &scratch, row) }?,
         }

@@ -1,5 +1,6 @@
 //! A compiled kernel: calling it, saving it, and making it known to tools.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -8,13 +9,14 @@ use super::kernel::Addresses;
 use crate::exec::Workgroups;
 use crate::exec::tools::{Listing, Symbols};
 use crate::llvm_wrap::{self, Code, Error, Image};
-use crate::translate::vector::SYMBOL;
+use crate::translate::vector::{RemarkKind, SYMBOL, Summary};
 
 pub struct MachineCode {
     /// It comes first, so that a debugger forgets the code before its pages go.
     listing: Option<Listing>,
     code: Code,
     scratch_bytes: usize,
+    slow_accesses: SlowAccesses,
 }
 
 /// What a cache keeps of [`MachineCode`].
@@ -22,13 +24,17 @@ pub struct MachineCode {
 pub struct SavedCode {
     image: Image,
     scratch_bytes: usize,
+    slow_accesses: SlowAccesses,
 }
+
+/// The positions of the gathers, and those of the scatters.
+type SlowAccesses = [Vec<u32>; 2];
 
 impl MachineCode {
     /// Code that a debugger is to know is one object.
     pub fn link(
         mut objects: Vec<Vec<u8>>,
-        scratch_bytes: usize,
+        summary: &Summary,
         symbols: Option<&Arc<Symbols>>,
     ) -> Result<Self, Error> {
         let (image, sections) = llvm_wrap::link(&objects, SYMBOL)?;
@@ -38,17 +44,27 @@ impl MachineCode {
             sections.place(&mut object, code.addresses().start);
             Listing::new(symbols.clone(), &mut code, object)
         });
-        Ok(Self { listing, code, scratch_bytes })
+        let slow_accesses = [RemarkKind::Gather, RemarkKind::Scatter].map(|kind| {
+            let remarks = summary.remarks.iter().filter(|remark| remark.0 == kind);
+            Vec::from_iter(remarks.map(|remark| remark.1).collect::<BTreeSet<_>>())
+        });
+        Ok(Self { listing, code, scratch_bytes: summary.scratch_bytes as usize, slow_accesses })
     }
 
     /// This does not start LLVM.
     pub fn restore(saved: &SavedCode) -> Result<Self, Error> {
         let code = Code::new(&saved.image)?;
-        Ok(Self { listing: None, code, scratch_bytes: saved.scratch_bytes })
+        let slow_accesses = saved.slow_accesses.clone();
+        Ok(Self { listing: None, code, scratch_bytes: saved.scratch_bytes, slow_accesses })
     }
 
     pub fn save(&self) -> SavedCode {
-        SavedCode { image: self.code.to_image(), scratch_bytes: self.scratch_bytes }
+        let slow_accesses = self.slow_accesses.clone();
+        SavedCode { image: self.code.to_image(), scratch_bytes: self.scratch_bytes, slow_accesses }
+    }
+
+    pub fn slow_accesses(&self) -> SlowAccesses {
+        self.slow_accesses.clone()
     }
 
     /// What each thread that runs it needs for itself.

@@ -2,6 +2,7 @@
 
 pub(super) mod background;
 pub mod cache;
+mod census;
 pub(super) mod codegen;
 pub(super) mod cpu;
 pub(super) mod kernel;
@@ -146,7 +147,7 @@ pub(super) fn generate(
                 Units::new(name, cpu, level, units).compile(machine, effort)?
             }
         };
-        Ok(MachineCode::link(objects, summary.scratch_bytes as usize, symbols)?)
+        Ok(MachineCode::link(objects, &summary, symbols)?)
     })
 }
 

@@ -13,6 +13,7 @@ use crate::exec::quick::QuickCode;
 use crate::exec::{CompileError, Timing, Workgroups};
 use crate::host::room::OutOfMemory;
 use crate::host::stopwatch::Stopwatch;
+use crate::profile::Part;
 
 type GetScratch<'a> = &'a dyn Fn(usize) -> Result<*mut u8, OutOfMemory>;
 
@@ -66,6 +67,7 @@ impl AnyKernel {
                 }
                 choices() == choices_before
             };
+            let _run = self.tag().run(tier.part());
             // SAFETY: every tier is of the function that `given` is for, and has its scratch memory.
             x.start = unsafe {
                 match tier {
@@ -102,6 +104,16 @@ impl AnyKernel {
         let best = of(variant).or_else(|| of(&self.general));
         let best = best.or_else(|| self.interpreter().map(Tier::Interpreted));
         best.map_or_else(|| optimized(self.general.compile()?), Ok)
+    }
+}
+
+impl Tier<'_> {
+    fn part(&self) -> Part {
+        match self {
+            Self::Optimized(..) => Part::Optimized,
+            Self::Quick(..) => Part::Quick,
+            Self::Interpreted(_) => Part::Interpreted,
+        }
     }
 }
 

@@ -12,6 +12,7 @@ use crate::exec::Cpu;
 use crate::host::fork::NoFork;
 use crate::host::{Thread, room};
 use crate::llvm_wrap::{FileType, Module, TargetMachine};
+use crate::profile::{self, Part};
 
 /// What a compilation may spend.
 #[derive(Clone, Copy)]
@@ -32,6 +33,7 @@ impl Effort<'_> {
     }
 
     pub(super) fn go_on(&self) -> Result<(), CompileError> {
+        profile::lap();
         if (self.is_wanted)() { Ok(()) } else { Err(CompileError::Abandoned) }
     }
 }
@@ -91,6 +93,7 @@ impl Units {
     }
 
     fn help(&self) {
+        let _scope = profile::enter(Part::Llvm);
         let _no_fork = NoFork::enter();
         if let Ok(machine) = Machine::take(self.cpu, self.level) {
             self.work(machine.get(), Effort::ALONE);

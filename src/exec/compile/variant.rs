@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::cache::{Disk, Key};
+use super::census::Census;
 use super::machine_code::{MachineCode, SavedCode};
 use super::passes::lower_images;
 use super::policy::{Account, Outlook};
@@ -23,6 +24,7 @@ use crate::host::stopwatch::Lap;
 use crate::image::lower::Inlining;
 use crate::ir::{Function, Op};
 use crate::llvm_wrap;
+use crate::profile::{KernelTag, Part};
 use crate::spirv_parse::{EntryPoint, Module};
 
 /// Hot work asks the background again this often. It may have lacked memory or a thread, or have
@@ -46,6 +48,7 @@ pub struct KernelSource {
     pub lanes: Option<u32>,
     /// Present if a tool wants to know the code.
     pub(super) symbols: Option<Arc<Symbols>>,
+    pub(super) tag: KernelTag,
     /// Stands for all the above. Pipelines that differ can have a kernel in common.
     key: OnceLock<Key>,
     pub(super) has_quick_tier: bool,
@@ -87,7 +90,19 @@ impl KernelSource {
             && !has_images(&function)
             && Interpreter::can_undo(&function);
         let (key, coming) = (OnceLock::new(), AtomicU64::new(0));
-        Self { function, name, codegen, lanes, symbols, key, has_quick_tier, may_interpret, coming }
+        let tag = KernelTag::new(&name, || Census::price(&function));
+        Self {
+            function,
+            name,
+            codegen,
+            lanes,
+            symbols,
+            tag,
+            key,
+            has_quick_tier,
+            may_interpret,
+            coming,
+        }
     }
 
     /// The positions in `function` are those of `module`.
@@ -142,7 +157,7 @@ impl Variant {
         if matches!(variant.source.codegen.timing, Timing::Hot | Timing::Eager) {
             let given = saved.and_then(|saved| MachineCode::restore(saved).ok());
             if let Some(code) = given.or_else(|| variant.load()) {
-                variant.code.get_or_init(|| Ok(code));
+                variant.keep(Ok(code));
             }
         }
         Arc::new(variant)
@@ -177,6 +192,7 @@ impl Variant {
     pub fn quick_code(&self) -> Option<&QuickCode> {
         let make = || {
             let _no_fork = NoFork::enter();
+            let _scope = self.source.tag.compile(Part::QuickCompile);
             self.quick.get_or_init(|| {
                 let lowered = self.lowered();
                 self.account.reprice(&lowered);
@@ -271,6 +287,7 @@ impl Variant {
     /// Fails if memory is short or the code is not wanted. Any other outcome is final.
     fn attempt(&self, effort: Effort) -> Result<&Result<MachineCode, CompileError>, CompileError> {
         let _no_fork = NoFork::enter();
+        let _scope = self.source.tag.compile(Part::Llvm);
         let _alone = self.compiling.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(outcome) = self.code.get() {
             return Ok(outcome);
@@ -287,9 +304,19 @@ impl Variant {
             Err(CompileError::Abandoned) => Err(CompileError::Abandoned),
             outcome => {
                 outcome.as_ref().err().inspect(|error| say_once_if_denied(error));
-                Ok(self.code.get_or_init(|| outcome))
+                Ok(self.keep(outcome))
             }
         }
+    }
+
+    fn keep(
+        &self,
+        outcome: Result<MachineCode, CompileError>,
+    ) -> &Result<MachineCode, CompileError> {
+        if let Ok(code) = &outcome {
+            self.source.tag.note_slow_accesses(|| code.slow_accesses());
+        }
+        self.code.get_or_init(|| outcome)
     }
 
     fn generate(&self, effort: Effort) -> Result<MachineCode, CompileError> {

@@ -131,6 +131,11 @@ impl Machine {
         }
     }
 
+    /// Has it pause at the next step that goes back.
+    pub fn pause_soon(&mut self) {
+        self.fuel = -1;
+    }
+
     /// Returns whether it had paused rather than finished.
     pub fn resume(&mut self) -> bool {
         self.fuel = FUEL;

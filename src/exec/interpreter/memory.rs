@@ -6,17 +6,17 @@ use std::sync::atomic;
 use std::sync::atomic::Ordering::SeqCst;
 
 use super::machine::{Chunk, LANES, Machine, lanes};
-use super::registers::{Register, call_results};
+use super::registers::{Register, Registers, call_results};
 use super::{Step, Writer, step};
 use crate::abi::{CallFrame, CallRow, Resources};
 use crate::exec::scalars::{change, read, update, write};
-use crate::ir::{Atomic, Op, Space, Value};
+use crate::ir::{Atomic, Function, Op, Space, Value};
 
 /// Where a lane that is outside reads.
 static ZEROS: u64 = 0;
 
 /// The registers and constants of an address.
-struct Place {
+pub struct Place {
     base: Register,
     size: Register,
     offset: u32,
@@ -25,6 +25,25 @@ struct Place {
 }
 
 impl Place {
+    pub fn new(function: &Function, registers: &Registers, access: Value) -> Self {
+        let address = function.address(access);
+        let term = |&(index, stride): &(Value, u32)| (registers.of(index), stride);
+        Self {
+            base: registers.of(address.base),
+            size: registers.of(address.size),
+            offset: address.offset,
+            terms: address.terms.iter().map(term).collect(),
+            bytes: function.accessed_type(access).bytes(),
+        }
+    }
+
+    /// Those of the first chunk that has active lanes, with 0 for a lane that is inactive or outside.
+    /// `None` if all lanes have the same.
+    pub fn first_addresses(&self, machine: &Machine) -> Option<Chunk<u64>> {
+        let chunk = machine.span().start;
+        self.varies(machine).then(|| self.addresses(machine, chunk, machine.mask[chunk], 0))
+    }
+
     #[inline(always)]
     fn varies(&self, machine: &Machine) -> bool {
         self.span_varies(machine) || self.terms.iter().any(|term| machine.varies(term.0))
@@ -236,15 +255,7 @@ impl Writer<'_> {
     }
 
     fn place(&self, access: Value) -> Place {
-        let address = self.function.address(access);
-        let term = |&(index, stride): &(Value, u32)| (self.registers.of(index), stride);
-        Place {
-            base: self.registers.of(address.base),
-            size: self.registers.of(address.size),
-            offset: address.offset,
-            terms: address.terms.iter().map(term).collect(),
-            bytes: self.function.accessed_type(access).bytes(),
-        }
+        Place::new(self.function, self.registers, access)
     }
 }
 

@@ -10,6 +10,7 @@ mod control;
 mod machine;
 mod memory;
 mod registers;
+mod rehearsal;
 mod subgroup;
 
 use std::ops::Range;
@@ -19,8 +20,10 @@ use crate::exec::journal::{JOURNAL_BYTES, Pause};
 use crate::host::memory::MemoryBlock;
 use crate::host::room::OutOfMemory;
 use crate::ir::{Access, Atomic, Function, Input, Op, Regions, Space, Type, Value};
+pub use machine::LANES as VECTOR_LANES;
 use machine::{LANES, MAX_INVOCATIONS, Machine};
 use registers::{Register, Registers};
+pub use rehearsal::{Count, Rehearsal};
 
 /// What one thread may need to interpret a workgroup. Machine code needs far less, since it works on
 /// one subgroup at a time.
@@ -28,6 +31,8 @@ const MAX_BYTES: u64 = 32 << 20;
 
 pub struct Interpreter {
     steps: Vec<Step>,
+    /// For each instruction, how many steps come before it.
+    step_numbers: Vec<u32>,
     /// The registers that are filled before the first step.
     given: Vec<(Register, Given)>,
     tables: Vec<Vec<u8>>,
@@ -52,6 +57,14 @@ impl Interpreter {
     /// `None` if only machine code will do. `function` has no image operations, and `has_fma` tells
     /// how machine code would round a `MulAdd`.
     pub fn new(function: &Function, has_fma: bool) -> Option<Self> {
+        Self::leaving_out(function, has_fma, &|_| false)
+    }
+
+    fn leaving_out(
+        function: &Function,
+        has_fma: bool,
+        is_left_out: &dyn Fn(Value) -> bool,
+    ) -> Option<Self> {
         let regions = Regions::new(function);
         let lanes = function.invocations.next_multiple_of(function.subgroup_size.unwrap_or(1));
         let chunks = (lanes as usize).div_ceil(LANES);
@@ -77,7 +90,7 @@ impl Interpreter {
             };
             given.extend(registers.find(value).map(|register| (register, what)));
         }
-        function.iter().for_each(|(value, _)| writer.instruction(value));
+        function.iter().for_each(|(value, _)| writer.instruction(value, is_left_out(value)));
         let this = Self {
             given,
             tables: function.tables.clone(),
@@ -87,6 +100,7 @@ impl Interpreter {
             rows: registers.rows(),
             depth: writer.places.iter().max().map_or(0, |&last| last as usize + 1),
             steps: writer.steps,
+            step_numbers: writer.numbers,
             memory_bytes,
             has_loops: function.iter().any(|(_, inst)| matches!(inst.op, Op::Loop | Op::Routine)),
         };
@@ -125,10 +139,27 @@ impl Interpreter {
     /// thread is in a `FloatState`.
     pub unsafe fn run(
         &self,
+        given: Addresses,
+        x: Range<u32>,
+        y_and_z: [u32; 2],
+        goes_on: impl FnMut(Pause) -> bool,
+    ) -> Result<u32, OutOfMemory> {
+        // SAFETY: the function has what it was built for, in memory that is alive.
+        unsafe { self.run_watched(given, x, y_and_z, goes_on, |_| {}) }
+    }
+
+    /// The same, with a call of `watch` before each step.
+    ///
+    /// # Safety
+    /// The addresses are what the function was built for, and the memory that they lead to is alive. The
+    /// thread is in a `FloatState`.
+    unsafe fn run_watched(
+        &self,
         Addresses { context, arguments }: Addresses,
         x: Range<u32>,
         [y, z]: [u32; 2],
         mut goes_on: impl FnMut(Pause) -> bool,
+        mut watch: impl FnMut(&mut Machine),
     ) -> Result<u32, OutOfMemory> {
         let memory = MemoryBlock::sparse(self.memory_bytes)?;
         let shared = memory.region().span().base;
@@ -165,7 +196,7 @@ impl Interpreter {
         }
         for group in x.clone().step_by(self.groups_per_run as usize) {
             group_x.inspect(|&register| machine.fill(register, group.into()));
-            if !self.run_workgroup(&mut machine, group, &mut goes_on) {
+            if !self.run_workgroup(&mut machine, group, &mut goes_on, &mut watch) {
                 return Ok(group);
             }
             let next = group.saturating_add(self.groups_per_run).min(x.end);
@@ -182,10 +213,12 @@ impl Interpreter {
         machine: &mut Machine,
         group: u32,
         goes_on: &mut impl FnMut(Pause) -> bool,
+        watch: &mut impl FnMut(&mut Machine),
     ) -> bool {
         machine.start(self.invocations as usize, self.has_loops);
         loop {
             while let Some(step) = self.steps.get(machine.next) {
+                watch(machine);
                 machine.next += 1;
                 step(machine);
             }
@@ -251,9 +284,11 @@ impl<'f> Writer<'f> {
         Self { function, regions, registers, has_fma, numbers, open, places, steps }
     }
 
-    fn instruction(&mut self, value: Value) {
+    fn instruction(&mut self, value: Value, is_left_out: bool) {
         let step = match self.function[value].op {
             _ if !has_step(self.function, value) => return,
+            Op::Atomic(..) if is_left_out => self.atomic(value, Atomic::Load),
+            _ if is_left_out => Box::new(|_: &mut Machine| {}) as Step,
             Op::Block | Op::If | Op::Loop => self.begin_region(value),
             Op::Routine => self.skip_routine(value),
             Op::Invoke(routine) => self.invoke(value, routine),

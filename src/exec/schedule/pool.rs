@@ -14,6 +14,7 @@ use crossbeam_utils::CachePadded;
 use crate::host::fork::StaticMutex;
 use crate::host::moment::Moment;
 use crate::host::{Thread, Wakeup};
+use crate::profile::{self, Part, Tasks};
 
 /// The least work that is worth handing to another thread, in rough instructions.
 const BATCH_COST: u64 = 20_000;
@@ -80,6 +81,12 @@ impl Pool {
     /// the caller.
     pub fn for_each(&self, count: u64, cost: Option<u64>, body: impl Fn(usize, Range<u64>) + Sync) {
         let least_batch = cost.map_or(1, |cost| BATCH_COST.div_ceil(cost.max(1)));
+        // Recording a loop this short would add much to it.
+        let tasks = (count >= least_batch).then(Tasks::begin).flatten();
+        let body = |thread, batch: Range<u64>| {
+            let _task = tasks.map(|tasks| tasks.task(batch.clone()));
+            body(thread, batch);
+        };
         match (count / least_batch).min(self.threads as u64) {
             0 | 1 if count == 0 => {}
             0 | 1 => body(0, 0..count),
@@ -174,6 +181,7 @@ struct Board {
 
 impl Board {
     fn serve(&self, thread: usize) {
+        let _scope = profile::enter(Part::Idle);
         while !self.closed.load(Acquire) {
             let seen = self.posted.load(Acquire);
             let has_core = || thread + self.lent.load(Relaxed) < self.threads;

@@ -22,17 +22,27 @@ const PAUSES: Range<Duration> = Duration::from_millis(1)..Duration::from_millis(
 static NEXT_LOOK: AtomicU64 = AtomicU64::new(0);
 
 /// A thread that looks for dense chunks for a while after it is roused. It starts when first needed.
-#[derive(Default)]
 pub struct Lookout {
+    around_look: Around,
     /// Dropping the sender ends the thread. Without a thread, small pages serve.
     thread: OnceLock<(SyncSender<()>, Option<Thread>)>,
 }
 
+/// Calls the function that it is given, and returns the result.
+type Around = fn(fn() -> bool) -> bool;
+
 impl Lookout {
+    /// Each look is made through `around_look`, which may time it.
+    pub fn new(around_look: Around) -> Self {
+        Self { around_look, thread: OnceLock::new() }
+    }
+
     pub fn rouse(&self) {
         let (sender, _) = self.thread.get_or_init(|| {
             let (sender, calls) = mpsc::sync_channel(1);
-            let spawn = || Thread::spawn("softlane-pages", move || keep_looking(&calls)).ok();
+            let around_look = self.around_look;
+            let spawn =
+                || Thread::spawn("softlane-pages", move || keep_looking(&calls, around_look)).ok();
             (sender, system_allows_huge_pages().then(spawn).flatten())
         });
         let _ = sender.try_send(());
@@ -46,11 +56,11 @@ impl Lookout {
     }
 }
 
-fn keep_looking(calls: &Receiver<()>) {
+fn keep_looking(calls: &Receiver<()>, around_look: Around) {
     while calls.recv().is_ok() {
         let mut pause = PAUSES.start;
         while pause < PAUSES.end {
-            let found = collapse_dense();
+            let found = around_look(collapse_dense);
             pause = match calls.recv_timeout(pause) {
                 Err(RecvTimeoutError::Disconnected) => return,
                 Err(RecvTimeoutError::Timeout) if !found => 2 * pause,

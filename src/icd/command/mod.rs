@@ -30,6 +30,7 @@ use crate::abi::Span;
 use crate::exec::transfer::images::Transfer;
 use crate::exec::{self, AnyKernel, Kernel, transfer};
 use crate::host::memory::Region;
+use crate::profile::{self, Note};
 use crate::raster::{ClearRegion, ClearValue, Draw, RenderTarget, Slot, Workspace};
 
 pub enum Command {
@@ -58,6 +59,7 @@ pub enum Command {
     EndRendering,
     /// Describes the pipeline of the dispatches that follow.
     DumpDispatches(Arc<Recipe>),
+    Profile(Note),
     PrepareDraws(Box<Prepared>),
     Draw(Draw),
     DrawIndirect(Box<IndirectDraws>),
@@ -131,6 +133,20 @@ impl Command {
         )
     }
 
+    fn as_transfer(&self) -> Option<profile::Transfer> {
+        match self {
+            Self::Copy { .. } => Some(profile::Transfer::Copy),
+            Self::Fill { .. } => Some(profile::Transfer::Fill),
+            Self::Update { .. } => Some(profile::Transfer::Update),
+            Self::Transfer(_) => Some(profile::Transfer::Image),
+            _ => None,
+        }
+    }
+
+    fn as_note(&self) -> Option<&Note> {
+        if let Self::Profile(note) = self { Some(note) } else { None }
+    }
+
     fn needs(&self) -> Needs {
         /// The cost of replaying any command.
         const OVERHEAD: u64 = 20;
@@ -144,6 +160,8 @@ impl Command {
             }
         };
         match self {
+            // The same work must run on the same thread, whether it is recorded or not.
+            Self::Profile(_) => Needs::default(),
             Self::BindSet { .. }
             | Self::PushConstants { .. }
             | Self::DumpDispatches(_)
@@ -247,6 +265,7 @@ impl Recording {
 }
 
 /// The commands of a recording, with those of each secondary in its place.
+#[derive(Clone)]
 struct Commands<'a>(SmallVec<[std::slice::Iter<'a, Command>; 2]>);
 
 impl<'a> Commands<'a> {

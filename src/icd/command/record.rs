@@ -14,6 +14,7 @@ use crate::icd::image;
 use crate::icd::pipeline::Pipeline;
 use crate::icd::query::{QueryPool, Request};
 use crate::icd::sync::Event;
+use crate::profile::{self, Note};
 
 pub fn bind_pipeline(
     commands: Ref<CommandBuffer>,
@@ -22,7 +23,7 @@ pub fn bind_pipeline(
 ) {
     commands.record_with(|recorder| {
         match &*pipeline {
-            Pipeline::Compute(kernel, recipe) => {
+            Pipeline::Compute(kernel, recipe, _) => {
                 recorder.kernel = Some(kernel.clone());
                 if let Some(recipe) = recipe {
                     recorder.push(Command::DumpDispatches(recipe.clone()))?;
@@ -30,6 +31,13 @@ pub fn bind_pipeline(
             }
             Pipeline::Graphics(pipeline) => recorder.graphics.bind(pipeline.clone()),
             Pipeline::Library(_) => return Err(Error::Usage("a pipeline library is bound")),
+        }
+        let note = match &*pipeline {
+            Pipeline::Compute(..) => Note::BindCompute,
+            _ => Note::BindGraphics,
+        };
+        if profile::is_on() {
+            recorder.push(Command::Profile(note(pipeline.profile_id())))?;
         }
         Ok(())
     });

@@ -31,11 +31,11 @@ pub static ENTRY_POINTS: &[EntryPoint] = entry_points! {
     Device, Extension(ext::debug_utils::NAME) {
         PFN_vkSetDebugUtilsObjectNameEXT => debug_utils::set_object_name,
         PFN_vkSetDebugUtilsObjectTagEXT => debug_utils::annotate_object,
-        PFN_vkQueueBeginDebugUtilsLabelEXT => debug_utils::label,
-        PFN_vkQueueInsertDebugUtilsLabelEXT => debug_utils::label,
-        PFN_vkQueueEndDebugUtilsLabelEXT => debug_utils::end_label,
-        PFN_vkCmdBeginDebugUtilsLabelEXT => debug_utils::label,
-        PFN_vkCmdInsertDebugUtilsLabelEXT => debug_utils::label,
+        PFN_vkQueueBeginDebugUtilsLabelEXT => debug_utils::begin_queue_label,
+        PFN_vkQueueInsertDebugUtilsLabelEXT => debug_utils::insert_label,
+        PFN_vkQueueEndDebugUtilsLabelEXT => debug_utils::end_queue_label,
+        PFN_vkCmdBeginDebugUtilsLabelEXT => debug_utils::begin_label,
+        PFN_vkCmdInsertDebugUtilsLabelEXT => debug_utils::insert_label,
         PFN_vkCmdEndDebugUtilsLabelEXT => debug_utils::end_label,
     }
     Device, Extension(ext::extended_dynamic_state2::NAME) {

@@ -9,6 +9,7 @@ use super::null::NullArgument;
 use super::{Argument, Call};
 use crate::icd::debug_utils;
 use crate::icd::error::{Error, Result};
+use crate::profile;
 
 /// The C function that calls `command`, and names `N` in its messages.
 pub fn trampoline<N: Named, Arguments, C: CommandFunction<Arguments>>(
@@ -84,6 +85,7 @@ macro_rules! commands {
 commands!(a: A, b: B, c: C, d: D, e: E, f: F, g: G, h: H, i: I, j: J, k: K);
 
 fn guard<R: Outcome>(name: &str, body: impl FnOnce(&mut Call) -> R) -> R::Raw {
+    let _scope = profile::call();
     let mut call = Call::with_count(0);
     let outcome = panic::catch_unwind(AssertUnwindSafe(|| body(&mut call).into_raw()));
     let unwound = |payload: Box<dyn Any + Send>| match payload.downcast_ref::<NullArgument>() {

@@ -13,6 +13,7 @@ use crate::host::memory::Region;
 use crate::icd::device::Device;
 use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{Count, List, Ref, Valid, members};
+use crate::profile::{self, Part};
 
 /// A layout changes nothing about how an image is stored, so these are all that the device has.
 pub const LAYOUTS: [ImageLayout; 19] = [
@@ -123,6 +124,7 @@ fn host_memory(start: *const c_void, lengths: [u32; 2], flags: Flags) -> Linear 
 }
 
 fn run(device: &Device, transfers: Vec<Transfer>) -> Result<()> {
+    let _scope = profile::enter(Part::Transfer);
     let scratch =
         Scratch::new(&device.pool, 0).map_err(|error| Error::HostMemory("a copy", error))?;
     for transfer in transfers {

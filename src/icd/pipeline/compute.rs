@@ -16,6 +16,7 @@ use crate::icd::device::Device;
 use crate::icd::dump::Recipe;
 use crate::icd::error::Result;
 use crate::icd::ffi::{Allocator, Count, List, OutList, Ref, Valid, members};
+use crate::profile;
 
 #[derive(Hash)]
 pub(super) struct Inputs {
@@ -50,13 +51,14 @@ fn build(
     let stage = Stage::new(device, stage_info)?;
     let inputs = Inputs { stage, layout: info.layout().resources.clone() };
     let found = cache::get_or_compile::<Kernel>(cache, &inputs, None, compilation, flags)?;
-    if let Some((kernel, false)) = &found {
-        inputs.stage.name_after_module(kernel);
+    if let Some((kernel, is_hit)) = &found {
+        inputs.stage.introduce(kernel, *is_hit);
     }
+    profile::name(profile::item(), &inputs.stage.profile_name);
     let recipe = |folder| Arc::new(Recipe::new(folder, inputs.stage, inputs.layout));
     let recipe = device.physical.settings.dump.clone().map(recipe);
     Ok(found.map(|(kernel, cache_hit)| Built {
-        pipeline: Pipeline::Compute(kernel, recipe),
+        pipeline: Pipeline::Compute(kernel, recipe, profile::item()),
         cache_hit,
     }))
 }

@@ -14,6 +14,7 @@ use crate::icd::draw::pieces::Pieces;
 use crate::icd::draw::values::Values;
 use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{Allocator, Count, List, OutList, Ref, Valid};
+use crate::profile;
 use crate::raster::{self, ShaderStage};
 
 pub struct GraphicsPipeline {
@@ -21,6 +22,7 @@ pub struct GraphicsPipeline {
     /// Those of the pieces that are not dynamic.
     pub values: Values,
     pub dynamic: Pieces,
+    pub profile_id: profile::Id,
     static_code: OnceLock<Arc<raster::Pipeline>>,
 }
 
@@ -54,6 +56,11 @@ fn build(
 ) -> Result<Option<Built>> {
     let flags = flags(info, info.flags);
     let library = Library::new(device, info, flags)?;
+    let profile_id = profile::item();
+    if profile::is_on() {
+        let names = library.shaders.stages.iter().map(|(_, stage)| &stage.profile_name[..]);
+        profile::name(profile_id, &Vec::from_iter(names).join(" + "));
+    }
     if flags.contains(Flags::LIBRARY_KHR) {
         library.check_shaders()?;
         let pipeline = Pipeline::Library(Box::new(library));
@@ -83,6 +90,6 @@ fn build(
             None => return Ok(None),
         },
     };
-    let pipeline = GraphicsPipeline { program, values, dynamic, static_code };
+    let pipeline = GraphicsPipeline { program, values, dynamic, profile_id, static_code };
     Ok(Some(Built { pipeline: Pipeline::Graphics(Arc::new(pipeline)), cache_hit }))
 }

@@ -24,10 +24,11 @@ use super::dump::Recipe;
 use super::error::Result;
 use super::ffi::{List, Object, Out, OutList, Shared, Valid, members};
 use crate::exec::Kernel;
+use crate::profile;
 
 pub enum Pipeline {
     /// It has a recipe if dispatches are dumped.
-    Compute(Arc<Kernel>, Option<Arc<Recipe>>),
+    Compute(Arc<Kernel>, Option<Arc<Recipe>>, profile::Id),
     Graphics(Arc<GraphicsPipeline>),
     Library(Box<Library>),
 }
@@ -37,9 +38,18 @@ impl Object for Pipeline {
 }
 
 impl Pipeline {
-    pub fn set_name(&self, name: &str) {
+    pub fn profile_id(&self) -> profile::Id {
         match self {
-            Self::Compute(kernel, _) => {
+            Self::Compute(.., id) => *id,
+            Self::Graphics(pipeline) => pipeline.profile_id,
+            Self::Library(_) => profile::Id::NONE,
+        }
+    }
+
+    pub fn set_name(&self, name: &str) {
+        profile::name(self.profile_id(), name);
+        match self {
+            Self::Compute(kernel, ..) => {
                 kernel.set_name(name);
                 kernel.probes.iter().for_each(|probes| probes.set_pipeline_name(name));
             }
@@ -77,6 +87,7 @@ fn create_each<'a, Info: vk::TaggedStructure>(
     let mut status = vk::Result::SUCCESS;
     let mut pipelines = Vec::new();
     for info in infos.iter() {
+        let _scope = profile::create_pipeline();
         let start = Instant::now();
         let built = build(info).unwrap_or_else(|error| {
             debug_utils::report(device.messengers(), command, &error);

@@ -14,6 +14,7 @@ use crate::check::{Probes, Request};
 use crate::exec::compile::cache::Key;
 use crate::exec::{AnyKernel, Codegen, SavedKernel};
 use crate::icd::error::Result;
+use crate::profile::{self, Part};
 use crate::raster::{self, ByStage, FixedState, Reusable, ShaderStage};
 
 /// A program keeps the kernels of this many states, and then forgets those unused for longest.
@@ -24,6 +25,8 @@ pub struct Program {
     compilation: Compilation,
     reusable: Arc<Reusable>,
     variants: Mutex<Variants>,
+    /// The pipeline that it was made for, which is charged with the linking at draws.
+    profile_id: profile::Id,
     /// Where other pipelines find it.
     listing: Option<(Arc<Programs>, Key)>,
 }
@@ -59,6 +62,7 @@ impl Program {
             compilation,
             reusable,
             variants: Mutex::default(),
+            profile_id: profile::item(),
             listing: None,
         }
     }
@@ -85,6 +89,7 @@ impl Program {
         if let Some(code) = self.variants.lock().unwrap().find(&fixed) {
             return Ok(code);
         }
+        let _scope = profile::enter_for(Part::Creation, self.profile_id);
         let compiled = self.compile(fixed, None, vk::PipelineCreateFlags::empty())?;
         Ok(compiled.expect("no flag forbids compiling").0)
     }
@@ -103,9 +108,7 @@ impl Program {
         if let Some((code, is_hit)) = &found {
             let mut variants = self.variants.lock().unwrap();
             if variants.find(&inputs.fixed).is_none() {
-                if !is_hit {
-                    self.name_after_modules(code);
-                }
+                self.introduce_shaders(code, *is_hit);
                 variants.add(inputs.fixed, code.clone());
             }
         }
@@ -118,9 +121,9 @@ impl Program {
         variants.name = Some(name.into());
     }
 
-    fn name_after_modules(&self, code: &raster::Pipeline) {
+    fn introduce_shaders(&self, code: &raster::Pipeline, is_hit: bool) {
         for (stage, shader) in self.shaders.stages.iter() {
-            code.kernel_of(stage).inspect(|kernel| shader.name_after_module(kernel));
+            code.kernel_of(stage).inspect(|kernel| shader.introduce(kernel, is_hit));
         }
     }
 }

@@ -12,6 +12,8 @@ use crate::icd::device::Device;
 use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{Allocator, Object, Out, Ref, Valid, members};
 use crate::icd::settings::is_subgroup_size;
+use crate::profile::{self, Part};
+use crate::raster::ShaderStage;
 use crate::spirv_parse::{self, Specialization};
 
 pub struct ShaderModule {
@@ -49,6 +51,7 @@ pub fn create_module(
     _: Allocator,
     out: Out<vk::ShaderModule>,
 ) -> Result<()> {
+    let _scope = profile::enter(Part::Creation);
     out.create(ShaderModule { spirv: checked_code(&device, info)?, name: Mutex::default() });
     Ok(())
 }
@@ -68,12 +71,23 @@ pub struct Stage {
     pub specialization: Specialization,
     pub subgroup_size: u32,
     module_name: String,
+    is_compute: bool,
+    /// Empty unless the process is being recorded.
+    pub profile_name: String,
 }
 
-/// The name changes no code.
+/// What is only for tools changes no code.
 impl Hash for Stage {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
-        let Self { spirv, entry_point, specialization, subgroup_size, module_name: _ } = self;
+        let Self {
+            spirv,
+            entry_point,
+            specialization,
+            subgroup_size,
+            module_name: _,
+            is_compute: _,
+            profile_name: _,
+        } = self;
         (spirv, entry_point, specialization, subgroup_size).hash(hasher);
     }
 }
@@ -97,9 +111,13 @@ impl Stage {
         if !is_subgroup_size(&subgroup_size) {
             return Err(Error::Usage("the required subgroup size is not 4, 8, 16, 32 or 64"));
         }
+        let entry_point = String::from(info.name().unwrap_or_default().to_string_lossy());
+        let name = || profile_name(&module_name, info.stage, &entry_point, &spirv);
         Ok(Self {
+            profile_name: profile::is_on().then(name).unwrap_or_default(),
+            is_compute: info.stage == vk::ShaderStageFlags::COMPUTE,
             spirv,
-            entry_point: info.name().unwrap_or_default().to_string_lossy().into(),
+            entry_point,
             specialization: info.specialization().map(constants).transpose()?.unwrap_or_default(),
             subgroup_size,
             module_name,
@@ -113,10 +131,27 @@ impl Stage {
         Ok(())
     }
 
-    /// Gives new code the name of its module, until its pipeline gets one.
-    pub fn name_after_module(&self, kernel: &AnyKernel) {
-        kernel.set_name(&self.module_name);
+    /// Tells tools whose code `kernel` is. Unless the application's cache had it, it has the name of
+    /// its module until its pipeline gets one.
+    pub fn introduce(&self, kernel: &AnyKernel, is_cache_hit: bool) {
+        kernel.tag().set_shader(&self.profile_name, &self.spirv, self.is_compute);
+        if !is_cache_hit {
+            kernel.set_name(&self.module_name);
+        }
     }
+}
+
+/// Modules may share a name, so it always has the hash.
+fn profile_name(
+    module: &str,
+    stage: vk::ShaderStageFlags,
+    entry_point: &str,
+    spirv: &[u8],
+) -> String {
+    let stage =
+        ShaderStage::of(stage).map_or("compute".into(), |it| format!("{it:?}").to_lowercase());
+    let name = profile::shader_name(&stage, entry_point, spirv);
+    if module.is_empty() { name } else { format!("{module} ({name})") }
 }
 
 fn constants(info: Valid<vk::SpecializationInfo>) -> Result<Specialization> {

@@ -11,6 +11,7 @@ use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{List, Objects, OutList, Ref, Valid, members};
 use crate::icd::queue::Queue;
 use crate::icd::sync::{Fence, Semaphore, TimePoint};
+use crate::profile::{self, Part};
 
 members! {
     vk::PresentInfoKHR<'a> {
@@ -36,6 +37,7 @@ pub fn present(queue: Ref<Queue>, info: Valid<vk::PresentInfoKHR>) -> Result<vk:
         info.results().set(std::iter::repeat(waited));
         return Ok(waited);
     }
+    let _scope = profile::enter(Part::Present);
     let ids = info.next::<vk::PresentIdKHR>().map(|ids| ids.ids()).unwrap_or_default();
     let modes = info.next::<vk::SwapchainPresentModeInfoEXT>().map(|it| it.modes());
     let regions = info.next::<vk::PresentRegionsKHR>().map(|it| it.regions());

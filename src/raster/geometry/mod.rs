@@ -18,6 +18,7 @@ use super::prepared::PreparedDraw;
 use super::produce::indices::IndexSource;
 use super::produce::{Batch, Primitives, Producer, Producers, Shading, Varyings};
 use super::runner::Runner;
+use crate::profile;
 use bins::Bins;
 use jobs::Job;
 use primitives::Shaded;
@@ -54,6 +55,7 @@ impl Binner {
 
     /// Shades a job of this draw, and bins its primitives. It may leave the job paused.
     pub fn run(&mut self, job: Job, draw: &PreparedDraw, frame: &Frame, runner: Runner) {
+        profile::charge_to(draw.profile_id);
         let (source, shading) =
             (IndexSource::new(draw, runner), Shading::new(draw, job.view, runner));
         self.producers.reset();
@@ -66,6 +68,7 @@ impl Binner {
     pub fn resume(&mut self, draws: &[PreparedDraw], frame: &Frame, runner: Runner) {
         let Some(job) = self.paused.take() else { return };
         let draw = &draws[job.draw];
+        profile::charge_to(draw.profile_id);
         let shading = Shading::new(draw, job.view, runner);
         self.work_on(job, draw, frame, shading);
     }

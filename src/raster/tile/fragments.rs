@@ -10,6 +10,7 @@ use super::coverage::{ROOM_STAMPS, Rasterizer, TILE_STAMPS};
 use super::lookahead::look_ahead;
 use super::packing::{Backlog, Order, Packing};
 use crate::exec::Choice;
+use crate::profile;
 use crate::raster::ShaderStage;
 use crate::raster::behavior::EarlyTests;
 use crate::raster::geometry::bins::Bins;
@@ -76,6 +77,7 @@ impl<M: Mask> Fragments<M> {
     /// The canvas's draws are of its runner's pass, and nothing else uses its planes. Set-up wrote the
     /// steps' entries in `bins` for those draws, whose masks are `M`.
     pub unsafe fn paint(&mut self, canvas: &Canvas, steps: &[Step], bins: &[&Bins]) {
+        let _draws_scope = profile::keep();
         // A panic may have left some waiting.
         self.batches.clear();
         for (at, step) in steps.iter().enumerate() {
@@ -101,6 +103,7 @@ impl<M: Mask> Fragments<M> {
         let (primitives, varyings) = (address_of(&bins.primitives), address_of(&bins.varyings));
         let mut arguments = TileArguments { primitives, varyings, ..canvas.arguments };
         while !entries.is_empty() {
+            profile::charge_to(draw.profile_id);
             let start = self.batches.last().map_or(0, |batch| batch.stamps.end);
             let needed = start + ROOM_STAMPS;
             if self.stamps.len() < needed {
@@ -149,6 +152,7 @@ impl<M: Mask> Fragments<M> {
         for Unshaded { draw, arguments, stamps } in self.batches.drain(..) {
             let draw = &canvas.draws[draw];
             let Some(kernel) = &draw.pipeline.kernels.fragment else { continue };
+            profile::charge_to(draw.profile_id);
             let behavior = draw.pipeline.behavior;
             let packing = Packing {
                 quads: kernel.invocations() as usize / 4,

@@ -16,6 +16,7 @@ use crate::icd::dump::Recipe;
 use crate::icd::error::{Error, Result};
 use crate::icd::progress::Progress;
 use crate::icd::query::Counters;
+use crate::profile::Tracker;
 use crate::raster::Workspace;
 
 /// The state of one primary command buffer as it runs. Its methods are given only the commands of
@@ -26,6 +27,7 @@ pub struct Replay<'a> {
     scratch: &'a Scratch,
     progress: &'a Progress,
     checker: &'a Arc<Checker>,
+    tracker: &'a mut Tracker,
     compute: Dispatch,
     recipe: Option<&'a Recipe>,
     graphics: Resources,
@@ -51,6 +53,7 @@ impl<'a> Replay<'a> {
         scratch: &'a Scratch,
         progress: &'a Progress,
         checker: &'a Arc<Checker>,
+        tracker: &'a mut Tracker,
         allocations: Span,
     ) -> Self {
         let resources = Resources { allocations, ..Default::default() };
@@ -61,6 +64,7 @@ impl<'a> Replay<'a> {
             scratch,
             progress,
             checker,
+            tracker,
             compute,
             recipe: None,
             graphics: resources,
@@ -88,7 +92,9 @@ impl<'a> Replay<'a> {
     }
 
     fn execute(&mut self, command: &'a Command) -> Result<()> {
+        let _running = command.as_transfer().and_then(|kind| self.tracker.transfer(kind));
         match *command {
+            Command::Profile(ref note) => self.tracker.note(note),
             Command::BindSet { bind_point, index, ref set, ref dynamic } => {
                 let resources = match bind_point {
                     vk::PipelineBindPoint::COMPUTE => &mut self.compute.resources,
@@ -186,6 +192,7 @@ impl<'a> Replay<'a> {
     }
 
     fn dispatch(&mut self, kernel: &Kernel, base: [u32; 3], count: [u32; 3]) -> Result<()> {
+        let _running = self.tracker.dispatch(count);
         self.compute.group_count = count;
         let watch = |probes| Monitor::new(self.checker, probes, [base, count]);
         let monitor = kernel.probes.as_ref().map(watch);

@@ -18,6 +18,9 @@ impl<'a> Replay<'a> {
         commands: &mut Commands<'a>,
         workspace: &mut Workspace,
     ) -> Result<()> {
+        let own = commands.clone().take_while(|it| !matches!(it, Command::EndRendering));
+        let vk::Extent2D { width, height } = target.area.extent;
+        let _running = self.tracker.pass([width, height], own.map(Command::as_note));
         announce_clears(target);
         // They outlive the renderer, which runs draws late.
         let mut monitors = Monitors::default();
@@ -59,6 +62,7 @@ impl<'a> Replay<'a> {
                     renderer.clear(*slot, *value, region);
                 }
                 Command::PrepareDraws(_)
+                | Command::Profile(_)
                 | Command::BeginCondition { .. }
                 | Command::EndCondition
                 | Command::BindSet { .. }
@@ -85,6 +89,7 @@ impl<'a> Replay<'a> {
         if let Some(probes) = &prepared.pipeline.probes {
             self.graphics.monitor = monitors.address_for(self.checker, probes);
         }
+        renderer.identify_draws(self.tracker.draw(draw.count, draw.instance_count));
         renderer.draw(&prepared.pipeline, &prepared.state, &self.graphics, draw);
     }
 }
