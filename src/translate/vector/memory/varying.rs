@@ -1,5 +1,7 @@
 //! Loads that make no assumption about their lanes: gathers, and what beats them.
 
+use std::cell::RefCell;
+
 use super::rows::ROW_BYTES;
 use super::{Emitter, Simd, Site, SiteMember};
 use crate::ir::{Binary, Space, Value};
@@ -103,15 +105,30 @@ impl<'m> Emitter<'m> {
         site: &Site<'m>,
         offsets: llvm::Value<'m>,
     ) -> impl Fn(usize) -> llvm::Value<'m> + use<'m> {
-        let (b, element) = (self.b, offsets.ty().element());
+        let b = self.b;
         let start = b.offset(self.base(site), site.start);
         let array = self.memory.temporary(offsets.ty(), Temporary::Offsets);
         b.store(offsets, array);
-        let place = move |lane| {
-            let own = b.offset(array, b.u64(lane as u64 * u64::from(element.bytes())));
-            b.offset(start, b.resize(b.load_with(element, own, true), 64, false))
+        // A CPU forwards few loads from a store in each cycle, so one load serves two lanes.
+        let loaded = RefCell::new(vec![None; self.simd.lanes.div_ceil(2) as usize]);
+        let place = move |lane: usize| {
+            let latest = &mut loaded.borrow_mut()[lane / 2];
+            let two = match *latest {
+                Some((block, two)) if block == b.block() => two,
+                _ => {
+                    let own = b.offset(array, b.u64(4 * (lane as u64 & !1)));
+                    b.load_with(b.module.int_type(64), own, true)
+                }
+            };
+            *latest = Some((b.block(), two));
+            let half = if lane % 2 == 0 {
+                b.and(two, b.u64(u32::MAX.into()))
+            } else {
+                b.lshr(two, b.u64(32))
+            };
+            b.offset(start, half)
         };
-        self.prefetch_texels(site, || place(self.simd.lanes as usize - 1));
+        self.prefetch_texels(site, || place(0));
         place
     }
 
