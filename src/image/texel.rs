@@ -51,24 +51,30 @@ fn access_unit(format: &Format) -> Type {
 
 /// The components of a texel. Missing ones are 0, but for alpha, which is 1.
 pub fn unpack<'b>(format: &Format, words: &[Expr<'b>]) -> Color<'b> {
-    fill(format, words[0].builder(), |index, channel| {
-        let value = field(words, channel, format.is_signed() && format.numeric != Numeric::Sfloat);
-        let half = |bits: Expr<'b>| bits.resize_unsigned(Type::I16).half_to_float();
-        match (format.numeric, format.class) {
-            (_, Class::SharedExponent(exponent)) => {
-                let scale = power_of_two(field(words, exponent, false) - SHARED_EXPONENT_BIAS);
-                value.signed_to_float(Type::F32) * scale
-            }
-            (Numeric::Srgb, _) if index != ALPHA => srgb::decode(value),
-            (Numeric::Unorm | Numeric::Srgb, _) => maths::unorm_to_float(value, channel.bits),
-            (Numeric::Snorm, _) => maths::snorm_to_float(value, channel.bits),
-            (Numeric::Uscaled | Numeric::Sscaled, _) => value.signed_to_float(Type::F32),
-            (Numeric::Uint | Numeric::Sint, _) => value,
-            (Numeric::Sfloat, _) if channel.bits == 32 => value.bitcast(Type::F32),
-            (Numeric::Sfloat, _) => half(value),
-            (Numeric::Ufloat, _) => half(value << (15 - channel.bits)),
+    array::from_fn(|index| unpack_component(format, words, index))
+}
+
+/// One of those.
+pub fn unpack_component<'b>(format: &Format, words: &[Expr<'b>], index: usize) -> Expr<'b> {
+    let Some(channel) = format.channels[index] else {
+        return number(format, words[0].builder(), (index == ALPHA).into());
+    };
+    let value = field(words, channel, format.is_signed() && format.numeric != Numeric::Sfloat);
+    let half = |bits: Expr<'b>| bits.resize_unsigned(Type::I16).half_to_float();
+    match (format.numeric, format.class) {
+        (_, Class::SharedExponent(exponent)) => {
+            let scale = power_of_two(field(words, exponent, false) - SHARED_EXPONENT_BIAS);
+            value.signed_to_float(Type::F32) * scale
         }
-    })
+        (Numeric::Srgb, _) if index != ALPHA => srgb::decode(value),
+        (Numeric::Unorm | Numeric::Srgb, _) => maths::unorm_to_float(value, channel.bits),
+        (Numeric::Snorm, _) => maths::snorm_to_float(value, channel.bits),
+        (Numeric::Uscaled | Numeric::Sscaled, _) => value.signed_to_float(Type::F32),
+        (Numeric::Uint | Numeric::Sint, _) => value,
+        (Numeric::Sfloat, _) if channel.bits == 32 => value.bitcast(Type::F32),
+        (Numeric::Sfloat, _) => half(value),
+        (Numeric::Ufloat, _) => half(value << (15 - channel.bits)),
+    }
 }
 
 /// `component` of each channel that the format has, and the usual values for the others.

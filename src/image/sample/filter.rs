@@ -34,57 +34,72 @@ impl<'a, 'b> Filter<'a, 'b> {
         let is_plain = self.reduction == Reduction::WEIGHTED_AVERAGE
             && self.border.is_none()
             && self.comparison.is_none();
-        let (colors, left) = match weights[..] {
-            [x, y, ref left @ ..] if is_plain && self.view.state.format.is_unorm8() => {
-                let words = texels.read(self.view, true);
-                (words.chunks(4).map(|square| self.bilinear(square, x, y)).collect(), left)
-            }
-            _ => (self.colors(texels), &weights[..]),
-        };
-        let along = |colors: Vec<Color<'b>>, &weight| {
-            colors.chunks(2).map(|pair| self.mix(pair[0], pair[1], weight)).collect()
-        };
-        left.iter().fold(colors, along)[0]
+        if let [x, y, ref left @ ..] = weights[..]
+            && is_plain
+            && self.view.state.format.is_unorm8()
+        {
+            let words = texels.read(self.view, true);
+            let slices: Vec<_> =
+                words.chunks(4).map(|square| self.bilinear(square, x, y)).collect();
+            return left.first().map_or(slices[0], |&z| self.mix(slices[0], slices[1], z));
+        }
+        // A component is finished before the next is unpacked, so that few values are live.
+        let read = self.read(texels);
+        array::from_fn(|index| {
+            let along = |values: Vec<Expr<'b>>, &weight| {
+                values
+                    .chunks(2)
+                    .map(|pair| self.mix_component(index, [pair[0], pair[1]], weight))
+                    .collect()
+            };
+            let values = read.iter().map(|texel| self.component(texel, index)).collect();
+            weights.iter().fold(values, along)[0]
+        })
     }
 
     /// Each texel, after border replacement and depth comparison.
     pub fn colors(&self, texels: &Texels<'b>) -> Vec<Color<'b>> {
-        let (b, axes) = (self.view.builder(), &texels.axes);
-        let color = |(corner, words): (super::Point<'b>, Words<'b>)| {
-            let beyond =
-                axes.iter().zip(corner).filter_map(|(axis, at)| Some(at.uge(axis.border_from?)));
-            self.color(&words, beyond.fold(b.bool(false), |any, one| any | one))
-        };
-        axis::corners(axes)
-            .zip(texels.read(self.view, self.comparison.is_none()))
-            .map(color)
-            .collect()
+        let color = |texel| array::from_fn(|index| self.component(texel, index));
+        self.read(texels).iter().map(color).collect()
     }
 
-    fn color(&self, words: &[Expr<'b>], is_border: Expr<'b>) -> Color<'b> {
-        let mut color = texel::unpack(self.view.state.format, words);
-        if let Some(border) = self.border {
-            color = array::from_fn(|i| is_border.select(border[i], color[i]));
+    /// The words of each texel, and whether it is in the border.
+    fn read(&self, texels: &Texels<'b>) -> Vec<(Words<'b>, Expr<'b>)> {
+        let (b, axes) = (self.view.builder(), &texels.axes);
+        let is_border = |corner: super::Point<'b>| {
+            let beyond =
+                axes.iter().zip(corner).filter_map(|(axis, at)| Some(at.uge(axis.border_from?)));
+            beyond.fold(b.bool(false), |any, one| any | one)
+        };
+        let words = texels.read(self.view, self.comparison.is_none());
+        words.into_iter().zip(axis::corners(axes).map(is_border)).collect()
+    }
+
+    fn component(&self, (words, is_border): &(Words<'b>, Expr<'b>), index: usize) -> Expr<'b> {
+        let value = texel::unpack_component(self.view.state.format, words, index);
+        let value = self.border.map_or(value, |border| is_border.select(border[index], value));
+        match self.comparison.filter(|_| index == 0) {
+            Some((op, reference)) => {
+                super::compare(op, reference, value).select(value.like(1.0), 0.0)
+            }
+            None => value,
         }
-        if let Some((op, reference)) = self.comparison {
-            color[0] = super::compare(op, reference, color[0]).select(reference.like(1.0), 0.0);
-        }
-        color
     }
 
     /// Combines two colours. A minimum or maximum leaves out one that has no weight.
     pub fn mix(&self, first: Color<'b>, second: Color<'b>, weight: Weight<'b>) -> Color<'b> {
-        array::from_fn(|i| {
-            let (a, b) = (first[i], second[i]);
-            let of_weighted = |both| weight.steps.eq(0).select(a, both);
-            match self.reduction {
-                _ if self.view.state.format.channels[i].is_none() => a,
-                Reduction::MIN => of_weighted(a.min(b)),
-                Reduction::MAX => of_weighted(a.max(b)),
-                // This form is exact where either has no weight.
-                _ => weight.fraction.mul_add(b, (-weight.fraction).mul_add(a, a)),
-            }
-        })
+        array::from_fn(|index| self.mix_component(index, [first[index], second[index]], weight))
+    }
+
+    fn mix_component(&self, index: usize, [a, b]: [Expr<'b>; 2], weight: Weight<'b>) -> Expr<'b> {
+        let of_weighted = |both| weight.steps.eq(0).select(a, both);
+        match self.reduction {
+            _ if self.view.state.format.channels[index].is_none() => a,
+            Reduction::MIN => of_weighted(a.min(b)),
+            Reduction::MAX => of_weighted(a.max(b)),
+            // This form is exact where either has no weight.
+            _ => weight.fraction.mul_add(b, (-weight.fraction).mul_add(a, a)),
+        }
     }
 
     /// Filters a square of 8-bit texels with two 16-bit dot products for each channel.

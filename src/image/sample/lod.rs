@@ -12,8 +12,8 @@ use crate::ir::{Expr, Type, maths};
 const LOG2: [f64; 4] = [1.4387256, -0.6777838, 0.3218886, -0.0828304];
 
 pub struct Detail<'b> {
-    /// Before any bias or clamp.
-    pub lod: Expr<'b>,
+    /// Twice the level of detail, before any bias or clamp.
+    pub doubled_lod: Expr<'b>,
     /// For an anisotropic filter: the longer gradient, and how many samples cover it, as an `F32`.
     line: Option<(Point<'b>, Expr<'b>)>,
 }
@@ -34,12 +34,15 @@ impl<'b> Detail<'b> {
         });
         let longer = x.max(y).max(0.0);
         let Some(most) = max_anisotropy else {
-            return Self { lod: log2(longer) * 0.5, line: None };
+            return Self { doubled_lod: log2(longer), line: None };
         };
         // Samples closer than a texel would add nothing.
         let ratio = (longer / x.min(y)).min(longer).max(1.0).min(most * most);
         let along = gradients[0].iter().zip(&gradients[1]).map(|(&dx, &dy)| x.gt(y).select(dx, dy));
-        Self { lod: log2(longer / ratio) * 0.5, line: Some((along.collect(), ratio.sqrt().ceil())) }
+        Self {
+            doubled_lod: log2(longer / ratio),
+            line: Some((along.collect(), ratio.sqrt().ceil())),
+        }
     }
 
     /// The mean of `sample` at even steps along the line through `centre`.

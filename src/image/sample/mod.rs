@@ -44,6 +44,8 @@ struct Lookup<'a, 'b> {
     layer: Expr<'b>,
     face: Option<Face<'b>>,
     offset: Option<[Expr<'b>; 3]>,
+    /// The sampler's least and greatest level of detail.
+    lod_range: [Expr<'b>; 2],
 }
 
 impl<'b> Sampler<'b> {
@@ -63,15 +65,17 @@ impl<'b> Sampler<'b> {
         match op.action {
             Action::Gather { component, .. } => lookup.gather(&point, component.into()),
             Action::Sample { has_gradients: false, .. } => {
-                finish(lookup.at_lod(&point, self.clamp_lod(self.biased(operands.lod, None))))
+                finish(lookup.at_lod(&point, operands.lod + self.bias(None)))
             }
             action => {
                 let detail = Detail::new(view, &gradients(), self.max_anisotropy(&lookup.state));
-                let biased = self.biased(detail.lod, Some(operands.lod));
+                let biased = detail.doubled_lod.mul_add(0.5, self.bias(Some(operands.lod)));
                 if action == Action::QueryLod {
-                    return [lookup.level_accessed(self.clamp_lod(biased)), biased, biased, biased];
+                    return [lookup.level_accessed(biased), biased, biased, biased];
                 }
-                let lod = self.clamp_lod(biased.max(operands.min_lod));
+                let has_limit =
+                    operands.min_lod.constant() != Some(f32::NEG_INFINITY.to_bits().into());
+                let lod = if has_limit { biased.max(operands.min_lod) } else { biased };
                 finish(detail.average(&point, |point| lookup.at_lod(point, lod)))
             }
         }
@@ -119,7 +123,11 @@ impl<'b> Sampler<'b> {
             }
             false => view.builder().u32(0),
         };
-        Lookup { view, state, filter, layer, face, offset: has_offset.then_some(operands.offset) }
+        let lod_range =
+            [offset_of!(SamplerDescriptor, min_lod), offset_of!(SamplerDescriptor, max_lod)]
+                .map(|offset| self.number(offset));
+        let offset = has_offset.then_some(operands.offset);
+        Lookup { view, state, filter, layer, face, offset, lod_range }
     }
 
     /// The border colour, as a texel of the view's format would hold it.
@@ -137,15 +145,10 @@ impl<'b> Sampler<'b> {
         })
     }
 
-    fn biased(&self, lod: Expr<'b>, shader_bias: Option<Expr<'b>>) -> Expr<'b> {
+    fn bias(&self, shader_bias: Option<Expr<'b>>) -> Expr<'b> {
         let own = self.number(offset_of!(SamplerDescriptor, lod_bias));
         let bias = shader_bias.map_or(own, |bias| own + bias);
-        lod + maths::clamp(bias, -f64::from(MAX_LOD_BIAS), MAX_LOD_BIAS.into())
-    }
-
-    fn clamp_lod(&self, lod: Expr<'b>) -> Expr<'b> {
-        lod.max(self.number(offset_of!(SamplerDescriptor, min_lod)))
-            .min(self.number(offset_of!(SamplerDescriptor, max_lod)))
+        maths::clamp(bias, -f64::from(MAX_LOD_BIAS), MAX_LOD_BIAS.into())
     }
 
     fn max_anisotropy(&self, state: &SamplerState) -> Option<Expr<'b>> {
@@ -175,6 +178,7 @@ pub const MAX_LOD_BIAS: f32 = 16.0;
 pub const MAX_ANISOTROPY: f32 = 16.0;
 
 impl<'b> Lookup<'_, 'b> {
+    /// `lod` is yet to be clamped.
     fn at_lod(&self, point: &[Expr<'b>], lod: Expr<'b>) -> Color<'b> {
         let b = self.view.builder();
         let SamplerState { magnifies_linearly, minifies_linearly, .. } = self.state;
@@ -182,7 +186,7 @@ impl<'b> Lookup<'_, 'b> {
             return self.in_levels(point, lod, minifies_linearly);
         }
         let color = texel::zeros(self.view.state.format, b).map(|zero| b.variable(zero));
-        b.begin_if(lod.gt(0.0));
+        b.begin_if(lod.max(self.lod_range[0]).min(self.lod_range[1]).gt(0.0));
         texel::assign(color, self.in_levels(point, lod, minifies_linearly));
         b.begin_else();
         let magnified = match self.view.state.has_min_lod {
@@ -215,8 +219,9 @@ impl<'b> Lookup<'_, 'b> {
 
     /// An `F32`, which is whole unless levels are blended.
     fn level_accessed(&self, lod: Expr<'b>) -> Expr<'b> {
-        let level =
-            lod.max(self.view.min_lod()).min((self.view.levels() - 1).signed_to_float(Type::F32));
+        // The sampler's clamp and the view's become one, whose ends are the same in all lanes.
+        let [low, high] = self.lod_range.map(|end| end.max(self.view.min_lod()));
+        let level = lod.max(low).min(high.min((self.view.levels() - 1).signed_to_float(Type::F32)));
         // Vulkan allows either level at exactly one half. GPUs take the coarser.
         if self.state.blends_levels { level } else { (level + 0.5).floor() }
     }
