@@ -472,7 +472,7 @@ impl Space {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Access {
     pub space: Space,
-    /// Volatile, coherent or made available or visible: it is never merged or moved.
+    /// Volatile, coherent or made available or visible: it is never moved out of a loop.
     pub volatile: bool,
 }
 

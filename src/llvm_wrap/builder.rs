@@ -394,6 +394,12 @@ impl<'m> Builder<'m> {
         llvm!(LLVMBuildFence(self.raw, order, 0, UNNAMED));
     }
 
+    /// Keeps LLVM from moving accesses past this point. It is no instruction.
+    pub fn compiler_fence(&self) {
+        let order = AtomicOrdering::LLVMAtomicOrderingSequentiallyConsistent;
+        llvm!(LLVMBuildFence(self.raw, order, 1, UNNAMED));
+    }
+
     fn qualify(access: LLVMValueRef, alignment: u32, volatile: bool) -> Value<'m> {
         llvm!(LLVMSetAlignment(access, alignment));
         llvm!(LLVMSetVolatile(access, volatile.into()));

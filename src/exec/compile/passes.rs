@@ -6,8 +6,8 @@ use crate::host::environment::{BadSetting, Variable};
 use crate::host::fork::Lazy;
 use crate::image;
 use crate::ir::passes::{
-    Native, contract, improve_accesses, lower, pack_workgroups, promote, settle, shorten_copies,
-    slice_subgroups, split_locals, sweep, unroll,
+    Native, choose_axes, contract, improve_accesses, lower, pack_workgroups, promote, settle,
+    shorten_copies, slice_subgroups, split_locals, sweep, unroll,
 };
 use crate::ir::{Function, verify};
 use crate::llvm_wrap::{Architecture, TargetCpu};
@@ -43,6 +43,7 @@ pub fn lower_images(function: &Function, known: &[image::lower::Inlining]) -> Fu
 /// The same for a compute shader, whose workgroups are free to share a vector, or to take several.
 pub fn optimize_compute(function: &Function) -> Function {
     let function = optimize(function);
+    let function = choose_axes(&function).map_or(function, |it| after("axes", sweep(it)));
     let function = slice_subgroups(&function).map_or(function, |it| after("slice", sweep(it)));
     pack_workgroups(&function).map_or(function, |packed| after("pack", sweep(packed)))
 }

@@ -12,7 +12,7 @@ use crate::ir::{
 
 /// The bytes of output that each invocation may write, in each of `LAYOUTS`.
 const OWN_BYTES: u32 = 64;
-const LAYOUTS: u32 = 6;
+const LAYOUTS: u32 = 9;
 const NUMBERS: [Type; 6] = [Type::I32, Type::F32, Type::I64, Type::F64, Type::I16, Type::I8];
 
 /// The buffers stand in `Resources::sets`.
@@ -59,7 +59,9 @@ pub fn generate(random: &mut Rng, launch: &Launch, statements: u32) -> Function 
         shared: None,
         private: b.local(4 * private_words),
         routines: Vec::new(),
+        only_adds: false,
     };
+    generator.only_adds = generator.random.bool();
     for _ in 0..generator.pick([0, 0, 0, 1, 3]) {
         generator.routine();
     }
@@ -91,6 +93,8 @@ struct Generator<'a, 'b> {
     private: Pointer<'b>,
     /// Each with the types of its parameters, after the first, which is an index.
     routines: Vec<(Value, Vec<Type>)>,
+    /// Whether all atomics are additions, which may then wait.
+    only_adds: bool,
 }
 
 impl<'b> Generator<'_, 'b> {
@@ -200,7 +204,10 @@ impl<'b> Generator<'_, 'b> {
             2 => (Type::I16, 2, (total - 1) as i32 - id, 4),
             3 => (Type::I8, 1, id.umin(total) + part * total, 1),
             4 => (Type::F64, 1, id * 2 + (self.index(1) & 1), 8),
-            _ => (Type::F32, 3, id ^ 1, 12),
+            5 => (Type::F32, 3, id ^ 1, 12),
+            6 => return self.store_neighbours(self.output(layout)),
+            7 => return self.add_and_read_back(layout),
+            _ => (Type::I32, 1, self.transposed_id(), 4),
         };
         let values: Vec<_> = (0..members).map(|_| observable(self.value(ty, 1))).collect();
         let place = self.output(layout).index(index, stride);
@@ -209,14 +216,55 @@ impl<'b> Generator<'_, 'b> {
             .for_each(|(member, value)| place.offset(member * ty.bytes()).store(value));
     }
 
+    /// Stores whose indices differ by constants, in any order. Those of the first invocation wrap.
+    fn store_neighbours(&mut self, output: Pointer<'b>) {
+        let (count, start) = (self.pick([3, 4, 8]), output.address().offset);
+        let whole = output.start();
+        let size = whole.size().umax(start) - start;
+        let part = Pointer::new(
+            Space::Buffer,
+            whole.base() + start,
+            size.umin(self.launch.total() * OWN_BYTES),
+        );
+        let first = self.id * 8u32 - self.random.u32(..3);
+        let values: Vec<_> = (0..count).map(|_| self.value(Type::I32, 1)).collect();
+        for value in values {
+            let step = self.random.u32(..count.min(6));
+            part.index(first + step, 4).volatile(self.random.bool()).store(value);
+        }
+    }
+
+    /// Adds to a word of the invocation's own, and may read it through another descriptor.
+    fn add_and_read_back(&mut self, layout: u32) {
+        let (value, place) = (self.value(Type::I32, 1), self.output(layout).index(self.id, 4));
+        place.atomic(Atomic::Update(Binary::Add), Ordering::Relaxed, value, value);
+        if self.random.bool() {
+            let offset = offset_of!(Resources, sets) + Buffer::Output as usize * size_of::<Span>();
+            let context = self.b.context(offset + size_of::<Span>());
+            let alias = context.offset(offset as u32).load_span(Space::Buffer);
+            self.variables[0].1.set(place.rebased(&alias).load(Type::I32));
+        }
+    }
+
+    /// The invocation's place in a matrix whose rows are along the x of its workgroup.
+    fn transposed_id(&self) -> Expr<'b> {
+        let (index, invocations) = (self.b.invocation_index(), self.launch.invocations);
+        let rows = [8, 3, 1].into_iter().find(|&rows| invocations.is_multiple_of(rows)).unwrap();
+        let column = self.b.group_id(0) * (invocations / rows) + index.udiv(rows);
+        index.urem(rows) * (self.launch.total() / rows) + column
+    }
+
     /// Passes a value to another invocation through workgroup memory.
     fn exchange(&mut self) {
         let b = self.b;
         let Some(shared) = self.shared.clone() else { return };
         shared.index(b.invocation_index(), 4).store(self.value(Type::I32, 1));
         b.barrier();
-        let other =
-            if self.random.bool() { b.invocation_index() + self.small() } else { self.index(1) };
+        let other = match self.random.u32(..3) {
+            0 => b.invocation_index() + self.small(),
+            1 => self.butterfly(b.invocation_index()),
+            _ => self.index(1),
+        };
         let received = shared.index(other, 4).load(Type::I32);
         b.barrier();
         let variable = self.variables[0].1;
@@ -229,6 +277,16 @@ impl<'b> Generator<'_, 'b> {
     }
 
     fn count(&mut self) {
+        if self.only_adds {
+            let place = self.buffer(Buffer::Counters).index(self.index(1), self.pick([4, 12, 16]));
+            let values: Vec<_> =
+                (0..self.pick([1, 2, 4])).map(|_| self.value(Type::I32, 1)).collect();
+            for (member, value) in (0..).zip(values) {
+                let op = Atomic::Update(self.pick([Binary::Add, Binary::Sub]));
+                place.offset(4 * member).atomic(op, Ordering::Relaxed, value, value);
+            }
+            return;
+        }
         let (kind, op) = self.pick([(0, Binary::Add), (1, Binary::Xor), (2, Binary::UMax)]);
         let place = self.buffer(Buffer::Counters).offset(4 * kind).index(self.index(1), 12);
         let value = self.value(Type::I32, 1);
@@ -277,7 +335,9 @@ impl<'b> Generator<'_, 'b> {
             return self.pick([self.id, self.id, self.b.invocation_index(), uniform]);
         }
         let inner = self.index(depth - 1);
-        match self.random.u32(..8) {
+        match self.random.u32(..10) {
+            8 => self.butterfly(inner),
+            9 => self.transposed_id(),
             0 => inner.slt(self.uniform()).select(self.index(0), self.index(0)),
             1 => self.value(Type::I32, 0) & 255,
             2 => inner + self.index(depth - 1),
@@ -290,6 +350,15 @@ impl<'b> Generator<'_, 'b> {
             5 => inner.binary(self.pick([Shl, LShr, AShr]), self.random.u32(..5)),
             _ => inner
                 .binary(self.pick([Add, Mul, And, Or, Xor, UDiv, URem, SDiv, SRem]), self.small()),
+        }
+    }
+
+    /// The partner of `index` in a step of a transform.
+    fn butterfly(&mut self, index: Expr<'b>) -> Expr<'b> {
+        let stride = self.b.u32(1) << (self.uniform() & 7);
+        match self.random.bool() {
+            true => index ^ stride,
+            false => index * 2u32 - (index & (stride - 1u32)) + stride,
         }
     }
 
@@ -327,7 +396,17 @@ impl<'b> Generator<'_, 'b> {
     /// Several neighbouring scalars of the input, combined.
     fn load(&mut self, ty: Type) -> Expr<'b> {
         let stride = ty.bytes() * self.pick([1, 1, 1, 2, 3, 4, 9]);
-        let mut place = self.buffer(Buffer::Input).index(self.some_index(), stride);
+        let input = match self.random.u32(..6) {
+            0 => self.b.table((0..self.random.u8(1..)).map(|at| at.wrapping_mul(37)).collect()),
+            kind => self.buffer(Buffer::Input).volatile(kind == 1),
+        };
+        let index = self.some_index() & self.pick([7, 31, 255, u32::MAX, u32::MAX, u32::MAX]);
+        if self.random.u32(..4) == 0 {
+            let first = index * self.pick([1u32, 3, 4, 40]) - self.random.u32(..4);
+            let mut next = || input.index(first + self.random.u32(..5), ty.bytes()).load(ty);
+            return next() - next() - next() - next();
+        }
+        let mut place = input.index(index, stride);
         if self.random.u32(..4) == 0 {
             place = place.index(self.index(1), ty.bytes() * self.pick([1, 8, 1 << 20]));
         }

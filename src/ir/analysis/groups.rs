@@ -3,82 +3,202 @@
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::{Shape, Shapes};
-use crate::ir::{Address, Function, Op, Space, Value};
+use super::{Guesses, Shape, Shapes, Sums};
+use crate::ir::{Address, Binary, Function, Input, Op, Space, Type, Value};
 
 /// A group spans at most this many scalars.
 pub const MAX_MEMBERS: u32 = 4;
+/// Only the latest groups may still grow, so that the search takes linear time.
+const MAX_OPEN: usize = 32;
+/// Up to this far apart, places that differ in their constants are not the same by wrapping.
+const MAX_DISTANCE: u64 = 1 << 30;
 
 type Members = SmallVec<[Value; MAX_MEMBERS as usize]>;
 
-/// Loads are done where the first of a group stands, and stores where the last does.
+/// Loads are done where the first of a group stands, and stores and sums where the last does.
+#[derive(Default)]
 pub struct Groups {
-    /// The index in `groups` of each access that may share one.
-    group_of: FxHashMap<Value, usize>,
+    /// The index in `groups` of each access that may share one, and its place.
+    group_of: FxHashMap<Value, (usize, Place)>,
     groups: Vec<Group>,
 }
 
 struct Group {
     members: Members,
-    are_stores: bool,
+    key: Key,
+}
+
+/// What the members of a group have in common.
+#[derive(PartialEq)]
+struct Key {
+    kind: Kind,
+    /// Without the constants of a [`Place`].
+    address: Address,
+    bytes: u32,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Load,
+    Store,
+    Sum,
+}
+
+/// The constants of an address, in bytes.
+#[derive(Clone, Copy)]
+struct Place {
+    offset: i64,
+    /// What a constant adds to the last index. Unlike the offset, it may make the index wrap.
+    step: i64,
 }
 
 impl Groups {
+    /// The members of each group differ only in their offset.
     pub fn new(function: &Function, shapes: &Shapes) -> Self {
-        let mut this = Self { group_of: FxHashMap::default(), groups: Vec::new() };
-        // The groups that may still grow, by their address less its offset, and their scalar's size.
-        let mut open = FxHashMap::<(Address, u32), usize>::default();
-        for (value, inst) in function.iter() {
-            let (Op::Load(access) | Op::Store(access)) = inst.op else {
-                if inst.op.is_control() || inst.op.has_effect() {
-                    open.clear();
-                }
-                continue;
-            };
-            if access.space == Space::Private {
-                continue;
+        Self::find(function, shapes, |_| false, |_| false)
+    }
+
+    /// Also groups sums, and `a[i]` with `a[i + 1]` if neighbouring lanes leave room for both.
+    pub fn with_steps(
+        function: &Function,
+        shapes: &Shapes,
+        guesses: &Guesses,
+        sums: &Sums,
+    ) -> Self {
+        let is_spread = |index| {
+            let guessed = || Some(&guesses.get(index)?.offsets[..]);
+            match (shapes.of(index), shapes.offsets(index).map(|it| it.0).or_else(guessed)) {
+                (Shape::Uniform(_), _) => false,
+                (_, Some(offsets)) => !matches!(offsets[1], 1 | u32::MAX),
+                (shape, None) => shape == Shape::Varying { near: false },
             }
-            let stores = inst.op.has_effect();
-            let (address, bytes) = (function.address(value), function.accessed_type(value).bytes());
-            let key = (Address { offset: 0, ..address.clone() }, bytes);
-            let joins = open.get(&key).copied().filter(|&group| {
-                let Group { members, are_stores } = &this.groups[group];
-                let near = |&member: &Value| {
-                    let distance = function.address(member).offset.abs_diff(address.offset);
-                    distance % bytes == 0 && (1..MAX_MEMBERS).contains(&(distance / bytes))
-                };
-                *are_stores == stores && members.iter().all(near)
-            });
-            // No access moves past one that may touch the same bytes, unless both are loads.
-            if access.volatile {
-                open.clear();
-            } else if access.space != Space::Constant {
-                open.retain(|(other, _), group| {
-                    other.space != access.space
-                        || Some(*group) == joins
-                        || !stores && !this.groups[*group].are_stores
-                });
-            }
-            let is_uniform = |&arg: &Value| matches!(shapes.of(arg), Shape::Uniform(_));
-            if access.volatile || inst.args[usize::from(stores)..].iter().all(is_uniform) {
-                continue;
-            }
-            let group = joins.unwrap_or(this.groups.len());
-            match this.groups.get_mut(group) {
-                Some(group) => group.members.push(value),
-                None => this.groups.push(Group { members: smallvec![value], are_stores: stores }),
-            }
-            this.group_of.insert(value, group);
-            open.insert(key, group);
-        }
-        this
+        };
+        Self::find(function, shapes, is_spread, |access| sums.contains(access))
     }
 
     /// The accesses to do at `access`; `None` if it is done elsewhere.
     pub fn led_by(&self, access: Value) -> Option<Members> {
-        let Some(&group) = self.group_of.get(&access) else { return Some(smallvec![access]) };
-        let Group { members, are_stores } = &self.groups[group];
-        let leader = if *are_stores { members.last() } else { members.first() };
+        let Some(&(group, _)) = self.group_of.get(&access) else { return Some(smallvec![access]) };
+        let Group { members, key } = &self.groups[group];
+        let leader = if key.kind == Kind::Load { members.first() } else { members.last() };
         (leader == Some(&access)).then(|| members.clone())
     }
+
+    /// Where an access lies among the others of its group, in bytes, unless an index wraps.
+    pub fn position(&self, access: Value) -> i64 {
+        self.group_of.get(&access).map_or(0, |(_, place)| place.position())
+    }
+
+    fn find(
+        function: &Function,
+        shapes: &Shapes,
+        is_spread: impl Fn(Value) -> bool,
+        is_sum: impl Fn(Value) -> bool,
+    ) -> Self {
+        let (mut this, mut open) = (Self::default(), Vec::<usize>::new());
+        for (value, inst) in function.iter() {
+            let kind = match inst.op {
+                Op::Load(access) | Op::Store(access) if access.space == Space::Private => continue,
+                // Such accesses count on lockstep. Between threads, only fences order any.
+                Op::Load(it) | Op::Store(it) if it.volatile && it.space != Space::Buffer => None,
+                Op::Load(_) => Some(Kind::Load),
+                Op::Store(_) => Some(Kind::Store),
+                Op::Atomic(..) if is_sum(value) => Some(Kind::Sum),
+                op if op.is_control() || op.has_effect() => None,
+                _ => continue,
+            };
+            let Some(kind) = kind else {
+                open.clear();
+                continue;
+            };
+            let (key, place) = Key::of(function, value, kind, &is_spread);
+            open.retain(|&group| this.may_pass(function, &this.groups[group], &key, place));
+            let first_of_address = inst.op.memory().map_or(0, |(_, first)| first);
+            let is_uniform = |&arg: &Value| matches!(shapes.of(arg), Shape::Uniform(_));
+            if inst.args[first_of_address..].iter().all(is_uniform) {
+                continue;
+            }
+            let has_room = |&group: &usize| this.has_room(&this.groups[group], &key, place);
+            let group = open.iter().copied().rfind(has_room).unwrap_or_else(|| {
+                open.push(this.groups.len());
+                this.groups.push(Group { members: Members::new(), key });
+                this.groups.len() - 1
+            });
+            this.groups[group].members.push(value);
+            this.group_of.insert(value, (group, place));
+            open.drain(..open.len().saturating_sub(MAX_OPEN));
+        }
+        this
+    }
+
+    fn places(&self, group: &Group) -> impl Iterator<Item = Place> {
+        group.members.iter().map(|member| self.group_of[member].1)
+    }
+
+    /// Whether the members of a group may move past an access.
+    fn may_pass(&self, function: &Function, group: &Group, key: &Key, place: Place) -> bool {
+        let is_clear = |other: Place| {
+            other.position().abs_diff(place.position()) >= key.bytes.into()
+                && other.offset.abs_diff(place.offset) < MAX_DISTANCE
+                && other.step.abs_diff(place.step) < MAX_DISTANCE
+        };
+        (group.key.kind, key.kind) == (Kind::Load, Kind::Load)
+            || are_apart(function, &group.key.address, &key.address)
+            || group.key == *key && self.places(group).all(is_clear)
+    }
+
+    /// The lowest member must have the lowest index, so that none wraps if that one is inside.
+    fn has_room(&self, group: &Group, key: &Key, place: Place) -> bool {
+        let is_near = |other: Place| {
+            let (distance, bytes) = (other.position().abs_diff(place.position()), key.bytes.into());
+            distance.is_multiple_of(bytes)
+                && (1..MAX_MEMBERS.into()).contains(&(distance / bytes))
+                && (other.offset - place.offset).signum() * (other.step - place.step).signum() >= 0
+        };
+        group.key == *key && self.places(group).all(is_near)
+    }
+}
+
+impl Key {
+    fn of(
+        function: &Function,
+        access: Value,
+        kind: Kind,
+        is_spread: impl Fn(Value) -> bool,
+    ) -> (Self, Place) {
+        let (mut address, bytes) =
+            (function.address(access), function.accessed_type(access).bytes());
+        let mut place = Place { offset: std::mem::take(&mut address.offset).into(), step: 0 };
+        if let Some((index, stride)) = address.terms.last_mut()
+            && (kind != Kind::Sum && *stride <= bytes * MAX_MEMBERS)
+            && let Some((rest, constant)) = split_sum(function, *index)
+            && is_spread(*index)
+        {
+            (*index, place.step) = (rest, Type::I32.signed(constant) * i64::from(*stride));
+        }
+        (Self { kind, address, bytes }, place)
+    }
+}
+
+impl Place {
+    fn position(self) -> i64 {
+        self.offset + self.step
+    }
+}
+
+/// Whether two addresses are in different spaces, or in different variables of workgroup memory.
+fn are_apart(function: &Function, a: &Address, b: &Address) -> bool {
+    let variable = |address: &Address| {
+        let (base, start) = split_sum(function, address.base).unwrap_or((address.base, 0));
+        let size = function.constant(address.size)?;
+        (function[base].op == Op::Input(Input::Shared)).then(|| start..start + size)
+    };
+    a.space != b.space
+        || variable(a).zip(variable(b)).is_some_and(|(a, b)| a.end <= b.start || b.end <= a.start)
+}
+
+fn split_sum(function: &Function, sum: Value) -> Option<(Value, u64)> {
+    let inst = &function[sum];
+    (inst.op == Op::Binary(Binary::Add)).then_some(())?;
+    Some((inst.args[0], function.constant(inst.args[1])?))
 }

@@ -11,6 +11,7 @@ mod presence;
 mod ranges;
 mod repetitions;
 mod shapes;
+mod sums;
 
 pub use copies::{Contents, CopiedLocal, copied_locals};
 pub use counted_loop::CountedLoop;
@@ -22,3 +23,4 @@ pub use presence::Presence;
 pub use ranges::Ranges;
 pub use repetitions::{Node, Repetition, repetitions};
 pub use shapes::{Scope, Shape, Shapes};
+pub use sums::Sums;

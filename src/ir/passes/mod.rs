@@ -2,6 +2,7 @@
 //! simplifies on the way.
 
 mod accesses;
+mod axes;
 mod contract;
 mod copies;
 mod enclose;
@@ -20,6 +21,7 @@ mod tests;
 mod unroll;
 
 pub use accesses::improve_accesses;
+pub use axes::choose_axes;
 pub use contract::contract;
 pub use copies::shorten_copies;
 pub use lower::{Native, lower};

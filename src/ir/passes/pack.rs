@@ -11,9 +11,12 @@ const MAX_INSTRUCTIONS: usize = 1000;
 /// `None` unless the workgroups are tiny and cannot tell that they run in lockstep.
 pub fn pack_workgroups(function: &Function) -> Option<Function> {
     let size = function.invocations;
+    let may_wait = function.iter().any(|(_, inst)| inst.op == Op::Loop);
     let is_independent = |op: Op| match op {
         Op::Input(Input::Shared) => false,
-        Op::Load(Access { volatile, .. }) | Op::Store(Access { volatile, .. }) => !volatile,
+        Op::Load(Access { volatile, .. }) | Op::Store(Access { volatile, .. }) => {
+            !(volatile && may_wait)
+        }
         Op::Nop | Op::Phi | Op::Local(_) => true,
         op => op.is_pure() || op.is_control(),
     };

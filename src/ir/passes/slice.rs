@@ -117,11 +117,16 @@ fn most_loops_gain(function: &Function) -> bool {
 
 /// Whether invocations may talk through memory with no barrier, as code for one GPU's subgroups does.
 fn may_count_on_lockstep(function: &Function) -> bool {
+    let talks = |op| matches!(op, Op::Atomic(..) | Op::Load(Access { volatile: true, .. }));
+    function.iter().any(|(_, inst)| talks(inst.op)) || shares_without_barrier(function)
+}
+
+/// Whether a load from workgroup memory follows a store to it, with no barrier between.
+pub(super) fn shares_without_barrier(function: &Function) -> bool {
     let mut has_stored = false;
     function.iter().any(|(_, inst)| {
         match inst.op {
-            Op::Atomic(..) | Op::Load(Access { volatile: true, .. }) => return true,
-            Op::Load(Access { space: Space::Shared, .. }) => return has_stored,
+            Op::Load(Access { space: Space::Shared, volatile }) => return has_stored || volatile,
             Op::Store(Access { space: Space::Shared, .. }) => has_stored = true,
             Op::Barrier | Op::Fence(_) => has_stored = false,
             _ => {}

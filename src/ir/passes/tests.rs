@@ -65,7 +65,9 @@ fn workgroups_that_might_wait_for_each_other_are_not_packed() {
     assert!(pack_workgroups(&function(64, |[x, ..]| x)).is_none());
     let watching = function(1, |[x, ..]| {
         let b = x.builder();
-        Pointer::new(Space::Buffer, b.context(0).base(), b.u32(64)).volatile(true).load(Type::F32)
+        let flag = Pointer::new(Space::Buffer, b.context(0).base(), b.u32(64)).volatile(true);
+        b.repeat(|done| b.exit_if(flag.load(Type::I32).ne(0), done));
+        x
     });
     assert!(pack_workgroups(&watching).is_none());
 }

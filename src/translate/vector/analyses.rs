@@ -1,8 +1,8 @@
 //! What is known of a function before any of its code is written. It never changes afterwards.
 
 use super::early_writes::EarlyWrites;
-use crate::ir::analysis::{Groups, Guesses, Ranges, Scope, Shape, Shapes};
-use crate::ir::{Function, Regions, Value};
+use crate::ir::analysis::{Groups, Guesses, Ranges, Scope, Shape, Shapes, Sums};
+use crate::ir::{Function, Op, Ordering, Regions, Value};
 
 pub(super) struct Analyses<'f> {
     pub function: &'f Function,
@@ -12,7 +12,12 @@ pub(super) struct Analyses<'f> {
     pub shapes: Shapes,
     pub guesses: Guesses,
     pub groups: Groups,
+    pub sums: Sums,
     pub early_writes: EarlyWrites,
+    /// Whether any fence orders accesses between threads.
+    pub has_fences: bool,
+    /// The volatile accesses, in order.
+    volatile: Vec<Value>,
     use_counts: Vec<u32>,
 }
 
@@ -22,10 +27,30 @@ impl<'f> Analyses<'f> {
         let ranges = Ranges::new(function, &regions, lanes);
         let shapes = Shapes::new(function, &regions, &ranges, lanes);
         let guesses = Guesses::new(function, &regions, &shapes, lanes);
-        let groups = Groups::new(function, &shapes);
-        let early_writes = EarlyWrites::new(function, &regions, &shapes, lanes);
         let use_counts = function.use_counts();
-        Self { function, lanes, regions, ranges, shapes, guesses, groups, early_writes, use_counts }
+        let sums = Sums::new(function, &regions, &shapes, &use_counts);
+        let is_fence = |op| matches!(op, Op::Fence(ordering) if ordering != Ordering::Relaxed);
+        let is_volatile = |op| matches!(op, Op::Load(it) | Op::Store(it) if it.volatile);
+        let volatile = function.iter().filter(|(_, inst)| is_volatile(inst.op));
+        Self {
+            groups: Groups::with_steps(function, &shapes, &guesses, &sums),
+            early_writes: EarlyWrites::new(function, &regions, &shapes, lanes),
+            has_fences: function.iter().any(|(_, inst)| is_fence(inst.op)),
+            volatile: volatile.map(|(value, _)| value).collect(),
+            function,
+            lanes,
+            regions,
+            ranges,
+            shapes,
+            guesses,
+            sums,
+            use_counts,
+        }
+    }
+
+    pub fn has_volatile_access(&self, region: Value) -> bool {
+        let next = self.volatile.get(self.volatile.partition_point(|&access| access < region));
+        next.is_some_and(|&access| access < self.regions.end(region))
     }
 
     pub fn use_count(&self, value: Value) -> u32 {

@@ -128,6 +128,9 @@ impl<'m> Emitter<'m> {
             b.store(entry_mask, arrived);
             b.jump(target);
             b.continue_in(target);
+            if self.analyses.has_volatile_access(marker) {
+                b.compiler_fence();
+            }
             if flow.is_lossy() {
                 self.control.mask = b.load(entry_mask.ty(), arrived);
             }

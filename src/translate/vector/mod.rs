@@ -36,7 +36,7 @@ use analyses::Analyses;
 use control::MaskedFlow;
 use kernel_memory::KernelMemory;
 use lines::LineMarker;
-use memory::Prefetches;
+use memory::{Ledger, Prefetches};
 use phases::Phases;
 use simd::Simd;
 use values::Residences;
@@ -110,6 +110,7 @@ pub fn emit(
         phases: Phases::new(simd, function.invocations),
         memory: KernelMemory::new(simd, function),
         prefetches: Prefetches::new(analyses),
+        ledger: None,
         remarks: Vec::new(),
         lines,
     };
@@ -123,6 +124,7 @@ pub fn emit(
     b.add_input(group_x, b.add(group_x, step), next);
     b.branch(b.ult(step, b.sub(b.parameter(3), group_x)), row, done);
     b.continue_in(done);
+    emitter.settle_sums();
     b.ret();
     let emitter = analyses.regions.routines().iter().copied().fold(emitter, Emitter::write_routine);
     Summary { scratch_bytes: emitter.memory.scratch_bytes(), remarks: emitter.remarks }
@@ -151,6 +153,8 @@ struct Emitter<'m> {
     phases: Phases<'m>,
     memory: KernelMemory<'m>,
     prefetches: Prefetches<'m>,
+    /// Once there is a sum.
+    ledger: Option<Ledger<'m>>,
     lines: Option<LineMarker<'m>>,
     remarks: Vec<(RemarkKind, u32)>,
 }
@@ -210,6 +214,7 @@ impl<'m> Emitter<'m> {
             Op::Load(_) => return self.load(value),
             Op::Store(_) => return self.store(value),
             Op::Fence(ordering) => return self.simd.fence(ordering),
+            Op::Atomic(..) if self.analyses.sums.contains(value) => return self.sum(value),
             Op::Atomic(_, atomic, ordering) => self.atomic(value, atomic, ordering),
             Op::Hint(hint) => return self.hint(value, hint),
             Op::Call => return self.call(value),

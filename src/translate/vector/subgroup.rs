@@ -38,13 +38,15 @@ impl<'m> Emitter<'m> {
 
     /// Picks from `source` by `lanes`, which are all within it.
     fn permute(&mut self, source: llvm::Value<'m>, lanes: llvm::Value<'m>) -> llvm::Value<'m> {
-        if !self.simd.isa.avx2 || self.simd.lanes < 8 {
+        let Some(width) = self.simd.permuted_lanes() else {
             return self.permute_in_memory(source, lanes);
-        }
+        };
         let (b, bits) = (self.b, source.ty().element_bits());
         let integers = b.bitcast(source, b.module.int_type(bits).vector(self.simd.lanes));
-        let moved =
-            |part| b.resize(self.simd.permute_words(b.resize(part, 32, false), lanes), bits, false);
+        let moved = |part| {
+            let registers = b.split(b.resize(part, 32, false), width);
+            b.resize(self.simd.permute_words(&registers, lanes), bits, false)
+        };
         let mut result = moved(integers);
         if bits == 64 {
             let half = integers.like(32);
@@ -119,27 +121,39 @@ impl<'m> Emitter<'m> {
 }
 
 impl<'m> Simd<'m> {
-    /// Permutes every eight lanes of `words`, and keeps the eight that each lane asks for.
+    /// How many words the CPU permutes at once, if it can.
+    pub(super) fn permuted_lanes(&self) -> Option<u32> {
+        Some(self.lanes.min(self.isa.registers.lanes)).filter(|&lanes| self.isa.avx2 && lanes >= 8)
+    }
+
+    /// The words of `table` that `indices` name, by as many of their low bits as that takes. Each
+    /// register of the table has [`Self::permuted_lanes`].
     pub(super) fn permute_words(
         &self,
-        words: llvm::Value<'m>,
-        lanes: llvm::Value<'m>,
+        table: &[llvm::Value<'m>],
+        indices: llvm::Value<'m>,
     ) -> llvm::Value<'m> {
-        let b = self.b;
-        let sources = b.split(words, 8);
-        let piece = |lanes: llvm::Value<'m>| {
-            (1..).zip(&sources[1..]).fold(
-                self.permute_eight(sources[0], lanes),
-                |lower, (at, &source)| {
-                    b.select(
-                        b.slt(lanes, lanes.like(8 * at)),
-                        lower,
-                        self.permute_eight(source, lanes),
-                    )
-                },
-            )
+        let (b, width) = (self.b, table[0].ty().lanes().expect("a vector"));
+        let at_once = if width == 16 { 2 } else { 1 };
+        let piece = |indices: llvm::Value<'m>| {
+            let permute = |registers: &[llvm::Value<'m>]| match *registers {
+                [low, high] => {
+                    b.intrinsic("llvm.x86.avx512.vpermi2var.d.512", &[], &[low, indices, high])
+                }
+                _ if width == 8 => self.permute_eight(registers[0], indices),
+                _ => b.intrinsic("llvm.x86.avx512.permvar.si.512", &[], &[registers[0], indices]),
+            };
+            let mut choices: Vec<_> = table.chunks(at_once).map(permute).collect();
+            let mut bit = u64::from((width * at_once as u32).ilog2());
+            while choices.len() > 1 {
+                let is_set = b.slt(b.shl(indices, indices.like(31 - bit)), indices.like(0));
+                let choose =
+                    |pair: &[_]| pair.get(1).map_or(pair[0], |&it| b.select(is_set, it, pair[0]));
+                (choices, bit) = (choices.chunks(2).map(choose).collect(), bit + 1);
+            }
+            choices[0]
         };
-        b.concat(&b.split(lanes, 8).into_iter().map(piece).collect::<Vec<_>>())
+        b.concat(&b.split(indices, width).into_iter().map(piece).collect::<Vec<_>>())
     }
 
     /// AVX2's permutation of eight 32-bit lanes, by the low three bits of each of `lanes`.

@@ -76,6 +76,10 @@ impl<'m> Residences<'m> {
             || matches!(self.by_value[value.index()], Some(Residence::Outside(_)))
     }
 
+    pub fn is_defined(&self, value: Value) -> bool {
+        self.by_value[value.index()].is_some()
+    }
+
     fn of(&self, value: Value) -> Residence<'m> {
         self.by_value[value.index()].expect("defined before it is used")
     }

@@ -83,9 +83,28 @@ impl<'m> Emitter<'m> {
     ) -> llvm::Value<'m> {
         let apply = |this: &mut Self| match site.address.space {
             Space::Shared => vec![this.simd.plain(pointer, operation)],
+            // With a fence, even an update that changes nothing orders other accesses.
+            _ if operation.ordering == Ordering::Relaxed && !this.analyses.has_fences => {
+                vec![this.locked_if_needed(pointer, operation)]
+            }
             _ => vec![this.simd.locked(pointer, operation)],
         };
         self.usually(inside, apply, |_| vec![operation.value.like(0)])[0]
+    }
+
+    /// Most minima, maxima and flags change nothing, and threads can share a line that they only read.
+    fn locked_if_needed(
+        &mut self,
+        pointer: llvm::Value<'m>,
+        operation: Operation<'m>,
+    ) -> llvm::Value<'m> {
+        use Binary::*;
+        let Atomic::Update(op @ (And | Or | UMin | UMax | SMin | SMax)) = operation.atomic else {
+            return self.simd.locked(pointer, operation);
+        };
+        let old = self.simd.locked(pointer, Operation { atomic: Atomic::Load, ..operation });
+        let stays = self.b.eq(self.simd.binary(op, old, operation.value), old);
+        self.usually(stays, |_| vec![old], |this| vec![this.simd.locked(pointer, operation)])[0]
     }
 }
 

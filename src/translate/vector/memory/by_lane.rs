@@ -22,6 +22,9 @@ pub(super) struct LaneAddress<'m> {
 
 impl<'m> Emitter<'m> {
     pub(super) fn load_by_lane(&mut self, site: &Site<'m>) -> Vec<llvm::Value<'m>> {
+        if site.may_wrap {
+            return self.take_apart(site).iter().flat_map(|it| self.load_by_lane(it)).collect();
+        }
         let (b, element) = (self.b, self.element_type(site));
         let ty = element.vector(self.simd.lanes);
         let (address, first) = self.lane_address(site);
@@ -42,6 +45,9 @@ impl<'m> Emitter<'m> {
     }
 
     pub(super) fn store_by_lane(&mut self, site: &Site<'m>) {
+        if site.may_wrap {
+            return self.take_apart(site).iter().for_each(|it| self.store_varying(it));
+        }
         let (address, first) = self.lane_address(site);
         let sources = site.members.iter().map(|member| self.function[member.access].args[0]);
         let sources: Vec<_> = sources.collect();

@@ -21,7 +21,7 @@ impl<'m> Emitter<'m> {
         }
         let (runs, holds) = self.runs(site)?;
         let rare = |this: &mut Self| this.load_varying(site);
-        if has_rows(site, &runs) {
+        if has_rows(site, &runs) && !self.simd.shuffles_rows(&runs) {
             let inside = self.runs_fit(site, &runs, |run| run.last() + ROW_BYTES, holds);
             let usual = |this: &mut Self| {
                 this.prefetch(site, &runs);
@@ -161,7 +161,7 @@ impl<'m> Emitter<'m> {
         let b = self.b;
         let (runs, holds) = self.runs(site)?;
         let is_solid = site.extent() == site.members.len() as u32 * site.bytes;
-        let windows = match is_solid && has_rows(site, &runs) {
+        let windows = match is_solid && has_rows(site, &runs) && !self.simd.shuffles_rows(&runs) {
             true => None,
             false => windows(site, &runs, |window| window.sources(site).is_some()),
         };
@@ -172,7 +172,7 @@ impl<'m> Emitter<'m> {
         let windows = windows.unwrap_or_default();
         let inside = self.runs_fit(site, &runs, |run| run.last() + site.extent(), holds);
         let by_lane = |this: &mut Self| {
-            this.store_by_lane(site);
+            this.store_varying(site);
             Vec::new()
         };
         let whole = |this: &mut Self| {

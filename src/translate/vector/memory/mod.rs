@@ -3,33 +3,41 @@
 //! - a uniform address is one scalar access (`uniform`);
 //! - a linear one is one range check and plain vector accesses (`linear`);
 //! - one that is probably linear is tested for that first;
-//! - anything else, and whatever fails a test, is a gather (`varying`) or a loop over the lanes
-//!   (`by_lane`).
+//! - one within a few registers' worth of memory is a permutation (`tables`);
+//! - anything else, and whatever fails a test, is a gather (`varying`), a `scatter` or a loop over
+//!   the lanes (`by_lane`).
 //!
 //! Every way gives the same result: each scalar is inside its span, or reads 0 and is not written.
 
 mod atomic;
 mod by_lane;
 mod by_run;
+mod ledger;
 mod linear;
 mod narrow;
 mod peek;
 mod prefetch;
 mod rows;
 mod runs;
+mod scatter;
+mod sums;
+mod tables;
 mod uniform;
 mod varying;
 mod windows;
 
+pub(super) use ledger::Ledger;
 pub(super) use prefetch::Prefetches;
 
 use super::{Analyses, Emitter, RemarkKind, Simd};
 use crate::ir::{Address, Op, Space, Value};
 use crate::llvm_wrap as llvm;
 
-/// Accesses that differ only in their constant offset.
+/// Accesses at constant distances from each other.
 struct Site<'m> {
+    /// That of the lowest member.
     address: Address,
+    /// Never for a buffer: what other threads write needs only a fence at the head of each loop.
     volatile: bool,
     /// The bytes of one scalar.
     bytes: u32,
@@ -40,6 +48,9 @@ struct Site<'m> {
     terms: Vec<(Value, u32)>,
     /// Whether every lane, active or not, is known to be inside.
     is_inside: bool,
+    /// Whether the members have indices of their own, as `a[i]` and `a[i + 1]` do. Their distances
+    /// then hold only where all are inside.
+    may_wrap: bool,
 }
 
 /// One access of a site.
@@ -60,7 +71,11 @@ impl<'m> Emitter<'m> {
         let site = self.site(&members);
         let results = if site.address.space == Space::Private && site.terms.is_empty() {
             vec![self.load_private(&site)]
+        } else if let Some(results) = self.load_butterfly(&site) {
+            results
         } else if let Some(results) = self.load_linear(&site) {
+            results
+        } else if let Some(results) = self.look_up(&site) {
             results
         } else {
             self.remark(RemarkKind::Gather, load);
@@ -81,17 +96,29 @@ impl<'m> Emitter<'m> {
             self.store_uniform(&site);
         } else if self.store_linear(&site).is_none() {
             self.remark(RemarkKind::Scatter, store);
-            self.store_by_lane(&site);
+            self.store_varying(&site);
         }
     }
 
     fn site(&mut self, accesses: &[Value]) -> Site<'m> {
         let (b, function) = (self.b, self.function);
-        let offsets = accesses.iter().map(|&access| function.address(access).offset);
-        let lowest = offsets.clone().min().expect("a member");
-        let member = |(&access, offset)| SiteMember { access, distance: offset - lowest };
-        let members = accesses.iter().zip(offsets).map(member).collect();
-        let address = function.address(accesses[0]);
+        let position = |access: &Value| self.analyses.groups.position(*access);
+        let first = accesses.iter().copied().min_by_key(position).expect("a member");
+        let member = |&access: &Value| SiteMember {
+            access,
+            distance: (position(&access) - position(&first)) as u32,
+        };
+        let members = accesses.iter().map(member).collect();
+        let address = function.address(first);
+        let lowest = address.offset;
+        let has_steps = accesses.iter().any(|&it| function.address(it).terms != address.terms);
+        // The index of a later load is a sum with a constant, which may not have been reached yet.
+        for &access in accesses.iter().filter(|_| has_steps) {
+            let (index, _) = *function.address(access).terms.last().expect("an index");
+            if !self.residences.is_defined(index) {
+                self.instruction(index);
+            }
+        }
         let bytes = function.accessed_type(accesses[0]).bytes();
 
         let (mut sum, mut terms) = (None, Vec::new());
@@ -106,11 +133,17 @@ impl<'m> Emitter<'m> {
         }
         // The constant comes last, so that accesses which differ only in it share the rest.
         let start = sum.map_or(b.u64(lowest.into()), |sum| b.add(sum, b.u64(lowest.into())));
-        let volatile =
-            matches!(function[accesses[0]].op, Op::Load(kind) | Op::Store(kind) if kind.volatile);
-        let mut site = Site { address, volatile, bytes, members, start, terms, is_inside: false };
-        site.is_inside = self.analyses.always_fits(&site, site.extent());
-        site
+        let volatile = address.space != Space::Buffer
+            && matches!(function[first].op, Op::Load(kind) | Op::Store(kind) if kind.volatile);
+        let (is_inside, may_wrap) = (false, false);
+        let site = Site { address, volatile, bytes, members, start, terms, is_inside, may_wrap };
+        let is_inside = self.analyses.always_fits(&site, site.extent());
+        Site { is_inside, may_wrap: has_steps && !is_inside, ..site }
+    }
+
+    /// A site for each member.
+    fn take_apart(&mut self, site: &Site<'m>) -> Vec<Site<'m>> {
+        site.members.iter().map(|member| self.site(&[member.access])).collect()
     }
 
     /// The base of a site that has one span.
@@ -137,18 +170,13 @@ impl<'m> Emitter<'m> {
 }
 
 impl Analyses<'_> {
-    fn lowest_offset(&self, site: &Site) -> u32 {
-        let offsets = site.members.iter().map(|member| self.function.address(member.access).offset);
-        offsets.min().expect("a member")
-    }
-
     /// Whether `bytes` from the lowest member are known to be inside in every lane.
     fn always_fits(&self, site: &Site, bytes: u32) -> bool {
         let reach = |&(index, stride): &(Value, u32)| {
             u128::from(self.ranges.max(index) * u64::from(stride))
         };
         let end = site.address.terms.iter().map(reach).sum::<u128>()
-            + u128::from(self.lowest_offset(site))
+            + u128::from(site.address.offset)
             + u128::from(bytes);
         self.function.constant(site.address.size).is_some_and(|size| end <= size.into())
     }

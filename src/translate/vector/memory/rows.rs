@@ -76,8 +76,18 @@ impl<'m> Emitter<'m> {
 }
 
 impl<'m> Simd<'m> {
+    /// Whether rows lie side by side, and the CPU sorts whole registers of them faster than it
+    /// moves each by itself.
+    pub(super) fn shuffles_rows(&self, runs: &[Run]) -> bool {
+        let is_dense = |run: &Run| {
+            let lanes = run.distances.len() as u32;
+            lanes >= self.isa.registers.lanes && run.last() < ROW_BYTES * lanes
+        };
+        self.isa.avx512 && runs.iter().all(is_dense)
+    }
+
     /// Transposes each block of 4 × 4, which no CPU has to move across 128 bits for.
-    fn transpose(&self, [p, q, r, s]: [llvm::Value<'m>; 4]) -> [llvm::Value<'m>; 4] {
+    pub(super) fn transpose(&self, [p, q, r, s]: [llvm::Value<'m>; 4]) -> [llvm::Value<'m>; 4] {
         let lanes = self.lanes;
         let mix = |x, y, block: [u32; 4]| {
             self.b.shuffle(x, y, (0..lanes).map(|lane| (lane & !3) + block[lane as usize % 4]))

@@ -82,7 +82,7 @@ impl<'m> Emitter<'m> {
         let base = self.base(site);
         let pointer = if site.address.space == Space::Private {
             // In two steps, so that the elements of an array share one register.
-            let lowest = b.u64(self.analyses.lowest_offset(site).into());
+            let lowest = b.u64(site.address.offset.into());
             let steps = [b.sub(site.start, lowest), lowest];
             steps
                 .into_iter()

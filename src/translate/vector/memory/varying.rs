@@ -3,98 +3,93 @@
 use std::cell::RefCell;
 
 use super::rows::ROW_BYTES;
-use super::{Emitter, Simd, Site, SiteMember};
+use super::{Analyses, Emitter, Simd, Site, SiteMember};
 use crate::ir::{Binary, Space, Value};
 use crate::llvm_wrap as llvm;
 use crate::translate::vector::kernel_memory::Temporary;
 
 const PAIR_BYTES: u32 = 8;
-/// The lengths of the tables that are permuted: one or two registers.
-const TABLE_WORDS: [u64; 2] = [8, 16];
 
 impl<'m> Emitter<'m> {
     pub(super) fn load_varying(&mut self, site: &Site<'m>) -> Vec<llvm::Value<'m>> {
-        let interleaved_bytes = match site.address.space {
-            Space::Private => {
-                self.function.constant(site.address.size).unwrap_or(0) * u64::from(self.simd.lanes)
-            }
-            _ => 0,
-        };
-        if !self.simd.isa.avx2
-            || site.volatile
-            || !self.analyses.has_one_span(site)
-            || interleaved_bytes >= 1 << 31
-        {
+        if !self.simd.isa.avx2 || !self.analyses.has_word_offsets(site) {
             return self.load_by_lane(site);
-        }
-        let offsets = self.lane_offsets(site);
-        let gather = |this: &mut Self| {
-            site.members.iter().map(|m| this.gather(site, offsets, m.distance)).collect()
-        };
-        if let Some(results) = self.load_narrow(site, offsets, gather) {
-            return results;
         }
         let is_linear =
             site.terms.iter().all(|&(index, _)| self.analyses.shapes.offsets(index).is_some());
-        let is_pair = site.extent() == PAIR_BYTES && site.bytes >= 4;
-        if is_pair && !is_linear && site.address.space != Space::Private {
-            let inside = self.lanes_that_fit(site, offsets, PAIR_BYTES);
-            let pairs = |this: &mut Self| this.load_pairs(site, offsets).into();
-            let words = self.usually(self.simd.in_all_lanes(inside), pairs, |this| {
-                this.gather_pairs(site, offsets).into()
+        if !is_linear && let Some(results) = self.look_up(site) {
+            return results;
+        }
+        let offsets = self.lane_offsets(site);
+        let gather = |this: &mut Self| this.gather_members(site, offsets);
+        if let Some(results) = self.load_narrow(site, offsets, gather) {
+            return results;
+        }
+        if site.address.space == Space::Private {
+            return gather(self);
+        }
+        if site.extent() == PAIR_BYTES && site.bytes >= 4 && !is_linear {
+            return self.load_if_inside(site, offsets, PAIR_BYTES, |this, offsets| {
+                let words = this.load_pairs(site, offsets);
+                let member = |&SiteMember { distance, .. }: &SiteMember| match site.bytes {
+                    4 => words[distance as usize / 4],
+                    _ => this.simd.join_words(words),
+                };
+                let ty = this.element_type(site).vector(this.simd.lanes);
+                site.members.iter().map(member).map(|bits| this.b.bitcast(bits, ty)).collect()
             });
-            let member = |&SiteMember { distance, .. }: &SiteMember| match site.bytes {
-                4 => words[distance as usize / 4],
-                _ => self.simd.join_words([words[0], words[1]]),
-            };
-            let ty = self.element_type(site).vector(self.simd.lanes);
-            return site.members.iter().map(member).map(|bits| self.b.bitcast(bits, ty)).collect();
         }
-        if let Some(words) = self.look_up(site) {
-            return vec![words];
-        }
-        if site.is_inside
-            && site.extent() == 4
-            && site.bytes == 4
-            && site.address.space != Space::Private
-        {
+        if site.is_inside && site.extent() == 4 && site.bytes == 4 {
             return vec![self.load_words(site, offsets, self.element_type(site))];
         }
         if site.bytes != 4 || site.members.len() < 2 || is_linear {
             return gather(self);
         }
         // One load for each lane's row beats a gather for each member.
-        let inside = self.lanes_that_fit(site, offsets, ROW_BYTES);
-        let rows = |this: &mut Self| {
+        self.load_if_inside(site, offsets, ROW_BYTES, |this, offsets| {
             let place = this.places_at(site, offsets);
             this.load_rows(site, place)
-        };
-        self.usually(self.simd.in_all_lanes(inside), rows, gather)
+        })
     }
 
-    /// A word of a small table that is known to be inside, by permuting the whole table.
-    fn look_up(&mut self, site: &Site<'m>) -> Option<llvm::Value<'m>> {
-        let (b, &[(index, 4)]) = (self.b, &site.terms[..]) else { return None };
-        let length = self.analyses.ranges.max(index) + 1;
-        let is_word = site.bytes == 4 && site.members.len() == 1;
-        let is_table = site.address.space == Space::Constant && TABLE_WORDS.contains(&length);
-        if !(is_word && is_table && self.simd.lanes >= 8) {
-            return None;
+    /// Gives `load` offsets from which every lane may read `bytes`, unless an active lane may not.
+    /// An inactive one often holds the very index that ended its loop.
+    pub(super) fn load_if_inside(
+        &mut self,
+        site: &Site<'m>,
+        offsets: llvm::Value<'m>,
+        bytes: u32,
+        load: impl FnOnce(&mut Self, llvm::Value<'m>) -> Vec<llvm::Value<'m>>,
+    ) -> Vec<llvm::Value<'m>> {
+        let (b, inside) = (self.b, self.lanes_that_fit(site, offsets, bytes));
+        let gather = |this: &mut Self| this.gather_members(site, offsets);
+        if self.control.is_full() || inside.is_constant() {
+            return self.usually(
+                self.simd.in_all_lanes(inside),
+                |this| load(this, offsets),
+                gather,
+            );
         }
-        let ty = self.element_type(site);
-        let size = self.get(site.address.size);
-        let inside = self.simd.fits(site.start, 4 * length as u32, size);
-        let permute = |this: &mut Self| {
-            let start = b.offset(this.base(site), site.start);
-            let table = b.load(b.module.int_type(32).vector(length as u32), start);
-            let indices = this.vector(index);
-            vec![b.bitcast(this.simd.permute_words(table, indices), ty.vector(this.simd.lanes))]
+        let outside = b.and(self.control.mask(), b.not(self.simd.lanes_to_mask(inside)));
+        // Some lane is active and inside, so offset 0 is inside too.
+        let usual = |this: &mut Self| load(this, b.select(inside, offsets, offsets.like(0)));
+        self.usually(b.eq(outside, outside.like(0)), usual, gather)
+    }
+
+    pub(super) fn gather_members(
+        &mut self,
+        site: &Site<'m>,
+        offsets: llvm::Value<'m>,
+    ) -> Vec<llvm::Value<'m>> {
+        if !site.may_wrap {
+            return site.members.iter().map(|it| self.gather(site, offsets, it.distance)).collect();
+        }
+        let sites = self.take_apart(site);
+        let alone = |site: &Site<'m>| {
+            let offsets = self.lane_offsets(site);
+            self.gather(site, offsets, 0)
         };
-        let gather = |this: &mut Self| {
-            let offsets = this.lane_offsets(site);
-            vec![this.gather(site, offsets, 0)]
-        };
-        Some(self.usually(inside, permute, gather)[0])
+        sites.iter().map(alone).collect()
     }
 
     /// Finds the place of a lane. The offsets go through memory, and the volatile loads keep them
@@ -171,17 +166,8 @@ impl<'m> Emitter<'m> {
         })
     }
 
-    /// Gathers the words that [`Self::load_pairs`] loads, with zeros for a member that is outside.
-    fn gather_pairs(&mut self, site: &Site<'m>, offsets: llvm::Value<'m>) -> [llvm::Value<'m>; 2] {
-        let (b, start) = (self.b, self.b.offset(self.base(site), site.start));
-        [0, 4].map(|at: u32| {
-            let inside = self.lanes_that_fit(site, offsets, (at + 4).max(site.bytes));
-            self.simd.gather_words(b.offset(start, b.u64(at.into())), offsets, inside)
-        })
-    }
-
     /// The sum of the terms that vary, in 32 bits. If it overflows, it is past the end of any span.
-    fn lane_offsets(&mut self, site: &Site<'m>) -> llvm::Value<'m> {
+    pub(super) fn lane_offsets(&mut self, site: &Site<'m>) -> llvm::Value<'m> {
         let b = self.b;
         let term = |&(index, stride): &(Value, u32)| {
             let (indices, limit) = (self.vector(index), u64::from(u32::MAX / stride));
@@ -223,15 +209,14 @@ impl<'m> Emitter<'m> {
         b.ult(offsets, b.splat(limit, self.simd.lanes))
     }
 
-    /// The member at `distance`, with zero in the lanes that are outside.
-    fn gather(
+    /// A pointer for the member at `distance`, and how far each lane's scalar is from it.
+    pub(super) fn pointer_and_offsets(
         &mut self,
         site: &Site<'m>,
         mut offsets: llvm::Value<'m>,
         distance: u32,
-    ) -> llvm::Value<'m> {
+    ) -> (llvm::Value<'m>, llvm::Value<'m>) {
         let (b, lanes) = (self.b, self.simd.lanes);
-        let inside = self.lanes_that_fit(site, offsets, distance + site.bytes);
         let mut start = b.add(site.start, b.u64(distance.into()));
         if site.address.space == Space::Private {
             let own =
@@ -239,7 +224,19 @@ impl<'m> Emitter<'m> {
             offsets = b.add(b.mul(offsets, offsets.like(lanes.into())), own);
             start = b.mul(start, b.u64(lanes.into()));
         }
-        let pointer = b.offset(self.base(site), start);
+        (b.offset(self.base(site), start), offsets)
+    }
+
+    /// The member at `distance`, with zero in the lanes that are outside.
+    fn gather(
+        &mut self,
+        site: &Site<'m>,
+        offsets: llvm::Value<'m>,
+        distance: u32,
+    ) -> llvm::Value<'m> {
+        let (b, lanes) = (self.b, self.simd.lanes);
+        let inside = self.lanes_that_fit(site, offsets, distance + site.bytes);
+        let (pointer, offsets) = self.pointer_and_offsets(site, offsets, distance);
         let bits = match site.bytes {
             4 => self.simd.gather_words(pointer, offsets, inside),
             8 => {
@@ -249,7 +246,8 @@ impl<'m> Emitter<'m> {
             }
             // The aligned word around a narrow scalar is always readable.
             _ => {
-                let skew = b.and(b.cast(llvm::Opcode::LLVMPtrToInt, pointer, start.ty()), b.u64(3));
+                let skew =
+                    b.and(b.cast(llvm::Opcode::LLVMPtrToInt, pointer, site.start.ty()), b.u64(3));
                 let offsets = b.add(offsets, b.splat(b.resize(skew, 32, false), lanes));
                 let aligned = b.offset(pointer, b.sub(b.u64(0), skew));
                 let words =
@@ -259,6 +257,17 @@ impl<'m> Emitter<'m> {
             }
         };
         b.bitcast(bits, self.element_type(site).vector(lanes))
+    }
+}
+
+impl Analyses<'_> {
+    /// Whether one pointer and 32 bits for each lane can say where the lanes of a site go.
+    pub(super) fn has_word_offsets(&self, site: &Site) -> bool {
+        let interleaved_bytes = match site.address.space {
+            Space::Private => self.function.constant(site.address.size).unwrap_or(0),
+            _ => 0,
+        } * u64::from(self.lanes);
+        !site.volatile && self.has_one_span(site) && interleaved_bytes < 1 << 31
     }
 }
 
