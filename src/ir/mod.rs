@@ -150,20 +150,28 @@ impl Function {
 
     /// Whether the arm after the marker `arm` is only arithmetic and an exit, which cost at most `limit`.
     pub fn is_cheap_arm(&self, arm: Value, limit: u32) -> bool {
-        /// What it costs an exit to blend one value into its phi.
         const BLEND_COST: u32 = 6;
+        self.cheap_exit(arm, limit, BLEND_COST).is_some()
+    }
+
+    /// Where the code after `start` exits to, if it is only arithmetic that costs at most `limit`,
+    /// with `blend_cost` for each value that the exit passes.
+    pub fn cheap_exit(&self, start: Value, limit: u32, blend_cost: u32) -> Option<Value> {
         const DOUBLE_COST: u32 = 2;
         let mut cost = 0;
-        for inst in &self.instructions[arm.index() + 1..] {
+        for inst in &self.instructions[start.index() + 1..] {
             match inst.op {
-                Op::Exit(_) => return cost + BLEND_COST * inst.args.len() as u32 <= limit,
+                Op::Exit(target) => {
+                    return (cost + blend_cost * inst.args.len() as u32 <= limit).then_some(target);
+                }
+                Op::Phi => {}
                 op if op.is_pure() && op.memory().is_none() && cost <= limit => {
                     cost += op.cost() * if inst.ty == Type::F64 { DOUBLE_COST } else { 1 }
                 }
                 _ => break,
             }
         }
-        false
+        None
     }
 
     /// The phis that follow a `loop`, `routine` or `end` marker.

@@ -20,6 +20,7 @@ use crate::exec::image::{SeenStates, inlining, may_reach, serve_call};
 use crate::exec::interpreter::Interpreter;
 use crate::exec::journal::JOURNAL_BYTES;
 use crate::exec::quick::QuickCode;
+use crate::exec::schedule::Pace;
 use crate::exec::{Codegen, CompileError, Timing};
 use crate::host::fork::NoFork;
 use crate::host::room::OutOfMemory;
@@ -49,6 +50,8 @@ pub struct AnyKernel {
     failure: OnceLock<CompileError>,
     scratch_bytes: usize,
     cost: Option<u32>,
+    /// That of its dispatches, if it has no `cost`.
+    pub(in crate::exec) pace: Pace,
 }
 
 /// What a cache keeps of a [`AnyKernel`].
@@ -137,6 +140,7 @@ impl AnyKernel {
             census: Census::default(),
             failure: OnceLock::new(),
             scratch_bytes: 0,
+            pace: Pace::default(),
         };
         kernel.scratch_bytes = kernel.make_sure_of_a_tier()?;
         Ok(kernel)

@@ -171,8 +171,7 @@ pub fn vectorize(
     machine: &TargetMachine,
 ) -> Result<(llvm_wrap::Module, Summary), CompileError> {
     let module = llvm_wrap::Module::new(name, machine);
-    let improved = lower_for_width(function, lanes);
-    let summary = vector::emit(improved.as_ref().unwrap_or(function), lanes, lines, &module);
+    let summary = vector::emit(&lower_for_width(function, lanes), lanes, lines, &module);
     module.verify()?;
     Ok((module, summary))
 }

@@ -1,13 +1,15 @@
 //! The passes, in order: ours, on the IR, and then LLVM's.
 
+use std::borrow::Cow;
 use std::io::Write;
 
 use crate::host::environment::{BadSetting, Variable};
 use crate::host::fork::Lazy;
 use crate::image;
 use crate::ir::passes::{
-    Native, choose_axes, contract, improve_accesses, lower, pack_workgroups, promote, settle,
-    shorten_copies, slice_subgroups, split_locals, sweep, unroll,
+    Native, choose_axes, contract, hoist_lookups, improve_accesses, lower, make_private_rows,
+    pack_workgroups, promote, refill_lanes, settle, shorten_copies, slice_subgroups, split_locals,
+    sweep, unroll,
 };
 use crate::ir::{Function, verify};
 use crate::llvm_wrap::{Architecture, TargetCpu};
@@ -56,10 +58,21 @@ pub fn lower_for(function: &Function, target: &TargetCpu) -> Function {
     after("lower", sweep(lower(function, native)))
 }
 
-/// Suits the memory accesses to a vector width. `None` if they are best as they are.
-pub fn lower_for_width(function: &Function, lanes: u32) -> Option<Function> {
-    let improved = after("accesses", sweep(improve_accesses(function, lanes)?));
-    Some(split_locals(&improved).map_or(improved, |split| to_values(&split)))
+/// Suits the loops and the memory accesses to a vector width.
+pub fn lower_for_width(function: &Function, lanes: u32) -> Cow<'_, Function> {
+    let mut function = Cow::Borrowed(function);
+    if let Some(hoisted) = hoist_lookups(&function) {
+        function = Cow::Owned(after("hoist", sweep(hoisted)));
+    }
+    if let Some(refilled) = refill_lanes(&function, lanes) {
+        function = Cow::Owned(after("refill", sweep(promote(&refilled))));
+    }
+    if let Some(with_rows) = make_private_rows(&function, lanes) {
+        function = Cow::Owned(after("rows", sweep(promote(&with_rows))));
+    }
+    let Some(improved) = improve_accesses(&function, lanes) else { return function };
+    let improved = after("accesses", sweep(improved));
+    Cow::Owned(split_locals(&improved).map_or(improved, |split| to_values(&split)))
 }
 
 /// LLVM's passes at an optimisation level. Our own have done the work that needs to know about

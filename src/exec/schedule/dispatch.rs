@@ -30,7 +30,7 @@ pub unsafe fn dispatch(
     let choice = unsafe { kernel.choose(&context.resources) };
     let (count, failure) = (context.group_count, OnceLock::new());
     kernel.expect(workgroups(count));
-    pool.for_each(workgroups(count), kernel.cost().map(u64::from), |thread, batch| {
+    let run = |thread, batch| {
         for (x, y, z) in rows(count, batch).take_while(|_| !stop.is_some_and(Stop::is_raised)) {
             let x = base[0].saturating_add(x.start)..base[0].saturating_add(x.end);
             let row = Workgroups { x, y: base[1].wrapping_add(y), z: base[2].wrapping_add(z) };
@@ -40,7 +40,11 @@ pub unsafe fn dispatch(
                 unsafe { kernel.run(&choice, &context, &(), |it| scratch.part(thread, it), row) };
             result.unwrap_or_else(|error| _ = failure.set(error));
         }
-    });
+    };
+    match kernel.cost() {
+        Some(cost) => pool.for_each(workgroups(count), Some(cost.into()), run),
+        None => kernel.pace.for_each(pool, workgroups(count), run),
+    }
     failure.into_inner().map_or(Ok(()), Err)
 }
 

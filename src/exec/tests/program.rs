@@ -48,6 +48,7 @@ pub fn generate(random: &mut Rng, launch: &Launch, statements: u32) -> Function 
     let types = NUMBERS.into_iter().chain([Type::Bool, Type::I32, Type::I32, Type::I32]);
     // Few are searched with selects, and more are gathered.
     let private_words = if random.bool() { 7 } else { 13 };
+    let element_words = random.u32(2..=5);
     let mut generator = Generator {
         random,
         launch,
@@ -58,6 +59,7 @@ pub fn generate(random: &mut Rng, launch: &Launch, statements: u32) -> Function 
         counters: Vec::new(),
         shared: None,
         private: b.local(4 * private_words),
+        structures: (b.local(48 * element_words), element_words),
         routines: Vec::new(),
         only_adds: false,
     };
@@ -91,6 +93,8 @@ struct Generator<'a, 'b> {
     /// Written in full before anything else happens, if the program has barriers.
     shared: Option<Pointer<'b>>,
     private: Pointer<'b>,
+    /// Twelve private elements of so many words.
+    structures: (Pointer<'b>, u32),
     /// Each with the types of its parameters, after the first, which is an index.
     routines: Vec<(Value, Vec<Type>)>,
     /// Whether all atomics are additions, which may then wait.
@@ -106,13 +110,14 @@ impl<'b> Generator<'_, 'b> {
 
     fn statement(&mut self, depth: u32) {
         let b = self.b;
-        match self.random.u32(..if depth < 3 { 14 } else { 9 }) {
+        match self.random.u32(..if depth < 3 { 15 } else { 9 }) {
             0 | 3 | 7 if !self.routines.is_empty() && self.random.u32(..3) != 0 => self.invoke(),
             0..=2 => {
                 let (ty, variable) = self.variables[self.random.usize(..self.variables.len())];
                 variable.set(self.value(ty, 3));
             }
             3 | 4 => self.store(),
+            5 if self.random.bool() => self.move_element(),
             5 => self.private_place().store(self.value(Type::I32, 1)),
             6 => self.exchange(),
             7 => self.count(),
@@ -136,6 +141,7 @@ impl<'b> Generator<'_, 'b> {
                 self.nested(b.begin_block(), depth);
                 b.end();
             }
+            14 => self.walk(),
             _ => self.repeat(depth),
         }
     }
@@ -192,6 +198,48 @@ impl<'b> Generator<'_, 'b> {
         // A value of the last iteration, used after its region.
         let last = self.variables[0].1;
         last.set(last.get() + number * u32::from(self.random.bool()));
+    }
+
+    /// Two loops that the data steers, as in the walk of a tree.
+    fn walk(&mut self) {
+        let b = self.b;
+        let left = b.variable(self.load(Type::I32) & 7);
+        b.repeat(|done| {
+            b.exit_if(left.get().eq(0), done);
+            left.set(left.get() - 1u32);
+            self.move_element();
+            let is_entered = if self.random.bool() { self.condition() } else { b.bool(true) };
+            let steps = b.variable((self.variables[0].1.get() + left.get() + self.id) & 7);
+            b.begin_if(is_entered);
+            b.repeat(|found| {
+                b.exit_if(steps.get().eq(0), found);
+                steps.set(steps.get() - 1u32);
+                self.labels.push(found);
+                (0..2).for_each(|_| self.move_element());
+                self.statements(3, 2);
+                self.labels.pop();
+            });
+            b.end();
+        });
+    }
+
+    /// Reads a private structure, in one arm of a branch or in both, and writes another.
+    fn move_element(&mut self) {
+        let (b, (array, words), sum) = (self.b, self.structures.clone(), self.variables[0].1);
+        let [from, to] = [0, 1].map(|_| array.index((self.index(0) + sum.get()) & 15, 4 * words));
+        let read = || {
+            (0..words)
+                .for_each(|at| sum.set(sum.get() * 3u32 + from.offset(4 * at).load(Type::I32)))
+        };
+        b.begin_if(self.condition());
+        read();
+        b.begin_else();
+        if self.random.bool() {
+            sum.set(sum.get() ^ self.id);
+            read();
+        }
+        b.end();
+        (0..words).for_each(|at| to.offset(4 * at).store(sum.get() + self.id * at));
     }
 
     /// Stores that no two invocations have in common, in one of several layouts.

@@ -166,6 +166,13 @@ impl<'f, B: Borrow<Builder>> Rewriter<'f, B> {
         self.bind_phis(marker, phis);
     }
 
+    /// Exits to an open loop, with its phis as they are.
+    pub(super) fn repeat_iteration(&self, marker: Value) {
+        let mut args = self.old.phis(marker).map(|phi| self.new[phi.index()]).collect();
+        self.drop_unchanging(marker, &mut args);
+        self.builder.borrow().with(|w| w.exit(self.labels[marker.index()], &args));
+    }
+
     fn begin_loop(&mut self, marker: Value, mut values: Args) -> Args {
         let changes = |(index, phi): (usize, Value)| {
             let same = [phi, self.old[marker].args[index]];

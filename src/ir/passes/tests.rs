@@ -1,7 +1,10 @@
 //! What the passes remove and fuse. That they keep results is tested with the generated code.
 
 use super::*;
-use crate::ir::{Binary, Builder, Expr, Function, Op, Pointer, Space, Type};
+use crate::ir::analysis::{Ranges, Shapes, Sums};
+use crate::ir::{
+    Atomic, Binary, Builder, Expr, Function, Op, Ordering, Pointer, Regions, Space, Type,
+};
 
 /// A function that stores what `body` makes of three floats.
 fn function(invocations: u32, body: impl for<'b> FnOnce([Expr<'b>; 3]) -> Expr<'b>) -> Function {
@@ -114,4 +117,91 @@ fn a_tiny_loop_is_unrolled_however_long_the_function_is() {
         sum.get()
     });
     assert_eq!(count(&unroll(&long).unwrap(), |op| op == Op::Loop), 0);
+}
+
+/// A kernel with two buffers.
+fn kernel(invocations: u32, body: impl for<'b> FnOnce(&'b Builder, [Pointer<'b>; 2])) -> Function {
+    let b = Builder::new(invocations, 16);
+    body(&b, [0, 16].map(|offset| b.context(32).offset(offset).load_span(Space::Buffer)));
+    sweep(promote(&b.finish()))
+}
+
+fn shapes(function: &Function) -> Shapes {
+    let regions = Regions::new(function);
+    Shapes::new(function, &regions, &Ranges::new(function, &regions, 16), 16)
+}
+
+#[test]
+fn lanes_run_along_the_rows_of_a_matrix_unless_subgroups_could_tell() {
+    let copy = |x_step: u32, y_step: u32, has_subgroups: bool| {
+        kernel(128, |b, [from, to]| {
+            let index =
+                b.invocation_index().urem(8u32) * x_step + b.invocation_index().udiv(8u32) * y_step;
+            has_subgroups.then(|| b.subgroup_size());
+            to.index(index, 4).store(from.index(index, 4).load(Type::F32));
+        })
+    };
+    let turned = sweep(choose_axes(&copy(1000, 1, false)).unwrap());
+    let (store, _) = turned.iter().find(|(_, inst)| matches!(inst.op, Op::Store(_))).unwrap();
+    let (shapes, in_order) = (shapes(&turned), Vec::from_iter(0..16));
+    assert_eq!(shapes.offsets(turned.address(store).terms[0].0), Some((&in_order[..], 16)));
+    assert!(choose_axes(&copy(1, 1000, false)).is_none());
+    assert!(choose_axes(&copy(1000, 1, true)).is_none());
+}
+
+#[test]
+fn a_sum_waits_only_if_nothing_can_see_that() {
+    let pairs = |after: for<'b> fn(Expr<'b>, [Pointer<'b>; 2])| {
+        let function = kernel(64, |b, buffers| {
+            let (add, one) = (Atomic::Update(Binary::Add), b.u32(1));
+            after(buffers[0].atomic(add, Ordering::Relaxed, one, one), buffers);
+        });
+        let (regions, uses) = (Regions::new(&function), function.use_counts());
+        let sums = Sums::new(&function, &regions, &shapes(&function), &uses);
+        function.iter().any(|(value, _)| sums.contains(value)).then_some(sums.pairs.len())
+    };
+    assert_eq!(pairs(|_, _| {}), Some(0));
+    assert_eq!(pairs(|old, [_, other]| other.store(old.like(0))), Some(1));
+    assert_eq!(pairs(|old, [own, _]| own.store(old.like(0))), None);
+    assert_eq!(pairs(|old, [_, other]| other.store(old)), None);
+    assert_eq!(pairs(|old, _| old.builder().fence(Ordering::Release)), None);
+}
+
+#[test]
+fn only_loops_that_the_data_steers_are_refilled() {
+    let lists = |are_ragged: bool| {
+        kernel(64, |b, [links, _]| {
+            let next = |at| links.index(at, 4).load(Type::I32);
+            let list = b.variable(if are_ragged { next(b.invocation_index()) } else { b.u32(9) });
+            b.repeat(|done| {
+                b.exit_if(list.get().eq(0), done);
+                list.set(list.get() - 1u32);
+                let at = b.variable(list.get() + b.invocation_index());
+                b.repeat(|end| {
+                    b.exit_if(at.get().eq(0), end);
+                    at.set(next(at.get()));
+                });
+            });
+        })
+    };
+    assert_eq!(count(&refill_lanes(&lists(true), 16).unwrap(), |op| op == Op::Ballot), 2);
+    assert!(refill_lanes(&lists(false), 16).is_none());
+}
+
+#[test]
+fn a_structure_that_two_arms_read_is_loaded_once_and_as_a_row() {
+    let function = kernel(64, |b, [data, _]| {
+        let own = data.index(b.invocation_index(), 4);
+        let (array, index) = (b.local(128), own.load(Type::I32));
+        let read = |member| array.index(index, 8).offset(member).load(Type::I32);
+        b.when(index.eq(1), || own.store(read(0) + read(4)));
+        b.when(index.eq(2), || own.store(read(0) - read(4)));
+    });
+    let loads = |function: &Function, space| {
+        count(function, |op| matches!(op, Op::Load(access) if access.space == space))
+    };
+    let hoisted = sweep(hoist_lookups(&function).unwrap());
+    assert_eq!([&function, &hoisted].map(|it| loads(it, Space::Private)), [4, 2]);
+    let rows = sweep(promote(&make_private_rows(&hoisted, 16).unwrap()));
+    assert_eq!([Space::Private, Space::Shared].map(|space| loads(&rows, space)), [0, 2]);
 }

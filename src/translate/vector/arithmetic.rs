@@ -91,6 +91,19 @@ impl<'m> Simd<'m> {
             SDot4 | UDot4 | SUDot4 | SDot2 if self.isa.x86 && x.ty().lanes().is_none() => {
                 b.extract(self.binary(op, b.splat(x, 4), b.splat(y, 4)), b.u32(0))
             }
+            SDot4 | UDot4 | SUDot4 if self.isa.vnni => {
+                // Flipping the top bits changes the sign of one side, and adds what `tops` would.
+                let tops = x.like(0x8080_8080);
+                match op {
+                    SDot4 => {
+                        b.sub(self.dot_of_bytes(b.xor(x, tops), y), self.dot_of_bytes(tops, y))
+                    }
+                    UDot4 => {
+                        b.sub(self.dot_of_bytes(x, b.xor(y, tops)), self.dot_of_bytes(x, tops))
+                    }
+                    _ => self.dot_of_bytes(y, x),
+                }
+            }
             SDot4 | UDot4 | SUDot4 => {
                 let (x, y) = (self.widen_bytes(x, op != UDot4), self.widen_bytes(y, op == SDot4));
                 b.add(self.dot_of_halves(x[0], y[0]), self.dot_of_halves(x[1], y[1]))
@@ -141,6 +154,15 @@ impl<'m> Simd<'m> {
         let shift = if signed { LLVMAShr } else { LLVMLShr };
         [b.shl(halves, halves.like(8)), halves]
             .map(|high| b.bitcast(b.binary(shift, high, halves.like(8)), words.ty()))
+    }
+
+    fn dot_of_bytes(&self, unsigned: llvm::Value<'m>, signed: llvm::Value<'m>) -> llvm::Value<'m> {
+        let b = self.b;
+        let lanes = signed.ty().lanes().expect("a vector").min(self.isa.registers.lanes);
+        let name = format!("llvm.x86.avx512.vpdpbusd.{}", 32 * lanes);
+        let piece = |(x, y): (llvm::Value<'m>, _)| b.intrinsic(&name, &[], &[x.like(0), x, y]);
+        let pieces = b.split(unsigned, lanes).into_iter().zip(b.split(signed, lanes));
+        b.concat(&pieces.map(piece).collect::<Vec<_>>())
     }
 
     fn dot_of_halves(&self, x: llvm::Value<'m>, y: llvm::Value<'m>) -> llvm::Value<'m> {

@@ -12,6 +12,10 @@ use crate::llvm_wrap as llvm;
 
 /// An arm that costs no more than this runs even for no lanes: that beats a mispredicted branch.
 const MAX_UNGUARDED_COST: u32 = 16;
+/// In a loop, a wrong guess also throws away the next iteration's loads, so more is worth running:
+/// this much, for values of one register and of two.
+const MAX_UNGUARDED_COST_IN_LOOP: [u32; 2] = [32, 20];
+const BLEND_COST_IN_LOOP: u32 = 3;
 
 /// Which invocations run the code that is being written, and the regions that they are in.
 pub(super) struct MaskedFlow<'m> {
@@ -219,16 +223,35 @@ impl<'m> Emitter<'m> {
     /// Enters the arm that follows the marker `arm`, with a mask that may be empty.
     fn enter_arm(&mut self, marker: Value, arm: Value, mask: llvm::Value<'m>) {
         // Lanes that agree make a branch predictable, and then it is cheaper than any work.
-        let limit = if self.analyses.is_coherent(self.function[marker].args[0]) {
-            0
-        } else {
-            MAX_UNGUARDED_COST
+        let is_cheap = match self.analyses.is_coherent(self.function[marker].args[0]) {
+            true => self.function.is_cheap_arm(arm, 0),
+            false => {
+                self.function.is_cheap_arm(arm, MAX_UNGUARDED_COST) || self.is_cheap_in_loop(arm)
+            }
         };
-        if !self.analyses.shapes.flow(marker).is_split && self.function.is_cheap_arm(arm, limit) {
+        if is_cheap && !self.analyses.shapes.flow(marker).is_split {
             self.control.mask = mask;
         } else {
             self.control.narrow_mask(mask);
         }
+    }
+
+    /// Whether the code after a marker in a loop may as well run for no lanes. Its exit must not be a
+    /// jump, which would take the empty mask along.
+    fn is_cheap_in_loop(&self, marker: Value) -> bool {
+        let registers = self.simd.lanes.div_ceil(self.simd.isa.registers.lanes);
+        let limit = MAX_UNGUARDED_COST_IN_LOOP.get(registers as usize - 1);
+        let target = limit.and_then(|&it| self.function.cheap_exit(marker, it, BLEND_COST_IN_LOOP));
+        let flow = target.map(|target| self.analyses.shapes.flow(target));
+        self.analyses.regions.is_in_loop(marker)
+            && flow.is_some_and(|flow| flow.is_masked() && !flow.is_split)
+    }
+
+    /// Whether the lanes that are left after a region are not worth a branch.
+    fn goes_on_unguarded(&self, region: Value) -> bool {
+        let (inst, end) = (&self.function[region], self.analyses.regions.end(region));
+        let is_predictable = inst.op == Op::If && self.analyses.is_coherent(inst.args[0]);
+        !is_predictable && !self.analyses.shapes.flow(region).is_split && self.is_cheap_in_loop(end)
     }
 
     /// Every invocation in the arm or body has exited by now.
@@ -253,8 +276,10 @@ impl<'m> Emitter<'m> {
             return b.jump(self.control.idle);
         }
         match (region.flow.is_lossy(), region.flow.is_masked()) {
-            (true, true) => self.control.narrow_mask(arrived()),
-            (true, false) => self.control.mask = arrived(),
+            (true, true) if !self.goes_on_unguarded(region.marker) => {
+                self.control.narrow_mask(arrived())
+            }
+            (true, _) => self.control.mask = arrived(),
             (false, _) => {}
         }
         region.phis.iter().for_each(|&(phi, spill)| self.define_from(phi, spill));

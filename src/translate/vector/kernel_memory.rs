@@ -10,6 +10,7 @@ use crate::llvm_wrap as llvm;
 const SCRATCH_ALIGNMENT: u64 = 64;
 /// A load from workgroup memory may run this far past what it needs.
 const SCRATCH_SLACK: u64 = 64;
+const NEAR_SINK_BYTES: u64 = 16;
 
 pub(super) struct KernelMemory<'m> {
     simd: &'m Simd<'m>,
@@ -48,7 +49,7 @@ impl<'m> KernelMemory<'m> {
         Self {
             simd,
             function,
-            scratch_end: function.shared_bytes.into(),
+            scratch_end: u64::from(function.shared_bytes) + NEAR_SINK_BYTES,
             call_frame: None,
             locals: FxHashMap::default(),
             temporaries: FxHashMap::default(),
@@ -120,6 +121,12 @@ impl<'m> KernelMemory<'m> {
                 *self.zeros.get_or_insert_with(|| module.add_constant(&vec![0; 8 * lanes as usize]))
             }
         }
+    }
+
+    /// A place for one row that nobody reads, right after workgroup memory.
+    pub fn near_sink(&self) -> llvm::Value<'m> {
+        let b = self.simd.b;
+        b.offset(b.parameter(1), b.u64(self.function.shared_bytes.into()))
     }
 
     /// Returns the offset of the scratch memory that it has reserved.

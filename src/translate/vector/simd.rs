@@ -17,15 +17,19 @@ pub(super) struct Isa {
     pub x86: bool,
     pub avx2: bool,
     pub avx512: bool,
+    /// Whether it has `vpdpbusd`, at the width of its registers.
+    pub vnni: bool,
     pub registers: Registers,
 }
 
 impl Isa {
     pub fn of(target: &llvm::TargetCpu) -> Self {
+        let avx512 = AVX512.iter().all(|name| target.has(name));
         Self {
             x86: target.architecture == Architecture::X86_64,
             avx2: target.has("avx2"),
-            avx512: AVX512.iter().all(|name| target.has(name)),
+            avx512,
+            vnni: target.has(if avx512 { "avx512vnni" } else { "avxvnni" }),
             registers: Registers::of(|name| target.has(name)),
         }
     }

@@ -181,7 +181,7 @@ impl<'m> Emitter<'m> {
         })
     }
 
-    fn store_as_array(&mut self, vector: llvm::Value<'m>, number: usize) -> PerLane<'m> {
+    pub(super) fn store_as_array(&mut self, vector: llvm::Value<'m>, number: usize) -> PerLane<'m> {
         let array = self.memory.temporary(vector.ty(), Temporary::Operand(number));
         self.b.store(vector, array);
         PerLane::Array(vector.ty().element(), array)

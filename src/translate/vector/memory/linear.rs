@@ -100,7 +100,9 @@ impl<'m> Emitter<'m> {
         let mut places: Vec<_> = by_lane.clone().collect();
         places.sort_unstable();
         places.dedup();
-        if 2 * places.len() > self.simd.lanes as usize || site.volatile {
+        // Where no check is needed, even a load for each lane is less code than the varying way.
+        let is_certain = site.is_inside && holds.is_constant() && self.simd.lanes <= 8;
+        if 2 * places.len() > self.simd.lanes as usize && !is_certain || site.volatile {
             return None;
         }
         let (b, inside) =
@@ -179,7 +181,10 @@ impl<'m> Emitter<'m> {
             this.prefetch(site, &runs);
             match by_rows {
                 true if site.bytes < 4 => this.store_narrow_rows(site, &runs),
-                true => this.store_rows(site, &runs),
+                true => {
+                    let pointers = this.lane_pointers(site, &runs);
+                    this.store_rows(site, |lane| pointers[lane])
+                }
                 false => this.store_windows(site, &runs, &windows, None),
             }
             Vec::new()

@@ -96,7 +96,7 @@ impl<'m> Emitter<'m> {
             self.store_uniform(&site);
         } else if self.store_linear(&site).is_none() {
             self.remark(RemarkKind::Scatter, store);
-            self.store_varying(&site);
+            self.store_scattered(&site);
         }
     }
 

@@ -36,15 +36,16 @@ impl<'m> Emitter<'m> {
         site.members.iter().map(|member| columns[member.distance as usize / 4]).collect()
     }
 
-    pub(super) fn store_rows(&mut self, site: &Site<'m>, runs: &[Run<'m>]) {
+    /// The members must leave no gap.
+    pub(super) fn store_rows(&mut self, site: &Site<'m>, place: impl Fn(usize) -> llvm::Value<'m>) {
         let mut columns = [self.element_type(site).vector(self.simd.lanes).zero(); 4];
         for &SiteMember { access, distance } in &site.members {
             columns[distance as usize / 4] = self.stored_vector(site, access);
         }
         let rows = self.simd.transpose(columns);
-        for (lane, pointer) in (0..).zip(self.lane_pointers(site, runs)) {
+        for lane in 0..self.simd.lanes {
             let elements = lane & !3..(lane & !3) + site.members.len() as u32;
-            self.b.store(self.b.pick(rows[lane as usize % 4], elements), pointer);
+            self.b.store(self.b.pick(rows[lane as usize % 4], elements), place(lane as usize));
         }
     }
 

@@ -31,17 +31,20 @@ impl<'m> Emitter<'m> {
             return None;
         }
         let (registers, limit) = (registers as u32, self.get(site.address.size));
+        // Scratch memory has room after workgroup memory for the rest of a register.
+        let is_shared = site.address.space == Space::Shared;
         let is_readable = match (self.function[site.address.base].op, size) {
-            _ if site.is_inside && site.address.space.is_of_thread() => b.module.int_type(1).ones(),
-            _ if site.address.space.is_of_thread() => {
-                self.simd.fits(site.start, bytes as u32, limit)
-            }
+            _ if site.is_inside && is_shared => b.module.int_type(1).ones(),
+            _ if is_shared => self.simd.fits(site.start, bytes as u32, limit),
             (Op::Input(Input::Table(_)), Some(size)) if site.is_inside || room.is_some() => {
                 let padded = b.u32(size.next_multiple_of(TABLE_PADDING) as u32);
                 self.simd.fits(site.start, 4 * width * registers, padded)
             }
             _ => self.simd.fits(site.start, 4 * width * registers, limit),
         };
+        if is_readable.to_integer() == Some(0) {
+            return None;
+        }
         let offsets = self.lane_offsets(site);
         let permute = |this: &mut Self| {
             let table = this.load_registers(site, site.start, width, registers);

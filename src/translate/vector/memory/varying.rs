@@ -95,7 +95,7 @@ impl<'m> Emitter<'m> {
     /// Finds the place of a lane. The offsets go through memory, and the volatile loads keep them
     /// there: that costs less than taking a vector apart. Each should be asked for just before its
     /// use, as there are more lanes than registers.
-    fn places_at(
+    pub(super) fn places_at(
         &mut self,
         site: &Site<'m>,
         offsets: llvm::Value<'m>,
