@@ -117,7 +117,7 @@ impl<'b> Generator<'_, 'b> {
                 variable.set(self.value(ty, 3));
             }
             3 | 4 => self.store(),
-            5 if self.random.bool() => self.move_element(),
+            5 if self.random.u32(..3) == 0 => self.move_element(),
             5 => self.private_place().store(self.value(Type::I32, 1)),
             6 => self.exchange(),
             7 => self.count(),
@@ -141,7 +141,7 @@ impl<'b> Generator<'_, 'b> {
                 self.nested(b.begin_block(), depth);
                 b.end();
             }
-            14 => self.walk(),
+            14 if self.random.u32(..3) == 0 => self.walk(),
             _ => self.repeat(depth),
         }
     }

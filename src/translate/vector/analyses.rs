@@ -1,6 +1,7 @@
 //! What is known of a function before any of its code is written. It never changes afterwards.
 
 use super::early_writes::EarlyWrites;
+use super::kept_phis::KeptPhis;
 use crate::ir::analysis::{Groups, Guesses, Ranges, Scope, Shape, Shapes, Sums};
 use crate::ir::{Function, Op, Ordering, Regions, Value};
 
@@ -14,6 +15,7 @@ pub(super) struct Analyses<'f> {
     pub groups: Groups,
     pub sums: Sums,
     pub early_writes: EarlyWrites,
+    pub kept_phis: KeptPhis,
     /// Whether any fence orders accesses between threads.
     pub has_fences: bool,
     /// The volatile accesses, in order.
@@ -35,6 +37,7 @@ impl<'f> Analyses<'f> {
         Self {
             groups: Groups::with_steps(function, &shapes, &guesses, &sums),
             early_writes: EarlyWrites::new(function, &regions, &shapes, lanes),
+            kept_phis: KeptPhis::new(function, &regions, &shapes, &guesses),
             has_fences: function.iter().any(|(_, inst)| is_fence(inst.op)),
             volatile: volatile.map(|(value, _)| value).collect(),
             function,

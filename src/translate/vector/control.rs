@@ -92,7 +92,7 @@ impl<'m> Emitter<'m> {
         let phis = self.function.phis(self.analyses.regions.phi_marker(self.function, marker));
         let phis: Vec<_> = phis
             .filter(|_| inst.op != Op::Routine)
-            .map(|phi| (phi, self.new_spill(phi, flow.is_split && !self.analyses.is_shared(phi))))
+            .map(|phi| (phi, self.spill_for(phi, flow)))
             .collect();
         let starts_phase = !flow.is_split && self.phases.current().is_none();
         let leading = starts_phase.then(|| self.leading_invocations(marker)).flatten();
@@ -153,6 +153,14 @@ impl<'m> Emitter<'m> {
             region.second_arm = Some(self.begin_first_arm(marker, taken));
         }
         self.control.open.push(region);
+    }
+
+    fn spill_for(&mut self, phi: Value, flow: Flow) -> Spill<'m> {
+        let Some(result) = self.analyses.kept_phis.result_of(phi) else {
+            return self.new_spill(phi, flow.is_split && !self.analyses.is_shared(phi));
+        };
+        let results = &self.control.open.last().expect("the block around the loop").phis;
+        results[result.index() - results[0].0.index()].1
     }
 
     /// Does the writes that are due as a region begins, to its own phis or to those further out.
@@ -297,6 +305,7 @@ impl<'m> Emitter<'m> {
         let (args, phis): (Vec<_>, Vec<_>) = (args.iter().zip(&region.phis).enumerate())
             .filter(|(number, _)| spared.is_none_or(|spared| !spared.contains(number)))
             .map(|(_, (&arg, &phi))| (arg, phi))
+            .filter(|&(arg, (phi, _))| self.analyses.kept_phis.result_of(arg) != Some(phi))
             .unzip();
         if !flow.is_masked() {
             self.pass_values(&args, &phis, flow);
@@ -348,8 +357,10 @@ impl<'m> Emitter<'m> {
         lanes: Option<llvm::Value<'m>>,
     ) {
         let values: Vec<_> =
-            pairs.map(|(arg, (phi, spill))| (spill, self.get_like(arg, phi))).collect();
-        for (spill, value) in values {
+            pairs.map(|(arg, (phi, spill))| (phi, spill, self.get_like(arg, phi))).collect();
+        for (phi, spill, value) in values {
+            let is_kept = self.analyses.kept_phis.result_of(phi).is_some();
+            let lanes = if is_kept { self.control.active_lanes() } else { lanes };
             spill.write(self.phases.running_subgroup(), value, lanes);
         }
     }

@@ -8,7 +8,7 @@ use crate::ir::analysis::Shapes;
 use crate::ir::{Function, Op, Regions, Value};
 
 /// With fewer, the writes are few enough, and better left to the exits that are taken.
-const MIN_EXITS: usize = 8;
+pub(super) const MIN_EXITS: usize = 8;
 const MIN_EXITS_IN_A_ROW: usize = 4;
 
 #[derive(Default)]

@@ -16,6 +16,7 @@ mod call;
 mod control;
 mod early_writes;
 mod guesses;
+mod kept_phis;
 mod kernel_memory;
 mod leading;
 mod lines;
