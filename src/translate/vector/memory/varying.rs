@@ -116,7 +116,7 @@ impl<'m> Emitter<'m> {
                 }
             };
             *latest = Some((b.block(), two));
-            let half = if lane % 2 == 0 {
+            let half = if lane.is_multiple_of(2) {
                 b.and(two, b.u64(u32::MAX.into()))
             } else {
                 b.lshr(two, b.u64(32))
