@@ -3,6 +3,7 @@
 import os
 import platform
 import sysconfig
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -70,7 +71,7 @@ def main() -> None:
     random = np.random.default_rng(1)
     inputs, targets = (random.standard_normal((BATCH, WIDTHS[at]), np.float32) for at in (0, -1))
     start = [random.standard_normal(shape, np.float32) * np.float32(shape[0] ** -0.5)
-             for shape in zip(WIDTHS, WIDTHS[1:])]
+             for shape in pairwise(WIDTHS)]
     got, wanted = (train(inputs, targets, start) for train in (train_with_tinygrad, train_with_numpy))
     for number, (first, result, reference) in enumerate(zip(start, got, wanted)):
         # A unit that rounding switches on or off moves a few weights by more than rounding does.

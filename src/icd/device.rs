@@ -12,10 +12,11 @@ use super::extensions::{self, Enabled};
 use super::ffi::{Allocator, List, Object, Out, Owned, Ref, Shared, Unused, Valid, members};
 use super::physical_device::{PhysicalDevice, QUEUE_FAMILIES, features};
 use super::pipeline::program::Programs;
+use super::pipeline::recent::Recent;
 use super::progress::Progress;
 use super::queue::Queue;
 use crate::check::{Checker, Message, Request, Robustness};
-use crate::exec::{Compiler, Pool};
+use crate::exec::{Compiler, Kernel, Pool};
 use crate::host::memory::{Lookout, Spares};
 use crate::host::stop::Stop;
 use crate::profile::{self, Part};
@@ -28,6 +29,7 @@ pub struct Device {
     pub addresses: Arc<AddressTable>,
     pub checker: Arc<Checker>,
     pub programs: Arc<Programs>,
+    pub kernels: Arc<Recent<Kernel>>,
     pub spares: Arc<Spares>,
     pub lookout: Arc<Lookout>,
     /// Only devices and their queues hold it, so its threads end with the last device.
@@ -79,6 +81,7 @@ pub fn create(
         checker: Arc::new(checker(&physical, info, progress.stop.clone())),
         progress,
         programs: Arc::default(),
+        kernels: Arc::default(),
         spares: Arc::default(),
         lookout: Arc::new(Lookout::new(|look| {
             let _scope = profile::enter(Part::Pages);

@@ -58,6 +58,8 @@ pub struct Function {
     pub invocations: u32,
     /// How many more workgroups along x it does the work of, each time that it runs.
     pub extra_groups: u32,
+    /// How many more of the shader's invocations each of its own runs, in turn.
+    pub extra_invocations: u32,
     /// The subgroup size, if the code can observe it. Otherwise any vector width will do.
     pub subgroup_size: Option<u32>,
     /// The size of workgroup memory.

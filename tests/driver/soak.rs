@@ -102,6 +102,30 @@ fn destroyed_pipelines_leave_no_code_pages() {
     });
 }
 
+#[test]
+fn a_pipeline_that_is_made_for_each_dispatch_is_compiled_once() {
+    alone(&[("SOFTLANE_COMPILE", "eager"), ("SOFTLANE_CACHE", "off")], || {
+        let (gpu, glsl) = (Gpu::new(), "void main() { data[0] += 1; }");
+        let data = gpu.buffer(1);
+        let kernel = gpu.kernel(&data, glsl);
+        let info = gpu.pipeline_info(kernel.layout, &with_data(glsl));
+        let sizes = [0, 1, 2].map(|_| unsafe {
+            let pipeline =
+                gpu.create_compute_pipelines(Default::default(), &[info], None).unwrap()[0];
+            gpu.run(|commands| {
+                gpu.bind(commands, &kernel, &[]);
+                gpu.cmd_bind_pipeline(commands, vk::PipelineBindPoint::COMPUTE, pipeline);
+                gpu.cmd_dispatch(commands, 1, 1, 1);
+            });
+            let size = code_bytes();
+            gpu.destroy_pipeline(pipeline, None);
+            assert_eq!(code_bytes(), size);
+            size
+        });
+        assert_eq!(sizes, [sizes[0]; 3]);
+    });
+}
+
 /// The executable memory that comes from no file.
 fn code_bytes() -> u64 {
     let size = |line: &str| {

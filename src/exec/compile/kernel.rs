@@ -5,6 +5,8 @@
 
 use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use rustc_hash::FxHashMap;
@@ -52,6 +54,7 @@ pub struct AnyKernel {
     cost: Option<u32>,
     /// That of its dispatches, if it has no `cost`.
     pub(in crate::exec) pace: Pace,
+    has_run: AtomicBool,
 }
 
 /// What a cache keeps of a [`AnyKernel`].
@@ -141,6 +144,7 @@ impl AnyKernel {
             failure: OnceLock::new(),
             scratch_bytes: 0,
             pace: Pace::default(),
+            has_run: false.into(),
         };
         kernel.scratch_bytes = kernel.make_sure_of_a_tier()?;
         Ok(kernel)
@@ -199,7 +203,12 @@ impl AnyKernel {
 
     /// Says that a command is about to run so many workgroups.
     pub fn expect(&self, workgroups: u64) {
+        self.has_run.store(true, Relaxed);
         self.source.expect_at_least(workgroups);
+    }
+
+    pub fn has_run(&self) -> bool {
+        self.has_run.load(Relaxed)
     }
 
     /// Its IR alone. The disk cache keeps machine code apart, as it comes later.
@@ -308,7 +317,13 @@ impl AnyKernel {
 
     /// Invocations in a workgroup.
     pub fn invocations(&self) -> u32 {
-        self.source.function.invocations / (1 + self.source.function.extra_groups)
+        let Function { invocations, extra_invocations, .. } = *self.source.function;
+        invocations * (1 + extra_invocations) / self.groups_per_run()
+    }
+
+    /// How many neighbours along x share its vectors, and take no longer than one alone would.
+    pub fn groups_per_run(&self) -> u32 {
+        1 + self.source.function.extra_groups
     }
 
     /// Roughly how many instructions a workgroup takes in machine code; `None` if it has loops.

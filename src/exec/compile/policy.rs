@@ -95,6 +95,7 @@ impl Account {
             quick_price: QUICK_PRICE_PER_SITE_COST * sizes,
             // Branches may leave much of it out.
             least_time: Duration::from_nanos(cost * u64::from(function.invocations) / 256)
+                * (1 + function.extra_invocations)
                 / (1 + function.extra_groups),
             spent: Total::new(),
             workgroups: AtomicU64::new(0),

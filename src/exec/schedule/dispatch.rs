@@ -30,9 +30,13 @@ pub unsafe fn dispatch(
     let choice = unsafe { kernel.choose(&context.resources) };
     let (count, failure) = (context.group_count, OnceLock::new());
     kernel.expect(workgroups(count));
+    // No batch ends among workgroups that share a vector.
+    let together = kernel.groups_per_run();
+    let runs = [count[0].div_ceil(together), count[1], count[2]];
+    let id = |run: u32| base[0].saturating_add(run.saturating_mul(together).min(count[0]));
     let run = |thread, batch| {
-        for (x, y, z) in rows(count, batch).take_while(|_| !stop.is_some_and(Stop::is_raised)) {
-            let x = base[0].saturating_add(x.start)..base[0].saturating_add(x.end);
+        for (x, y, z) in rows(runs, batch).take_while(|_| !stop.is_some_and(Stop::is_raised)) {
+            let x = id(x.start)..id(x.end);
             let row = Workgroups { x, y: base[1].wrapping_add(y), z: base[2].wrapping_add(z) };
             // SAFETY: the spans are alive, the choice was made for them, and the pool gives each thread
             // a number of its own and a `FloatState`.
@@ -41,9 +45,9 @@ pub unsafe fn dispatch(
             result.unwrap_or_else(|error| _ = failure.set(error));
         }
     };
-    match kernel.cost() {
-        Some(cost) => pool.for_each(workgroups(count), Some(cost.into()), run),
-        None => kernel.pace.for_each(pool, workgroups(count), run),
+    match kernel.cost().map(|cost| u64::from(cost) * u64::from(together)) {
+        Some(cost) => pool.for_each(workgroups(runs), Some(cost), run),
+        None => kernel.pace.for_each(pool, workgroups(runs), run),
     }
     failure.into_inner().map_or(Ok(()), Err)
 }

@@ -51,6 +51,17 @@ fn random_programs_with_subgroups_give_the_same_bits() {
 }
 
 #[test]
+fn lanes_across_workgroups_give_the_same_bits() {
+    for (invocations, groups) in [(24, 13), (96, 35)] {
+        let launch = Launch { invocations, groups, subgroup_size: None };
+        let built = program::transposition(&launch);
+        assert_eq!(optimize_compute(&built).extra_groups, 15);
+        let _float_state = FloatState::enter();
+        check_program(0, &mut Rng::with_seed(0), &launch, &built);
+    }
+}
+
+#[test]
 fn long_programs_give_the_same_bits_in_pieces() {
     for seed in seeds().step_by(30) {
         check(seed, None, 150);
@@ -77,15 +88,19 @@ fn check(seed: u64, subgroup_size: Option<u32>, statements: u32) {
     let invocations = random.choice([1, 1, 2, 3, 8, 16, 24, 32, 37, 64, 64, 96]).unwrap();
     let launch = Launch { invocations, groups: random.u32(1..4 + 40 / invocations), subgroup_size };
     let built = generate(&mut random, &launch, statements);
-    verify(&built, false).unwrap();
+    check_program(seed, &mut random, &launch, &built);
+}
+
+fn check_program(seed: u64, random: &mut Rng, launch: &Launch, built: &Function) {
+    verify(built, false).unwrap();
     let mut byte = |_| if random.bool() { random.u8(..) } else { 0 };
     let buffers =
         [(0..1501).map(&mut byte).collect(), vec![7; launch.output_bytes()], vec![0; 200]];
 
-    let expected = interpreted(&built, &launch, &buffers);
-    let function = optimize_compute(&built);
+    let expected = interpreted(built, launch, &buffers);
+    let function = optimize_compute(built);
     assert!(
-        interpreted(&function, &launch, &buffers) == expected,
+        interpreted(&function, launch, &buffers) == expected,
         "seed {seed}: the passes\n{built}"
     );
     let levels = ["native", "x86-64-v3", "x86-64-v2"].map(Cpu::parse);
@@ -96,7 +111,7 @@ fn check(seed: u64, subgroup_size: Option<u32>, statements: u32) {
         let effort = Effort { threads, ..Effort::ALONE };
         let code =
             compile::generate(level, &function, "a test", cpu, Some(lanes), None, effort).unwrap();
-        let compiled = run(threads, &launch, &buffers, |pool, scratch, context| {
+        let compiled = run(threads, launch, &buffers, |pool, scratch, context| {
             pool.for_each(launch.groups.into(), None, |thread, batch| {
                 let row = Workgroups { x: batch.start as u32..batch.end as u32, y: 0, z: 0 };
                 let part = scratch.part(thread, code.scratch_bytes()).unwrap();
@@ -109,7 +124,7 @@ fn check(seed: u64, subgroup_size: Option<u32>, statements: u32) {
             });
         });
         let [quick, slow] = [Timing::Quick, Timing::Never].map(|timing| {
-            run(threads, &launch, &buffers, dispatching(&kernel(function.clone(), cpu, timing)))
+            run(threads, launch, &buffers, dispatching(&kernel(function.clone(), cpu, timing)))
         });
         for (tier, results) in [("optimised", compiled), ("quick", quick), ("interpreted", slow)] {
             for (buffer, (got, expected)) in results.iter().zip(&expected).enumerate() {

@@ -82,6 +82,23 @@ pub fn generate(random: &mut Rng, launch: &Launch, statements: u32) -> Function 
     b.finish()
 }
 
+/// Sums a few inputs into a matrix that has a column for each workgroup.
+pub fn transposition(launch: &Launch) -> Function {
+    let b = Builder::new(launch.invocations, 16);
+    let (index, sum) = (b.invocation_index() * launch.groups + b.group_id(0), b.variable(b.u32(0)));
+    b.count_to(b.u32(70), |step| {
+        let input = buffer(&b, Buffer::Input).volatile(true).index(index + step - 1u32, 4);
+        sum.set(sum.get() + input.load(Type::I32) + index);
+    });
+    buffer(&b, Buffer::Output).index(index, 4).store(sum.get());
+    b.finish()
+}
+
+fn buffer(b: &Builder, buffer: Buffer) -> Pointer<'_> {
+    let offset = offset_of!(Resources, sets) + buffer as usize * size_of::<Span>();
+    b.context(size_of::<Resources>()).offset(offset as u32).load_span(Space::Buffer)
+}
+
 struct Generator<'a, 'b> {
     random: &'a mut Rng,
     launch: &'a Launch,
@@ -539,9 +556,8 @@ impl<'b> Generator<'_, 'b> {
         self.buffer(Buffer::Output).offset(layout * OWN_BYTES * self.launch.total())
     }
 
-    fn buffer(&self, buffer: Buffer) -> Pointer<'b> {
-        let offset = offset_of!(Resources, sets) + buffer as usize * size_of::<Span>();
-        self.b.context(size_of::<Resources>()).offset(offset as u32).load_span(Space::Buffer)
+    fn buffer(&self, which: Buffer) -> Pointer<'b> {
+        buffer(self.b, which)
     }
 
     fn small(&mut self) -> u32 {

@@ -23,7 +23,7 @@ pub fn bind_pipeline(
 ) {
     commands.record_with(|recorder| {
         match &*pipeline {
-            Pipeline::Compute(kernel, recipe, _) => {
+            Pipeline::Compute(kernel, recipe, ..) => {
                 recorder.kernel = Some(kernel.clone());
                 if let Some(recipe) = recipe {
                     recorder.push(Command::DumpDispatches(recipe.clone()))?;

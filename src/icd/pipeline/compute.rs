@@ -6,10 +6,12 @@ use ash::vk;
 
 use super::cache::{self, Cacheable, Compiled, PipelineCache};
 use super::options::{Compilation, flags};
+use super::recent::Bequest;
 use super::shader::Stage;
 use super::{Built, Pipeline, create_each};
 use crate::abi::Layout;
 use crate::check::{Probes, Request};
+use crate::exec::compile::cache::Key;
 use crate::exec::{AnyKernel, Codegen, ComputeShader, Kernel, SavedKernel, compile_compute};
 use crate::icd::descriptor::PipelineLayout;
 use crate::icd::device::Device;
@@ -50,15 +52,28 @@ fn build(
         (Compilation::new(device, info, [stage_info]), flags(info, info.flags));
     let stage = Stage::new(device, stage_info)?;
     let inputs = Inputs { stage, layout: info.layout().resources.clone() };
-    let found = cache::get_or_compile::<Kernel>(cache, &inputs, None, compilation, flags)?;
+    let key = Key::of(&(&inputs, compilation.checks.in_code()));
+    // Whether compiling is required is for the caches to say.
+    let may_compile = !flags.contains(vk::PipelineCreateFlags::FAIL_ON_PIPELINE_COMPILE_REQUIRED);
+    let known = device.kernels.get(key).filter(|_| may_compile);
+    let found = cache::get_or_compile(cache, &inputs, known, compilation, flags)?;
     if let Some((kernel, is_hit)) = &found {
         inputs.stage.introduce(kernel, *is_hit);
     }
+    // Reports and tools name one pipeline, so their kernels are not passed on.
+    let kept =
+        found.as_ref().filter(|it| it.0.probes.is_none() && !compilation.codegen.tools.any());
+    let bequest = kept.map(|(kernel, _)| Bequest {
+        heir: Arc::downgrade(&device.kernels),
+        key,
+        kernel: kernel.clone(),
+        spirv_bytes: inputs.stage.spirv.len(),
+    });
     profile::name(profile::item(), &inputs.stage.profile_name);
     let recipe = |folder| Arc::new(Recipe::new(folder, inputs.stage, inputs.layout));
     let recipe = device.physical.settings.dump.clone().map(recipe);
     Ok(found.map(|(kernel, cache_hit)| Built {
-        pipeline: Pipeline::Compute(kernel, recipe, profile::item()),
+        pipeline: Pipeline::Compute(kernel, recipe, bequest, profile::item()),
         cache_hit,
     }))
 }

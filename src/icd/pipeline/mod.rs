@@ -8,6 +8,7 @@ mod graphics_state;
 mod library;
 mod options;
 pub mod program;
+pub mod recent;
 pub mod shader;
 
 use std::sync::Arc;
@@ -27,8 +28,13 @@ use crate::exec::Kernel;
 use crate::profile;
 
 pub enum Pipeline {
-    /// It has a recipe if dispatches are dumped.
-    Compute(Arc<Kernel>, Option<Arc<Recipe>>, profile::Id),
+    /// It has a recipe if dispatches are dumped. Its bequest acts when it is dropped.
+    Compute(
+        Arc<Kernel>,
+        Option<Arc<Recipe>>,
+        #[expect(dead_code)] Option<recent::Bequest>,
+        profile::Id,
+    ),
     Graphics(Arc<GraphicsPipeline>),
     Library(Box<Library>),
 }

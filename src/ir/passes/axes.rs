@@ -2,18 +2,25 @@
 //!
 //! A shader cuts `InvocationIndex` into *digits*, such as the x and y of its local id. Unless it has
 //! subgroups, nothing shows which digit changes fastest from lane to lane. So they are put in the order
-//! in which a vector's accesses touch the fewest cache lines.
+//! in which a vector's accesses touch the fewest cache lines. Where none is good, the lanes may run
+//! across neighbouring workgroups instead.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use rustc_hash::FxHashMap;
 
+use super::pack::{can_pack, run_across_workgroups};
 use super::rewrite::Rewriter;
 use super::slice::shares_without_barrier;
 use crate::ir::analysis::constant_divisor;
 use crate::ir::{Binary, Expr, Function, Input, Op, Regions, Type, Value};
 
 const MAX_DIGITS: usize = 4;
+/// The three axes of `WorkgroupId` follow the digits.
+const GROUP_X: usize = MAX_DIGITS;
+const AXES: usize = GROUP_X + 3;
+/// How many workgroups there must seem to be in a row, for lanes to run across them. A count past this is no more than a guess.
+const CROSSED_ROWS: RangeInclusive<u64> = 4..=1 << 16;
 /// The width that orders are compared at.
 const LANES: u32 = 16;
 const CACHE_LINE: i64 = 64;
@@ -23,10 +30,10 @@ const MAX_DEPTH: u32 = 6;
 /// What a branch costs, in cache lines, if the lanes may disagree on it.
 const BRANCH_COST: u64 = 2;
 /// The step of a digit whose effect is not known. No sum of such steps cancels out.
-const FAR: Steps = [1 << 20, 1 << 25, 1 << 30, 1 << 35];
+const FAR: Steps = [1 << 20, 1 << 24, 1 << 28, 1 << 32, 1 << 36, 1 << 40, 1 << 44];
 
-/// How much a value is thought to grow with each digit.
-type Steps = [i64; MAX_DIGITS];
+/// How much a value is thought to grow along each axis.
+type Steps = [i64; AXES];
 
 /// `InvocationIndex % end / start`.
 type Field = Range<u32>;
@@ -36,13 +43,12 @@ pub fn choose_axes(function: &Function) -> Option<Function> {
     // Checks and printing name invocations by their lane, and images are laid out for the usual order.
     let keeps_order = |op| matches!(op, Op::Mark(..) | Op::Call | Op::Image(_) | Op::Routine);
     if function.subgroup_size.is_some()
-        || function.invocations <= LANES
         || function.iter().any(|(_, inst)| keeps_order(inst.op))
         || shares_without_barrier(function)
     {
         return None;
     }
-    let digits = Digits::find(function)?;
+    let digits = Digits::find(function);
     let regions = Regions::new(function);
     let uses = Uses::new(function, &regions, &digits);
     let (count, usual) = (digits.count(), Vec::from_iter(0..digits.count()));
@@ -53,7 +59,12 @@ pub fn choose_axes(function: &Function) -> Option<Function> {
     };
     let orders = (0..count * count).map(|pair| led_by(pair / count, pair % count));
     let best = orders.min_by_key(|order| uses.cost(&digits, order))?;
-    let gains = 4 * uses.cost(&digits, &best) < 3 * uses.cost(&digits, &usual);
+    let (best_cost, usual_cost) = (uses.cost(&digits, &best), uses.cost(&digits, &usual));
+    if uses.cost_across_workgroups().is_some_and(|cost| 2 * cost < best_cost) && can_pack(function)
+    {
+        return Some(run_across_workgroups(function));
+    }
+    let gains = function.invocations > LANES && 4 * best_cost < 3 * usual_cost;
     gains.then(|| reorder(function, &regions, &digits, &best))
 }
 
@@ -65,8 +76,7 @@ struct Digits {
 }
 
 impl Digits {
-    /// `None` if there is only one.
-    fn find(function: &Function) -> Option<Self> {
+    fn find(function: &Function) -> Self {
         let mut this = Self { cuts: vec![1, function.invocations], fields: FxHashMap::default() };
         for (value, _) in function.iter() {
             if let Some(field) = this.field(function, value)
@@ -77,7 +87,7 @@ impl Digits {
             }
         }
         this.cuts.sort_unstable();
-        (this.count() > 1).then_some(this)
+        this
     }
 
     fn field(&self, function: &Function, value: Value) -> Option<Field> {
@@ -113,7 +123,7 @@ impl Digits {
 
     /// What a digit is multiplied by in a field.
     fn weight(&self, digit: usize, field: &Field) -> u32 {
-        let unit = self.cuts.get(digit).filter(|unit| field.contains(unit));
+        let unit = self.cuts[..self.count()].get(digit).filter(|unit| field.contains(unit));
         unit.map_or(0, |unit| unit / field.start)
     }
 
@@ -130,6 +140,8 @@ impl Digits {
 struct Uses {
     addresses: FxHashMap<Steps, u64>,
     conditions: FxHashMap<Steps, u64>,
+    /// How many workgroups there are along x at most, if no two are to store to one place.
+    row_length: Option<u64>,
 }
 
 impl Uses {
@@ -151,12 +163,14 @@ impl Uses {
                         terms.iter().map(term).fold(0, i64::wrapping_add)
                     });
                     *this.addresses.entry(bytes).or_default() += weight;
+                    let length = row_length(&bytes).filter(|_| op.writes_buffers());
+                    this.row_length = this.row_length.into_iter().chain(length).min();
                 }
                 _ => {}
             }
             all.push(std::array::from_fn(|digit| match digits.fields.get(&value) {
                 Some(field) => digits.weight(digit, field).into(),
-                None => step(function, regions, value, FAR[digit], |arg| all[arg.index()][digit]),
+                None => step(function, regions, value, digit, |arg| all[arg.index()][digit]),
             }));
         }
         this
@@ -173,6 +187,18 @@ impl Uses {
             };
             digits.units(order).map(part).fold(0, i64::wrapping_add)
         };
+        self.cost_with(in_lane, is_ragged)
+    }
+
+    /// It counts the lanes that the end of a row leaves idle.
+    fn cost_across_workgroups(&self) -> Option<u64> {
+        let length = self.row_length.filter(|length| CROSSED_ROWS.contains(length))?;
+        let cost = self.cost_with(|steps, lane| steps[GROUP_X].wrapping_mul(lane.into()), false);
+        Some(cost.saturating_mul(length.next_multiple_of(LANES.into())) / length)
+    }
+
+    /// `in_lane` says what some steps come to in a lane.
+    fn cost_with(&self, in_lane: impl Fn(&Steps, u32) -> i64, is_ragged: bool) -> u64 {
         let differs = |steps: &Steps| (0..LANES).any(|lane| in_lane(steps, lane) != 0);
         let lines = |steps: &Steps| {
             let mut lines: Vec<_> = (0..LANES).map(|it| in_lane(steps, it) / CACHE_LINE).collect();
@@ -186,12 +212,18 @@ impl Uses {
     }
 }
 
-/// A guess at how much a value grows with one digit, given how much the earlier values do.
+/// How many steps along x lead to the next longer step of an address.
+fn row_length(steps: &Steps) -> Option<u64> {
+    let own = steps[GROUP_X].unsigned_abs();
+    steps.iter().map(|step| step.unsigned_abs()).filter(|&step| step > own).min()?.checked_div(own)
+}
+
+/// A guess at how much a value grows along one axis, given how much the earlier values do.
 fn step(
     function: &Function,
     regions: &Regions,
     value: Value,
-    far: i64,
+    axis: usize,
     of: impl Fn(Value) -> i64,
 ) -> i64 {
     use Binary::*;
@@ -202,6 +234,7 @@ fn step(
     let of_operands = greatest(&mut inst.args.iter().copied());
     let constant = inst.args.get(1).and_then(|&arg| function.constant(arg));
     match (inst.op, constant) {
+        (Op::Input(Input::GroupId(own)), _) => (axis == GROUP_X + usize::from(own)).into(),
         (Op::Phi, _) => greatest(&mut regions.phi_inputs(function, value).filter(|&it| it < value)),
         _ if of_operands == 0 => 0,
         (Op::Binary(Add | Or), _) => of(inst.args[0]).wrapping_add(of(inst.args[1])),
@@ -212,7 +245,7 @@ fn step(
             let divisor = constant_divisor(op, bits).map_or(1, i64::from);
             (of_operands / divisor).saturating_abs().max(1)
         }
-        (Op::Binary(Mul | Shl) | Op::Load(_) | Op::Atomic(..), _) => far,
+        (Op::Binary(Mul | Shl) | Op::Load(_) | Op::Atomic(..), _) => FAR[axis],
         _ => of_operands,
     }
 }

@@ -166,6 +166,11 @@ impl<'f, B: Borrow<Builder>> Rewriter<'f, B> {
         self.bind_phis(marker, phis);
     }
 
+    /// From now on, the old function returns by an exit to this block.
+    pub(super) fn return_to(&mut self, block: Label) {
+        self.labels[Value::ROOT.index()] = block;
+    }
+
     /// Exits to an open loop, with its phis as they are.
     pub(super) fn repeat_iteration(&self, marker: Value) {
         let mut args = self.old.phis(marker).map(|phi| self.new[phi.index()]).collect();

@@ -150,6 +150,18 @@ fn lanes_run_along_the_rows_of_a_matrix_unless_subgroups_could_tell() {
 }
 
 #[test]
+fn lanes_run_across_workgroups_only_if_enough_are_in_a_row() {
+    let fill = |pitch: u32| {
+        kernel(32, |b, [data, _]| {
+            let index = b.invocation_index() * 1000u32 + b.group_id(1) * pitch + b.group_id(0);
+            data.index(index, 4).store(index);
+        })
+    };
+    assert_eq!(choose_axes(&fill(13)).unwrap().extra_groups, 15);
+    assert!(choose_axes(&fill(2)).is_none());
+}
+
+#[test]
 fn a_sum_waits_only_if_nothing_can_see_that() {
     let pairs = |after: for<'b> fn(Expr<'b>, [Pointer<'b>; 2])| {
         let function = kernel(64, |b, buffers| {
