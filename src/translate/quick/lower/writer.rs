@@ -37,8 +37,11 @@ pub trait Operand<'w> {
 }
 
 impl Writer {
-    pub fn new(lanes: u32) -> Self {
-        Self { lanes, state: RefCell::default() }
+    /// Lists that grow touch twice the pages, so it starts with room for so many `steps`.
+    pub fn new(lanes: u32, steps: usize) -> Self {
+        let (body, homes) = (Vec::with_capacity(steps), Vec::with_capacity(steps));
+        let program = Program { body, homes, ..Program::default() };
+        Self { lanes, state: RefCell::new(State { program, ..State::default() }) }
     }
 
     /// All that has been written.
