@@ -9,7 +9,7 @@ use crate::host::environment::BadSetting;
 use crate::host::room::OutOfMemory;
 use crate::spirv_parse;
 
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

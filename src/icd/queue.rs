@@ -19,6 +19,7 @@ use super::error::{Error, Result};
 use super::ffi::{Object, Ref, Shared, panic_error};
 use super::progress::Progress;
 use super::sync::{Fence, TimePoint};
+use super::wsi::presenter::Presenter;
 use crate::check::Checker;
 use crate::exec::{self, AnyKernel, Pool, Scratch};
 use crate::host::memory::Lookout;
@@ -32,6 +33,7 @@ const INLINE_COST: u64 = 40_000;
 
 pub struct Queue {
     pub labels: Mutex<Labels>,
+    pub presenter: Presenter,
     runner: Arc<Runner>,
     /// The largest that a submission has needed. Submissions run one by one, so they share it.
     scratch: Mutex<Option<Arc<Scratch>>>,
@@ -78,6 +80,7 @@ impl Queue {
         };
         Self {
             labels: Mutex::default(),
+            presenter: Presenter::new(device.progress.clone()),
             runner: Arc::new(runner),
             scratch: Mutex::default(),
             thread: Mutex::default(),
@@ -88,9 +91,9 @@ impl Queue {
         &self.runner.progress
     }
 
-    /// Whether all that was submitted has been done. Work that was stopped never is.
+    /// Whether all that was submitted or presented is done. Work that was stopped never is.
     pub fn has_finished(&self) -> bool {
-        self.is_idle() && !self.runner.progress.stop.is_raised()
+        self.is_idle() && self.presenter.is_idle() && !self.runner.progress.stop.is_raised()
     }
 
     fn is_idle(&self) -> bool {

@@ -12,6 +12,12 @@ use super::ffi::{Allocator, Count, Object, Objects, Out, Ref, Shared, Unused, Va
 /// The state of a fence or an event.
 pub struct Flag(AtomicBool);
 
+impl From<bool> for Flag {
+    fn from(value: bool) -> Self {
+        Self(value.into())
+    }
+}
+
 impl Flag {
     pub fn get(&self) -> bool {
         self.0.load(Acquire)

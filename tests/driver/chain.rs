@@ -133,8 +133,20 @@ impl<'a> Chain<'a> {
         unsafe { self.api.queue_present(self.gpu.queues[1], &info) }
     }
 
-    /// One whole frame, with only semaphores to order it. Returns its pixels.
+    /// Waits until all that has been presented is in its window.
+    pub fn settle(&self) {
+        unsafe { self.gpu.queue_wait_idle(self.gpu.queues[1]) }.unwrap();
+    }
+
+    /// One whole frame. Returns its pixels, once they are in the window.
     pub fn show(&self) -> Vec<u32> {
+        let noise = self.send();
+        self.settle();
+        noise
+    }
+
+    /// Starts a frame, with only semaphores to order it. Returns its pixels.
+    pub fn send(&self) -> Vec<u32> {
         let (ready, none) = (self.gpu.semaphore(), vk::Fence::null());
         let acquired = unsafe { self.api.acquire_next_image(self.handle, PATIENCE, ready, none) };
         let (index, is_suboptimal) = acquired.unwrap();

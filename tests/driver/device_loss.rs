@@ -1,5 +1,6 @@
 //! A loss is reported only when nothing touches the program's memory, and that comes soon.
 
+use std::sync::Once;
 use std::time::{Duration, Instant};
 
 use ash::prelude::VkResult;
@@ -121,17 +122,22 @@ fn endless_dispatch(gpu: &Gpu, counter: &Buffer, commands: vk::CommandBuffer) {
 }
 
 #[test]
-fn presenting_waits_for_the_loss_and_no_swapchain_is_made_after_it() {
+fn a_queued_image_waits_for_the_loss_and_no_swapchain_is_made_after_it() {
     alone(LIMITED, || {
         let gpu = Gpu::new();
         let (chain, counter) = (Chain::new(&gpu, gpu.headless_surface(), [4, 4]), gpu.buffer(1));
         let (handles, indices) = ([chain.handle], [chain.acquire().unwrap().0]);
+        let mut id = vk::PresentIdKHR::default().present_ids(&[1]);
         let info = vk::PresentInfoKHR::default().swapchains(&handles).image_indices(&indices);
-        let present = |_: &Ends| unsafe { chain.api.queue_present(gpu.queues[1], &info) };
+        let info = info.push_next(&mut id);
+        let present = || unsafe { chain.api.queue_present(gpu.queues[1], &info) };
+        let (waiter, once) = (khr::present_wait::Device::new(&gpu.instance, &gpu), Once::new());
         let work = |commands| endless_dispatch(&gpu, &counter, commands);
-        lose_during(&gpu, &counter, work, |ends| present(ends).map(|_| true));
-        let waiter = khr::present_wait::Device::new(&gpu.instance, &gpu);
-        assert_eq!(unsafe { waiter.wait_for_present(chain.handle, 1, PATIENCE) }, Err(LOST));
+        lose_during(&gpu, &counter, work, |_| {
+            once.call_once(|| assert!([Ok(false), Err(LOST)].contains(&present())));
+            unsafe { waiter.wait_for_present(chain.handle, 1, PATIENCE) }.map(|()| true)
+        });
+        assert_eq!(present(), Err(LOST));
         assert_eq!([chain.acquire().err(), chain.replace([4, 4]).err()], [Some(LOST); 2]);
     });
 }

@@ -40,6 +40,7 @@ mod presentation;
 mod process;
 mod profile;
 mod queries;
+mod queued_images;
 mod random_programs;
 mod residency;
 mod scarcity;

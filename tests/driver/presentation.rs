@@ -21,6 +21,9 @@ fn assert_frames_reach_the_window(server: &Xvfb, shared_images: usize) {
         for _ in 0..=IMAGES {
             server.assert_shows(window, size, &chain.show());
         }
+        let burst: Vec<_> = (0..3 * IMAGES).map(|_| chain.send()).collect();
+        chain.settle();
+        server.assert_shows(window, size, burst.last().unwrap());
     }
     assert_eq!(server.shared_images(), 0);
 }
@@ -38,6 +41,30 @@ fn a_server_without_shared_memory_is_sent_the_images() {
 #[test]
 fn a_server_across_tcp_is_sent_the_images() {
     assert_frames_reach_the_window(&Xvfb::start(24, "127.0.0.1", &["-listen", "tcp"]), 0);
+}
+
+#[test]
+fn a_server_without_xtest_is_sent_each_image_within_the_call() {
+    let (server, gpu, size) = (Xvfb::start(24, "", &["-extension", "XTEST"]), Gpu::new(), [9, 9]);
+    let window = server.window(size);
+    let chain = Chain::new(&gpu, server.surface(&gpu, window), size);
+    for _ in 0..=IMAGES {
+        server.assert_shows(window, size, &chain.send());
+    }
+}
+
+#[test]
+fn a_program_that_grabs_the_server_can_still_present() {
+    let (server, gpu, size) = (Xvfb::new(), Gpu::new(), [9, 9]);
+    let window = server.window(size);
+    let before = Chain::new(&gpu, server.surface(&gpu, window), size);
+    server.connection.grab_server().unwrap().check().unwrap();
+    server.assert_shows(window, size, &before.show());
+    drop(before);
+    // Now the server accepts no new connection.
+    let during = Chain::new(&gpu, server.surface(&gpu, window), size);
+    during.send();
+    server.assert_shows(window, size, &during.send());
 }
 
 #[test]
@@ -81,6 +108,7 @@ fn a_resized_window_makes_its_swapchain_suboptimal_until_it_is_replaced() {
     let (index, is_suboptimal) = old.acquire().unwrap();
     let (noise, done) = old.paint(old.images[index as usize], &[]);
     assert_eq!((is_suboptimal, old.present(index, done)), (true, Ok(true)));
+    old.settle();
     server.assert_shows(window, before, &noise);
 
     let extent = gpu.capabilities(surface).unwrap().current_extent;
@@ -109,6 +137,7 @@ fn one_call_presents_to_several_windows_with_a_result_for_each() {
         .results(&mut results);
     assert_eq!(unsafe { chains[0].api.queue_present(gpu.queues[1], &info) }, Ok(true));
     assert_eq!(results, [vk::Result::SUBOPTIMAL_KHR, vk::Result::SUCCESS]);
+    chains[0].settle();
     for (window, (noise, _)) in windows.into_iter().zip(painted) {
         server.assert_shows(window, size, &noise);
     }
@@ -133,6 +162,7 @@ fn an_image_that_is_bound_to_a_swapchain_is_what_it_presents() {
 
     let (noise, done) = chain.paint(alias, &[]);
     chain.present(index, done).unwrap();
+    chain.settle();
     server.assert_shows(window, size, &noise);
     unsafe {
         gpu.device_wait_idle().unwrap();

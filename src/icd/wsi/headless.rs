@@ -1,11 +1,14 @@
 //! Surfaces that show nothing.
 
+use std::sync::Arc;
+
 use ash::vk::{self, CompositeAlphaFlagsKHR as Alpha};
 
 use super::claim::NativeWindow;
 use super::surface::Surface;
-use super::{Frame, Pixels, Showing, Window, private_memory};
+use super::{Frame, Pixels, Showing, SurfaceError, Window, private_memory};
 use crate::host::memory::{MemoryBlock, Region};
+use crate::icd::debug_utils::Messengers;
 use crate::icd::error::Result;
 use crate::icd::ffi::{Allocator, Out, Ref, Unused};
 use crate::icd::instance::Instance;
@@ -43,8 +46,12 @@ impl Window for Headless {
         Ok(Pixels { formats, alpha: Alpha::OPAQUE | Alpha::INHERIT })
     }
 
-    fn create_frame(&self, layout: &TexelLayout, _: Alpha) -> Result<Box<dyn Frame>> {
-        Ok(Box::new(UnseenFrame(private_memory(layout)?)))
+    fn prepare_to_show_later(&self, _: &Messengers) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn create_frame(&self, layout: &TexelLayout, _: Alpha) -> Result<Arc<dyn Frame>> {
+        Ok(Arc::new(UnseenFrame(private_memory(layout)?)))
     }
 }
 
@@ -55,7 +62,7 @@ impl Frame for UnseenFrame {
         self.0.region()
     }
 
-    unsafe fn show(&self, _: &Showing) -> Result<()> {
+    unsafe fn show(&self, _: &Showing) -> Result<(), SurfaceError> {
         Ok(())
     }
 }

@@ -6,12 +6,15 @@
 mod claim;
 pub mod headless;
 pub mod present;
+pub mod presenter;
+mod rotation;
 pub mod surface;
 pub mod swapchain;
 pub mod wayland;
 pub mod x11;
 
 use std::fs::File;
+use std::sync::Arc;
 use std::time::Duration;
 
 use ash::vk::{self, CompositeAlphaFlagsKHR as Alpha};
@@ -19,6 +22,7 @@ use memmap2::MmapRaw;
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
 
 use self::claim::NativeWindow;
+use super::debug_utils::Messengers;
 use super::error::{Error, Result};
 use crate::host::memory::{MemoryBlock, Region};
 use crate::image::layout::TexelLayout;
@@ -38,7 +42,11 @@ trait Window: Send + Sync {
         2
     }
 
-    fn create_frame(&self, layout: &TexelLayout, alpha: Alpha) -> Result<Box<dyn Frame>>;
+    /// Comes before a swapchain's frames are made. Returns whether a thread of the driver may show
+    /// them, whatever the application does meanwhile.
+    fn prepare_to_show_later(&self, messengers: &Messengers) -> Result<bool>;
+
+    fn create_frame(&self, layout: &TexelLayout, alpha: Alpha) -> Result<Arc<dyn Frame>>;
 
     /// Listens to the window system until `is_ready`, and returns whether that came in time.
     fn wait_until(&self, _timeout: Duration, is_ready: &dyn Fn() -> bool) -> Result<bool> {
@@ -51,7 +59,8 @@ trait Window: Send + Sync {
     }
 }
 
-/// The memory of one presentable image, where the window system can best read it.
+/// The memory of one presentable image, where the window system can best read it. It may use the
+/// application's connection when it is dropped, so that must happen in a call of the application's.
 trait Frame: Send + Sync {
     fn memory(&self) -> Region;
 
@@ -59,7 +68,7 @@ trait Frame: Send + Sync {
     ///
     /// # Safety
     /// No thread may write the memory meanwhile.
-    unsafe fn show(&self, showing: &Showing) -> Result<()>;
+    unsafe fn show(&self, showing: &Showing) -> Result<(), SurfaceError>;
 
     /// Whether the window system has finished with the memory.
     fn is_free(&self) -> bool {
@@ -68,9 +77,9 @@ trait Frame: Send + Sync {
 }
 
 /// How an image is to be shown.
-struct Showing<'a> {
+struct Showing {
     /// What has changed since the image before. Empty if anything may have.
-    damage: &'a [vk::RectLayerKHR],
+    damage: Vec<vk::RectLayerKHR>,
     /// Whether the image before must have been seen first.
     waits_its_turn: bool,
 }
@@ -84,7 +93,7 @@ struct Pixels {
 }
 
 /// Why a surface is lost.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum SurfaceError {
     #[error("it is another driver's, of a kind that Softlane cannot present to")]
     Foreign,

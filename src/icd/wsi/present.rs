@@ -1,17 +1,16 @@
 //! `vkQueuePresentKHR`.
 //!
-//! It waits for the images and shows them on the caller's thread, as Vulkan allows. So its result
-//! is about these very images, and no thread of the driver touches the application's connection to
-//! the window system, which Xlib may not have prepared for threads.
+//! It queues the images and returns, unless a window can only be shown within the call. Its result
+//! tells of the windows as they are now, and of any earlier image that could not be shown.
 
 use ash::vk;
 
+use super::presenter::{Gate, Request};
 use super::swapchain::{Presentation, Swapchain};
 use crate::icd::error::{Error, Result};
-use crate::icd::ffi::{List, Objects, OutList, Ref, Valid, members};
+use crate::icd::ffi::{List, Objects, OutList, Ref, Shared, Valid, members};
 use crate::icd::queue::Queue;
 use crate::icd::sync::{Fence, Semaphore, TimePoint};
-use crate::profile::{self, Part};
 
 members! {
     vk::PresentInfoKHR<'a> {
@@ -32,34 +31,34 @@ members! {
 }
 
 pub fn present(queue: Ref<Queue>, info: Valid<vk::PresentInfoKHR>) -> Result<vk::Result> {
-    let waited = wait_for_images(&queue, info.waits());
-    if waited != vk::Result::SUCCESS {
-        info.results().set(std::iter::repeat(waited));
-        return Ok(waited);
+    let is_later = info.swapchains().iter().all(|swapchain| swapchain.shows_later);
+    // What can run out of memory comes first, since that must leave everything as it was.
+    if is_later {
+        queue.presenter.start()?;
     }
-    let _scope = profile::enter(Part::Present);
-    let ids = info.next::<vk::PresentIdKHR>().map(|ids| ids.ids()).unwrap_or_default();
-    let modes = info.next::<vk::SwapchainPresentModeInfoEXT>().map(|it| it.modes());
-    let regions = info.next::<vk::PresentRegionsKHR>().map(|it| it.regions());
-    let images = info.swapchains().iter().zip(info.indices()).enumerate();
-    let outcomes = images.map(|(at, (swapchain, &index))| {
-        let region = regions.as_ref().and_then(|regions| regions.iter().nth(at));
-        let presentation = Presentation {
-            index,
-            id: ids.get(at).copied().unwrap_or(0),
-            mode: modes.and_then(|modes| modes.get(at).copied()),
-            damage: region.map(|region| region.damage()).unwrap_or_default(),
-        };
-        // SAFETY: the application has ordered its writes before the semaphores.
-        unsafe { swapchain.present(presentation) }
+    let gate = gate(&queue, info.waits())?;
+
+    let mut images = Vec::new();
+    let outcomes = info.swapchains().iter().zip(presentations(info)).map(|(swapchain, asked)| {
+        images.push(swapchain.queue(asked)?);
+        // On X11 this round trip also puts the application's requests so far before the image.
+        swapchain.status()
     });
     let outcomes: Vec<_> = outcomes.collect();
-
-    if let Some(fences) = info.next::<vk::SwapchainPresentFenceInfoEXT>() {
-        fences.fences().iter_nullable().flatten().for_each(|fence| fence.signaled.set(true));
+    let request = Request { gate, images, fences: fences(info) };
+    if is_later {
+        queue.presenter.show_later(request);
+    } else {
+        queue.presenter.show_now(request);
     }
-    queue.progress().notify();
 
+    let outcomes = info.swapchains().iter().zip(outcomes);
+    let outcomes = outcomes.map(|(swapchain, outcome)| swapchain.end_presenting().and(outcome));
+    let outcomes: Vec<_> = outcomes.collect();
+    if queue.progress().is_lost() {
+        info.results().set(std::iter::repeat(vk::Result::ERROR_DEVICE_LOST));
+        return Ok(vk::Result::ERROR_DEVICE_LOST);
+    }
     let code = |outcome: &Result<_>| outcome.as_ref().map_or_else(Error::code, |&code| code);
     info.results().set(outcomes.iter().map(code));
     outcomes.into_iter().try_fold(vk::Result::SUCCESS, |all, outcome| {
@@ -67,13 +66,37 @@ pub fn present(queue: Ref<Queue>, info: Valid<vk::PresentInfoKHR>) -> Result<vk:
     })
 }
 
-fn wait_for_images(queue: &Queue, semaphores: Objects<Semaphore>) -> vk::Result {
+fn gate(queue: &Queue, semaphores: Objects<Semaphore>) -> Result<Gate> {
     let point = |semaphore: Ref<Semaphore>| TimePoint { semaphore: semaphore.share(), value: 0 };
     let mut points: Vec<_> = semaphores.iter().map(point).collect();
-    points.iter_mut().for_each(TimePoint::submit_wait);
-    queue.progress().wait(u64::MAX, || match &points[..] {
+    if points.is_empty() {
         // Programs that name no semaphore count on the order of their queue.
-        [] => queue.has_finished(),
-        points => points.iter().all(TimePoint::is_reached),
-    })
+        let fence = Shared::new(Fence { signaled: false.into() });
+        let _ = queue.submit(Vec::new(), Some(fence.clone()))?;
+        return Ok(Gate::Fence(fence));
+    }
+    points.iter_mut().for_each(TimePoint::submit_wait);
+    Ok(Gate::Semaphores(points))
+}
+
+/// One for each swapchain.
+fn presentations(info: Valid<vk::PresentInfoKHR>) -> Vec<Presentation> {
+    let ids = info.next::<vk::PresentIdKHR>().map(|ids| ids.ids()).unwrap_or_default();
+    let modes = info.next::<vk::SwapchainPresentModeInfoEXT>().map(|it| it.modes());
+    let regions = info.next::<vk::PresentRegionsKHR>().map(|it| it.regions());
+    let presentation = |(at, &index)| {
+        let region = regions.as_ref().and_then(|regions| regions.iter().nth(at));
+        Presentation {
+            index,
+            id: ids.get(at).copied().unwrap_or(0),
+            mode: modes.and_then(|modes| modes.get(at).copied()),
+            damage: region.map(|region| region.damage().to_vec()).unwrap_or_default(),
+        }
+    };
+    info.indices().iter().enumerate().map(presentation).collect()
+}
+
+fn fences(info: Valid<vk::PresentInfoKHR>) -> Vec<Shared<Fence>> {
+    let Some(info) = info.next::<vk::SwapchainPresentFenceInfoEXT>() else { return Vec::new() };
+    info.fences().iter_nullable().flatten().map(|fence| fence.share()).collect()
 }

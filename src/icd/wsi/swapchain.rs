@@ -1,14 +1,15 @@
-//! Swapchains: their images, and which of them the application holds.
+//! Swapchains, and the commands that acquire their images and wait for them.
 
-use std::collections::VecDeque;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::process;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use ash::vk;
 
 use super::claim::Claim;
+use super::rotation::{Rotation, Turn};
 use super::surface::{MAX_IMAGES, Surface};
 use super::{Frame, Showing, Window};
 use crate::host::memory::Region;
@@ -25,22 +26,43 @@ pub struct Swapchain {
     window: Arc<dyn Window>,
     extent: vk::Extent2D,
     images: Vec<Presentable>,
-    /// The images that the application does not hold, in the order in which it will get them.
-    available: Mutex<VecDeque<u32>>,
-    /// The id of the latest presentation that had one.
-    present_id: AtomicU64,
+    rotation: Arc<Rotation>,
+    /// Whether its images may be shown after `vkQueuePresentKHR` has returned.
+    pub(super) shows_later: bool,
     mode: Mutex<vk::PresentModeKHR>,
     has_presented: AtomicBool,
+    /// Whether the latest acquisition was willing to wait, but not for ever.
+    has_time_limit: AtomicBool,
+    /// The process that made it.
+    process: u32,
 }
 
 /// What `vkQueuePresentKHR` asks of one swapchain.
-pub(super) struct Presentation<'a> {
+pub(super) struct Presentation {
     pub index: u32,
     /// 0 if it has none.
     pub id: u64,
     /// For this image and those after it.
     pub mode: Option<vk::PresentModeKHR>,
-    pub damage: &'a [vk::RectLayerKHR],
+    pub damage: Vec<vk::RectLayerKHR>,
+}
+
+/// An image that has been presented. Dropping it gives it back to its swapchain.
+pub(super) struct QueuedImage {
+    /// Dropped before the turn ends, so the swapchain is always the last to hold the frame.
+    frame: Arc<dyn Frame>,
+    turn: Turn,
+    id: u64,
+    showing: Showing,
+}
+
+impl QueuedImage {
+    /// # Safety
+    /// No thread may write the image meanwhile.
+    pub unsafe fn show(self) {
+        // SAFETY: the frame's memory is the image's, which no thread writes until this returns.
+        self.turn.record(self.id, unsafe { self.frame.show(&self.showing) });
+    }
 }
 
 impl Object for Swapchain {
@@ -49,30 +71,37 @@ impl Object for Swapchain {
 
 struct Presentable {
     image: Shared<Image>,
-    frame: Box<dyn Frame>,
+    frame: Arc<dyn Frame>,
     _charge: Charge,
 }
 
 impl Swapchain {
-    /// Shows an image that the application holds, and takes it back even if that fails.
-    ///
-    /// # Safety
-    /// No thread may write the image meanwhile.
-    pub(super) unsafe fn present(&self, presentation: Presentation) -> Result<vk::Result> {
+    /// Takes an image that the application holds, to be shown.
+    pub(super) fn queue(&self, presentation: Presentation) -> Result<QueuedImage> {
         use vk::PresentModeKHR as Mode;
         let Presentation { index, id, mode, damage } = presentation;
-        self.release(index)?;
+        let (frame, turn) = (self.image(index)?.frame.clone(), self.rotation.queue(index)?);
         let mut current = self.mode.lock().unwrap();
         *current = mode.unwrap_or(*current);
         let showing = Showing {
             // Until then the window has another swapchain's image.
-            damage: if self.has_presented.swap(true, AcqRel) { damage } else { &[] },
+            damage: if self.has_presented.swap(true, Relaxed) { damage } else { Vec::new() },
             waits_its_turn: matches!(*current, Mode::FIFO | Mode::FIFO_RELAXED),
         };
-        // SAFETY: the frame's memory is the image's, which no thread writes until this returns.
-        let shown = unsafe { self.image(index)?.frame.show(&showing) };
-        self.present_id.fetch_max(id, Release);
-        shown.and_then(|()| self.status())
+        Ok(QueuedImage { frame, turn, id, showing })
+    }
+
+    /// Comes last in `vkQueuePresentKHR`.
+    ///
+    /// Programs choose their time limits for GPUs, and take a timeout for a failure: wgpu's is a
+    /// second. So once such a program has no image left to acquire, it waits here, where there is no
+    /// limit, for an earlier one. The latest is still queued, so the device stays busy.
+    pub(super) fn end_presenting(&self) -> Result<()> {
+        if self.has_time_limit.load(Relaxed) {
+            self.rotation
+                .wait_while(Duration::MAX, |it| it.available.is_empty() && it.queued.len() > 1);
+        }
+        self.rotation.check_for_failure()
     }
 
     /// What an image that is bound to this one's memory gets.
@@ -89,29 +118,38 @@ impl Swapchain {
     }
 
     /// `SUBOPTIMAL_KHR` while the window has another size than the images.
-    fn status(&self) -> Result<vk::Result> {
+    pub(super) fn status(&self) -> Result<vk::Result> {
+        self.rotation.check_for_failure()?;
         let fits = self.window.extent()?.is_none_or(|extent| extent == self.extent);
         Ok(if fits { vk::Result::SUCCESS } else { vk::Result::SUBOPTIMAL_KHR })
     }
 
     /// Hands over the first image that neither the application nor the window system has.
     fn take(&self, timeout: Duration) -> Result<Option<u32>> {
-        let mut available = self.available.lock().unwrap();
-        let free = || available.iter().position(|&at| self.images[at as usize].frame.is_free());
-        if !available.is_empty() {
-            self.window.wait_until(timeout, &|| free().is_some())?;
+        let (start, rotation) = (Instant::now(), &self.rotation);
+        rotation.wait_while(timeout, |it| it.available.is_empty() && !it.queued.is_empty());
+        let is_free = |&index: &u32| self.images[index as usize].frame.is_free();
+        let free = || rotation.state().available.iter().position(is_free);
+        if !rotation.state().available.is_empty() {
+            let left = timeout.saturating_sub(start.elapsed());
+            self.window.wait_until(left, &|| free().is_some())?;
         }
-        Ok(free().and_then(|at| available.remove(at)))
+        // Other threads only add images, at the back.
+        Ok(free().and_then(|at| rotation.state().available.remove(at)))
     }
 
     fn release(&self, index: u32) -> Result<()> {
         self.image(index)?;
-        let mut available = self.available.lock().unwrap();
-        if available.contains(&index) {
-            return Err(Error::Usage("the swapchain's image has not been acquired"));
+        self.rotation.release(index)
+    }
+}
+
+impl Drop for Swapchain {
+    fn drop(&mut self) {
+        // The child of a `fork` has no thread that would show them.
+        if self.process == process::id() {
+            self.rotation.wait_while(Duration::MAX, |state| !state.queued.is_empty());
         }
-        available.push_back(index);
-        Ok(())
     }
 }
 
@@ -151,6 +189,7 @@ pub fn create(
     let claim = Claim::new(window.native()?)?;
     let count = info.min_image_count.max(1);
     check_limit("the number of a swapchain's images", count.into(), MAX_IMAGES.into())?;
+    let shows_later = window.prepare_to_show_later(&device.physical.messengers)?;
     let create_image = |_| {
         let image = Image::new(&image_info(&info))?;
         let charge = Charge::new(&device.physical.heap, image.layout.bytes)?;
@@ -162,11 +201,13 @@ pub fn create(
         images: (0..count).map(create_image).collect::<Result<_>>()?,
         window,
         extent: info.image_extent,
-        available: Mutex::new((0..count).collect()),
+        rotation: Arc::new(Rotation::new(count)),
+        shows_later,
         claim: Mutex::new(Some(claim)),
-        present_id: 0.into(),
         mode: info.present_mode.into(),
         has_presented: false.into(),
+        has_time_limit: false.into(),
+        process: process::id(),
     });
     Ok(vk::Result::SUCCESS)
 }
@@ -198,8 +239,8 @@ pub fn get_images(
     out.set(swapchain.images.iter().map(|presentable| presentable.image.handle()))
 }
 
-/// Waits only for the window system: no other thread may present an image while this has the
-/// swapchain.
+/// It hands over only an image that is free already, and so keeps the application from running
+/// further ahead than it has images.
 pub fn acquire(
     device: Ref<Device>,
     swapchain: Ref<Swapchain>,
@@ -215,7 +256,12 @@ pub fn acquire(
         return Ok(vk::Result::ERROR_OUT_OF_DATE_KHR);
     }
     let status = swapchain.status()?;
-    let Some(index) = swapchain.take(Duration::from_nanos(timeout))? else {
+    swapchain.has_time_limit.store((1..u64::MAX).contains(&timeout), Relaxed);
+    let taken = swapchain.take(Duration::from_nanos(timeout))?;
+    if device.progress.is_lost() {
+        return Ok(vk::Result::ERROR_DEVICE_LOST);
+    }
+    let Some(index) = taken else {
         return Ok(if timeout == 0 { vk::Result::NOT_READY } else { vk::Result::TIMEOUT });
     };
     out.set(index);
@@ -252,9 +298,16 @@ pub fn wait_for_present(
     id: u64,
     timeout: u64,
 ) -> Result<vk::Result> {
-    let (start, latest) = (Instant::now(), || swapchain.present_id.load(Acquire));
-    let is_over = || latest() >= id || swapchain.is_retired();
-    Ok(match device.progress.wait(timeout, is_over) {
+    let (start, rotation) = (Instant::now(), &swapchain.rotation);
+    let latest = || rotation.state().present_id;
+    // A retired swapchain still shows what has been queued.
+    let has_ended = || swapchain.is_retired() && rotation.state().queued.is_empty();
+    let is_over = || latest() >= id || has_ended() || rotation.state().failure.is_some();
+    let waited = device.progress.wait(timeout, is_over);
+    if waited == vk::Result::SUCCESS {
+        rotation.check_for_failure()?;
+    }
+    Ok(match waited {
         vk::Result::SUCCESS if latest() < id => vk::Result::ERROR_OUT_OF_DATE_KHR,
         // An earlier image has been shown or replaced by now.
         vk::Result::SUCCESS if latest() == id => {

@@ -17,7 +17,7 @@ use super::compositor::{Compositor, create};
 use crate::host::memory::Region;
 use crate::host::room::OutOfMemory;
 use crate::icd::error::{Error, Result, check_limit};
-use crate::icd::wsi::{Frame, SharedMemory, Showing};
+use crate::icd::wsi::{Frame, SharedMemory, Showing, SurfaceError};
 use crate::image::layout::TexelLayout;
 
 /// More rectangles than this are not worth their requests, which could fill the socket.
@@ -63,7 +63,7 @@ impl Frame for WaylandFrame {
         self.memory.region()
     }
 
-    unsafe fn show(&self, showing: &Showing) -> Result<()> {
+    unsafe fn show(&self, showing: &Showing) -> Result<(), SurfaceError> {
         let Compositor { surface, pace, events, .. } = &*self.compositor;
         pace.wait(events, if showing.waits_its_turn { Duration::MAX } else { Duration::ZERO })?;
         self.is_released.store(false, Release);
@@ -71,7 +71,7 @@ impl Frame for WaylandFrame {
         // The older request is in the surface's units, and only the application knows its scale.
         let is_partial = (1..=MAX_DAMAGE_RECTANGLES).contains(&showing.damage.len());
         if is_partial && surface.version() >= REQ_DAMAGE_BUFFER_SINCE {
-            for &vk::RectLayerKHR { offset, extent, .. } in showing.damage {
+            for &vk::RectLayerKHR { offset, extent, .. } in &showing.damage {
                 surface.damage_buffer(
                     offset.x,
                     offset.y,
@@ -84,7 +84,7 @@ impl Frame for WaylandFrame {
         }
         pace.watch(surface)?;
         surface.commit();
-        Ok(events.flush()?)
+        events.flush()
     }
 
     fn is_free(&self) -> bool {

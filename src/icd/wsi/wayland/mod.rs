@@ -15,6 +15,7 @@ use self::frame::WaylandFrame;
 use super::claim::NativeWindow;
 use super::surface::Surface;
 use super::{Frame, Pixels, Window};
+use crate::icd::debug_utils::Messengers;
 use crate::icd::error::Result;
 use crate::icd::ffi::{Allocator, Out, Ref, Unused, Valid};
 use crate::icd::instance::Instance;
@@ -89,8 +90,15 @@ impl Window for WaylandWindow {
         3
     }
 
-    fn create_frame(&self, layout: &TexelLayout, alpha: Alpha) -> Result<Box<dyn Frame>> {
-        Ok(Box::new(WaylandFrame::new(self.connect()?, layout, alpha)?))
+    /// Vulkan requires the commit to be sent within `vkQueuePresentKHR`, so that it takes with it the
+    /// application's earlier requests and none of its later ones. Shared memory has no fence, so the
+    /// image must be whole by then.
+    fn prepare_to_show_later(&self, _: &Messengers) -> Result<bool> {
+        Ok(false)
+    }
+
+    fn create_frame(&self, layout: &TexelLayout, alpha: Alpha) -> Result<Arc<dyn Frame>> {
+        Ok(Arc::new(WaylandFrame::new(self.connect()?, layout, alpha)?))
     }
 
     fn wait_until(&self, timeout: Duration, is_ready: &dyn Fn() -> bool) -> Result<bool> {

@@ -3,16 +3,17 @@
 use std::sync::Arc;
 
 use ash::vk;
-use x11rb::connection::{Connection, RequestConnection};
+use x11rb::connection::Connection;
 use x11rb::protocol::shm::{self, ConnectionExt as _};
 use x11rb::protocol::xproto::{self, ConnectionExt as _, CreateGCAux, ImageFormat};
 use x11rb::xcb_ffi::XCBConnection;
 
+use super::own_connection::OwnConnection;
 use super::server::{Reply, Server};
 use super::visual::SCANLINE_ALIGNMENT;
 use crate::host::memory::{MemoryBlock, Region};
 use crate::icd::error::Result;
-use crate::icd::wsi::{Frame, SharedMemory, Showing, private_memory};
+use crate::icd::wsi::{Frame, SharedMemory, Showing, SurfaceError, private_memory};
 use crate::image::layout::TexelLayout;
 
 /// What `PutImage` needs besides its pixels, in the form for big requests.
@@ -22,6 +23,8 @@ const STRIP_BYTES: usize = 256 << 10;
 
 pub struct X11Frame {
     target: Destination,
+    /// Without it, the image is shown through the application's.
+    own_connection: Option<Arc<OwnConnection>>,
     storage: Storage,
     /// No side of an image, even with its padding, is too long for the protocol's 16 bits.
     width: u16,
@@ -38,6 +41,7 @@ enum Storage {
 impl X11Frame {
     pub fn new(
         server: Arc<Server>,
+        own_connection: Option<Arc<OwnConnection>>,
         window: xproto::Window,
         depth: u8,
         layout: &TexelLayout,
@@ -50,6 +54,7 @@ impl X11Frame {
         let level = layout.plane(vk::ImageAspectFlags::COLOR).subresource(0, 0);
         Ok(Self {
             target,
+            own_connection,
             storage,
             width: level.extent[0] as u16,
             height: level.extent[1] as u16,
@@ -58,7 +63,22 @@ impl X11Frame {
         })
     }
 
-    fn put_shared(&self, x: &XCBConnection, segment: &Segment) -> Reply<()> {
+    /// # Safety
+    /// No thread may write the frame's memory meanwhile.
+    unsafe fn put(&self, x: &impl Connection) -> Reply<()> {
+        match &self.storage {
+            Storage::Shared(segment) => self.put_shared(x, segment),
+            Storage::Private(block) => {
+                let memory = block.region();
+                // SAFETY: the frame owns the block, and no thread writes it until this returns.
+                self.put_strips(x, unsafe {
+                    std::slice::from_raw_parts(memory.as_ptr(), memory.len())
+                })
+            }
+        }
+    }
+
+    fn put_shared(&self, x: &impl Connection, segment: &Segment) -> Reply<()> {
         let request = shm::PutImageRequest {
             drawable: self.target.window,
             gc: self.target.context,
@@ -80,7 +100,7 @@ impl X11Frame {
         Ok(x.send_trait_request_without_reply(request)?.check()?)
     }
 
-    fn put_strips(&self, x: &XCBConnection, image: &[u8]) -> Reply<()> {
+    fn put_strips(&self, x: &impl Connection, image: &[u8]) -> Reply<()> {
         let Destination { window, context, depth, .. } = self.target;
         // Rows have padding enough in memory to be rounded up.
         let row_bytes =
@@ -99,7 +119,7 @@ impl X11Frame {
                 x.put_image(format, window, context, width, height, 0, top, 0, depth, &strip)?,
             );
         }
-        // Only the first check waits for the server. Each is made, so that libxcb keeps no error.
+        // Only the first check waits for the server. Each is made, so that no error is kept.
         let checks: Vec<_> = requests.into_iter().map(|request| request.check()).collect();
         Ok(checks.into_iter().collect::<std::result::Result<(), _>>()?)
     }
@@ -114,17 +134,14 @@ impl Frame for X11Frame {
     }
 
     /// Damage is ignored: only the application hears when a part of its window has been uncovered.
-    unsafe fn show(&self, _: &Showing) -> Result<()> {
-        Ok(self.target.server.talk(|x| match &self.storage {
-            Storage::Shared(segment) => self.put_shared(x, segment),
-            Storage::Private(block) => {
-                let memory = block.region();
-                // SAFETY: the frame owns the block, and no thread writes it while it is shown.
-                self.put_strips(x, unsafe {
-                    std::slice::from_raw_parts(memory.as_ptr(), memory.len())
-                })
+    unsafe fn show(&self, _: &Showing) -> Result<(), SurfaceError> {
+        // SAFETY: no thread writes the frame's memory while it is shown.
+        unsafe {
+            match &self.own_connection {
+                Some(connection) => connection.talk(|x| self.put(x)),
+                None => self.target.server.talk(|x| self.put(x)),
             }
-        })?)
+        }
     }
 }
 

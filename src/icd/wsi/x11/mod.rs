@@ -1,6 +1,7 @@
 //! X11 windows, whether the application speaks xcb or Xlib.
 
 mod frame;
+mod own_connection;
 mod server;
 mod sigpipe;
 mod visual;
@@ -12,10 +13,12 @@ use x11rb::connection::Connection;
 use x11rb::protocol::xproto::{self, ConnectionExt};
 
 use self::frame::X11Frame;
+use self::own_connection::OwnConnection;
 use self::server::{Client, Server};
 use super::claim::NativeWindow;
 use super::surface::Surface;
 use super::{Frame, Pixels, Window};
+use crate::icd::debug_utils::{self, Messengers};
 use crate::icd::error::Result;
 use crate::icd::ffi::{Allocator, Out, Ref, Unused, Valid};
 use crate::icd::instance::Instance;
@@ -30,10 +33,7 @@ pub fn create_xcb_surface(
 ) -> Result<()> {
     // SAFETY: the application keeps its connection for as long as it uses the surface.
     let client = unsafe { Client::xcb(info.connection) };
-    out.set(Surface::create(
-        &instance,
-        X11Window { client, id: info.window, server: OnceLock::new() },
-    ));
+    out.set(Surface::create(&instance, X11Window::new(client, info.window)));
     Ok(())
 }
 
@@ -46,10 +46,7 @@ pub fn create_xlib_surface(
     // SAFETY: the application keeps its display for as long as it uses the surface.
     let client = unsafe { Client::xlib(info.dpy) };
     // Xlib keeps the protocol's 32-bit ids in longs.
-    out.set(Surface::create(
-        &instance,
-        X11Window { client, id: info.window as u32, server: OnceLock::new() },
-    ));
+    out.set(Surface::create(&instance, X11Window::new(client, info.window as u32)));
     Ok(())
 }
 
@@ -82,9 +79,15 @@ struct X11Window {
     id: xproto::Window,
     /// Reached at the first use, as the loader has every driver create each surface.
     server: OnceLock<Arc<Server>>,
+    /// Tried once, for the first swapchain.
+    own_connection: OnceLock<Option<Arc<OwnConnection>>>,
 }
 
 impl X11Window {
+    fn new(client: Client, id: xproto::Window) -> Self {
+        Self { client, id, server: OnceLock::new(), own_connection: OnceLock::new() }
+    }
+
     fn server(&self) -> Result<&Arc<Server>> {
         if let Some(server) = self.server.get() {
             return Ok(server);
@@ -115,8 +118,21 @@ impl Window for X11Window {
         Ok(pixels.unwrap_or(Pixels { formats: &[], alpha: Alpha::OPAQUE | Alpha::INHERIT }))
     }
 
-    fn create_frame(&self, layout: &TexelLayout, _: Alpha) -> Result<Box<dyn Frame>> {
-        let depth = self.geometry()?.depth;
-        Ok(Box::new(X11Frame::new(self.server()?.clone(), self.id, depth, layout)?))
+    fn prepare_to_show_later(&self, messengers: &Messengers) -> Result<bool> {
+        let server = self.server()?;
+        let open = || {
+            let opened = OwnConnection::open(server, self.id).inspect_err(|reason| {
+                let effect = "vkQueuePresentKHR will wait for each image to be drawn";
+                let text = format!("{effect}, for lack of a second X connection: {reason}");
+                debug_utils::warn(Some(messengers), &text);
+            });
+            opened.ok().map(Arc::new)
+        };
+        Ok(self.own_connection.get_or_init(open).is_some())
+    }
+
+    fn create_frame(&self, layout: &TexelLayout, _: Alpha) -> Result<Arc<dyn Frame>> {
+        let (server, own) = (self.server()?.clone(), self.own_connection.get().cloned().flatten());
+        Ok(Arc::new(X11Frame::new(server, own, self.id, self.geometry()?.depth, layout)?))
     }
 }

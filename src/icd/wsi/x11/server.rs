@@ -9,7 +9,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::ptr;
 
 use libloading::Library;
-use rustix::net::{AddressFamily, SocketAddrUnix, getpeername, getsockname};
+use rustix::net::{AddressFamily, SocketAddrAny, SocketAddrUnix, getpeername, getsockname};
 use x11rb::connection::{Connection, RequestConnection};
 use x11rb::errors::ReplyOrIdError;
 use x11rb::protocol::ErrorKind;
@@ -86,32 +86,24 @@ impl Server {
         self.0.setup()
     }
 
+    pub fn address(&self) -> Option<SocketAddrAny> {
+        getpeername(self.0.as_fd()).ok().flatten()
+    }
+
     /// The same for all connections to one address. A socket pair has none, and stands for itself.
     pub fn identity(&self) -> ServerIdentity {
-        let address = getpeername(self.0.as_fd()).ok().flatten();
-        let named = address.and_then(|address| match SocketAddrUnix::try_from(address.clone()) {
-            // A server listens at the same name in the file system and in the abstract namespace.
-            Ok(local) => local.path_bytes().or(local.abstract_name()).map(<[u8]>::to_vec),
-            Err(_) => SocketAddr::try_from(address).ok().map(|it| it.to_string().into_bytes()),
-        });
+        let named =
+            self.address().and_then(|address| match SocketAddrUnix::try_from(address.clone()) {
+                // A server listens at the same name in the file system and in the abstract namespace.
+                Ok(local) => local.path_bytes().or(local.abstract_name()).map(<[u8]>::to_vec),
+                Err(_) => SocketAddr::try_from(address).ok().map(|it| it.to_string().into_bytes()),
+            });
         let connection = ServerIdentity::Connection(self.0.get_raw_xcb_connection().addr());
         named.filter(|name| !name.is_empty()).map_or(connection, ServerIdentity::Address)
     }
 
-    /// All requests are made through this.
     pub fn talk<T>(&self, requests: impl FnOnce(&XCBConnection) -> Reply<T>) -> Result<T> {
-        sigpipe::suppress(|| requests(&self.0)).map_err(|error| match error {
-            ReplyOrIdError::X11Error(error) => match error.error_kind {
-                ErrorKind::Window | ErrorKind::Drawable => SurfaceError::Closed,
-                kind => SurfaceError::Refused {
-                    request: error.request_name.unwrap_or("a request"),
-                    reason: format!("Bad{kind:?}"),
-                },
-            },
-            ReplyOrIdError::ConnectionError(_) | ReplyOrIdError::IdsExhausted => {
-                SurfaceError::Disconnected
-            }
-        })
+        talk(|| requests(&self.0))
     }
 
     /// Whether it is worth offering the server a file to map, which MIT-SHM takes from 1.2 on.
@@ -125,6 +117,22 @@ impl Server {
         };
         self.talk(version).is_ok_and(|version| version >= (1, 2)) && carries_files(self.0.as_fd())
     }
+}
+
+/// All requests, on any connection, are made through this.
+pub fn talk<T>(requests: impl FnOnce() -> Reply<T>) -> Result<T> {
+    sigpipe::suppress(requests).map_err(|error| match error {
+        ReplyOrIdError::X11Error(error) => match error.error_kind {
+            ErrorKind::Window | ErrorKind::Drawable => SurfaceError::Closed,
+            kind => SurfaceError::Refused {
+                request: error.request_name.unwrap_or("a request"),
+                reason: format!("Bad{kind:?}"),
+            },
+        },
+        ReplyOrIdError::ConnectionError(_) | ReplyOrIdError::IdsExhausted => {
+            SurfaceError::Disconnected
+        }
+    })
 }
 
 /// Only a Unix socket does, and libxcb closes a connection on which a file fails to pass.
