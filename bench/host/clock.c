@@ -17,10 +17,13 @@ static double read_ms(clockid_t clock) {
 
 double now_ms(void) { return read_ms(CLOCK_MONOTONIC); }
 
-int cold_runs(void) {
-    const char *runs = getenv("YARDSTICK_RUNS");
-    return runs ? atoi(runs) : 0;
+static int count_in(const char *variable) {
+    const char *text = getenv(variable);
+    return text ? atoi(text) : 0;
 }
+
+int cold_runs(void) { return count_in("YARDSTICK_RUNS"); }
+int warm_runs(void) { return count_in("YARDSTICK_WARM_RUNS"); }
 
 // Zero turns it off.
 static void set_alarm(double ms) {
@@ -45,6 +48,7 @@ double stop_clock(void) {
 }
 
 Times clock_total(void) { return total; }
+void reset_clock(void) { total = (Times){0}; }
 
 double best_of(double (*trial)(void)) {
     trial();

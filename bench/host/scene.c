@@ -2,13 +2,18 @@
 #include "scene.h"
 
 static VkCommandBuffer record_all(void) {
-    VkCommandBuffer cmd = begin_frame();
+    VkCommandBuffer cmd = begin_commands();
+    if (scene.before_pass) scene.before_pass(cmd);
+    begin_pass(cmd);
     record(cmd);
     end_frame(cmd);
     return cmd;
 }
 
-static void check(void) { expect_frame(scene.tolerance); }
+static void check(void) {
+    expect_frame(scene.tolerance);
+    if (scene.check) scene.check();
+}
 
 void time_scene(void) {
     open_target((Target){WIDTH, HEIGHT, scene.depth, scene.msaa, .clear = {0.2f, 0.4f, 0.6f, 1}});

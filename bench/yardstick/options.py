@@ -42,6 +42,16 @@ def parse_options(parser: argparse.ArgumentParser, taken_names: tuple[str, ...] 
     return args
 
 
+def count(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("a count must be at least 1")
+    return int(text)
+
+
+def counts(text: str) -> list[int]:
+    return [count(word) for word in text.split(",")]
+
+
 def choose(names: list[str], only: str) -> list[str]:
     """The names that --only leaves."""
     patterns = [pattern for pattern in only.split(",") if pattern]

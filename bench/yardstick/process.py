@@ -7,9 +7,10 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
 # The second lets Zink take a device that is a CPU.
@@ -20,8 +21,9 @@ ZINK = {"MESA_LOADER_DRIVER_OVERRIDE": "zink", "LIBGL_ALWAYS_SOFTWARE": "1"}
 class Result:
     status: str  # ok, wrong, error, crash, timeout or stopped
     value: float | None = None
-    cpu: float | None = None  # only from a cold process
+    cpu: float | None = None  # only from a process that is told its number of runs
     detail: str = ""
+    notes: dict[str, str] = field(default_factory=dict)
 
 
 def execute(command: Sequence[str | Path], env: dict[str, str], timeout: float) -> Result:
@@ -31,22 +33,48 @@ def execute(command: Sequence[str | Path], env: dict[str, str], timeout: float) 
                               stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, check=False)
     except subprocess.TimeoutExpired:
         return Result("timeout", detail=f"no result after {timeout:g} s")
-    verdict = None
-    for line in done.stdout.splitlines():
+    return read_verdict(done.stdout, done.returncode)
+
+
+def execute_together(command: Sequence[str | Path], env: dict[str, str], timeout: float, copies: int) -> list[Result]:
+    """With YARDSTICK_WARM_RUNS, the copies start their timed runs together: when all have closed a pipe."""
+    reader, writer = os.pipe()
+    deadline = time.monotonic() + timeout
+    with ExitStack() as stack:
+        children = []
+        for _ in range(copies):
+            child = subprocess.Popen(command, env=env | {"YARDSTICK_READY": str(writer)}, pass_fds=[writer],
+                                     stdin=reader, stdout=subprocess.PIPE, text=True, errors="replace")
+            children.append(stack.enter_context(child))
+            stack.callback(child.kill)
+        os.close(reader)
+        os.close(writer)
+        try:
+            return [read_verdict(child.communicate(timeout=deadline - time.monotonic())[0], child.returncode)
+                    for child in children]
+        except subprocess.TimeoutExpired:
+            return [Result("timeout", detail=f"no result after {timeout:g} s")]
+
+
+def read_verdict(output: str, status: int) -> Result:
+    verdict, notes = None, {}
+    for line in output.splitlines():
         if match := re.fullmatch(r"yardstick (ok|wrong|error) (.*)", line):
             verdict = match
+        elif match := re.fullmatch(r"yardstick note (\w+) (.*)", line):
+            notes[match[1]] = match[2]
         elif line:
             print(line, file=sys.stderr)
-    if done.returncode == -signal.SIGALRM:
+    if status == -signal.SIGALRM:
         return Result("stopped", detail="it passed its limit")
-    if done.returncode < 0:
-        return Result("crash", detail=signal.strsignal(-done.returncode) or "")
+    if status < 0:
+        return Result("crash", detail=signal.strsignal(-status) or "")
     if verdict and verdict[1] != "ok":
         return Result(verdict[1], detail=verdict[2])
-    if verdict and done.returncode == 0:
+    if verdict and status == 0:
         value, *cpu = map(float, verdict[2].split())
-        return Result("ok", value, cpu[0] if cpu else None)
-    return Result("crash", detail=f"exit status {done.returncode}")
+        return Result("ok", value, cpu[0] if cpu else None, notes=notes)
+    return Result("crash", detail=f"exit status {status}")
 
 
 def driver_variables(manifest: str) -> dict[str, str]:

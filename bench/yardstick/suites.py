@@ -45,6 +45,15 @@ def tags(source: Path) -> list[str]:
     return " ".join(re.findall(r"^// yardstick: (.*)$", source.read_text(), re.MULTILINE)).split()
 
 
+def is_own(source: Path) -> bool:
+    return "own" in tags(source)
+
+
+def for_means(sources: list[Path]) -> list[Path]:
+    """The project's own workloads count only where there are no others."""
+    return [source for source in sources if not is_own(source)] or sources
+
+
 def build(suite: str, folder: Path) -> Path:
     """Build the programs and shaders of one suite, once, and return their folder."""
     compiler = os.environ.get("CC", "gcc")

@@ -1,4 +1,5 @@
 // A matrix of quantised blocks times a vector of floats, as when a language model makes one token.
+// yardstick: own
 #include "compute.h"
 
 enum { ROWS = 4096, COLUMNS = 4096, BLOCKS = COLUMNS / 32 };

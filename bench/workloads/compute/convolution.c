@@ -1,4 +1,5 @@
 // One layer of a convolutional network, laid out as inference libraries for phones do it.
+// yardstick: own
 #include "compute.h"
 
 enum { SIDE = 112, PADDED = SIDE + 2, PACKS = 8 };

@@ -1,4 +1,5 @@
 // Alpha-tested leaves in no order of depth, in front of opaque walls drawn back to front: overdraw as in a game.
+// yardstick: own
 #include "pixels.h"
 
 enum { WALLS = 6, LEAVES = 1500, CARDS = WALLS + LEAVES };

@@ -1,4 +1,5 @@
 // Sorts each tile by a bitonic network, as the first pass of a depth sort of particles does.
+// yardstick: own
 #include "compute.h"
 
 enum { TILE = 512, TILES = 512, N = TILE * TILES };

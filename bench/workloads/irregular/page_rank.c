@@ -1,4 +1,5 @@
 // One step of PageRank, which is a product with a sparse matrix whose rows differ in length.
+// yardstick: own
 #include "compute.h"
 
 enum { PAGES = 1 << 16, MOST_LINKS = 48 };
