@@ -5,6 +5,7 @@ pub mod cpu_features;
 pub mod environment;
 mod float_state;
 pub mod fork;
+pub mod lanes;
 pub mod memory;
 pub mod moment;
 pub mod private_files;

@@ -26,6 +26,9 @@ pub trait Mask:
 
     fn count(self) -> u32;
 
+    /// The pixels of two samples, of which the first is twice this number.
+    fn word(self, number: usize) -> i32;
+
     /// One sample of these pixels.
     #[inline(always)]
     fn of_sample(sample: usize, pixels: u16) -> Self {
@@ -64,6 +67,11 @@ macro_rules! masks {
             #[inline(always)]
             fn count(self) -> u32 {
                 self.count_ones()
+            }
+
+            #[inline(always)]
+            fn word(self, number: usize) -> i32 {
+                self.unbounded_shr(32 * number as u32) as i32
             }
         }
     )*};

@@ -1,6 +1,7 @@
 //! The memory that the rasteriser shares with its generated code.
 
 use std::mem::offset_of;
+use std::ops::{Add, BitAnd, Mul};
 
 use wide::f32x4;
 
@@ -143,10 +144,6 @@ impl Spot {
         Self(x * (1 << 16 | 2) + y * (1 << 24 | TILE_SIDE))
     }
 
-    pub const fn place(self) -> u16 {
-        self.0 as u16
-    }
-
     pub const fn pixel(self) -> u16 {
         (self.0 >> 16) as u16
     }
@@ -167,23 +164,28 @@ pub struct Stamp<M> {
 /// number than the one before it, and a vector of [`Quads::END`] follows the last.
 #[repr(C, align(64))]
 pub struct Quads {
-    pub primitives: QuadColumn<u32>,
-    /// The [`Spot::place`] of its first pixel, and the [`Spot::pixel`] of each.
-    pub places: QuadColumn<u16>,
-    pub pixels: QuadColumn<[u16; 4]>,
-    /// By sample. The top four bits are the pixels, and the others mean nothing.
-    pub live: [QuadColumn<u16>; MAX_SAMPLES as usize],
+    pub primitives: QuadColumn,
+    /// The [`Spot`] of its first pixel.
+    pub spots: QuadColumn,
+    /// Four bits for each sample, from [`Quads::first_bit`] on.
+    pub live: QuadColumn,
     /// Likewise, as they were before the early tests.
-    pub covered: [QuadColumn<u16>; MAX_SAMPLES as usize],
+    pub covered: QuadColumn,
 }
 
-pub type QuadColumn<T> = [T; Quads::CAPACITY];
+pub type QuadColumn = [u32; Quads::CAPACITY];
 
 impl Quads {
     pub const CAPACITY: usize = 608;
     pub const END: u32 = u32::MAX;
-    /// The bits of a mask that count.
-    pub const WHOLE: u16 = 0xF000;
+
+    /// Where the pixels of a sample are in a mask.
+    pub fn first_bit<T>(sample: T) -> T
+    where
+        T: Copy + Add<Output = T> + BitAnd<u32, Output = T> + Mul<u32, Output = T>,
+    {
+        (sample & 1) * 16 + (sample & 6) * 2
+    }
 }
 
 #[repr(C)]

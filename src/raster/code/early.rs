@@ -12,7 +12,7 @@ use crate::raster::FixedState;
 use crate::raster::behavior::EarlyTests;
 use crate::raster::kinds::TestKind;
 use crate::raster::mask::{Mask, is_wide};
-use crate::raster::records::{STAMP_PIXELS, Stamp, TileArguments};
+use crate::raster::records::{PIXEL, STAMP_PIXELS, Stamp, TileArguments};
 
 /// Whether the kernel would ever have anything to do.
 pub fn is_needed(fixed: &FixedState, early: EarlyTests) -> bool {
@@ -42,8 +42,9 @@ fn build_for<M>(fixed: &FixedState, early: EarlyTests) -> Function {
     let test = |number: u32, live| {
         let sample = Sample::new(b.u32(number), count);
         let at = array::from_fn(|axis| {
-            let in_stamp = in_stamp(&b, axis).signed_to_float(Type::F32) + sample.position[axis];
-            primitive.to_tile[axis] + first[axis].signed_to_float(Type::F32) + in_stamp
+            let to_stamp = primitive.subpixels_to_tile[axis] + first[axis] * PIXEL;
+            let to_pixel = (to_stamp + in_stamp(&b, axis) * PIXEL).signed_to_float(Type::F32);
+            to_pixel.mul_add(1.0 / f64::from(PIXEL), sample.position[axis])
         });
         let depth = primitive.clamp_depth(fixed, primitive.interpolate(DEPTH, at));
         match early {

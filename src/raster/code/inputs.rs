@@ -171,18 +171,16 @@ impl<'b> Fragments<'b> {
         array::from_fn(|at| self.interpolant(WEIGHTS[at], offset) * factors[at])
     }
 
-    /// Finds the weights where the fragments are shaded. Primitives that face the screen have one
-    /// w, and are spared a division for each pixel, with the same result.
+    /// Finds the weights where the fragments are shaded. Flat graphics have a w of 1, and are spared
+    /// a division for each pixel, with the same result.
     pub fn find_weights(&self) {
         let (b, offset) = (self.arguments.base().builder(), self.offset(Position::Pixel));
-        let (is_constant, inverse_w) = self.quads.primitives.as_constant(INVERSE_W);
-        let (weights, w) = (WEIGHTS.map(|_| b.variable(inverse_w)), 1.0 / inverse_w);
-        let set = |values: [Expr<'b>; 2]| (0..2).for_each(|at| weights[at].set(values[at]));
-        b.begin_if(b.ballot(!is_constant).eq(0));
-        set(WEIGHTS.map(|index| self.interpolant(index, offset) * w));
-        b.begin_else();
-        set(self.weights(Interpolation::default()));
-        b.end();
+        let over_w = WEIGHTS.map(|index| self.interpolant(index, offset));
+        let weights = over_w.map(|weight| b.variable(weight));
+        b.when(b.ballot(!self.quads.primitives.is_one(INVERSE_W)).ne(0), || {
+            let found = self.weights(Interpolation::default());
+            (0..2).for_each(|at| weights[at].set(found[at]));
+        });
         _ = self.pixel_weights.set(weights.map(Variable::get));
     }
 
@@ -222,6 +220,7 @@ impl<'b> Fragments<'b> {
 
     /// A coordinate of each lane, if the tile starts at `tile`.
     fn pixel(&self, axis: usize, offset: Expr<'b>, tile: Expr<'b>) -> Expr<'b> {
-        self.quads.pixel[axis] + (tile + offset)
+        let in_quad = ((tile.builder().lane() >> axis as u32) & 1).signed_to_float(Type::F32);
+        self.quads.corner[axis] + (tile + (in_quad + offset))
     }
 }

@@ -19,6 +19,8 @@ pub struct Primitives<'b> {
     /// From its first corner to the tile's origin, in pixels. Sums of this, pixels and sample
     /// positions are exact, so a value does not depend on how they were added up.
     pub to_tile: [Expr<'b>; 2],
+    /// The same in subpixels.
+    pub subpixels_to_tile: [Expr<'b>; 2],
     /// The numbers of its `Gradients`.
     gradients: [Expr<'b>; 12],
 }
@@ -29,8 +31,10 @@ impl<'b> Primitives<'b> {
         let record = element_by_lane(all, number, size_of::<Primitive>());
         let tile: [_; 2] = load_array(&field!(arguments, TileArguments, origin), Type::I32);
         let corner: [_; 2] = load_array(&field!(record, Primitive, corners), Type::I32);
+        let subpixels_to_tile = [0, 1].map(|axis| tile[axis] * PIXEL - corner[axis]);
         Self {
-            to_tile: [0, 1].map(|axis| to_pixels(tile[axis] * PIXEL - corner[axis])),
+            to_tile: subpixels_to_tile.map(to_pixels),
+            subpixels_to_tile,
             gradients: load_array(&field!(record, Primitive, gradients), Type::F32),
             record,
         }
@@ -42,10 +46,10 @@ impl<'b> Primitives<'b> {
         x.mul_add(along_x, y.mul_add(along_y, origin))
     }
 
-    /// Whether an interpolant is the same all over it, and then its value.
-    pub fn as_constant(&self, index: usize) -> (Expr<'b>, Expr<'b>) {
-        let [origin, along_x, along_y] = [0, 4, 8].map(|row| self.gradients[row + index]);
-        (along_x.eq(0.0) & along_y.eq(0.0), origin)
+    /// Whether an interpolant is 1 all over it.
+    pub fn is_one(&self, index: usize) -> Expr<'b> {
+        let [origin, along_x, along_y] = [0, 4, 8].map(|row| self.gradients[row + index].bits());
+        ((along_x | along_y) << 1 | origin ^ 1f32.to_bits()).eq(0)
     }
 
     /// How much of a pixel a smooth line covers, if its centre is this many pixels from the first

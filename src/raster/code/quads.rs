@@ -7,15 +7,15 @@ use super::primitive::Primitives;
 use super::sample::Sample;
 use super::{element, field, record_at};
 use crate::ir::{Expr, Pointer, Type};
-use crate::raster::records::{QuadColumn, Quads, TileArguments};
+use crate::raster::records::{Quads, TileArguments};
 
 /// One vector of quads. Each four lanes are a quad.
 #[derive(Clone)]
 pub struct QuadVector<'b> {
     pub primitives: Primitives<'b>,
     pub planes: Planes<'b>,
-    /// The column and the row of each lane within the tile, as `F32`.
-    pub pixel: [Expr<'b>; 2],
+    /// The column and the row of each lane's quad within the tile, as `F32`.
+    pub corner: [Expr<'b>; 2],
     /// The address of the [`Quads`], and the number of the vector's first.
     list: Expr<'b>,
     first: Expr<'b>,
@@ -32,7 +32,7 @@ impl<'b> QuadVector<'b> {
             (field!(arguments, TileArguments, fragments).load(Type::I64), b.subgroup_size() / 4);
         let (next, quad) = (b.variable(b.u32(0)), b.lane() >> 2);
         let primitive = |first, quad| {
-            column(list, offset_of!(Quads, primitives), first, 4).index(quad, 4).load(Type::I32)
+            column(list, offset_of!(Quads, primitives), first).index(quad, 4).load(Type::I32)
         };
         b.repeat(|all_done| {
             let leader = primitive(next.get(), b.u32(0));
@@ -41,11 +41,13 @@ impl<'b> QuadVector<'b> {
             let primitives = Primitives::new(arguments, numbers);
             b.repeat(|primitive_done| {
                 let first = next.get();
-                let places = column(list, offset_of!(Quads, places), first, 2);
-                let planes = Planes::of_quads(arguments, half_word(&places, quad));
-                let pixel = half_word(&column(list, offset_of!(Quads, pixels), first, 8), b.lane());
-                let pixel = [pixel & 0xFF, pixel >> 8].map(|at| at.signed_to_float(Type::F32));
-                body(Self { primitives, planes, pixel, list, first });
+                let spot = column(list, offset_of!(Quads, spots), first).index(quad, 4);
+                let planes =
+                    Planes::of_quads(arguments, spot.load(Type::I16).resize_unsigned(Type::I32));
+                let spot = spot.load(Type::I32);
+                let corner =
+                    [(spot >> 16) & 0xFF, spot >> 24].map(|at| at.signed_to_float(Type::F32));
+                body(Self { primitives, planes, corner, list, first });
                 next.set(first + length);
                 b.exit_if(primitive(first, b.u32(2 * length - 1)).ne(leader), primitive_done);
             });
@@ -60,9 +62,9 @@ impl<'b> QuadVector<'b> {
     /// Whether none of these samples is live.
     pub fn is_dead(&self, samples: &[Sample<'b>]) -> Expr<'b> {
         let lane = self.list.builder().lane();
-        let word = |sample| half_word(&self.masks(offset_of!(Quads, live), sample), lane >> 2);
-        let any = samples.iter().map(word).fold(lane.like(0), |any, word| any | word);
-        (any & lane.like(1 << Quads::WHOLE.trailing_zeros()) << (lane & 3)).eq(0)
+        // By its own address, since the load would otherwise be shared, and be made even if this is unused.
+        let masks = column(self.list + offset_of!(Quads, live) as u64, 0, self.first);
+        (masks.index(lane >> 2, 4).load(Type::I32) & first_pixels(samples) << (lane & 3)).eq(0)
     }
 
     /// Whether a sample is inside the primitive.
@@ -72,38 +74,30 @@ impl<'b> QuadVector<'b> {
 
     /// Whether these samples are live in all lanes. It takes no vector work.
     pub fn is_whole(&self, samples: &[Sample<'b>]) -> Expr<'b> {
-        let b = self.list.builder();
-        let bytes = b.subgroup_size() / 2;
-        let ty = Type::int(8 * bytes).unwrap_or(Type::I64);
-        let words = samples.iter().flat_map(|sample| {
-            let masks = self.masks(offset_of!(Quads, live), sample);
-            (0..bytes).step_by(8).map(move |at| masks.offset(at).load(ty))
-        });
-        let whole = b.constant(ty, u64::MAX / 0xFFFF * u64::from(Quads::WHOLE));
-        words.fold(whole, |all, word| all & word).eq(whole)
+        let (bytes, whole) = (self.list.builder().subgroup_size(), first_pixels(samples) * 15);
+        let masks = column(self.list, offset_of!(Quads, live), self.first);
+        if bytes == 4 {
+            return (masks.load(Type::I32) & whole).eq(whole);
+        }
+        let whole = whole.resize_unsigned(Type::I64) * (1u64 << 32 | 1);
+        let pairs = (0..bytes).step_by(8).map(|at| masks.offset(at).load(Type::I64));
+        pairs.fold(whole, |all, pair| all & pair).eq(whole)
     }
 
     fn has(&self, masks: usize, sample: &Sample<'b>) -> Expr<'b> {
         let lane = self.list.builder().lane();
-        let to_sign = 31 - Quads::WHOLE.trailing_zeros() as i32 - (lane & 3);
-        (half_word(&self.masks(masks, sample), lane >> 2) << to_sign).slt(0)
+        let mask = column(self.list, masks, self.first).index(lane >> 2, 4).load(Type::I32);
+        (mask << (31 - Quads::first_bit(sample.number) - (lane & 3))).slt(0)
     }
+}
 
-    fn masks(&self, masks: usize, sample: &Sample<'b>) -> Pointer<'b> {
-        column(
-            element(self.list, sample.number, size_of::<QuadColumn<u16>>()),
-            masks,
-            self.first,
-            2,
-        )
-    }
+/// The bits of a mask that these samples have in a quad's first pixel.
+fn first_pixels<'b>(samples: &[Sample<'b>]) -> Expr<'b> {
+    let bits = samples.iter().map(|it| it.number.like(1) << Quads::first_bit(it.number));
+    bits.reduce(|all, bit| all | bit).expect("a sample")
 }
 
 /// The column at this offset in a list, from its entry `first` on.
-fn column<'b>(list: Expr<'b>, offset: usize, first: Expr<'b>, entry_bytes: usize) -> Pointer<'b> {
-    record_at::<Quads>(element(list, first, entry_bytes)).offset(offset as u32)
-}
-
-fn half_word<'b>(array: &Pointer<'b>, index: Expr<'b>) -> Expr<'b> {
-    array.index(index, 2).load(Type::I16).resize_unsigned(Type::I32)
+fn column<'b>(list: Expr<'b>, offset: usize, first: Expr<'b>) -> Pointer<'b> {
+    record_at::<Quads>(element(list, first, 4)).offset(offset as u32)
 }

@@ -4,6 +4,7 @@ use ash::vk;
 
 use super::resolve::resolve;
 use super::texels::{Patch, PatchView, Texel, Texels};
+use crate::host::avx2;
 use crate::raster::Attachment;
 use crate::raster::records::plane_start;
 
@@ -67,11 +68,16 @@ impl BoundView<'_> {
     pub fn load(&self, planes: &mut [u32]) {
         let Bound { clear, texels, .. } = self.bound;
         let Some(texel) = clear else { return self.own.load(planes) };
-        for (word, &value) in texel[..texels.word_count()].iter().enumerate() {
-            for sample in 0..texels.samples {
-                planes[plane_start(word, sample)..][self.patch.words()].fill(value);
-            }
-        }
+        avx2::with_best(
+            #[inline(always)]
+            |_| {
+                for (word, &value) in texel[..texels.word_count()].iter().enumerate() {
+                    for sample in 0..texels.samples {
+                        planes[plane_start(word, sample)..][self.patch.words()].fill(value);
+                    }
+                }
+            },
+        );
     }
 
     /// Brings memory up to date.

@@ -61,10 +61,9 @@ impl<M> Default for Fragments<M> {
             batches: Vec::new(),
             quads: Box::new(Quads {
                 primitives: [0; _],
-                places: [0; _],
-                pixels: [[0; _]; _],
-                live: [[0; _]; _],
-                covered: [[0; _]; _],
+                spots: [0; _],
+                live: [0; _],
+                covered: [0; _],
             }),
         }
     }

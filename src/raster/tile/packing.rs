@@ -1,56 +1,35 @@
 //! Packs the live quads of stamps into vectors, so that small primitives leave few lanes idle.
 
-use bytemuck::cast;
-use wide::{u16x8, u16x16};
-
-use crate::host::avx2;
+use crate::host::avx2::{self, Avx2};
+use crate::host::lanes::Lanes;
 use crate::raster::mask::{Mask, with_samples};
-use crate::raster::records::{MAX_SAMPLES, QuadColumn, Quads, Spot, Stamp};
+use crate::raster::records::{QuadColumn, Quads, Spot, Stamp};
 
 /// The most quads in a vector.
 const MAX_VECTOR_QUADS: usize = 16;
-/// Past this length, there may be no room for some padding, a stamp, more padding and the end.
-const FULL_LENGTH: usize = Quads::CAPACITY - 3 * MAX_VECTOR_QUADS - 4;
+/// Past this length, there may be no room for some padding, two stamps, more padding and the end.
+const FULL_LENGTH: usize = Quads::CAPACITY - 3 * MAX_VECTOR_QUADS - Lanes::COUNT;
 
-/// A set of a stamp's quads. The arrays have its members in order, and then anything.
-#[repr(align(64))]
-#[derive(Clone, Copy)]
-struct Members {
-    /// What each adds to the stamp's [`Spot`].
-    pixels: [[u16; 4]; 4],
-    places: [u16; 4],
-    /// What moves each one's part of a mask to the top.
-    factors: [u16; 4],
-    count: usize,
-}
+/// Each quad of a stamp, from its first.
+const SPOTS: [u32; 4] =
+    [Spot::new([0, 0]).0, Spot::new([2, 0]).0, Spot::new([0, 2]).0, Spot::new([2, 2]).0];
 
-const MEMBERS: [Members; 16] = {
-    let empty = Members { pixels: [[0; 4]; 4], places: [0; 4], factors: [0; 4], count: 0 };
-    let (mut sets, mut case) = ([empty; 16], 0);
-    while case < 16 * 4 {
-        let (set, quad) = (&mut sets[case as usize / 4], case % 4);
-        if (case / 4) >> quad & 1 != 0 {
-            let spot = Spot::new([quad % 2 * 2, quad / 2 * 2]);
-            let first = spot.pixel();
-            set.pixels[set.count] = [first, first + 1, first + 0x100, first + 0x101];
-            set.places[set.count] = spot.place();
-            set.factors[set.count] = 0x1000 >> (4 * quad);
-            set.count += 1;
+/// For each set of lanes, the others in order.
+static OTHERS: [[u8; Lanes::COUNT]; 1 << Lanes::COUNT] = {
+    let (mut others, mut case, mut count) = ([[0; _]; _], 0, 0);
+    while case < Lanes::COUNT << Lanes::COUNT {
+        let (set, lane) = (case / Lanes::COUNT, case % Lanes::COUNT);
+        if lane == 0 {
+            count = 0;
+        }
+        if set >> lane & 1 == 0 {
+            others[set][count] = lane as u8;
+            count += 1;
         }
         case += 1;
     }
-    sets
+    others
 };
-
-impl Members {
-    /// Their pixels and their places, in a stamp at this spot.
-    #[inline(always)]
-    fn at(&self, spot: Spot) -> ([[u16; 4]; 4], [u16; 4]) {
-        let pixels = u16x16::splat(spot.pixel()) + cast::<_, u16x16>(self.pixels);
-        let places = u64::MAX / 0xFFFF * u64::from(spot.place()) + cast::<_, u64>(self.places);
-        (cast(pixels), cast(places))
-    }
-}
 
 /// What may share a vector.
 #[derive(Clone, Copy)]
@@ -90,8 +69,6 @@ impl Packing {
         });
         backlog.stamps = &backlog.stamps[taken..];
         backlog.covered = backlog.covered.get(taken..).unwrap_or_default();
-        let length = self.pad(list, length);
-        list.primitives[length..][..MAX_VECTOR_QUADS].fill(Quads::END);
         length != 0
     }
 
@@ -103,51 +80,51 @@ impl Packing {
     ) -> (usize, usize) {
         avx2::with_best(
             #[inline(always)]
-            |_| self.pack_each::<M, SAMPLES, IS_GUARDED>(backlog, list),
+            |avx2| {
+                let (taken, length) = self.pack_each::<M, SAMPLES, IS_GUARDED>(avx2, backlog, list);
+                let length = self.pad(list, length);
+                list.primitives[length..][..MAX_VECTOR_QUADS].fill(Quads::END);
+                (taken, length)
+            },
         )
     }
 
     #[inline(always)]
     fn pack_each<M: Mask, const SAMPLES: usize, const IS_GUARDED: bool>(
         self,
+        avx2: Option<Avx2>,
         &Backlog { stamps, covered }: &Backlog<M>,
         list: &mut Quads,
     ) -> (usize, usize) {
-        let whole = M::of_pixels(SAMPLES, u16::MAX);
         // Up to `shared_end`, the vector has quads of primitives before the current one.
         let (mut length, mut primitive, mut shared_end) = (0, Quads::END, 0);
-        let mut left = stamps.iter().enumerate();
-        while let Some((number, stamp)) = left.next() {
-            if stamp.live == M::NONE {
-                continue;
+        let mut left = stamps;
+        loop {
+            while covered.is_empty()
+                && length <= FULL_LENGTH
+                && let [first, second, rest @ ..] = left
+                && (!IS_GUARDED || second.primitive == primitive && length >= shared_end)
+            {
+                if first.live | second.live != M::NONE {
+                    length += put_pair::<M, SAMPLES>(avx2, list, length, [first, second], None);
+                }
+                left = rest;
             }
+            let number = stamps.len() - left.len();
+            let Some(stamp) = left.split_off_first().filter(|_| length <= FULL_LENGTH) else {
+                return (number, length);
+            };
             if IS_GUARDED {
                 if stamp.primitive != primitive {
                     (primitive, shared_end) = (stamp.primitive, self.vector_end(length));
                 }
-                if length < shared_end
-                    && self.clashes::<M, SAMPLES>(stamp, &stamps[..number], length)
-                {
+                if length < shared_end && self.clashes::<M, SAMPLES>(stamp, list, length) {
                     length = self.pad(list, length);
                 }
             }
-            if length > FULL_LENGTH {
-                return (number, length);
-            }
-            if stamp.live == whole && covered.is_empty() && length >= shared_end {
-                let fitting = stamps[number..].iter().take(1 + (FULL_LENGTH - length) / 4);
-                let alike = |other: &&Stamp<M>| {
-                    (other.live == whole) & (other.primitive == stamp.primitive)
-                };
-                let run = &stamps[number..][..fitting.take_while(alike).count()];
-                length += put_whole_stamps::<M, SAMPLES>(list, length, run);
-                run.len().checked_sub(2).map(|skipped| left.nth(skipped));
-                continue;
-            }
-            let (covered, members) = (covered.get(number).copied(), members::<M, SAMPLES>(stamp));
-            length += put_stamp::<M, SAMPLES>(list, length, stamp, covered, members);
+            let pair = [stamp, &Stamp { live: M::NONE, ..*stamp }];
+            length += put_pair::<M, SAMPLES>(avx2, list, length, pair, covered.get(number));
         }
-        (stamps.len(), length)
     }
 
     /// Whether a stamp may not join the unfinished vector of a list, which has other primitives.
@@ -155,24 +132,25 @@ impl Packing {
     fn clashes<M: Mask, const SAMPLES: usize>(
         self,
         stamp: &Stamp<M>,
-        packed: &[Stamp<M>],
+        list: &Quads,
         length: usize,
     ) -> bool {
         if !self.mixes_primitives {
-            return true;
+            return stamp.live != M::NONE;
         }
         let claimed = match self.order {
             Order::ByPixel => M::of_pixels(SAMPLES, stamp.live.pixels(SAMPLES)),
             _ => stamp.live,
         };
-        let mut unseen = length & (self.quads - 1);
-        for other in packed.iter().rev() {
-            if (other.spot == stamp.spot) & (other.live & claimed != M::NONE) {
-                return true;
-            }
-            unseen = unseen.saturating_sub(members::<M, SAMPLES>(other).count);
-            if unseen == 0 {
-                break;
+        for at in length & !(self.quads - 1)..length {
+            let in_stamp = list.spots[at] ^ stamp.spot.0;
+            if in_stamp & !SPOTS[3] == 0 {
+                let quad =
+                    i32::from(in_stamp & SPOTS[1] != 0) + 2 * i32::from(in_stamp >= SPOTS[2]);
+                let of_word = |word| (claimed.word(word) >> (4 * quad) & OF_QUAD) << (4 * word);
+                if (0..SAMPLES.div_ceil(2)).any(|word| of_word(word) as u32 & list.live[at] != 0) {
+                    return true;
+                }
             }
         }
         false
@@ -184,84 +162,57 @@ impl Packing {
     }
 
     /// Fills up the last vector with dead copies of its last quad, which compute nothing new.
-    #[inline(never)]
+    #[inline(always)]
     fn pad(self, list: &mut Quads, length: usize) -> usize {
-        let end = self.vector_end(length);
-        for at in length..end {
-            list.primitives[at] = list.primitives[length - 1];
-            list.places[at] = list.places[length - 1];
-            list.pixels[at] = list.pixels[length - 1];
-            for sample in 0..self.samples as usize {
-                list.covered[sample][at] = list.covered[sample][length - 1];
-                list.live[sample][at] = 0;
-            }
+        let Quads { primitives, spots, live, covered } = list;
+        for column in [primitives, spots, covered] {
+            let last = column[length.saturating_sub(1)];
+            column[length..][..MAX_VECTOR_QUADS].fill(last);
         }
-        end
+        live[length..][..MAX_VECTOR_QUADS].fill(0);
+        self.vector_end(length)
     }
 }
 
-/// Writes some stamps of one primitive, as its inside has many of, and returns how many quads they are.
+/// In a word of a stamp's mask, the bits of the first quad.
+const OF_QUAD: i32 = 0x000F_000F;
+
+/// Writes eight quads, the live ones first, and returns how many those are. `covered` is of the first stamp.
 #[inline(always)]
-fn put_whole_stamps<M, const SAMPLES: usize>(
+fn put_pair<M: Mask, const SAMPLES: usize>(
+    avx2: Option<Avx2>,
     list: &mut Quads,
     at: usize,
-    run: &[Stamp<M>],
+    [first, second]: [&Stamp<M>; 2],
+    covered: Option<&M>,
 ) -> usize {
-    let quads = at..at + 4 * run.len();
-    list.primitives[quads.clone()].fill(run[0].primitive);
-    list.live[..SAMPLES].iter_mut().for_each(|column| column[quads.clone()].fill(Quads::WHOLE));
-    let pixels = list.pixels[quads.clone()].as_chunks_mut().0;
-    let places = list.places[quads.clone()].as_chunks_mut().0;
-    for ((stamp, pixels), places) in run.iter().zip(pixels).zip(places) {
-        (*pixels, *places) = MEMBERS[15].at(stamp.spot);
+    let in_stamp = Lanes::new(avx2, [SPOTS; 2]);
+    let live = by_quad::<M, SAMPLES>(in_stamp, [first.live, second.live]);
+    let dead = live.eq(live.splat(0)).signs();
+    let order = OTHERS[usize::from(dead)];
+    let primitives = live.splat_halves([first.primitive as i32, second.primitive as i32]);
+    let spots = live.splat_halves([first.spot.0 as i32, second.spot.0 as i32]) + in_stamp;
+    put(&mut list.primitives, at, primitives.pick(order));
+    put(&mut list.spots, at, spots.pick(order));
+    put(&mut list.live, at, live.pick(order));
+    if let Some(&mask) = covered {
+        put(&mut list.covered, at, by_quad::<M, SAMPLES>(live, [mask; 2]).pick(order));
     }
-    quads.len()
+    dead.count_zeros() as usize
 }
 
-/// Writes four quads, and returns how many of them count.
 #[inline(always)]
-fn put_stamp<M: Mask, const SAMPLES: usize>(
-    list: &mut Quads,
-    at: usize,
-    stamp: &Stamp<M>,
-    covered: Option<M>,
-    members: &Members,
-) -> usize {
-    let (pixels, places) = members.at(stamp.spot);
-    put(&mut list.primitives, at, [stamp.primitive; 4]);
-    put(&mut list.pixels, at, pixels);
-    put(&mut list.places, at, places);
-    put_masks::<M, SAMPLES>(&mut list.live, at, stamp.live, members);
-    if let Some(mask) = covered {
-        put_masks::<M, SAMPLES>(&mut list.covered, at, mask, members);
+fn put(column: &mut QuadColumn, at: usize, values: Lanes) {
+    *column[at..].first_chunk_mut().expect("there is room") = values.get::<[u32; Lanes::COUNT]>();
+}
+
+/// The masks of the quads of two stamps, as [`Quads::first_bit`] has them.
+#[inline(always)]
+fn by_quad<M: Mask, const SAMPLES: usize>(any: Lanes, [first, second]: [M; 2]) -> Lanes {
+    let (mut masks, shifts) = (any.splat(0), any.with([[0, 4, 8, 12]; 2]));
+    for word in 0..SAMPLES.div_ceil(2) {
+        let words = any.splat_halves([first.word(word), second.word(word)]);
+        masks = masks | (words >> shifts & OF_QUAD) << (4 * word as i32);
     }
-    members.count
-}
-
-#[inline(always)]
-fn put<T: Copy>(column: &mut QuadColumn<T>, at: usize, values: [T; 4]) {
-    column[at..at + 4].copy_from_slice(&values);
-}
-
-#[inline(always)]
-fn put_masks<M: Mask, const SAMPLES: usize>(
-    columns: &mut [QuadColumn<u16>; MAX_SAMPLES as usize],
-    at: usize,
-    mask: M,
-    members: &Members,
-) {
-    let factors: u16x8 = cast([members.factors; 2]);
-    for (sample, column) in columns[..SAMPLES].iter_mut().enumerate() {
-        let moved = u16x8::splat(mask.sample(sample)) * factors;
-        put(column, at, cast::<_, [[u16; 4]; 2]>(moved)[0]);
-    }
-}
-
-/// The quads of a stamp that have a live sample.
-#[inline(always)]
-fn members<M: Mask, const SAMPLES: usize>(stamp: &Stamp<M>) -> &'static Members {
-    let pixels = usize::from(stamp.live.pixels(SAMPLES));
-    let tops = (((pixels & 0x7777) + 0x7777) | pixels) & 0x8888;
-    // The product moves the top bits of the four quads next to each other.
-    &MEMBERS[(tops * 0x249) >> 12 & 15]
+    masks
 }

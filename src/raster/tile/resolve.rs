@@ -6,6 +6,7 @@ use std::ops::Range;
 use ash::vk::ResolveModeFlags as Mode;
 
 use super::texels::{Texel, Texels};
+use crate::host::avx2;
 use crate::image::format::Format;
 use crate::image::resolve::{average_bytes, average_channels, is_averaged};
 use crate::raster::records::{PLANE_PITCH, PLANE_WORDS, plane_start};
@@ -38,11 +39,16 @@ fn by_word<const N: usize>(
     words: Range<usize>,
     combine: impl Fn([u32; N]) -> u32,
 ) {
-    // With these two bounds known, the loop has no checks and is vectorised.
-    let planes = &mut planes[..N * PLANE_PITCH];
-    for at in words.start..words.end.min(PLANE_WORDS) {
-        planes[at] = combine(array::from_fn(|sample| planes[plane_start(0, sample) + at]));
-    }
+    avx2::with_best(
+        #[inline(always)]
+        |_| {
+            // With these two bounds known, the loop has no checks and is vectorised.
+            let planes = &mut planes[..N * PLANE_PITCH];
+            for at in words.start..words.end.min(PLANE_WORDS) {
+                planes[at] = combine(array::from_fn(|sample| planes[plane_start(0, sample) + at]));
+            }
+        },
+    );
 }
 
 /// `planes` starts at the pixel.

@@ -3,6 +3,8 @@
 use std::ops::Range;
 
 use crate::exec::image::decoding::decode_written;
+use crate::host::avx2::{self, Avx2};
+use crate::host::lanes::Lanes;
 use crate::host::memory::Region;
 use crate::image::format::Format;
 use crate::image::texel;
@@ -20,14 +22,14 @@ pub type Texel = [u32; MAX_TEXEL_WORDS];
 
 /// Calls a method whose parameter is the size of a texel.
 macro_rules! by_texel_size {
-    ($texels:ident.$method:ident($($argument:expr),*)) => {
-        match $texels.texels.format.bytes {
+    (|$avx2:pat_param| $texels:ident.$method:ident($($argument:expr),*)) => {
+        avx2::with_best(#[inline(always)] |$avx2| match $texels.texels.format.bytes {
             1 => $texels.$method::<1>($($argument),*),
             2 => $texels.$method::<2>($($argument),*),
             4 => $texels.$method::<4>($($argument),*),
             8 => $texels.$method::<8>($($argument),*),
             _ => $texels.$method::<16>($($argument),*),
-        }
+        })
     };
 }
 
@@ -100,16 +102,16 @@ pub struct PatchView<'a> {
 
 impl PatchView<'_> {
     pub fn fill(self, texel: Texel) {
-        by_texel_size!(self.fill_sized(texel));
+        by_texel_size!(|_| self.fill_sized(texel));
         self.decode();
     }
 
     pub fn load(self, planes: &mut [u32]) {
-        by_texel_size!(self.load_sized(planes));
+        by_texel_size!(|_| self.load_sized(planes));
     }
 
     pub fn store(self, planes: &[u32]) {
-        by_texel_size!(self.store_sized(planes));
+        by_texel_size!(|avx2| self.store_sized(planes, avx2));
         self.decode();
     }
 
@@ -131,58 +133,66 @@ impl PatchView<'_> {
         }
     }
 
+    #[inline(always)]
     fn fill_sized<const N: usize>(self, texel: Texel) {
         let bytes = *bytemuck::bytes_of(&texel).first_chunk().expect("a texel fits");
-        self.for_each_row::<N>(|row, _| row.fill(bytes));
+        let whole = [bytes; SIDE];
+        self.for_each_row::<N>(
+            #[inline(always)]
+            |row, _| match <&mut [_; SIDE]>::try_from(&mut *row) {
+                Ok(row) => *row = whole,
+                Err(_) => row.fill(bytes),
+            },
+        );
     }
 
+    #[inline(always)]
     fn load_sized<const N: usize>(self, planes: &mut [u32]) {
         let columns = self.patch.range(0);
-        let load = |row: &mut [[u8; N]], start: usize| {
-            for word in 0..N.div_ceil(4) {
-                let read = |texel: &[u8; N]| {
-                    let mut bytes = [0; 4];
-                    bytes[..N.min(4)].copy_from_slice(&texel[4 * word..][..N.min(4)]);
-                    u32::from_le_bytes(bytes)
-                };
-                let plane = &mut planes[start + plane_start(word, 0)..][..2 * SIDE];
-                if let Ok(row) = <&[_; SIDE]>::try_from(&*row) {
-                    (0..SIDE / 2).for_each(|pair| {
-                        plane[4 * pair..][..2]
-                            .copy_from_slice(&[read(&row[2 * pair]), read(&row[2 * pair + 1])]);
-                    });
-                } else {
-                    row.iter()
-                        .zip(columns.clone())
-                        .for_each(|(texel, x)| plane[in_row(x)] = read(texel));
+        self.for_each_row::<N>(
+            #[inline(always)]
+            |row, start| {
+                for word in 0..N.div_ceil(4) {
+                    let plane = &mut planes[start + plane_start(word, 0)..][..2 * SIDE];
+                    let read = |texel: &[u8; N]| {
+                        let mut bytes = [0; 4];
+                        bytes[..N.min(4)].copy_from_slice(&texel[4 * word..][..N.min(4)]);
+                        u32::from_le_bytes(bytes)
+                    };
+                    if let Ok(row) = <&[_; SIDE]>::try_from(&*row) {
+                        for pair in 0..SIDE / 2 {
+                            let both = [read(&row[2 * pair]), read(&row[2 * pair + 1])];
+                            plane[4 * pair..][..2].copy_from_slice(&both);
+                        }
+                    } else {
+                        let texels = row.iter().zip(columns.clone());
+                        texels.for_each(|(texel, x)| plane[in_row(x)] = read(texel));
+                    }
                 }
-            }
-        };
-        self.for_each_row(load);
+            },
+        );
     }
 
-    fn store_sized<const N: usize>(self, planes: &[u32]) {
+    #[inline(always)]
+    fn store_sized<const N: usize>(self, planes: &[u32], avx2: Option<Avx2>) {
         let columns = self.patch.range(0);
-        let store = |row: &mut [[u8; N]], start: usize| {
-            for word in 0..N.div_ceil(4) {
-                let write = |texel: &mut [u8; N], value: u32| {
-                    texel[4 * word..][..N.min(4)].copy_from_slice(&value.to_le_bytes()[..N.min(4)]);
-                };
-                let plane = &planes[start + plane_start(word, 0)..][..2 * SIDE];
+        self.for_each_row::<N>(
+            #[inline(always)]
+            |row, start| {
+                let plane = |word| &planes[start + plane_start(word, 0)..][..2 * SIDE];
                 if let Ok(row) = <&mut [_; SIDE]>::try_from(&mut *row) {
-                    for pair in 0..SIDE / 2 {
-                        let (left, right) = (plane[4 * pair], plane[4 * pair + 1]);
-                        write(&mut row[2 * pair], left);
-                        write(&mut row[2 * pair + 1], right);
+                    for (at, texels) in row.as_chunks_mut().0.iter_mut().enumerate() {
+                        store_eight(avx2, texels, |word| &plane(word)[16 * at..][..16]);
                     }
-                } else {
-                    row.iter_mut()
-                        .zip(columns.clone())
-                        .for_each(|(texel, x)| write(texel, plane[in_row(x)]));
+                    return;
                 }
-            }
-        };
-        self.for_each_row(store);
+                for word in 0..N.div_ceil(4) {
+                    for (texel, x) in row.iter_mut().zip(columns.clone()) {
+                        put_word(texel, word, plane(word)[in_row(x)]);
+                    }
+                }
+            },
+        );
     }
 
     /// Visits each row of each sample, with the place of the tile's first column of that row.
@@ -214,4 +224,32 @@ impl PatchView<'_> {
 /// How far a pixel is from the first of its row, in a plane.
 fn in_row(x: usize) -> usize {
     (x & !1) * 2 + (x & 1)
+}
+
+/// `quads` gives a word of the texels' four quads, from the first texel's on.
+#[inline(always)]
+fn store_eight<'a, const N: usize>(
+    avx2: Option<Avx2>,
+    texels: &mut [[u8; N]; Lanes::COUNT],
+    quads: impl Fn(usize) -> &'a [u32],
+) {
+    let half = |word, at: usize| {
+        Lanes::new(avx2, *quads(word)[8 * at..].first_chunk::<8>().expect("four quads"))
+    };
+    match (N, texels.as_flattened_mut().as_chunks_mut().0) {
+        (4, [all]) => return *all = half(0, 0).even_pairs(half(0, 1)).get::<[u8; 32]>(),
+        (8, [left, right]) => {
+            *left = half(0, 0).interleave_even_pairs(half(1, 0)).get();
+            return *right = half(0, 1).interleave_even_pairs(half(1, 1)).get();
+        }
+        _ => {}
+    }
+    for (at, texel) in texels.iter_mut().enumerate() {
+        (0..N.div_ceil(4)).for_each(|word| put_word(texel, word, quads(word)[in_row(at)]));
+    }
+}
+
+#[inline(always)]
+fn put_word<const N: usize>(texel: &mut [u8; N], word: usize, value: u32) {
+    texel[4 * word..][..N.min(4)].copy_from_slice(&value.to_le_bytes()[..N.min(4)]);
 }

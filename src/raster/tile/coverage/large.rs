@@ -1,42 +1,28 @@
 //! Covers a primitive of any size.
 //!
+//! It first finds the *span* of covered columns in each row of pixels, eight rows at a time, and then
+//! cuts the spans into stamps, eight at a time. So no branch depends on a single stamp.
+//!
 //! An edge function is computed in 64 bits at one pixel. Inside the guard band it changes by less
 //! than 2^30 across a tile, so it is cut to ±2^30 and stepped in 32 bits.
-//!
-//! One operation serves two levels: the signs of all edges on a grid of 4×4 points. The points are
-//! first the stamps of a *block*, and then the pixels of each stamp that an edge crosses.
 
-use bytemuck::cast;
-use wide::{i32x4, i32x16};
-
-use super::{POINTS, Rasterizer, Room, bits, location};
-use crate::host::avx2::{Avx2, negative_sums};
+use super::{Rasterizer, Room, location};
+use crate::host::avx2::Avx2;
+use crate::host::lanes::Lanes;
 use crate::raster::mask::Mask;
-use crate::raster::records::{PIXEL, Primitive, STAMP_SIDE, SUBPIXEL_BITS, Spot, Stamp};
+use crate::raster::records::{PIXEL, Primitive, STAMP_SIDE, SUBPIXEL_BITS, Spot, Stamp, TILE_SIDE};
 
 const EDGE_LIMIT: i64 = 1 << 30;
-const BLOCK_SIDE: u32 = STAMP_SIDE * STAMP_SIDE;
-
-/// For each set of a grid's columns, and of its rows, the points that are in it.
-const LINES: [[u16; 1 << STAMP_SIDE]; 2] = {
-    let (mut lines, mut case) = ([[0; _]; _], 0);
-    while case < 2 * 16 * POINTS.len() {
-        let (axis, set, bit) = (case & 1, case >> 1 & 15, case >> 5);
-        lines[axis][set] |= (set as u16 >> POINTS[bit][axis] & 1) << bit;
-        case += 1;
-    }
-    lines
-};
-
-/// Each stamp of a block, from its first.
-const SPOTS: [Spot; POINTS.len()] = {
-    let (mut spots, mut bit) = ([Spot(0); _], 0);
-    while bit < POINTS.len() {
-        spots[bit] = Spot::new([POINTS[bit][0] * STAMP_SIDE, POINTS[bit][1] * STAMP_SIDE]);
-        bit += 1;
-    }
-    spots
-};
+/// More than any column.
+const FAR: i32 = 0x7F;
+/// The row of pixels that each lane has. Each half is a row of stamps.
+const ROWS: [i32; Lanes::COUNT] = [0, 2, 1, 3, 4, 6, 5, 7];
+/// The stamp that each lane has, so that a transposition leaves them in order.
+const STAMPS: [i32; Lanes::COUNT] = [0, 2, 4, 6, 1, 3, 5, 7];
+/// The bits of a mask for the first 0 to 4 pixels of a stamp's top row.
+const PREFIXES: [u8; 16] = [0, 0x01, 0x03, 0x13, 0x33, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0];
+/// Times a byte, it is that byte in each place of a word.
+const EACH_BYTE: i32 = 0x0101_0101;
 
 /// Lists stamps from `count` on, and returns the new count. `template` is one that is all covered.
 /// Two edges are the sides of a line, which its bounds end.
@@ -49,14 +35,11 @@ pub fn cover<M: Mask, const EDGES: usize, const SAMPLES: usize>(
     room: &mut Room<M>,
     mut count: usize,
 ) -> usize {
-    // Coordinates count from the first stamp.
     let bounds = rasterizer.bounds(primitive);
-    let start = bounds.start();
-    let first = [bounds.first[0] - start[0], bounds.first[1] - start[1]];
-    let last = [bounds.last[0] - start[0], bounds.last[1] - start[1]];
+    let mut top = bounds.start()[1];
+    let mut rows = Lanes::new(avx2, ROWS) + top as i32;
     let corner = |at: usize| {
-        let origin = |axis: usize| (rasterizer.origin[axis] + start[axis]) as i32 * PIXEL;
-        [0, 1].map(|axis| primitive.corners[at][axis] - origin(axis))
+        [0, 1].map(|axis| primitive.corners[at][axis] - rasterizer.origin[axis] as i32 * PIXEL)
     };
     // Plain loops, here and below: the compiler would copy the results of `from_fn` and `map` about.
     let mut edges = [Edge::<SAMPLES>::FLAT; EDGES];
@@ -66,123 +49,129 @@ pub fn cover<M: Mask, const EDGES: usize, const SAMPLES: usize>(
             _ => edge.set(corner(at), corner((at + 1) % EDGES)),
         }
     }
-
-    // A bit for each column and row: of pixels within the bounds, of stamps that have some of
-    // those, and of stamps that have no others.
-    let pixels = [0, 1].map(|axis| span(first[axis], last[axis] + 1));
-    let touched = last.map(|last| span(0, last / STAMP_SIDE + 1));
-    let whole = [0, 1].map(|axis| span(0, (last[axis] + 1) / STAMP_SIDE) & (pixels[axis] | !1));
-
-    for row in 0..=last[1] / BLOCK_SIDE {
-        for column in 0..=last[0] / BLOCK_SIDE {
-            let block = [column * BLOCK_SIDE, row * BLOCK_SIDE];
-            let origin = Spot::new([start[0] + block[0], start[1] + block[1]]);
-            let mut changes = [0; EDGES];
-            for (change, edge) in changes.iter_mut().zip(&edges) {
-                *change = edge.steps[0] * block[0] as i32 + edge.steps[1] * block[1] as i32;
+    let [left, right] = [bounds.first[0] as i32, bounds.last[0] as i32 + 1];
+    let [above, below] = [bounds.first[1] as i32 - 1, bounds.last[1] as i32 + 1];
+    while top <= bounds.last[1] {
+        let is_within = rows.gt(rows.splat(above)) & rows.splat(below).gt(rows);
+        let (mut spans, mut extent) = ([[[0; 4]; 2]; SAMPLES], rows.splat(0));
+        for (sample, spans) in spans.iter_mut().enumerate() {
+            let (mut start, mut end) = (rows.splat(left), rows.splat(right));
+            for edge in &edges {
+                let crossing = edge.crossing(rows, sample);
+                (start, end) = (start.max(crossing & edge.opens), end.min(crossing | edge.opens));
             }
-            let of_block = |lines: [u64; 2]| {
-                in_lines([lines[0] >> (column * STAMP_SIDE), lines[1] >> (row * STAMP_SIDE)])
-            };
-            let extreme = |edge: usize, which: usize| {
-                (edges[edge].of_stamps, edges[edge].extremes[which] + changes[edge])
-            };
-            let some = of_block(touched) & !negative_sums::<EDGES>(avx2, |edge| extreme(edge, 1));
-            if some == 0 {
-                continue;
-            }
-            let full = of_block(whole) & !negative_sums::<EDGES>(avx2, |edge| extreme(edge, 0));
-            let stamp =
-                |bit: usize, live| Stamp { live, spot: Spot(origin.0 + SPOTS[bit].0), ..template };
-            if full == u16::MAX {
-                let all = &mut room[count..count + SPOTS.len()];
-                (0..SPOTS.len()).for_each(|bit| all[bit] = stamp(bit, template.live));
-                count += SPOTS.len();
-                continue;
-            }
-            for bit in bits(full) {
-                room[count] = stamp(bit, template.live);
-                count += 1;
-            }
-            let [columns, rows] = [0, 1].map(|axis| pixels[axis] >> block[axis]);
-            for bit in bits(some & !full) {
-                let [x, y] = POINTS[bit].map(|at| at * STAMP_SIDE);
-                let within = in_lines([columns >> x, rows >> y]);
-                let mut live = M::NONE;
-                for sample in 0..SAMPLES {
-                    let covered = !negative_sums::<EDGES>(avx2, |at| {
-                        let edge = &edges[at];
-                        let change = changes[at] + edge.of_stamps.as_array()[bit];
-                        (edge.of_pixels, edge.starts[sample] + change)
-                    });
-                    live = live | M::of_sample(sample, within & covered);
-                }
-                live = live & template.live;
-                room[count] = stamp(bit, live);
-                count += usize::from(live != M::NONE);
-            }
+            let (span, has_pixels) = (start | end << 16, end.gt(start) & is_within);
+            extent = extent.max_halves((span ^ FAR) & has_pixels);
+            let by_ends = rows.with([[0u8, 4, 8, 12, 2, 6, 10, 14]; 4]);
+            *spans = (span & has_pixels).pick_bytes(by_ends).get();
         }
+        let extent = extent.max_halves(extent.pick([1, 0, 3, 2, 5, 4, 7, 6]));
+        let extents = extent.max_halves(extent.pick([2, 3, 0, 1, 6, 7, 4, 5])).words();
+        for half in 0..2 {
+            let extent = extents[4 * half] as u32;
+            let (mut x, end) = ((extent ^ FAR as u32) & 0xFFFF & !(STAMP_SIDE - 1), extent >> 16);
+            while x < end {
+                let first = Stamp { spot: Spot::new([x, top]), ..template };
+                let mut live = [rows.splat(0); 4];
+                for (sample, spans) in spans.iter().enumerate() {
+                    let pixels = cut(rows.with(STAMPS), x, [spans[half][0], spans[half][1]]);
+                    live[sample / 2] = live[sample / 2] | pixels << (sample as i32 % 2 * 16);
+                }
+                put_stamps(room[count..].first_chunk_mut().expect("there is room"), first, live);
+                count += (end - x).div_ceil(STAMP_SIDE).min(Lanes::COUNT as u32) as usize;
+                x += Lanes::COUNT as u32 * STAMP_SIDE;
+            }
+            top += STAMP_SIDE;
+        }
+        rows = rows + Lanes::COUNT as i32;
     }
     count
 }
 
+/// The masks of these stamps, counted from column `x`. The bytes of `starts` and `ends` are those
+/// of the spans of four [`ROWS`].
+#[inline(always)]
+fn cut(stamps: Lanes, x: u32, [starts, ends]: [i32; 2]) -> Lanes {
+    let columns = stamps * (STAMP_SIDE as i32 * EACH_BYTE) + x as i32 * EACH_BYTE;
+    let (prefixes, side) =
+        (stamps.with([PREFIXES; 2]), stamps.splat(STAMP_SIDE as i32 * EACH_BYTE));
+    let starts = stamps.splat(starts).saturating_sub_bytes(columns).min_bytes(side);
+    let ends = stamps.splat(ends).saturating_sub_bytes(columns).min_bytes(side);
+    // The odd rows are in the high half, and belong two bits above the even ones.
+    (prefixes.pick_bytes(ends) ^ prefixes.pick_bytes(starts)).dot_halves(stamps.splat(4 << 16 | 1))
+}
+
+/// Writes a row of stamps. Of the words of their masks, `first` has the samples that are allowed.
+#[inline(always)]
+fn put_stamps<M: Mask>(stamps: &mut [Stamp<M>; Lanes::COUNT], first: Stamp<M>, live: [Lanes; 4]) {
+    let [mut a, mut b, c, d] = live;
+    (a, b) = (a & first.live.word(0), b & first.live.word(1));
+    let primitives = a.splat(first.primitive as i32);
+    let spots = a.with(STAMPS) * Spot::new([STAMP_SIDE, 0]).0 as i32 + first.spot.0 as i32;
+    if M::SAMPLES == u64::SAMPLES {
+        return Stamp::put_part(stamps, 0, Lanes::transpose([a, b, primitives, spots]));
+    }
+    let (c, d) = (c & first.live.word(2), d & first.live.word(3));
+    Stamp::put_part(stamps, 0, Lanes::transpose([a, b, c, d]));
+    Stamp::put_part(stamps, 1, Lanes::transpose([primitives, spots, spots, spots]));
+}
+
+impl<M: Mask> Stamp<M> {
+    /// Sets four words of each stamp: the first four, or the second if it has eight.
+    #[inline(always)]
+    fn put_part(stamps: &mut [Self; Lanes::COUNT], part: usize, pairs: [Lanes; 4]) {
+        assert!((part + 1) * size_of::<[i32; 4]>() <= size_of::<Self>());
+        for (stamps, pair) in stamps.as_chunks_mut::<2>().0.iter_mut().zip(pairs) {
+            for (stamp, words) in stamps.iter_mut().zip(pair.get::<[wide::i32x4; 2]>()) {
+                let parts = std::ptr::from_mut(stamp).cast::<wide::i32x4>();
+                // SAFETY: the part is within the stamp, which is aligned like it and has only integers.
+                unsafe { parts.add(part).write(words) };
+            }
+        }
+    }
+}
+
+/// An edge function, or its complement, whichever does not fall from left to right.
 #[derive(Clone, Copy)]
 struct Edge<const SAMPLES: usize> {
+    /// [`FAR`] if the inside is to its right, and otherwise 0.
+    opens: i32,
     /// Per pixel, along x and y.
     steps: [i32; 2],
-    /// At each sample of the first pixel.
+    /// From a value to the column at which it would have become 0.
+    scale: f32,
+    /// At each sample of the tile's first pixel.
     starts: [i32; SAMPLES],
-    /// Its least and its greatest value in the first stamp.
-    extremes: [i32; 2],
-    /// How it changes from the first pixel of a stamp to each, and from the first stamp of a block.
-    of_pixels: i32x16,
-    of_stamps: i32x16,
 }
 
 impl<const SAMPLES: usize> Edge<SAMPLES> {
-    const FLAT: Self = Self {
-        steps: [0; 2],
-        starts: [0; _],
-        extremes: [0; 2],
-        of_pixels: i32x16::ZERO,
-        of_stamps: i32x16::ZERO,
-    };
+    const FLAT: Self = Self { opens: 0, steps: [0; 2], scale: 0.0, starts: [0; _] };
 
     #[inline(always)]
     fn set(&mut self, from: [i32; 2], to: [i32; 2]) {
         let steps @ [x, y] = [from[1] - to[1], to[0] - from[0]];
-        let bias = (x * 2 + i32::from(y > 0) - 1) >> 31;
-        let (mut least, mut greatest) = (i32::MAX, i32::MIN);
+        let (bias, flip) = ((x * 2 + i32::from(y > 0) - 1) >> 31, x >> 31);
         for (sample, start) in self.starts.iter_mut().enumerate() {
             let location = location::<SAMPLES>(sample);
             let along =
                 |axis: usize| i64::from(steps[axis]) * i64::from(location[axis] - from[axis]);
             let exact = (along(0) + along(1) + i64::from(bias)) >> SUBPIXEL_BITS;
-            *start = exact.clamp(-EDGE_LIMIT, EDGE_LIMIT) as i32;
-            (least, greatest) = (least.min(*start), greatest.max(*start));
+            *start = exact.clamp(-EDGE_LIMIT, EDGE_LIMIT) as i32 ^ flip;
         }
-        let across = STAMP_SIDE as i32 - 1;
-        self.steps = steps;
-        self.extremes =
-            [least + across * (x.min(0) + y.min(0)), greatest + across * (x.max(0) + y.max(0))];
-
-        let (x, y) = (i32x4::splat(x), i32x4::splat(y));
-        let first =
-            (x & i32x4::from_array([0, -1, 0, -1])) + (y & i32x4::from_array([0, 0, -1, -1]));
-        let second = first + x + x;
-        self.of_pixels = cast([first, second, first + y + y, second + y + y]);
-        self.of_stamps = self.of_pixels << STAMP_SIDE.ilog2();
+        self.opens = FAR & !flip;
+        self.steps = [x.abs(), (y ^ flip) - flip];
+        // In a row where a level edge is negative, it crosses beyond the tile.
+        self.scale = -1.0 / (x.abs() as f32).max(1.0 / TILE_SIDE as f32);
     }
-}
 
-/// The bits from `start` up to `end`, which is at most 64.
-#[inline(always)]
-fn span(start: u32, end: u32) -> u64 {
-    !u64::MAX.unbounded_shl(end) & u64::MAX << start
-}
-
-/// The points of a grid in the columns and the rows that the low bits of these name.
-#[inline(always)]
-fn in_lines([columns, rows]: [u64; 2]) -> u16 {
-    LINES[0][columns as usize & 15] & LINES[1][rows as usize & 15]
+    /// The first column at which it is not negative, or one past the tile. Floats find the nearest
+    /// column, and the exact value there tells whether it is that or the next.
+    #[inline(always)]
+    fn crossing(&self, rows: Lanes, sample: usize) -> Lanes {
+        let values = rows * self.steps[1] + self.starts[sample];
+        let estimate = values.to_floats().mul_floats(rows.splat(self.scale.to_bits() as i32));
+        let last = rows.splat((TILE_SIDE as f32).to_bits() as i32);
+        let nearest = estimate.max_floats(rows.splat(0)).min_floats(last).round_floats();
+        nearest - ((nearest * self.steps[0] + values) >> 31)
+    }
 }

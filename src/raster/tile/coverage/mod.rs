@@ -10,6 +10,7 @@ mod small;
 use ash::vk::LineRasterizationModeKHR as LineMode;
 
 use crate::host::avx2::{self, Avx2};
+use crate::host::lanes::Lanes;
 use crate::raster::LineStipple;
 use crate::raster::geometry::bins::Bins;
 use crate::raster::mask::{Mask, with_samples};
@@ -26,9 +27,9 @@ const BATCH_STAMPS: usize = TILE_STAMPS / 2;
 /// In primitives. Binning wrote them long ago, and perhaps on another thread.
 pub const PREFETCH_DISTANCE: usize = 12;
 
-/// Room for the stamps of a batch, and for one more that turns out to be empty.
+/// Room for the stamps of a batch, and for a vector of them that turn out to be empty.
 pub type Room<M> = [Stamp<M>; ROOM_STAMPS];
-pub const ROOM_STAMPS: usize = BATCH_STAMPS + TILE_STAMPS;
+pub const ROOM_STAMPS: usize = BATCH_STAMPS + TILE_STAMPS + Lanes::COUNT;
 
 /// The column and the row of each of 4×4 points, in the order of the bits of a stamp's mask.
 const POINTS: [[u32; 2]; STAMP_PIXELS as usize] = {
