@@ -7,7 +7,7 @@ use ash::vk::{BlendFactor, BlendOp, LogicOp};
 use super::{constants, field, load_array};
 use crate::image::format::{Format, Numeric};
 use crate::image::texel::{self, ALPHA, Color, Words};
-use crate::ir::{Expr, Type, maths};
+use crate::ir::{Expr, Type};
 use crate::raster::records::Constants;
 use crate::raster::{Blend, ColorOutput};
 
@@ -61,14 +61,13 @@ fn logic<'b>(op: LogicOp, source: Expr<'b>, old: Expr<'b>) -> Expr<'b> {
     chosen.fold(source.like(0), |result, case| result | case)
 }
 
-/// Whether the factors add up to at most 1, in the usual ways.
-fn is_convex(blend: Blend) -> bool {
-    matches!(
-        (blend.source, blend.destination),
-        (BlendFactor::SRC_ALPHA, BlendFactor::ONE_MINUS_SRC_ALPHA)
-            | (BlendFactor::ZERO, _)
-            | (_, BlendFactor::ZERO)
-    )
+/// Whether the sum for a component is at most 1, in one of the usual ways.
+fn is_convex(blend: Blend, index: usize) -> bool {
+    match (blend.source, blend.destination) {
+        (BlendFactor::SRC_ALPHA, BlendFactor::ONE_MINUS_SRC_ALPHA) => true,
+        (BlendFactor::ONE, BlendFactor::ONE_MINUS_SRC_ALPHA) => index == ALPHA,
+        (source, destination) => source == BlendFactor::ZERO || destination == BlendFactor::ZERO,
+    }
 }
 
 struct Operands<'b> {
@@ -98,7 +97,7 @@ impl<'b> Operands<'b> {
     fn blend(&self, blends: [Blend; 2]) -> Color<'b> {
         array::from_fn(|index| {
             let blend = blends[usize::from(index == ALPHA)];
-            self.component(blend, index, 1.0, self.destination[index])
+            self.component(blend, index, 1.0, self.destination[index], None)
         })
     }
 
@@ -110,24 +109,36 @@ impl<'b> Operands<'b> {
             let Some(channel) = *channel else { continue };
             let (blend, most) = (blends[usize::from(index == ALPHA)], (1u32 << channel.bits) - 1);
             let stored = texel::field(old, channel, false).signed_to_float(Type::F32);
-            let steps = self.component(blend, index, most.into(), stored);
+            // In a sum that starts from this, the bits above the fraction are the rounded result.
+            let fraction = (22 - channel.bits).min(8);
+            let bias = f64::from(3u32 << (22 - fraction)) + 0.5;
+            let steps = self.component(blend, index, most.into(), stored, Some(bias));
             let steps = match blend.op {
-                BlendOp::ADD if !is_convex(blend) => steps.min(most),
-                BlendOp::SUBTRACT | BlendOp::REVERSE_SUBTRACT => steps.max(0.0),
+                BlendOp::ADD if !is_convex(blend, index) => steps.min(bias + f64::from(most)),
+                BlendOp::SUBTRACT | BlendOp::REVERSE_SUBTRACT => steps.max(bias),
                 _ => steps,
             };
             let word = &mut words[channel.offset as usize / 32];
-            *word = *word | ((steps + maths::ROUNDER).bits() & most) << (channel.offset % 32);
+            *word = *word | ((steps.bits() >> fraction) & most) << (channel.offset % 32);
         }
         words
     }
 
-    /// One component of the result times `scale`. `destination` is scaled already.
-    fn component(&self, blend: Blend, index: usize, scale: f64, destination: Expr<'b>) -> Expr<'b> {
+    /// One component of the result times `scale`, plus `bias`. `destination` is scaled already.
+    fn component(
+        &self,
+        blend: Blend,
+        index: usize,
+        scale: f64,
+        destination: Expr<'b>,
+        bias: Option<f64>,
+    ) -> Expr<'b> {
         let source = self.sources[0][index];
+        let bias = bias.map(|bias| source.like(bias));
+        let biased = |value| bias.map_or(value, |bias| value + bias);
         let [source_sign, destination_sign] = match blend.op {
-            BlendOp::MIN => return (source * scale).min(destination),
-            BlendOp::MAX => return (source * scale).max(destination),
+            BlendOp::MIN => return biased((source * scale).min(destination)),
+            BlendOp::MAX => return biased((source * scale).max(destination)),
             BlendOp::SUBTRACT => [1.0, -1.0],
             BlendOp::REVERSE_SUBTRACT => [-1.0, 1.0],
             _ => [1.0, 1.0],
@@ -137,7 +148,7 @@ impl<'b> Operands<'b> {
             (destination, blend.destination, destination_sign),
         ];
         let terms = terms.into_iter().filter(|&(_, factor, _)| factor != BlendFactor::ZERO);
-        let sum = terms.fold(None, |sum, (value, factor, scale)| {
+        let sum = terms.fold(bias, |sum, (value, factor, scale)| {
             let factor = self.factor(factor, index) * scale;
             Some(sum.map_or(value * factor, |sum| value.mul_add(factor, sum)))
         });
