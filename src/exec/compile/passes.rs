@@ -9,7 +9,7 @@ use crate::image;
 use crate::ir::passes::{
     Native, choose_axes, contract, hoist_lookups, improve_accesses, lower, make_private_rows,
     pack_workgroups, promote, refill_lanes, settle, shorten_copies, slice_subgroups, split_locals,
-    sweep, unroll,
+    sweep, unroll, widen_workgroups,
 };
 use crate::ir::{Function, verify};
 use crate::llvm_wrap::{Architecture, TargetCpu};
@@ -47,6 +47,9 @@ pub fn optimize_compute(function: &Function) -> Function {
     let function = optimize(function);
     let function = choose_axes(&function).map_or(function, |it| after("axes", sweep(it)));
     let function = slice_subgroups(&function).map_or(function, |it| after("slice", sweep(it)));
+    if let Some(widened) = widen_workgroups(&function) {
+        return after("widen", sweep(widened));
+    }
     pack_workgroups(&function).map_or(function, |packed| after("pack", sweep(packed)))
 }
 

@@ -22,6 +22,7 @@ mod sweep;
 #[cfg(test)]
 mod tests;
 mod unroll;
+mod widen;
 
 pub use accesses::improve_accesses;
 pub use axes::choose_axes;
@@ -39,3 +40,4 @@ pub use slice::slice_subgroups;
 pub use split_locals::split_locals;
 pub use sweep::sweep;
 pub use unroll::unroll;
+pub use widen::widen_workgroups;

@@ -3,6 +3,7 @@
 
 use super::promote;
 use super::rewrite::Rewriter;
+use crate::ir::image::Action;
 use crate::ir::{Builder, Expr, Function, Input, Label, Op, Regions, Space, Type, Value};
 
 const PACKED_INVOCATIONS: u32 = 16;
@@ -21,7 +22,7 @@ pub fn pack_workgroups(function: &Function) -> Option<Function> {
         let regions = Regions::new(function);
         let mut rewriter = Rewriter::new(function, &regions);
         let b = &rewriter.builder;
-        let group = begin(b, PACKED_INVOCATIONS / size, |lane| lane.udiv(size));
+        let group = begin(b, PACKED_INVOCATIONS, PACKED_INVOCATIONS / size, |lane| lane.udiv(size));
         let index = b.invocation_index().urem(size).value();
         copy(function, &mut rewriter, group, index);
         rewriter.finish()
@@ -33,7 +34,7 @@ pub(super) fn run_across_workgroups(function: &Function) -> Function {
     let regions = Regions::new(function);
     let mut rewriter = Rewriter::new(function, &regions);
     let b = &rewriter.builder;
-    let group = begin(b, PACKED_INVOCATIONS, |lane| lane);
+    let group = begin(b, PACKED_INVOCATIONS, PACKED_INVOCATIONS, |lane| lane);
     b.with(|w| w.function.extra_invocations = function.invocations - 1);
     let (counter, done) = (b.variable(b.u32(0)), b.begin_block());
     b.begin_loop();
@@ -51,7 +52,8 @@ pub(super) fn run_across_workgroups(function: &Function) -> Function {
 pub(super) fn can_pack(function: &Function) -> bool {
     let is_independent = |op: Op| match op {
         Op::Input(Input::Shared) => false,
-        Op::Load(_) | Op::Store(_) | Op::Nop | Op::Phi | Op::Local(_) => true,
+        Op::Load(_) | Op::Store(_) | Op::Nop | Op::Phi | Op::Local(_) | Op::Result(_) => true,
+        Op::Image(op) => !matches!(op.action, Action::Atomic(..) | Action::Read { volatile: true }),
         op => op.is_pure() || op.is_control(),
     };
     function.subgroup_size.is_none()
@@ -88,9 +90,14 @@ fn may_wait(function: &Function) -> bool {
 
 /// Starts a function for `count` workgroups, and returns the x of a lane's. `member` says which of them
 /// that is.
-fn begin<'b>(b: &'b Builder, count: u32, member: impl FnOnce(Expr<'b>) -> Expr<'b>) -> Value {
+pub(super) fn begin<'b>(
+    b: &'b Builder,
+    invocations: u32,
+    count: u32,
+    member: impl FnOnce(Expr<'b>) -> Expr<'b>,
+) -> Value {
     b.with(|w| {
-        w.function.invocations = PACKED_INVOCATIONS;
+        w.function.invocations = invocations;
         w.function.extra_groups = count - 1;
     });
     let (first, member) = (b.group_id(0), member(b.invocation_index()));
@@ -98,7 +105,7 @@ fn begin<'b>(b: &'b Builder, count: u32, member: impl FnOnce(Expr<'b>) -> Expr<'
     (first + member).value()
 }
 
-fn copy(function: &Function, rewriter: &mut Rewriter, group: Value, index: Value) {
+pub(super) fn copy(function: &Function, rewriter: &mut Rewriter, group: Value, index: Value) {
     for (value, inst) in function.iter() {
         match inst.op {
             Op::Input(Input::GroupId(0)) => rewriter.bind(value, group),
