@@ -2,6 +2,8 @@
 
 use super::early_writes::EarlyWrites;
 use super::kept_phis::KeptPhis;
+use super::memory::Blends;
+use super::simd::Isa;
 use crate::ir::analysis::{Groups, Guesses, Ranges, Scope, Shape, Shapes, Sums};
 use crate::ir::{Function, Op, Ordering, Regions, Value};
 
@@ -14,6 +16,7 @@ pub(super) struct Analyses<'f> {
     pub guesses: Guesses,
     pub groups: Groups,
     pub sums: Sums,
+    pub blends: Blends,
     pub early_writes: EarlyWrites,
     pub kept_phis: KeptPhis,
     /// Whether any fence orders accesses between threads.
@@ -24,7 +27,7 @@ pub(super) struct Analyses<'f> {
 }
 
 impl<'f> Analyses<'f> {
-    pub fn new(function: &'f Function, lanes: u32) -> Self {
+    pub fn new(function: &'f Function, lanes: u32, isa: Isa) -> Self {
         let regions = Regions::new(function);
         let ranges = Ranges::new(function, &regions, lanes);
         let shapes = Shapes::new(function, &regions, &ranges, lanes);
@@ -34,8 +37,11 @@ impl<'f> Analyses<'f> {
         let is_fence = |op| matches!(op, Op::Fence(ordering) if ordering != Ordering::Relaxed);
         let is_volatile = |op| matches!(op, Op::Load(it) | Op::Store(it) if it.volatile);
         let volatile = function.iter().filter(|(_, inst)| is_volatile(inst.op));
+        let groups = Groups::with_steps(function, &shapes, &guesses, &sums);
+        let blends = || Blends::new(function, (&shapes, &ranges, &groups), &use_counts);
         Self {
-            groups: Groups::with_steps(function, &shapes, &guesses, &sums),
+            blends: Blends::suit(isa, lanes).then(blends).unwrap_or_default(),
+            groups,
             early_writes: EarlyWrites::new(function, &regions, &shapes, lanes),
             kept_phis: KeptPhis::new(function, &regions, &shapes, &guesses),
             has_fences: function.iter().any(|(_, inst)| is_fence(inst.op)),

@@ -40,6 +40,8 @@ pub(super) enum Temporary {
     Operand(usize),
     /// The offset of each lane.
     Offsets,
+    /// The same for one of several rows that are read together.
+    RowOffsets(usize),
     /// Takes the stores that are out of bounds.
     Sink,
 }

@@ -86,7 +86,7 @@ pub fn emit(
     lines: Option<&LineTable>,
     module: &Module,
 ) -> Summary {
-    let analyses = &Analyses::new(function, lanes);
+    let analyses = &Analyses::new(function, lanes, simd::Isa::of(module.target()));
     let b = Builder::new(module, SYMBOL, &kernel_parameters(module));
     let lines = lines.map(|table| LineMarker::new(&b, table));
 
@@ -172,6 +172,7 @@ impl<'m> Emitter<'m> {
             Op::Barrier => self.barrier(value),
             // It may be used after the region that it stands in.
             Op::Input(Input::InvocationIndex) => self.residences.defer(value),
+            _ if self.analyses.blends.contains(value) => self.blend(value),
             _ => match self.block_outside_phases(value) {
                 Some(block) => {
                     let result = self.inside(block, |this| this.compute(value));

@@ -10,6 +10,7 @@
 //! Every way gives the same result: each scalar is inside its span, or reads 0 and is not written.
 
 mod atomic;
+mod blends;
 mod by_lane;
 mod by_run;
 mod ledger;
@@ -26,6 +27,7 @@ mod uniform;
 mod varying;
 mod windows;
 
+pub(super) use blends::Blends;
 pub(super) use ledger::Ledger;
 pub(super) use prefetch::Prefetches;
 
@@ -101,7 +103,7 @@ impl<'m> Emitter<'m> {
     }
 
     fn site(&mut self, accesses: &[Value]) -> Site<'m> {
-        let (b, function) = (self.b, self.function);
+        let function = self.function;
         let position = |access: &Value| self.analyses.groups.position(*access);
         let first = accesses.iter().copied().min_by_key(position).expect("a member");
         let member = |&access: &Value| SiteMember {
@@ -110,7 +112,6 @@ impl<'m> Emitter<'m> {
         };
         let members = accesses.iter().map(member).collect();
         let address = function.address(first);
-        let lowest = address.offset;
         let has_steps = accesses.iter().any(|&it| function.address(it).terms != address.terms);
         // The index of a later load is a sum with a constant, which may not have been reached yet.
         for &access in accesses.iter().filter(|_| has_steps) {
@@ -121,7 +122,18 @@ impl<'m> Emitter<'m> {
         }
         let bytes = function.accessed_type(accesses[0]).bytes();
 
-        let (mut sum, mut terms) = (None, Vec::new());
+        let (start, terms) = self.split_terms(&address);
+        let volatile = address.space != Space::Buffer
+            && matches!(function[first].op, Op::Load(kind) | Op::Store(kind) if kind.volatile);
+        let (is_inside, may_wrap) = (false, false);
+        let site = Site { address, volatile, bytes, members, start, terms, is_inside, may_wrap };
+        let is_inside = self.analyses.always_fits(&site, site.extent());
+        Site { is_inside, may_wrap: has_steps && !is_inside, ..site }
+    }
+
+    /// The `start` and the `terms` of a site.
+    fn split_terms(&mut self, address: &Address) -> (llvm::Value<'m>, Vec<(Value, u32)>) {
+        let (b, mut sum, mut terms) = (self.b, None, Vec::new());
         for &(index, stride) in &address.terms {
             if self.analyses.is_uniform(index) {
                 let index = self.get(index);
@@ -132,13 +144,8 @@ impl<'m> Emitter<'m> {
             }
         }
         // The constant comes last, so that accesses which differ only in it share the rest.
-        let start = sum.map_or(b.u64(lowest.into()), |sum| b.add(sum, b.u64(lowest.into())));
-        let volatile = address.space != Space::Buffer
-            && matches!(function[first].op, Op::Load(kind) | Op::Store(kind) if kind.volatile);
-        let (is_inside, may_wrap) = (false, false);
-        let site = Site { address, volatile, bytes, members, start, terms, is_inside, may_wrap };
-        let is_inside = self.analyses.always_fits(&site, site.extent());
-        Site { is_inside, may_wrap: has_steps && !is_inside, ..site }
+        let offset = b.u64(address.offset.into());
+        (sum.map_or(offset, |sum| b.add(sum, offset)), terms)
     }
 
     /// A site for each member.

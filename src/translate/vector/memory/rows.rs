@@ -89,7 +89,7 @@ impl<'m> Simd<'m> {
 
     /// Transposes each block of 4 × 4, which no CPU has to move across 128 bits for.
     pub(super) fn transpose(&self, [p, q, r, s]: [llvm::Value<'m>; 4]) -> [llvm::Value<'m>; 4] {
-        let lanes = self.lanes;
+        let lanes = p.ty().lanes().expect("a vector");
         let mix = |x, y, block: [u32; 4]| {
             self.b.shuffle(x, y, (0..lanes).map(|lane| (lane & !3) + block[lane as usize % 4]))
         };

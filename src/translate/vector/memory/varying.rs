@@ -10,6 +10,9 @@ use crate::translate::vector::kernel_memory::Temporary;
 
 const PAIR_BYTES: u32 = 8;
 
+/// Gives the offset of a lane, in 64 bits.
+pub(super) type Offsets<'m> = Box<dyn Fn(usize) -> llvm::Value<'m> + 'm>;
+
 impl<'m> Emitter<'m> {
     pub(super) fn load_varying(&mut self, site: &Site<'m>) -> Vec<llvm::Value<'m>> {
         if !self.simd.isa.avx2 || !self.analyses.has_word_offsets(site) {
@@ -92,9 +95,8 @@ impl<'m> Emitter<'m> {
         sites.iter().map(alone).collect()
     }
 
-    /// Finds the place of a lane. The offsets go through memory, and the volatile loads keep them
-    /// there: that costs less than taking a vector apart. Each should be asked for just before its
-    /// use, as there are more lanes than registers.
+    /// Finds the place of a lane. Each should be asked for just before its use, as there are more
+    /// lanes than registers.
     pub(super) fn places_at(
         &mut self,
         site: &Site<'m>,
@@ -102,11 +104,39 @@ impl<'m> Emitter<'m> {
     ) -> impl Fn(usize) -> llvm::Value<'m> + use<'m> {
         let b = self.b;
         let start = b.offset(self.base(site), site.start);
-        let array = self.memory.temporary(offsets.ty(), Temporary::Offsets);
-        b.store(offsets, array);
+        let offset = match site.is_inside && site.address.space == Space::Buffer {
+            true => self.offsets_inside(site, Temporary::Offsets),
+            false => self.scalar_offsets(offsets, 1, Temporary::Offsets),
+        };
+        self.prefetch_texels(site, || b.offset(start, offset(0)));
+        move |lane| b.offset(start, offset(lane))
+    }
+
+    /// The offsets of a site that needs no check. The CPU scales small strides for nothing.
+    pub(super) fn offsets_inside(&mut self, site: &Site<'m>, temporary: Temporary) -> Offsets<'m> {
+        let (b, stride) = (self.b, site.terms[0].1);
+        if !matches!(stride, 2 | 4 | 8) || site.terms.iter().any(|term| term.1 != stride) {
+            let offsets = self.lane_offsets(site);
+            return self.scalar_offsets(offsets, 1, temporary);
+        }
+        let indices = site.terms.iter().map(|&(index, _)| self.vector(index));
+        let sum = indices.reduce(|sum, index| b.add(sum, index)).expect("a term that varies");
+        self.scalar_offsets(sum, stride, temporary)
+    }
+
+    /// The numbers go through memory, and the volatile loads keep them there: that costs less than
+    /// taking a vector apart.
+    fn scalar_offsets(
+        &mut self,
+        numbers: llvm::Value<'m>,
+        scale: u32,
+        temporary: Temporary,
+    ) -> Offsets<'m> {
+        let (b, array) = (self.b, self.memory.temporary(numbers.ty(), temporary));
+        b.store(numbers, array);
         // A CPU forwards few loads from a store in each cycle, so one load serves two lanes.
         let loaded = RefCell::new(vec![None; self.simd.lanes.div_ceil(2) as usize]);
-        let place = move |lane: usize| {
+        Box::new(move |lane: usize| {
             let latest = &mut loaded.borrow_mut()[lane / 2];
             let two = match *latest {
                 Some((block, two)) if block == b.block() => two,
@@ -121,10 +151,8 @@ impl<'m> Emitter<'m> {
             } else {
                 b.lshr(two, b.u64(32))
             };
-            b.offset(start, half)
-        };
-        self.prefetch_texels(site, || place(0));
-        place
+            b.mul(half, b.u64(scale.into()))
+        })
     }
 
     /// One load for each lane, which on most CPUs beats a gather.
