@@ -8,7 +8,8 @@ use super::block_view::{DecodedCopies, DecodedCopy};
 use super::format::{Codec, Format};
 use super::layout::{Plane, Subresource, TexelLayout, row_pitch};
 use super::state::{Swizzle, ViewState};
-use crate::abi::{ImageDescriptor, MAX_SPAN_BYTES, Span};
+use super::view::MAX_SMALL_VIEW_BYTES;
+use crate::abi::{ImageDescriptor, Span};
 
 /// A part of an image, and how it is read.
 #[derive(Clone, Debug)]
@@ -59,7 +60,8 @@ impl Selection {
                 other => other,
             }),
             is_mipmapped: self.levels.len() > 1,
-            is_huge: plane.offset + plane.bytes - self.first(plane).offset > MAX_SPAN_BYTES.into(),
+            is_huge: plane.offset + plane.bytes - self.first(plane).offset
+                > MAX_SMALL_VIEW_BYTES.into(),
             has_min_lod: self.min_lod > 0.0,
             shows_blocks: self.shows_blocks(layout),
         };

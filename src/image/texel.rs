@@ -72,7 +72,7 @@ pub fn unpack_component<'b>(format: &Format, words: &[Expr<'b>], index: usize) -
         (Numeric::Uscaled | Numeric::Sscaled, _) => value.signed_to_float(Type::F32),
         (Numeric::Uint | Numeric::Sint, _) => value,
         (Numeric::Sfloat, _) if channel.bits == 32 => value.bitcast(Type::F32),
-        (Numeric::Sfloat, _) => half(value),
+        (Numeric::Sfloat, _) => half(words[channel.offset as usize / 32] >> (channel.offset % 32)),
         (Numeric::Ufloat, _) => half(value << (15 - channel.bits)),
     }
 }

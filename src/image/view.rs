@@ -10,6 +10,11 @@ use crate::abi::{ImageDescriptor, MAX_LEVELS, MAX_SPAN_BYTES};
 use crate::ir::image::{self, Action, ImageOp, ImageOperands};
 use crate::ir::{Builder, Expr, Pointer, Space, Type};
 
+/// The greatest side of an image.
+const MAX_SIDE: u32 = 1 << (MAX_LEVELS - 1);
+/// A larger view is *huge*. The longest row, of the largest texels, fits between this and the end of a span.
+pub const MAX_SMALL_VIEW_BYTES: u32 = MAX_SPAN_BYTES - 32 * MAX_SIDE;
+
 pub struct View<'b> {
     pub state: ViewState,
     /// To an [`ImageDescriptor`].
@@ -20,11 +25,18 @@ pub struct View<'b> {
 #[derive(Clone, Copy)]
 pub struct Level<'b> {
     pub extent: [Expr<'b>; 3],
-    row_pitch: Expr<'b>,
+    pub row_pitch: Expr<'b>,
     first: Expr<'b>,
+    /// Whether all lanes are expected to have this level. It changes no result.
+    pub is_shared: bool,
 }
 
 impl<'b> Level<'b> {
+    /// The same level, this many texels further on.
+    pub fn further(self, texels: Expr<'b>) -> Self {
+        Self { first: self.first + texels, ..self }
+    }
+
     /// The number of a texel. Missing coordinates are 0.
     pub fn index(&self, coordinates: &[Expr<'b>]) -> Expr<'b> {
         match *coordinates {
@@ -100,7 +112,8 @@ impl<'b> View<'b> {
         };
         let padding = self.field(offset_of!(ImageDescriptor, row_padding));
         let row_pitch = emit_row_pitch(extent[0], padding);
-        Level { extent, row_pitch, first: offset + layer * self.layer_pitch() }
+        let is_shared = level.constant().is_some();
+        Level { extent, row_pitch, first: offset + layer * self.layer_pitch(), is_shared }
     }
 
     /// Where the texel with this number is. The next one can be reached from there too.
@@ -122,15 +135,38 @@ impl<'b> View<'b> {
     /// Like [`Self::texel`], for a filter, which has no use for a texel outside the view. Such a
     /// number gives another texel, and the access then needs no check.
     pub fn filtered_texel(&self, index: Expr<'b>) -> Pointer<'b> {
-        let checked = self.texel(index);
+        match self.unchecked() {
+            Some((start, last)) => start.index(index.umin(last), self.state.format.bytes),
+            None => self.texel(index),
+        }
+    }
+
+    /// The same for a texel of a level. If all lanes have that level, x and the start of the row stay
+    /// apart: the rows of a footprint then share x, and all lanes often share a row.
+    pub fn filtered_texel_in(&self, level: Level<'b>, at: &[Expr<'b>]) -> Pointer<'b> {
+        let (Some((start, last)), [x, rest @ ..], true) = (self.unchecked(), at, level.is_shared)
+        else {
+            return self.filtered_texel(level.index(at));
+        };
+        let bytes = self.state.format.bytes;
+        let row = level.index(&[&[x.like(0)], rest].concat());
+        let last_x = (level.extent[0] - 1).umin(last).umin(MAX_SIDE);
+        let last_row = (last - last_x).umin(MAX_SMALL_VIEW_BYTES / bytes);
+        start.index(row.umin(last_row), bytes).index(x.umin(last_x), bytes)
+    }
+
+    /// The start of its texels, with a size that spares all checks, and the number of the last texel
+    /// from which a filter may load.
+    fn unchecked(&self) -> Option<(Pointer<'b>, Expr<'b>)> {
         let (b, bytes, tail) = (self.builder(), self.state.format.bytes, PLANE_TAIL_BYTES as u32);
         if self.state.is_huge || bytes > tail {
-            return checked;
+            return None;
         }
-        let zeros = b.table(vec![0; tail as usize]);
-        let base = checked.size().ult(tail).select(zeros.base(), checked.base());
-        let last = (checked.size().umax(tail) - tail).umin(MAX_SPAN_BYTES - tail).udiv(bytes);
-        Pointer::new(Space::Buffer, base, b.u32(MAX_SPAN_BYTES)).index(index.umin(last), bytes)
+        let (checked, reach) = (self.texel(b.u32(0)), tail.max(2 * bytes));
+        let zeros = b.table(vec![0; reach as usize]);
+        let base = checked.size().ult(reach).select(zeros.base(), checked.base());
+        let last = (checked.size().umax(reach) - reach).umin(MAX_SMALL_VIEW_BYTES).udiv(bytes);
+        Some((Pointer::new(Space::Buffer, base, b.u32(MAX_SPAN_BYTES)), last))
     }
 
     pub fn swizzle(&self, color: Color<'b>) -> Color<'b> {

@@ -170,6 +170,11 @@ impl Format {
     pub fn is_unorm8(&self) -> bool {
         self.numeric == Numeric::Unorm && self.channels.iter().flatten().all(|c| c.bits == 8)
     }
+
+    /// Whether a texel is four half floats or four floats.
+    pub fn has_four_floats(&self) -> bool {
+        self.numeric == Numeric::Sfloat && self.channels.iter().all(Option::is_some)
+    }
 }
 
 /// A format that the table itself names.

@@ -59,15 +59,29 @@ pub struct Weight<'b> {
     pub fraction: Expr<'b>,
 }
 
+/// Added to a smaller number, it leaves the nearest count of steps in the low bits.
+const STEP_ROUNDER: f64 = ROUNDER / WHOLE_WEIGHT as f64;
+
+/// A coordinate in texels. It is kept as a product, which is rounded only once, to steps.
+#[derive(Clone, Copy)]
+pub struct Position<'b> {
+    pub at: Expr<'b>,
+    pub scale: Option<Expr<'b>>,
+}
+
 impl<'b> Weight<'b> {
-    /// Rounds `x + shift` to steps, and returns the `I32` part and the weight of the next. One addition
-    /// does that, which is exact to a step for any coordinate in an image.
-    pub fn split(x: Expr<'b>, shift: f64) -> (Expr<'b>, Self) {
-        let rounder = ROUNDER / f64::from(WHOLE_WEIGHT);
-        let fixed = (x + (rounder + shift)).bits();
+    /// Rounds `x` to steps, and returns the `I32` part and the weight of the next.
+    pub fn split(x: Expr<'b>) -> (Expr<'b>, Self) {
+        Self::of_rounded(x + STEP_ROUNDER)
+    }
+
+    /// The same for a number to which [`STEP_ROUNDER`] has been added. That is exact to a step for
+    /// any coordinate in an image.
+    fn of_rounded(rounded: Expr<'b>) -> (Expr<'b>, Self) {
+        let fixed = rounded.bits();
         let steps = fixed & (WHOLE_WEIGHT - 1);
-        let fraction = steps.signed_to_float(Type::F32) * (1.0 / f64::from(WHOLE_WEIGHT));
-        let zero = x.like(rounder).bits() >> WEIGHT_BITS;
+        let fraction = rounded - (fixed & !(WHOLE_WEIGHT - 1)).bitcast(Type::F32);
+        let zero = rounded.like(STEP_ROUNDER).bits() >> WEIGHT_BITS;
         ((fixed >> WEIGHT_BITS) - zero, Self { steps, fraction })
     }
 }
@@ -82,44 +96,46 @@ impl<'b> Axis<'b> {
         footprint: Footprint,
     ) -> Self {
         let length = size.signed_to_float(Type::F32);
-        let within_period = |at: Expr<'b>| match mode {
-            Mode::REPEAT => at - at.floor(),
-            _ => (at * 0.5).round_even().mul_add(-2.0, at),
+        // A maximum makes a number of NaN, here once for all levels.
+        let at = match mode {
+            Mode::REPEAT => (at - at.floor()).max(0.0),
+            Mode::MIRRORED_REPEAT => (at * 0.5).round_even().mul_add(-2.0, at),
+            _ => at,
         };
-        let offset = offset.map(|offset| offset.signed_to_float(Type::F32));
-        let in_texels = match (mode, offset) {
-            (Mode::REPEAT | Mode::MIRRORED_REPEAT, None) => within_period(at) * length,
-            // Whole periods leave the sum exactly, as they would leave an integer.
-            (Mode::REPEAT | Mode::MIRRORED_REPEAT, Some(offset)) => {
-                let moved = within_period(at).mul_add(length, offset);
-                match mode {
-                    Mode::REPEAT => (moved / length).floor().mul_add(-length, moved),
-                    _ => (moved / (length * 2.0)).round_even().mul_add(length * -2.0, moved),
-                }
+        let Some(offset) = offset else {
+            return Self::wrapped(Position { at, scale: Some(length) }, size, mode, footprint);
+        };
+        // Whole periods leave the sum exactly, as they would leave an integer.
+        let moved = at.mul_add(length, offset.signed_to_float(Type::F32));
+        let in_texels = match mode {
+            Mode::REPEAT => (moved / length).floor().mul_add(-length, moved).max(0.0),
+            Mode::MIRRORED_REPEAT => {
+                (moved / (length * 2.0)).round_even().mul_add(length * -2.0, moved)
             }
-            (_, None) => at * length,
-            (_, Some(offset)) => at.mul_add(length, offset),
+            _ => moved,
         };
         Self::in_texels(in_texels, size, mode, footprint)
     }
 
     /// For a coordinate in texels. In a repeating mode, it is in the period around or after 0.
     pub fn in_texels(at: Expr<'b>, size: Expr<'b>, mode: Mode, footprint: Footprint) -> Self {
+        Self::wrapped(Position { at, scale: None }, size, mode, footprint)
+    }
+
+    fn wrapped(position: Position<'b>, size: Expr<'b>, mode: Mode, footprint: Footprint) -> Self {
         let (last, length) = (size - 1, size.signed_to_float(Type::F32));
-        // The coordinate at which a footprint starts to have texel 0 as its first.
-        let origin = if footprint == Footprint::Nearest { 0.0 } else { 0.5 };
         let between = |low: Expr<'b>, past_end: f64| {
-            let clamped = at.max(low + origin).min(length + (past_end + origin));
-            Self::unwrapped(clamped, -origin, footprint)
+            Self::clamped(position, footprint, |x, bias| {
+                x.max(low + bias).min(length + (past_end + bias))
+            })
         };
-        // Every arm has a maximum, which also makes a number of NaN.
         match mode {
             Mode::REPEAT if footprint == Footprint::Nearest => {
-                Self::unwrapped(at.max(0.0), 0.0, footprint).map(Adjacency::Next, |i| i.umin(last))
+                Self::unwrapped(position, footprint).map(Adjacency::Next, |i| i.umin(last))
             }
             // Each texel can be one step outside: the first before 0, the second after the end.
             Mode::REPEAT => {
-                let axis = Self::unwrapped(at.max(origin - 1.0), -origin, footprint);
+                let axis = Self::unwrapped(position, footprint);
                 let second = axis.second.map(|(i, weight)| (i.umin(i - size), weight));
                 let first = axis.first.umin(last);
                 let adjacency = Adjacency::Unless(first.eq(last), last.like(0));
@@ -128,31 +144,49 @@ impl<'b> Axis<'b> {
             Mode::CLAMP_TO_BORDER => Self {
                 border_from: Some(size),
                 adjacency: Adjacency::Forward,
-                ..between(at.like(-2.0), 0.0)
+                ..between(length.like(-2.0), 0.0)
             },
             Mode::MIRRORED_REPEAT | Mode::MIRROR_CLAMP_TO_EDGE => {
                 between(-1.0 - length, 0.0).map(Adjacency::Mirrored, |i| (i ^ i.sar(31)).smin(last))
             }
             _ if footprint == Footprint::Gather => {
-                between(at.like(-1.0), 0.0).map(Adjacency::Forward, |i| i.smax(0).smin(last))
+                between(length.like(-1.0), 0.0).map(Adjacency::Forward, |i| i.smax(0).smin(last))
             }
             _ => {
-                let inside = between(at.like(0.0), -1.0);
+                let inside = between(length.like(0.0), -1.0);
                 let second = inside.second.map(|(i, weight)| (i.smin(last), weight));
                 Self { second, adjacency: Adjacency::Clamped, ..inside }
             }
         }
     }
 
-    /// The texel that `at + shift` is in, and unless the footprint is `Nearest`, the next.
-    pub fn unwrapped(at: Expr<'b>, shift: f64, footprint: Footprint) -> Self {
-        let (rounded, weight) = Weight::split(at, shift);
+    /// The texel that a position is in, or else the two whose centres it is between.
+    pub fn unwrapped(position: Position<'b>, footprint: Footprint) -> Self {
+        Self::clamped(position, footprint, |x, _| x)
+    }
+
+    /// `clamp` limits the coordinate of the first texel, to which its second argument has been added.
+    fn clamped(
+        Position { at, scale }: Position<'b>,
+        footprint: Footprint,
+        clamp: impl Fn(Expr<'b>, f64) -> Expr<'b>,
+    ) -> Self {
+        let in_texels = scale.map_or(at, |scale| at * scale);
+        let shift = STEP_ROUNDER - 0.5;
+        let rounded = scale.map_or_else(|| at + shift, |scale| at.mul_add(scale, shift));
+        let (whole, weight) = Weight::of_rounded(clamp(rounded, STEP_ROUNDER));
         let first = match footprint {
-            Footprint::Linear => rounded,
-            _ => nearest_integer(if shift == 0.0 { at } else { at + shift }.floor()),
+            Footprint::Linear => whole,
+            Footprint::Nearest => nearest_integer(clamp(in_texels, 0.0).floor()),
+            Footprint::Gather => nearest_integer(clamp(in_texels - 0.5, 0.0).floor()),
         };
         let second = (footprint != Footprint::Nearest).then(|| (first + 1, weight));
         Self { first, second, adjacency: Adjacency::Next, border_from: None }
+    }
+
+    /// Its one or two coordinates.
+    pub fn choices(self) -> impl Iterator<Item = Expr<'b>> {
+        std::iter::once(self.first).chain(self.second.map(|second| second.0))
     }
 
     fn map(self, adjacency: Adjacency<'b>, wrap: impl Fn(Expr<'b>) -> Expr<'b>) -> Self {
@@ -164,10 +198,9 @@ impl<'b> Axis<'b> {
 /// The coordinates of every texel of a footprint, the first axis changing fastest.
 pub fn corners<'b>(axes: &[Axis<'b>]) -> impl Iterator<Item = Point<'b>> + use<'b> {
     let extend = |corners: Vec<Point<'b>>, axis: &Axis<'b>| {
-        let choices = std::iter::once(axis.first).chain(axis.second.map(|second| second.0));
         let with =
             |at| corners.iter().map(move |corner| corner.iter().copied().chain([at]).collect());
-        choices.flat_map(with).collect()
+        axis.choices().flat_map(with).collect()
     };
     axes.iter().fold(vec![Point::new()], extend).into_iter()
 }

@@ -3,8 +3,9 @@
 use ash::vk::SamplerAddressMode;
 
 use super::Point;
-use super::axis::{Adjacency, Axis, Footprint, nearest_integer};
-use super::fetch::Texels;
+use super::axis::{Adjacency, Axis, Footprint, Position};
+use super::edges;
+use super::fetch::{Numbering, Texels, replace_where};
 use crate::image::view::Level;
 use crate::ir::{Expr, Type, maths};
 
@@ -59,54 +60,63 @@ impl<'b> Face<'b> {
         layer_pitch: Expr<'b>,
         footprint: Footprint,
     ) -> Texels<'b> {
-        let (b, size) = (layer_pitch.builder(), level.extent[0]);
-        let along = |&at: &Expr<'b>| match footprint {
-            Footprint::Nearest => {
-                Axis::new(at, None, size, SamplerAddressMode::CLAMP_TO_EDGE, footprint)
-            }
-            _ => {
-                let at = maths::clamp(at, 0.0, 1.0).mul_add(size.signed_to_float(Type::F32), -0.5);
-                Axis::unwrapped(at, 0.0, footprint)
-            }
-        };
-        let mut axes: Vec<_> = point.iter().map(along).collect();
-        let is_at_edge = b.bool(footprint != Footprint::Nearest)
-            & axes[0].first.umax(axes[1].first).uge(size - 1);
-        axes[0].adjacency = Adjacency::Unless(is_at_edge, axes[0].first + 1);
-        let index =
-            move |face: Self, texel: &[Expr<'b>]| face.number() * layer_pitch + level.index(texel);
-        let number = move |texels: &[Point<'b>], is_apart: bool| {
-            let beyond = |texel: &Point<'b>| {
-                let (face, texel) = self.across_edge([texel[0], texel[1]], size);
-                index(face, &texel)
+        let size = level.extent[0];
+        let own = level.further(self.number() * layer_pitch);
+        if footprint == Footprint::Nearest {
+            let mode = SamplerAddressMode::CLAMP_TO_EDGE;
+            let axes = point.iter().map(|&at| Axis::new(at, None, size, mode, footprint));
+            return Texels::in_level(axes.collect(), own);
+        }
+        let scale = Some(size.signed_to_float(Type::F32));
+        let [mut x, y] = [point[0], point[1]].map(|at| {
+            Axis::unwrapped(Position { at: maths::clamp(at, 0.0, 1.0), scale }, footprint)
+        });
+        let is_at_edge = x.first.umax(y.first).uge(size - 1);
+        x.adjacency = Adjacency::Unless(is_at_edge, x.first + 1);
+        let first = own.index(&[x.first, y.first]);
+        let within = [0, 1].map(|column| [first + column, first + level.row_pitch + column]);
+        let numbers = replace_where(is_at_edge, within.as_flattened(), || {
+            let corner = [x.first, y.first];
+            let [beside, above] =
+                [0, 1].map(|axis| self.across_edge(axis, corner, level, layer_pitch));
+            let is_outside = |axis: usize, step: usize| match step {
+                0 => corner[axis].slt(0),
+                _ => corner[axis].sge(size - 1),
             };
-            if is_apart {
-                return texels.iter().map(beyond).collect();
-            }
-            let numbers: Vec<_> = texels.iter().map(|at| b.variable(index(self, at))).collect();
-            b.when(is_at_edge, || {
-                numbers.iter().zip(texels).for_each(|(number, texel)| number.set(beyond(texel)));
-            });
-            numbers.iter().map(|number| number.get()).collect()
-        };
-        Texels { axes, number: Box::new(number) }
+            // Beyond a corner, this takes one of the three texels that meet there.
+            let number = |[column, row]: [usize; 2]| {
+                let in_column = is_outside(1, row).select(above[column], within[column][row]);
+                is_outside(0, column).select(beside[row], in_column)
+            };
+            [[0, 0], [0, 1], [1, 0], [1, 1]].map(number).into()
+        });
+        let columns = [[numbers[0], numbers[1]], [numbers[2], numbers[3]]];
+        Texels { axes: vec![x, y], numbering: Numbering::Given(columns) }
     }
 
-    /// Where a texel is that may be one step beyond this face: the one that its centre points at.
-    /// Beyond a corner, that is one of the three that meet there.
-    fn across_edge(self, texel: [Expr<'b>; 2], size: Expr<'b>) -> (Self, [Expr<'b>; 2]) {
-        // In half texels from the centre of the cube, all of this is exact.
-        let radius = size.signed_to_float(Type::F32);
-        let [s, t] = texel.map(|i| ((i << 1) + 1 - size).signed_to_float(Type::F32));
-        let major = self.signed(radius);
-        let face = Self::facing([
-            self.choose(major, s, self.signed(s)),
-            self.choose(-t, major, -t),
-            self.choose(-self.signed(s), self.signed(t), major),
-        ]);
-        let [s, t, _] = face.project(face.direction);
-        let last = radius - 1.0;
-        (face, [s, t].map(|along| nearest_integer((along.max(-last).min(last) + last) * 0.5)))
+    /// The numbers of the two texels on the next face, if a square from `corner` leaves this one
+    /// along `axis`.
+    fn across_edge(
+        self,
+        axis: usize,
+        corner: [Expr<'b>; 2],
+        level: Level<'b>,
+        layer_pitch: Expr<'b>,
+    ) -> [Expr<'b>; 2] {
+        let (b, last) = (layer_pitch.builder(), level.extent[0] - 1);
+        let edges = b.table(edges::table()).index(self.number(), 4).load(Type::I32);
+        let before = 16 * axis as u32;
+        let edge = edges >> corner[axis].slt(0).select(before, before + 8);
+        let all_if = |bit: u32| (edge << (31 - bit)).sar(31);
+        let start = (edge & edges::FACE_MASK) * layer_pitch
+            + (all_if(edges::STARTS_RIGHT) & last)
+            + (all_if(edges::STARTS_BELOW) & (last * level.row_pitch));
+        let (forward, is_reversed) = (
+            (edge << (31 - edges::IS_COLUMN)).slt(0).select(level.row_pitch, 1),
+            all_if(edges::IS_REVERSED),
+        );
+        let (step, along) = ((forward ^ is_reversed) - is_reversed, corner[1 - axis]);
+        [along.smax(0), (along + 1).smin(last)].map(|at| level.further(start).index(&[at * step]))
     }
 
     pub fn number(self) -> Expr<'b> {

@@ -43,18 +43,27 @@ impl<'a, 'b> Filter<'a, 'b> {
                 words.chunks(4).map(|square| self.bilinear(square, x, y)).collect();
             return left.first().map_or(slices[0], |&z| self.mix(slices[0], slices[1], z));
         }
+        if let [x, ref rows @ ..] = weights[..]
+            && is_plain
+            && !rows.is_empty()
+            && self.view.state.format.has_four_floats()
+        {
+            return self.by_columns(texels, x, rows);
+        }
         // A component is finished before the next is unpacked, so that few values are live.
         let read = self.read(texels);
         array::from_fn(|index| {
-            let along = |values: Vec<Expr<'b>>, &weight| {
-                values
-                    .chunks(2)
-                    .map(|pair| self.mix_component(index, [pair[0], pair[1]], weight))
-                    .collect()
-            };
             let values = read.iter().map(|texel| self.component(texel, index)).collect();
-            weights.iter().fold(values, along)[0]
+            self.mix_all(index, values, &weights)
         })
+    }
+
+    /// Combines a component of the corners of a box, the first axis changing fastest.
+    fn mix_all(&self, index: usize, corners: Vec<Expr<'b>>, weights: &[Weight<'b>]) -> Expr<'b> {
+        let along = |values: Vec<Expr<'b>>, &weight| {
+            values.chunks(2).map(|it| self.mix_component(index, [it[0], it[1]], weight)).collect()
+        };
+        weights.iter().fold(corners, along)[0]
     }
 
     /// Each texel, after border replacement and depth comparison.
@@ -100,6 +109,18 @@ impl<'a, 'b> Filter<'a, 'b> {
             // This form is exact where either has no weight.
             _ => weight.fraction.mul_add(b, (-weight.fraction).mul_add(a, a)),
         }
+    }
+
+    /// Filters each column first. That is the same for all eight floats of a pair of texels, so vector
+    /// code does it to each lane's pairs as they lie in memory, and transposes only the results.
+    fn by_columns(&self, texels: &Texels<'b>, x: Weight<'b>, rows: &[Weight<'b>]) -> Color<'b> {
+        let filter = |column: &[Words<'b>], index| {
+            let value =
+                |row: &Words<'b>| texel::unpack_component(self.view.state.format, row, index);
+            self.mix_all(index, column.iter().map(value).collect(), rows)
+        };
+        let sums = texels.columns(self.view, true, |it| (0..4).map(|at| filter(it, at)).collect());
+        array::from_fn(|index| self.mix_component(index, [sums[0][index], sums[1][index]], x))
     }
 
     /// Filters a square of 8-bit texels with two 16-bit dot products for each channel.

@@ -3,6 +3,7 @@
 
 pub mod axis;
 mod cube;
+mod edges;
 pub mod fetch;
 pub mod filter;
 mod lod;
@@ -46,6 +47,8 @@ struct Lookup<'a, 'b> {
     offset: Option<[Expr<'b>; 3]>,
     /// The sampler's least and greatest level of detail.
     lod_range: [Expr<'b>; 2],
+    /// Whether the shader asks for a constant level of detail.
+    has_fixed_lod: bool,
 }
 
 impl<'b> Sampler<'b> {
@@ -127,7 +130,9 @@ impl<'b> Sampler<'b> {
             [offset_of!(SamplerDescriptor, min_lod), offset_of!(SamplerDescriptor, max_lod)]
                 .map(|offset| self.number(offset));
         let offset = has_offset.then_some(operands.offset);
-        Lookup { view, state, filter, layer, face, offset, lod_range }
+        let has_fixed_lod = matches!(op.action, Action::Sample { has_gradients: false, .. })
+            && operands.lod.constant().is_some();
+        Lookup { view, state, filter, layer, face, offset, lod_range, has_fixed_lod }
     }
 
     /// The border colour, as a texel of the view's format would hold it.
@@ -207,7 +212,7 @@ impl<'b> Lookup<'_, 'b> {
         if !self.state.blends_levels {
             return self.in_level(point, nearest_integer(level), is_linear);
         }
-        let (finer, weight) = Weight::split(level, 0.0);
+        let (finer, weight) = Weight::split(level);
         let fine = self.in_level(point, finer, is_linear);
         let color = fine.map(|component| b.variable(component));
         b.when(weight.steps.ne(0), || {
@@ -250,7 +255,7 @@ impl<'b> Lookup<'_, 'b> {
     }
 
     fn texels(&self, point: &[Expr<'b>], level: Expr<'b>, footprint: Footprint) -> Texels<'b> {
-        let level = match self.face {
+        let mut level = match self.face {
             Some(face) if self.state.has_seams => {
                 self.view.level(level, self.layer + face.number())
             }
@@ -260,6 +265,7 @@ impl<'b> Lookup<'_, 'b> {
             }
             None => self.view.level(level, self.layer),
         };
+        level.is_shared |= self.has_fixed_lod;
         let along = |(axis, &at): (usize, &Expr<'b>)| {
             let (size, mode) = (level.extent[axis], self.state.address_modes[axis]);
             match self.state.is_unnormalized {
