@@ -2,9 +2,9 @@
 
 use std::marker::PhantomData;
 
-use llvm_sys::LLVMTypeKind;
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
+use llvm_sys::{LLVMIntPredicate, LLVMTypeKind};
 
 use super::Module;
 
@@ -159,6 +159,14 @@ impl<'m> Value<'m> {
 
     pub fn is_constant(self) -> bool {
         llvm!(LLVMIsConstant(self.0)) != 0
+    }
+
+    /// `x`, if this is the comparison `x < 0` of signed integers.
+    pub fn tested_for_sign(self) -> Option<Self> {
+        let is_less = !llvm!(LLVMIsAICmpInst(self.0)).is_null()
+            && llvm!(LLVMGetICmpPredicate(self.0)) == LLVMIntPredicate::LLVMIntSLT;
+        let operand = |index| Self::new(llvm!(LLVMGetOperand(self.0, index)));
+        is_less.then(|| [0, 1].map(operand)).filter(|[x, y]| *y == x.like(0)).map(|[x, _]| x)
     }
 
     /// Its bits, if it is a constant integer of at most 64 bits.

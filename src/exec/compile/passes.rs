@@ -86,7 +86,7 @@ pub fn llvm_passes(level: u8) -> &'static str {
     match level {
         0 => "",
         1 => "sroa,early-cse",
-        2 => "sroa,early-cse,simplifycfg,loop(loop-rotate),loop-mssa(licm),adce,loop-sink",
+        2 => "sroa,adce,early-cse,simplifycfg,loop(loop-rotate),loop-mssa(licm),adce,loop-sink",
         _ => {
             "sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,\
              loop(loop-rotate),loop-mssa(licm),gvn,adce,loop-sink"

@@ -475,8 +475,9 @@ impl<'b> Generator<'_, 'b> {
         if self.random.u32(..4) == 0 {
             place = place.index(self.index(1), ty.bytes() * self.pick([1, 8, 1 << 20]));
         }
-        let member = |member: u32| place.offset(member * ty.bytes()).load(ty);
-        (1..self.pick([1, 1, 2, 3, 4])).fold(member(0), |sum, at| sum - member(at))
+        let pitch = ty.bytes() * self.pick([1, 1, 1, 3]);
+        let member = |member: u32| place.offset(member * pitch).load(ty);
+        (1..self.pick([1, 1, 2, 3, 4, 6])).fold(member(0), |sum, at| sum - member(at))
     }
 
     fn arithmetic(&mut self, ty: Type, depth: u32) -> Expr<'b> {
@@ -493,7 +494,10 @@ impl<'b> Generator<'_, 'b> {
                 x.binary(self.pick([FAdd, FSub, FMul, FDiv, FMin, FMax, NMin, NMax]), y)
             }
             (0, _) => unary(self.pick([CountOnes, LeadingZeros, TrailingZeros, ReverseBits])),
-            (1, Type::I32) => x.binary(self.pick([SDot4, UDot4, SUDot4, SDot2]), y),
+            (1, Type::I32) => {
+                let [x, y] = [x, y].map(|it| it & self.pick([u32::MAX, 0x7F7F_7F7F, 0x7F80_7F7F]));
+                x.binary(self.pick([SDot4, UDot4, SUDot4, SDot2]), y)
+            }
             (2, _) => x.binary(self.pick([UDiv, SDiv, URem, SRem, UMulHigh, SMulHigh]), y),
             (3, _) => x.binary(self.pick([UMin, UMax, SMin, SMax, UAddSat, SAddSat]), y),
             _ => x.binary(self.pick([Add, Sub, Mul, And, Or, Xor, Shl, LShr, AShr]), y),

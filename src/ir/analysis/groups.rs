@@ -8,6 +8,8 @@ use crate::ir::{Address, Binary, Function, Input, Op, Space, Type, Value};
 
 /// A group spans at most this many scalars.
 pub const MAX_MEMBERS: u32 = 4;
+/// How far apart the loads of one structure may lie.
+const MAX_STRUCTURE_BYTES: u64 = 64;
 /// Only the latest groups may still grow, so that the search takes linear time.
 const MAX_OPEN: usize = 32;
 /// Up to this far apart, places that differ in their constants are not the same by wrapping.
@@ -26,6 +28,9 @@ pub struct Groups {
 struct Group {
     members: Members,
     key: Key,
+    /// Later groups of loads from the same structure, which may be done together with this one.
+    followers: SmallVec<[usize; 2]>,
+    is_follower: bool,
 }
 
 /// What the members of a group have in common.
@@ -79,9 +84,15 @@ impl Groups {
     /// The accesses to do at `access`; `None` if it is done elsewhere.
     pub fn led_by(&self, access: Value) -> Option<Members> {
         let Some(&(group, _)) = self.group_of.get(&access) else { return Some(smallvec![access]) };
-        let Group { members, key } = &self.groups[group];
+        let Group { members, key, .. } = &self.groups[group];
         let leader = if key.kind == Kind::Load { members.first() } else { members.last() };
         (leader == Some(&access)).then(|| members.clone())
+    }
+
+    /// The members of the later groups that load from the same structure, and may move up to `load`.
+    pub fn followers(&self, load: Value) -> impl Iterator<Item = &[Value]> {
+        let followers = self.group_of.get(&load).map(|&(group, _)| &self.groups[group].followers);
+        followers.into_iter().flatten().map(|&group| &self.groups[group].members[..])
     }
 
     /// Where an access lies among the others of its group, in bytes, unless an index wraps.
@@ -120,15 +131,32 @@ impl Groups {
             }
             let has_room = |&group: &usize| this.has_room(&this.groups[group], &key, place);
             let group = open.iter().copied().rfind(has_room).unwrap_or_else(|| {
-                open.push(this.groups.len());
-                this.groups.push(Group { members: Members::new(), key });
-                this.groups.len() - 1
+                let group = this.begin_group(&open, key, place);
+                open.push(group);
+                group
             });
             this.groups[group].members.push(value);
             this.group_of.insert(value, (group, place));
             open.drain(..open.len().saturating_sub(MAX_OPEN));
         }
         this
+    }
+
+    fn begin_group(&mut self, open: &[usize], key: Key, place: Place) -> usize {
+        let (new, is_near) = (self.groups.len(), |other: Place| {
+            other.step == place.step && other.offset.abs_diff(place.offset) < MAX_STRUCTURE_BYTES
+        });
+        let leads = |&group: &usize| {
+            let group = &self.groups[group];
+            group.key == key && !group.is_follower && self.places(group).all(is_near)
+        };
+        let leader = open.iter().copied().rfind(leads).filter(|_| key.kind == Kind::Load);
+        if let Some(leader) = leader {
+            self.groups[leader].followers.push(new);
+        }
+        let (members, followers) = Default::default();
+        self.groups.push(Group { members, key, followers, is_follower: leader.is_some() });
+        new
     }
 
     fn places(&self, group: &Group) -> impl Iterator<Item = Place> {

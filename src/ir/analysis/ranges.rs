@@ -68,6 +68,10 @@ impl Ranges {
         self.0[value.index()].high
     }
 
+    pub fn is_unbounded(&self, function: &Function, value: Value) -> bool {
+        self.0[value.index()].low == 0 && self.max(value) == function[value].ty.mask()
+    }
+
     pub fn is_non_negative(&self, function: &Function, value: Value) -> bool {
         self.max(value) <= function[value].ty.mask() >> 1
     }

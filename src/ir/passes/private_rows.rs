@@ -50,10 +50,11 @@ pub fn make_private_rows(function: &Function, lanes: u32) -> Option<Function> {
         let array = arrays.get(&address.base)?;
         let mut place = array.own_copy(b, has_barrier).offset(address.offset);
         if let Some(&(index, _)) = address.terms.first() {
-            let (index, spare) =
-                (rewriter.get(index), array.count + u32::from(inst.op.has_effect()));
-            let clamped = index.umin(array.count);
-            place = place.index(index.ult(array.count).select(clamped, spare), array.stride);
+            let mut element = rewriter.get(index).umin(array.count);
+            if inst.op.has_effect() {
+                element = element + element.eq(array.count).select(b.u32(1), b.u32(0));
+            }
+            place = place.index(element, array.stride);
         }
         Some(match inst.op {
             Op::Load(_) => place.load(inst.ty),

@@ -1,9 +1,9 @@
 //! What is known of a function before any of its code is written. It never changes afterwards.
 
 use super::early_writes::EarlyWrites;
-use super::kept_phis::KeptPhis;
 use super::memory::Blends;
 use super::simd::Isa;
+use super::webs::{Facts, Webs};
 use crate::ir::analysis::{Groups, Guesses, Ranges, Scope, Shape, Shapes, Sums};
 use crate::ir::{Function, Op, Ordering, Regions, Value};
 
@@ -18,7 +18,7 @@ pub(super) struct Analyses<'f> {
     pub sums: Sums,
     pub blends: Blends,
     pub early_writes: EarlyWrites,
-    pub kept_phis: KeptPhis,
+    pub webs: Webs,
     /// Whether any fence orders accesses between threads.
     pub has_fences: bool,
     /// The volatile accesses, in order.
@@ -39,11 +39,18 @@ impl<'f> Analyses<'f> {
         let volatile = function.iter().filter(|(_, inst)| is_volatile(inst.op));
         let groups = Groups::with_steps(function, &shapes, &guesses, &sums);
         let blends = || Blends::new(function, (&shapes, &ranges, &groups), &use_counts);
+        let facts = Facts {
+            function,
+            regions: &regions,
+            ranges: &ranges,
+            shapes: &shapes,
+            guesses: &guesses,
+        };
         Self {
             blends: Blends::suit(isa, lanes).then(blends).unwrap_or_default(),
             groups,
             early_writes: EarlyWrites::new(function, &regions, &shapes, lanes),
-            kept_phis: KeptPhis::new(function, &regions, &shapes, &guesses),
+            webs: Webs::new(&facts),
             has_fences: function.iter().any(|(_, inst)| is_fence(inst.op)),
             volatile: volatile.map(|(value, _)| value).collect(),
             function,

@@ -1,8 +1,7 @@
 //! Arithmetic, the same for scalars and vectors. No input gives poison, a trap or a library call.
 
 use super::{Emitter, Simd};
-use crate::ir::evaluate::float_bits;
-use crate::ir::{Binary, Compare, Convert, Op, Type, Unary, Value};
+use crate::ir::{Binary, Compare, Op, Unary, Value};
 use crate::llvm_wrap::IntPredicate::*;
 use crate::llvm_wrap::Opcode::*;
 use crate::llvm_wrap::RealPredicate::*;
@@ -25,10 +24,14 @@ impl<'m> Emitter<'m> {
         let (b, inst) = (self.b, &self.function[value]);
         match inst.op {
             Op::Unary(op) => self.simd.unary(op, x[0]),
+            Op::Binary(op @ (Binary::SDot4 | Binary::UDot4 | Binary::SUDot4)) => {
+                let are_small = [0, 1].map(|at| self.analyses.has_small_bytes(inst.args[at]));
+                self.simd.dot_of_known_bytes(op, [x[0], x[1]], are_small)
+            }
             Op::Binary(op) => self.simd.binary(op, x[0], x[1]),
             Op::Compare(op) => self.simd.compare(op, x[0], x[1]),
             Op::Convert(op) => self.simd.convert(op, x[0], self.function[inst.args[0]].ty, inst.ty),
-            Op::Select => b.select(x[0], x[1], x[2]),
+            Op::Select => self.simd.select(x[0], x[1], x[2]),
             Op::Fma => b.generic("llvm.fma", x),
             op => unreachable!("{op:?} is removed by an earlier pass"),
         }
@@ -49,7 +52,7 @@ impl<'m> Simd<'m> {
             Unary::Ceil => "llvm.ceil",
             Unary::Trunc => "llvm.trunc",
             Unary::RoundEven => "llvm.roundeven",
-            Unary::CountOnes => "llvm.ctpop",
+            Unary::CountOnes => return self.count_ones(x),
             Unary::ReverseBits => "llvm.bitreverse",
         };
         b.generic(name, &[x])
@@ -65,7 +68,8 @@ impl<'m> Simd<'m> {
         let (b, bits) = (self.b, x.ty().element_bits());
         let count = || b.and(y, y.like((bits - 1).into()));
         let first_if = |condition| b.select(condition, x, y);
-        let first_if_or_nan = |condition| first_if(b.or(condition, b.fcmp(LLVMRealUNO, y, y)));
+        let first_if_or_nan =
+            |condition| first_if(self.logic(LLVMOr, condition, b.fcmp(LLVMRealUNO, y, y)));
         match op {
             Add => b.add(x, y),
             Sub => b.sub(x, y),
@@ -75,9 +79,9 @@ impl<'m> Simd<'m> {
                 b.resize(b.lshr(b.mul(x, y), x.like(bits.into())), bits, false)
             }
             UDiv | SDiv | URem | SRem => self.divide(op, x, y),
-            And => b.and(x, y),
-            Or => b.or(x, y),
-            Xor => b.xor(x, y),
+            And => self.logic(LLVMAnd, x, y),
+            Or => self.logic(LLVMOr, x, y),
+            Xor => self.logic(LLVMXor, x, y),
             Shl => b.shl(x, count()),
             LShr => b.lshr(x, count()),
             AShr => b.ashr(x, count()),
@@ -87,28 +91,7 @@ impl<'m> Simd<'m> {
             SMax => b.generic("llvm.smax", &[x, y]),
             UAddSat => b.generic("llvm.uadd.sat", &[x, y]),
             SAddSat => b.generic("llvm.sadd.sat", &[x, y]),
-            // Even for one word, the vector instructions are far fewer.
-            SDot4 | UDot4 | SUDot4 | SDot2 if self.isa.x86 && x.ty().lanes().is_none() => {
-                b.extract(self.binary(op, b.splat(x, 4), b.splat(y, 4)), b.u32(0))
-            }
-            SDot4 | UDot4 | SUDot4 if self.isa.vnni => {
-                // Flipping the top bits changes the sign of one side, and adds what `tops` would.
-                let tops = x.like(0x8080_8080);
-                match op {
-                    SDot4 => {
-                        b.sub(self.dot_of_bytes(b.xor(x, tops), y), self.dot_of_bytes(tops, y))
-                    }
-                    UDot4 => {
-                        b.sub(self.dot_of_bytes(x, b.xor(y, tops)), self.dot_of_bytes(x, tops))
-                    }
-                    _ => self.dot_of_bytes(y, x),
-                }
-            }
-            SDot4 | UDot4 | SUDot4 => {
-                let (x, y) = (self.widen_bytes(x, op != UDot4), self.widen_bytes(y, op == SDot4));
-                b.add(self.dot_of_halves(x[0], y[0]), self.dot_of_halves(x[1], y[1]))
-            }
-            SDot2 => self.dot_of_halves(x, y),
+            SDot4 | UDot4 | SUDot4 | SDot2 => self.dot_product(op, x, y),
             FAdd => b.binary(LLVMFAdd, x, y),
             FSub => b.binary(LLVMFSub, x, y),
             FMul => b.binary(LLVMFMul, x, y),
@@ -147,46 +130,6 @@ impl<'m> Simd<'m> {
         }
     }
 
-    /// The even and the odd bytes of each word, extended to its halves.
-    fn widen_bytes(&self, words: llvm::Value<'m>, signed: bool) -> [llvm::Value<'m>; 2] {
-        let b = self.b;
-        let halves = b.bitcast(words, b.module.int_type(16).vector(words.ty().bytes() / 2));
-        let shift = if signed { LLVMAShr } else { LLVMLShr };
-        [b.shl(halves, halves.like(8)), halves]
-            .map(|high| b.bitcast(b.binary(shift, high, halves.like(8)), words.ty()))
-    }
-
-    fn dot_of_bytes(&self, unsigned: llvm::Value<'m>, signed: llvm::Value<'m>) -> llvm::Value<'m> {
-        let b = self.b;
-        let lanes = signed.ty().lanes().expect("a vector").min(self.isa.registers.lanes);
-        let name = format!("llvm.x86.avx512.vpdpbusd.{}", 32 * lanes);
-        let piece = |(x, y): (llvm::Value<'m>, _)| b.intrinsic(&name, &[], &[x.like(0), x, y]);
-        let pieces = b.split(unsigned, lanes).into_iter().zip(b.split(signed, lanes));
-        b.concat(&pieces.map(piece).collect::<Vec<_>>())
-    }
-
-    fn dot_of_halves(&self, x: llvm::Value<'m>, y: llvm::Value<'m>) -> llvm::Value<'m> {
-        let b = self.b;
-        let Some(lanes) = x.ty().lanes().filter(|_| self.isa.x86) else {
-            let high = |word| b.ashr(word, x.like(16));
-            let low = |word| high(b.shl(word, x.like(16)));
-            return b.add(b.mul(low(x), low(y)), b.mul(high(x), high(y)));
-        };
-        let lanes = lanes.min(self.isa.registers.lanes);
-        let name = match lanes {
-            4 => "llvm.x86.sse2.pmadd.wd",
-            8 => "llvm.x86.avx2.pmadd.wd",
-            _ => "llvm.x86.avx512.pmaddw.d.512",
-        };
-        let halves = |words| b.bitcast(words, b.module.int_type(16).vector(2 * lanes));
-        let pieces = b.split(x, lanes).into_iter().zip(b.split(y, lanes));
-        b.concat(
-            &pieces
-                .map(|(x, y)| b.intrinsic(name, &[], &[halves(x), halves(y)]))
-                .collect::<Vec<_>>(),
-        )
-    }
-
     pub(super) fn compare(
         &self,
         op: Compare,
@@ -195,6 +138,8 @@ impl<'m> Simd<'m> {
     ) -> llvm::Value<'m> {
         let b = self.b;
         match op {
+            Compare::Ne if x.ty().element_bits() == 1 => self.logic(LLVMXor, x, y),
+            Compare::Eq if x.ty().element_bits() == 1 => b.not(self.logic(LLVMXor, x, y)),
             Compare::Eq => b.icmp(LLVMIntEQ, x, y),
             Compare::Ne => b.icmp(LLVMIntNE, x, y),
             Compare::ULt => b.icmp(LLVMIntULT, x, y),
@@ -205,43 +150,6 @@ impl<'m> Simd<'m> {
             Compare::FNe => b.fcmp(LLVMRealUNE, x, y),
             Compare::FLt => b.fcmp(LLVMRealOLT, x, y),
             Compare::FLe => b.fcmp(LLVMRealOLE, x, y),
-        }
-    }
-
-    fn convert(&self, op: Convert, x: llvm::Value<'m>, from: Type, to: Type) -> llvm::Value<'m> {
-        let (b, ty) = (self.b, x.ty().with_element(self.scalar_type(to)));
-        let half = x.ty().with_element(b.module.float_type(16));
-        match op {
-            Convert::ZeroExtend | Convert::Truncate => b.resize(x, to.bits(), false),
-            Convert::SignExtend => b.resize(x, to.bits(), true),
-            Convert::Bitcast => b.bitcast(x, ty),
-            Convert::SignedToFloat => b.cast(LLVMSIToFP, x, ty),
-            Convert::UnsignedToFloat => b.cast(LLVMUIToFP, x, ty),
-            Convert::FloatToSigned => self.saturate(x, from, to, true),
-            Convert::FloatToUnsigned => self.saturate(x, from, to, false),
-            Convert::FloatResize if to == Type::F64 => b.cast(LLVMFPExt, x, ty),
-            Convert::FloatResize => b.cast(LLVMFPTrunc, x, ty),
-            Convert::HalfToFloat => b.cast(LLVMFPExt, b.bitcast(x, half), ty),
-            Convert::FloatToHalf => b.bitcast(b.cast(LLVMFPTrunc, x, half), ty),
-        }
-    }
-
-    /// Float to integer. LLVM's own saturating conversion takes vectors apart.
-    fn saturate(&self, x: llvm::Value<'m>, from: Type, to: Type, signed: bool) -> llvm::Value<'m> {
-        let b = self.b;
-        let greatest = to.mask() >> u32::from(signed);
-        let beyond = float_bits(from, greatest as f64 + 1.0);
-        let least = float_bits(from, if signed { -(greatest as f64 + 1.0) } else { 0.0 });
-        let number = if signed { b.select(b.fcmp(LLVMRealORD, x, x), x, x.like(0)) } else { x };
-        let raised = self.binary(Binary::FMax, number, x.like(least));
-        let clamped = self.binary(Binary::FMin, raised, x.like(beyond - 1));
-        let opcode = if signed || to.bits() < 32 { LLVMFPToSI } else { LLVMFPToUI };
-        let whole =
-            b.resize(b.cast(opcode, clamped, x.ty().with_int(to.bits().max(32))), to.bits(), false);
-        let digits = if from == Type::F32 { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS };
-        match to.bits() <= digits {
-            true => whole,
-            false => b.select(b.fcmp(LLVMRealOGE, x, x.like(beyond)), whole.like(greatest), whole),
         }
     }
 }

@@ -3,8 +3,11 @@
 //!
 //! A split region works the same way on the mask of the whole workgroup, between phases.
 
+use rustc_hash::FxHashMap;
+
 use super::masks::whole_workgroup;
 use super::spills::Spill;
+use super::webs::Write;
 use super::{Emitter, RemarkKind, Simd};
 use crate::ir::analysis::Flow;
 use crate::ir::{Op, Value};
@@ -24,6 +27,8 @@ pub(super) struct MaskedFlow<'m> {
     idle: llvm::Block<'m>,
     /// Innermost last.
     open: Vec<OpenRegion<'m>>,
+    /// The variable of each web, by its leader.
+    webs: FxHashMap<Value, Spill<'m>>,
 }
 
 struct OpenRegion<'m> {
@@ -48,7 +53,7 @@ impl<'m> MaskedFlow<'m> {
     /// At the start of a workgroup, which ends at `done`.
     pub fn new(simd: &'m Simd<'m>, invocations: u32, done: llvm::Block<'m>) -> Self {
         let mask = whole_workgroup(simd.b.module, invocations, simd.lanes);
-        Self { simd, mask, idle: done, open: Vec::new() }
+        Self { simd, mask, idle: done, open: Vec::new(), webs: FxHashMap::default() }
     }
 
     /// In a phase, the active lanes of the subgroup; between phases, those of the whole workgroup.
@@ -103,7 +108,7 @@ impl<'m> Emitter<'m> {
         }
         let mut taken = None;
         match inst.op {
-            Op::Loop => self.pass_values(&inst.args, &phis, flow),
+            Op::Loop => self.pass_values(marker, &inst.args, &phis, flow),
             Op::If => taken = self.lanes_that_take(marker, flow),
             _ => {}
         }
@@ -140,8 +145,11 @@ impl<'m> Emitter<'m> {
             }
             region.phis.iter().for_each(|&(phi, spill)| self.define_from(phi, spill));
         } else {
-            if flow.is_masked() {
-                region.phis.iter().for_each(|&(_, spill)| spill.clear());
+            for &(phi, spill) in &region.phis {
+                let leader = self.analyses.webs.leader(phi);
+                if leader.map_or(flow.is_masked(), |leader| leader == phi) {
+                    spill.clear();
+                }
             }
             self.write_early(&region);
         }
@@ -156,11 +164,14 @@ impl<'m> Emitter<'m> {
     }
 
     fn spill_for(&mut self, phi: Value, flow: Flow) -> Spill<'m> {
-        let Some(result) = self.analyses.kept_phis.result_of(phi) else {
+        let Some(leader) = self.analyses.webs.leader(phi) else {
             return self.new_spill(phi, flow.is_split && !self.analyses.is_shared(phi));
         };
-        let results = &self.control.open.last().expect("the block around the loop").phis;
-        results[result.index() - results[0].0.index()].1
+        if leader == phi {
+            let variable = self.new_spill(phi, false);
+            self.control.webs.insert(leader, variable);
+        }
+        self.control.webs[&leader]
     }
 
     /// Does the writes that are due as a region begins, to its own phis or to those further out.
@@ -169,8 +180,9 @@ impl<'m> Emitter<'m> {
             let open = &self.control.open;
             let index = open.partition_point(|region| region.marker < write.region);
             let region = open.get(index).unwrap_or(beginning);
-            let lanes = self.control.active_lanes().filter(|_| region.flow.is_masked());
-            self.write_phis([(write.value, region.phis[write.phi])].into_iter(), lanes);
+            let usual = if region.flow.is_masked() { Write::ActiveLanes } else { Write::AllLanes };
+            let pair = (write.value, region.phis[write.phi]);
+            self.write_phis(beginning.marker, [pair].into_iter(), usual);
         }
     }
 
@@ -305,10 +317,9 @@ impl<'m> Emitter<'m> {
         let (args, phis): (Vec<_>, Vec<_>) = (args.iter().zip(&region.phis).enumerate())
             .filter(|(number, _)| spared.is_none_or(|spared| !spared.contains(number)))
             .map(|(_, (&arg, &phi))| (arg, phi))
-            .filter(|&(arg, (phi, _))| self.analyses.kept_phis.result_of(arg) != Some(phi))
             .unzip();
         if !flow.is_masked() {
-            self.pass_values(&args, &phis, flow);
+            self.pass_values(exit, &args, &phis, flow);
             b.store(self.control.mask, arrived);
             return b.jump(destination);
         }
@@ -321,8 +332,8 @@ impl<'m> Emitter<'m> {
             && spared.is_none()
             && !self.analyses.regions.leaves_loop(exit, target)
             && !(flow.is_split && is_loop(target));
-        let lanes = self.control.active_lanes().filter(|_| !is_first);
-        self.write_phis(args.iter().copied().zip(phis), lanes);
+        let usual = if is_first { Write::AllLanes } else { Write::ActiveLanes };
+        self.write_phis(exit, args.iter().copied().zip(phis), usual);
         if flow.is_split {
             self.phases.write_own_part(
                 arrived,
@@ -336,31 +347,48 @@ impl<'m> Emitter<'m> {
     }
 
     /// Gives a region's phis their values on a jump to it. For a split region, that ends the phase.
-    fn pass_values(&mut self, args: &[Value], phis: &[(Value, Spill<'m>)], flow: Flow) {
+    fn pass_values(
+        &mut self,
+        source: Value,
+        args: &[Value],
+        phis: &[(Value, Spill<'m>)],
+        flow: Flow,
+    ) {
         let pairs = args.iter().copied().zip(phis.iter().copied());
         let (own, shared): (Vec<_>, Vec<_>) =
             pairs.partition(|(_, (_, spill))| spill.is_per_subgroup());
         if !own.is_empty() {
             self.phases.open(&mut self.control);
-            self.write_phis(own.into_iter().filter(|(arg, (phi, _))| arg != phi), None);
+            self.write_phis(
+                source,
+                own.into_iter().filter(|(arg, (phi, _))| arg != phi),
+                Write::AllLanes,
+            );
         }
         if flow.is_split {
             self.phases.close(&mut self.control);
         }
-        self.write_phis(shared.into_iter(), None);
+        self.write_phis(source, shared.into_iter(), Write::AllLanes);
     }
 
-    /// Reads all the values before it writes any, since they may be each other's phis.
+    /// Reads all the values before it writes any, since they may be each other's phis. `usual` is for
+    /// those that are in no web.
     fn write_phis(
         &mut self,
+        source: Value,
         pairs: impl Iterator<Item = (Value, (Value, Spill<'m>))>,
-        lanes: Option<llvm::Value<'m>>,
+        usual: Write,
     ) {
-        let values: Vec<_> =
-            pairs.map(|(arg, (phi, spill))| (phi, spill, self.get_like(arg, phi))).collect();
-        for (phi, spill, value) in values {
-            let is_kept = self.analyses.kept_phis.result_of(phi).is_some();
-            let lanes = if is_kept { self.control.active_lanes() } else { lanes };
+        let mut writes = Vec::new();
+        for (arg, (phi, spill)) in pairs {
+            let lanes = match self.analyses.webs.write(source, phi).unwrap_or(usual) {
+                Write::Nothing => continue,
+                Write::ActiveLanes if !self.analyses.is_scalar(phi) => self.control.active_lanes(),
+                _ => None,
+            };
+            writes.push((spill, self.get_like(arg, phi), lanes));
+        }
+        for (spill, value, lanes) in writes {
             spill.write(self.phases.running_subgroup(), value, lanes);
         }
     }

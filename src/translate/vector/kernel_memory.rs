@@ -38,10 +38,6 @@ pub(super) struct ScratchArray {
 pub(super) enum Temporary {
     /// The operand or result with this number, in a loop over lanes.
     Operand(usize),
-    /// The offset of each lane.
-    Offsets,
-    /// The same for one of several rows that are read together.
-    RowOffsets(usize),
     /// Takes the stores that are out of bounds.
     Sink,
 }

@@ -155,21 +155,33 @@ impl<'m> Simd<'m> {
 
     pub(super) fn lanes_to_mask(&self, booleans: llvm::Value<'m>) -> llvm::Value<'m> {
         let b = self.b;
-        // Left to itself, LLVM narrows both the comparisons and the logic on them to bytes.
-        if self.isa.avx2 && !self.isa.avx512 && self.lanes == 16 && !booleans.is_constant() {
-            let signs = b.bitcast(b.resize(booleans, 32, true), b.module.float_type(32).vector(16));
-            let byte = |half| b.intrinsic("llvm.x86.avx.movmsk.ps.256", &[], &[half]);
-            let halves = b.split(signs, 8);
-            return b.or(byte(halves[0]), b.shl(byte(halves[1]), b.u32(8)));
+        // Left to itself, LLVM narrows the comparisons to bytes first.
+        if self.are_words(booleans) && !booleans.is_constant() {
+            let byte = |(signs, number): (_, u64)| {
+                let bits = b.resize(self.sign_bits(signs), self.mask_type().element_bits(), false);
+                b.shl(bits, bits.like(8 * number))
+            };
+            let registers = b.split(self.signs(booleans), 8).into_iter();
+            return registers.zip(0..).map(byte).reduce(|x, y| b.or(x, y)).expect("a register");
         }
         let bits = self.b.bitcast(booleans, self.b.module.int_type(self.lanes));
         self.b.resize(bits, self.mask_type().element_bits(), false)
+    }
+
+    fn sign_bits(&self, eight_words: llvm::Value<'m>) -> llvm::Value<'m> {
+        let floats = self.b.bitcast(eight_words, self.b.module.float_type(32).vector(8));
+        self.b.intrinsic("llvm.x86.avx.movmsk.ps.256", &[], &[floats])
     }
 
     /// Whether a vector of booleans is true throughout.
     pub(super) fn in_all_lanes(&self, booleans: llvm::Value<'m>) -> llvm::Value<'m> {
         match booleans == booleans.ty().ones() {
             true => self.b.module.int_type(1).ones(),
+            false if self.are_words(booleans) && !booleans.is_constant() => {
+                let (b, registers) = (self.b, self.b.split(self.opaque_signs(booleans), 8));
+                let all = registers.into_iter().reduce(|x, y| b.and(x, y)).expect("a register");
+                b.eq(self.sign_bits(all), b.u32(u8::MAX.into()))
+            }
             false => self.b.generic("llvm.vector.reduce.and", &[booleans]),
         }
     }

@@ -12,11 +12,13 @@
 
 mod analyses;
 mod arithmetic;
+mod booleans;
 mod call;
 mod control;
+mod conversions;
+mod dot_products;
 mod early_writes;
 mod guesses;
-mod kept_phis;
 mod kernel_memory;
 mod leading;
 mod lines;
@@ -28,6 +30,7 @@ mod simd;
 mod spills;
 mod subgroup;
 mod values;
+mod webs;
 mod width;
 
 use crate::ir::analysis::{Scope, Shape};

@@ -19,6 +19,10 @@ pub(super) struct Isa {
     pub avx512: bool,
     /// Whether it has `vpdpbusd`, at the width of its registers.
     pub vnni: bool,
+    /// Whether it has `vpopcntd`.
+    pub counts_bits: bool,
+    /// Whether its gathers are known to beat a load for each lane.
+    pub gathers_fast: bool,
     pub registers: Registers,
 }
 
@@ -30,9 +34,17 @@ impl Isa {
             avx2: target.has("avx2"),
             avx512,
             vnni: target.has(if avx512 { "avx512vnni" } else { "avxvnni" }),
+            counts_bits: target.has("avx512vpopcntdq"),
+            gathers_fast: gathers_fast(target),
             registers: Registers::of(|name| target.has(name)),
         }
     }
+}
+
+/// Intel's do from Alder Lake and Sapphire Rapids on. Before those, microcode that guards against a
+/// leak has made them several times slower, and AMD's have always been microcode.
+fn gathers_fast(target: &llvm::TargetCpu) -> bool {
+    target.has("avxvnni") && !target.has("sse4a")
 }
 
 impl<'m> Simd<'m> {

@@ -3,13 +3,13 @@
 use super::Simd;
 use super::kernel_memory::{KernelMemory, ScratchArray};
 use super::phases::Phases;
-use crate::llvm_wrap::{self as llvm, Builder};
+use crate::llvm_wrap as llvm;
 
 /// Memory for one value. Its methods take the number of the running subgroup, which is `None`
 /// between phases.
 #[derive(Clone, Copy)]
 pub(super) struct Spill<'m> {
-    b: &'m Builder<'m>,
+    simd: &'m Simd<'m>,
     value_type: llvm::Type<'m>,
     /// Wider than `value_type` for some booleans.
     stored_type: llvm::Type<'m>,
@@ -27,10 +27,10 @@ type Subgroup<'m> = Option<llvm::Value<'m>>;
 
 impl<'m> Spill<'m> {
     /// For a value that all subgroups share, or that each is done with before the next begins.
-    pub fn on_stack(simd: &Simd<'m>, value_type: llvm::Type<'m>) -> Self {
+    pub fn on_stack(simd: &'m Simd<'m>, value_type: llvm::Type<'m>) -> Self {
         let stored_type = stored_type(simd, value_type);
         Self {
-            b: simd.b,
+            simd,
             value_type,
             stored_type,
             backing: SpillMemory::Stack(simd.b.alloca(stored_type)),
@@ -38,14 +38,14 @@ impl<'m> Spill<'m> {
     }
 
     pub fn per_subgroup(
-        simd: &Simd<'m>,
+        simd: &'m Simd<'m>,
         value_type: llvm::Type<'m>,
         phases: &Phases,
         memory: &mut KernelMemory,
     ) -> Self {
         let stored_type = stored_type(simd, value_type);
         let array = memory.reserve_array(stored_type.bytes().into(), phases.subgroup_count());
-        Self { b: simd.b, value_type, stored_type, backing: SpillMemory::PerSubgroup(array) }
+        Self { simd, value_type, stored_type, backing: SpillMemory::PerSubgroup(array) }
     }
 
     pub fn is_per_subgroup(self) -> bool {
@@ -55,13 +55,13 @@ impl<'m> Spill<'m> {
     /// Makes sure that no lane is LLVM's `undef`, which could defeat a bounds check.
     pub fn clear(self) {
         if let SpillMemory::Stack(pointer) = self.backing {
-            self.b.store(self.stored_type.zero(), pointer);
+            self.simd.b.store(self.stored_type.zero(), pointer);
         }
     }
 
     pub fn read(self, subgroup: Subgroup<'m>) -> llvm::Value<'m> {
         let stored = self.read_stored(subgroup);
-        if self.is_widened() { self.b.slt(stored, stored.like(0)) } else { stored }
+        if self.is_widened() { self.simd.are_negative(stored) } else { stored }
     }
 
     /// Writes the lanes that are set in `lanes`, or all of them.
@@ -71,11 +71,11 @@ impl<'m> Spill<'m> {
         value: llvm::Value<'m>,
         lanes: Option<llvm::Value<'m>>,
     ) {
-        let mut stored = if self.is_widened() { self.b.resize(value, 32, true) } else { value };
+        let mut stored = if self.is_widened() { self.simd.signs(value) } else { value };
         if let Some(lanes) = lanes.filter(|_| stored.ty().lanes().is_some()) {
-            stored = self.b.select(lanes, stored, self.read_stored(subgroup));
+            stored = self.simd.b.select(lanes, stored, self.read_stored(subgroup));
         }
-        self.b.store(stored, self.pointer(subgroup));
+        self.simd.b.store(stored, self.pointer(subgroup));
     }
 
     fn is_widened(self) -> bool {
@@ -83,13 +83,15 @@ impl<'m> Spill<'m> {
     }
 
     fn read_stored(self, subgroup: Subgroup<'m>) -> llvm::Value<'m> {
-        self.b.load(self.stored_type, self.pointer(subgroup))
+        self.simd.b.load(self.stored_type, self.pointer(subgroup))
     }
 
     fn pointer(self, subgroup: Subgroup<'m>) -> llvm::Value<'m> {
         match self.backing {
             SpillMemory::Stack(pointer) => pointer,
-            SpillMemory::PerSubgroup(array) => array.element(self.b, subgroup.expect("in a phase")),
+            SpillMemory::PerSubgroup(array) => {
+                array.element(self.simd.b, subgroup.expect("in a phase"))
+            }
         }
     }
 }

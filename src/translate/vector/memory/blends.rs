@@ -7,7 +7,6 @@ use super::{Emitter, Simd, Site};
 use crate::ir::analysis::{Groups, Ranges, Shape, Shapes};
 use crate::ir::{Access, Address, Binary, Convert, Function, Op, Space, Type, Unary, Value};
 use crate::llvm_wrap as llvm;
-use crate::translate::vector::kernel_memory::Temporary;
 use crate::translate::vector::simd::Isa;
 
 /// The floats of a row.
@@ -174,7 +173,7 @@ impl<'m> Emitter<'m> {
                 may_wrap: false,
             };
             let number = all_terms.iter().position(|it| *it == site.terms).unwrap_or_else(|| {
-                offsets.push(self.offsets_inside(&site, Temporary::RowOffsets(offsets.len())));
+                offsets.push(self.offsets_inside(&site));
                 all_terms.push(site.terms.clone());
                 offsets.len() - 1
             });

@@ -162,7 +162,7 @@ impl<'m> Emitter<'m> {
     pub(super) fn store_linear(&mut self, site: &Site<'m>) -> Option<()> {
         let b = self.b;
         let (runs, holds) = self.runs(site)?;
-        let is_solid = site.extent() == site.members.len() as u32 * site.bytes;
+        let is_solid = site.is_solid();
         let windows = match is_solid && has_rows(site, &runs) && !self.simd.shuffles_rows(&runs) {
             true => None,
             false => windows(site, &runs, |window| window.sources(site).is_some()),
@@ -173,8 +173,12 @@ impl<'m> Emitter<'m> {
         }
         let windows = windows.unwrap_or_default();
         let inside = self.runs_fit(site, &runs, |run| run.last() + site.extent(), holds);
+        // Lanes that are only thought to be neighbours often are not.
         let by_lane = |this: &mut Self| {
-            this.store_varying(site);
+            match this.analyses.is_near(site) {
+                true => this.store_scattered(site),
+                false => this.store_varying(site),
+            }
             Vec::new()
         };
         let whole = |this: &mut Self| {

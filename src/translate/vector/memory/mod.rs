@@ -13,6 +13,7 @@ mod atomic;
 mod blends;
 mod by_lane;
 mod by_run;
+mod clamped;
 mod ledger;
 mod linear;
 mod narrow;
@@ -21,6 +22,7 @@ mod prefetch;
 mod rows;
 mod runs;
 mod scatter;
+mod structures;
 mod sums;
 mod tables;
 mod uniform;
@@ -69,7 +71,9 @@ impl<'m> Emitter<'m> {
             let result = self.load_uniform(load);
             return self.define(load, result);
         }
-        let Some(members) = self.analyses.groups.led_by(load) else { return };
+        // It may have been done together with an earlier one.
+        let members = self.analyses.groups.led_by(load);
+        let Some(members) = members.filter(|_| !self.residences.is_defined(load)) else { return };
         let site = self.site(&members);
         let results = if site.address.space == Space::Private && site.terms.is_empty() {
             vec![self.load_private(&site)]
@@ -81,8 +85,12 @@ impl<'m> Emitter<'m> {
             results
         } else {
             self.remark(RemarkKind::Gather, load);
-            self.load_varying(&site)
+            self.load_scattered(&site)
         };
+        self.define_members(&site, &mut results.into_iter());
+    }
+
+    fn define_members(&mut self, site: &Site, results: &mut impl Iterator<Item = llvm::Value<'m>>) {
         for (&SiteMember { access, .. }, bits) in site.members.iter().zip(results) {
             let ty = self.simd.scalar_type(self.function[access].ty).vector(self.simd.lanes);
             self.define(access, self.b.bitcast(bits, ty));
@@ -219,6 +227,11 @@ impl<'m> Simd<'m> {
 }
 
 impl Site<'_> {
+    /// Whether its members leave no gap.
+    fn is_solid(&self) -> bool {
+        self.extent() == self.members.len() as u32 * self.bytes
+    }
+
     /// The bytes from the start of the lowest member to the end of the highest.
     fn extent(&self) -> u32 {
         self.members.iter().map(|member| member.distance).max().unwrap_or(0) + self.bytes

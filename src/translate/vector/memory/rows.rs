@@ -26,13 +26,7 @@ impl<'m> Emitter<'m> {
         site: &Site<'m>,
         place: impl Fn(usize) -> llvm::Value<'m>,
     ) -> Vec<llvm::Value<'m>> {
-        let (b, row) = (self.b, self.element_type(site).vector(4));
-        let every_fourth = |first: usize| {
-            let lanes = (first..self.simd.lanes as usize).step_by(4);
-            let rows = lanes.map(|lane| b.load(row, place(lane)));
-            b.concat(&rows.collect::<Vec<_>>())
-        };
-        let columns = self.simd.transpose([0, 1, 2, 3].map(every_fourth));
+        let columns = self.simd.load_rows(self.element_type(site), place);
         site.members.iter().map(|member| columns[member.distance as usize / 4]).collect()
     }
 
@@ -77,6 +71,20 @@ impl<'m> Emitter<'m> {
 }
 
 impl<'m> Simd<'m> {
+    /// Loads four scalars for each lane, and returns a vector for each of the four.
+    pub(super) fn load_rows(
+        &self,
+        element: llvm::Type<'m>,
+        place: impl Fn(usize) -> llvm::Value<'m>,
+    ) -> [llvm::Value<'m>; 4] {
+        let every_fourth = |first: usize| {
+            let lanes = (first..self.lanes as usize).step_by(4);
+            let rows = lanes.map(|lane| self.b.load(element.vector(4), place(lane)));
+            self.b.concat(&rows.collect::<Vec<_>>())
+        };
+        self.transpose([0, 1, 2, 3].map(every_fourth))
+    }
+
     /// Whether rows lie side by side, and the CPU sorts whole registers of them faster than it
     /// moves each by itself.
     pub(super) fn shuffles_rows(&self, runs: &[Run]) -> bool {

@@ -1,7 +1,7 @@
 //! Sorts the lanes of an access into runs, within which they lie at constant distances.
 
 use super::rows::ROW_BYTES;
-use super::{Emitter, Site};
+use super::{Analyses, Emitter, Site};
 use crate::abi::MAX_SPAN_BYTES;
 use crate::ir::analysis::Shape;
 use crate::ir::{Space, Value};
@@ -93,16 +93,7 @@ impl<'m> Emitter<'m> {
     /// count up, and how far each lane's index really is from that start.
     pub(super) fn near_runs(&mut self, site: &Site<'m>) -> Option<(Vec<Run<'m>>, llvm::Value<'m>)> {
         let (b, length) = (self.b, self.simd.lanes.min(NEAR_RUN));
-        let &[(index, stride)] = &site.terms[..] else { return None };
-        let is_near =
-            self.analyses.shapes.of(index) == Shape::Varying { near: true } && stride <= ROW_BYTES;
-        if !is_near
-            || self.analyses.guesses.get(index).is_some()
-            || site.address.space == Space::Private
-            || !self.analyses.has_one_span(site)
-        {
-            return None;
-        }
+        let &(index, stride) = site.terms.first().filter(|_| self.analyses.is_near(site))?;
         let indices = self.get(index);
         let run = |first: u32| Run {
             start: b.add(self.simd.scale(b.extract(indices, b.u32(first)), stride), site.start),
@@ -134,6 +125,18 @@ impl<'m> Emitter<'m> {
         let size = self.get(site.address.size);
         runs.iter()
             .fold(holds, |all, run| self.b.and(self.simd.fits(run.start, reach(run), size), all))
+    }
+}
+
+impl Analyses<'_> {
+    /// Whether a site has one index, of which nothing is known but that it is probably near.
+    pub(super) fn is_near(&self, site: &Site) -> bool {
+        let &[(index, stride)] = &site.terms[..] else { return false };
+        self.shapes.of(index) == Shape::Varying { near: true }
+            && stride <= ROW_BYTES
+            && self.guesses.get(index).is_none()
+            && site.address.space != Space::Private
+            && self.has_one_span(site)
     }
 }
 

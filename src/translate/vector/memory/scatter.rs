@@ -1,8 +1,9 @@
 //! Stores that make no assumption about their lanes.
 
 use super::{Emitter, Simd, Site};
-use crate::ir::{Space, Unary};
+use crate::ir::Space;
 use crate::llvm_wrap as llvm;
+use crate::translate::vector::kernel_memory::Temporary;
 
 /// No vector is narrower.
 const LANES_PER_ITERATION: u64 = 4;
@@ -11,60 +12,72 @@ impl<'m> Emitter<'m> {
     /// A loop over the active lanes is the last resort, since the CPU mispredicts where it ends.
     pub(super) fn store_varying(&mut self, site: &Site<'m>) {
         let has_words = site.bytes == 4 && self.analyses.has_word_offsets(site);
-        let is_solid = site.extent() == site.members.len() as u32 * site.bytes;
         match site.members.len() {
             1 if has_words && self.simd.isa.avx512 => self.scatter(site),
-            2.. if has_words
-                && is_solid
-                && site.is_inside
-                && site.address.space == Space::Shared =>
-            {
-                self.store_in_every_lane(site)
-            }
+            2.. if has_words && self.stores_in_every_lane(site) => self.store_in_every_lane(site),
             _ => self.store_by_lane(site),
         }
     }
 
     /// For a store that is known to be scattered, and so is worth more code than a rare one.
     pub(super) fn store_scattered(&mut self, site: &Site<'m>) {
-        let is_plain = site.members.len() == 1 && self.analyses.has_word_offsets(site);
-        if !is_plain || !self.simd.isa.avx2 || self.simd.isa.avx512 && site.bytes == 4 {
+        let (b, isa, is_single) = (self.b, self.simd.isa, site.members.len() == 1);
+        let is_row = site.bytes == 4 && site.is_solid() && site.address.space != Space::Private;
+        if !isa.avx2
+            || !self.analyses.has_word_offsets(site)
+            || !is_single && (!is_row || self.stores_in_every_lane(site))
+            || is_single && site.bytes == 4 && isa.avx512
+        {
             return self.store_varying(site);
         }
-        let (b, offsets) = (self.b, self.lane_offsets(site));
-        let inside = self.lanes_that_fit(site, offsets, site.bytes);
-        let chosen = b.and(self.control.mask(), self.simd.lanes_to_mask(inside));
-        let store = |this: &mut Self| {
-            let values = this.stored_vector(site, site.members[0].access);
-            let (pointer, offsets) = this.pointer_and_offsets(site, offsets, 0);
-            let [offsets, values] = [offsets, values].map(|it| this.simd.fill_in(it, chosen));
-            this.store_all_lanes(pointer, offsets, values);
+        let clamped = self.clamp(site, site.extent());
+        let usual = |this: &mut Self| {
+            let (pointer, offsets) = this.pointer_and_offsets(site, clamped.offsets(b), 0);
+            let offsets = this.store_as_array(offsets, 0);
+            let value_of = this.stored_values(site);
+            this.simd.for_lanes_in_fours(this.control.mask(), |lane| {
+                let offset = b.resize(this.simd.in_lane(offsets, lane), 64, false);
+                b.store(value_of(lane), b.offset(pointer, offset));
+            });
             Vec::new()
         };
-        self.usually(b.is_nonzero(chosen), store, |_| Vec::new());
+        let rare = |this: &mut Self| {
+            this.store_by_lane(site);
+            Vec::new()
+        };
+        self.usually(self.is_all_inside(clamped), usual, rare);
     }
 
-    /// A loop that always runs equally often, so that the CPU predicts its end.
-    fn store_all_lanes(
+    /// Finds what a lane stores: its one member, or a row of all.
+    fn stored_values(
         &mut self,
-        pointer: llvm::Value<'m>,
-        offsets: llvm::Value<'m>,
-        values: llvm::Value<'m>,
-    ) {
-        let (offsets, values) = (self.store_as_array(offsets, 0), self.store_as_array(values, 1));
-        let (b, simd) = (self.b, self.simd);
-        let (before, head, after) = (b.block(), b.new_block(), b.new_block());
-        b.jump(head);
-        b.continue_in(head);
-        let first = b.phi(&[(b.u64(0), before)]);
-        for lane in (0..LANES_PER_ITERATION).map(|lane| b.add(first, b.u64(lane))) {
-            let place = b.offset(pointer, b.resize(simd.in_lane(offsets, lane), 64, false));
-            b.store(simd.in_lane(values, lane), place);
+        site: &Site<'m>,
+    ) -> impl Fn(llvm::Value<'m>) -> llvm::Value<'m> + use<'m> {
+        let (b, lanes, count) = (self.b, self.simd.lanes, site.members.len() as u32);
+        let (element, pitch) = (self.element_type(site), count.next_power_of_two());
+        let mut columns = vec![element.vector(lanes).zero(); pitch as usize];
+        for member in &site.members {
+            columns[(member.distance / site.bytes) as usize] =
+                self.stored_vector(site, member.access);
         }
-        let next = b.add(first, b.u64(LANES_PER_ITERATION));
-        b.add_input(first, next, head);
-        b.branch(b.ult(next, b.u64(simd.lanes.into())), head, after);
-        b.continue_in(after);
+        let rows = match columns[..] {
+            [p, q, r, s] => {
+                let by_lane = |at: u32| at / 4 % 4 * lanes + at / 16 * 4 + at % 4;
+                b.pick(b.concat(&self.simd.transpose([p, q, r, s])), (0..4 * lanes).map(by_lane))
+            }
+            [p, q] => b.shuffle(p, q, (0..2 * lanes).map(|at| at % 2 * lanes + at / 2)),
+            _ => columns[0],
+        };
+        let array = self.memory.temporary(rows.ty(), Temporary::Operand(1));
+        b.store(rows, array);
+        let (row, bytes) =
+            (if count == 1 { element } else { element.vector(count) }, pitch * site.bytes);
+        // Volatile, or LLVM would turn these loads into slower moves out of the vector.
+        move |lane| b.load_with(row, b.offset(array, b.mul(lane, b.u64(bytes.into()))), true)
+    }
+
+    fn stores_in_every_lane(&self, site: &Site<'m>) -> bool {
+        site.is_solid() && site.is_inside && site.address.space == Space::Shared
     }
 
     /// Scratch memory is near enough to workgroup memory for the inactive lanes to store there.
@@ -103,15 +116,29 @@ impl<'m> Emitter<'m> {
 }
 
 impl<'m> Simd<'m> {
-    /// Gives the lanes outside `mask`, which is not empty, the value of the last that is in it. A store
-    /// that they repeat is then one that would have stayed anyway.
-    fn fill_in(&self, lanes: llvm::Value<'m>, mask: llvm::Value<'m>) -> llvm::Value<'m> {
-        let b = self.b;
-        if mask == self.full_mask() {
-            return lanes;
-        }
-        let top = mask.like((mask.ty().element_bits() - 1).into());
-        let last = b.extract(lanes, b.sub(top, self.unary(Unary::LeadingZeros, mask)));
-        b.select(self.mask_to_lanes(mask), lanes, b.splat(last, self.lanes))
+    /// Runs `body` for the lanes of a mask that is not empty, in ascending order, and may repeat it for
+    /// the last. The count of rounds then varies less, so the CPU more often predicts their end.
+    fn for_lanes_in_fours(&self, mask: llvm::Value<'m>, body: impl Fn(llvm::Value<'m>)) {
+        let (b, is_full) = (self.b, mask == self.full_mask());
+        let zero_is_poison = b.module.int_type(1).ones();
+        let top = mask.like(1 << (mask.ty().element_bits() - 1));
+        let last = b.lshr(top, b.generic("llvm.ctlz", &[b.or(mask, mask.like(1)), zero_is_poison]));
+        let (before, head, after) = (b.block(), b.new_block(), b.new_block());
+        b.jump(head);
+        b.continue_in(head);
+        let state = b.phi(&[(if is_full { b.u64(0) } else { mask }, before)]);
+        let step = |state: llvm::Value<'m>, _| {
+            if is_full {
+                body(state);
+                return b.add(state, b.u64(1));
+            }
+            body(b.resize(b.generic("llvm.cttz", &[b.or(state, last), zero_is_poison]), 64, false));
+            b.and(state, b.sub(state, state.like(1)))
+        };
+        let next = (0..LANES_PER_ITERATION).fold(state, step);
+        b.add_input(state, next, head);
+        let end = next.like(if is_full { self.lanes.into() } else { 0 });
+        b.branch(b.eq(next, end), after, head);
+        b.continue_in(after);
     }
 }

@@ -1,82 +1,68 @@
 //! Loads that make no assumption about their lanes: gathers, and what beats them.
 
-use std::cell::RefCell;
-
-use super::rows::ROW_BYTES;
-use super::{Analyses, Emitter, Simd, Site, SiteMember};
+use super::{Analyses, Emitter, Simd, Site};
 use crate::ir::{Binary, Space, Value};
 use crate::llvm_wrap as llvm;
-use crate::translate::vector::kernel_memory::Temporary;
-
-const PAIR_BYTES: u32 = 8;
 
 /// Gives the offset of a lane, in 64 bits.
 pub(super) type Offsets<'m> = Box<dyn Fn(usize) -> llvm::Value<'m> + 'm>;
 
 impl<'m> Emitter<'m> {
+    /// For a load that is known to be scattered, and so is worth more code than a rare one.
+    pub(super) fn load_scattered(&mut self, site: &Site<'m>) -> Vec<llvm::Value<'m>> {
+        let followers = self.followers(site);
+        if followers.is_empty() {
+            let is_hot = self.analyses.regions.is_in_loop(site.members[0].access);
+            return match is_hot && !self.simd.isa.gathers_fast && self.is_structure(site) {
+                true => self.load_structure(&[site]),
+                false => self.load_varying(site),
+            };
+        }
+        let sites: Vec<_> = [site].into_iter().chain(&followers).collect();
+        let mut results = self.load_structure(&sites).into_iter();
+        let own = results.by_ref().take(site.members.len()).collect();
+        followers.iter().for_each(|follower| self.define_members(follower, &mut results));
+        own
+    }
+
     pub(super) fn load_varying(&mut self, site: &Site<'m>) -> Vec<llvm::Value<'m>> {
         if !self.simd.isa.avx2 || !self.analyses.has_word_offsets(site) {
             return self.load_by_lane(site);
         }
-        let is_linear =
-            site.terms.iter().all(|&(index, _)| self.analyses.shapes.offsets(index).is_some());
-        if !is_linear && let Some(results) = self.look_up(site) {
+        if !self.analyses.is_linear(site)
+            && let Some(results) = self.look_up(site)
+        {
             return results;
         }
-        let offsets = self.lane_offsets(site);
-        let gather = |this: &mut Self| this.gather_members(site, offsets);
-        if let Some(results) = self.load_narrow(site, offsets, gather) {
-            return results;
-        }
-        if site.address.space == Space::Private {
-            return gather(self);
-        }
-        if site.extent() == PAIR_BYTES && site.bytes >= 4 && !is_linear {
-            return self.load_if_inside(site, offsets, PAIR_BYTES, |this, offsets| {
-                let words = this.load_pairs(site, offsets);
-                let member = |&SiteMember { distance, .. }: &SiteMember| match site.bytes {
-                    4 => words[distance as usize / 4],
-                    _ => this.simd.join_words(words),
-                };
-                let ty = this.element_type(site).vector(this.simd.lanes);
-                site.members.iter().map(member).map(|bits| this.b.bitcast(bits, ty)).collect()
-            });
-        }
-        if site.is_inside && site.extent() == 4 && site.bytes == 4 {
-            return vec![self.load_words(site, offsets, self.element_type(site))];
-        }
-        if site.bytes != 4 || site.members.len() < 2 || is_linear {
-            return gather(self);
+        if site.bytes < 4 {
+            let offsets = self.lane_offsets(site);
+            let gather = |this: &mut Self| this.gather_members(site, offsets);
+            return self.load_narrow(site, offsets, gather).unwrap_or_else(|| gather(self));
         }
         // One load for each lane's row beats a gather for each member.
-        self.load_if_inside(site, offsets, ROW_BYTES, |this, offsets| {
-            let place = this.places_at(site, offsets);
-            this.load_rows(site, place)
-        })
+        match self.is_structure(site) && (site.extent() > 4 || site.is_inside) {
+            true => self.load_structure(&[site]),
+            false => self.gather_site(site),
+        }
     }
 
-    /// Gives `load` offsets from which every lane may read `bytes`, unless an active lane may not.
-    /// An inactive one often holds the very index that ended its loop.
-    pub(super) fn load_if_inside(
-        &mut self,
-        site: &Site<'m>,
-        offsets: llvm::Value<'m>,
-        bytes: u32,
-        load: impl FnOnce(&mut Self, llvm::Value<'m>) -> Vec<llvm::Value<'m>>,
-    ) -> Vec<llvm::Value<'m>> {
-        let (b, inside) = (self.b, self.lanes_that_fit(site, offsets, bytes));
-        let gather = |this: &mut Self| this.gather_members(site, offsets);
-        if self.control.is_full() || inside.is_constant() {
-            return self.usually(
-                self.simd.in_all_lanes(inside),
-                |this| load(this, offsets),
-                gather,
-            );
+    pub(super) fn gather_site(&mut self, site: &Site<'m>) -> Vec<llvm::Value<'m>> {
+        let is_word = site.extent() == 4 && site.bytes == 4 && site.address.space != Space::Private;
+        if is_word && matches!(site.terms[..], [(_, 4 | 8)]) {
+            return vec![self.gather_elements(site)];
         }
-        let outside = b.and(self.control.mask(), b.not(self.simd.lanes_to_mask(inside)));
-        // Some lane is active and inside, so offset 0 is inside too.
-        let usual = |this: &mut Self| load(this, b.select(inside, offsets, offsets.like(0)));
-        self.usually(b.eq(outside, outside.like(0)), usual, gather)
+        let offsets = self.lane_offsets(site);
+        self.gather_members(site, offsets)
+    }
+
+    /// Words whose stride the instruction can scale by. The indices that are inside are then below 2^31.
+    fn gather_elements(&mut self, site: &Site<'m>) -> llvm::Value<'m> {
+        let (b, clamped) = (self.b, self.clamp(site, site.bytes));
+        let start = b.offset(self.base(site), site.start);
+        let start = b.select(clamped.has_room, start, self.memory.harmless_place(false));
+        let words =
+            self.simd.gather_scaled(start, clamped.indices, clamped.stride, clamped.unmoved);
+        b.bitcast(words, self.element_type(site).vector(self.simd.lanes))
     }
 
     pub(super) fn gather_members(
@@ -105,54 +91,23 @@ impl<'m> Emitter<'m> {
         let b = self.b;
         let start = b.offset(self.base(site), site.start);
         let offset = match site.is_inside && site.address.space == Space::Buffer {
-            true => self.offsets_inside(site, Temporary::Offsets),
-            false => self.scalar_offsets(offsets, 1, Temporary::Offsets),
+            true => self.offsets_inside(site),
+            false => self.simd.scalar_offsets(offsets, 1),
         };
         self.prefetch_texels(site, || b.offset(start, offset(0)));
         move |lane| b.offset(start, offset(lane))
     }
 
     /// The offsets of a site that needs no check. The CPU scales small strides for nothing.
-    pub(super) fn offsets_inside(&mut self, site: &Site<'m>, temporary: Temporary) -> Offsets<'m> {
+    pub(super) fn offsets_inside(&mut self, site: &Site<'m>) -> Offsets<'m> {
         let (b, stride) = (self.b, site.terms[0].1);
         if !matches!(stride, 2 | 4 | 8) || site.terms.iter().any(|term| term.1 != stride) {
             let offsets = self.lane_offsets(site);
-            return self.scalar_offsets(offsets, 1, temporary);
+            return self.simd.scalar_offsets(offsets, 1);
         }
         let indices = site.terms.iter().map(|&(index, _)| self.vector(index));
         let sum = indices.reduce(|sum, index| b.add(sum, index)).expect("a term that varies");
-        self.scalar_offsets(sum, stride, temporary)
-    }
-
-    /// The numbers go through memory, and the volatile loads keep them there: that costs less than
-    /// taking a vector apart.
-    fn scalar_offsets(
-        &mut self,
-        numbers: llvm::Value<'m>,
-        scale: u32,
-        temporary: Temporary,
-    ) -> Offsets<'m> {
-        let (b, array) = (self.b, self.memory.temporary(numbers.ty(), temporary));
-        b.store(numbers, array);
-        // A CPU forwards few loads from a store in each cycle, so one load serves two lanes.
-        let loaded = RefCell::new(vec![None; self.simd.lanes.div_ceil(2) as usize]);
-        Box::new(move |lane: usize| {
-            let latest = &mut loaded.borrow_mut()[lane / 2];
-            let two = match *latest {
-                Some((block, two)) if block == b.block() => two,
-                _ => {
-                    let own = b.offset(array, b.u64(4 * (lane as u64 & !1)));
-                    b.load_with(b.module.int_type(64), own, true)
-                }
-            };
-            *latest = Some((b.block(), two));
-            let half = if lane.is_multiple_of(2) {
-                b.and(two, b.u64(u32::MAX.into()))
-            } else {
-                b.lshr(two, b.u64(32))
-            };
-            b.mul(half, b.u64(scale.into()))
-        })
+        self.simd.scalar_offsets(sum, stride)
     }
 
     /// One load for each lane, which on most CPUs beats a gather.
@@ -162,10 +117,7 @@ impl<'m> Emitter<'m> {
         offsets: llvm::Value<'m>,
         element: llvm::Type<'m>,
     ) -> llvm::Value<'m> {
-        let (b, place) = (self.b, self.places_at(site, offsets));
-        (0..self.simd.lanes).fold(element.vector(self.simd.lanes).zero(), |words, lane| {
-            b.insert(words, b.load_with(element, place(lane as usize), true), lane)
-        })
+        self.simd.load_words(element, self.places_at(site, offsets))
     }
 
     /// One load of two words for each lane, which beats two gathers.
@@ -174,24 +126,7 @@ impl<'m> Emitter<'m> {
         site: &Site<'m>,
         offsets: llvm::Value<'m>,
     ) -> [llvm::Value<'m>; 2] {
-        let (b, lanes, place) = (self.b, self.simd.lanes, self.places_at(site, offsets));
-        // Lanes 0 and 1 of every four go into one vector, and lanes 2 and 3 into another, so that
-        // sorting out the words crosses no 128-bit boundary.
-        let [near, far] = [0, 2].map(|first: usize| {
-            let double = b.module.float_type(64);
-            let join = |four: usize| {
-                let insert = |pair, at: usize| {
-                    b.insert(pair, b.load_with(double, place(four + first + at), true), at as u32)
-                };
-                (0..2).fold(double.vector(2).zero(), insert)
-            };
-            let pairs = b.concat(&(0..lanes as usize).step_by(4).map(join).collect::<Vec<_>>());
-            b.bitcast(pairs, b.module.float_type(32).vector(lanes))
-        });
-        [0, 1].map(|word| {
-            let source = |lane: u32| (lane & 2) / 2 * lanes + (lane & !3) + (lane & 1) * 2 + word;
-            b.bitcast(b.shuffle(near, far, (0..lanes).map(source)), offsets.ty())
-        })
+        self.simd.load_pairs(self.places_at(site, offsets))
     }
 
     /// The sum of the terms that vary, in 32 bits. If it overflows, it is past the end of any span.
@@ -289,6 +224,10 @@ impl<'m> Emitter<'m> {
 }
 
 impl Analyses<'_> {
+    pub(super) fn is_linear(&self, site: &Site) -> bool {
+        site.terms.iter().all(|&(index, _)| self.shapes.offsets(index).is_some())
+    }
+
     /// Whether one pointer and 32 bits for each lane can say where the lanes of a site go.
     pub(super) fn has_word_offsets(&self, site: &Site) -> bool {
         let interleaved_bytes = match site.address.space {
@@ -300,6 +239,20 @@ impl Analyses<'_> {
 }
 
 impl<'m> Simd<'m> {
+    /// Moves out of a vector are scarce, so each serves two lanes.
+    fn scalar_offsets(&self, numbers: llvm::Value<'m>, scale: u32) -> Offsets<'m> {
+        let b = self.b;
+        let pairs = b.bitcast(numbers, b.module.int_type(64).vector(self.lanes / 2));
+        Box::new(move |lane: usize| {
+            let pair = b.extract(pairs, b.u32(lane as u32 / 2));
+            let own = match lane % 2 {
+                0 => b.and(pair, b.u64(u32::MAX.into())),
+                _ => b.lshr(pair, b.u64(32)),
+            };
+            b.mul(own, b.u64(scale.into()))
+        })
+    }
+
     fn join_words(&self, words: [llvm::Value<'m>; 2]) -> llvm::Value<'m> {
         let [low, high] = words.map(|word| self.b.resize(word, 64, false));
         self.b.or(low, self.b.shl(high, high.like(32)))
@@ -312,16 +265,26 @@ impl<'m> Simd<'m> {
         offsets: llvm::Value<'m>,
         inside: llvm::Value<'m>,
     ) -> llvm::Value<'m> {
-        let (b, lanes) = (self.b, self.lanes.min(self.isa.registers.lanes));
         // The instruction takes signed offsets, and ours go up to 2^32.
-        let pointer = b.offset(pointer, b.u64(1 << 31));
-        let offsets = b.split(b.xor(offsets, offsets.like(1 << 31)), lanes);
-        let (name, masks, scale) = match lanes {
+        let (b, pointer) = (self.b, self.b.offset(pointer, self.b.u64(1 << 31)));
+        self.gather_scaled(pointer, b.xor(offsets, offsets.like(1 << 31)), 1, inside)
+    }
+
+    fn gather_scaled(
+        &self,
+        pointer: llvm::Value<'m>,
+        indices: llvm::Value<'m>,
+        scale: u32,
+        inside: llvm::Value<'m>,
+    ) -> llvm::Value<'m> {
+        let (b, lanes) = (self.b, self.lanes.min(self.isa.registers.lanes));
+        let offsets = b.split(indices, lanes);
+        let (name, masks, scale_bits) = match lanes {
             4 => ("llvm.x86.avx2.gather.d.d", b.resize(inside, 32, true), 8),
             8 => ("llvm.x86.avx2.gather.d.d.256", b.resize(inside, 32, true), 8),
             _ => ("llvm.x86.avx512.mask.gather.dpi.512", inside, 32),
         };
-        let scale = b.module.int_type(scale).constant(1);
+        let scale = b.module.int_type(scale_bits).constant(scale.into());
         let piece = |(offsets, mask): (llvm::Value<'m>, _)| {
             b.intrinsic(name, &[], &[offsets.ty().zero(), pointer, offsets, mask, scale])
         };

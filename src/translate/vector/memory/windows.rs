@@ -58,7 +58,8 @@ impl<'m> Emitter<'m> {
             let sources = window.sources(site).expect("a solid window");
             let value = b.pick(values, sources.iter().map(|(member, lane)| member * lanes + lane));
             let pointer = self.simd.window_pointer(base, runs, window);
-            match active.map(|active| b.pick(active, sources.iter().map(|&(_, lane)| lane))) {
+            let owners = sources.iter().map(|&(_, lane)| lane);
+            match active.map(|active| self.simd.pick_booleans(active, owners)) {
                 None => b.store_with(value, pointer, site.volatile),
                 Some(active) if site.address.space.is_of_thread() => {
                     b.store(b.select(active, value, b.load(value.ty(), pointer)), pointer);
