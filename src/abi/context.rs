@@ -71,3 +71,23 @@ pub struct Dispatch {
     /// `NumWorkgroups`.
     pub group_count: [u32; 3],
 }
+
+/// What a program has bound, without the part that it never uses. It becomes [`Resources`] as a command runs.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Bindings<'a> {
+    /// For each set, its descriptor memory and its dynamic buffers.
+    pub sets: &'a [[Span; 2]],
+    pub push_constants: &'a [u8],
+}
+
+impl Bindings<'_> {
+    #[inline]
+    pub fn resources(self, allocations: Span) -> Resources {
+        let mut resources = Resources { allocations, ..Resources::default() };
+        for (at, &[set, dynamic]) in self.sets.iter().enumerate() {
+            (resources.sets[at], resources.dynamic[at]) = (set, dynamic);
+        }
+        resources.push_constants[..self.push_constants.len()].copy_from_slice(self.push_constants);
+        resources
+    }
+}

@@ -213,12 +213,13 @@ impl Monitor {
 pub struct Monitors {
     #[expect(clippy::vec_box, reason = "generated code holds their addresses")]
     all: Vec<Box<Monitor>>,
-    by_probes: FxHashMap<*const Probes, u64>,
+    /// By the address of the probes.
+    by_probes: FxHashMap<usize, u64>,
 }
 
 impl Monitors {
     pub fn address_for(&mut self, checker: &Arc<Checker>, probes: &Arc<Probes>) -> u64 {
-        *self.by_probes.entry(Arc::as_ptr(probes)).or_insert_with(|| {
+        *self.by_probes.entry(Arc::as_ptr(probes).addr()).or_insert_with(|| {
             self.all.push(Monitor::new(checker, probes, Default::default()));
             self.all[self.all.len() - 1].address()
         })

@@ -39,6 +39,11 @@ impl Probes {
         Arc::new(Self { sites: self.sites.clone(), pipeline_name: Mutex::default(), ..*self })
     }
 
+    /// Whether it only keeps a time limit, and so neither reports nor prints.
+    pub fn is_silent(&self) -> bool {
+        self.sites.iter().all(|site| matches!(site.action, Action::Poll))
+    }
+
     pub fn site_count(&self) -> usize {
         self.sites.len()
     }

@@ -28,10 +28,15 @@ impl Thread {
         Ok(Self { handle: Some(handle), process: process::id() })
     }
 
+    /// False after `fork`: it then exists only in the parent.
+    pub fn exists(&self) -> bool {
+        self.process == process::id()
+    }
+
     /// Lets it end by itself. The library then stays loaded for good, since nobody knows when that is.
     pub fn detach(mut self) {
         keep_library_loaded();
-        if self.process == process::id() {
+        if self.exists() {
             self.handle = None;
         }
     }
@@ -41,8 +46,7 @@ impl Drop for Thread {
     fn drop(&mut self) {
         match self.handle.take() {
             // A panic in the thread has been printed already.
-            Some(handle) if self.process == process::id() => drop(handle.join()),
-            // After `fork` the thread exists only in the parent.
+            Some(handle) if self.exists() => drop(handle.join()),
             inherited => std::mem::forget(inherited),
         }
     }

@@ -2,6 +2,7 @@
 
 use std::ffi::c_char;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use ash::vk;
 
@@ -27,6 +28,8 @@ pub struct Device {
     pub enabled: Enabled,
     pub progress: Arc<Progress>,
     pub addresses: Arc<AddressTable>,
+    /// Whether it has imported memory, to which the program may have given several addresses.
+    pub has_imports: Arc<AtomicBool>,
     pub checker: Arc<Checker>,
     pub programs: Arc<Programs>,
     pub kernels: Arc<Recent<Kernel>>,
@@ -78,6 +81,7 @@ pub fn create(
         physical: physical.share(),
         enabled,
         addresses: Arc::default(),
+        has_imports: Arc::default(),
         checker: Arc::new(checker(&physical, info, progress.stop.clone())),
         progress,
         programs: Arc::default(),

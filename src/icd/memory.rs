@@ -125,6 +125,7 @@ pub fn allocate(
     let (region, allocation) = match import.filter(|import| !import.handle_type.is_empty()) {
         Some(import) => {
             check_import(import.handle_type, import.p_host_pointer)?;
+            device.has_imports.store(true, std::sync::atomic::Ordering::Relaxed);
             (Region::new(import.p_host_pointer.cast(), size as usize), None)
         }
         None => {

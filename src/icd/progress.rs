@@ -5,7 +5,9 @@
 //! whatever that work was using. In between, the host sees work that has not finished yet.
 
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicUsize, fence};
+use std::sync::{Arc, Mutex};
+use std::task::Waker;
 use std::time::Duration;
 
 use ash::vk;
@@ -18,13 +20,16 @@ use crate::host::stop::Stop;
 pub struct Progress {
     pub stop: Stop,
     wakeup: Wakeup,
+    /// The queues that wait. No thread waits for them.
+    parked: Mutex<Vec<Waker>>,
+    has_parked: AtomicBool,
     /// How many [`Running`] there are.
     running: AtomicUsize,
     lost: AtomicBool,
 }
 
 /// The right to touch the program's memory. The device is not lost while there is one.
-pub struct Running<'a>(&'a Progress);
+pub struct Running(Arc<Progress>);
 
 impl Progress {
     /// Waits on the host's behalf. Returns `SUCCESS` once `ready`, or `TIMEOUT`, or `ERROR_DEVICE_LOST`.
@@ -34,21 +39,36 @@ impl Progress {
         self.status(ended, vk::Result::TIMEOUT)
     }
 
-    /// Waits on a queue's behalf, until `ready` or until work stops. It cannot wait for the device
-    /// to be lost, since the loss waits for the queues.
-    pub fn wait_in_queue(&self, ready: impl Fn() -> bool) {
-        self.wakeup.wait(|| ready() || self.stop.is_raised());
+    /// For a queue. Returns true if it has to wait: `waker` is then called after the next change. It does not
+    /// wait once work has stopped, since the loss of the device waits for the queues.
+    pub fn park_unless(&self, waker: &Waker, ready: impl Fn() -> bool) -> bool {
+        let must_wait = || !ready() && !self.stop.is_raised();
+        must_wait() && {
+            let mut parked = self.parked.lock().unwrap();
+            if !parked.iter().any(|other| other.will_wake(waker)) {
+                parked.push(waker.clone());
+            }
+            self.has_parked.store(true, SeqCst);
+            drop(parked);
+            fence(SeqCst);
+            must_wait()
+        }
     }
 
     /// Must follow every change that somebody may wait for.
     pub fn notify(&self) {
         self.wakeup.notify_all();
+        // That had a fence. So either this sees the queue, or the queue sees the change.
+        if self.has_parked.load(SeqCst) && self.has_parked.swap(false, SeqCst) {
+            let parked = std::mem::take(&mut *self.parked.lock().unwrap());
+            parked.into_iter().for_each(Waker::wake);
+        }
     }
 
     /// None if work has stopped.
-    pub fn begin_running(&self) -> Option<Running<'_>> {
+    pub fn begin_running(self: &Arc<Self>) -> Option<Running> {
         self.running.fetch_add(1, SeqCst);
-        Some(Running(self)).filter(|_| !self.stop.is_raised())
+        Some(Running(self.clone())).filter(|_| !self.stop.is_raised())
     }
 
     /// Stops all work. The device is lost, for good, when that has ended.
@@ -84,7 +104,7 @@ impl Progress {
     }
 }
 
-impl Drop for Running<'_> {
+impl Drop for Running {
     fn drop(&mut self) {
         self.0.running.fetch_sub(1, SeqCst);
         self.0.settle();
@@ -97,10 +117,10 @@ mod tests {
 
     #[test]
     fn the_loss_is_reported_only_when_the_last_work_has_ended() {
-        let progress = Progress::default();
+        let progress = Arc::<Progress>::default();
         let [first, second] = [(); 2].map(|()| progress.begin_running().unwrap());
         progress.lose();
-        progress.wait_in_queue(|| false);
+        assert!(!progress.park_unless(Waker::noop(), || false));
         assert!(progress.begin_running().is_none());
         drop(first);
         assert_eq!(progress.wait(0, || false), vk::Result::TIMEOUT);

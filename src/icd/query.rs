@@ -10,7 +10,7 @@ use super::device::Device;
 use super::error::{Error, Result};
 use super::ffi::{Allocator, Count, Object, Out, OutData, Ref, Valid};
 use crate::host::memory::MemoryBlock;
-use crate::raster::{MAX_STREAMS, Statistics};
+use crate::raster::{Counting, MAX_STREAMS, Statistics};
 
 /// How many pipeline statistics there are.
 const STATISTICS: usize = 11;
@@ -81,6 +81,11 @@ impl QueryPool {
         queries.for_each(|query| self.query(query).0.store(0, Release));
     }
 
+    /// What draws must count while one of its queries is active.
+    pub fn counting(&self) -> Counting {
+        if self.sources == [SAMPLES_PASSED] { Counting::Fragments } else { Counting::All }
+    }
+
     /// Checks the index of a query command.
     pub fn stream(&self, index: u32) -> Result<usize> {
         let has_streams = matches!(self.sources.first(), Some(&(GENERATED | WRITTEN)));
@@ -112,6 +117,12 @@ impl QueryPool {
         let (available, results) = self.query(query);
         results[0].store(super::clock::now(), Relaxed);
         available.store(1, Release);
+    }
+
+    /// Whether [`Self::fetch`] would not have to wait.
+    pub fn is_ready_for(&self, request: &Request) -> bool {
+        !request.flags.contains(Flags::WAIT)
+            || request.queries.clone().all(|query| self.query(query).0.load(Acquire) != 0)
     }
 
     /// Calls `write(offset, bytes)` for each value. Returns whether every query was available.

@@ -163,6 +163,14 @@ pub fn of_buffer(format: &'static Format, bytes: Span) -> ImageDescriptor {
     }
 }
 
+/// All that can be reached through a descriptor, if that is one span.
+pub fn memory_of(descriptor: &ImageDescriptor) -> Option<Span> {
+    let is_scattered =
+        |state: ViewState| state.is_huge || state.shows_blocks || state.format.ycbcr().is_some();
+    let span = Span { base: descriptor.base, size: descriptor.size };
+    (!ViewState::from_bits(descriptor.state).is_some_and(is_scattered)).then_some(span)
+}
+
 /// Whether the decoded copy has an alpha channel that the format lacks.
 fn is_opaque(format: &Format) -> bool {
     matches!(format.codec(), Some(Codec::Bc1Opaque | Codec::Bc6h | Codec::Etc2Opaque))

@@ -1,15 +1,16 @@
 //! Follows the commands of a queue, and tells each by its labels, its pipeline and its place.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rustc_hash::FxHashMap;
 
-use super::entries::{Account, Entry, Id, Item, Part, SliceKind, Transfer, shortened};
+use super::entries::{Account, Entry, Id, Item, Part, Transfer, shortened};
+use super::errand::Errand;
 use super::log::Loss;
-use super::scope::Scope;
 use super::timer::{Activity, Counter, Timer};
 
-/// Past these on one thread, a command counts only for its pipeline, and a label as its parent.
+/// Past these, a command of a queue counts only for its pipeline, and a label of a thread as its parent.
 const MAX_ITEMS: usize = 1 << 16;
 const MAX_LABELS: usize = 1 << 13;
 const MAX_LABEL_DEPTH: usize = 16;
@@ -45,24 +46,23 @@ pub struct Tracker {
     passes: u32,
     /// The current pass, if its draws are told apart, and how many it has had.
     pass: Option<(Id, u32)>,
-}
-
-/// A command that is running.
-#[must_use]
-pub struct Running {
-    scope: Scope,
-    wall_time: Counter,
-    /// For a pass whose draws are told apart, with the thread's laps and CPU time before it.
-    pass: Option<(Item, u64, u64)>,
-}
-
-/// What one thread has put in the log. The report merges what several have.
-#[derive(Default)]
-pub struct Known {
+    /// What it has put in the log. The report merges what several have.
     items: FxHashMap<Item, Listed>,
+}
+
+/// A pass that is running.
+pub struct Pass {
+    pub errand: Arc<Errand>,
+    /// If its draws are told apart.
+    detailed: Option<Item>,
+}
+
+/// The labels that one thread has put in the log.
+#[derive(Default)]
+pub struct KnownLabels {
     /// By their text and then their parent.
-    labels: FxHashMap<Box<str>, FxHashMap<Id, Id>>,
-    label_count: usize,
+    ids: FxHashMap<Box<str>, FxHashMap<Id, Id>>,
+    count: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -103,6 +103,11 @@ impl Labels {
 }
 
 impl Tracker {
+    #[inline]
+    pub fn begin_submission(&self) {
+        Timer::with(|timer| timer.recorder.submissions.fetch_add(1, Relaxed));
+    }
+
     pub fn begin_command_buffer(&mut self, queue_label: Id) {
         (self.outer_label, self.passes) = (queue_label, 0);
     }
@@ -117,20 +122,21 @@ impl Tracker {
     }
 
     #[inline]
-    pub fn dispatch(&self, workgroups: [u32; 3]) -> Option<Running> {
-        Timer::with(|timer| {
+    pub fn dispatch(&mut self, workgroups: [u32; 3]) -> Errand {
+        let begin = |timer: &mut Timer| {
             let item = Item::Dispatch { label: self.label(), pipeline: self.compute, workgroups };
-            let listed = timer.item(item, [0; 2], self.compute);
-            Running::new(timer, listed, Part::Other, true)
-        })
+            self.item(timer, item, [0; 2], self.compute).begin(timer, Part::Other, true)
+        };
+        Timer::with(begin).unwrap_or_default()
     }
 
     #[inline]
-    pub fn transfer(&self, kind: Transfer) -> Option<Running> {
-        Timer::with(|timer| {
-            let listed = timer.item(Item::Transfer { label: self.label(), kind }, [0; 2], Id::NONE);
-            Running::new(timer, listed, Part::Transfer, false)
-        })
+    pub fn transfer(&mut self, kind: Transfer) -> Errand {
+        let begin = |timer: &mut Timer| {
+            let item = Item::Transfer { label: self.label(), kind };
+            self.item(timer, item, [0; 2], Id::NONE).begin(timer, Part::Transfer, false)
+        };
+        Timer::with(begin).unwrap_or_default()
     }
 
     /// `notes` has an element for each of its commands, with the note if it is one.
@@ -138,22 +144,31 @@ impl Tracker {
         &mut self,
         size: [u32; 2],
         notes: impl Iterator<Item = Option<&'a Note>>,
-    ) -> Option<Running> {
-        Timer::with(|timer| {
+    ) -> Pass {
+        let begin = |timer: &mut Timer| {
             let (number, contents) = (self.passes, digest(self.graphics, notes));
             let item = Item::Pass { label: self.label(), number, size, contents };
-            let listed = timer.item(item, [0; 2], Id::NONE);
+            let listed = self.item(timer, item, [0; 2], Id::NONE);
             self.passes += 1;
             self.pass = (listed.plain_runs == 0).then_some((listed.id, 0));
-            if self.pass.is_none() {
-                timer.set_plain_runs(item, listed.plain_runs - 1);
-                let repeat = timer.item(Item::Repeat { pass: listed.id }, [0; 2], listed.id);
-                return Running::new(timer, repeat, Part::Geometry, false);
+            if self.pass.is_some() {
+                return (listed.begin(timer, Part::Geometry, true), Some(item));
             }
-            let mut running = Running::new(timer, listed, Part::Geometry, true);
-            running.pass = Some((item, timer.laps, timer.cpu_time));
-            running
-        })
+            self.set_plain_runs(item, listed.plain_runs - 1);
+            let repeat = self.item(timer, Item::Repeat { pass: listed.id }, [0; 2], listed.id);
+            (repeat.begin(timer, Part::Geometry, false), None)
+        };
+        let (errand, detailed) = Timer::with(begin).unwrap_or_default();
+        Pass { errand: Arc::new(errand), detailed }
+    }
+
+    /// When all its work has ended.
+    pub fn end_pass(&mut self, Pass { errand, detailed }: Pass) {
+        errand.end();
+        if let Some(item) = detailed {
+            let [laps, time] = errand.effort();
+            self.set_plain_runs(item, (laps * LAP_SPACING / time.max(1)).min(MAX_PLAIN_RUNS) as u8);
+        }
     }
 
     /// The id of the next draw, if it is to have one.
@@ -163,7 +178,7 @@ impl Tracker {
         self.pass = Some((pass, number.saturating_add(1)));
         let item = Item::Draw { label: self.label(), pipeline: self.graphics, pass, number };
         let count = |timer: &mut Timer| {
-            let listed = timer.item(item, [vertices, instances], self.graphics);
+            let listed = self.item(timer, item, [vertices, instances], self.graphics);
             listed.runs.add(1);
             listed.id
         };
@@ -172,6 +187,27 @@ impl Tracker {
 
     fn label(&self) -> Id {
         self.labels.innermost(self.outer_label)
+    }
+
+    /// One that there is no room for goes by the id `otherwise`.
+    fn item(&mut self, timer: &mut Timer, item: Item, size: [u32; 2], otherwise: Id) -> Listed {
+        if let Some(&listed) = self.items.get(&item) {
+            return listed;
+        }
+        let id = (self.items.len() < MAX_ITEMS).then(Id::new);
+        let counters = id.and_then(|id| timer.append(&Entry::Item { id, item, size }));
+        let Some((id, [runs, wall_time])) = id.zip(counters) else {
+            timer.recorder.log.note(Loss::Details);
+            let nowhere = Counter::nowhere();
+            return Listed { id: otherwise, runs: nowhere, wall_time: nowhere, plain_runs: 0 };
+        };
+        *self.items.entry(item).or_insert(Listed { id, runs, wall_time, plain_runs: 0 })
+    }
+
+    fn set_plain_runs(&mut self, pass: Item, count: u8) {
+        if let Some(listed) = self.items.get_mut(&pass) {
+            listed.plain_runs = count;
+        }
     }
 }
 
@@ -188,65 +224,28 @@ fn digest<'a>(bound: Id, notes: impl Iterator<Item = Option<&'a Note>>) -> u64 {
     (if pipelines == 0 { bit(bound) } else { pipelines }) << 8 | u64::from(commands.ilog2())
 }
 
-impl Running {
-    fn new(timer: &mut Timer, listed: Listed, part: Part, is_detailed: bool) -> Self {
-        listed.runs.add(1);
-        let account = Account { item: listed.id, ..Account::of(part) };
+impl Listed {
+    fn begin(self, timer: &Timer, part: Part, is_detailed: bool) -> Errand {
+        self.runs.add(1);
+        let account = Account { item: self.id, ..Account::of(part) };
         let command = timer.recorder.serial.fetch_add(1, Relaxed) + 1;
-        let activity = Activity { account, command, is_detailed };
-        let scope = Scope::new(timer, activity, Some(SliceKind::Command));
-        Self { scope, wall_time: listed.wall_time, pass: None }
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        Timer::with(|timer| {
-            let (_, wall_time) = self.scope.close(timer);
-            self.wall_time.add(wall_time);
-            if let Some((item, laps_before, time_before)) = self.pass {
-                let time = timer.cpu_time.saturating_sub(time_before).max(1);
-                let density = (timer.laps - laps_before) * LAP_SPACING / time;
-                timer.set_plain_runs(item, density.min(MAX_PLAIN_RUNS) as u8);
-            }
-        });
+        Errand::new(Activity { account, command, is_detailed }, self.wall_time)
     }
 }
 
 impl Timer {
-    /// One that there is no room for goes by the id `otherwise`.
-    fn item(&mut self, item: Item, size: [u32; 2], otherwise: Id) -> Listed {
-        if let Some(&listed) = self.known.items.get(&item) {
-            return listed;
-        }
-        let id = (self.known.items.len() < MAX_ITEMS).then(Id::new);
-        let counters = id.and_then(|id| self.append(&Entry::Item { id, item, size }));
-        let Some((id, [runs, wall_time])) = id.zip(counters) else {
-            self.recorder.log.note(Loss::Details);
-            let nowhere = Counter::nowhere();
-            return Listed { id: otherwise, runs: nowhere, wall_time: nowhere, plain_runs: 0 };
-        };
-        *self.known.items.entry(item).or_insert(Listed { id, runs, wall_time, plain_runs: 0 })
-    }
-
-    fn set_plain_runs(&mut self, pass: Item, count: u8) {
-        if let Some(listed) = self.known.items.get_mut(&pass) {
-            listed.plain_runs = count;
-        }
-    }
-
     fn label(&mut self, parent: Id, text: &str) -> Id {
-        if let Some(&id) = self.known.labels.get(text).and_then(|it| it.get(&parent)) {
+        if let Some(&id) = self.labels.ids.get(text).and_then(|it| it.get(&parent)) {
             return id;
         }
-        if self.known.label_count == MAX_LABELS {
+        if self.labels.count == MAX_LABELS {
             self.recorder.log.note(Loss::Details);
             return parent;
         }
         let id = Id::new();
         self.append::<0>(&Entry::Label { id, parent, text: text.into() });
-        self.known.labels.entry(text.into()).or_default().insert(parent, id);
-        self.known.label_count += 1;
+        self.labels.ids.entry(text.into()).or_default().insert(parent, id);
+        self.labels.count += 1;
         id
     }
 }

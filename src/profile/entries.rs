@@ -187,6 +187,16 @@ pub enum Entry<'a> {
     /// Its counter is CPU time.
     Account(Account),
     Slice(Slice),
+    /// Its batches are slices. Loops count as commands do.
+    Loop {
+        id: u64,
+        thread: i32,
+        time: u64,
+        /// How many had begun.
+        submission: u64,
+        /// The loops that it has waited for.
+        after: Cow<'a, [u64]>,
+    },
     /// The SPIR-V that the positions of a kernel are in.
     Module {
         kernel: Id,
@@ -204,7 +214,7 @@ pub enum Entry<'a> {
     },
 }
 
-/// A stretch of one thread's time.
+/// A stretch of one thread's time, or of all that work for a command.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Slice {
     pub thread: i32,
@@ -218,11 +228,11 @@ pub struct Slice {
 #[derive(Clone, Serialize, Deserialize)]
 pub enum SliceKind {
     Command,
-    /// Some items of a parallel loop. Loops count as commands do, and those of a command follow
-    /// each other.
+    /// Some items of a loop.
     Task {
         of_loop: u64,
         items: Range<u64>,
+        cpu_time: u64,
     },
     Work,
 }

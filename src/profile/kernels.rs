@@ -146,7 +146,7 @@ pub(super) fn add_to_advance(nanoseconds: u64) {
 impl Drop for Run<'_> {
     fn drop(&mut self) {
         Timer::with(|timer| {
-            timer.unpaid += self.scope.close(timer).0;
+            timer.unpaid += self.scope.close(timer);
             if timer.unpaid >= PAY_INTERVAL {
                 let share = std::mem::take(&mut timer.unpaid) / SAMPLE_SHARE;
                 self.tag.credit.fetch_add(share as i64, Relaxed);

@@ -18,7 +18,7 @@ use crate::host::private_files;
 
 pub const EXTENSION: &str = "profile";
 /// The last byte counts the changes of the format.
-const MAGIC: u64 = u64::from_le_bytes(*b"softlan\x01");
+const MAGIC: u64 = u64::from_le_bytes(*b"softlan\x02");
 /// Pages that are never written take no room.
 const MAX_WORDS: usize = (128 << 20) / WORD;
 const CHUNK_WORDS: usize = (32 << 10) / WORD;

@@ -20,6 +20,8 @@ pub struct Recorder {
     /// How many commands and loops have begun, and how many slices have ended.
     pub serial: AtomicU64,
     pub slices: AtomicU64,
+    /// How many its queues have begun.
+    pub submissions: AtomicU64,
 }
 
 /// Records the rest of this process's life in a new file in `folder`, unless it is being recorded.
@@ -45,7 +47,8 @@ pub fn start(folder: &Path) -> io::Result<()> {
         unsafe { libc::pthread_atfork(None, None, Some(stop)) };
     }
     let clock = QuickClock::calibrated();
-    let recorder = Recorder { log, clock, serial: 0.into(), slices: 0.into() };
+    let recorder =
+        Recorder { log, clock, serial: 0.into(), slices: 0.into(), submissions: 0.into() };
     CURRENT.store(Box::leak(Box::new(recorder)), Release);
     Ok(())
 }

@@ -2,8 +2,6 @@
 //! each is one load and a branch.
 
 use std::marker::PhantomData;
-use std::ops::Range;
-use std::sync::atomic::Ordering::Relaxed;
 
 use super::entries::{Account, Entry, Id, Part, Slice, SliceKind, shortened};
 use super::kernels;
@@ -30,13 +28,13 @@ impl Scope {
         self.outer.is_some()
     }
 
-    /// Returns the CPU time of its last lap and, if it is in the trace, its wall time.
+    /// Returns the CPU time of its last lap.
     #[inline]
-    pub(super) fn close(&mut self, timer: &mut Timer) -> (u64, u64) {
-        let Some(outer) = self.outer.take() else { return (0, 0) };
+    pub(super) fn close(&mut self, timer: &mut Timer) -> u64 {
+        let Some(outer) = self.outer.take() else { return 0 };
         let lap = timer.lap();
         let (Activity { account, command, .. }, _) = std::mem::replace(&mut timer.current, outer);
-        let Some((kind, start)) = self.slice.take() else { return (lap, 0) };
+        let Some((kind, start)) = self.slice.take() else { return lap };
         let time = start..timer.now.max(start);
         let wall = time.end - start;
         if matches!(account.part, Part::Creation | Part::QuickCompile | Part::Llvm) {
@@ -46,8 +44,14 @@ impl Scope {
         if account.part == Part::Llvm && outer.0.account.part != Part::Idle {
             timer.waiting.add(wall);
         }
-        timer.add_slice(Slice { thread: timer.thread, time, account, command, kind });
-        (lap, wall)
+        timer.add_to_trace(&Entry::Slice(Slice {
+            thread: timer.thread,
+            time,
+            account,
+            command,
+            kind,
+        }));
+        lap
     }
 }
 
@@ -126,27 +130,5 @@ pub fn name(id: Id, text: &str) {
             let (time, text) = (timer.recorder.clock.now(), shortened(text).into());
             timer.append::<0>(&Entry::Name { id, time, text })
         });
-    }
-}
-
-/// Lets the threads of a parallel loop do what the thread that began it is doing.
-#[derive(Clone, Copy)]
-pub struct Tasks {
-    activity: Activity,
-    serial: u64,
-}
-
-impl Tasks {
-    #[inline]
-    pub fn begin() -> Option<Self> {
-        Timer::with(|timer| Self {
-            activity: timer.current.0,
-            serial: timer.recorder.serial.fetch_add(1, Relaxed) + 1,
-        })
-    }
-
-    pub fn task(self, items: Range<u64>) -> Scope {
-        let slice = SliceKind::Task { of_loop: self.serial, items };
-        Timer::with(|timer| Scope::new(timer, self.activity, Some(slice))).unwrap_or_default()
     }
 }

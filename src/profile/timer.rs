@@ -6,9 +6,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rustc_hash::FxHashMap;
 
-use super::commands::Known;
-use super::entries::{Account, Entry, Part, Slice};
+use super::commands::KnownLabels;
+use super::entries::{Account, Entry, Part};
 use super::log::{Loss, Pen};
+use super::loops::{OpenStrand, Stretch};
 use super::recorder::Recorder;
 use crate::host::stopwatch::cpu_time;
 
@@ -21,7 +22,7 @@ thread_local! {
     static TIMER: RefCell<Option<Timer>> = const { RefCell::new(None) };
 }
 
-/// A number in the log that only this thread changes.
+/// A number in the log that only one thread changes at a time.
 #[derive(Clone, Copy)]
 pub struct Counter(pub &'static AtomicU64);
 
@@ -29,7 +30,7 @@ pub struct Counter(pub &'static AtomicU64);
 #[derive(Clone, Copy)]
 pub struct Activity {
     pub account: Account,
-    /// As in a [`Slice`], or 0.
+    /// As in a slice, or 0.
     pub command: u64,
     /// Whether kernels and draws get accounts of their own.
     pub is_detailed: bool,
@@ -44,14 +45,18 @@ pub struct Timer {
     /// When the current lap began.
     pub now: u64,
     pub laps: u64,
+    /// The CPU time of all its laps.
+    pub charged: u64,
     pub waiting: Counter,
     /// The time in kernels that none has had its share of, for samples.
     pub unpaid: u64,
-    pub known: Known,
+    pub labels: KnownLabels,
+    pub strand: Option<OpenStrand>,
+    pub last_errand: Option<Stretch>,
     pub thread: i32,
     pen: Pen,
     /// The thread's CPU time as it was last read, plus the laps since.
-    pub cpu_time: u64,
+    cpu_time: u64,
     /// For accounts with nothing but a part, and for those that the log has no room for.
     by_part: [Counter; Part::ALL.len()],
     by_account: FxHashMap<Account, Counter>,
@@ -111,7 +116,10 @@ impl Timer {
             waiting: counter(Entry::Thread { id: thread, name: name.trim_end().into() }),
             by_part: Part::ALL.map(|part| counter(Entry::Account(Account::of(part)))),
             by_account: FxHashMap::default(),
-            known: Known::default(),
+            labels: KnownLabels::default(),
+            strand: None,
+            last_errand: None,
+            charged: 0,
             laps: 0,
             unpaid: 0,
             thread,
@@ -134,6 +142,7 @@ impl Timer {
         }
         self.current.1.inspect(|counter| counter.add(time));
         self.laps += 1;
+        self.charged += time;
         time
     }
 
@@ -149,11 +158,11 @@ impl Timer {
         Some(self.recorder.log.append::<N>(&mut self.pen, entry)?.each_ref().map(Counter))
     }
 
-    pub fn add_slice(&mut self, slice: Slice) {
+    pub fn add_to_trace(&mut self, entry: &Entry) {
         let Recorder { log, slices, .. } = self.recorder;
         if slices.load(Relaxed) < MAX_SLICES {
             slices.fetch_add(1, Relaxed);
-            self.append::<0>(&Entry::Slice(slice));
+            self.append::<0>(entry);
         } else {
             log.note(Loss::Slices);
         }

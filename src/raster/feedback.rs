@@ -1,15 +1,13 @@
 //! Transform feedback.
 //!
 //! Where a primitive goes depends on how many came before it, which is not known while jobs run in
-//! parallel. So each thread keeps what it captures, and that is written out at the end of a round.
+//! parallel. So each chunk keeps what it captures, and that is written out at the end of a round.
 
-use std::ops::Range;
-
+use super::geometry::chunk::Due;
 use super::kinds::Row;
 use super::prepared::PreparedDraw;
 use super::produce::Primitives;
 use super::{MAX_FEEDBACK_BUFFERS, Statistics};
-use crate::exec::Pool;
 use crate::host::memory::Region;
 use crate::translate::spirv::Capture;
 
@@ -22,7 +20,7 @@ pub struct Feedback {
     pub offsets: [u64; MAX_FEEDBACK_BUFFERS],
 }
 
-/// What one thread has captured.
+/// What one chunk has captured.
 #[derive(Default)]
 pub struct Captured {
     parts: Vec<Part>,
@@ -79,45 +77,27 @@ impl Captured {
 }
 
 impl Feedback {
-    /// Appends what the threads have captured, each for a range of jobs, in the order of the jobs.
-    ///
-    /// # Safety
-    /// The buffers must be alive, and nothing else may use them.
-    pub(super) unsafe fn write(
-        &mut self,
-        pool: &Pool,
-        draws: &[PreparedDraw],
-        threads: &[(&Captured, Range<u64>)],
-        statistics: &mut Statistics,
-    ) {
+    /// Finds the places of what some chunks have captured, in the order of the jobs.
+    pub(super) fn place(&mut self, chunks: &[Due]) -> Vec<Writing> {
         let mut parts = Vec::new();
-        for (captured, jobs) in threads {
-            let due = captured.parts.iter().filter(|part| jobs.contains(&part.job));
-            parts.extend(due.map(|part| (part, &captured.words[part.first_word..])));
+        for (at, Due { chunk, jobs }) in chunks.iter().enumerate() {
+            let due = chunk.captured.parts.iter().filter(|part| jobs.contains(&part.job));
+            parts.extend(due.map(|part| (at, part, &chunk.draws[part.draw])));
         }
-        parts.sort_by_key(|(part, _)| part.job);
-        let reserve = |(part, words): (&Part, _)| {
-            let (pipeline, start) = (&draws[part.draw].pipeline, *self);
+        parts.sort_by_key(|(_, part, _)| part.job);
+        let reserve = |(chunk, part, draw): (usize, &Part, &PreparedDraw)| {
+            let (pipeline, start) = (draw.pipeline, *self);
             let (captures, corners) =
                 (&pipeline.layout.captures[..], pipeline.fixed.vertices_per_primitive());
-            let fitting = self.reserve(captures, part, corners.into());
-            statistics.primitives_needed[part.stream as usize] += part.primitives;
-            statistics.primitives_written[part.stream as usize] += fitting;
-            Writing {
-                start,
-                captures,
-                stream: part.stream,
-                words,
-                vertices: fitting * u64::from(corners),
-            }
+            let (fitting, mut statistics) =
+                (self.reserve(captures, part, corners.into()), Statistics::default());
+            statistics.primitives_needed[part.stream as usize] = part.primitives;
+            statistics.primitives_written[part.stream as usize] = fitting;
+            draw.count_geometry(&mut statistics);
+            let (&Part { stream, first_word, .. }, vertices) = (part, fitting * u64::from(corners));
+            Writing { start, captures, stream, chunk, first_word, vertices }
         };
-        let writings: Vec<_> = parts.into_iter().map(reserve).collect();
-        let words = writings.iter().map(|it| it.vertices * it.captures.len() as u64).sum::<u64>();
-        let cost = words.div_ceil(writings.len().max(1) as u64);
-        pool.for_each(writings.len() as u64, Some(cost), |_, batch| {
-            // SAFETY: the buffers are alive, and `reserve` has given each writing bytes of its own.
-            batch.for_each(|at| unsafe { writings[at as usize].run() });
-        });
+        parts.into_iter().map(reserve).collect()
     }
 
     /// Moves past as many of a part's primitives as fit every buffer of its stream, and counts them.
@@ -137,24 +117,33 @@ impl Feedback {
 }
 
 /// A part whose place is known.
-struct Writing<'a> {
+pub struct Writing {
     start: Feedback,
-    captures: &'a [Capture],
+    captures: &'static [Capture],
     stream: u32,
-    words: &'a [u32],
+    chunk: usize,
+    first_word: usize,
     vertices: u64,
 }
 
-impl Writing<'_> {
+impl Writing {
+    /// How many it writes.
+    pub fn words(&self) -> u64 {
+        self.vertices * self.captures.len() as u64
+    }
+
+    /// `chunks` are those that it was placed from.
+    ///
     /// # Safety
     /// The buffers are alive, and no other thread accesses the bytes that were reserved for it.
-    unsafe fn run(&self) {
+    pub unsafe fn run(&self, chunks: &[Due]) {
+        let all_words = &chunks[self.chunk].chunk.captured.words[self.first_word..];
         let captures = self.captures.iter().enumerate().filter(|(_, it)| it.stream == self.stream);
         for (index, &Capture { buffer, stride, offset, .. }) in captures {
             let Some(&Some(region)) = self.start.buffers.get(buffer as usize) else { continue };
             let own = region
                 .slice(self.start.offsets[buffer as usize], self.vertices * u64::from(stride));
-            let words = self.words.iter().skip(index).step_by(self.captures.len());
+            let words = all_words.iter().skip(index).step_by(self.captures.len());
             for (vertex, &word) in (0..self.vertices).zip(words) {
                 let place = own.slice(vertex * u64::from(stride) + u64::from(offset), 4);
                 // SAFETY: `slice` keeps the place within those bytes.

@@ -9,6 +9,9 @@ use super::records::TILE_SIDE;
 /// `maxFramebufferWidth` and `maxFramebufferHeight`.
 pub const MAX_FRAMEBUFFER_SIDE: u32 = 16_384;
 
+/// So many entries are binned in one go at most, were each primitive to cover the whole frame.
+const MAX_ENTRIES: u32 = 1 << 21;
+
 #[derive(Clone, Copy, Default)]
 pub struct Frame {
     pub area: Rectangle,
@@ -16,6 +19,7 @@ pub struct Frame {
     columns: u32,
     layers: u32,
     view_mask: u32,
+    most_primitives: u32,
 }
 
 impl Frame {
@@ -28,7 +32,22 @@ impl Frame {
         // downloads of layered images count on its fragments being shaded.
         let mut attachments = target.colors.iter().chain([&target.depth, &target.stencil]);
         let layers = if attachments.any(Option::is_some) { target.layers } else { u32::MAX };
-        Self { area, columns, layers, view_mask: target.view_mask }
+        let frame = Self { area, columns, layers, view_mask: target.view_mask, most_primitives: 0 };
+        Self { most_primitives: MAX_ENTRIES / frame.tile_count().max(1) as u32, ..frame }
+    }
+
+    /// How many may be binned in one go.
+    pub fn most_primitives(&self) -> u32 {
+        self.most_primitives
+    }
+
+    /// One more than the highest layer of its attachments.
+    pub fn layer_count(&self) -> u32 {
+        match self.view_mask {
+            0 if self.layers == u32::MAX => 1,
+            0 => self.layers,
+            mask => mask.ilog2() + 1,
+        }
     }
 
     /// One more than the highest number of a tile.

@@ -10,13 +10,14 @@ use super::code::{StageSource, early, fragment};
 use super::front::{Plan, Shaders};
 use super::kernels::{KernelMaker, Kernels, SavedKernels};
 use super::reusable::Translated;
+use super::topology::Topology;
 use super::{ByStage, Description, DrawState, FixedState, Reusable, ShaderStage, Slot};
 use crate::check::Probes;
 use crate::exec::compile::cache::Key;
 use crate::exec::{AnyKernel, Codegen, CompileError, SavedKernel};
 use crate::host::FloatState;
 use crate::image::format::Format;
-use crate::translate::spirv::Options;
+use crate::translate::spirv::{Options, PATCH_POINTS};
 
 /// `Send` and `Sync`.
 #[derive(Clone)]
@@ -124,6 +125,15 @@ impl Pipeline {
     /// What each thread needs in the `Scratch` of a pass that uses it.
     pub fn scratch_bytes(&self) -> usize {
         self.kernels().map(AnyKernel::scratch_bytes).fold(0, usize::max)
+    }
+
+    /// That of a draw's vertices.
+    #[inline]
+    pub(super) fn topology(&self, state: &DrawState) -> Topology {
+        match self.plan.tessellation {
+            Some(_) => Topology::of_patches(state.patch_points.clamp(1, PATCH_POINTS.most as u32)),
+            None => Topology::new(state.topology),
+        }
     }
 
     /// A bit, by `Slot::index`, for each attachment that a draw uses, and for each that it writes.

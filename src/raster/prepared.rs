@@ -1,4 +1,4 @@
-//! Draws as they wait for a flush, with all that follows from their state worked out once.
+//! Draws as they wait for a flush, and as they run: with all that follows from their state worked out.
 
 use std::array;
 use std::sync::Arc;
@@ -8,30 +8,122 @@ use smallvec::SmallVec;
 use wide::f32x4;
 
 use super::behavior::EarlyTests;
-use super::records::{Constants, DrawContext, PIXEL, TILE_SIDE};
+use super::records::{Constants, DrawContext, FragmentCounts, PIXEL, TILE_SIDE, address_of};
+use super::statistics::Tally;
 use super::topology::Topology;
-use super::{Draw, DrawState, Pipeline, ShaderStage, Slot, Viewport};
-use crate::exec::Choice;
+use super::{Draw, DrawState, Pipeline, ShaderStage, Slot, Statistics, Viewport};
+use crate::abi::{Bindings, Resources, Span};
+use crate::exec::{AnyKernel, Choice};
 use crate::profile;
-use crate::translate::spirv::PATCH_POINTS;
+
+/// A draw as a command buffer has it.
+#[derive(Clone, Copy)]
+pub struct GivenDraw<'a> {
+    pub pipeline: &'a Pipeline,
+    pub state: &'a DrawState,
+    pub bindings: Bindings<'a>,
+    pub parameters: Draw,
+    /// As in `Resources`.
+    pub monitor: u64,
+    pub profile_id: profile::Id,
+}
+
+/// What the queries that are active want to know.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Counting {
+    Nothing,
+    Fragments,
+    All,
+}
+
+/// Its references are good until its flush has ended, as are those of a [`PreparedDraw`].
+pub struct ListedDraw {
+    pub given: GivenDraw<'static>,
+    pub first_job: u64,
+    /// Whether transform feedback takes its primitives.
+    pub is_captured: bool,
+    pub counting: Counting,
+    /// Which of its flush's it counts in.
+    pub tally: u32,
+}
 
 pub struct PreparedDraw {
+    /// That of the listed draw in its flush.
+    pub number: usize,
     /// With the fragment kernel's callee.
     pub context: DrawContext,
-    pub pipeline: Arc<Pipeline>,
+    pub pipeline: &'static Pipeline,
     /// By `ShaderStage`.
-    pub choices: [Choice; ShaderStage::ALL.len()],
+    choices: [Choice; ShaderStage::ALL.len()],
     pub state: Arc<PreparedState>,
     pub parameters: Draw,
     /// A bit for each attachment, by `Slot::index`, that it reads or writes, and that it writes.
     pub used_slots: u32,
     pub written_slots: u32,
-    /// Whether transform feedback takes its primitives.
     pub is_captured: bool,
+    pub counting: Counting,
+    pub tally: &'static Tally,
     pub profile_id: profile::Id,
 }
 
 impl PreparedDraw {
+    /// `last` is an earlier draw of the same flush, with which it may have much in common.
+    ///
+    /// # Safety
+    /// The draw's descriptor sets must be alive during the call.
+    pub unsafe fn new(
+        (number, listed): (usize, &ListedDraw),
+        last: Option<&Self>,
+        (area, allocations): (Rectangle, Span),
+        tally: &'static Tally,
+    ) -> Self {
+        let &ListedDraw { ref given, is_captured, counting, .. } = listed;
+        let GivenDraw { pipeline, state, bindings, parameters, monitor, profile_id } = *given;
+        let is_same =
+            |last: &&Self| std::ptr::eq(last.state.given, state) || last.state.given == state;
+        let new = || Arc::new(PreparedState::new(state, area));
+        let prepared = last.filter(is_same).map_or_else(new, |last| last.state.clone());
+        let mut resources = bindings.resources(allocations);
+        resources.monitor = monitor;
+        resources.callee =
+            pipeline.kernels.fragment.as_deref().map(AnyKernel::callee).unwrap_or_default();
+        let choose = |stage| {
+            let kernel = pipeline.kernels.of(stage).filter(|kernel| kernel.has_images());
+            // SAFETY: the sets are alive.
+            kernel.map_or(Choice::General, |kernel| unsafe { kernel.choose(&resources) })
+        };
+        let alike = last.filter(|last| last.has_images_of(pipeline, &resources));
+        let (used_slots, written_slots) = pipeline.slots(state);
+        Self {
+            number,
+            choices: alike.map_or_else(|| ShaderStage::ALL.map(choose), |last| last.choices),
+            context: DrawContext {
+                resources,
+                constants: address_of(std::slice::from_ref(&prepared.constants)),
+                base_vertex: parameters
+                    .indices
+                    .map_or(parameters.first, |it| it.vertex_offset as u32),
+                base_instance: parameters.first_instance,
+                draw_index: parameters.draw_index,
+                counts_fragments: (counting != Counting::Nothing).into(),
+            },
+            pipeline,
+            state: prepared,
+            parameters,
+            used_slots,
+            written_slots,
+            is_captured,
+            counting,
+            tally,
+            profile_id,
+        }
+    }
+
+    /// Whether it uses the same images as a draw with these.
+    pub fn has_images_of(&self, pipeline: &Pipeline, resources: &Resources) -> bool {
+        std::ptr::eq(self.pipeline, pipeline) && self.context.resources.sets == resources.sets
+    }
+
     /// The variant of a stage's kernel that suits its descriptors.
     pub fn choice(&self, stage: ShaderStage) -> &Choice {
         &self.choices[stage as usize]
@@ -39,10 +131,22 @@ impl PreparedDraw {
 
     /// That of its vertices.
     pub fn topology(&self) -> Topology {
-        let state = &self.state.given;
-        match self.pipeline.plan.tessellation {
-            Some(_) => Topology::of_patches(state.patch_points.clamp(1, PATCH_POINTS.most as u32)),
-            None => Topology::new(state.topology),
+        self.pipeline.topology(self.state.given)
+    }
+
+    /// Takes the counts, if a query wants them.
+    #[inline]
+    pub fn count_geometry(&self, statistics: &mut Statistics) {
+        if self.counting == Counting::All {
+            self.tally.add(std::mem::take(statistics));
+        }
+    }
+
+    /// Takes the counts, if a query wants them.
+    #[inline]
+    pub fn count_fragments(&self, counts: &mut FragmentCounts) {
+        if self.counting != Counting::Nothing {
+            self.tally.add_fragments(std::mem::take(counts));
         }
     }
 
@@ -66,7 +170,7 @@ impl PreparedDraw {
 }
 
 pub struct PreparedState {
-    pub given: DrawState,
+    pub given: &'static DrawState,
     pub constants: Constants,
     /// Never empty.
     pub windows: SmallVec<[Window; 1]>,
@@ -95,7 +199,7 @@ pub struct Rectangle {
 }
 
 impl PreparedState {
-    pub fn new(state: &DrawState, area: Rectangle) -> Self {
+    pub fn new(state: &'static DrawState, area: Rectangle) -> Self {
         let window = |index: usize| {
             let scissor = state.scissors.get(index).copied().unwrap_or_default();
             let viewport = state.viewports.get(index).copied().unwrap_or_default();
@@ -111,7 +215,7 @@ impl PreparedState {
             blend_constants: state.blend_constants,
         };
         let windows = (0..state.viewports.len().max(1)).map(window).collect();
-        Self { given: state.clone(), constants, windows }
+        Self { given: state, constants, windows }
     }
 }
 

@@ -1,10 +1,9 @@
 //! Calls generated code on one thread.
 
 use std::ops::Range;
-use std::sync::OnceLock;
 
 use super::records::DrawContext;
-use crate::exec::{Choice, CompileError, Kernel, Kind, Scratch};
+use crate::exec::{Cause, Choice, Failure, Kernel, Kind, Scratch};
 
 /// The right of one thread to run the kernels of a pass, and to read what its draws lead to.
 #[derive(Clone, Copy)]
@@ -13,7 +12,7 @@ pub struct Runner<'a> {
     /// Which part of `scratch` is this thread's.
     thread: usize,
     /// Takes the first reason why some work was not done.
-    failure: &'a OnceLock<CompileError>,
+    failure: &'a Failure,
 }
 
 impl<'a> Runner<'a> {
@@ -21,11 +20,7 @@ impl<'a> Runner<'a> {
     /// For as long as it is used: the buffers, images and descriptor sets of every draw that it is used
     /// with are alive, nothing writes their index buffers, no other thread has this part of `scratch`,
     /// and this thread is in a `FloatState`.
-    pub unsafe fn new(
-        scratch: &'a Scratch,
-        thread: usize,
-        failure: &'a OnceLock<CompileError>,
-    ) -> Self {
+    pub unsafe fn new(scratch: &'a Scratch, thread: usize, failure: &'a Failure) -> Self {
         Self { scratch, thread, failure }
     }
 
@@ -44,6 +39,6 @@ impl<'a> Runner<'a> {
         // SAFETY: `new` vouches for the draw's memory, the thread and its aligned part, and the caller
         // for the arguments and the choice.
         let outcome = unsafe { kernel.run(choice, context, arguments, scratch, workgroups.into()) };
-        outcome.unwrap_or_else(|error| _ = self.failure.set(error));
+        outcome.unwrap_or_else(|error| self.failure.set(Cause::Compile(error)));
     }
 }

@@ -1,8 +1,41 @@
 //! What queries count.
 
 use std::ops::AddAssign;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::MAX_STREAMS;
+use super::records::FragmentCounts;
+
+/// What the draws between two query commands have counted. Any thread adds to it.
+#[derive(Default)]
+pub struct Tally {
+    fragment_invocations: AtomicU64,
+    samples_passed: AtomicU64,
+    others: Mutex<Option<Box<Statistics>>>,
+}
+
+impl Tally {
+    pub fn add(&self, statistics: Statistics) {
+        **self.others.lock().unwrap().get_or_insert_default() += statistics;
+    }
+
+    pub fn add_fragments(&self, FragmentCounts { invocations, samples }: FragmentCounts) {
+        if invocations | samples != 0 {
+            self.fragment_invocations.fetch_add(invocations, Relaxed);
+            self.samples_passed.fetch_add(samples, Relaxed);
+        }
+    }
+
+    pub fn sum(&self) -> Statistics {
+        Statistics {
+            fragment_invocations: self.fragment_invocations.load(Relaxed),
+            samples_passed: self.samples_passed.load(Relaxed),
+            ..self.others.lock().unwrap().as_deref().copied().unwrap_or_default()
+        }
+    }
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Statistics {
@@ -15,7 +48,6 @@ pub struct Statistics {
     pub geometry_primitives: u64,
     pub clipping_invocations: u64,
     pub clipping_primitives: u64,
-    /// Counted only for draws made while `Renderer::count_fragments` is on, as is the next.
     pub fragment_invocations: u64,
     pub samples_passed: u64,
     /// By stream: those that the last stage made, those of them that transform feedback was given,

@@ -1,6 +1,4 @@
-//! Line stipple: the counter at each point of a segment, and its way along a strip.
-
-use std::sync::mpsc::{self, Receiver, Sender};
+//! Line stipple: the counter at each point of a segment.
 
 use super::LineStipple;
 use super::records::PIXEL;
@@ -26,33 +24,5 @@ impl LineStipple {
         let subpixels = (along(0) + along(1)).min(ruler.length * f64::from(PIXEL) - 1.0).max(0.0);
         let counter = (ruler.counter + subpixels / f64::from(PIXEL)) as u64;
         self.pattern >> (counter / u64::from(self.factor.max(1)) % u64::from(u16::BITS)) & 1 != 0
-    }
-}
-
-/// Passes the counter through a job that has only a part of a strip. Jobs are taken in order, so
-/// the one that it waits for is already running.
-#[derive(Default)]
-pub struct Relay {
-    from_previous: Option<Receiver<f64>>,
-    to_next: Option<Sender<f64>>,
-}
-
-impl Relay {
-    /// Returns the relay of the next job.
-    pub fn link(&mut self) -> Self {
-        let (sender, receiver) = mpsc::channel();
-        self.to_next = Some(sender);
-        Self { from_previous: Some(receiver), to_next: None }
-    }
-
-    /// The counter at the job's start, which is 0 if the job before it has failed.
-    pub fn receive(&self) -> f64 {
-        self.from_previous.as_ref().and_then(|previous| previous.recv().ok()).unwrap_or(0.0)
-    }
-
-    pub fn send(&self, counter: f64) {
-        if let Some(next) = &self.to_next {
-            _ = next.send(counter);
-        }
     }
 }

@@ -3,6 +3,8 @@
 use ash::vk;
 
 use super::description::MAX_COLOR_ATTACHMENTS;
+use crate::exec::schedule::Footprint;
+use crate::host::memory::Region;
 use crate::image::block_view::DecodedCopies;
 
 /// The attachments of one dynamic rendering, or of one subpass.
@@ -18,6 +20,26 @@ pub struct RenderTarget {
     pub colors: [Option<Attachment>; MAX_COLOR_ATTACHMENTS],
     pub depth: Option<Attachment>,
     pub stencil: Option<Attachment>,
+}
+
+impl RenderTarget {
+    /// All that a pass may write of its attachments.
+    pub(super) fn footprint(&self) -> Footprint {
+        let layers = self.view_mask.checked_ilog2().unwrap_or(self.layers.saturating_sub(1));
+        let rows =
+            u64::from(self.area.offset.y.cast_unsigned()) + u64::from(self.area.extent.height);
+        let attachments = self.colors.iter().chain([&self.depth, &self.stencil]).flatten();
+        let surfaces = attachments.flat_map(|it| [Some(it.surface), it.resolve.map(|(to, _)| to)]);
+        let mut footprint = Footprint::default();
+        for surface in surfaces.flatten() {
+            let bytes = u64::from(layers) * surface.layer_pitch
+                + u64::from(surface.samples - 1) * surface.sample_pitch
+                + rows * surface.row_pitch;
+            let is_alone = surface.decoded_copies.iter().all(Option::is_none);
+            footprint.add(is_alone.then(|| Region::at(surface.address, bytes as usize)), true);
+        }
+        footprint
+    }
 }
 
 /// Names an attachment of a [`RenderTarget`].

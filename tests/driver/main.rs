@@ -31,6 +31,7 @@ mod lost_surfaces;
 mod maintenance;
 mod neighbours;
 mod nulls;
+mod overlap;
 mod passes;
 mod perf;
 mod picture;

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::background;
 use super::census::Census;
 use super::machine_code::SavedCode;
+use super::reach::Reach;
 use super::variant::{KernelSource, Variant};
 use crate::abi::{CallFrame, Callee, Resources};
 use crate::check;
@@ -47,7 +48,9 @@ pub struct AnyKernel {
     pub(super) general: Arc<Variant>,
     pub(super) sites: Vec<(Site, SeenStates)>,
     pub(super) census: Census,
-    by_states: Mutex<FxHashMap<Vec<Inlining>, Arc<Variant>>>,
+    /// They are filled in order, and never emptied, so many threads choose without a lock.
+    specialized: Box<[OnceLock<Arc<Variant>>]>,
+    reach: OnceLock<Reach>,
     /// Why a call was not served. None is after that.
     failure: OnceLock<CompileError>,
     scratch_bytes: usize,
@@ -68,11 +71,11 @@ pub struct SavedKernel {
 }
 
 /// Which variant of a kernel suits some descriptors.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub enum Choice {
     #[default]
     General,
-    Specialized(Arc<Variant>),
+    Specialized(u8),
 }
 
 /// Consecutive workgroups along x.
@@ -133,13 +136,16 @@ impl AnyKernel {
         let general = by_states.remove(&[][..]);
         let general = general.unwrap_or_else(|| Variant::new(source.clone(), Vec::new()));
         let sites = lower::sites(&source.function);
+        let mut restored = by_states.into_values().map(OnceLock::from);
+        let room = if sites.is_empty() { 0 } else { MAX_VARIANTS };
         let mut kernel = Self {
             sites: sites.into_iter().map(|site| (site, SeenStates::default())).collect(),
             cost: cost(&source.function),
             source,
             interpreter: OnceLock::new(),
             general,
-            by_states: Mutex::new(by_states),
+            specialized: (0..room).map(|_| restored.next().unwrap_or_default()).collect(),
+            reach: OnceLock::new(),
             census: Census::default(),
             failure: OnceLock::new(),
             scratch_bytes: 0,
@@ -203,7 +209,9 @@ impl AnyKernel {
 
     /// Says that a command is about to run so many workgroups.
     pub fn expect(&self, workgroups: u64) {
-        self.has_run.store(true, Relaxed);
+        if !self.has_run() {
+            self.has_run.store(true, Relaxed);
+        }
         self.source.expect_at_least(workgroups);
     }
 
@@ -224,9 +232,7 @@ impl AnyKernel {
 
     /// With the variants that have machine code.
     pub fn save_with_code(&self) -> SavedKernel {
-        let by_states = self.by_states.lock().unwrap();
-        let variants =
-            by_states.values().chain([&self.general]).filter_map(|variant| variant.save());
+        let variants = self.specialized().chain([&self.general]).filter_map(|it| it.save());
         SavedKernel { variants: variants.collect(), ..self.save_ir() }
     }
 
@@ -258,12 +264,23 @@ impl AnyKernel {
         if inlined == 0 {
             return Choice::General;
         }
-        let mut by_states = self.by_states.lock().unwrap();
-        if by_states.len() < MAX_VARIANTS && !by_states.contains_key(&states) {
-            by_states.insert(states.clone(), Variant::new(self.source.clone(), states.clone()));
-        }
-        let variant = by_states.get(&states).or_else(|| nearest(&by_states, &states));
-        variant.cloned().map_or(Choice::General, Choice::Specialized)
+        let new = || Variant::new(self.source.clone(), states.clone());
+        let own = self.specialized.iter().position(|it| it.get_or_init(new).states() == states);
+        let found = own.or_else(|| nearest(self.specialized(), &states));
+        found.map_or(Choice::General, |at| Choice::Specialized(at as u8))
+    }
+
+    fn specialized(&self) -> impl Iterator<Item = &Arc<Variant>> {
+        self.specialized.iter().map_while(OnceLock::get)
+    }
+
+    pub fn reach(&self) -> &Reach {
+        let sites = self.sites.iter().map(|(site, _)| site);
+        self.reach.get_or_init(|| Reach::of(&self.source.function, sites))
+    }
+
+    pub fn has_images(&self) -> bool {
+        !self.sites.is_empty()
     }
 
     /// Whether it may use an image view that starts at an address which `is_watched`.
@@ -343,8 +360,12 @@ impl AnyKernel {
         scratch: impl Fn(usize) -> Result<*mut u8, OutOfMemory>,
         row: Workgroups,
     ) -> Result<(), CompileError> {
-        let variant =
-            if let Choice::Specialized(variant) = choice { variant } else { &self.general };
+        let variant = match *choice {
+            Choice::General => &self.general,
+            Choice::Specialized(at) => {
+                self.specialized[usize::from(at)].get().expect("it was chosen")
+            }
+        };
         if self.tag().wants_sample() {
             // SAFETY: the variant is the chosen one, and the rest is as the caller says.
             unsafe { self.sample_lines(variant, given, &row) };
@@ -364,16 +385,16 @@ impl AnyKernel {
 
 /// Of the variants that are right for these states, the one that inlines the most.
 fn nearest<'a>(
-    by_states: &'a FxHashMap<Vec<Inlining>, Arc<Variant>>,
+    variants: impl Iterator<Item = &'a Arc<Variant>>,
     wanted: &[Inlining],
-) -> Option<&'a Arc<Variant>> {
+) -> Option<usize> {
     let serves = |own: &[Inlining]| {
         let wanted = wanted.iter().chain(std::iter::repeat(const { &Inlining::NONE }));
         own.iter().zip(wanted).all(|(own, wanted)| own.can_replace(wanted))
     };
     let inlined = |own: &[Inlining]| own.iter().map(|it| it.states().len()).sum::<usize>();
-    let serving = by_states.iter().filter(|(own, _)| serves(own));
-    serving.max_by_key(|(own, _)| inlined(own)).map(|(_, variant)| variant)
+    let serving = variants.map(|it| it.states()).enumerate().filter(|(_, own)| serves(own));
+    serving.max_by_key(|(_, own)| inlined(own)).map(|(at, _)| at)
 }
 
 /// Whether any tier can run it, in little memory.

@@ -11,6 +11,7 @@ pub(super) mod machine_code;
 mod machines;
 pub mod passes;
 pub(super) mod policy;
+pub mod reach;
 pub(super) mod shared;
 mod tiers;
 mod units;

@@ -163,6 +163,10 @@ impl Variant {
         Arc::new(variant)
     }
 
+    pub fn states(&self) -> &[Inlining] {
+        &self.states
+    }
+
     /// Its states and its optimised code, if it has that.
     pub fn save(&self) -> Option<(Vec<Inlining>, SavedCode)> {
         Some((self.states.clone(), self.code()?.save()))

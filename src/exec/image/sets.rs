@@ -35,7 +35,7 @@ impl<'a> BoundSets<'a> {
     }
 
     /// The memory of a set from a descriptor on, which is empty for a null handle.
-    pub(super) fn descriptor(self, handle: Handle) -> Readable<'a> {
+    pub fn descriptor(self, handle: Handle) -> Readable<'a> {
         self.set(handle.set()).slice(handle.offset().into(), u64::MAX)
     }
 

@@ -1,41 +1,54 @@
-//! The process's worker threads, and the parallel loop that they serve.
+//! The process's worker threads: where they look for work, and which of them are woken for it.
 
-use std::any::Any;
 use std::num::NonZeroUsize;
 use std::ops::Range;
-use std::panic::{self, AssertUnwindSafe};
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
-use std::sync::{Arc, Mutex, Weak};
+use std::panic;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
+use super::crew::{Board, Crew, Worker};
+use super::seat::{Seat, State};
+use super::sync::{
+    AtomicBool, AtomicUsize, Deque, Mutex, Thread, available_parallelism, fence, sleep, spin_until,
+};
+use super::task::{Done, Loop, Panic, Part, Work};
 use crate::host::fork::StaticMutex;
 use crate::host::moment::Moment;
-use crate::host::{Thread, Wakeup};
-use crate::profile::{self, Part, Tasks};
+use crate::profile;
 
-/// The least work that is worth handing to another thread, in rough instructions.
-const BATCH_COST: u64 = 20_000;
-/// A batch is this fraction of one thread's share of what is left, so batches shrink towards the
-/// end and the threads finish together even when items differ in cost.
-const BATCHES_PER_SHARE: u64 = 8;
+/// Waking a thread takes a system call. So nobody wakes more than this many, and those wake the next.
+const FAN_OUT: usize = 2;
+/// Workers that outnumber the cores would only take turns with the others. They come one at a time,
+/// this far apart, so they join only work that is long.
+const NAP: Duration = Duration::from_millis(2);
 /// How long after the system has refused a thread it is asked again.
 const RETRY_INTERVAL: Duration = Duration::from_millis(100);
 
-/// Workers that help whichever threads call [`Pool::for_each`]. They start on first need.
+/// Workers that help any [`Crew`]. Each starts when it is first needed, and ends with the pool.
 pub struct Pool {
-    threads: usize,
-    board: Arc<Board>,
-    workers: Mutex<Vec<Thread>>,
-    has_all_workers: AtomicBool,
+    pub(super) roster: Arc<Roster>,
+}
+
+/// What the workers share. They are numbered from 1, since worker 0 of a crew is its resident.
+pub struct Roster {
+    seats: Box<[CachePadded<Seat>]>,
+    boards: Mutex<Vec<Arc<Board>>>,
+    /// Counts the changes of `boards`.
+    edition: AtomicUsize,
+    /// How many cores other work has borrowed.
+    lent: AtomicUsize,
+    /// How many the process may run on.
+    cores: OnceLock<usize>,
+    is_closed: AtomicBool,
+    handles: Mutex<Vec<Thread>>,
     next_start: Moment,
 }
 
 impl Pool {
-    /// The pool of this process, which lives as long as somebody holds it. `threads` counts the
-    /// calling thread.
+    /// The pool of this process, which lives as long as somebody holds it. `threads` counts a resident.
     pub fn shared(threads: NonZeroUsize) -> Arc<Self> {
         static CURRENT: StaticMutex<(u32, Weak<Pool>)> = StaticMutex::new((0, Weak::new()));
 
@@ -43,7 +56,7 @@ impl Pool {
         // After `fork`, the parent's pool has no workers here.
         let process = std::process::id();
         match current.1.upgrade() {
-            Some(pool) if current.0 == process && pool.threads == threads.get() => pool,
+            Some(pool) if current.0 == process && pool.threads() == threads.get() => pool,
             _ => {
                 let fresh = Arc::new(Self::new(threads));
                 *current = (process, Arc::downgrade(&fresh));
@@ -53,111 +66,238 @@ impl Pool {
     }
 
     pub(in crate::exec) fn new(threads: NonZeroUsize) -> Self {
-        Self {
-            threads: threads.get(),
-            board: Arc::new(Board { threads: threads.get(), ..Board::default() }),
-            workers: Mutex::default(),
-            has_all_workers: false.into(),
+        let roster = Roster {
+            seats: (1..threads.get()).map(|_| CachePadded::default()).collect(),
+            boards: Mutex::default(),
+            edition: AtomicUsize::new(0),
+            lent: AtomicUsize::new(0),
+            cores: OnceLock::new(),
+            is_closed: AtomicBool::new(false),
+            handles: Mutex::default(),
             next_start: Moment::now(),
-        }
+        };
+        Self { roster: Arc::new(roster) }
     }
 
     /// How many threads can take part in one loop.
     pub fn threads(&self) -> usize {
-        self.threads
+        self.roster.threads()
     }
 
     /// Its cores, which other work may borrow. This does not keep the workers alive.
     pub fn cores(&self) -> Cores {
-        Cores(self.board.clone())
+        Cores(self.roster.clone())
     }
 
-    /// Calls `body(thread, batch)` for batches that cover `0..count`, and waits for them all.
-    ///
-    /// `cost` is one item's, in rough instructions, if known; a cheap loop wakes no one. `thread`
-    /// is below [`Self::threads`], and no two concurrent calls of `body` get the same. Batches
-    /// start in ascending order, so an item may wait for an earlier one. The caller takes part, so
-    /// the loop ends even while other loops hold all the workers. A panic in `body` continues in
-    /// the caller.
-    pub fn for_each(&self, count: u64, cost: Option<u64>, body: impl Fn(usize, Range<u64>) + Sync) {
-        let least_batch = cost.map_or(1, |cost| BATCH_COST.div_ceil(cost.max(1)));
-        // Recording a loop this short would add much to it.
-        let tasks = (count >= least_batch).then(Tasks::begin).flatten();
-        let body = |thread, batch: Range<u64>| {
-            let _task = tasks.map(|tasks| tasks.task(batch.clone()));
-            body(thread, batch);
+    /// How many workers it has started.
+    #[cfg(test)]
+    pub(super) fn started(&self) -> usize {
+        self.roster.seats.iter().filter(|seat| seat.state() != State::Empty).count()
+    }
+
+    /// Has `start` add tasks, and takes part in them until they say that they are done. The thread must
+    /// be in a `FloatState` if the tasks need one.
+    pub fn run(&self, start: impl FnOnce(&Worker, Done)) {
+        let (crew, is_done) = (Crew::new(self), Arc::new(AtomicBool::new(false)));
+        let flag = is_done.clone();
+        let done = move |worker: &Worker| {
+            flag.store(true, Release);
+            worker.rouse_resident();
         };
-        match (count / least_batch).min(self.threads as u64) {
-            0 | 1 if count == 0 => {}
-            0 | 1 => body(0, 0..count),
-            threads => self.spread(count, least_batch, threads, &body),
-        }
+        crew.lead(|worker| start(worker, Box::new(done)), || is_done.load(Acquire));
     }
 
-    fn spread(&self, count: u64, least_batch: u64, threads: u64, body: &Body<'_>) {
-        if !self.has_all_workers.load(Relaxed) && self.next_start.has_come() {
-            self.start_workers();
+    /// Calls `body(worker, batch)` for batches that cover `0..count`, and waits for them all. `cost` is
+    /// as for [`Loop::new`]. A panic in `body` continues in the caller.
+    pub fn for_each(&self, count: u64, cost: Option<u64>, body: impl Fn(usize, Range<u64>) + Sync) {
+        let shape = Loop::new(count, cost);
+        if shape.width(self.threads()) == 1 {
+            return if count > 0 {
+                body(0, 0..count)
+            };
         }
-        let job = Arc::new(Job {
-            // SAFETY: this only erases the lifetime; see `Job::body`.
-            body: unsafe { std::mem::transmute::<*const Body<'_>, *const Body<'static>>(body) },
-            count,
-            least_batch,
-            parts: threads * BATCHES_PER_SHARE,
-            claimed: CachePadded::default(),
-            finished: CachePadded::default(),
-            panic: Mutex::new(None),
+        let panic = Arc::new(Mutex::new(None));
+        self.run(|worker, done| {
+            // SAFETY: this only erases the lifetime. The body is not called after `done`.
+            let body = unsafe { std::mem::transmute::<&Body<'_>, &'static Body<'static>>(&body) };
+            let errand = profile::Errand::current();
+            worker.spawn(shape, Box::new(ForEach { body, errand, panic: panic.clone(), done }));
         });
-        let board = &*self.board;
-        board.jobs.lock().unwrap().push(job.clone());
-        board.posted.fetch_add(1, Release);
-        board.job_posted.notify(threads as usize - 1);
-
-        job.work(0, || true);
-        board.job_finished.wait(|| job.finished.load(Acquire) == count);
-        board.jobs.lock().unwrap().retain(|other| !Arc::ptr_eq(other, &job));
-        if let Some(payload) = job.panic.lock().unwrap().take() {
+        if let Some(payload) = panic.lock().unwrap().take() {
             panic::resume_unwind(payload);
         }
-    }
-
-    /// Where the system refuses a thread, those that it gave do the work until it gives more.
-    fn start_workers(&self) {
-        let start = |thread| {
-            let board = self.board.clone();
-            Thread::spawn("softlane-worker", move || board.serve(thread)).ok()
-        };
-        let mut workers = self.workers.lock().unwrap();
-        let missing = workers.len() + 1..self.threads;
-        workers.extend(missing.map_while(start));
-        self.has_all_workers.store(workers.len() + 1 == self.threads, Relaxed);
-        self.next_start.postpone(RETRY_INTERVAL);
     }
 }
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        self.board.closed.store(true, Release);
-        self.board.job_posted.notify_all();
+        self.roster.is_closed.store(true, Relaxed);
+        fence(SeqCst);
+        self.roster.seats.iter().for_each(|seat| seat.wake(State::Searching));
+        // A worker may start another as it ends.
+        while let Some(handle) = { self.roster.handles.lock().unwrap().pop() } {
+            drop(handle);
+        }
+    }
+}
+
+impl Roster {
+    pub fn threads(&self) -> usize {
+        self.seats.len() + 1
+    }
+
+    /// A resident always has.
+    pub fn has_core(&self, worker: usize) -> bool {
+        worker == 0 || worker + self.lent.load(Relaxed) < self.threads()
+    }
+
+    pub fn change_boards(&self, change: impl FnOnce(&mut Vec<Arc<Board>>)) {
+        change(&mut self.boards.lock().unwrap());
+        self.edition.fetch_add(1, Release);
+    }
+
+    /// Follows the adding of work for `wanted` threads. Those with low numbers come first, so that the
+    /// others never start, or keep no memory in use.
+    pub fn announce(self: &Arc<Self>, board: &Board, mut wanted: usize) {
+        fence(SeqCst);
+        let mut woken = 0;
+        let seats = std::iter::once(&board.resident).chain(&self.seats).enumerate();
+        for (worker, seat) in seats.take_while(|&(worker, _)| self.has_core(worker)) {
+            match seat.state() {
+                State::Busy => continue,
+                State::Searching => {}
+                State::Napping => return,
+                _ if self.is_surplus(worker) => return self.wake(worker, seat, State::Napping),
+                State::Asleep | State::Empty => {
+                    self.wake(worker, seat, State::Searching);
+                    woken += 1;
+                }
+            }
+            wanted -= 1;
+            if wanted == 0 || woken == FAN_OUT {
+                return;
+            }
+        }
+    }
+
+    /// For a thread that has stopped searching. Others may have counted on it for work that it has left.
+    pub fn pass_on(self: &Arc<Self>, board: &Board) {
+        if let wanted @ 1.. = board.backlog() {
+            self.announce(board, wanted);
+        }
+    }
+
+    fn is_surplus(&self, worker: usize) -> bool {
+        let cores = || available_parallelism().map_or(usize::MAX, NonZeroUsize::get);
+        worker > 0 && worker >= *self.cores.get_or_init(cores)
+    }
+
+    /// Where the system refuses a thread, those that it gave do the work until it gives more.
+    fn wake(self: &Arc<Self>, worker: usize, seat: &Seat, state: State) {
+        seat.wake(state);
+        if seat.state() == State::Empty
+            && self.next_start.has_come()
+            && seat.change(State::Empty, state)
+        {
+            let roster = self.clone();
+            match Thread::spawn("softlane-worker", move || roster.serve(worker)) {
+                Ok(handle) => self.handles.lock().unwrap().push(handle),
+                Err(_) => {
+                    self.next_start.postpone(RETRY_INTERVAL);
+                    seat.set(State::Empty);
+                }
+            }
+        }
+    }
+
+    fn serve(self: &Arc<Self>, index: usize) {
+        let _scope = profile::enter(profile::Part::Idle);
+        let (seat, mut crews) = (&self.seats[index - 1], Memberships::default());
+        while !self.is_closed.load(Relaxed) {
+            if seat.state() == State::Napping {
+                sleep(NAP);
+                seat.set(State::Searching);
+            }
+            crews.update(self, index);
+            let workers = crews.all.iter().map(|(board, deque)| Worker {
+                index,
+                roster: self,
+                board,
+                deque: Some(deque),
+            });
+            let mut finds = workers.filter_map(|worker| Some((worker.find(true)?, worker)));
+            let has_reason = || {
+                self.is_closed.load(Relaxed)
+                    || self.edition.load(Acquire) != crews.edition
+                    || self.has_core(index) && crews.all.iter().any(|(board, _)| board.has_work())
+            };
+            if !self.has_core(index) {
+                self.step_aside(seat);
+                seat.sleep_unless(has_reason);
+            } else if let Some((part, worker)) = finds.next() {
+                seat.set(State::Busy);
+                match self.edition.load(Acquire) == crews.edition {
+                    true => crews.all.iter().for_each(|(board, _)| self.pass_on(board)),
+                    false => self.pass_on_all(),
+                }
+                worker.work_on(part);
+                seat.set(State::Searching);
+            } else if self.is_surplus(index) || !spin_until(has_reason) {
+                seat.sleep_unless(has_reason);
+            }
+        }
+    }
+
+    /// For a worker whose core is borrowed.
+    fn step_aside(self: &Arc<Self>, seat: &Seat) {
+        seat.set(State::Busy);
+        self.pass_on_all();
+    }
+
+    fn pass_on_all(self: &Arc<Self>) {
+        let boards = self.boards.lock().unwrap().clone();
+        boards.iter().for_each(|board| self.pass_on(board));
+    }
+}
+
+/// One worker's deque in each crew.
+#[derive(Default)]
+struct Memberships {
+    all: Vec<(Arc<Board>, Deque<Part>)>,
+    edition: usize,
+}
+
+impl Memberships {
+    fn update(&mut self, roster: &Roster, worker: usize) {
+        let edition = roster.edition.load(Acquire);
+        if std::mem::replace(&mut self.edition, edition) == edition {
+            return;
+        }
+        let boards = roster.boards.lock().unwrap();
+        self.all.retain(|(own, _)| boards.iter().any(|board| Arc::ptr_eq(own, board)));
+        // New ones are added at the end.
+        let new = &boards[self.all.len()..];
+        self.all
+            .extend(new.iter().map(|board| (board.clone(), board.join(worker, Deque::new_lifo()))));
     }
 }
 
 /// The cores that a pool's threads are to have.
-pub struct Cores(Arc<Board>);
+pub struct Cores(Arc<Roster>);
 
 impl Cores {
     pub fn count(&self) -> usize {
-        self.0.threads
+        self.0.threads()
     }
 
-    /// Until the result is dropped, so many workers take no new batch. A loop's caller always does.
+    /// Until the result is dropped, so many workers take no new batch. A resident always does.
     pub fn borrow(&self, count: usize) -> impl Drop {
-        struct Loan<'a>(&'a Board, usize);
+        struct Loan<'a>(&'a Arc<Roster>, usize);
         impl Drop for Loan<'_> {
             fn drop(&mut self) {
                 self.0.lent.fetch_sub(self.1, Relaxed);
-                self.0.posted.fetch_add(1, Release);
-                self.0.job_posted.notify_all();
+                fence(SeqCst);
+                self.0.pass_on_all();
             }
         }
         self.0.lent.fetch_add(count, Relaxed);
@@ -165,151 +305,24 @@ impl Cores {
     }
 }
 
-/// Where running loops are posted for the workers.
-#[derive(Default)]
-struct Board {
-    jobs: Mutex<Vec<Arc<Job>>>,
-    /// It changes with each job, and each core that comes back: what idle workers watch.
-    posted: CachePadded<AtomicU64>,
-    threads: usize,
-    /// How many cores other work has borrowed.
-    lent: AtomicUsize,
-    closed: AtomicBool,
-    job_posted: Wakeup,
-    job_finished: Wakeup,
-}
-
-impl Board {
-    fn serve(&self, thread: usize) {
-        let _scope = profile::enter(Part::Idle);
-        while !self.closed.load(Acquire) {
-            let seen = self.posted.load(Acquire);
-            let has_core = || thread + self.lent.load(Relaxed) < self.threads;
-            while let Some(job) = has_core().then(|| self.open_job()).flatten() {
-                job.work(thread, has_core);
-                self.job_finished.notify_all();
-            }
-            self.job_posted.wait(|| self.posted.load(Acquire) != seen || self.closed.load(Acquire));
-        }
-    }
-
-    fn open_job(&self) -> Option<Arc<Job>> {
-        self.jobs.lock().unwrap().iter().find(|job| job.claimed.load(Relaxed) < job.count).cloned()
-    }
-}
-
 type Body<'a> = dyn Fn(usize, Range<u64>) + Sync + 'a;
 
-/// One running loop.
-struct Job {
-    /// Alive until `finished` reaches `count`, so only the holder of a batch may call it.
-    body: *const Body<'static>,
-    count: u64,
-    least_batch: u64,
-    /// What is left is divided by this to size the next batch.
-    parts: u64,
-    claimed: CachePadded<AtomicU64>,
-    finished: CachePadded<AtomicU64>,
-    panic: Mutex<Option<Box<dyn Any + Send>>>,
+struct ForEach {
+    body: &'static Body<'static>,
+    errand: profile::Errand,
+    panic: Arc<Mutex<Option<Panic>>>,
+    done: Done,
 }
 
-// SAFETY: `body` points to a `Sync` closure, and the other fields are `Send`.
-unsafe impl Send for Job {}
-// SAFETY: `body` points to a `Sync` closure, and the other fields are `Sync`.
-unsafe impl Sync for Job {}
-
-impl Job {
-    fn work(&self, thread: usize, goes_on: impl Fn() -> bool) {
-        let mut finished = 0;
-        while let Some(batch) = goes_on().then(|| self.claim()).flatten() {
-            finished += batch.end - batch.start;
-            // SAFETY: this batch is not counted as finished yet.
-            let body = unsafe { &*self.body };
-            if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(|| body(thread, batch))) {
-                *self.panic.lock().unwrap() = Some(payload);
-            }
-        }
-        self.finished.fetch_add(finished, Release);
+impl Work for ForEach {
+    fn run(&self, worker: &Worker, items: Range<u64>) -> u64 {
+        let _scope = self.errand.enter();
+        (self.body)(worker.index(), items.clone());
+        items.end
     }
 
-    fn claim(&self) -> Option<Range<u64>> {
-        let end = |start: u64| {
-            let left = self.count - start;
-            start + (left / self.parts).max(self.least_batch).min(left)
-        };
-        let advance = |start| (start < self.count).then(|| end(start));
-        self.claimed.fetch_update(Relaxed, Relaxed, advance).ok().map(|start| start..end(start))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn pool(threads: usize) -> Pool {
-        Pool::new(NonZeroUsize::new(threads).unwrap())
-    }
-
-    #[test]
-    fn concurrent_loops_visit_each_item_once_under_distinct_thread_numbers() {
-        let pool = pool(4);
-        let check = |seed| {
-            let mut random = fastrand::Rng::with_seed(seed);
-            for _ in 0..50 {
-                let visits: Vec<_> = (0..random.u64(..2000)).map(|_| AtomicU64::new(0)).collect();
-                let busy: [AtomicBool; 4] = Default::default();
-                let cost = random.bool().then(|| random.u64(..1000));
-                pool.for_each(visits.len() as u64, cost, |thread, batch| {
-                    assert!(!busy[thread].swap(true, Relaxed));
-                    batch.for_each(|item| _ = visits[item as usize].fetch_add(1, Relaxed));
-                    busy[thread].store(false, Relaxed);
-                });
-                assert!(visits.iter().all(|count| count.load(Relaxed) == 1));
-            }
-        };
-        std::thread::scope(|scope| (0..3).for_each(|seed| _ = scope.spawn(move || check(seed))));
-    }
-
-    #[test]
-    fn an_item_may_wait_for_the_one_before() {
-        let turn = AtomicU64::new(0);
-        pool(3).for_each(300, None, |_, batch| {
-            for item in batch {
-                while turn.load(Acquire) != item {
-                    std::thread::yield_now();
-                }
-                turn.store(item + 1, Release);
-            }
-        });
-        assert_eq!(turn.into_inner(), 300);
-    }
-
-    #[test]
-    fn workers_start_only_for_a_costly_loop_and_then_take_part() {
-        let pool = pool(2);
-        pool.for_each(16, Some(100), |thread, batch| assert_eq!((thread, batch), (0, 0..16)));
-        assert!(pool.workers.lock().unwrap().is_empty());
-        let both = std::sync::Barrier::new(2);
-        pool.for_each(2, None, |_, _| _ = both.wait());
-    }
-
-    #[test]
-    fn a_worker_whose_core_is_borrowed_takes_no_batch_until_it_is_back() {
-        let pool = pool(2);
-        let (cores, both) = (pool.cores(), std::sync::Barrier::new(2));
-        let loan = cores.borrow(1);
-        pool.for_each(1000, None, |thread, _| assert_eq!(thread, 0));
-        drop(loan);
-        pool.for_each(2, None, |_, _| _ = both.wait());
-    }
-
-    #[test]
-    fn a_panic_reaches_the_caller_and_spares_the_pool() {
-        let pool = pool(2);
-        let fail = || pool.for_each(100, None, |_, batch| assert!(!batch.contains(&99)));
-        assert!(panic::catch_unwind(AssertUnwindSafe(fail)).is_err());
-        let total = AtomicU64::new(0);
-        pool.for_each(100, None, |_, batch| _ = total.fetch_add(batch.sum(), Relaxed));
-        assert_eq!(total.into_inner(), 4950);
+    fn finish(self: Box<Self>, worker: &Worker, panic: Option<Panic>) {
+        *self.panic.lock().unwrap() = panic;
+        (self.done)(worker);
     }
 }

@@ -1,4 +1,4 @@
-//! The working memory of machine code: one part for each thread of a loop.
+//! The working memory of machine code: one part for each worker of a crew.
 
 use std::sync::{Mutex, PoisonError};
 
@@ -11,7 +11,7 @@ const PART_ALIGNMENT: usize = 4096;
 /// Enough for most code that is compiled after its work was accepted.
 const MIN_PART_BYTES: usize = 64 << 10;
 
-/// Memory for one [`Pool::for_each`] at a time. What work cannot do without is had before it is
+/// Memory for one crew. What work cannot do without is had before it is
 /// accepted, since running work has no good way to report that there is none.
 pub struct Scratch {
     block: MemoryBlock,
@@ -37,7 +37,7 @@ impl Scratch {
         self.part_bytes
     }
 
-    /// This many bytes for this thread of the loop, until it asks again.
+    /// This many bytes for this worker, until it asks again.
     pub fn part(&self, thread: usize, bytes: usize) -> Result<*mut u8, OutOfMemory> {
         if bytes <= self.part_bytes {
             return Ok(self.block.region().as_ptr().wrapping_add(thread * self.part_bytes));

@@ -13,9 +13,8 @@ use fastrand::Rng;
 use super::compile::kernel::Addresses;
 use super::compile::passes::optimize_compute;
 use super::compile::{self, DEFAULT_LEVEL, Effort};
-use super::schedule::dispatch;
 use super::{Codegen, Cpu, Kernel, KernelSource, Pool, Scratch, Timing, Workgroups};
-use crate::abi::{Dispatch, Resources, Span};
+use crate::abi::{Bindings, Dispatch, Resources, Span};
 use crate::host::FloatState;
 use crate::ir::interpret::{Memory, interpret};
 use crate::ir::{Function, verify};
@@ -144,9 +143,25 @@ fn kernel(function: Function, cpu: Cpu, timing: Timing) -> Kernel {
 }
 
 fn dispatching(kernel: &Kernel) -> impl FnOnce(&Pool, &Scratch, &Dispatch) {
-    // SAFETY: `run` gives live spans and a scratch of its own.
-    |pool, scratch, context| unsafe {
-        dispatch(pool, scratch, kernel, context, [0; 3], None).unwrap()
+    |pool, scratch, context| {
+        let sets = context.resources.sets.map(|set| [set, Span::default()]);
+        let (bindings, count) =
+            (Bindings { sets: &sets, push_constants: &[] }, context.group_count);
+        let launch = super::Launch {
+            kernel,
+            bindings,
+            allocations: Span::default(),
+            monitor: 0,
+            base: [0; 3],
+            count,
+        };
+        // SAFETY: `run` gives live spans and a scratch of its own.
+        unsafe {
+            let choice = launch.prepare();
+            pool.for_each(launch.items(), None, |worker, items| {
+                launch.run(&choice, (scratch, worker), items, None).unwrap();
+            });
+        }
     }
 }
 

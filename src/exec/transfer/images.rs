@@ -7,9 +7,11 @@ use smallvec::SmallVec;
 
 use super::streaming;
 use crate::exec::image::decoding::Decoder;
+use crate::exec::schedule::Footprint;
 use crate::exec::{Choice, CompileError, Kernel, Pool, Scratch, Workgroups};
 use crate::host::memory::{Region, huge_pages};
 use crate::image::blit::{self, RUN_TEXELS};
+use crate::image::descriptor::memory_of;
 use crate::image::format::Format;
 
 /// A multiple of the size of every texel, and of a cache line.
@@ -44,7 +46,33 @@ pub enum Action {
 impl Transfer {
     /// The work of the whole transfer, in rough instructions.
     pub fn cost(&self) -> u64 {
-        self.row_cost().saturating_mul(self.rows() * u64::from(self.extent[2]))
+        self.row_cost().saturating_mul(self.all_rows())
+    }
+
+    /// Those of all slices.
+    pub fn all_rows(&self) -> u64 {
+        self.rows() * u64::from(self.extent[2])
+    }
+
+    pub fn add_to(&self, footprint: &mut Footprint) {
+        let rows = |grid: &Grid, block_bytes: usize| {
+            let [width, height, depth] = self.extent.map(u64::from);
+            let (y, z) = (height.saturating_sub(1), depth.saturating_sub(1));
+            let after = grid.skip(width * block_bytes as u64, y, z).memory;
+            Some(grid.memory.slice(0, (grid.memory.len() - after.len()) as u64))
+        };
+        let (source, target) = match &self.action {
+            &Action::Copy { ref source, ref target, block_bytes } => {
+                (rows(source, block_bytes as usize), rows(target, block_bytes as usize))
+            }
+            Action::Clear { target, texel } => (Some(Region::default()), rows(target, texel.len())),
+            Action::Decode { blocks, texels, .. } => (Some(blocks.memory), Some(texels.memory)),
+            Action::Blit { context, .. } => {
+                [&context.source, &context.target].map(|it| memory_of(it).map(Region::from)).into()
+            }
+        };
+        footprint.add(source, false);
+        footprint.add(target, true);
     }
 
     /// The scratch memory that each thread needs.
@@ -52,14 +80,16 @@ impl Transfer {
         if let Action::Blit { kernel, .. } = self.action { kernel.scratch_bytes() } else { 0 }
     }
 
+    /// For the application's own threads.
+    ///
     /// # Safety
     /// The rows that it reads and writes must be alive during the call, and the two must not overlap.
     /// No other thread may write the former or use the latter meanwhile. For a blit, `scratch` must be
     /// made for `pool` and have no other user, and the thread must be in a `FloatState`.
     pub unsafe fn run(&self, pool: &Pool, scratch: &Scratch) -> Result<(), CompileError> {
-        let (rows, failure) = (self.rows(), OnceLock::new());
+        let failure = OnceLock::new();
         self.announce_fill();
-        pool.for_each(rows * u64::from(self.extent[2]), Some(self.row_cost()), |thread, batch| {
+        pool.for_each(self.all_rows(), Some(self.row_cost()), |thread, batch| {
             // SAFETY: the rows outlive the loop, each batch goes to one thread, and each thread has
             // its own part of the scratch. The pool's workers are in a `FloatState`.
             let result = unsafe { self.run_rows(batch, scratch, thread) };
@@ -74,7 +104,7 @@ impl Transfer {
     /// The batch's source and target rows must be alive during the call, and must not overlap. No
     /// other thread may write the former or use the latter. For a blit, `thread`'s part of `scratch`
     /// must have no other user, and this thread must be in a `FloatState`.
-    unsafe fn run_rows(
+    pub unsafe fn run_rows(
         &self,
         batch: Range<u64>,
         scratch: &Scratch,
@@ -132,7 +162,7 @@ impl Transfer {
         Ok(())
     }
 
-    fn announce_fill(&self) {
+    pub fn announce_fill(&self) {
         let (target, block_bytes) = match &self.action {
             Action::Copy { target, block_bytes, .. } => (target, u64::from(*block_bytes)),
             Action::Clear { target, texel } => (target, texel.len() as u64),
@@ -153,7 +183,7 @@ impl Transfer {
         }
     }
 
-    fn row_cost(&self) -> u64 {
+    pub fn row_cost(&self) -> u64 {
         /// The cost of starting on a row.
         const OVERHEAD: u64 = 20;
         let width = self.extent[0] as usize;

@@ -1,9 +1,8 @@
 //! The `vkCmd*` entry points that bind descriptor sets, and push descriptors and constants.
 
 use ash::vk::{self, PipelineBindPoint as BindPoint, ShaderStageFlags as Stages};
-use smallvec::SmallVec;
 
-use super::{Command, CommandBuffer};
+use super::CommandBuffer;
 use crate::abi::{MAX_PUSH_CONSTANT_BYTES, MAX_SETS};
 use crate::icd::descriptor::update::{self, UpdateTemplate};
 use crate::icd::descriptor::{DescriptorSet, PipelineLayout, SetWriter};
@@ -67,7 +66,7 @@ fn record_sets(
             // A layout of independent sets may have holes.
             let Some(set) = set else { continue };
             let (index, dynamic) = (check_set(index)?, set.dynamic_spans(&mut offsets));
-            recorder.push(Command::BindSet { bind_point, index, set: set.share(), dynamic })?;
+            recorder.bind_set(bind_point, index, set.share(), dynamic)?;
         }
         Ok(())
     });
@@ -133,7 +132,7 @@ fn push_descriptors(
         write(&set.writer());
         let set = Shared::new(set);
         recorder.pushed.insert(bind_point, set.clone());
-        recorder.push(Command::BindSet { bind_point, index, set, dynamic: Vec::new() })
+        recorder.bind_set(bind_point, index, set, Box::default())
     });
 }
 
@@ -165,6 +164,8 @@ fn record_constants(commands: &CommandBuffer, stages: Stages, offset: usize, byt
         if offset + bytes.len() > MAX_PUSH_CONSTANT_BYTES {
             return Err(Error::Usage("push constants reach past maxPushConstantsSize"));
         }
-        recorder.push(Command::PushConstants { stages, offset, bytes: SmallVec::from_slice(bytes) })
+        bind_points(stages)
+            .for_each(|bind_point| recorder.push_constants(bind_point, offset, bytes));
+        Ok(())
     });
 }

@@ -5,9 +5,10 @@ use std::sync::{Arc, Mutex};
 use ash::vk;
 use rustc_hash::FxHashMap;
 
-use super::{Command, Recording};
+use super::bound::{Bound, Snapshot};
+use super::{Command, Dispatch, GroupCount, Recording, reserve};
+use crate::abi::Span;
 use crate::exec::{Codegen, Kernel};
-use crate::host::room::OutOfMemory;
 use crate::icd::debug_utils::Messengers;
 use crate::icd::descriptor::DescriptorSet;
 use crate::icd::device::Device;
@@ -58,6 +59,10 @@ enum Lifecycle {
 #[derive(Default)]
 pub struct Recorder {
     recording: Recording,
+    for_dispatches: Bound,
+    for_draws: Bound,
+    /// What the latest dispatch had bound, and its base.
+    last_dispatch: Option<(Snapshot, [u32; 3])>,
     /// The kernel of the bound compute pipeline.
     pub kernel: Option<Arc<Kernel>>,
     pub graphics: GraphicsState,
@@ -69,15 +74,48 @@ pub struct Recorder {
 impl Recorder {
     pub fn push(&mut self, command: Command) -> Result<()> {
         let Recording { commands, needs, .. } = &mut self.recording;
-        commands.try_reserve(1).map_err(|_| {
-            Error::HostMemory(
-                "a command buffer",
-                OutOfMemory(2 * size_of_val(&commands[..]) as u64),
-            )
-        })?;
+        reserve(commands, 1)?;
         *needs = needs.then(command.needs());
         commands.push(command);
         Ok(())
+    }
+
+    /// `dynamic` has the set's dynamic buffers, with the offsets applied.
+    pub fn bind_set(
+        &mut self,
+        bind_point: vk::PipelineBindPoint,
+        index: usize,
+        set: Shared<DescriptorSet>,
+        dynamic: Box<[Span]>,
+    ) -> Result<()> {
+        let is_compute = bind_point == vk::PipelineBindPoint::COMPUTE;
+        let bound = if is_compute { &mut self.for_dispatches } else { &mut self.for_draws };
+        bound.bind(&mut self.recording.snapshots, index, set, dynamic)
+    }
+
+    pub fn push_constants(
+        &mut self,
+        bind_point: vk::PipelineBindPoint,
+        offset: usize,
+        bytes: &[u8],
+    ) {
+        let is_compute = bind_point == vk::PipelineBindPoint::COMPUTE;
+        let bound = if is_compute { &mut self.for_dispatches } else { &mut self.for_draws };
+        bound.push_constants(offset, bytes);
+    }
+
+    pub(super) fn push_dispatch(&mut self, base: [u32; 3], count: GroupCount) -> Result<()> {
+        let kernel = self.kernel.clone();
+        let kernel = kernel.ok_or(Error::Usage("a dispatch has no compute pipeline bound"))?;
+        let bound = self.for_dispatches.snapshot(&mut self.recording.snapshots)?;
+        let repeats = self.last_dispatch.replace((bound, base)) == Some((bound, base));
+        self.push(Command::Dispatch(Dispatch { kernel, bound, base, count, repeats }))
+    }
+
+    /// `draw` is given what is bound for it.
+    pub fn push_draw(&mut self, draw: impl FnOnce(Snapshot) -> Command) -> Result<()> {
+        let bound = self.for_draws.snapshot(&mut self.recording.snapshots)?;
+        self.push(draw(bound))
     }
 }
 

@@ -1,10 +1,11 @@
 //! Commands as typed values: `record` makes them from Vulkan calls, and `replay` runs them.
 //!
-//! A queue finishes each command before it starts the next, except the draws of one rendering. So
-//! only there does a barrier have anything to wait for.
+//! Any command may run beside others, so each is complete in itself: see `bound`.
 
 pub mod binding;
+mod bound;
 pub mod buffer;
+pub mod dependency;
 pub mod record;
 mod replay;
 
@@ -13,57 +14,38 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use ash::vk;
+use bound::{Snapshot, Snapshots};
 pub use buffer::CommandBuffer;
-pub use replay::Replay;
+use dependency::Dependency;
+pub use replay::{Feed, Owner, Replay, Setting};
 use smallvec::SmallVec;
 
-use super::descriptor::DescriptorSet;
 use super::draw::commands::{CapturedDraw, IndirectDraws};
 use super::draw::feedback::Boundary;
 use super::draw::state::Prepared;
 use super::dump::Recipe;
+use super::error::{Error, Result};
 use super::ffi::Shared;
 use super::query::{QueryPool, Request};
 use super::sync::Event;
-use crate::abi::Span;
 use crate::exec::transfer::images::Transfer;
 use crate::exec::{self, AnyKernel, Kernel, transfer};
 use crate::host::memory::Region;
-use crate::profile::{self, Note};
+use crate::host::room::OutOfMemory;
+use crate::profile::Note;
 use crate::raster::{ClearRegion, ClearValue, Draw, RenderTarget, Slot, Workspace};
 
 pub enum Command {
-    BindSet {
-        bind_point: vk::PipelineBindPoint,
-        index: usize,
-        set: Shared<DescriptorSet>,
-        /// Its dynamic buffers, with the offsets applied.
-        dynamic: Vec<Span>,
-    },
-    PushConstants {
-        stages: vk::ShaderStageFlags,
-        offset: usize,
-        bytes: SmallVec<[u8; 32]>,
-    },
-    Dispatch {
-        kernel: Arc<Kernel>,
-        base: [u32; 3],
-        count: [u32; 3],
-    },
-    DispatchIndirect {
-        kernel: Arc<Kernel>,
-        arguments: Region,
-    },
+    Dispatch(Dispatch),
     BeginRendering(Box<RenderTarget>),
     EndRendering,
     /// Describes the pipeline of the dispatches that follow.
     DumpDispatches(Arc<Recipe>),
     Profile(Note),
     PrepareDraws(Box<Prepared>),
-    Draw(Draw),
-    DrawIndirect(Box<IndirectDraws>),
-    DrawCaptured(Box<CapturedDraw>),
+    Draw(Draw, Snapshot),
+    DrawIndirect(Box<IndirectDraws>, Snapshot),
+    DrawCaptured(Box<CapturedDraw>, Snapshot),
     BeginFeedback(Box<Boundary>),
     EndFeedback(Box<Boundary>),
     ClearAttachment(Box<(Slot, ClearValue, ClearRegion)>),
@@ -73,7 +55,7 @@ pub enum Command {
         is_inverted: bool,
     },
     EndCondition,
-    Barrier,
+    Barrier(Dependency),
     Copy {
         source: Region,
         target: Region,
@@ -119,28 +101,33 @@ pub enum Command {
     Execute(Arc<Recording>),
 }
 
+pub struct Dispatch {
+    kernel: Arc<Kernel>,
+    bound: Snapshot,
+    base: [u32; 3],
+    count: GroupCount,
+    /// Whether the dispatch before it has the same base, and the same is bound. The two can then hardly
+    /// keep apart, so they run in turn even if the program has forgotten the barrier.
+    repeats: bool,
+}
+
+#[derive(Clone, Copy)]
+enum GroupCount {
+    Direct([u32; 3]),
+    Indirect(Region),
+}
+
 impl Command {
     /// Whether conditional rendering can discard it.
     fn is_conditional(&self) -> bool {
         matches!(
             self,
-            Self::Dispatch { .. }
-                | Self::DispatchIndirect { .. }
-                | Self::Draw(_)
-                | Self::DrawIndirect(_)
-                | Self::DrawCaptured(_)
+            Self::Dispatch(_)
+                | Self::Draw(..)
+                | Self::DrawIndirect(..)
+                | Self::DrawCaptured(..)
                 | Self::ClearAttachment(_)
         )
-    }
-
-    fn as_transfer(&self) -> Option<profile::Transfer> {
-        match self {
-            Self::Copy { .. } => Some(profile::Transfer::Copy),
-            Self::Fill { .. } => Some(profile::Transfer::Fill),
-            Self::Update { .. } => Some(profile::Transfer::Update),
-            Self::Transfer(_) => Some(profile::Transfer::Image),
-            _ => None,
-        }
     }
 
     fn as_note(&self) -> Option<&Note> {
@@ -162,25 +149,24 @@ impl Command {
         match self {
             // The same work must run on the same thread, whether it is recorded or not.
             Self::Profile(_) => Needs::default(),
-            Self::BindSet { .. }
-            | Self::PushConstants { .. }
-            | Self::DumpDispatches(_)
+            Self::DumpDispatches(_)
             | Self::EndRendering
-            | Self::Draw(_)
-            | Self::DrawIndirect(_)
-            | Self::DrawCaptured(_)
+            | Self::Draw(..)
+            | Self::DrawIndirect(..)
+            | Self::DrawCaptured(..)
             | Self::BeginFeedback(_)
             | Self::EndFeedback(_)
             | Self::ClearAttachment(_)
             | Self::BeginCondition { .. }
             | Self::EndCondition
-            | Self::Barrier
+            | Self::Barrier(_)
             | Self::SetEvent { .. }
             | Self::BeginQuery { .. }
             | Self::EndQuery { .. }
             | Self::WriteTimestamp { .. } => costing(0),
-            Self::Dispatch { kernel, count, .. } => running(kernel, exec::workgroups(*count)),
-            Self::DispatchIndirect { kernel, .. } => running(kernel, Needs::UNBOUNDED),
+            Self::Dispatch(dispatch) => {
+                running(&dispatch.kernel, dispatch.workgroups().unwrap_or(Needs::UNBOUNDED))
+            }
             // This stands for all that is drawn.
             Self::BeginRendering(_) => Needs { draws: true, ..costing(Needs::UNBOUNDED) },
             Self::PrepareDraws(prepared) => {
@@ -197,6 +183,23 @@ impl Command {
             Self::Execute(recording) => recording.needs,
         }
     }
+}
+
+impl Dispatch {
+    /// Unless it is indirect.
+    fn workgroups(&self) -> Option<u64> {
+        if let GroupCount::Direct(count) = self.count {
+            Some(exec::workgroups(count))
+        } else {
+            None
+        }
+    }
+}
+
+/// Makes room for so many more elements of a command buffer.
+fn reserve<T>(list: &mut Vec<T>, more: usize) -> Result<()> {
+    let bytes = 2 * size_of_val(&list[..]) as u64;
+    list.try_reserve(more).map_err(|_| Error::HostMemory("a command buffer", OutOfMemory(bytes)))
 }
 
 /// What running some commands takes.
@@ -241,6 +244,7 @@ impl Needs {
 #[derive(Default)]
 pub struct Recording {
     commands: Vec<Command>,
+    snapshots: Snapshots,
     needs: Needs,
     runs: AtomicU32,
 }
@@ -251,37 +255,45 @@ impl Recording {
         self.runs.fetch_add(1, Relaxed)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.commands.is_empty()
+    }
+
     pub fn needs(&self) -> Needs {
         self.needs
     }
 
     /// The kernel of each direct dispatch, with its workgroups.
     pub fn dispatches(&self) -> impl Iterator<Item = (&AnyKernel, u64)> {
-        Commands::of(self).filter_map(|command| match command {
-            Command::Dispatch { kernel, count, .. } => Some((&***kernel, exec::workgroups(*count))),
+        Commands::of(self).filter_map(|(command, _)| match command {
+            Command::Dispatch(dispatch) => Some((&**dispatch.kernel, dispatch.workgroups()?)),
             _ => None,
         })
     }
 }
 
-/// The commands of a recording, with those of each secondary in its place.
-#[derive(Clone)]
-struct Commands<'a>(SmallVec<[std::slice::Iter<'a, Command>; 2]>);
+/// The commands of a recording, with those of each secondary in its place. Each comes with its snapshots.
+#[derive(Clone, Default)]
+struct Commands<'a>(SmallVec<[(&'a [Command], &'a Snapshots); 2]>);
 
 impl<'a> Commands<'a> {
     fn of(recording: &'a Recording) -> Self {
-        Self(smallvec::smallvec![recording.commands.iter()])
+        Self(smallvec::smallvec![(&recording.commands[..], &recording.snapshots)])
     }
 }
 
 impl<'a> Iterator for Commands<'a> {
-    type Item = &'a Command;
+    type Item = (&'a Command, &'a Snapshots);
 
-    fn next(&mut self) -> Option<&'a Command> {
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
         loop {
-            match self.0.last_mut()?.next() {
-                Some(Command::Execute(secondary)) => self.0.push(secondary.commands.iter()),
-                Some(command) => return Some(command),
+            let (commands, snapshots) = self.0.last_mut()?;
+            match commands.split_off_first() {
+                Some(Command::Execute(secondary)) => {
+                    self.0.push((&secondary.commands, &secondary.snapshots))
+                }
+                Some(command) => return Some((command, snapshots)),
                 None => _ = self.0.pop(),
             }
         }

@@ -1,14 +1,11 @@
 //! The `vkCmd*` entry points for pipelines, compute, buffers, events and queries.
 
-use std::sync::Arc;
-
 use ash::vk;
 
-use super::buffer::Recorder;
-use super::{Command, CommandBuffer};
-use crate::exec::Kernel;
+use super::dependency::Dependency;
+use super::{Command, CommandBuffer, GroupCount};
 use crate::icd::buffer::Buffer;
-use crate::icd::error::{Error, Result};
+use crate::icd::error::Error;
 use crate::icd::ffi::{Count, Data, List, Objects, Ref, Unused, Valid, members};
 use crate::icd::image;
 use crate::icd::pipeline::Pipeline;
@@ -56,21 +53,14 @@ pub fn dispatch_base(
     y: u32,
     z: u32,
 ) {
-    let (base, count) = ([base_x, base_y, base_z], [x, y, z]);
-    commands.record_with(|recorder| {
-        recorder.push(Command::Dispatch { kernel: bound_kernel(recorder)?, base, count })
-    });
+    let (base, count) = ([base_x, base_y, base_z], GroupCount::Direct([x, y, z]));
+    commands.record_with(|recorder| recorder.push_dispatch(base, count));
 }
 
 pub fn dispatch_indirect(commands: Ref<CommandBuffer>, buffer: Ref<Buffer>, offset: u64) {
-    let arguments = buffer.slice(offset, vk::WHOLE_SIZE);
-    commands.record_with(|recorder| {
-        recorder.push(Command::DispatchIndirect { kernel: bound_kernel(recorder)?, arguments })
-    });
-}
-
-fn bound_kernel(recorder: &Recorder) -> Result<Arc<Kernel>> {
-    recorder.kernel.clone().ok_or(Error::Usage("a dispatch has no compute pipeline bound"))
+    let count =
+        GroupCount::Indirect(buffer.slice(offset, size_of::<vk::DispatchIndirectCommand>() as u64));
+    commands.record_with(|recorder| recorder.push_dispatch([0; 3], count));
 }
 
 members! {
@@ -131,8 +121,8 @@ pub fn update_buffer(
 #[expect(clippy::too_many_arguments, reason = "the prototype is Vulkan's")]
 pub fn pipeline_barrier(
     commands: Ref<CommandBuffer>,
-    _source: Unused<vk::PipelineStageFlags>,
-    _target: Unused<vk::PipelineStageFlags>,
+    source: vk::PipelineStageFlags,
+    target: vk::PipelineStageFlags,
     _: Unused<vk::DependencyFlags>,
     _: Count,
     _: List<vk::MemoryBarrier>,
@@ -141,16 +131,16 @@ pub fn pipeline_barrier(
     _: Count,
     images: List<vk::ImageMemoryBarrier>,
 ) {
-    commands.record(Command::Barrier);
+    commands.record(Command::Barrier(Dependency::from_old(source, target)));
     image::commands::barriers(&commands, images);
 }
 
 pub fn pipeline_barrier2(commands: Ref<CommandBuffer>, info: Valid<vk::DependencyInfo>) {
-    commands.record(Command::Barrier);
+    commands.record(Command::Barrier(Dependency::of(info)));
     image::commands::barriers2(&commands, info);
 }
 
-/// The scope makes no difference: all earlier commands have finished.
+/// Whatever the scope, it is set when all earlier commands have finished.
 pub fn set_event<Scope>(commands: Ref<CommandBuffer>, event: Ref<Event>, _: Unused<Scope>) {
     commands.record(Command::SetEvent { event: event.share(), signaled: true });
 }
@@ -286,7 +276,7 @@ pub fn begin_conditional_rendering(
     info: Valid<vk::ConditionalRenderingBeginInfoEXT>,
 ) {
     commands.record(Command::BeginCondition {
-        predicate: info.buffer().slice(info.offset, vk::WHOLE_SIZE),
+        predicate: info.buffer().slice(info.offset, size_of::<u32>() as u64),
         is_inverted: info.flags.contains(vk::ConditionalRenderingFlagsEXT::INVERTED),
     });
 }

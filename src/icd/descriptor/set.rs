@@ -79,7 +79,7 @@ impl DescriptorSet {
     }
 
     /// The array for `Resources::dynamic`. It takes one offset for each dynamic buffer.
-    pub fn dynamic_spans(&self, offsets: &mut impl Iterator<Item = u32>) -> Vec<Span> {
+    pub fn dynamic_spans(&self, offsets: &mut impl Iterator<Item = u32>) -> Box<[Span]> {
         let buffers = self.dynamic.lock().unwrap();
         buffers.iter().map(|buffer| buffer.span(offsets.next().unwrap_or(0))).collect()
     }

@@ -102,7 +102,7 @@ pub fn draw_multi_indexed(
 fn record(commands: &CommandBuffer, draw: Draw, vertex_offset: Option<i32>) {
     commands.record_with(|recorder| {
         let indices = prepare(recorder, vertex_offset)?;
-        recorder.push(Command::Draw(Draw { indices, ..draw }))
+        recorder.push_draw(|bound| Command::Draw(Draw { indices, ..draw }, bound))
     });
 }
 
@@ -174,22 +174,18 @@ pub fn draw_byte_count(
     stride: u32,
 ) {
     let draw = Draw { first_instance, instance_count, ..Default::default() };
-    let counter = buffer.slice(offset, vk::WHOLE_SIZE);
+    let counter = buffer.slice(offset, size_of::<u32>() as u64);
     commands.record_with(|recorder| {
         prepare(recorder, None)?;
-        recorder.push(Command::DrawCaptured(Box::new(CapturedDraw {
-            draw,
-            counter,
-            skipped,
-            stride,
-        })))
+        let captured = Box::new(CapturedDraw { draw, counter, skipped, stride });
+        recorder.push_draw(|bound| Command::DrawCaptured(captured, bound))
     });
 }
 
 /// A draw whose vertex count follows from a count of bytes.
 pub struct CapturedDraw {
     draw: Draw,
-    counter: Region,
+    pub counter: Region,
     skipped: u32,
     stride: u32,
 }
@@ -208,7 +204,8 @@ impl CapturedDraw {
 fn record_indirect(commands: &CommandBuffer, draws: IndirectDraws, is_indexed: bool) {
     commands.record_with(|recorder| {
         let indices = prepare(recorder, is_indexed.then_some(0))?;
-        recorder.push(Command::DrawIndirect(Box::new(IndirectDraws { indices, ..draws })))
+        let draws = Box::new(IndirectDraws { indices, ..draws });
+        recorder.push_draw(|bound| Command::DrawIndirect(draws, bound))
     });
 }
 
@@ -224,25 +221,32 @@ pub struct IndirectDraws {
 
 impl IndirectDraws {
     fn new(buffer: &Buffer, offset: u64, max_count: u32, stride: u32) -> Self {
-        let parameters = buffer.slice(offset, vk::WHOLE_SIZE);
+        let last = u64::from(max_count.saturating_sub(1)) * u64::from(stride);
+        let parameters =
+            buffer.slice(offset, last + size_of::<vk::DrawIndexedIndirectCommand>() as u64);
         Self { indices: None, parameters, stride, max_count, count: None }
     }
 
     fn counted(self, buffer: &Buffer, offset: u64) -> Self {
-        Self { count: Some(buffer.slice(offset, vk::WHOLE_SIZE)), ..self }
+        Self { count: Some(buffer.slice(offset, size_of::<u32>() as u64)), ..self }
     }
 
-    /// The draws end where the buffer does.
+    /// What [`Self::read`] reads.
+    pub fn sources(&self) -> impl Iterator<Item = Region> {
+        self.count.into_iter().chain([self.parameters])
+    }
+
+    /// The draws from the `first` on. They end where the buffer does.
     ///
     /// # Safety
     /// Until the iterator is dropped, both buffers must be alive, and nothing may write the count or
     /// the draws' parameters.
-    pub unsafe fn read(&self) -> impl Iterator<Item = Draw> {
+    pub unsafe fn read(&self, first: u32) -> impl Iterator<Item = Draw> {
         // SAFETY: both views end with the iterator, and only the count and the parameters are read.
         let (parameters, count) =
             unsafe { (self.parameters.readable(), self.count.map(|count| count.readable())) };
         let count = count.map_or(u32::MAX, |count| count.read(0).unwrap_or(0));
-        (0..count.min(self.max_count)).map_while(move |index| self.read_one(parameters, index))
+        (first..count.min(self.max_count)).map_while(move |index| self.read_one(parameters, index))
     }
 
     fn read_one(&self, parameters: Readable, draw_index: u32) -> Option<Draw> {

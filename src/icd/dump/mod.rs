@@ -59,24 +59,41 @@ struct UsedBinding {
     image: Option<Image>,
 }
 
+/// A dispatch that has been saved without its results.
+pub struct Dump<'a> {
+    recipe: &'a Recipe,
+    capture: Capture,
+    groups: [u32; 3],
+    name: String,
+}
+
+impl Dump<'_> {
+    /// Follows the dispatch.
+    pub fn add_results(&self) {
+        let Self { recipe: Recipe { stage, folder, .. }, capture, groups, name } = self;
+        if let Ok(results) = capture.results() {
+            let script = Script { stage, capture, groups: *groups, results: &results };
+            folder.replace(name, script.to_string().as_bytes());
+        }
+    }
+}
+
 impl Recipe {
     pub fn new(folder: Arc<Folder>, stage: Stage, layout: Layout) -> Self {
         Self { folder, stage, layout, remaining: AtomicU32::new(DISPATCHES) }
     }
 
-    /// Calls `run`, and saves the dispatch: before, in case it never ends, and again with its results.
+    /// Whether the next dispatch would be saved.
+    pub fn wants_more(&self) -> bool {
+        self.remaining.load(Relaxed) > 0
+    }
+
+    /// Saves a dispatch before it runs, in case it never ends.
     ///
     /// # Safety
     /// The descriptor sets that `dispatch` has bound must be alive during the call.
-    pub unsafe fn around<T>(
-        &self,
-        dispatch: &Dispatch,
-        base: [u32; 3],
-        run: impl FnOnce() -> T,
-    ) -> T {
-        if self.remaining.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_err() {
-            return run();
-        }
+    pub unsafe fn save(&self, dispatch: &Dispatch, base: [u32; 3]) -> Option<Dump<'_>> {
+        self.remaining.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).ok()?;
         let module = folder::name_of(&self.stage.spirv);
         // SAFETY: the sets outlive this call. A capture follows descriptors only through the
         // operating system, which refuses a bad address.
@@ -85,19 +102,12 @@ impl Recipe {
             self.remaining.store(0, Relaxed);
             folder::warn(format_args!("a dispatch of {module}.spv is not saved: {refusal}"));
         });
-        let Ok(capture) = capture else { return run() };
-        let script = |results| {
-            let groups = dispatch.group_count;
-            Script { stage: &self.stage, capture: &capture, groups, results }.to_string()
-        };
-        let unfinished = script(&[]);
-        let name = format!("{module}-{}.amber", folder::name_of(unfinished.as_bytes()));
-        self.folder.save(&name, unfinished.as_bytes());
-        let outcome = run();
-        if let Ok(results) = capture.results() {
-            self.folder.replace(&name, script(&results).as_bytes());
-        }
-        outcome
+        let (capture, groups) = (capture.ok()?, dispatch.group_count);
+        let script =
+            Script { stage: &self.stage, capture: &capture, groups, results: &[] }.to_string();
+        let name = format!("{module}-{}.amber", folder::name_of(script.as_bytes()));
+        self.folder.save(&name, script.as_bytes());
+        Some(Dump { recipe: self, capture, groups, name })
     }
 
     fn capture(&self, sets: BoundSets, base: [u32; 3]) -> Result<Capture, Refusal> {

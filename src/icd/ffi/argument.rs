@@ -149,6 +149,7 @@ plain_arguments!(
     vk::PipelineBindPoint,
     vk::PolygonMode,
     vk::PrimitiveTopology,
+    vk::PipelineStageFlags,
     vk::ProvokingVertexModeEXT,
     vk::QueryResultFlags,
     vk::SampleCountFlags,

@@ -5,6 +5,7 @@ use ash::vk;
 use super::framebuffer::Framebuffer;
 use super::{RenderPass, SubpassOutput};
 use crate::icd::command::buffer::Recorder;
+use crate::icd::command::dependency::Dependency;
 use crate::icd::command::{Command, CommandBuffer};
 use crate::icd::draw::target::{self, Rendering, ViewAttachment};
 use crate::icd::error::{Error, Result};
@@ -77,7 +78,10 @@ pub fn next_subpass2(
 }
 
 pub fn end(commands: Ref<CommandBuffer>) {
-    commands.record_with(|recorder| end_subpass(recorder).map(drop));
+    commands.record_with(|recorder| {
+        let instance = end_subpass(recorder)?;
+        recorder.push(Command::Barrier(instance.pass.exit))
+    });
 }
 
 pub fn end2(commands: Ref<CommandBuffer>, _: Unused<*const vk::SubpassEndInfo>) {
@@ -92,9 +96,11 @@ fn end_subpass(recorder: &mut Recorder) -> Result<PassInstance> {
 impl PassInstance {
     fn begin_subpass(self, recorder: &mut Recorder) -> Result<()> {
         let subpass = self.pass.subpass(self.subpass)?;
+        recorder.push(Command::Barrier(subpass.entry))?;
         for &(output, view_mask) in &subpass.early_clears {
             self.rendering(&[output], view_mask)?.begin(recorder)?;
             recorder.push(Command::EndRendering)?;
+            recorder.push(Command::Barrier(Dependency::PAINTING_FIRST))?;
         }
         self.rendering(&subpass.outputs, subpass.view_mask)?.begin(recorder)?;
         recorder.render_pass = Some(self);

@@ -1,11 +1,11 @@
 //! Reads both generations of `VkRenderPassCreateInfo` into one form.
 //!
-//! Dependencies, layouts and preserved attachments are not read: subpasses run one after another,
-//! and nothing disturbs an attachment that they do not use.
+//! Layouts and preserved attachments are not read: nothing disturbs an attachment that a subpass does not use.
 
 use ash::vk::{self, AttachmentLoadOp, AttachmentStoreOp, ResolveModeFlags};
 
 use super::RenderPass;
+use crate::icd::command::dependency::Dependency;
 use crate::icd::device::Device;
 use crate::icd::draw::target::aspect_of;
 use crate::icd::error::Result;
@@ -17,6 +17,8 @@ use crate::raster::Slot;
 pub(super) struct Declaration {
     pub attachments: Vec<Attachment>,
     pub subpasses: Vec<SubpassDeclaration>,
+    /// Each with the subpass that waits, or `SUBPASS_EXTERNAL`.
+    pub dependencies: Vec<(u32, Dependency)>,
 }
 
 pub(super) struct Attachment {
@@ -39,6 +41,14 @@ pub(super) struct OutputDeclaration {
     pub attachment: Option<usize>,
     pub resolve: Option<usize>,
     pub mode: ResolveModeFlags,
+}
+
+impl Declaration {
+    /// What must come before a subpass, or before what follows the pass.
+    pub fn dependency_of(&self, subpass: u32) -> Dependency {
+        let own = self.dependencies.iter().filter(|&&(target, _)| target == subpass);
+        own.fold(Dependency::default(), |all, &(_, dependency)| all.and(dependency))
+    }
 }
 
 impl Attachment {
@@ -67,10 +77,12 @@ members! {
     vk::RenderPassCreateInfo<'a> {
         attachments: &'a [vk::AttachmentDescription] = p_attachments[attachment_count],
         subpasses: List<'a, vk::SubpassDescription<'a>> = p_subpasses[subpass_count],
+        dependencies: List<'a, vk::SubpassDependency> = p_dependencies[dependency_count],
     }
     vk::RenderPassCreateInfo2<'a> {
         attachments: &'a [vk::AttachmentDescription2<'a>] = p_attachments[attachment_count],
         subpasses: List<'a, vk::SubpassDescription2<'a>> = p_subpasses[subpass_count],
+        dependencies: List<'a, vk::SubpassDependency2<'a>> = p_dependencies[dependency_count],
     }
     vk::SubpassDescription<'a> {
         inputs: &'a [vk::AttachmentReference] = p_input_attachments[input_attachment_count],
@@ -93,9 +105,9 @@ members! {
 }
 
 /// Reads the members that the generations share. `$extras` gives the rest of a subpass: its view
-/// mask, and how its depth and stencil are resolved.
+/// mask, and how its depth and stencil are resolved. `$stages` reads a dependency.
 macro_rules! declaration {
-    ($info:expr, $extras:expr) => {{
+    ($info:expr, $extras:expr, $stages:expr) => {{
         let attachments = $info.attachments().iter().map(|attachment| {
             Ok(Attachment {
                 format: image::format(attachment.format)?,
@@ -120,7 +132,11 @@ macro_rules! declaration {
                 outputs: colors.chain(resolve.outputs(depth_stencil)).collect(),
             }
         });
+        // One of a subpass on itself only allows barriers.
+        let dependencies =
+            $info.dependencies().iter().filter(|it| it.src_subpass != it.dst_subpass);
         Declaration {
+            dependencies: dependencies.map(|it| (it.dst_subpass, $stages(it))).collect(),
             attachments: attachments.collect::<Result<_>>()?,
             subpasses: subpasses.collect(),
         }
@@ -138,7 +154,10 @@ pub fn create(
     let extras = |index: usize, _| {
         (view_masks.get(index).copied().unwrap_or(0), DepthStencilResolve::default())
     };
-    out.create(RenderPass::new(&declaration!(info, extras))?);
+    let stages = |it: Valid<vk::SubpassDependency>| {
+        Dependency::from_old(it.src_stage_mask, it.dst_stage_mask)
+    };
+    out.create(RenderPass::new(&declaration!(info, extras, stages))?);
     Ok(())
 }
 
@@ -151,7 +170,11 @@ pub fn create2(
     let extras = |_, subpass: Valid<vk::SubpassDescription2>| {
         (subpass.view_mask, subpass.next().map(DepthStencilResolve::new).unwrap_or_default())
     };
-    out.create(RenderPass::new(&declaration!(info, extras))?);
+    let stages = |it: Valid<vk::SubpassDependency2>| match it.next::<vk::MemoryBarrier2>() {
+        Some(newer) => Dependency::new(newer.src_stage_mask, newer.dst_stage_mask),
+        None => Dependency::from_old(it.src_stage_mask, it.dst_stage_mask),
+    };
+    out.create(RenderPass::new(&declaration!(info, extras, stages))?);
     Ok(())
 }
 

@@ -7,6 +7,7 @@ pub mod framebuffer;
 use ash::vk::{self, ImageAspectFlags as Aspect};
 
 use self::declaration::{Declaration, SubpassDeclaration};
+use super::command::dependency::Dependency;
 use super::draw::target::{Formats, aspect_of};
 use super::error::{Error, Result};
 use super::ffi::Object;
@@ -16,6 +17,8 @@ pub struct RenderPass {
     subpasses: Vec<Subpass>,
     /// By attachment.
     initial_layouts: Vec<vk::ImageLayout>,
+    /// That of the commands after it.
+    exit: Dependency,
 }
 
 impl Object for RenderPass {
@@ -26,6 +29,7 @@ pub struct Subpass {
     /// What its pipelines are compiled for.
     pub formats: Formats,
     view_mask: u32,
+    entry: Dependency,
     /// Clears that cannot be part of the rendering, each with its view mask: an input attachment
     /// is read from memory, and with multiview some views may have been drawn already.
     early_clears: Vec<(SubpassOutput, u32)>,
@@ -57,7 +61,8 @@ impl RenderPass {
         let mut planner = Planner { pass, last_uses, loaded_views };
         let subpasses = (0..pass.subpasses.len()).map(|index| planner.plan(index));
         let initial_layouts = pass.attachments.iter().map(|it| it.initial_layout).collect();
-        Ok(Self { subpasses: subpasses.collect::<Result<_>>()?, initial_layouts })
+        let exit = pass.dependency_of(vk::SUBPASS_EXTERNAL);
+        Ok(Self { subpasses: subpasses.collect::<Result<_>>()?, initial_layouts, exit })
     }
 
     pub fn subpass(&self, index: u32) -> Result<&Subpass> {
@@ -121,7 +126,8 @@ impl Planner<'_> {
                 }
             }
         }
-        Ok(Subpass { formats, view_mask: subpass.view_mask, early_clears, outputs })
+        let entry = self.pass.dependency_of(index as u32);
+        Ok(Subpass { formats, view_mask: subpass.view_mask, entry, early_clears, outputs })
     }
 
     fn outputs(&self, subpass: &SubpassDeclaration) -> Vec<SubpassOutput> {
@@ -175,6 +181,7 @@ mod tests {
         let declaration = Declaration {
             attachments: vec![attachment(), attachment()],
             subpasses: subpasses.iter().map(subpass).collect(),
+            dependencies: Vec::new(),
         };
         RenderPass::new(&declaration).map(|pass| pass.subpasses)
     }

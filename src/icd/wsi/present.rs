@@ -9,7 +9,7 @@ use super::presenter::{Gate, Request};
 use super::swapchain::{Presentation, Swapchain};
 use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{List, Objects, OutList, Ref, Shared, Valid, members};
-use crate::icd::queue::Queue;
+use crate::icd::queue::{Batches, Queue};
 use crate::icd::sync::{Fence, Semaphore, TimePoint};
 
 members! {
@@ -72,7 +72,7 @@ fn gate(queue: &Queue, semaphores: Objects<Semaphore>) -> Result<Gate> {
     if points.is_empty() {
         // Programs that name no semaphore count on the order of their queue.
         let fence = Shared::new(Fence { signaled: false.into() });
-        let _ = queue.submit(Vec::new(), Some(fence.clone()))?;
+        let _ = queue.submit(Batches::new(), Some(fence.clone()))?;
         return Ok(Gate::Fence(fence));
     }
     points.iter_mut().for_each(TimePoint::submit_wait);

@@ -94,7 +94,7 @@ impl Recording {
                     kernel.gathers.extend(gathers);
                     kernel.scatters.extend(scatters);
                 }
-                Entry::Account(_) | Entry::Slice(_) => {}
+                Entry::Account(_) | Entry::Slice(_) | Entry::Loop { .. } => {}
             }
         }
         Self { contents, process, threads, waiting, accounts, items, kernels, names, labels }

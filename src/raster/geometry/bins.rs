@@ -1,4 +1,4 @@
-//! What one thread has set up since the last flush, sorted by tile.
+//! The primitives of one chunk, sorted by tile.
 
 use std::ops::Range;
 
@@ -10,9 +10,6 @@ use crate::raster::stipple::Ruler;
 
 #[derive(Default)]
 pub struct Bins {
-    /// The jobs that this round paints. Earlier ones have been painted, and later ones wait for one
-    /// that has paused.
-    pub due: Range<u64>,
     /// Only the first `primitive_count` and `varying_rows` are in use, and the rest is kept to spare
     /// clearing it again. There is always one more, since fragment code loads whole rows.
     pub primitives: Vec<Primitive>,
@@ -74,7 +71,6 @@ impl Bins {
         }
         self.heads.resize(frame.tile_count().max(self.heads.len()), Head::default());
         self.frame = *frame;
-        self.due = 0..u64::MAX;
         self.varying_rows = 0;
         self.primitive_count = 0;
         self.rulers.clear();
@@ -111,18 +107,22 @@ impl Bins {
         }
     }
 
-    /// A tile's segments that are due. They must have been sorted.
-    pub fn segments_of(&self, tile: u32) -> impl Iterator<Item = &Segment> {
+    /// A tile's segments of these jobs. They must have been sorted.
+    pub fn segments_of(&self, tile: u32, jobs: Range<u64>) -> impl Iterator<Item = &Segment> {
         let Head { segments, end, .. } = self.heads[tile as usize];
         let numbers = &self.by_tile[(end - segments) as usize..end as usize];
         numbers.iter().for_each(|&number| prefetch(&self.segments[number as usize].tile));
         let all = numbers.iter().map(|&number| &self.segments[number as usize]);
-        all.filter(|segment| self.due.contains(&segment.key.job))
+        all.filter(move |segment| jobs.contains(&segment.key.job))
     }
 
-    /// Whether the job that was begun last, and so every one here, is due or painted.
-    pub fn is_all_due(&self) -> bool {
-        self.job < self.due.end
+    pub fn segment_count(&self) -> usize {
+        self.segments.len()
+    }
+
+    /// The one that was begun last, and so the highest.
+    pub fn last_job(&self) -> u64 {
+        self.job
     }
 
     /// The number of the next row of varyings.

@@ -1,6 +1,7 @@
 //! The first half of the tiler: from draws to bins of primitives, on any number of threads.
 
 pub mod bins;
+pub mod chunk;
 mod clip;
 pub mod jobs;
 mod lines;
@@ -13,92 +14,91 @@ use std::ops::Range;
 
 use super::Statistics;
 use super::feedback::Captured;
+use super::flush::Flush;
 use super::frame::Frame;
-use super::prepared::PreparedDraw;
+use super::prepared::{Counting, PreparedDraw};
 use super::produce::indices::IndexSource;
 use super::produce::{Batch, Primitives, Producer, Producers, Shading, Varyings};
 use super::runner::Runner;
 use crate::profile;
 use bins::Bins;
-use jobs::Job;
+use chunk::Chunk;
+use jobs::{Job, Ticket};
 use primitives::Shaded;
 use project::ScreenVertex;
 
-/// A job that amplifies pauses when it has added this much to the bins.
-pub const MAX_JOB_BYTES: usize = 8 << 20;
+/// A ticket pauses when it has added this much to its chunk.
+pub const MAX_TICKET_BYTES: usize = 8 << 20;
 
-/// One thread's bins and working memory.
+/// One thread's working memory. A ticket that pauses keeps its place in it.
 #[derive(Default)]
 pub struct Binner {
-    pub bins: Bins,
-    pub captured: Captured,
-    pub statistics: Statistics,
-    /// A job to go on with once the bins have been emptied.
-    pub paused: Option<Job>,
+    statistics: Statistics,
+    /// Whether the ticket has paused within a job.
+    is_in_job: bool,
     producers: Producers,
     /// The primitives of the latest batch that are not in the bins yet.
     unbinned: Range<usize>,
     projected: Vec<ScreenVertex>,
-    stipple_counter: Cell<f64>,
+    stipple_counter: f64,
 }
 
 impl Binner {
-    pub fn reset(&mut self, frame: &Frame) {
-        self.bins.reset(frame);
-        self.captured.clear();
+    /// Shades the jobs of a ticket, and bins their primitives. It leaves some if it has to pause, and must
+    /// then be given the same ticket next.
+    pub fn run(&mut self, ticket: &mut Ticket, chunk: &mut Chunk, flush: &Flush, runner: Runner) {
+        let (limit, frame) = (chunk.bytes() + MAX_TICKET_BYTES, flush.frame());
+        while !ticket.jobs.is_empty() && chunk.bytes() <= limit {
+            let listed = flush.advance_to_draw(ticket);
+            profile::charge_to(listed.given.profile_id);
+            if chunk.draws.last().is_none_or(|last| last.number != ticket.draw) {
+                chunk.draws.push(flush.prepare(ticket.draw, chunk.draws.last(), runner));
+            }
+            let room = limit.saturating_sub(chunk.bytes());
+            let Chunk { draws, bins, captured, .. } = chunk;
+            let (number, draw) = (draws.len() - 1, &draws[draws.len() - 1]);
+            let job =
+                flush.tickets().job(ticket, (&listed.given, listed.first_job), draw, frame, runner);
+            if !std::mem::take(&mut self.is_in_job) {
+                self.begin(&job, draw, runner);
+            }
+            let Self { statistics, producers, unbinned, projected, stipple_counter, .. } = self;
+            bins.begin_job(job.order, number);
+            let mut intake = Intake {
+                job: &job,
+                draw,
+                number,
+                frame,
+                bins,
+                captured,
+                statistics,
+                unbinned,
+                projected,
+                stipple_counter: Cell::from_mut(stipple_counter),
+            };
+            let shading = Shading::new(draw, job.view, runner);
+            self.is_in_job = !producers.with_last(shading, |producer| intake.drain(producer, room));
+            bins.close_segments();
+            draw.count_geometry(&mut self.statistics);
+            if self.is_in_job {
+                return;
+            }
+            ticket.jobs.start += 1;
+        }
     }
 
-    /// The memory that waits for the end of a round.
-    pub fn bytes(&self) -> usize {
-        self.bins.bytes() + self.captured.bytes()
-    }
-
-    /// Shades a job of this draw, and bins its primitives. It may leave the job paused.
-    pub fn run(&mut self, job: Job, draw: &PreparedDraw, frame: &Frame, runner: Runner) {
-        profile::charge_to(draw.profile_id);
-        let (source, shading) =
-            (IndexSource::new(draw, runner), Shading::new(draw, job.view, runner));
+    fn begin(&mut self, job: &Job, draw: &PreparedDraw, runner: Runner) {
+        if draw.counting == Counting::All {
+            self.statistics = Statistics::default();
+        }
         self.producers.reset();
-        self.producers.vertex.begin(&source, &job, draw, &mut self.statistics);
-        self.unbinned = 0..0;
-        self.work_on(job, draw, frame, shading);
-    }
-
-    /// Goes on with the paused job, if there is one.
-    pub fn resume(&mut self, draws: &[PreparedDraw], frame: &Frame, runner: Runner) {
-        let Some(job) = self.paused.take() else { return };
-        let draw = &draws[job.draw];
-        profile::charge_to(draw.profile_id);
-        let shading = Shading::new(draw, job.view, runner);
-        self.work_on(job, draw, frame, shading);
-    }
-
-    fn work_on(&mut self, job: Job, draw: &PreparedDraw, frame: &Frame, shading: Shading) {
-        let Self {
-            bins,
-            captured,
-            statistics,
-            producers,
-            unbinned,
-            projected,
-            stipple_counter,
-            ..
-        } = self;
-        bins.begin_job(job.order, job.draw);
-        let mut intake = Intake {
-            job: &job,
+        self.producers.vertex.begin(
+            &IndexSource::new(draw, runner),
+            job,
             draw,
-            frame,
-            bins,
-            captured,
-            statistics,
-            unbinned,
-            projected,
-            stipple_counter,
-        };
-        let is_done = producers.with_last(shading, |producer| intake.drain(producer));
-        self.bins.close_segments();
-        self.paused = (!is_done).then_some(job);
+            &mut self.statistics,
+        );
+        self.unbinned = 0..0;
     }
 }
 
@@ -106,6 +106,8 @@ impl Binner {
 struct Intake<'a> {
     job: &'a Job,
     draw: &'a PreparedDraw,
+    /// That of the draw in its chunk.
+    number: usize,
     frame: &'a Frame,
     bins: &'a mut Bins,
     captured: &'a mut Captured,
@@ -116,11 +118,11 @@ struct Intake<'a> {
 }
 
 impl Intake<'_> {
-    /// Bins batches until there are no more, and then says so, or until the job has to pause.
-    fn drain(&mut self, producer: &mut dyn Producer) -> bool {
-        // Other jobs are small, and may have a successor that waits for their stipple counter.
+    /// Bins batches until there are no more, and then says so, or until they have filled `room`.
+    fn drain(&mut self, producer: &mut dyn Producer, room: usize) -> bool {
+        // Other jobs are small, and write their varyings straight into the bins.
         let amplifies = self.draw.pipeline.plan.amplifies();
-        let limit = if amplifies { self.bytes() + MAX_JOB_BYTES } else { usize::MAX };
+        let limit = if amplifies { self.bytes() + room } else { usize::MAX };
         let mut varyings = Varyings::InBatch;
         while self.bytes() <= limit {
             if Range::is_empty(self.unbinned) {
@@ -130,12 +132,13 @@ impl Intake<'_> {
                 varyings = place;
                 self.accept(producer.batch(), varyings);
                 if !amplifies {
-                    self.stipple_counter.set(self.job.relay.receive());
+                    if !self.job.continues_stipple {
+                        self.stipple_counter.set(0.0);
+                    }
                     self.bin(producer.batch(), &mut varyings, usize::MAX);
-                    self.job.relay.send(self.stipple_counter.get());
                 }
             } else {
-                let most = jobs::most_primitives(self.frame) as usize;
+                let most = self.frame.most_primitives() as usize;
                 self.bin(producer.batch(), &mut varyings, most);
             }
         }
@@ -154,7 +157,7 @@ impl Intake<'_> {
                 Varyings::InBatch => &batch.vertices.varyings[..],
                 Varyings::InBins { first_row } => &self.bins.varyings[first_row as usize..],
             };
-            self.captured.add(job.order, (job.draw, draw), rows, batch.streams);
+            self.captured.add(job.order, (self.number, draw), rows, batch.streams);
         }
         let generated = self.statistics.primitives_generated.iter_mut();
         generated.zip(batch.streams).for_each(|(sum, new)| *sum += new.len() as u64);

@@ -35,7 +35,7 @@ impl Assembly {
         self.corners.clear();
         primitives.clear(if is_for_shader { topology.reach as usize } else { 3 });
         let Primitives { stride, continues, .. } = primitives;
-        source.for_each_strip(job, topology, |strip, part| {
+        source.for_each_strip(job.strip, job.positions.clone(), topology, |strip, part| {
             index_count += part.end - part.start;
             let numbers = topology.primitives_in(part.start)..topology.primitives_in(part.end);
             if topology.is_list_of(*stride as u32) {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::raster::geometry::jobs::{Job, Strip};
+use crate::raster::geometry::jobs::Strip;
 use crate::raster::prepared::PreparedDraw;
 use crate::raster::runner::Runner;
 use crate::raster::topology::Topology;
@@ -78,16 +78,27 @@ impl<'a> IndexSource<'a> {
         }
     }
 
-    /// Calls `visit` with each strip that a job meets, and with the part of the strip that is the
-    /// job's. Returns the last strip.
+    /// Past the end of the buffer there are only zeros.
+    pub fn may_restart_from(&self, position: u32) -> bool {
+        let stored = match self.indices {
+            Indices::Implicit => 0,
+            Indices::Bytes(all) => all.len(),
+            Indices::Halves(all) => all.len(),
+            Indices::Words(all) => all.len(),
+        };
+        self.restart.is_some() && (position as usize) < stored
+    }
+
+    /// Calls `visit` with each strip that these positions meet, from `strip` on, and with its part among
+    /// them. Returns the last strip.
     #[inline]
     pub fn for_each_strip(
         &self,
-        job: &Job,
+        mut strip: Strip,
+        Range { mut start, end }: Range<u32>,
         topology: Topology,
         mut visit: impl FnMut(Strip, Range<u32>),
     ) -> Strip {
-        let (mut strip, Range { mut start, end }) = (job.strip, job.positions.clone());
         loop {
             let is_restart = |restart| (start..end).find(|&at| self.index(at) == restart);
             let restart = self.restart.and_then(is_restart);

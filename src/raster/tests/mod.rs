@@ -18,8 +18,8 @@ use smallvec::smallvec;
 
 use super::records::{address_of, address_of_mut};
 use super::*;
-use crate::abi::{Layout, Resources, Span};
-use crate::exec::{Codegen, Cpu, Pool, Scratch, Timing};
+use crate::abi::{Bindings, Layout, Span};
+use crate::exec::{Codegen, Cpu, Pool, Scratch, Surroundings, Timing};
 use crate::host::FloatState;
 use crate::spirv_parse::Specialization;
 use crate::spirv_parse::test_modules::compile_glsl;
@@ -198,10 +198,10 @@ impl Scene {
     }
 
     fn render(&self) -> Picture {
-        self.render_in(&mut Workspace::default())
+        self.render_in(&Arc::new(Workspace::new(self.threads)))
     }
 
-    fn render_in(&self, workspace: &mut Workspace) -> Picture {
+    fn render_in(&self, workspace: &Arc<Workspace>) -> Picture {
         let samples = self.pipeline.fixed.multisample.samples;
         let count = (SIZE[0] * SIZE[1] * samples * self.layers) as usize;
         let (mut color, mut depth) = (vec![[f32::NAN; 4]; count], vec![f32::NAN; count]);
@@ -238,8 +238,7 @@ impl Scene {
             attachment(vk::Format::R32G32B32A32_SFLOAT, address_of_mut(&mut color), 16, 0.0);
 
         let set = [Span { base: address_of_mut(&mut counter), size: 4 }];
-        let mut resources = Resources::default();
-        resources.sets[0] = span_of(&set);
+        let sets = [[span_of(&set), Span::default()]];
         let buffer =
             VertexBuffer { bytes: span_of(&self.vertices), stride: size_of::<Vertex>() as u32 };
         let state = DrawState { vertex_buffers: smallvec![buffer], ..self.state.clone() };
@@ -260,26 +259,52 @@ impl Scene {
         let turns =
             if self.turns.is_empty() { std::slice::from_ref(&self.pipeline) } else { &self.turns };
         let bytes = turns.iter().map(|pipeline| pipeline.scratch_bytes()).max().unwrap();
-        let scratch = Scratch::new(&pool, bytes).unwrap();
-        // SAFETY: all the memory above outlives the pass, and is this test's own.
-        let mut renderer = unsafe { Renderer::begin(&pool, &scratch, workspace, &target) };
-        renderer.count_fragments(true);
-        self.feedback.inspect(|&feedback| renderer.begin_feedback(feedback));
-        let count = draw.count / turns.len() as u32;
+        let scratch = Arc::new(Scratch::new(&pool, bytes).unwrap());
+        let surroundings = Surroundings { scratch, stop: Default::default() };
+        let mut renderer = Renderer::begin(
+            &target,
+            workspace.clone(),
+            surroundings,
+            Span::default(),
+            Arc::default(),
+        );
+        renderer.count(Counting::All);
+        renderer.replace_feedback(self.feedback);
+        let (count, mut statistics) = (draw.count / turns.len() as u32, Statistics::default());
         for (number, pipeline) in (0..).zip(turns) {
-            renderer.draw(
+            let given = GivenDraw {
                 pipeline,
-                &state,
-                &resources,
-                &Draw { first: number * count, count, ..draw },
-            );
-            if self.flushes_each_draw {
-                renderer.run(false);
+                state: &state,
+                bindings: Bindings { sets: &sets, push_constants: &[] },
+                parameters: Draw { first: number * count, count, ..draw },
+                monitor: 0,
+                profile_id: Default::default(),
+            };
+            // SAFETY: all the memory above outlives the pass.
+            unsafe {
+                renderer.draw(std::mem::transmute::<GivenDraw<'_>, GivenDraw<'static>>(given))
+            };
+            let ends_pass = number as usize + 1 == turns.len();
+            if let Some(flushed) =
+                (ends_pass || self.flushes_each_draw).then(|| renderer.flush(ends_pass)).flatten()
+            {
+                run_flush(&pool, &flushed);
+                flushed.flush.tallies().for_each(|tally| statistics += tally);
             }
         }
-        let statistics = renderer.end();
         Picture { color, depth, stencil, counter: counter[0], statistics }
     }
+}
+
+fn run_flush(pool: &Pool, Flushed { flush, geometry, .. }: &Flushed) {
+    // SAFETY: the memory is the test's own, and so are the workspace and the scratch.
+    pool.run(|worker, done| unsafe {
+        flush.start_painting(worker, done);
+        if geometry.is_some() {
+            flush.start_geometry(worker, Box::new(|_| ()));
+        }
+    });
+    assert!(!flush.failure.is_set());
 }
 
 impl Picture {

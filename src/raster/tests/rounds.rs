@@ -12,11 +12,11 @@ fn a_huge_draw_takes_bounded_memory_and_gives_the_same_bits_on_any_threads() {
     let triangles = (0..250_000).map(|_| 3 * random.u32(..1000));
     scene.indices = Some(triangles.flat_map(|first| first..first + 3).collect());
 
-    let mut workspace = Workspace::default();
-    let alone = scene.render_in(&mut workspace);
+    let workspace = Arc::new(Workspace::new(1));
+    let alone = scene.render_in(&workspace);
     assert_eq!(alone.statistics.input_primitives, 250_000);
     let unbounded = 250_000 * size_of::<records::Primitive>();
-    assert!(workspace.bin_capacity() < unbounded / 2);
+    assert!(workspace.chunk_bytes() < (ROUND_BYTES * 5 / 4).min(unbounded));
     let together = Scene { threads: 3, ..scene }.render();
     assert!(together.bits() == alone.bits());
     assert_eq!(together.statistics, alone.statistics);

@@ -84,7 +84,7 @@ fn a_job_that_amplifies_hugely_takes_bounded_memory_and_keeps_its_order() {
     ];
     let pipeline = with_stages(&fixed, &stages, "color = vec4(value.xyz + value.w, 0.1);");
     let primitives = 25 * 2 * 40 * 40 * 6;
-    let run = |threads, workspace: &mut Workspace| {
+    let run = |threads, workspace: &Arc<Workspace>| {
         let mut captured = vec![[[0f32; 4]; 3]; primitives];
         let mut feedback = Feedback::default();
         feedback.buffers[0] =
@@ -93,14 +93,14 @@ fn a_job_that_amplifies_hugely_takes_bounded_memory_and_keeps_its_order() {
         (Scene { threads, feedback: Some(feedback), ..scene }.render_in(workspace), captured)
     };
 
-    let mut workspace = Workspace::default();
-    let (alone, captured) = run(1, &mut workspace);
+    let workspace = Arc::new(Workspace::new(1));
+    let (alone, captured) = run(1, &workspace);
     assert_eq!(alone.statistics.primitives_written[0], primitives as u64);
-    assert!(workspace.bin_capacity() < primitives * size_of::<records::Primitive>() / 2);
+    assert!(workspace.chunk_bytes() < primitives * size_of::<records::Primitive>() / 2);
     for (number, [[.., patch, copy], ..]) in captured.iter().enumerate() {
         assert_eq!([*patch, *copy], [(number / (primitives / 25)) as f32, (number % 6) as f32]);
     }
-    let (together, captured_together) = run(3, &mut Workspace::default());
+    let (together, captured_together) = run(3, &Arc::new(Workspace::new(3)));
     assert!(together.bits() == alone.bits() && captured_together == captured);
     assert_eq!(together.statistics, alone.statistics);
 }

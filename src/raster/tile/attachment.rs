@@ -4,6 +4,8 @@ use ash::vk;
 
 use super::resolve::resolve;
 use super::texels::{Patch, PatchView, Texel, Texels};
+use crate::abi::Resources;
+use crate::exec::AnyKernel;
 use crate::host::avx2;
 use crate::raster::Attachment;
 use crate::raster::records::plane_start;
@@ -54,6 +56,25 @@ impl Bound {
             unsafe { (self.texels.view(patch), resolve.map(|it| it.view(patch))) };
         BoundView { bound: self, patch, own, resolved }
     }
+}
+
+/// Whether a kernel may read an attachment whose clear is not in memory yet.
+///
+/// # Safety
+/// The sets in `resources` must be alive during the call.
+pub unsafe fn may_miss_clear(
+    attachments: &[Option<Bound>],
+    kernel: &AnyKernel,
+    resources: &Resources,
+) -> bool {
+    let cleared = attachments.iter().flatten().filter(|bound| bound.clear.is_some());
+    let mut views = cleared.map(|bound| bound.addresses_of_views);
+    views.any(|views| {
+        // SAFETY: the sets are alive.
+        views.is_none_or(|[start, end]| unsafe {
+            kernel.may_reach(resources, |it| (start..end).contains(&it))
+        })
+    })
 }
 
 /// A patch of an attachment, which this thread may read and write.

@@ -14,6 +14,7 @@ use crate::profile;
 use crate::raster::ShaderStage;
 use crate::raster::behavior::EarlyTests;
 use crate::raster::geometry::bins::Bins;
+use crate::raster::geometry::chunk::Draws;
 use crate::raster::mask::Mask;
 use crate::raster::prepared::PreparedDraw;
 use crate::raster::records::{
@@ -27,7 +28,8 @@ const MAX_WAITING_STAMPS: usize = 24 * TILE_STAMPS;
 
 /// One thread's stamps that have yet to be shaded.
 pub struct Fragments<M> {
-    pub counts: FragmentCounts,
+    /// They go to their draw at once.
+    counts: FragmentCounts,
     /// Only those of the batches are in use.
     stamps: Vec<Stamp<M>>,
     /// For the stamps of shaders that ask: the mask before the early tests.
@@ -46,7 +48,7 @@ struct Unshaded {
 /// What all the segments of one layer of one tile share.
 #[derive(Clone, Copy)]
 pub struct Canvas<'a> {
-    pub draws: &'a [PreparedDraw],
+    pub draws: Draws<'a>,
     /// With the planes, the origin, the layer and the view.
     pub arguments: TileArguments,
     pub runner: Runner<'a>,
@@ -83,7 +85,7 @@ impl<M: Mask> Fragments<M> {
             look_ahead(&steps[at + 1..], bins);
             // SAFETY: set-up wrote these entries for this draw, and all is shaded before this returns.
             unsafe {
-                self.draw(canvas, step.key.draw as usize, bins[step.thread], step.entries(bins))
+                self.draw(canvas, step.key.draw as usize, bins[step.chunk], step.entries(bins))
             };
         }
         // SAFETY: all that waits was drawn above, on this canvas, from bins that are still borrowed.
@@ -125,6 +127,7 @@ impl<M: Mask> Fragments<M> {
             }
             if draw.context.counts_fragments != 0 {
                 count_fragments(&mut self.counts, draw, stamps);
+                draw.count_fragments(&mut self.counts);
             }
             if pipeline.behavior.is_idle() || count == 0 {
                 continue;
@@ -176,11 +179,12 @@ impl<M: Mask> Fragments<M> {
                     )
                 };
             }
+            draw.count_fragments(&mut self.counts);
         }
     }
 
     /// Kills the samples that a later one replaces in every attachment.
-    fn drop_hidden(&mut self, draws: &[PreparedDraw]) {
+    fn drop_hidden(&mut self, draws: Draws) {
         let behavior = |batch: &Unshaded| &draws[batch.draw].pipeline.behavior;
         let written =
             self.batches.iter().fold(0, |all, batch| all | behavior(batch).written_colors);

@@ -17,7 +17,7 @@ pub fn look_ahead(later: &[Step], bins: &[&Bins]) {
     let first_entries = |distance: usize| {
         let step = later.get(distance * LEAD - 1)?;
         let entries = step.entries(bins);
-        Some((bins[step.thread], &entries[..entries.len().min(PREFETCH_DISTANCE)]))
+        Some((bins[step.chunk], &entries[..entries.len().min(PREFETCH_DISTANCE)]))
     };
     if let Some((_, entries)) = first_entries(3) {
         prefetch(entries);

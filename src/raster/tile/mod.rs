@@ -12,9 +12,10 @@ use std::ops::Range;
 
 use super::frame::Frame;
 use super::geometry::bins::{Bins, PaintOrder};
+use super::geometry::chunk::Draws;
 use super::mask::is_wide;
-use super::prepared::{PreparedDraw, Rectangle};
-use super::records::{FragmentCounts, SLOT_WORDS, SLOTS, TILE_SIDE, TileArguments, address_of_mut};
+use super::prepared::Rectangle;
+use super::records::{SLOT_WORDS, SLOTS, TILE_SIDE, TileArguments, address_of_mut};
 use super::runner::Runner;
 use attachment::{Bound, Usage};
 use fragments::{Canvas, Fragments};
@@ -23,18 +24,18 @@ use texels::Patch;
 /// Planes start on a cache line.
 const LINE_WORDS: usize = 16;
 
-/// What all the tiles of one flush share.
-pub struct Flush<'a> {
+/// What all the tiles of one round share.
+pub struct Round<'a> {
     pub frame: &'a Frame,
     /// By `Slot::index`.
     pub attachments: &'a [Option<Bound>; SLOTS],
-    pub draws: &'a [PreparedDraw],
-    /// By thread.
+    pub draws: Draws<'a>,
+    /// Those of the same chunks.
     pub bins: &'a [&'a Bins],
     pub ends_pass: bool,
 }
 
-impl Flush<'_> {
+impl Round<'_> {
     pub fn needs_every_tile(&self) -> bool {
         self.attachments.iter().flatten().any(|bound| bound.needs_every_tile(self.ends_pass))
     }
@@ -51,50 +52,50 @@ pub struct Painter {
     steps: Vec<Step>,
 }
 
-/// A segment, and the thread whose bins hold it.
+/// A segment, and the chunk whose bins hold it.
 pub struct Step {
     key: PaintOrder,
     entries: Range<u32>,
-    thread: usize,
+    chunk: usize,
 }
 
 impl Step {
     fn entries<'a>(&self, bins: &[&'a Bins]) -> &'a [u32] {
-        &bins[self.thread].entries[self.entries.start as usize..self.entries.end as usize]
+        &bins[self.chunk].entries[self.entries.start as usize..self.entries.end as usize]
     }
 }
 
 impl Painter {
-    /// What has been counted since the last call.
-    pub fn take_counts(&mut self) -> FragmentCounts {
-        let [a, b] = [&mut self.narrow.counts, &mut self.wide.counts].map(std::mem::take);
-        FragmentCounts {
-            invocations: a.invocations + b.invocations,
-            samples: a.samples + b.samples,
-        }
-    }
-
-    /// Draws every layer of one tile.
+    /// Draws those layers of one tile that `is_own`.
     ///
     /// # Safety
-    /// The pass's attachments are alive, and no other thread has this tile. `flush` is of the runner's
+    /// The pass's attachments are alive, and no other thread has this tile in those layers. `round` is of the runner's
     /// pass, and set-up wrote its bins for its draws.
-    pub unsafe fn paint(&mut self, flush: &Flush, tile: u32, runner: Runner) {
+    pub unsafe fn paint(
+        &mut self,
+        round: &Round,
+        tile: u32,
+        is_own: impl Fn(u32) -> bool,
+        runner: Runner,
+    ) {
         let mut steps = std::mem::take(&mut self.steps);
         steps.clear();
-        for (thread, bins) in flush.bins.iter().enumerate() {
-            let segments = bins.segments_of(tile);
-            steps.extend(segments.map(|s| Step { key: s.key, entries: s.entries.clone(), thread }));
+        for (chunk, (bins, due)) in round.bins.iter().zip(round.draws.0).enumerate() {
+            let segments = bins.segments_of(tile, due.jobs.clone());
+            steps.extend(segments.filter(|it| is_own(it.key.layer)).map(|it| {
+                let key = PaintOrder { draw: Draws::number(chunk, it.key.draw), ..it.key };
+                Step { key, entries: it.entries.clone(), chunk }
+            }));
         }
         steps.sort_unstable_by_key(|step| (step.key, step.entries.start));
 
-        let tile = flush.frame.tile_at(tile);
-        // SAFETY: each layer is of this tile, and its steps come from the bins of `flush`.
+        let tile = round.frame.tile_at(tile);
+        // SAFETY: each layer is of this tile, and its steps come from the bins of `round`.
         let mut paint =
-            |layer, steps| unsafe { self.paint_layer(flush, tile, layer, steps, runner) };
+            |layer, steps| unsafe { self.paint_layer(round, tile, layer, steps, runner) };
         let mut by_layer = steps.chunk_by(|a, b| a.key.layer == b.key.layer).peekable();
-        if flush.needs_every_tile() {
-            for layer in flush.frame.layers(0..u32::MAX) {
+        if round.needs_every_tile() {
+            for layer in round.frame.layers(0..u32::MAX).filter(|&layer| is_own(layer)) {
                 paint(
                     layer,
                     by_layer.next_if(|steps| steps[0].key.layer == layer).unwrap_or_default(),
@@ -106,11 +107,11 @@ impl Painter {
     }
 
     /// # Safety
-    /// The pass's attachments are alive, and no other thread has this tile. `flush` is of the runner's
+    /// The pass's attachments are alive, and no other thread has this tile in this layer. `round` is of the runner's
     /// pass, and set-up wrote its bins for its draws.
     unsafe fn paint_layer(
         &mut self,
-        flush: &Flush,
+        round: &Round,
         tile: [u32; 2],
         layer: u32,
         steps: &[Step],
@@ -121,13 +122,13 @@ impl Painter {
         }
         let skipped = self.memory.as_ptr().align_offset(4 * LINE_WORDS);
         let planes = &mut self.memory[skipped..];
-        let patch = Patch { area: flush.frame.area.intersect(Rectangle::of_tile(tile)), layer };
-        let draw_of = |step: &Step| &flush.draws[step.key.draw as usize];
+        let patch = Patch { area: round.frame.area.intersect(Rectangle::of_tile(tile)), layer };
+        let draw_of = |step: &Step| &round.draws[step.key.draw as usize];
         let (used, written) = steps.iter().map(draw_of).fold((0, 0), |(used, written), draw| {
             (used | draw.used_slots, written | draw.written_slots)
         });
         let attachments = || {
-            let slots = flush.attachments.iter().enumerate();
+            let slots = round.attachments.iter().enumerate();
             slots.filter_map(|(slot, bound)| {
                 let usage = Usage {
                     is_loaded: used >> slot & 1 != 0,
@@ -146,22 +147,22 @@ impl Painter {
             planes: address_of_mut(planes),
             origin: tile.map(|at| at * TILE_SIDE),
             layer,
-            view: flush.frame.view_of(layer),
+            view: round.frame.view_of(layer),
             ..TileArguments::default()
         };
-        let canvas = &Canvas { draws: flush.draws, arguments, runner };
+        let canvas = &Canvas { draws: round.draws, arguments, runner };
         let has_wide_mask = |step: &Step| is_wide(draw_of(step).pipeline.fixed.multisample.samples);
         for steps in steps.chunk_by(|a, b| has_wide_mask(a) == has_wide_mask(b)) {
             // SAFETY: the steps go to the painter of their mask, and `planes` is not used meanwhile.
             unsafe {
                 match has_wide_mask(&steps[0]) {
-                    true => self.wide.paint(canvas, steps, flush.bins),
-                    false => self.narrow.paint(canvas, steps, flush.bins),
+                    true => self.wide.paint(canvas, steps, round.bins),
+                    false => self.narrow.paint(canvas, steps, round.bins),
                 }
             }
         }
         for (bound, start, usage) in attachments() {
-            bound.finish(&mut planes[start..], usage, flush.ends_pass);
+            bound.finish(&mut planes[start..], usage, round.ends_pass);
         }
     }
 }

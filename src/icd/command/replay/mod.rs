@@ -1,218 +1,295 @@
-//! Runs recorded commands.
+//! Turns the commands of a queue into the nodes of a graph, and starts those that can run.
+//!
+//! No thread waits in here. Where a command has to, the replay *pauses* before it has had any effect, and is
+//! given the same command again once some node has finished.
+//!
+//! | File | Its job |
+//! |---|---|
+//! | `commands` | What each command asks for |
+//! | `operations` | Dispatches and transfers, gathered into groups |
+//! | `rendering` | The commands of a pass |
+//! | `effects` | What happens in the order of submission, as nodes retire |
 
+mod commands;
+mod effects;
+mod operations;
 mod rendering;
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+use std::task::Waker;
 
-use ash::vk::{self, QueryPipelineStatisticFlags as Statistic, ShaderStageFlags};
-
+use super::bound::Snapshots;
 use super::{Command, Commands, Recording};
-use crate::abi::{Dispatch, Resources, Span};
-use crate::check::{Checker, Monitor};
-use crate::exec::{self, Kernel, Pool, Scratch, transfer};
-use crate::host::memory::Region;
+use crate::abi::Span;
+use crate::check::Checker;
+use crate::exec::schedule::{Done, Graph, NodeId, Worker};
+use crate::exec::{Group, Scratch, Surroundings};
 use crate::icd::draw::state::Prepared;
 use crate::icd::dump::Recipe;
 use crate::icd::error::{Error, Result};
 use crate::icd::progress::Progress;
 use crate::icd::query::Counters;
-use crate::profile::Tracker;
-use crate::raster::Workspace;
+use crate::profile::{Id, Tracker};
+use crate::raster::{Flush, Workspace};
+use effects::Effect;
+use operations::OpenGroup;
+use rendering::OpenPass;
 
-/// The state of one primary command buffer as it runs. Its methods are given only the commands of
-/// `recording`, so they may count on what [`Replay::new`] requires of those.
-pub struct Replay<'a> {
-    recording: &'a Recording,
-    pool: &'a Pool,
-    scratch: &'a Scratch,
-    progress: &'a Progress,
-    checker: &'a Arc<Checker>,
-    tracker: &'a mut Tracker,
-    compute: Dispatch,
-    recipe: Option<&'a Recipe>,
-    graphics: Resources,
-    prepared: Option<&'a Prepared>,
-    /// Whether conditional rendering is active, and its condition fails.
-    discards: bool,
+/// A thread that has read so many commands in a row may read many more, so it gives its task away.
+const MAX_COMMANDS_BEFORE_TASK: usize = 8;
+
+/// The references in it are to recordings, and last until [`Self::take_retired`] has counted their batch.
+pub struct Replay {
+    progress: Arc<Progress>,
+    checker: Arc<Checker>,
+    workspace: Arc<Workspace>,
+    tracker: Tracker,
+    graph: Graph<Node>,
+    group: OpenGroup,
+    pass: Option<Box<OpenPass>>,
+    /// Those of the latest batch.
+    surroundings: Option<Surroundings>,
+    allocations: Span,
+    commands: Commands<'static>,
+    /// The command at which it has paused.
+    paused: Option<(&'static Command, &'static Snapshots)>,
+    /// Whether nothing may be added before all nodes have retired.
+    is_draining: bool,
+    state: State,
     counters: Counters,
-    active_queries: u32,
-    /// How many consecutive queries a command writes: with multiview, one for each view.
-    views: u32,
+    retired_batches: usize,
+    /// Whether some effect that others may wait for has not been announced.
+    has_news: bool,
 }
 
-impl<'a> Replay<'a> {
-    /// # Safety
-    /// Until the replay has run:
-    /// - All memory that the recording's commands use must be alive, and so must `allocations`.
-    /// - While a command runs, nothing else may write what it reads, or use what it writes.
-    /// - `scratch` must be made for `pool`, suit the recording's needs and have no other user.
-    /// - The thread that runs it must be in a `FloatState`.
-    pub unsafe fn new(
-        recording: &'a Recording,
-        pool: &'a Pool,
-        scratch: &'a Scratch,
-        progress: &'a Progress,
-        checker: &'a Arc<Checker>,
-        tracker: &'a mut Tracker,
-        allocations: Span,
-    ) -> Self {
-        let resources = Resources { allocations, ..Default::default() };
-        let compute = Dispatch { resources, group_count: [0; 3] };
+/// What earlier commands of a command buffer have set.
+#[derive(Default)]
+struct State {
+    recipe: Option<&'static Recipe>,
+    prepared: Option<&'static Prepared>,
+    /// Whether conditional rendering is active, and its condition fails.
+    discards: bool,
+    /// The queries that are active, and how many of them count more than fragments.
+    queries: u32,
+    wide_queries: u32,
+}
+
+/// What the commands of a batch run with.
+pub struct Setting {
+    pub scratch: Arc<Scratch>,
+    /// As in `Resources`.
+    pub allocations: Span,
+    /// As in [`Graph`].
+    pub has_aliases: bool,
+}
+
+/// The queue that a replay belongs to.
+pub trait Owner {
+    /// What a node calls when it has finished. [`Replay::finish`] is then to be told of it.
+    fn when_done(&self, node: NodeId) -> Done;
+
+    /// Whether there is such news, which another step is sure to see.
+    fn has_finished_nodes(&self) -> bool;
+
+    /// It has another step taken.
+    fn waker(&self) -> &Waker;
+}
+
+/// How far [`Replay::feed`] has come.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Feed {
+    Paused,
+    AtEnd,
+}
+
+/// The thread that takes a step, and for whom.
+#[derive(Clone, Copy)]
+struct Turn<'a> {
+    worker: &'a Worker<'a>,
+    owner: &'a dyn Owner,
+}
+
+struct Node {
+    job: Job,
+    /// Each with how many of the job's tallies come before it.
+    effects: Vec<(usize, Effect)>,
+}
+
+enum Job {
+    Group(Arc<Group<'static>>),
+    Geometry(Arc<Flush>),
+    Painting(Arc<Flush>),
+}
+
+enum Interruption {
+    Pause,
+    Failure(Error),
+}
+
+type Flow = std::result::Result<(), Interruption>;
+
+impl<E: Into<Error>> From<E> for Interruption {
+    fn from(error: E) -> Self {
+        Self::Failure(error.into())
+    }
+}
+
+fn pause_if(must_wait: bool) -> Flow {
+    if must_wait { Err(Interruption::Pause) } else { Ok(()) }
+}
+
+fn outcome(flow: Flow) -> Result<Feed> {
+    match flow {
+        Ok(()) => Ok(Feed::AtEnd),
+        Err(Interruption::Pause) => Ok(Feed::Paused),
+        Err(Interruption::Failure(error)) => Err(error),
+    }
+}
+
+impl Replay {
+    /// All its workers must be of one crew, which has so many threads.
+    pub fn new(progress: Arc<Progress>, checker: Arc<Checker>, threads: usize) -> Self {
         Self {
-            recording,
-            pool,
-            scratch,
             progress,
             checker,
-            tracker,
-            compute,
-            recipe: None,
-            graphics: resources,
-            prepared: None,
-            discards: false,
+            workspace: Arc::new(Workspace::new(threads)),
+            tracker: Tracker::default(),
+            graph: Graph::new(threads),
+            group: OpenGroup::default(),
+            pass: None,
+            surroundings: None,
+            allocations: Span::default(),
+            commands: Commands::default(),
+            paused: None,
+            is_draining: false,
+            state: State::default(),
             counters: Counters::default(),
-            active_queries: 0,
-            views: 1,
+            retired_batches: 0,
+            has_news: false,
         }
     }
 
-    /// Ends early if the device's work stops.
-    pub fn run(mut self, workspace: &Mutex<Workspace>) -> Result<()> {
-        let mut commands = Commands::of(self.recording);
-        while let Some(command) = commands.next().filter(|_| !self.progress.stop.is_raised()) {
-            match command {
-                _ if self.discards && command.is_conditional() => {}
-                Command::BeginRendering(rendering) => {
-                    self.render(rendering, &mut commands, &mut workspace.lock().unwrap())?;
-                }
-                _ => self.execute(command)?,
-            }
+    pub fn begin_batch(&mut self, Setting { scratch, allocations, has_aliases }: Setting) {
+        match &mut self.surroundings {
+            Some(surroundings) => surroundings.scratch = scratch,
+            none => *none = Some(Surroundings { scratch, stop: self.progress.stop.clone() }),
         }
+        (self.allocations, self.graph.has_aliases) = (allocations, has_aliases);
+        self.graph.begin_submission();
+        self.tracker.begin_submission();
+    }
+
+    /// Gives [`Self::feed`] the commands of a primary command buffer. `label` is the queue's.
+    ///
+    /// # Safety
+    /// Until its batch has retired or been abandoned:
+    /// - The recording and all memory that it uses must be alive, and so must the batch's `allocations`.
+    /// - Nothing but this queue may write what a command reads, or use what it writes, unless an event or a
+    ///   semaphore orders the two.
+    /// - The latest scratch must be made for the crew's pool, suit the recording and have no other user.
+    pub unsafe fn begin_recording(&mut self, recording: &Recording, label: Id) {
+        // SAFETY: it outlives all that refers to it.
+        self.commands = Commands::of(unsafe { &*std::ptr::from_ref(recording) });
+        self.state = State::default();
+        self.tracker.begin_command_buffer(label);
+    }
+
+    /// Takes commands, and starts what can run.
+    pub fn feed(&mut self, worker: &Worker, owner: &dyn Owner) -> Result<Feed> {
+        outcome(self.feed_commands(Turn { worker, owner }))
+    }
+
+    /// Follows the last command of a batch. After a pause it is to be called again.
+    pub fn end_batch(&mut self, worker: &Worker, owner: &dyn Owner) -> Result<Feed> {
+        let closed = self.close_group(Turn { worker, owner });
+        outcome(closed.and_then(|()| self.after(Effect::EndBatch)))
+    }
+
+    /// Notes that nodes have finished, each given by its [`NodeId::bit`].
+    pub fn finish(&mut self, nodes: u64) {
+        self.graph.finish(nodes);
+    }
+
+    /// Has the effects of the nodes that have finished, and starts those that waited. After an error it is
+    /// to be called again.
+    pub fn settle(&mut self, worker: &Worker, owner: &dyn Owner) -> Result<()> {
+        while let Some(node) = self.graph.retire() {
+            self.retire(node)?;
+        }
+        self.start_nodes(Turn { worker, owner });
+        self.announce();
         Ok(())
     }
 
-    fn execute(&mut self, command: &'a Command) -> Result<()> {
-        let _running = command.as_transfer().and_then(|kind| self.tracker.transfer(kind));
-        match *command {
-            Command::Profile(ref note) => self.tracker.note(note),
-            Command::BindSet { bind_point, index, ref set, ref dynamic } => {
-                let resources = match bind_point {
-                    vk::PipelineBindPoint::COMPUTE => &mut self.compute.resources,
-                    _ => &mut self.graphics,
-                };
-                resources.sets[index] = set.span();
-                let array =
-                    Region::new(dynamic.as_ptr().cast_mut().cast(), size_of_val(&dynamic[..]));
-                resources.dynamic[index] = array.span();
-            }
-            Command::PushConstants { stages, offset, ref bytes } => {
-                for (users, resources) in [
-                    (ShaderStageFlags::COMPUTE, &mut self.compute.resources),
-                    (ShaderStageFlags::ALL_GRAPHICS, &mut self.graphics),
-                ] {
-                    if stages.intersects(users) {
-                        resources.push_constants[offset..][..bytes.len()].copy_from_slice(bytes);
-                    }
-                }
-            }
-            Command::Dispatch { ref kernel, base, count } => self.dispatch(kernel, base, count)?,
-            Command::DispatchIndirect { ref kernel, arguments } => {
-                // SAFETY: the command's buffer is alive, and nothing writes the counts meanwhile.
-                let count = unsafe { arguments.readable() }.read(0);
-                self.dispatch(kernel, [0; 3], count.unwrap_or_default())?;
-            }
-            Command::DumpDispatches(ref recipe) => self.recipe = Some(recipe),
-            Command::PrepareDraws(ref prepared) => self.prepared = Some(prepared),
-            Command::BeginCondition { predicate, is_inverted } => {
-                // SAFETY: the command's buffer is alive, and nothing writes the word meanwhile.
-                let word: Option<u32> = unsafe { predicate.readable() }.read(0);
-                self.discards = (word.unwrap_or(0) == 0) != is_inverted;
-            }
-            Command::EndCondition => self.discards = false,
-            Command::Barrier => {}
-            Command::BeginRendering(_) => {
-                return Err(Error::Usage("a render pass begins inside another"));
-            }
-            Command::EndRendering
-            | Command::Draw(_)
-            | Command::DrawIndirect(_)
-            | Command::DrawCaptured(_)
-            | Command::BeginFeedback(_)
-            | Command::EndFeedback(_)
-            | Command::ClearAttachment(_) => {
-                return Err(Error::Usage("a command that needs a render pass is outside one"));
-            }
-            Command::Copy { source, target } => {
-                // SAFETY: both ranges are alive and this command's, and Vulkan forbids an overlap.
-                unsafe { transfer::copy(self.pool, source, target) };
-            }
-            Command::Fill { target, word } => {
-                // SAFETY: the range is alive, and this command's alone.
-                unsafe { transfer::fill(self.pool, target, word) };
-            }
-            Command::Update { target, ref bytes } => {
-                // SAFETY: the range is alive, and this command's alone.
-                unsafe { target.writable() }.write(bytes);
-            }
-            Command::Transfer(ref transfer) => {
-                // SAFETY: the rows are alive and this command's, and Vulkan forbids an overlap. The
-                // scratch is the replay's own, and the thread is in a `FloatState`.
-                unsafe { transfer.run(self.pool, self.scratch) }?;
-            }
-            Command::SetEvent { ref event, signaled } => {
-                event.signaled.set(signaled);
-                self.progress.notify();
-            }
-            Command::WaitEvent(ref event) => self.progress.wait_in_queue(|| event.signaled.get()),
-            Command::ResetQueries { ref pool, ref queries } => pool.reset(queries.clone()),
-            Command::BeginQuery { ref pool, query, stream } => {
-                pool.begin(query, stream, &self.counters);
-                self.active_queries += 1;
-            }
-            Command::EndQuery { ref pool, query, stream } => {
-                pool.end(query..query + self.views, stream, &self.counters);
-                self.active_queries = self.active_queries.saturating_sub(1);
-                self.progress.notify();
-            }
-            Command::WriteTimestamp { ref pool, query } => {
-                (query..query + self.views).for_each(|query| pool.write_timestamp(query));
-                self.progress.notify();
-            }
-            Command::CopyQueryResults { ref pool, ref request, target } => {
-                let wait = |is_ready: &dyn Fn() -> bool| self.progress.wait_in_queue(is_ready);
-                // SAFETY: the buffer is alive, and the places of the results are this command's alone.
-                let target = unsafe { target.writable() };
-                pool.fetch(request, wait, |offset, bytes| {
-                    target.slice(offset, vk::WHOLE_SIZE).write(bytes);
+    /// How many more batches have ended.
+    pub fn take_retired(&mut self) -> usize {
+        std::mem::take(&mut self.retired_batches)
+    }
+
+    pub fn has_nodes(&self) -> bool {
+        !self.graph.is_empty()
+    }
+
+    /// Forgets all commands, after work has stopped. It must have no nodes.
+    pub fn abandon(&mut self) -> Result<()> {
+        (self.commands, self.paused, self.state) = Default::default();
+        self.retired_batches = 0;
+        let grouped = std::mem::take(&mut self.group).effects;
+        let drawn = self.pass.take().into_iter().flat_map(|pass| pass.abandon());
+        self.apply_all(grouped.into_iter().chain(drawn), std::iter::empty())
+    }
+
+    fn feed_commands(&mut self, turn: Turn) -> Flow {
+        for count in 0.. {
+            let Some((command, snapshots)) = self.paused.take().or_else(|| self.commands.next())
+            else {
+                break;
+            };
+            // A thread that is alone gains nothing by reading ahead.
+            let waits = (self.is_draining || turn.worker.is_alone()) && self.has_nodes();
+            let has_news = count > 0 && turn.owner.has_finished_nodes();
+            let flow =
+                pause_if(waits || has_news || self.progress.stop.is_raised()).and_then(|()| {
+                    self.is_draining = false;
+                    self.execute(command, snapshots, turn)
                 });
+            flow.inspect_err(|_| self.paused = Some((command, snapshots)))?;
+            if count == MAX_COMMANDS_BEFORE_TASK {
+                turn.worker.hand_over();
             }
-            Command::Execute(_) => unreachable!("`Commands` yields what is in a secondary"),
         }
-        Ok(())
+        match self.pass {
+            Some(_) => Err(Error::Usage("a command buffer ends inside a render pass").into()),
+            None => Ok(()),
+        }
     }
 
-    fn dispatch(&mut self, kernel: &Kernel, base: [u32; 3], count: [u32; 3]) -> Result<()> {
-        let _running = self.tracker.dispatch(count);
-        self.compute.group_count = count;
-        let watch = |probes| Monitor::new(self.checker, probes, [base, count]);
-        let monitor = kernel.probes.as_ref().map(watch);
-        self.compute.resources.monitor = monitor.as_deref().map_or(0, Monitor::address);
-        // A loop may wait for an earlier workgroup, which can be left out only if that loop ends too.
-        let can_stop = self.checker.request.timeout.is_some() || kernel.cost().is_some();
-        let stop = can_stop.then_some(&self.progress.stop);
-        // SAFETY: the recording keeps the bound sets alive, and the memory that the shader uses is
-        // alive too. The scratch is the replay's own, and the thread is in a `FloatState`.
-        let run = || unsafe {
-            exec::dispatch(self.pool, self.scratch, kernel, &self.compute, base, stop)
-        };
-        match self.recipe {
-            // SAFETY: the recording keeps the bound sets alive.
-            Some(recipe) => unsafe { recipe.around(&self.compute, base, run) }?,
-            None => run()?,
+    /// Pauses until all earlier commands have retired.
+    fn drain(&mut self, turn: Turn) -> Flow {
+        self.flush_pass(turn)?;
+        self.close_group(turn)?;
+        pause_if(self.has_nodes())
+    }
+
+    fn start_nodes(&mut self, Turn { worker, owner }: Turn) {
+        while let Some((id, node)) = self.graph.start_next() {
+            let done = owner.when_done(id);
+            let surroundings = || self.surroundings.clone().expect("a batch has begun");
+            // SAFETY: `begin_recording` vouches for the memory and the scratch, and the graph has no node
+            // running that this one could race with. The workspace is this replay's, and so one crew's.
+            unsafe {
+                match &node.job {
+                    Job::Group(group) => group.start(worker, surroundings(), done),
+                    Job::Geometry(flush) => flush.start_geometry(worker, done),
+                    Job::Painting(flush) => flush.start_painting(worker, done),
+                }
+            }
         }
-        monitor.map_or(Ok(()), |monitor| monitor.finish())?;
-        let invocations = exec::workgroups(count).wrapping_mul(kernel.invocations().into());
-        self.counters.add(Statistic::COMPUTE_SHADER_INVOCATIONS, invocations);
-        Ok(())
+    }
+
+    fn announce(&mut self) {
+        if std::mem::take(&mut self.has_news) {
+            self.progress.notify();
+        }
     }
 }

@@ -1,96 +1,197 @@
-//! Runs the commands of one rendering.
+//! Gives the commands of a pass to a renderer, and makes two nodes of each of its flushes.
 
 use ash::vk;
 
-use super::Replay;
+use super::effects::Effect;
+use super::{Flow, Interruption, Job, Node, Replay, Turn, pause_if};
+use crate::abi::Bindings;
 use crate::check::Monitors;
+use crate::exec::schedule::{Demand, Stage};
 use crate::host::memory::{Region, huge_pages};
-use crate::icd::command::{Command, Commands};
-use crate::icd::error::Result;
+use crate::icd::command::Command;
+use crate::icd::command::dependency::Dependency;
+use crate::icd::draw::commands::IndirectDraws;
+use crate::icd::draw::feedback::Boundary;
+use crate::icd::error::Error;
 use crate::image::format::Format;
-use crate::raster::{Draw, RenderTarget, Renderer, Workspace};
+use crate::profile;
+use crate::raster::{
+    ClearRegion, ClearValue, Draw, Flushed, GivenDraw, ROUND_BYTES, ROUNDS_AHEAD, RenderTarget,
+    Renderer, Slot,
+};
 
-impl<'a> Replay<'a> {
-    /// Takes the commands up to the end of the rendering.
-    pub(super) fn render(
-        &mut self,
-        target: &RenderTarget,
-        commands: &mut Commands<'a>,
-        workspace: &mut Workspace,
-    ) -> Result<()> {
-        let own = commands.clone().take_while(|it| !matches!(it, Command::EndRendering));
-        let vk::Extent2D { width, height } = target.area.extent;
-        let _running = self.tracker.pass([width, height], own.map(Command::as_note));
-        announce_clears(target);
-        // They outlive the renderer, which runs draws late.
-        let mut monitors = Monitors::default();
-        // SAFETY: the renderer ends in this call. Until then the attachments, and all that the draws
-        // use, are alive and free of races. The scratch is the replay's own, and the thread is in a
-        // `FloatState`.
-        let mut renderer = unsafe { Renderer::begin(self.pool, self.scratch, workspace, target) };
-        renderer.count_fragments(self.active_queries > 0);
-        self.views = target.view_mask.count_ones().max(1);
-        for command in commands {
-            match command {
-                _ if self.progress.stop.is_raised() => break,
-                _ if self.discards && command.is_conditional() => {}
-                Command::EndRendering => break,
-                Command::Draw(draw) => self.draw(&mut renderer, &mut monitors, draw),
-                Command::DrawIndirect(draws) => {
-                    // SAFETY: the command's buffers are alive, and nothing writes what it reads.
-                    for draw in unsafe { draws.read() } {
-                        self.draw(&mut renderer, &mut monitors, &draw);
-                    }
-                }
-                Command::DrawCaptured(draw) => {
-                    // SAFETY: the command's buffer is alive, and nothing writes the counter meanwhile.
-                    self.draw(&mut renderer, &mut monitors, &unsafe { draw.read() });
-                }
-                Command::BeginFeedback(start) => {
-                    // SAFETY: the counters' buffers are alive. A counter is written only at the end
-                    // of a feedback, which has run its draws.
-                    renderer.begin_feedback(unsafe { start.resume() });
-                }
-                Command::EndFeedback(end) => {
-                    if let Some(feedback) = renderer.end_feedback() {
-                        // SAFETY: the counters' buffers are alive, and the counters this command's.
-                        unsafe { end.pause(&feedback) };
-                    }
-                }
-                Command::ClearAttachment(clear) => {
-                    let (slot, value, region) = &**clear;
-                    renderer.clear(*slot, *value, region);
-                }
-                Command::PrepareDraws(_)
-                | Command::Profile(_)
-                | Command::BeginCondition { .. }
-                | Command::EndCondition
-                | Command::BindSet { .. }
-                | Command::PushConstants { .. } => self.execute(command)?,
-                // Any other command may depend on what has been drawn.
-                _ => {
-                    self.counters.add_drawn(&renderer.flush());
-                    if self.progress.stop.is_raised() {
-                        break;
-                    }
-                    self.execute(command)?;
-                    renderer.count_fragments(self.active_queries > 0);
-                }
-            }
-        }
-        self.counters.add_drawn(&renderer.end());
-        monitors.finish()?;
-        self.views = 1;
-        workspace.take_failure().map_or(Ok(()), |error| Err(error.into()))
+pub struct OpenPass {
+    renderer: Renderer,
+    profile: profile::Pass,
+    monitors: Monitors,
+    /// Whether some draw reports or prints. Its flushes then run alone, so that the order is fixed.
+    is_exclusive: bool,
+    /// How many consecutive queries a command writes: with multiview, one for each view.
+    views: u32,
+    /// Those that follow draws which have not been flushed.
+    effects: Vec<(usize, Effect)>,
+    /// How many draws of the current command have been listed, if it is indirect.
+    listed_indirect: u32,
+}
+
+impl OpenPass {
+    /// Has an effect follow the draws so far.
+    pub fn defer(&mut self, effect: Effect) {
+        self.effects.push((self.renderer.end_tally(), effect));
     }
 
-    fn draw(&mut self, renderer: &mut Renderer, monitors: &mut Monitors, draw: &Draw) {
-        let prepared = self.prepared.expect("the first draw of a recording has been prepared");
-        if let Some(probes) = &prepared.pipeline.probes {
-            self.graphics.monitor = monitors.address_for(self.checker, probes);
+    pub fn abandon(self) -> Option<(usize, Effect)> {
+        Some((0, Effect::EndPass(Box::new((self.profile, self.monitors)))))
+    }
+}
+
+fn inside(pass: &mut Option<Box<OpenPass>>) -> Result<&mut OpenPass, Interruption> {
+    let outside = || Error::Usage("a command that needs a render pass is outside one").into();
+    pass.as_deref_mut().ok_or_else(outside)
+}
+
+impl Replay {
+    pub(super) fn views(&self) -> u32 {
+        self.pass.as_ref().map_or(1, |pass| pass.views)
+    }
+
+    pub(super) fn begin_pass(&mut self, target: &RenderTarget, turn: Turn) -> Flow {
+        if self.pass.is_some() {
+            return Err(Error::Usage("a render pass begins inside another").into());
         }
-        renderer.identify_draws(self.tracker.draw(draw.count, draw.instance_count));
-        renderer.draw(&prepared.pipeline, &prepared.state, &self.graphics, draw);
+        self.close_group(turn)?;
+        let own = self.commands.clone().take_while(|(it, _)| !matches!(it, Command::EndRendering));
+        let vk::Extent2D { width, height } = target.area.extent;
+        let profile = self.tracker.pass([width, height], own.map(|(it, _)| it.as_note()));
+        announce_clears(target);
+        let (workspace, errand) = (self.workspace.clone(), profile.errand.clone());
+        let surroundings = self.surroundings.clone().expect("a batch has begun");
+        self.pass = Some(Box::new(OpenPass {
+            renderer: Renderer::begin(target, workspace, surroundings, self.allocations, errand),
+            profile,
+            monitors: Monitors::default(),
+            is_exclusive: false,
+            views: target.view_mask.count_ones().max(1),
+            effects: Vec::new(),
+            listed_indirect: 0,
+        }));
+        Ok(())
+    }
+
+    pub(super) fn end_pass(&mut self, turn: Turn) -> Flow {
+        self.flush(true, turn)?;
+        let OpenPass { profile, monitors, .. } = *self.pass.take().expect("it has been flushed");
+        self.after(Effect::EndPass(Box::new((profile, monitors))))
+    }
+
+    #[inline]
+    pub(super) fn draw(
+        &mut self,
+        parameters: Draw,
+        bindings: Bindings<'static>,
+        turn: Turn,
+    ) -> Flow {
+        let prepared =
+            self.state.prepared.expect("the first draw of a recording has been prepared");
+        let (pipeline, state, profile_id) =
+            (&*prepared.pipeline, &prepared.state, profile::Id::NONE);
+        let mut draw = GivenDraw { pipeline, state, bindings, parameters, monitor: 0, profile_id };
+        let renderer = &inside(&mut self.pass)?.renderer;
+        // SAFETY: the recording keeps the bound sets alive.
+        if unsafe { renderer.needs_clears_painted(&draw) } {
+            self.barrier(Dependency::PAINTING_FIRST, turn)?;
+        } else if renderer.is_full() {
+            self.flush(false, turn)?;
+        }
+        let (counting, pass) = (self.counting(), inside(&mut self.pass)?);
+        if let Some(probes) = &pipeline.probes {
+            draw.monitor = pass.monitors.address_for(&self.checker, probes);
+            pass.is_exclusive = pass.is_exclusive || !probes.is_silent();
+        }
+        draw.profile_id = self.tracker.draw(parameters.count, parameters.instance_count);
+        pass.renderer.count(counting);
+        // SAFETY: the recording outlives the flush, and the monitors go only when the pass has retired.
+        unsafe { pass.renderer.draw(draw) };
+        Ok(())
+    }
+
+    pub(super) fn draw_indirect(
+        &mut self,
+        draws: &IndirectDraws,
+        bindings: Bindings<'static>,
+        turn: Turn,
+    ) -> Flow {
+        let first = inside(&mut self.pass)?.listed_indirect;
+        if first == 0 {
+            draws.sources().try_for_each(|region| self.wait_to_read(region, turn))?;
+        }
+        // SAFETY: the command's buffers are alive, and no earlier node writes what it reads.
+        for draw in unsafe { draws.read(first) } {
+            self.draw(draw, bindings, turn)?;
+            inside(&mut self.pass)?.listed_indirect += 1;
+        }
+        inside(&mut self.pass)?.listed_indirect = 0;
+        Ok(())
+    }
+
+    pub(super) fn clear_attachment(
+        &mut self,
+        (slot, value, region): &(Slot, ClearValue, ClearRegion),
+        turn: Turn,
+    ) -> Flow {
+        if inside(&mut self.pass)?.renderer.must_flush_before(region) {
+            self.flush(false, turn)?;
+        }
+        inside(&mut self.pass)?.renderer.clear(*slot, *value, region);
+        Ok(())
+    }
+
+    pub(super) fn begin_feedback(&mut self, start: &Boundary, turn: Turn) -> Flow {
+        self.drain(turn)?;
+        // SAFETY: the counters' buffers are alive, and no command is running.
+        inside(&mut self.pass)?.renderer.replace_feedback(Some(unsafe { start.resume() }));
+        Ok(())
+    }
+
+    pub(super) fn end_feedback(&mut self, end: &Boundary, turn: Turn) -> Flow {
+        self.drain(turn)?;
+        if let Some(feedback) = inside(&mut self.pass)?.renderer.replace_feedback(None) {
+            // SAFETY: the counters' buffers are alive, and no command is running.
+            unsafe { end.pause(&feedback) };
+        }
+        Ok(())
+    }
+
+    /// For a command that may depend on what has been drawn.
+    #[inline]
+    pub(super) fn flush_pass(&mut self, turn: Turn) -> Flow {
+        if self.pass.is_some() { self.flush(false, turn) } else { Ok(()) }
+    }
+
+    fn flush(&mut self, ends_pass: bool, turn: Turn) -> Flow {
+        self.close_group(turn)?;
+        let (graph, pass) = (&mut self.graph, inside(&mut self.pass)?);
+        let memory = pass.renderer.bin_bytes();
+        let is_full =
+            !graph.has_room_for(2) || graph.memory() + memory > ROUNDS_AHEAD * ROUND_BYTES;
+        pause_if(is_full || pass.is_exclusive && !graph.is_empty())?;
+        let effects = std::mem::take(&mut pass.effects);
+        let Some(Flushed { flush, geometry, painting }) = pass.renderer.flush(ends_pass) else {
+            return effects.into_iter().try_for_each(|(_, effect)| self.after_nodes(effect));
+        };
+        // Either half may wait for the other as it runs.
+        let (width, is_paired) = (0, geometry.is_some());
+        if let Some(footprint) = geometry {
+            let demand =
+                Demand { stage: Stage::Geometry, footprint, width, memory: 0, is_paired: false };
+            graph.add(demand, Node { job: Job::Geometry(flush.clone()), effects: Vec::new() });
+        }
+        let demand =
+            Demand { stage: Stage::Painting, footprint: painting, width, memory, is_paired };
+        graph.add(demand, Node { job: Job::Painting(flush), effects });
+        self.is_draining |= pass.is_exclusive;
+        self.start_nodes(turn);
+        Ok(())
     }
 }
 

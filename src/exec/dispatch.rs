@@ -1,0 +1,126 @@
+//! The workgroups of a compute dispatch, as the items of a loop.
+
+use std::ops::Range;
+
+use super::image::BoundSets;
+use super::schedule::{Footprint, Scratch};
+use super::{Choice, CompileError, Kernel, Workgroups};
+use crate::abi::{Bindings, Dispatch, Span};
+use crate::host::stop::Stop;
+
+/// The most workgroups that a thread runs without asking whether to stop.
+const MAX_ROW: u64 = 1024;
+
+/// `count` workgroups whose ids start at `base`, x fastest.
+#[derive(Clone, Copy)]
+pub struct Launch<'a> {
+    pub kernel: &'a Kernel,
+    pub bindings: Bindings<'a>,
+    /// As in `Resources`, as is the next.
+    pub allocations: Span,
+    pub monitor: u64,
+    pub base: [u32; 3],
+    pub count: [u32; 3],
+}
+
+impl Launch<'_> {
+    #[inline]
+    pub fn context(&self) -> Dispatch {
+        let mut resources = self.bindings.resources(self.allocations);
+        (resources.callee, resources.monitor) = (self.kernel.callee(), self.monitor);
+        Dispatch { resources, group_count: self.count }
+    }
+
+    /// An item is the workgroups that share a vector.
+    pub fn items(&self) -> u64 {
+        workgroups(self.runs())
+    }
+
+    /// In rough instructions, unless the kernel has loops.
+    pub fn item_cost(&self) -> Option<u64> {
+        Some(u64::from(self.kernel.cost()?) * u64::from(self.kernel.groups_per_run()))
+    }
+
+    /// Tells the kernel what is coming.
+    ///
+    /// # Safety
+    /// The sets that are bound must be alive during the call.
+    pub unsafe fn prepare(&self) -> Choice {
+        self.kernel.expect(workgroups(self.count));
+        match self.kernel.has_images() {
+            // SAFETY: the sets are alive.
+            true => unsafe { self.kernel.choose(&self.context().resources) },
+            false => Choice::General,
+        }
+    }
+
+    /// # Safety
+    /// The sets that are bound must be alive during the call.
+    pub unsafe fn add_to(&self, footprint: &mut Footprint) {
+        let resources = self.bindings.resources(self.allocations);
+        // SAFETY: the sets outlive this call, which follows no descriptor.
+        self.kernel.reach().add_to(footprint, unsafe { BoundSets::new(&resources) });
+    }
+
+    /// Once `stop` is raised, the rest of the items are left out.
+    ///
+    /// # Safety
+    /// The sets that are bound, the memory that the shader uses and the monitor must be alive during the
+    /// call. `choice` is from [`Self::prepare`]. No other thread has `worker`'s part of `scratch`, and
+    /// this one is in a `FloatState`.
+    pub unsafe fn run(
+        &self,
+        choice: &Choice,
+        (scratch, worker): (&Scratch, usize),
+        items: Range<u64>,
+        stop: Option<&Stop>,
+    ) -> Result<(), CompileError> {
+        let (Self { kernel, base, count, .. }, context) = (*self, self.context());
+        let id = |run: u32| {
+            base[0].saturating_add(run.saturating_mul(kernel.groups_per_run()).min(count[0]))
+        };
+        for (x, y, z) in rows(self.runs(), items).take_while(|_| !stop.is_some_and(Stop::is_raised))
+        {
+            let x = id(x.start)..id(x.end);
+            let row = Workgroups { x, y: base[1].wrapping_add(y), z: base[2].wrapping_add(z) };
+            // SAFETY: the memory is alive, the choice was made for it, and the part is this thread's.
+            unsafe { kernel.run(choice, &context, &(), |it| scratch.part(worker, it), row) }?;
+        }
+        Ok(())
+    }
+
+    fn runs(&self) -> [u32; 3] {
+        let [x, y, z] = self.count;
+        [x.div_ceil(self.kernel.groups_per_run()), y, z]
+    }
+}
+
+/// How many workgroups a grid has.
+pub fn workgroups(count: [u32; 3]) -> u64 {
+    count.into_iter().map(u64::from).fold(1, u64::saturating_mul)
+}
+
+/// Cuts a batch of flat workgroup numbers into runs along x, each with its y and z.
+fn rows(count: [u32; 3], mut batch: Range<u64>) -> impl Iterator<Item = (Range<u32>, u32, u32)> {
+    let [width, height, _] = count.map(u64::from);
+    std::iter::from_fn(move || {
+        if batch.is_empty() {
+            return None;
+        }
+        let (row, x) = (batch.start / width, batch.start % width);
+        let len = (width - x).min(batch.end - batch.start).min(MAX_ROW);
+        batch.start += len;
+        Some((x as u32..(x + len) as u32, (row % height) as u32, (row / height) as u32))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_batch_is_cut_at_the_ends_of_rows() {
+        let runs: Vec<_> = rows([4, 2, 3], 3..14).collect();
+        assert_eq!(runs, [(3..4, 0, 0), (0..4, 1, 0), (0..4, 0, 1), (0..2, 1, 1)]);
+    }
+}

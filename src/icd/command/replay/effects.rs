@@ -1,0 +1,142 @@
+//! What the host can observe of commands. It happens in their order, whichever order the nodes ran in.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use ash::vk::QueryPipelineStatisticFlags as Statistic;
+
+use super::{Flow, Job, Node, Replay};
+use crate::check::{Monitor, Monitors};
+use crate::exec::Cause;
+use crate::icd::dump::Dump;
+use crate::icd::error::Result;
+use crate::icd::ffi::panic_error;
+use crate::icd::query::QueryPool;
+use crate::icd::sync::Event;
+use crate::profile;
+use crate::raster::Statistics;
+
+pub enum Effect {
+    SetEvent {
+        event: &'static Event,
+        signaled: bool,
+    },
+    ResetQueries {
+        pool: &'static QueryPool,
+        queries: &'static Range<u32>,
+    },
+    BeginQuery {
+        pool: &'static QueryPool,
+        query: u32,
+        stream: usize,
+    },
+    EndQuery {
+        pool: &'static QueryPool,
+        queries: Range<u32>,
+        stream: usize,
+    },
+    Timestamp {
+        pool: &'static QueryPool,
+        queries: Range<u32>,
+    },
+    /// Those of a compute shader.
+    Invocations(u64),
+    Dump(Box<Dump<'static>>),
+    EndDispatch(Box<Monitor>),
+    EndPass(Box<(profile::Pass, Monitors)>),
+    EndBatch,
+}
+
+pub fn check(failure: Option<Cause>) -> Result<()> {
+    match failure {
+        Some(Cause::Compile(error)) => Err(error.into()),
+        Some(Cause::Panic(payload)) => Err(panic_error(&*payload)),
+        None => Ok(()),
+    }
+}
+
+impl Replay {
+    /// Has an effect follow all commands so far. It never pauses.
+    pub(super) fn after(&mut self, effect: Effect) -> Flow {
+        match &mut self.pass {
+            Some(pass) => pass.defer(effect),
+            None if !self.group.is_empty() => self.group.effects.push((0, effect)),
+            None => self.after_nodes(effect)?,
+        }
+        Ok(())
+    }
+
+    pub(super) fn after_nodes(&mut self, effect: Effect) -> Flow {
+        match self.graph.newest_mut() {
+            Some(node) => node.effects.push((usize::MAX, effect)),
+            None => self.apply(effect)?,
+        }
+        Ok(())
+    }
+
+    pub(super) fn retire(&mut self, Node { job, effects }: Node) -> Result<()> {
+        match job {
+            Job::Group(group) => {
+                let mut group = Arc::into_inner(group).expect("its task has ended");
+                group.clear();
+                check(group.failure.take_mut())?;
+                self.apply_all(effects.into_iter(), std::iter::empty())
+            }
+            Job::Geometry(_) => Ok(()),
+            Job::Painting(flush) => {
+                check(flush.failure.take())?;
+                self.apply_all(effects.into_iter(), flush.tallies())
+            }
+        }
+    }
+
+    /// Each effect comes with how many of the tallies are before it.
+    pub(super) fn apply_all(
+        &mut self,
+        effects: impl Iterator<Item = (usize, Effect)>,
+        tallies: impl Iterator<Item = Statistics>,
+    ) -> Result<()> {
+        let (mut tallies, mut counted) = (tallies.fuse(), 0);
+        for (before, effect) in effects {
+            let due = tallies.by_ref().take(before - counted);
+            due.for_each(|tally| self.counters.add_drawn(&tally));
+            counted = before;
+            self.apply(effect)?;
+        }
+        tallies.for_each(|tally| self.counters.add_drawn(&tally));
+        Ok(())
+    }
+
+    /// Once work has stopped, it only reports.
+    fn apply(&mut self, effect: Effect) -> Result<()> {
+        match effect {
+            Effect::Dump(dump) => dump.add_results(),
+            Effect::EndDispatch(monitor) => monitor.finish()?,
+            Effect::EndPass(ended) => {
+                let (pass, monitors) = *ended;
+                self.tracker.end_pass(pass);
+                monitors.finish()?;
+            }
+            _ if self.progress.stop.is_raised() => {}
+            Effect::EndBatch => self.retired_batches += 1,
+            Effect::Invocations(count) => {
+                self.counters.add(Statistic::COMPUTE_SHADER_INVOCATIONS, count)
+            }
+            Effect::ResetQueries { pool, queries } => pool.reset(queries.clone()),
+            Effect::BeginQuery { pool, query, stream } => pool.begin(query, stream, &self.counters),
+            Effect::EndQuery { pool, queries, stream } => {
+                pool.end(queries, stream, &self.counters);
+                self.has_news = true;
+            }
+            Effect::Timestamp { pool, queries } => {
+                queries.for_each(|query| pool.write_timestamp(query));
+                self.has_news = true;
+            }
+            Effect::SetEvent { event, signaled } => {
+                event.signaled.set(signaled);
+                self.has_news = true;
+            }
+        }
+        Ok(())
+    }
+}
