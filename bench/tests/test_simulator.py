@@ -67,7 +67,7 @@ class HandOver(unittest.TestCase):
     def test_sleepers_are_woken_as_a_tree(self) -> None:
         def rounds(cores: int) -> float:
             graph = {number: Loop([1000], []) for number in range(cores)}
-            return (time(graph, cores, replace(FREE, wake=30)) - 1000 - 30) / 30
+            return (time(graph, cores, replace(FREE, wake=30, fan_out=2)) - 1000 - 30) / 30
 
         self.assertEqual([rounds(cores) for cores in (1, 3, 4, 7, 8)], [1, 2, 3, 3, 4])
 

@@ -16,7 +16,7 @@ class Costs:
     spin: float = 60  # how long an idle core looks for work before it sleeps
     wake: float = 30  # until a sleeper runs again
     wake_call: float = 2  # what the core that wakes it loses
-    fan_out: int = 2  # how many sleepers a core wakes before it goes on with its own batch
+    fan_out: int = 8  # how many sleepers a core wakes before it goes on with its own batch
 
     def __str__(self) -> str:
         return (f"a steal takes {self.steal:g} µs; an idle core sleeps after {self.spin:g} µs; waking takes"

@@ -84,10 +84,15 @@ impl Bindings<'_> {
     #[inline]
     pub fn resources(self, allocations: Span) -> Resources {
         let mut resources = Resources { allocations, ..Resources::default() };
+        self.write_to(&mut resources);
+        resources
+    }
+
+    #[inline]
+    pub fn write_to(self, resources: &mut Resources) {
         for (at, &[set, dynamic]) in self.sets.iter().enumerate() {
             (resources.sets[at], resources.dynamic[at]) = (set, dynamic);
         }
         resources.push_constants[..self.push_constants.len()].copy_from_slice(self.push_constants);
-        resources
     }
 }

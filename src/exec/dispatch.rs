@@ -24,11 +24,17 @@ pub struct Launch<'a> {
 }
 
 impl Launch<'_> {
-    #[inline]
     pub fn context(&self) -> Dispatch {
-        let mut resources = self.bindings.resources(self.allocations);
+        let mut context = Dispatch::default();
+        self.write_to(&mut context);
+        context
+    }
+
+    /// A context is large, and moving it would take as long as a tiny dispatch.
+    fn write_to(&self, Dispatch { resources, group_count }: &mut Dispatch) {
+        self.bindings.write_to(resources);
+        (resources.allocations, *group_count) = (self.allocations, self.count);
         (resources.callee, resources.monitor) = (self.kernel.callee(), self.monitor);
-        Dispatch { resources, group_count: self.count }
     }
 
     /// An item is the workgroups that share a vector.
@@ -75,7 +81,8 @@ impl Launch<'_> {
         items: Range<u64>,
         stop: Option<&Stop>,
     ) -> Result<(), CompileError> {
-        let (Self { kernel, base, count, .. }, context) = (*self, self.context());
+        let (&Self { kernel, base, count, .. }, mut context) = (self, Dispatch::default());
+        self.write_to(&mut context);
         let id = |run: u32| {
             base[0].saturating_add(run.saturating_mul(kernel.groups_per_run()).min(count[0]))
         };
@@ -91,7 +98,10 @@ impl Launch<'_> {
 
     fn runs(&self) -> [u32; 3] {
         let [x, y, z] = self.count;
-        [x.div_ceil(self.kernel.groups_per_run()), y, z]
+        match self.kernel.groups_per_run() {
+            1 => self.count,
+            groups => [x.div_ceil(groups), y, z],
+        }
     }
 }
 
@@ -107,11 +117,17 @@ fn rows(count: [u32; 3], mut batch: Range<u64>) -> impl Iterator<Item = (Range<u
         if batch.is_empty() {
             return None;
         }
-        let (row, x) = (batch.start / width, batch.start % width);
+        let (row, x) = divide(batch.start, width);
         let len = (width - x).min(batch.end - batch.start).min(MAX_ROW);
         batch.start += len;
-        Some((x as u32..(x + len) as u32, (row % height) as u32, (row / height) as u32))
+        let (z, y) = divide(row, height);
+        Some((x as u32..(x + len) as u32, y as u32, z as u32))
     })
+}
+
+/// Most grids are one row, and a division is slow beside a tiny dispatch.
+fn divide(number: u64, by: u64) -> (u64, u64) {
+    if number < by { (0, number) } else { (number / by, number % by) }
 }
 
 #[cfg(test)]

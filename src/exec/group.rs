@@ -190,6 +190,30 @@ impl Group<'static> {
     }
 }
 
+/// Runs an operation that is certain to be cheap, without the cost of a group. Returns whether it has.
+///
+/// # Safety
+/// All memory that it uses must be alive and free of races during the call. The scratch must be made for the
+/// worker's pool and suit it, and only the worker's crew may use it.
+#[inline]
+pub unsafe fn run_if_cheap(
+    operation: &Operation,
+    errand: &Errand,
+    worker: &Worker,
+    scratch: &Scratch,
+) -> Result<bool, CompileError> {
+    let items = operation.items();
+    if operation.item_cost().is_none_or(|each| each.saturating_mul(items) > CHEAP_COST) {
+        return Ok(false);
+    }
+    let working = errand.enter();
+    // SAFETY: the worker's part of the scratch is this thread's, and a worker is in a `FloatState`.
+    unsafe { operation.run(&operation.prepare(), (scratch, worker.index()), 0..items, None) }?;
+    drop(working);
+    errand.end();
+    Ok(true)
+}
+
 fn cost(operation: &Operation) -> Option<u64> {
     let each = operation.item_cost().or_else(|| operation.pace()?.cost())?;
     Some(each.saturating_mul(operation.items()))

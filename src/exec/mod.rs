@@ -36,7 +36,7 @@ pub use compile::shared::SharedKernels;
 pub use compile::variant::KernelSource;
 pub use compile::{CompileError, ComputeShader, DEFAULT_SUBGROUP_SIZE, compile_compute};
 pub use dispatch::{Launch, workgroups};
-pub use group::{Cause, Failure, Group, Surroundings};
+pub use group::{Cause, Failure, Group, Surroundings, run_if_cheap};
 pub use operation::Operation;
 pub use schedule::{Pool, Scratch};
 pub use tools::Tools;

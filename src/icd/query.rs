@@ -10,7 +10,7 @@ use super::device::Device;
 use super::error::{Error, Result};
 use super::ffi::{Allocator, Count, Object, Out, OutData, Ref, Valid};
 use crate::host::memory::MemoryBlock;
-use crate::raster::{Counting, MAX_STREAMS, Statistics};
+use crate::raster::{Counting, MAX_STREAMS, Tally};
 
 /// How many pipeline statistics there are.
 const STATISTICS: usize = 11;
@@ -31,13 +31,16 @@ impl Counters {
         *counter = counter.wrapping_add(count);
     }
 
-    pub fn add_drawn(&mut self, drawn: &Statistics) {
+    pub fn add_drawn(&mut self, tally: &Tally) {
+        let [invocations, samples] = tally.fragments();
+        self.add(Statistic::FRAGMENT_SHADER_INVOCATIONS, invocations);
+        self.0[SAMPLES_PASSED] = self.0[SAMPLES_PASSED].wrapping_add(samples);
+        let Some(drawn) = tally.others() else { return };
         self.add(Statistic::INPUT_ASSEMBLY_VERTICES, drawn.input_vertices);
         self.add(Statistic::INPUT_ASSEMBLY_PRIMITIVES, drawn.input_primitives);
         self.add(Statistic::VERTEX_SHADER_INVOCATIONS, drawn.vertex_invocations);
         self.add(Statistic::CLIPPING_INVOCATIONS, drawn.clipping_invocations);
         self.add(Statistic::CLIPPING_PRIMITIVES, drawn.clipping_primitives);
-        self.add(Statistic::FRAGMENT_SHADER_INVOCATIONS, drawn.fragment_invocations);
         self.add(Statistic::TESSELLATION_CONTROL_SHADER_PATCHES, drawn.control_patches);
         self.add(
             Statistic::TESSELLATION_EVALUATION_SHADER_INVOCATIONS,
@@ -46,7 +49,6 @@ impl Counters {
         self.add(Statistic::GEOMETRY_SHADER_INVOCATIONS, drawn.geometry_invocations);
         self.add(Statistic::GEOMETRY_SHADER_PRIMITIVES, drawn.geometry_primitives);
         for (first, counts) in [
-            (SAMPLES_PASSED, &[drawn.samples_passed][..]),
             (GENERATED, &drawn.primitives_generated),
             (WRITTEN, &drawn.primitives_written),
             (NEEDED, &drawn.primitives_needed),

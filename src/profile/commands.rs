@@ -105,7 +105,7 @@ impl Labels {
 impl Tracker {
     #[inline]
     pub fn begin_submission(&self) {
-        Timer::with(|timer| timer.recorder.submissions.fetch_add(1, Relaxed));
+        Timer::with(Timer::begin_submission);
     }
 
     pub fn begin_command_buffer(&mut self, queue_label: Id) {

@@ -41,10 +41,13 @@ pub struct Strand(Scope);
 pub struct Trail(Mutex<SmallVec<[u64; 4]>>);
 
 impl LoopId {
-    /// For a loop that the current strand starts.
+    /// For a loop that the current strand starts. It need not wait for the rest of that.
     #[inline]
     pub fn begin() -> Self {
-        let begin = |timer: &mut Timer| timer.begin_loop(timer.strand.map(|it| it.id).as_slice());
+        let begin = |timer: &mut Timer| {
+            let before = timer.cut_strand();
+            timer.begin_loop(before.as_slice())
+        };
         Self(Timer::with(begin).unwrap_or_default())
     }
 
@@ -113,6 +116,18 @@ impl Trail {
 }
 
 impl Timer {
+    /// The rest of the current strand is the new submission's.
+    pub(super) fn begin_submission(&mut self) {
+        self.recorder.submissions.fetch_add(1, Relaxed);
+        self.cut_strand();
+    }
+
+    /// Has the rest of the current strand follow it as another. Returns the one that has ended.
+    fn cut_strand(&mut self) -> Option<u64> {
+        self.lap();
+        self.end_strand().inspect(|&own| _ = self.begin_strand(&[own]))
+    }
+
     fn begin_loop(&mut self, after: &[u64]) -> u64 {
         let id = self.recorder.serial.fetch_add(1, Relaxed) + 1;
         let submission = self.recorder.submissions.load(Relaxed);

@@ -50,7 +50,7 @@ pub use renderer::{Flushed, Renderer};
 pub use reusable::Reusable;
 pub use shaders::{ByStage, Shader, ShaderStage};
 pub use state::*;
-pub use statistics::Statistics;
+pub use statistics::{Statistics, Tally};
 pub use target::*;
 pub use tessellator::MAX_LEVEL;
 pub use workspace::{ROUND_BYTES, ROUNDS_AHEAD, Workspace};

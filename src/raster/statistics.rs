@@ -1,9 +1,9 @@
 //! What queries count.
 
 use std::ops::AddAssign;
-use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, OnceLock};
 
 use super::MAX_STREAMS;
 use super::records::FragmentCounts;
@@ -13,12 +13,12 @@ use super::records::FragmentCounts;
 pub struct Tally {
     fragment_invocations: AtomicU64,
     samples_passed: AtomicU64,
-    others: Mutex<Option<Box<Statistics>>>,
+    others: OnceLock<Box<Mutex<Statistics>>>,
 }
 
 impl Tally {
     pub fn add(&self, statistics: Statistics) {
-        **self.others.lock().unwrap().get_or_insert_default() += statistics;
+        *self.others.get_or_init(Box::default).lock().unwrap() += statistics;
     }
 
     pub fn add_fragments(&self, FragmentCounts { invocations, samples }: FragmentCounts) {
@@ -28,12 +28,14 @@ impl Tally {
         }
     }
 
-    pub fn sum(&self) -> Statistics {
-        Statistics {
-            fragment_invocations: self.fragment_invocations.load(Relaxed),
-            samples_passed: self.samples_passed.load(Relaxed),
-            ..self.others.lock().unwrap().as_deref().copied().unwrap_or_default()
-        }
+    /// The invocations of fragment shaders, and the samples that have passed.
+    pub fn fragments(&self) -> [u64; 2] {
+        [&self.fragment_invocations, &self.samples_passed].map(|count| count.load(Relaxed))
+    }
+
+    /// All else, if the draws have counted that.
+    pub fn others(&self) -> Option<Statistics> {
+        self.others.get().map(|others| *others.lock().unwrap())
     }
 }
 

@@ -40,6 +40,7 @@ impl<T> Actor<T> {
         while unseen > 0 {
             self.trail.follow();
             step(&mut self.state.lock().unwrap_or_else(PoisonError::into_inner));
+            self.trail.leave();
             unseen = self.notices.fetch_sub(unseen, AcqRel) - unseen;
         }
     }

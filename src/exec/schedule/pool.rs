@@ -19,8 +19,11 @@ use crate::host::fork::StaticMutex;
 use crate::host::moment::Moment;
 use crate::profile;
 
-/// Waking a thread takes a system call. So nobody wakes more than this many, and those wake the next.
-const FAN_OUT: usize = 2;
+/// Waking a thread takes a system call, and the thread runs only ten times that much later. So nobody wakes
+/// more than this many at once, and those wake the next.
+const FAN_OUT: usize = 8;
+/// Starting a thread counts as waking so many.
+const START_COST: usize = 4;
 /// Workers that outnumber the cores would only take turns with the others. They come one at a time,
 /// this far apart, so they join only work that is long.
 const NAP: Duration = Duration::from_millis(2);
@@ -163,18 +166,19 @@ impl Roster {
         let mut woken = 0;
         let seats = std::iter::once(&board.resident).chain(&self.seats).enumerate();
         for (worker, seat) in seats.take_while(|&(worker, _)| self.has_core(worker)) {
-            match seat.state() {
+            let state = seat.state();
+            match state {
                 State::Busy => continue,
                 State::Searching => {}
                 State::Napping => return,
                 _ if self.is_surplus(worker) => return self.wake(worker, seat, State::Napping),
                 State::Asleep | State::Empty => {
                     self.wake(worker, seat, State::Searching);
-                    woken += 1;
+                    woken += if state == State::Empty { START_COST } else { 1 };
                 }
             }
             wanted -= 1;
-            if wanted == 0 || woken == FAN_OUT {
+            if wanted == 0 || woken >= FAN_OUT {
                 return;
             }
         }

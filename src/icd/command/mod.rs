@@ -280,6 +280,10 @@ impl<'a> Commands<'a> {
     fn of(recording: &'a Recording) -> Self {
         Self(smallvec::smallvec![(&recording.commands[..], &recording.snapshots)])
     }
+
+    fn is_at_barrier(&self) -> bool {
+        matches!(self.0.last(), Some(([Command::Barrier(_), ..], _)))
+    }
 }
 
 impl<'a> Iterator for Commands<'a> {

@@ -289,7 +289,14 @@ impl Scene {
                 (ends_pass || self.flushes_each_draw).then(|| renderer.flush(ends_pass)).flatten()
             {
                 run_flush(&pool, &flushed);
-                flushed.flush.tallies().for_each(|tally| statistics += tally);
+                for tally in flushed.flush.tallies() {
+                    let [fragment_invocations, samples_passed] = tally.fragments();
+                    statistics += Statistics {
+                        fragment_invocations,
+                        samples_passed,
+                        ..tally.others().unwrap_or_default()
+                    };
+                }
             }
         }
         Picture { color, depth, stencil, counter: counter[0], statistics }

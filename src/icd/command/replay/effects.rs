@@ -14,7 +14,7 @@ use crate::icd::ffi::panic_error;
 use crate::icd::query::QueryPool;
 use crate::icd::sync::Event;
 use crate::profile;
-use crate::raster::Statistics;
+use crate::raster::Tally;
 
 pub enum Effect {
     SetEvent {
@@ -80,7 +80,7 @@ impl Replay {
                 let mut group = Arc::into_inner(group).expect("its task has ended");
                 group.clear();
                 check(group.failure.take_mut())?;
-                self.apply_all(effects.into_iter(), std::iter::empty())
+                self.apply_all(effects.into_iter(), &[])
             }
             Job::Geometry(_) => Ok(()),
             Job::Painting(flush) => {
@@ -94,16 +94,16 @@ impl Replay {
     pub(super) fn apply_all(
         &mut self,
         effects: impl Iterator<Item = (usize, Effect)>,
-        tallies: impl Iterator<Item = Statistics>,
+        tallies: &[Tally],
     ) -> Result<()> {
-        let (mut tallies, mut counted) = (tallies.fuse(), 0);
+        let (mut tallies, mut counted) = (tallies.iter(), 0);
         for (before, effect) in effects {
             let due = tallies.by_ref().take(before - counted);
-            due.for_each(|tally| self.counters.add_drawn(&tally));
+            due.for_each(|tally| self.counters.add_drawn(tally));
             counted = before;
             self.apply(effect)?;
         }
-        tallies.for_each(|tally| self.counters.add_drawn(&tally));
+        tallies.for_each(|tally| self.counters.add_drawn(tally));
         Ok(())
     }
 

@@ -123,14 +123,14 @@ enum Job {
 
 enum Interruption {
     Pause,
-    Failure(Error),
+    Failure(Box<Error>),
 }
 
 type Flow = std::result::Result<(), Interruption>;
 
 impl<E: Into<Error>> From<E> for Interruption {
     fn from(error: E) -> Self {
-        Self::Failure(error.into())
+        Self::Failure(Box::new(error.into()))
     }
 }
 
@@ -142,7 +142,7 @@ fn outcome(flow: Flow) -> Result<Feed> {
     match flow {
         Ok(()) => Ok(Feed::AtEnd),
         Err(Interruption::Pause) => Ok(Feed::Paused),
-        Err(Interruption::Failure(error)) => Err(error),
+        Err(Interruption::Failure(error)) => Err(*error),
     }
 }
 
@@ -236,7 +236,7 @@ impl Replay {
         self.retired_batches = 0;
         let grouped = std::mem::take(&mut self.group).effects;
         let drawn = self.pass.take().into_iter().flat_map(|pass| pass.abandon());
-        self.apply_all(grouped.into_iter().chain(drawn), std::iter::empty())
+        self.apply_all(grouped.into_iter().chain(drawn), &[])
     }
 
     fn feed_commands(&mut self, turn: Turn) -> Flow {

@@ -11,6 +11,7 @@ use crate::exec::schedule::{Demand, Footprint, Overlap, Stage};
 use crate::exec::{self, Group, Launch, Operation};
 use crate::icd::command::dependency::Dependency;
 use crate::icd::command::{Dispatch, GroupCount};
+use crate::icd::error::Error;
 use crate::profile::{self, Errand};
 
 /// The group that the next operation may join.
@@ -62,8 +63,7 @@ impl Replay {
     ) -> Flow {
         self.make_room_for(&operation, turn)?;
         let errand = self.tracker.transfer(kind);
-        self.join_group(operation, errand, false);
-        Ok(())
+        self.add_operation(&operation, errand, false, turn)
     }
 
     pub(super) fn dispatch(
@@ -72,6 +72,9 @@ impl Replay {
         bindings: Bindings<'static>,
         turn: Turn,
     ) -> Flow {
+        if self.pass.is_some() {
+            return Err(Error::Usage("a dispatch is inside a render pass").into());
+        }
         let Dispatch { ref kernel, base, count, repeats, .. } = *dispatch;
         let recipe = self.state.recipe.filter(|recipe| recipe.wants_more());
         // So reports and prints come in the order of the commands, and a dump has the memory to itself.
@@ -102,14 +105,17 @@ impl Replay {
         // A loop may wait for an earlier workgroup, which can be left out only if that loop ends too.
         let can_stop = self.checker.request.timeout.is_some() || kernel.cost().is_some();
         let errand = self.tracker.dispatch(count);
-        self.join_group(Operation::Dispatch(launch), errand, can_stop);
+        self.add_operation(&Operation::Dispatch(launch), errand, can_stop, turn)?;
 
-        let effects = &mut self.group.effects;
-        effects.extend(dump.map(|dump| (0, Effect::Dump(Box::new(dump)))));
-        effects.extend(monitor.map(|monitor| (0, Effect::EndDispatch(monitor))));
+        let invocations = || exec::workgroups(count).wrapping_mul(kernel.invocations().into());
+        if let Some(dump) = dump {
+            self.after(Effect::Dump(Box::new(dump)))?;
+        }
+        if let Some(monitor) = monitor {
+            self.after(Effect::EndDispatch(monitor))?;
+        }
         if self.state.wide_queries > 0 {
-            let invocations = exec::workgroups(count).wrapping_mul(kernel.invocations().into());
-            effects.push((0, Effect::Invocations(invocations)));
+            self.after(Effect::Invocations(invocations()))?;
         }
         if is_exclusive {
             self.close_group(turn)?;
@@ -118,6 +124,7 @@ impl Replay {
         Ok(())
     }
 
+    #[inline]
     fn make_room_for(&mut self, operation: &Operation, turn: Turn) -> Flow {
         self.flush_pass(turn)?;
         if self.group.is_empty() || !turn.worker.is_alone() && self.group.admit(operation) {
@@ -126,10 +133,28 @@ impl Replay {
         self.close_group(turn)
     }
 
-    fn join_group(&mut self, operation: Operation<'static>, errand: Errand, can_stop: bool) {
+    /// It never pauses.
+    #[inline]
+    fn add_operation(
+        &mut self,
+        operation: &Operation<'static>,
+        errand: Errand,
+        can_stop: bool,
+        turn: Turn,
+    ) -> Flow {
+        let stays_alone = turn.worker.is_alone() || self.commands.is_at_barrier();
+        if stays_alone && self.group.is_empty() && !self.has_nodes() {
+            self.announce();
+            let scratch = &self.surroundings.as_ref().expect("a batch has begun").scratch;
+            // SAFETY: `begin_recording` vouches for the memory and the scratch, and nothing else runs.
+            if unsafe { exec::run_if_cheap(operation, &errand, turn.worker, scratch) }? {
+                return Ok(());
+            }
+        }
         // SAFETY: `begin_recording` vouches for the memory. The operation is independent of the group's
         // others, and the group waits for all that it depends on.
-        unsafe { self.group.members.push(operation, errand, can_stop) };
+        unsafe { self.group.members.push(*operation, errand, can_stop) };
+        Ok(())
     }
 
     /// It pauses only while there are nodes.
@@ -172,6 +197,9 @@ impl Replay {
         *footprint = None;
         members.clear();
         check(members.failure.take_mut())?;
+        if effects.is_empty() {
+            return Ok(());
+        }
         std::mem::take(effects).into_iter().try_for_each(|(_, effect)| self.after_nodes(effect))
     }
 }
