@@ -93,6 +93,7 @@ clients:
 	"$(SOFTLANE)" exec -- "$(TARGET)/clients/bin/python" clients/wgpu_compute.py
 	"$(SOFTLANE)" exec -- "$(TARGET)/clients/bin/python" clients/vkd3d_triangle.py
 	"$(SOFTLANE)" exec -- "$(TARGET)/clients/bin/python" clients/zink_opengl.py
+	"$(SOFTLANE)" exec -- "$(TARGET)/clients/bin/python" clients/tinygrad_training.py
 	llama=$$(scripts/llama-cpp "$(TARGET)/llama-cpp") && \
 		"$(SOFTLANE)" exec -- "$(TARGET)/clients/bin/python" clients/ggml_products.py "$$llama"
 

@@ -35,7 +35,10 @@ def train_with_tinygrad(inputs: Matrix, targets: Matrix, start: list[Matrix]) ->
     # It reads its settings when it is imported.
     dawn = Path(sysconfig.get_path("purelib"), "pydawn/lib", f"libwebgpu_dawn_{platform.machine()}.so")
     os.environ.update(DEV="WEBGPU", WEBGPU_BACKEND="WGPUBackendType_Vulkan", WEBGPU_PATH=str(dawn))
-    from tinygrad import Context, Tensor, TinyJit, nn  # type: ignore[import-not-found]
+    from tinygrad import nn
+    from tinygrad.engine.jit import TinyJit
+    from tinygrad.helpers import Context
+    from tinygrad.tensor import Tensor
 
     expect_softlane(device_name())
     x, y, *weights = (Tensor(array).realize() for array in (inputs, targets, *start))
@@ -50,19 +53,19 @@ def train_with_tinygrad(inputs: Matrix, targets: Matrix, start: list[Matrix]) ->
         optimizer.step()
 
     replayed = TinyJit(step)
-    with Context(TRAINING=1):
+    with Context(TRAINING=1):  # type: ignore[no-untyped-call]
         for _ in range(STEPS):
             replayed()
     return [layer.numpy() for layer in weights]
 
 
 def device_name() -> str:
-    from tinygrad.runtime import ops_webgpu  # type: ignore[import-not-found]
+    from tinygrad.runtime import ops_webgpu
+    from tinygrad.runtime.autogen import webgpu
 
-    webgpu = ops_webgpu.webgpu
-    options = webgpu.WGPURequestAdapterOptions(powerPreference=webgpu.WGPUPowerPreference_HighPerformance,
-                                               backendType=webgpu.WGPUBackendType_Vulkan)
-    info = webgpu.WGPUAdapterInfo()
+    options = webgpu.WGPURequestAdapterOptions(  # type: ignore[no-untyped-call]
+        powerPreference=webgpu.WGPUPowerPreference_HighPerformance, backendType=webgpu.WGPUBackendType_Vulkan)
+    info = webgpu.WGPUAdapterInfo()  # type: ignore[no-untyped-call]
     webgpu.wgpuAdapterGetInfo(ops_webgpu.InstanceRequestAdapter(ops_webgpu.instance, options), info)
     return str(ops_webgpu.from_wgpu_str(info.device))
 

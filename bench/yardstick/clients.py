@@ -27,7 +27,7 @@ ALL = {
     "vkd3d_triangle": Client(packages=("vkd3d-demos", "xvfb")),
     "zink_opengl": Client(packages=("glmark2-x11", "libgl1-mesa-dri", "mesa-utils", "xvfb"), variables=ZINK),
     "ggml_products": Client(variables={"GGML_VK_VISIBLE_DEVICES": "0"}, takes_llama_cpp=True),
-    "tinygrad_training": Client("requirements-tinygrad.txt"),
+    "tinygrad_training": Client(),
     "qt_quick_3d": Client("requirements-qt.txt", QT_PACKAGES),
     "blender_eevee": Client("requirements-blender.txt", BLENDER_PACKAGES),
 }
