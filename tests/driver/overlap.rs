@@ -50,6 +50,7 @@ fn a_barrier_holds_back_only_what_touches_the_same_memory() {
         let commands = gpu.record(|commands| {
             gpu.dispatch(commands, &held, 1);
             gpu.copy(commands, &flag, &copy);
+            gpu.barrier(commands);
             gpu.fill(commands, &other, 9);
         });
         let fence = gpu.submit(commands).unwrap();
