@@ -144,6 +144,31 @@ impl Lanes {
         Self { bits, ..self }
     }
 
+    /// The floats nearest to `a[0] * b[1] - a[1] * b[0]`, if no word is beyond ±2^26.
+    #[inline(always)]
+    pub fn cross(a: [Self; 2], b: [Self; 2]) -> Self {
+        let bits = either!(
+            a[0],
+            {
+                let mut halves = [_mm_setzero_ps(); 2];
+                for (at, half) in halves.iter_mut().enumerate() {
+                    let of = |lanes: Self| lanes.get::<[__m128i; 2]>()[at];
+                    let [x, y] = [_mm256_cvtepi32_pd(of(a[0])), _mm256_cvtepi32_pd(of(a[1]))];
+                    *half = _mm256_cvtpd_ps(_mm256_sub_pd(
+                        _mm256_mul_pd(x, _mm256_cvtepi32_pd(of(b[1]))),
+                        _mm256_mul_pd(y, _mm256_cvtepi32_pd(of(b[0]))),
+                    ));
+                }
+                halves
+            },
+            array::from_fn::<_, 8, _>(|at| {
+                let of = |lanes: Self| f64::from(lanes.words()[at]);
+                (of(a[0]) * of(b[1]) - of(a[1]) * of(b[0])) as f32
+            })
+        );
+        Self { bits, ..a[0] }
+    }
+
     /// The integers nearest to floats, which must fit.
     #[inline(always)]
     pub fn round_floats(self) -> Self {
@@ -257,7 +282,10 @@ mod tests {
                 ]);
                 all.extend([x.mul_floats(y).round_floats(), x.min_floats(y), x.max_floats(y)]);
                 all.extend([a.pick_bytes(b & 0x0F0F_0F0F), a.splat_halves([1, a.signs().into()])]);
-                all.push(a.interleave_even_pairs(b));
+                all.extend([
+                    a.interleave_even_pairs(b),
+                    Lanes::cross([a >> 8, b >> 8], [b >> 6, a]),
+                ]);
                 all.extend(Lanes::transpose([a, b, x, y]));
                 all.into_iter().map(Lanes::words).collect::<Vec<_>>()
             };

@@ -199,7 +199,7 @@ pub struct FragmentCounts {
 #[repr(C, align(64))]
 #[derive(Clone, Copy, Default)]
 pub struct Primitive {
-    /// In subpixels, clockwise on the screen. A triangle leaves out the last.
+    /// In subpixels, clockwise on the screen. A triangle repeats the first, unless it is [`Size::Tiny`].
     pub corners: [[i32; 2]; 4],
     /// The first and the last pixel that it may touch, within the scissor.
     pub bounds: [[u16; 2]; 2],
@@ -212,8 +212,20 @@ pub struct Primitive {
     pub id: u32,
     pub viewport: u16,
     pub is_back_facing: bool,
-    /// Whether its bounds are at most [`SMALL_SIDE`] pixels each way, with nothing cut off.
-    pub is_small: bool,
+    pub size: Size,
+}
+
+/// How a primitive is covered. One that the scissor cuts counts as large.
+#[repr(u8)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Size {
+    #[default]
+    Large,
+    /// Its bounds are at most [`SMALL_SIDE`] pixels each way.
+    Small,
+    /// A triangle with one sample in each pixel, whose bounds are no larger than a stamp. In place of
+    /// its last corner it has the masks of 2×2 stamps, from the one that holds its first pixel.
+    Tiny,
 }
 
 /// Four numbers that are linear on the screen: the depth, 1/w, and the weights of vertices 1 and 2

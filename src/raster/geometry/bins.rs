@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::raster::frame::Frame;
 use crate::raster::kinds::Row;
 use crate::raster::prefetch::prefetch;
-use crate::raster::records::{PIXEL, Primitive, TILE_SIDE};
+use crate::raster::records::{PIXEL, Primitive, Size, TILE_SIDE};
 use crate::raster::stipple::Ruler;
 
 #[derive(Default)]
@@ -246,8 +246,8 @@ impl Bins {
 
     #[inline(never)]
     fn enter_many(&mut self, first: [u32; 2], last: [u32; 2], primitive: u32) {
-        let corners = self.primitives[primitive as usize].corners;
-        let is_small = last[0] - first[0] + last[1] - first[1] == 1;
+        let Primitive { corners, size, .. } = self.primitives[primitive as usize];
+        let is_small = size == Size::Tiny || last[0] - first[0] + last[1] - first[1] == 1;
         for y in first[1]..=last[1] {
             for x in first[0]..=last[0] {
                 if is_small || may_touch(corners, [x, y]) {

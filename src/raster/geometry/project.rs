@@ -24,6 +24,7 @@ pub const VIEWPORT: u32 = 0xF << 16;
 pub const LAYER: u32 = 0x7FF << 20;
 pub const ASTRAY: u32 = 1 << 31;
 
+#[repr(C)]
 #[derive(Clone, Copy, Default)]
 pub struct ScreenVertex {
     /// The depth, and then 1/w three times.
@@ -67,6 +68,12 @@ impl ScreenVertex {
         };
         let destination = field(VIEWPORT, extras.viewport) | field(LAYER, extras.layer);
         Self { outcode: self.outcode | field(DISTANCES, negative) | destination, ..self }
+    }
+
+    /// Its last four fields, as one load.
+    #[inline(always)]
+    pub fn words(&self) -> [i32; 4] {
+        [self.at[0], self.at[1], self.w.to_bits() as i32, self.outcode as i32]
     }
 
     pub fn inverse_w(&self) -> f32 {

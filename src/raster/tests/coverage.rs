@@ -5,7 +5,8 @@ use super::*;
 /// A grid of triangles over more than the frame, with its inner vertices moved about. Its rim is
 /// `rim` pixels outside, and each vertex has a w of its own.
 fn random_mesh(random: &mut fastrand::Rng, rim: f32) -> (Vec<Vertex>, Vec<u32>) {
-    let cells = [random.u32(2..40), random.u32(2..30)];
+    let fineness = random.u32(1..4);
+    let cells = [fineness * random.u32(2..40), fineness * random.u32(2..30)];
     let is_coarse = random.bool();
     let mut vertices = Vec::new();
     for index in 0..(cells[0] + 1) * (cells[1] + 1) {
@@ -65,9 +66,10 @@ fn triangles_agree_with_the_scalar_rasteriser() {
         fixed.multisample.shades_samples = true;
         let pipeline =
             pipeline(&fixed, 16, "color = vec4(value.xy, gl_FragCoord.z, flat_value.w);");
-        for (reach, cull_mode) in [(12, vk::CullModeFlags::NONE), (200, vk::CullModeFlags::BACK)] {
+        let [none, back] = [vk::CullModeFlags::NONE, vk::CullModeFlags::BACK];
+        for (count, reach, cull_mode) in [(240, 5, none), (60, 12, none), (60, 200, back)] {
             let mut scene =
-                Scene::new(&pipeline, random_triangles(&mut random, 60 / samples, reach));
+                Scene::new(&pipeline, random_triangles(&mut random, count / samples, reach));
             scene.state.cull_mode = cull_mode;
             let picture = scene.render();
             assert!(picture.statistics.samples_passed > 100);

@@ -6,6 +6,7 @@
 
 mod large;
 mod small;
+mod tiny;
 
 use ash::vk::LineRasterizationModeKHR as LineMode;
 
@@ -17,7 +18,7 @@ use crate::raster::mask::{Mask, with_samples};
 use crate::raster::prefetch::prefetch;
 use crate::raster::prepared::PreparedDraw;
 use crate::raster::records::{
-    PIXEL, Primitive, STAMP_PIXELS, STAMP_SIDE, Stamp, TILE_SIDE, sample_locations,
+    PIXEL, Primitive, STAMP_PIXELS, STAMP_SIDE, Size, Stamp, TILE_SIDE, sample_locations,
 };
 
 pub const TILE_STAMPS: usize = (TILE_SIDE * TILE_SIDE / STAMP_PIXELS) as usize;
@@ -145,9 +146,14 @@ impl<M: Mask> Rasterizer<M> {
             }
             let primitive = &primitives[number as usize];
             let template = Stamp { live, primitive: number, ..Stamp::default() };
-            count = match primitive.is_small && EDGES != 2 {
-                true => small::cover::<M, EDGES, SAMPLES>(self, primitive, template, room, count),
-                false => avx2::with(
+            count = match primitive.size {
+                Size::Tiny if EDGES == 3 && SAMPLES == 1 => {
+                    tiny::cover(self, primitive, template, room, count)
+                }
+                Size::Small if EDGES != 2 => {
+                    small::cover::<M, EDGES, SAMPLES>(self, primitive, template, room, count)
+                }
+                _ => avx2::with(
                     avx2,
                     #[inline(always)]
                     |avx2| {
