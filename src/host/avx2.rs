@@ -8,7 +8,7 @@ use std::arch::is_x86_feature_detected as has;
 pub struct Avx2(());
 
 /// Runs `body`, which is compiled once with them and once without. Only what is inlined into it gains,
-/// so it should be marked `#[inline(always)]`. Rust fuses no products, so both give the same bits.
+/// so it should be marked `#[inline(always)]`, and have no closures that compute with `Lanes`. Rust fuses no products, so both give the same bits.
 #[inline(always)]
 pub fn with_best<T>(body: impl FnOnce(Option<Avx2>) -> T) -> T {
     with(Avx2::detect(), body)

@@ -125,7 +125,7 @@ fn replace<'b>(
 
 /// The inlined sites that only read, and whose lanes may have different descriptors.
 fn divergent_sites(function: &Function, known: &[Inlining]) -> FxHashSet<Value> {
-    let handles = |site: Value| &function[site].args[2..4];
+    let handles = |site: Value| image::handles(function, site);
     let sites = function.iter().filter(|(_, inst)| matches!(inst.op, Op::Image(_))).zip(known);
     let mut indexed: FxHashSet<_> = sites
         .filter(|((_, inst), inlining)| !inst.op.has_effect() && !inlining.states().is_empty())

@@ -270,6 +270,16 @@ pub fn split_arguments<'a, 'b>(args: &'a [Expr<'b>]) -> ([Descriptor<'b>; 2], &'
     ([0, 1].map(|which| Descriptor { array: args[which], handle: args[2 + which] }), &args[4..])
 }
 
+/// Those of the image and the sampler of an [`Op::Image`].
+pub fn handles(function: &Function, operation: Value) -> [Value; 2] {
+    [2, 3].map(|index| function[operation].args[index])
+}
+
+/// The bits of the coordinates of an [`Op::Image`], and of its layer if it has one.
+pub fn coordinates(function: &Function, operation: Value, op: ImageOp) -> &[Value] {
+    &function[operation].args[4..][..usize::from(op.dimensions) + usize::from(op.is_arrayed)]
+}
+
 /// Which descriptors the image and the sampler of an [`Op::Image`] may be, as far as that is known.
 pub fn candidates(function: &Function, operation: Value) -> [Option<DescriptorArray>; 2] {
     let argument = |index: usize| function.constant(function[operation].args[index]);

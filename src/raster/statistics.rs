@@ -22,8 +22,10 @@ impl Tally {
     }
 
     pub fn add_fragments(&self, FragmentCounts { invocations, samples }: FragmentCounts) {
-        if invocations | samples != 0 {
+        if invocations != 0 {
             self.fragment_invocations.fetch_add(invocations, Relaxed);
+        }
+        if samples != 0 {
             self.samples_passed.fetch_add(samples, Relaxed);
         }
     }

@@ -1,5 +1,5 @@
-//! Each arithmetic operation of the quick tier against its definition. Most are formulas there, whose
-//! edges random programs would seldom meet.
+//! Arithmetic against its definition, where it is a formula: most of the quick tier's, and divisions. Their
+//! edges are seldom met by random programs.
 
 use std::mem::offset_of;
 
@@ -27,11 +27,31 @@ fn quick_arithmetic_agrees_with_the_definitions() {
         // Whether each operand is the same in a whole workgroup.
         for are_shared in [[false, false], [false, true], [true, false], [true, true]] {
             let Some(function) = applying(op, ty, from, are_shared) else { continue };
-            check(&function, (op, ty, from), &operands, are_shared);
+            check(&function, Timing::Quick, (op, ty, from), &operands, are_shared);
             checked += 1;
         }
     }
     assert_eq!(checked, 4 * 220);
+}
+
+#[test]
+fn optimised_division_by_a_shared_word_agrees_with_the_definition() {
+    let (_float_state, mut random) = (FloatState::enter(), Rng::with_seed(2));
+    for op in [Binary::UDiv, Binary::SDiv, Binary::URem, Binary::SRem].map(Op::Binary) {
+        let (word, are_shared) = (Type::I32, [false, true]);
+        let function = applying(op, word, word, are_shared).unwrap();
+        let mut operands = Vec::new();
+        for _ in 0..40 * GROUPS {
+            let divisor = edge(&mut random, word);
+            for _ in 0..INVOCATIONS {
+                let any = edge(&mut random, word);
+                let multiple = any - any.checked_rem(divisor).unwrap_or(0);
+                let dividend = random.choice([any, multiple, multiple.saturating_sub(1)]).unwrap();
+                operands.extend([dividend, divisor]);
+            }
+        }
+        check(&function, Timing::Eager, (op, word, word), &operands, are_shared);
+    }
 }
 
 /// Each with the types of its result and its operands, whether or not those suit it.
@@ -124,15 +144,17 @@ fn applying(op: Op, ty: Type, from: Type, are_shared: [bool; 2]) -> Option<Funct
 
 fn check(
     function: &Function,
+    timing: Timing,
     (op, ty, from): (Op, Type, Type),
     operands: &[u64],
     are_shared: [bool; 2],
 ) {
-    let launch = Launch { invocations: INVOCATIONS, groups: GROUPS, subgroup_size: None };
+    let groups = operands.len() as u32 / (2 * INVOCATIONS);
+    let launch = Launch { invocations: INVOCATIONS, groups, subgroup_size: None };
     let buffers =
         [bytemuck::cast_slice(operands).to_vec(), vec![0; 4 * operands.len()], Vec::new()];
     for cpu in ["native", "x86-64-v3"].map(Cpu::parse).into_iter().flatten() {
-        let kernel = kernel(function.clone(), cpu, Timing::Quick);
+        let kernel = kernel(function.clone(), cpu, timing);
         let [_, results, _] = run(1, &launch, &buffers, dispatching(&kernel));
         for (own, got) in results
             .chunks(8)

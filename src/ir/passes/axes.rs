@@ -13,7 +13,7 @@ use super::pack::{can_pack, run_across_workgroups};
 use super::rewrite::Rewriter;
 use super::slice::shares_without_barrier;
 use crate::ir::analysis::constant_divisor;
-use crate::ir::{Binary, Expr, Function, Input, Op, Regions, Type, Value};
+use crate::ir::{Binary, Expr, Function, Input, Op, Regions, Type, Value, image};
 
 const MAX_DIGITS: usize = 4;
 /// The three axes of `WorkgroupId` follow the digits.
@@ -24,6 +24,9 @@ const CROSSED_ROWS: RangeInclusive<u64> = 4..=1 << 16;
 /// The width that orders are compared at.
 const LANES: u32 = 16;
 const CACHE_LINE: i64 = 64;
+/// The bytes from a texel to the next along x, y and z, and to that of another image, as a rule.
+const TEXEL_STRIDES: [u32; 3] = [4, 1 << 12, 1 << 22];
+const IMAGE_STRIDE: u32 = 1 << 24;
 /// Code in a loop counts this many times as much as the code around it.
 const LOOP_WEIGHT: u64 = 8;
 const MAX_DEPTH: u32 = 6;
@@ -40,8 +43,8 @@ type Field = Range<u32>;
 
 /// `None` unless another order is clearly better, and the shader cannot tell.
 pub fn choose_axes(function: &Function) -> Option<Function> {
-    // Checks and printing name invocations by their lane, and images are laid out for the usual order.
-    let keeps_order = |op| matches!(op, Op::Mark(..) | Op::Call | Op::Image(_) | Op::Routine);
+    // Checks and printing name invocations by their lane.
+    let keeps_order = |op| matches!(op, Op::Mark(..) | Op::Call | Op::Routine);
     if function.subgroup_size.is_some()
         || function.iter().any(|(_, inst)| keeps_order(inst.op))
         || shares_without_barrier(function)
@@ -154,8 +157,7 @@ impl Uses {
                 Op::Loop => depth += 1,
                 Op::End if function[regions.parent(value)].op == Op::Loop => depth -= 1,
                 Op::If => *this.conditions.entry(all[inst.args[0].index()]).or_default() += weight,
-                op if op.memory().is_some() => {
-                    let terms = function.address(value).terms;
+                op if let Some(terms) = terms_of(function, value) => {
                     let bytes = std::array::from_fn(|digit| {
                         let term = |&(index, stride): &(Value, u32)| {
                             all[index.index()][digit].wrapping_mul(stride.into())
@@ -212,6 +214,15 @@ impl Uses {
     }
 }
 
+/// The indices of an access to memory or to an image, each with its stride.
+fn terms_of(function: &Function, access: Value) -> Option<Vec<(Value, u32)>> {
+    let Op::Image(op) = function[access].op else {
+        return function[access].op.memory().map(|_| function.address(access).terms.to_vec());
+    };
+    let coordinates = image::coordinates(function, access, op).iter().copied().zip(TEXEL_STRIDES);
+    Some(coordinates.chain(image::handles(function, access).map(|it| (it, IMAGE_STRIDE))).collect())
+}
+
 /// How many steps along x lead to the next longer step of an address.
 fn row_length(steps: &Steps) -> Option<u64> {
     let own = steps[GROUP_X].unsigned_abs();
@@ -245,7 +256,7 @@ fn step(
             let divisor = constant_divisor(op, bits).map_or(1, i64::from);
             (of_operands / divisor).saturating_abs().max(1)
         }
-        (Op::Binary(Mul | Shl) | Op::Load(_) | Op::Atomic(..), _) => FAR[axis],
+        (Op::Binary(Mul | Shl) | Op::Load(_) | Op::Atomic(..) | Op::Image(_), _) => FAR[axis],
         _ => of_operands,
     }
 }

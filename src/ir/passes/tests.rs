@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::ir::analysis::{Ranges, Shapes, Sums};
+use crate::ir::image::{Action, Descriptor, ImageOp, ImageOperands};
 use crate::ir::{
     Atomic, Binary, Builder, Expr, Function, Op, Ordering, Pointer, Regions, Space, Type,
 };
@@ -159,6 +160,22 @@ fn lanes_run_across_workgroups_only_if_enough_are_in_a_row() {
     };
     assert_eq!(choose_axes(&fill(13)).unwrap().extra_groups, 15);
     assert!(choose_axes(&fill(2)).is_none());
+}
+
+#[test]
+fn lanes_run_along_the_rows_of_an_image() {
+    let fill = |[width, height]: [u32; 2]| {
+        kernel(width * height, |b, _| {
+            let action = Action::Write { volatile: false };
+            let op = ImageOp { action, dimensions: 2, is_cube: false, is_arrayed: false };
+            let (mut operands, index) = (ImageOperands::zeros(b, op), b.invocation_index());
+            operands.coordinates[0] = b.group_id(0) * width + index.urem(width);
+            operands.coordinates[1] = b.group_id(1) * height + index.udiv(width);
+            b.image(op, [Descriptor::null(b); 2], operands);
+        })
+    };
+    assert_eq!(choose_axes(&fill([1, 32])).unwrap().extra_groups, 15);
+    assert!(choose_axes(&fill([8, 8])).is_none() && choose_axes(&fill([32, 1])).is_none());
 }
 
 #[test]

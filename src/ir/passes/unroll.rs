@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use super::rewrite::Rewriter;
 use crate::ir::analysis::CountedLoop;
 use crate::ir::writer::Writer;
-use crate::ir::{Function, Hint, Op, Regions, Space, Value};
+use crate::ir::{Function, Hint, Op, Regions, Space, Value, image};
 
 const MAX_ITERATIONS: u32 = 64;
 /// The most that an unrolled loop may cost.
@@ -14,6 +14,8 @@ const MAX_COST: u32 = 256;
 /// The most that it may cost if its counter indexes a private array of at most `MAX_ARRAY_BYTES`.
 const MAX_COST_WITH_ARRAY: u32 = 2048;
 const MAX_ARRAY_BYTES: u32 = 512;
+/// So may a loop over this few images, such as the planes of a video frame. Each then has code for its own format.
+const MAX_IMAGES: u32 = 4;
 /// No function is unrolled past this many instructions, since compile time follows its size.
 const MAX_INSTRUCTIONS: usize = 20_000;
 /// Except for a loop that then costs at most this, which is quicker to compile than the loop is.
@@ -104,6 +106,14 @@ fn pays(function: &Function, marker: Value, end: Value, iterations: u32, most: u
                 let address = function.address(value);
                 let small = function.constant(address.size) <= Some(MAX_ARRAY_BYTES.into());
                 if small && address.terms.iter().any(|&(index, _)| counted(index)) {
+                    limit = MAX_COST_WITH_ARRAY;
+                }
+            }
+            op @ Op::Image(_) => {
+                cost += op.cost();
+                if iterations <= MAX_IMAGES
+                    && image::handles(function, value).into_iter().any(counted)
+                {
                     limit = MAX_COST_WITH_ARRAY;
                 }
             }

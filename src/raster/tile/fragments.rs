@@ -10,13 +10,14 @@ use super::coverage::{ROOM_STAMPS, Rasterizer, TILE_STAMPS};
 use super::lookahead::look_ahead;
 use super::packing::{Backlog, Order, Packing};
 use crate::exec::Choice;
+use crate::host::avx2;
 use crate::profile;
 use crate::raster::ShaderStage;
 use crate::raster::behavior::EarlyTests;
 use crate::raster::geometry::bins::Bins;
 use crate::raster::geometry::chunk::Draws;
 use crate::raster::mask::Mask;
-use crate::raster::prepared::PreparedDraw;
+use crate::raster::prepared::{Counting, PreparedDraw};
 use crate::raster::records::{
     FragmentCounts, Quads, STAMP_SIDE, Spot, Stamp, TILE_SIDE, TileArguments, address_of,
     address_of_mut,
@@ -222,15 +223,22 @@ fn order_of(draw: &PreparedDraw) -> Order {
 /// Counts what is known after the early tests, so that hiding a fragment changes no query.
 fn count_fragments<M: Mask>(counts: &mut FragmentCounts, draw: &PreparedDraw, stamps: &[Stamp<M>]) {
     let behavior = draw.pipeline.behavior;
-    let samples: u64 = stamps.iter().map(|stamp| u64::from(stamp.live.count())).sum();
+    let samples = count_bits(stamps, M::count);
     if behavior.early_tests == EarlyTests::Whole {
         counts.samples += samples;
     }
-    if draw.pipeline.kernels.fragment.is_some() {
-        let pixels =
-            stamps.iter().map(|stamp| u64::from(stamp.live.pixels(M::SAMPLES).count_ones()));
-        counts.invocations += if behavior.shades_samples { samples } else { pixels.sum() };
+    if draw.counting == Counting::All && draw.pipeline.kernels.fragment.is_some() {
+        let pixels = || count_bits(stamps, |live| live.pixels(M::SAMPLES).count_ones());
+        counts.invocations += if behavior.shades_samples { samples } else { pixels() };
     }
+}
+
+/// Only with AVX2 is there sure to be an instruction that counts bits.
+fn count_bits<M: Mask>(stamps: &[Stamp<M>], count: impl Fn(M) -> u32) -> u64 {
+    avx2::with_best(
+        #[inline(always)]
+        |_| stamps.iter().map(|stamp| u64::from(count(stamp.live))).sum(),
+    )
 }
 
 /// Counted row by row through the tile.

@@ -236,6 +236,13 @@ fn store_eight<'a, const N: usize>(
     let half = |word, at: usize| {
         Lanes::new(avx2, *quads(word)[8 * at..].first_chunk::<8>().expect("four quads"))
     };
+    if N < 4 {
+        let order = const { low_bytes_first(N) };
+        let words = half(0, 0).even_pairs(half(0, 1));
+        let packed: [[u8; 16]; 2] = words.pick_bytes(Lanes::new(avx2, [order; 2])).get();
+        let halves = texels.as_flattened_mut().chunks_exact_mut(4 * N).zip(packed);
+        return halves.for_each(|(texels, bytes)| texels.copy_from_slice(&bytes[..4 * N]));
+    }
     match (N, texels.as_flattened_mut().as_chunks_mut().0) {
         (4, [all]) => return *all = half(0, 0).even_pairs(half(0, 1)).get::<[u8; 32]>(),
         (8, [left, right]) => {
@@ -247,6 +254,16 @@ fn store_eight<'a, const N: usize>(
     for (at, texel) in texels.iter_mut().enumerate() {
         (0..N.div_ceil(4)).for_each(|word| put_word(texel, word, quads(word)[in_row(at)]));
     }
+}
+
+/// The numbers of so many low bytes of each of four words.
+const fn low_bytes_first(bytes: usize) -> [u8; 16] {
+    let (mut numbers, mut at) = ([0; 16], 0);
+    while at < numbers.len() {
+        numbers[at] = (at / bytes % 4 * 4 + at % bytes) as u8;
+        at += 1;
+    }
+    numbers
 }
 
 #[inline(always)]

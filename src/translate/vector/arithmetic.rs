@@ -1,7 +1,7 @@
 //! Arithmetic, the same for scalars and vectors. No input gives poison, a trap or a library call.
 
 use super::{Emitter, Simd};
-use crate::ir::{Binary, Compare, Op, Unary, Value};
+use crate::ir::{Binary, Compare, Op, Type, Unary, Value};
 use crate::llvm_wrap::IntPredicate::*;
 use crate::llvm_wrap::Opcode::*;
 use crate::llvm_wrap::RealPredicate::*;
@@ -9,7 +9,17 @@ use crate::llvm_wrap::{self as llvm};
 
 impl<'m> Emitter<'m> {
     pub(super) fn arithmetic(&mut self, value: Value) -> llvm::Value<'m> {
+        use Binary::*;
         let inst = &self.function[value];
+        if let (Op::Binary(op @ (UDiv | SDiv | URem | SRem)), Type::I32) = (inst.op, inst.ty)
+            && let [x, y] = inst.args[..]
+            && self.analyses.is_uniform(y)
+            && self.function.constant(y).is_none()
+            && !self.analyses.is_scalar(value)
+        {
+            let (x, y) = (self.vector(x), self.get(y));
+            return self.simd.divide_by_scalar(op, x, y);
+        }
         let mut operand = |(index, &arg): (usize, &Value)| match inst.op {
             Op::Select if index == 0 && self.analyses.is_uniform(arg) => self.get(arg),
             _ => self.get_like(arg, value),
@@ -100,33 +110,6 @@ impl<'m> Simd<'m> {
             FMax => first_if(b.fcmp(LLVMRealOGT, x, y)),
             NMin => first_if_or_nan(b.fcmp(LLVMRealOLT, x, y)),
             NMax => first_if_or_nan(b.fcmp(LLVMRealOGT, x, y)),
-        }
-    }
-
-    fn divide(&self, op: Binary, x: llvm::Value<'m>, y: llvm::Value<'m>) -> llvm::Value<'m> {
-        let (b, bits) = (self.b, x.ty().element_bits());
-        let signed = matches!(op, Binary::SDiv | Binary::SRem);
-        let mut divisor = b.select(b.eq(y, y.like(0)), y.like(1), y);
-        let minus_one = b.eq(y, y.ty().ones());
-        if signed && minus_one != minus_one.ty().zero() {
-            let overflows = b.and(minus_one, b.eq(x, x.like(1 << (bits - 1))));
-            divisor = b.select(overflows, y.like(1), divisor);
-        }
-        // There is no vector integer division, but a float with twice the bits divides exactly.
-        let quotient = if x.ty().lanes().is_some() && bits <= 32 && !divisor.is_constant() {
-            let float = x.ty().with_element(b.module.float_type(2 * bits.max(16)));
-            let plain = signed || bits < 32;
-            let (there, back) =
-                if plain { (LLVMSIToFP, LLVMFPToSI) } else { (LLVMUIToFP, LLVMFPToUI) };
-            let [x, y] =
-                [x, divisor].map(|value| b.cast(there, b.resize(value, 32, signed), float));
-            b.resize(b.cast(back, b.binary(LLVMFDiv, x, y), float.with_int(32)), bits, false)
-        } else {
-            b.binary(if signed { LLVMSDiv } else { LLVMUDiv }, x, divisor)
-        };
-        match op {
-            Binary::UDiv | Binary::SDiv => quotient,
-            _ => b.sub(x, b.mul(quotient, divisor)),
         }
     }
 

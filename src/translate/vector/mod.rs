@@ -16,6 +16,7 @@ mod booleans;
 mod call;
 mod control;
 mod conversions;
+mod division;
 mod dot_products;
 mod early_writes;
 mod guesses;

@@ -104,9 +104,8 @@ impl Shaded<'_> {
             let [ax, ay, _, a] = corners_of(avx2, projected, eight, 0);
             let [bx, by, _, b] = corners_of(avx2, projected, eight, 1);
             let [cx, cy, _, c] = corners_of(avx2, projected, eight, 2);
-            let lack = |outcodes: Lanes, bits: u32| (outcodes & bits as i32).eq(a.splat(0)).signs();
-            let (inside, own) = (lack(a & b & c, rejecting), destination as i32);
-            let others = inside & !lack((a ^ own) | (b ^ own) | (c ^ own), ending);
+            let (inside, own) = (lacking(a & b & c, rejecting), destination as i32);
+            let others = inside & !lacking((a ^ own) | (b ^ own) | (c ^ own), ending);
             let count = group.len().min(others.trailing_zeros() as usize);
             let wanted = inside & ((1u32 << count) - 1) as u8;
             if let Some(sifted) = setup.sift([[ax, ay], [bx, by], [cx, cy]], wanted) {
@@ -153,6 +152,12 @@ struct Outcodes {
     ending: u32,
 }
 
+/// A bit for each lane that has none of these bits.
+#[inline(always)]
+fn lacking(outcodes: Lanes, bits: u32) -> u8 {
+    (outcodes & bits as i32).eq(outcodes.splat(0)).signs()
+}
+
 /// The [`ScreenVertex::words`] of one corner of eight triangles.
 #[inline(always)]
 fn corners_of(
@@ -161,7 +166,9 @@ fn corners_of(
     triangles: &[[u16; 3]; Lanes::COUNT],
     corner: usize,
 ) -> [Lanes; 4] {
-    let words = |lane: usize| projected[usize::from(triangles[lane][corner])].words();
-    let row = |lane| Lanes::new(avx2, [words(lane), words(lane + 4)]);
-    Lanes::transpose([row(0), row(1), row(2), row(3)])
+    let mut rows = [[[0; 4]; 2]; 4];
+    for (lane, places) in triangles.iter().enumerate() {
+        rows[lane % 4][lane / 4] = projected[usize::from(places[corner])].words();
+    }
+    Lanes::transpose(rows.map(|row| Lanes::new(avx2, row)))
 }

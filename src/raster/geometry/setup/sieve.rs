@@ -42,8 +42,10 @@ impl Setup<'_> {
         let (x, y) = (self.span(0, [a[0], b[0], c[0]]), self.span(1, [a[1], b[1], c[1]]));
         let (widths, heights) = (x.last - x.first, y.last - y.first);
         let (mut kept, is_cut) = (wanted & facing & !(widths | heights).signs(), x.cut | y.cut);
-        let up_to = |side: i32| ((widths.max(heights) - side) & (is_cut ^ -1)).signs();
-        let tiny = if self.has_one_sample { kept & up_to(STAMP_SIDE as i32) } else { 0 };
+        let longest = widths.max(heights) | is_cut & i32::MAX;
+        let small = (longest - i32::from(SMALL_SIDE)).signs();
+        let tiny =
+            if self.has_one_sample { kept & (longest - STAMP_SIDE as i32).signs() } else { 0 };
         let mut samples = [areas.splat(0); 2];
         if tiny != 0 {
             samples = tiny::samples(corners, areas >> 31, [x.first, y.first]);
@@ -53,7 +55,7 @@ impl Setup<'_> {
             kept,
             areas: areas.get(),
             pixels: [(x.first | y.first << 16).get(), (x.last | y.last << 16).get()],
-            small: up_to(SMALL_SIDE.into()),
+            small,
             tiny,
             samples: [samples[0].words(), samples[1].words()],
         })

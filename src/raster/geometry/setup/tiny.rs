@@ -19,10 +19,13 @@ const ROW_BITS: i32 = 8;
 /// `flips` is all ones where the corners go anticlockwise.
 #[inline(always)]
 pub fn samples([a, b, c]: [Points; 3], flips: Lanes, first: Points) -> [Lanes; 2] {
-    let centre = |axis: usize| (first[axis] << SUBPIXEL_BITS as i32) + PIXEL / 2;
-    let centre = [centre(0), centre(1)];
-    let edge = |from, to| Edge::new([from, to], flips, centre);
-    let mut edges = [edge(a, b), edge(b, c), edge(c, a)];
+    let centre = [first[0] << SUBPIXEL_BITS as i32, first[1] << SUBPIXEL_BITS as i32];
+    let centre = [centre[0] + PIXEL / 2, centre[1] + PIXEL / 2];
+    let mut edges = [
+        Edge::new([a, b], flips, centre),
+        Edge::new([b, c], flips, centre),
+        Edge::new([c, a], flips, centre),
+    ];
     let mut rows = flips.splat(0);
     for column in 0..SIDE {
         let mut inside = [flips.splat(both(1 << INSIDE_BIT)); 2];
@@ -46,8 +49,7 @@ struct Edge {
 impl Edge {
     #[inline(always)]
     fn new([from, to]: [Points; 2], flips: Lanes, centre: Points) -> Self {
-        let turned = |step: Lanes| (step ^ flips) - flips;
-        let [x, y] = [turned(from[1] - to[1]), turned(to[0] - from[0])];
+        let [x, y] = [((from[1] - to[1]) ^ flips) - flips, ((to[0] - from[0]) ^ flips) - flips];
         let bias = (x + x - y.gt(y.splat(0)) - 1) >> 31;
         let exact = x * (centre[0] - from[0]) + y * (centre[1] - from[1]) + bias;
         let value = (exact >> SUBPIXEL_BITS as i32) + (1 << INSIDE_BIT);
@@ -68,9 +70,12 @@ where
 /// its pixel before, and x2 y1 x1 y0 x0 after.
 #[inline(always)]
 fn by_stamp(rows: Lanes) -> Lanes {
-    let swap = |bits: Lanes, lower: i32, distance: i32| {
-        let changes = (bits ^ bits >> distance) & lower;
-        bits ^ changes ^ changes << distance
-    };
     swap(swap(swap(rows, 0x0000_F0F0, 12), 0x00F0_00F0, 4), 0x0C0C_0C0C, 2)
+}
+
+/// Exchanges the `lower` bits with those that are so far above them.
+#[inline(always)]
+fn swap(bits: Lanes, lower: i32, distance: i32) -> Lanes {
+    let changes = (bits ^ bits >> distance) & lower;
+    bits ^ changes ^ changes << distance
 }

@@ -49,7 +49,20 @@ impl<'m> Emitter<'m> {
             );
         }
 
+        let is_buffer = site.address.space == Space::Buffer;
+        if atomic == Atomic::Update(Binary::FAdd) && is_buffer && self.analyses.is_one_place(&site)
+        {
+            let place = self.member_places(&site, &address, b.u64(0))[0];
+            return self.add_floats(inst.args[0], place, ordering);
+        }
+
         self.remark(RemarkKind::Scatter, access);
+        // A locked instruction waits for its line alone, while prefetches wait together.
+        if is_buffer && atomic != Atomic::Load && !is_often_idle(atomic) && !site.terms.is_empty() {
+            self.for_each_lane(false, |this, lane| {
+                this.simd.prefetch_to_write(this.member_places(&site, &address, lane)[0].0);
+            });
+        }
         let element = self.element_type(&site);
         let (values, comparators) =
             (self.per_lane(inst.args[0], first), self.per_lane(inst.args[1], first + 1));
@@ -74,6 +87,32 @@ impl<'m> Emitter<'m> {
         b.load(element.vector(self.simd.lanes), results)
     }
 
+    /// Adds the lanes in turn to the float at one place, and exchanges only the last sum.
+    fn add_floats(
+        &mut self,
+        addends: Value,
+        (pointer, inside): (llvm::Value<'m>, llvm::Value<'m>),
+        ordering: Ordering,
+    ) -> llvm::Value<'m> {
+        let (b, simd, addends) = (self.b, self.simd, self.vector(addends));
+        // Adding -0 changes no bit.
+        let nothing = b.fneg(addends.ty().zero());
+        let addends =
+            self.control.active_lanes().map_or(addends, |it| b.select(it, addends, nothing));
+        let add_all = |old| {
+            (0..simd.lanes).fold((old, nothing), |(sum, seen), lane| {
+                (
+                    simd.binary(Binary::FAdd, sum, b.extract(addends, b.u32(lane))),
+                    b.insert(seen, sum, lane),
+                )
+            })
+        };
+        let update = |_: &mut Self| {
+            vec![simd.exchange_until_done(pointer, addends.ty().element(), ordering, add_all)]
+        };
+        self.usually(inside, update, |_| vec![addends.ty().zero()])[0]
+    }
+
     fn checked(
         &mut self,
         site: &Site<'m>,
@@ -92,14 +131,13 @@ impl<'m> Emitter<'m> {
         self.usually(inside, apply, |_| vec![operation.value.like(0)])[0]
     }
 
-    /// Most minima, maxima and flags change nothing, and threads can share a line that they only read.
+    /// Threads can share a line that they only read.
     fn locked_if_needed(
         &mut self,
         pointer: llvm::Value<'m>,
         operation: Operation<'m>,
     ) -> llvm::Value<'m> {
-        use Binary::*;
-        let Atomic::Update(op @ (And | Or | UMin | UMax | SMin | SMax)) = operation.atomic else {
+        let (Atomic::Update(op), true) = (operation.atomic, is_often_idle(operation.atomic)) else {
             return self.simd.locked(pointer, operation);
         };
         let old = self.simd.locked(pointer, Operation { atomic: Atomic::Load, ..operation });
@@ -130,21 +168,22 @@ impl<'m> Simd<'m> {
 
     fn locked(&self, pointer: llvm::Value<'m>, operation: Operation<'m>) -> llvm::Value<'m> {
         let (b, Operation { ordering, value, comparator, .. }) = (self.b, operation);
-        // An address that a shader made up may be misaligned, and a locked access across two cache
-        // lines kills the process on some kernels. Spans start aligned, so this stays inside.
-        let address = b.cast(llvm::Opcode::LLVMPtrToInt, pointer, b.module.int_type(64));
-        let pointer = self.pointer_at(b.and(address, b.u64(!u64::from(value.ty().bytes() - 1))));
+        let word = self.whole_word(pointer, value.ty());
         let order = |reads, writes| llvm_ordering(ordering, reads, writes);
-        let exchange = |old, new| {
-            b.compare_exchange(pointer, old, new, [order(true, true), order(true, false)])
-        };
         let op = match operation.atomic {
-            Atomic::Load => return b.atomic_load(value.ty(), pointer, order(true, false)),
+            Atomic::Load => return b.atomic_load(value.ty(), word, order(true, false)),
             Atomic::Store => {
-                b.atomic_store(value, pointer, order(false, true));
+                b.atomic_store(value, word, order(false, true));
                 return value.like(0);
             }
-            Atomic::CompareExchange => return exchange(comparator, value),
+            Atomic::CompareExchange => {
+                return b.compare_exchange(
+                    word,
+                    comparator,
+                    value,
+                    [order(true, true), order(true, false)],
+                );
+            }
             Atomic::Exchange => LLVMAtomicRMWBinOpXchg,
             Atomic::Update(Binary::Add) => LLVMAtomicRMWBinOpAdd,
             Atomic::Update(Binary::Sub) => LLVMAtomicRMWBinOpSub,
@@ -156,22 +195,50 @@ impl<'m> Simd<'m> {
             Atomic::Update(Binary::SMin) => LLVMAtomicRMWBinOpMin,
             Atomic::Update(Binary::SMax) => LLVMAtomicRMWBinOpMax,
             Atomic::Update(op) => {
-                let word = value.ty().with_int(value.ty().element_bits());
-                let first = b.atomic_load(word, pointer, LLVMAtomicOrderingMonotonic);
-                let (before, retry, done) = (b.block(), b.new_block(), b.new_block());
-                b.jump(retry);
-                b.continue_in(retry);
-                let expected = b.phi(&[(first, before)]);
-                let old = b.bitcast(expected, value.ty());
-                let found = exchange(expected, b.bitcast(self.binary(op, old, value), word));
-                b.add_input(expected, found, retry);
-                b.branch(b.eq(found, expected), done, retry);
-                b.continue_in(done);
-                return old;
+                let update = |old| (self.binary(op, old, value), old);
+                return self.exchange_until_done(pointer, value.ty(), ordering, update);
             }
         };
-        b.atomic_update(op, pointer, value, order(true, true))
+        b.atomic_update(op, word, value, order(true, true))
     }
+
+    /// `update` gives the new contents for the old ones, and the result.
+    fn exchange_until_done(
+        &self,
+        pointer: llvm::Value<'m>,
+        ty: llvm::Type<'m>,
+        ordering: Ordering,
+        update: impl FnOnce(llvm::Value<'m>) -> (llvm::Value<'m>, llvm::Value<'m>),
+    ) -> llvm::Value<'m> {
+        let (b, word, bits) =
+            (self.b, self.whole_word(pointer, ty), ty.with_int(ty.element_bits()));
+        let first = b.atomic_load(bits, word, LLVMAtomicOrderingMonotonic);
+        let (before, retry, done) = (b.block(), b.new_block(), b.new_block());
+        b.jump(retry);
+        b.continue_in(retry);
+        let expected = b.phi(&[(first, before)]);
+        let (new, result) = update(b.bitcast(expected, ty));
+        let orders = [true, false].map(|writes| llvm_ordering(ordering, true, writes));
+        let found = b.compare_exchange(word, expected, b.bitcast(new, bits), orders);
+        b.add_input(expected, found, retry);
+        b.branch(b.eq(found, expected), done, retry);
+        b.continue_in(done);
+        result
+    }
+
+    /// An address that a shader made up may be misaligned, and a locked access across two cache lines
+    /// kills the process on some kernels. Spans start aligned, so this stays inside.
+    fn whole_word(&self, pointer: llvm::Value<'m>, ty: llvm::Type<'m>) -> llvm::Value<'m> {
+        let b = self.b;
+        let address = b.cast(llvm::Opcode::LLVMPtrToInt, pointer, b.module.int_type(64));
+        self.pointer_at(b.and(address, b.u64(!u64::from(ty.bytes() - 1))))
+    }
+}
+
+/// Most minima, maxima and flags change nothing.
+fn is_often_idle(atomic: Atomic) -> bool {
+    use Binary::*;
+    matches!(atomic, Atomic::Update(And | Or | UMin | UMax | SMin | SMax))
 }
 
 /// As much of `ordering` as applies to an operation that `reads` and `writes`.

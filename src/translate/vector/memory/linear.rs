@@ -20,6 +20,10 @@ impl<'m> Emitter<'m> {
             return Some(results);
         }
         let (runs, holds) = self.runs(site)?;
+        // A guess often fails only for a stride of 2 or 3, and a gather waits long for memory.
+        if !holds.is_constant() {
+            self.prefetch(site, &runs);
+        }
         let rare = |this: &mut Self| this.load_varying(site);
         if has_rows(site, &runs) && !self.simd.shuffles_rows(&runs) {
             let inside = self.runs_fit(site, &runs, |run| run.last() + ROW_BYTES, holds);

@@ -122,6 +122,11 @@ impl<'m> Prefetches<'m> {
 }
 
 impl<'m> Simd<'m> {
+    pub(super) fn prefetch_to_write(&self, pointer: llvm::Value<'m>) {
+        let (b, to_write, as_data) = (self.b, self.b.u32(1), self.b.u32(1));
+        b.generic("llvm.prefetch", &[pointer, to_write, b.u32(INTO_EVERY_CACHE), as_data]);
+    }
+
     fn prefetch_line(&self, pointer: llvm::Value<'m>, locality: u32) {
         let (b, to_read, as_data) = (self.b, self.b.u32(0), self.b.u32(1));
         b.generic("llvm.prefetch", &[pointer, to_read, b.u32(locality), as_data]);
