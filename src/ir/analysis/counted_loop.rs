@@ -27,18 +27,16 @@ impl CountedLoop {
         if regions.parent(latch) != marker {
             return None;
         }
-        let mut next = marker.index() + 1;
-        while next < latch.index() {
-            let value = Value::at(next);
-            let opens = function[value].op.opens_region();
-            if let Some(leaves_if) = exit_test(function, regions, marker, value)
-                && let Some(found) = Self::run(function, marker, latch, value, leaves_if, limit)
-            {
-                return Some(found);
-            }
-            next = if opens { regions.end(value).index() } else { next } + 1;
-        }
-        None
+        // A loop with `continue` has its test in a block, where it counts if it comes before every exit.
+        let with_start_of_block = |value: Value| {
+            let exits = if function[value].op == Op::Block { regions.exits(value) } else { &[] };
+            let end = exits.iter().copied().min().unwrap_or(value);
+            std::iter::once(value).chain(children(function, regions, value, end))
+        };
+        children(function, regions, marker, latch).flat_map(with_start_of_block).find_map(|test| {
+            let leaves_if = exit_test(function, regions, marker, test)?;
+            Self::run(function, marker, latch, test, leaves_if, limit)
+        })
     }
 
     fn run(
@@ -96,6 +94,19 @@ impl CountedLoop {
         }
         None
     }
+}
+
+/// The instructions that stand directly in a region, before `end`.
+fn children(
+    function: &Function,
+    regions: &Regions,
+    marker: Value,
+    end: Value,
+) -> impl Iterator<Item = Value> {
+    let next = move |last: Value| Some(Value::at(last.index() + 1)).filter(|&next| next < end);
+    std::iter::successors(next(marker), move |&value| {
+        next(if function[value].op.opens_region() { regions.end(value) } else { value })
+    })
 }
 
 /// If `value` is an `if` with an arm that does nothing but leave the loop, whether that is its first.

@@ -35,6 +35,28 @@ fn sum_of_an_array(length: u32) -> Function {
 }
 
 #[test]
+fn a_loop_with_continue_is_unrolled_unless_that_can_skip_its_test() {
+    let is_unrolled = |tests_first: bool| {
+        let function = function(1, |[x, ..]| {
+            let b = x.builder();
+            let (counter, sum, done) = (b.variable(b.u32(0)), b.variable(x), b.begin_block());
+            b.begin_loop();
+            let body = b.begin_block();
+            let mut exits = [(counter.get().uge(3), done), (sum.get().gt(9.0), body)];
+            exits.rotate_left(usize::from(!tests_first));
+            exits.into_iter().for_each(|(condition, label)| b.exit_if(condition, label));
+            sum.set(sum.get() * x);
+            b.end();
+            counter.set(counter.get() + 1u32);
+            (0..2).for_each(|_| b.end());
+            sum.get()
+        });
+        unroll(&function).is_some_and(|it| count(&sweep(it), |op| op == Op::Loop) == 0)
+    };
+    assert!(is_unrolled(true) && !is_unrolled(false));
+}
+
+#[test]
 fn a_short_array_in_counted_loops_becomes_values() {
     let unrolled = unroll(&sum_of_an_array(8)).unwrap();
     let result = sweep(promote(&split_locals(&unrolled).unwrap()));
