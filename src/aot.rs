@@ -155,7 +155,7 @@ fn run_stages(
     let function = compile::verified(raster::standalone(module, entry, translation)?)?;
     clock.lap("translate");
     let function = match entry.model {
-        rspirv::spirv::ExecutionModel::GLCompute => passes::optimize_compute(&function),
+        rspirv::spirv::ExecutionModel::GLCompute => passes::optimize_compute(&function, registers),
         _ => passes::optimize(&function),
     };
     let function = passes::lower_images(&function, &[]);

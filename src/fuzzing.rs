@@ -29,7 +29,8 @@ fn to_llvm(module: &Module, entry: &EntryPoint) -> Result<(), CompileError> {
     let layout = &reflect::layout(module, entry)?;
     let options = &spirv::Options::plain(layout);
     let function = compile::verified(raster::standalone(module, entry, options)?)?;
-    let function = passes::lower_images(&passes::optimize_compute(&function), &[]);
+    let function =
+        passes::lower_images(&passes::optimize_compute(&function, options.registers), &[]);
     Interpreter::new(&function, true);
     quick::translate(&function, Registers::AVX2);
     let machine = compile::target_machine(&Cpu::Native.target()?, 0)?;

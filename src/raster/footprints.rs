@@ -51,8 +51,8 @@ impl Footprints {
             let is_fragment = stage == ShaderStage::Fragment;
             let footprint = if is_fragment { &mut self.painting } else { &mut self.geometry };
             match &resources {
-                // SAFETY: the sets outlive this call, which follows no descriptor.
                 Some(resources) => {
+                    // SAFETY: the sets outlive this call, which follows no descriptor.
                     kernel.reach().add_to(footprint, unsafe { BoundSets::new(resources) })
                 }
                 None => footprint.add(None, kernel.reach().writes()),

@@ -62,7 +62,8 @@ impl Pipeline {
     ) -> Result<Self, CompileError> {
         let (shaders, fragment_source) = (Shaders::new(sources)?, sources[ShaderStage::Fragment]);
         let fixed = fixed.with_output(shaders.output());
-        let fragment = fragment_source.map(|source| fragment::build(source, &fixed));
+        let registers = maker.codegen.cpu.registers();
+        let fragment = fragment_source.map(|source| fragment::build(source, &fixed, registers));
         let behavior = fragment.as_ref().map_or(Behavior::ABSENT, |code| code.behavior);
         let shaded = fragment.as_ref().filter(|_| !behavior.is_idle());
         let varyings = shaded.map_or(&[][..], |code| &code.varyings);

@@ -19,9 +19,11 @@ pub const ROUNDS_AHEAD: usize = 2;
 
 pub struct Workspace {
     /// By worker.
-    workers: Box<[CachePadded<Mutex<Option<Box<Tools>>>>]>,
+    workers: Box<[CachePadded<ToolsOnceUsed>]>,
     spares: Mutex<Spares>,
 }
+
+type ToolsOnceUsed = Mutex<Option<Box<Tools>>>;
 
 #[derive(Default)]
 pub(super) struct Tools {

@@ -102,7 +102,10 @@ pub fn compile_compute(shader: &ComputeShader) -> Result<Kernel, CompileError> {
         poison: shader.checks.poison,
         registers: shader.codegen.cpu.registers(),
     };
-    let function = optimize_compute(&verified(spirv::translate(&module, entry, &options)?)?);
+    let function = optimize_compute(
+        &verified(spirv::translate(&module, entry, &options)?)?,
+        options.registers,
+    );
     let mut probes = Probes::default();
     let function = probes.instrument(function, (&module, entry), shader.checks);
     let mut kernel =

@@ -13,6 +13,7 @@ use crate::ir::passes::{
 };
 use crate::ir::{Function, verify};
 use crate::llvm_wrap::{Architecture, TargetCpu};
+use crate::translate::Registers;
 
 /// Each round unrolls one level of a nest of loops.
 const MAX_UNROLL_ROUNDS: usize = 5;
@@ -43,11 +44,11 @@ pub fn lower_images(function: &Function, known: &[image::lower::Inlining]) -> Fu
 }
 
 /// The same for a compute shader, whose workgroups are free to share a vector, or to take several.
-pub fn optimize_compute(function: &Function) -> Function {
+pub fn optimize_compute(function: &Function, registers: Registers) -> Function {
     let function = optimize(function);
     let function = choose_axes(&function).map_or(function, |it| after("axes", sweep(it)));
     let function = slice_subgroups(&function).map_or(function, |it| after("slice", sweep(it)));
-    if let Some(widened) = widen_workgroups(&function) {
+    if let Some(widened) = widen_workgroups(&function, registers.lanes) {
         return after("widen", sweep(widened));
     }
     pack_workgroups(&function).map_or(function, |packed| after("pack", sweep(packed)))

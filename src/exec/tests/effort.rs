@@ -9,6 +9,7 @@ use crate::exec::compile::{DEFAULT_LEVEL, Effort, generate};
 use crate::exec::{CompileError, Cpu};
 use crate::host::FloatState;
 use crate::ir::{Builder, Pointer, Space, Type};
+use crate::translate::Registers;
 
 /// Compiles 12,000 operations in a row, with a table that every piece reads.
 fn compile_long_kernel(effort: Effort) -> Result<MachineCode, CompileError> {
@@ -24,7 +25,7 @@ fn compile_long_kernel(effort: Effort) -> Result<MachineCode, CompileError> {
         }
     }
     place.store(x);
-    let function = optimize_compute(&b.finish());
+    let function = optimize_compute(&b.finish(), Registers::AVX2);
     generate(DEFAULT_LEVEL, &function, "a test", Cpu::Native, None, None, effort)
 }
 

@@ -18,6 +18,7 @@ use crate::abi::{Bindings, Dispatch, Resources, Span};
 use crate::host::FloatState;
 use crate::ir::interpret::{Memory, interpret};
 use crate::ir::{Function, verify};
+use crate::translate::Registers;
 use program::{Launch, generate};
 
 /// At the top level of a program, at most.
@@ -54,7 +55,7 @@ fn lanes_across_workgroups_give_the_same_bits() {
     for (invocations, groups) in [(24, 13), (96, 35)] {
         let launch = Launch { invocations, groups, subgroup_size: None };
         let built = program::transposition(&launch);
-        assert_eq!(optimize_compute(&built).extra_groups, 15);
+        assert_eq!(optimize_compute(&built, Registers::AVX2).extra_groups, 15);
         let _float_state = FloatState::enter();
         check_program(0, &mut Rng::with_seed(0), &launch, &built);
     }
@@ -74,7 +75,10 @@ fn random_programs_compile_for_avx512_on_any_host() {
     for seed in seeds().step_by(3) {
         let subgroup_size = (seed % 2 == 0).then_some(4 << (seed % 5));
         let launch = Launch { invocations: 64, groups: 1, subgroup_size };
-        let function = optimize_compute(&generate(&mut Rng::with_seed(seed), &launch, STATEMENTS));
+        let function = optimize_compute(
+            &generate(&mut Rng::with_seed(seed), &launch, STATEMENTS),
+            Registers::AVX2,
+        );
         let cpu = Cpu::Level("x86-64-v4");
         compile::generate(DEFAULT_LEVEL, &function, "a test", cpu, None, None, Effort::ALONE)
             .unwrap();
@@ -97,7 +101,7 @@ fn check_program(seed: u64, random: &mut Rng, launch: &Launch, built: &Function)
         [(0..1501).map(&mut byte).collect(), vec![7; launch.output_bytes()], vec![0; 200]];
 
     let expected = interpreted(built, launch, &buffers);
-    let function = optimize_compute(built);
+    let function = optimize_compute(built, Registers::AVX2);
     assert!(
         interpreted(&function, launch, &buffers) == expected,
         "seed {seed}: the passes\n{built}"

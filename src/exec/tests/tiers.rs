@@ -12,6 +12,7 @@ use crate::exec::quick::QuickCode;
 use crate::exec::{AnyKernel, Compiler, Cpu, Kernel, Pool, Timing};
 use crate::host::FloatState;
 use crate::ir::{Atomic, Binary, Builder, Op, Ordering, Pointer, Space, Type};
+use crate::translate::Registers;
 
 const INVOCATIONS: u32 = 32;
 /// It only turns a hang into a failure.
@@ -28,7 +29,7 @@ fn built(cpu: Cpu, timing: Timing, body: impl for<'b> FnOnce(&'b Builder, Pointe
     let sets = b.context(size_of::<Resources>()).offset(offset_of!(Resources, sets) as u32);
     let id = b.group_id(0) * INVOCATIONS + b.invocation_index();
     body(&b, sets.load_span(Space::Buffer).index(id, 4));
-    kernel(optimize_compute(&b.finish()), cpu, timing)
+    kernel(optimize_compute(&b.finish(), Registers::AVX2), cpu, timing)
 }
 
 /// Adds one to the word in memory, as often as the word says at first.

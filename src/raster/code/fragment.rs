@@ -25,7 +25,9 @@ use crate::raster::behavior::{Behavior, EarlyTests};
 use crate::raster::kinds::FragmentKind;
 use crate::raster::records::{DrawContext, FragmentCounts, TileArguments};
 use crate::raster::{FixedState, Slot};
+use crate::translate::Registers;
 use crate::translate::spirv::{Outputs, Word};
+use crate::translate::vector::MAX_WIDE_INSTRUCTIONS;
 
 pub struct FragmentCode {
     pub function: Function,
@@ -44,25 +46,27 @@ struct Traits {
 }
 
 /// Only linking a shader shows its traits. Most have none, and the others are written again.
-pub fn build(source: StageSource, fixed: &FixedState) -> FragmentCode {
+pub fn build(source: StageSource, fixed: &FixedState, registers: Registers) -> FragmentCode {
     let assumed = Traits {
         shades_samples: fixed.multisample.samples > 1 && fixed.multisample.shades_samples,
         has_effects: false,
         wants_one_primitive: source.module.observes_subgroups(),
     };
-    let (code, traits) = build_for(source, fixed, assumed);
+    let (code, traits) = build_for(source, fixed, registers, assumed);
     if traits == assumed {
         return code;
     }
-    build_for(source, fixed, traits).0
+    build_for(source, fixed, registers, traits).0
 }
 
 fn build_for(
     source: StageSource,
     fixed: &FixedState,
+    registers: Registers,
     mut traits: Traits,
 ) -> (FragmentCode, Traits) {
-    let (b, requests) = (Builder::new(source.lanes(), source.lanes()), Requests::default());
+    let lanes = choose_lanes(source, registers, traits);
+    let (b, requests) = (Builder::new(lanes, lanes), Requests::default());
     let arguments = arguments::<FragmentKind>(&b);
     let writer =
         Writer { b: &b, source, fixed, traits, arguments: arguments.clone(), requests: &requests };
@@ -90,6 +94,15 @@ fn build_for(
     }
     traits.shades_samples |= count > 1 && requests.sample_shading.get();
     (FragmentCode { function, varyings: requests.varyings.take(), behavior }, traits)
+}
+
+/// Two registers for each value hide the latency of a lookup, but one primitive seldom fills so many.
+fn choose_lanes(source: StageSource, registers: Registers, traits: Traits) -> u32 {
+    let shader = &source.code.function;
+    let may_widen = !traits.wants_one_primitive
+        && shader.subgroup_size.is_none()
+        && shader.instructions.len() <= MAX_WIDE_INSTRUCTIONS;
+    if may_widen { source.lanes().max(2 * registers.lanes) } else { source.lanes() }
 }
 
 /// Whether an instruction uses a descriptor that is chosen at run time.

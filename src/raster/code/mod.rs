@@ -30,6 +30,7 @@ use crate::exec::Kind;
 use crate::exec::compile::cache::Key;
 use crate::ir::{Builder, Expr, Function, Pointer, Space, Type};
 use crate::spirv_parse::{EntryPoint, Error, Module};
+use crate::translate::Registers;
 use crate::translate::spirv::{self, Options, StageCode};
 use outputs::Consumer;
 
@@ -108,7 +109,7 @@ pub fn standalone(
         ShaderStage::Control => tessellation::build_control(source, modes()?.points, None).0,
         ShaderStage::Evaluation => tessellation::build_evaluation(source, &modes()?, consumer).0,
         ShaderStage::Geometry => geometry::build(source, GeometryModes::read(&source)?, consumer).0,
-        ShaderStage::Fragment => fragment::build(source, &fixed).function,
+        ShaderStage::Fragment => fragment::build(source, &fixed, Registers::AVX2).function,
     })
 }
 

@@ -100,7 +100,7 @@ impl<M: Mask> Fragments<M> {
     /// the canvas's planes stay where they are, and nothing else uses the planes.
     unsafe fn draw(&mut self, canvas: &Canvas, number: usize, bins: &Bins, mut entries: &[u32]) {
         let draw = &canvas.draws[number];
-        let pipeline = &*draw.pipeline;
+        let pipeline = draw.pipeline;
         let rasterizer = Rasterizer::new(canvas.arguments.origin, draw);
         let (primitives, varyings) = (address_of(&bins.primitives), address_of(&bins.varyings));
         let mut arguments = TileArguments { primitives, varyings, ..canvas.arguments };

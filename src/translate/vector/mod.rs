@@ -47,7 +47,7 @@ use simd::Simd;
 use values::Residences;
 
 pub use lines::LineTable;
-pub use width::choose_lanes;
+pub use width::{MAX_WIDE_INSTRUCTIONS, choose_lanes};
 
 /// The name of the function.
 pub const SYMBOL: &str = "softlane_kernel";

@@ -58,7 +58,7 @@ impl Shaded<'_> {
     /// What is left of a primitive of `count` vertices. A point that needs clipping is outside.
     #[inline(never)]
     fn clip(&self, setup: &Setup, places: [u16; 3], count: usize) -> SmallVec<[Corner; 8]> {
-        let Pipeline { fixed, layout, .. } = &*self.draw.pipeline;
+        let Pipeline { fixed, layout, .. } = self.draw.pipeline;
         let own = [0, 1, 2].map(|at| ClipVertex {
             position: self.positions[usize::from(places[at])].map(f64::from),
             weights: OWN_WEIGHTS[at].map(f64::from),

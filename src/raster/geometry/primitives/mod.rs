@@ -97,7 +97,7 @@ impl Shaded<'_> {
     /// need clipping if any has.
     #[inline(always)]
     fn planes(&self, vertices: usize) -> [u32; 2] {
-        let pipeline = &*self.draw.pipeline;
+        let pipeline = self.draw.pipeline;
         let ends = if pipeline.fixed.skips_depth_clip { 0 } else { ENDS };
         let clipping = !(DISTANCES << pipeline.layout.clip_distances) & DISTANCES;
         let sides = if vertices == 2 { SIDES } else { 0 };

@@ -26,7 +26,7 @@ impl Shaded<'_> {
         projected: &[ScreenVertex],
         first: usize,
     ) -> PlainRun {
-        let (pipeline, room) = (&*self.draw.pipeline, bins.room(self.primitives.len() - first));
+        let (pipeline, room) = (self.draw.pipeline, bins.room(self.primitives.len() - first));
         let run = match pipeline.fixed.vertices_per_primitive() {
             _ if pipeline.draws_triangles => avx2::with_best(
                 #[inline(always)]

@@ -67,7 +67,7 @@ struct Bounds {
 
 impl<M: Mask> Rasterizer<M> {
     pub fn new(origin: [u32; 2], draw: &PreparedDraw) -> Self {
-        let (pipeline, fixed) = (&*draw.pipeline, &draw.pipeline.fixed);
+        let (pipeline, fixed) = (draw.pipeline, &draw.pipeline.fixed);
         let samples = fixed.multisample.samples as usize;
         let allowed = (0..samples).filter(|sample| fixed.multisample.mask >> sample & 1 != 0);
         let allowed = allowed.fold(M::NONE, |all, sample| all | M::of_sample(sample, u16::MAX));
