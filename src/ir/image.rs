@@ -270,6 +270,14 @@ pub fn split_arguments<'a, 'b>(args: &'a [Expr<'b>]) -> ([Descriptor<'b>; 2], &'
     ([0, 1].map(|which| Descriptor { array: args[which], handle: args[2 + which] }), &args[4..])
 }
 
+/// Few lookups wait for their own latency, so wider vectors speed them up. Many overlap by themselves, and
+/// take far longer to compile for wider vectors.
+pub fn has_few_lookups(function: &Function) -> bool {
+    const FEW: usize = 4;
+    let samples = |op| matches!(op, Op::Image(op) if op.action.has_sampler());
+    function.iter().filter(|(_, inst)| samples(inst.op)).count() <= FEW
+}
+
 /// Those of the image and the sampler of an [`Op::Image`].
 pub fn handles(function: &Function, operation: Value) -> [Value; 2] {
     [2, 3].map(|index| function[operation].args[index])

@@ -4,19 +4,16 @@
 use super::pack::{self, can_pack};
 use super::rewrite::Rewriter;
 use crate::ir::analysis::{Ranges, Shape, Shapes};
+use crate::ir::image::has_few_lookups;
 use crate::ir::{Binary, Function, Input, Op, Regions, Value};
 
 /// A row should be as wide as a vector. All that follows from x is then computed once for all rows.
 const ROW_LANES: u32 = 16;
-/// So few lookups wait for their own latency, unless each value has two registers.
-const FEW_LOOKUPS: usize = 4;
 
 /// `None` unless the workgroups are narrower than a row, and cannot tell that they run in lockstep.
 pub fn widen_workgroups(function: &Function, register_lanes: u32) -> Option<Function> {
     function.iter().find(|(_, inst)| matches!(inst.op, Op::Image(_)))?;
-    let samples = |op| matches!(op, Op::Image(op) if op.action.has_sampler());
-    let lookups = function.iter().filter(|(_, inst)| samples(inst.op)).count();
-    let row = if lookups <= FEW_LOOKUPS { ROW_LANES.max(2 * register_lanes) } else { ROW_LANES };
+    let row = if has_few_lookups(function) { ROW_LANES.max(2 * register_lanes) } else { ROW_LANES };
     let width =
         [16, 8, 4].into_iter().find(|&width| width < row && has_rows_of(function, width))?;
     let regions = Regions::new(function);

@@ -19,6 +19,7 @@ use super::sample::Sample;
 use super::{StageSource, arguments, blend, context, field};
 use crate::image::format::Format;
 use crate::image::texel::{self, ALPHA, Color};
+use crate::ir::image::has_few_lookups;
 use crate::ir::marks::Mark;
 use crate::ir::{Builder, Expr, Function, Op, Pointer, Quad, Space, Type, Value};
 use crate::raster::behavior::{Behavior, EarlyTests};
@@ -96,12 +97,13 @@ fn build_for(
     (FragmentCode { function, varyings: requests.varyings.take(), behavior }, traits)
 }
 
-/// Two registers for each value hide the latency of a lookup, but one primitive seldom fills so many.
+/// Two registers for each value hide latency, but one primitive seldom fills so many.
 fn choose_lanes(source: StageSource, registers: Registers, traits: Traits) -> u32 {
     let shader = &source.code.function;
     let may_widen = !traits.wants_one_primitive
         && shader.subgroup_size.is_none()
-        && shader.instructions.len() <= MAX_WIDE_INSTRUCTIONS;
+        && shader.instructions.len() <= MAX_WIDE_INSTRUCTIONS
+        && has_few_lookups(shader);
     if may_widen { source.lanes().max(2 * registers.lanes) } else { source.lanes() }
 }
 
