@@ -134,8 +134,16 @@ impl Lanes {
         pub min_bytes: _mm256_min_epu8, [u8; 32], Ord::min;
         pub saturating_sub_bytes: _mm256_subs_epu8, [u8; 32], u8::saturating_sub;
         pub mul_floats: _mm256_mul_ps, [f32; 8], |a, b| a * b;
+        pub div_floats: _mm256_div_ps, [f32; 8], |a, b| a / b;
+        pub sub_floats: _mm256_sub_ps, [f32; 8], |a, b| a - b;
         pub min_floats: _mm256_min_ps, [f32; 8], |a, b| if a < b { a } else { b };
         pub max_floats: _mm256_max_ps, [f32; 8], |a, b| if a > b { a } else { b };
+    }
+
+    /// The bits of `chosen` where this has ones, and those of `other` elsewhere.
+    #[inline(always)]
+    pub fn select(self, chosen: Self, other: Self) -> Self {
+        (chosen ^ other) & self ^ other
     }
 
     #[inline(always)]
@@ -286,6 +294,7 @@ mod tests {
                     a.interleave_even_pairs(b),
                     Lanes::cross([a >> 8, b >> 8], [b >> 6, a]),
                 ]);
+                all.extend([x.sub_floats(y), x.div_floats((b | 1).to_floats()), a.select(x, y)]);
                 all.extend(Lanes::transpose([a, b, x, y]));
                 all.into_iter().map(Lanes::words).collect::<Vec<_>>()
             };

@@ -3,6 +3,7 @@
 use std::mem::offset_of;
 use std::ops::{Add, BitAnd, Mul};
 
+use bytemuck::{Pod, Zeroable};
 use wide::f32x4;
 
 use super::description::{MAX_COLOR_ATTACHMENTS, MAX_VERTEX_INPUTS};
@@ -199,7 +200,7 @@ pub struct FragmentCounts {
 #[repr(C, align(64))]
 #[derive(Clone, Copy, Default)]
 pub struct Primitive {
-    /// In subpixels, clockwise on the screen. A triangle repeats the first, unless it is [`Size::Tiny`].
+    /// In subpixels, clockwise on the screen. A triangle repeats the first, unless it is [`Size::TINY`].
     pub corners: [[i32; 2]; 4],
     /// The first and the last pixel that it may touch, within the scissor.
     pub bounds: [[u16; 2]; 2],
@@ -211,21 +212,28 @@ pub struct Primitive {
     pub w: [f32; 2],
     pub id: u32,
     pub viewport: u16,
-    pub is_back_facing: bool,
+    /// 0 or 1.
+    pub is_back_facing: u8,
     pub size: Size,
 }
 
+// SAFETY: it has only numbers, and its fields add up to its size.
+unsafe impl Zeroable for Primitive {}
+// SAFETY: so any bytes are valid, and none is padding.
+unsafe impl Pod for Primitive {}
+
 /// How a primitive is covered. One that the scissor cuts counts as large.
-#[repr(u8)]
+#[repr(transparent)]
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Size {
-    #[default]
-    Large,
+pub struct Size(pub u8);
+
+impl Size {
+    pub const LARGE: Self = Self(0);
     /// Its bounds are at most [`SMALL_SIDE`] pixels each way.
-    Small,
+    pub const SMALL: Self = Self(1);
     /// A triangle with one sample in each pixel, whose bounds are no larger than a stamp. In place of
     /// its last corner it has the masks of 2×2 stamps, from the one that holds its first pixel.
-    Tiny,
+    pub const TINY: Self = Self(2);
 }
 
 /// Four numbers that are linear on the screen: the depth, 1/w, and the weights of vertices 1 and 2

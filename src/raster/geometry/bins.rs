@@ -247,7 +247,7 @@ impl Bins {
     #[inline(never)]
     fn enter_many(&mut self, first: [u32; 2], last: [u32; 2], primitive: u32) {
         let Primitive { corners, size, .. } = self.primitives[primitive as usize];
-        let is_small = size == Size::Tiny || last[0] - first[0] + last[1] - first[1] == 1;
+        let is_small = size == Size::TINY || last[0] - first[0] + last[1] - first[1] == 1;
         for y in first[1]..=last[1] {
             for x in first[0]..=last[0] {
                 if is_small || may_touch(corners, [x, y]) {

@@ -1,6 +1,7 @@
 //! From clip coordinates to the screen.
 
-use wide::{f32x4, f32x8};
+use bytemuck::{Pod, Zeroable};
+use wide::{f32x4, f32x8, i32x4};
 
 use crate::raster::MAX_DISTANCES;
 use crate::raster::kinds::Extras;
@@ -34,6 +35,11 @@ pub struct ScreenVertex {
     pub w: f32,
     pub outcode: u32,
 }
+
+// SAFETY: it has only numbers, and its fields add up to its size.
+unsafe impl Zeroable for ScreenVertex {}
+// SAFETY: so any bytes are valid, and none is padding.
+unsafe impl Pod for ScreenVertex {}
 
 impl ScreenVertex {
     #[inline(always)]
@@ -70,10 +76,10 @@ impl ScreenVertex {
         Self { outcode: self.outcode | field(DISTANCES, negative) | destination, ..self }
     }
 
-    /// Its last four fields, as one load.
+    /// Its values, and then its other fields: one load for each.
     #[inline(always)]
-    pub fn words(&self) -> [i32; 4] {
-        [self.at[0], self.at[1], self.w.to_bits() as i32, self.outcode as i32]
+    pub fn words(&self) -> &[i32x4; 2] {
+        bytemuck::must_cast_ref(self)
     }
 
     pub fn inverse_w(&self) -> f32 {

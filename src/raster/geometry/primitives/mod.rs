@@ -105,7 +105,7 @@ impl Shaded<'_> {
     }
 
     #[inline(always)]
-    fn provoking(&self, places: [u16; 3]) -> u16 {
+    fn provoking<T: Copy>(&self, places: [T; 3]) -> T {
         if self.draw.pipeline.fixed.is_last_vertex_provoking { places[2] } else { places[0] }
     }
 

@@ -5,8 +5,12 @@ use crate::host::avx2::{self, Avx2};
 use crate::host::lanes::Lanes;
 use crate::raster::geometry::bins::Bins;
 use crate::raster::geometry::project::{ASTRAY, LAYER, ScreenVertex, VIEWPORT};
-use crate::raster::geometry::setup::{Origin, Setup};
+use crate::raster::geometry::setup::{Setup, Sources};
+use crate::raster::prefetch::prefetch_bytes;
 use crate::raster::records::Primitive;
+
+/// In records. They were last used a round ago, and their stores would wait for them in turn.
+const PREFETCH_DISTANCE: usize = 3 * Lanes::COUNT;
 
 /// What became of some primitives that needed no clipping.
 pub struct PlainRun {
@@ -26,7 +30,8 @@ impl Shaded<'_> {
         projected: &[ScreenVertex],
         first: usize,
     ) -> PlainRun {
-        let (pipeline, room) = (self.draw.pipeline, bins.room(self.primitives.len() - first));
+        let (pipeline, room) =
+            (self.draw.pipeline, bins.room(self.primitives.len() - first + Lanes::COUNT));
         let run = match pipeline.fixed.vertices_per_primitive() {
             _ if pipeline.draws_triangles => avx2::with_best(
                 #[inline(always)]
@@ -96,33 +101,26 @@ impl Shaded<'_> {
         let mut run = PlainRun { end: first, records: 0, survivors: 0 };
         let groups = self.primitives[first..].chunks(Lanes::COUNT);
         for (group, ids) in groups.zip(self.ids[first..].chunks(Lanes::COUNT)) {
-            let mut padded = [group[0]; Lanes::COUNT];
-            let eight = group.first_chunk().unwrap_or_else(|| {
-                padded[..group.len()].copy_from_slice(group);
-                &padded
-            });
-            let [ax, ay, _, a] = corners_of(avx2, projected, eight, 0);
-            let [bx, by, _, b] = corners_of(avx2, projected, eight, 1);
-            let [cx, cy, _, c] = corners_of(avx2, projected, eight, 2);
+            let eight = padded(group);
+            let vertices = [
+                Corners::new(avx2, projected, &eight, 0),
+                Corners::new(avx2, projected, &eight, 1),
+                Corners::new(avx2, projected, &eight, 2),
+            ];
+            let [[ax, ay, _, a], [bx, by, bw, b], [cx, cy, cw, c]] =
+                [vertices[0].words(1), vertices[1].words(1), vertices[2].words(1)];
             let (inside, own) = (lacking(a & b & c, rejecting), destination as i32);
             let others = inside & !lacking((a ^ own) | (b ^ own) | (c ^ own), ending);
             let count = group.len().min(others.trailing_zeros() as usize);
             let wanted = inside & ((1u32 << count) - 1) as u8;
             if let Some(sifted) = setup.sift([[ax, ay], [bx, by], [cx, cy]], wanted) {
-                let mut left = sifted.kept;
-                while left != 0 {
-                    let lane = left.trailing_zeros() as usize;
-                    let (places, area) = (eight[lane], sifted.areas[lane]);
-                    let vertices @ [_, b, c] = at_places(projected, places);
-                    let origin = Origin {
-                        is_back_facing: setup.is_back_facing(area > 0.0),
-                        ..self.origin(ids[lane], places, [b.w, c.w])
-                    };
-                    let (corners, bounds) = (own_corners(vertices), sifted.bounds(lane));
-                    room[run.records] = setup.bounded_triangle(corners, area, bounds, &origin);
-                    run.records += 1;
-                    left &= left - 1;
-                }
+                let sources = self.sources(&vertices, [bw, cw], a.with(padded(ids)));
+                let room: &mut [_; Lanes::COUNT] =
+                    room[run.records..].first_chunk_mut().expect("there is room");
+                let later = room.as_ptr().wrapping_add(PREFETCH_DISTANCE);
+                prefetch_bytes(later.cast(), size_of_val(room));
+                setup.record_eight(&sifted, &sources, room);
+                run.records += sifted.kept.count_ones() as usize;
             }
             run.survivors += u64::from(wanted.count_ones());
             run.end += count;
@@ -131,6 +129,19 @@ impl Shaded<'_> {
             }
         }
         run
+    }
+
+    #[inline(always)]
+    fn sources(&self, corners: &[Corners; 3], w: [Lanes; 2], ids: Lanes) -> Sources {
+        let (mut values, mut vertices) = ([[ids; 2]; 3], [ids; 4]);
+        let pitch = self.draw.pipeline.layout.varying_rows as i32;
+        for at in 0..3 {
+            let [depth, inverse_w, ..] = corners[at].words(0);
+            values[at] = [depth, inverse_w];
+            vertices[at] = corners[at].places * pitch + self.first_row as i32;
+        }
+        vertices[3] = self.provoking([vertices[0], vertices[1], vertices[2]]);
+        Sources { values, vertices, w, ids }
     }
 
     #[inline(always)]
@@ -158,17 +169,46 @@ fn lacking(outcodes: Lanes, bits: u32) -> u8 {
     (outcodes & bits as i32).eq(outcodes.splat(0)).signs()
 }
 
-/// The [`ScreenVertex::words`] of one corner of eight triangles.
+/// Copies of the first item fill what is missing.
 #[inline(always)]
-fn corners_of(
-    avx2: Option<Avx2>,
-    projected: &[ScreenVertex],
-    triangles: &[[u16; 3]; Lanes::COUNT],
-    corner: usize,
-) -> [Lanes; 4] {
-    let mut rows = [[[0; 4]; 2]; 4];
-    for (lane, places) in triangles.iter().enumerate() {
-        rows[lane % 4][lane / 4] = projected[usize::from(places[corner])].words();
+fn padded<T: Copy>(items: &[T]) -> [T; Lanes::COUNT] {
+    items.first_chunk().copied().unwrap_or_else(|| {
+        let mut eight = [items[0]; Lanes::COUNT];
+        eight[..items.len()].copy_from_slice(items);
+        eight
+    })
+}
+
+/// One corner of eight triangles.
+struct Corners<'a> {
+    vertices: [&'a ScreenVertex; Lanes::COUNT],
+    places: Lanes,
+}
+
+impl<'a> Corners<'a> {
+    #[inline(always)]
+    fn new(
+        avx2: Option<Avx2>,
+        projected: &'a [ScreenVertex],
+        triangles: &[[u16; 3]; Lanes::COUNT],
+        corner: usize,
+    ) -> Self {
+        let (mut vertices, mut places) = ([&projected[0]; Lanes::COUNT], [0; Lanes::COUNT]);
+        for (lane, triangle) in triangles.iter().enumerate() {
+            vertices[lane] = &projected[usize::from(triangle[corner])];
+            places[lane] = u32::from(triangle[corner]);
+        }
+        Self { vertices, places: Lanes::new(avx2, places) }
     }
-    Lanes::transpose(rows.map(|row| Lanes::new(avx2, row)))
+
+    /// One half of their [`ScreenVertex::words`].
+    #[inline(always)]
+    fn words(&self, half: usize) -> [Lanes; 4] {
+        let mut rows = [self.places; 4];
+        for (lane, row) in rows.iter_mut().enumerate() {
+            *row = row
+                .with([self.vertices[lane].words()[half], self.vertices[lane + 4].words()[half]]);
+        }
+        Lanes::transpose(rows)
+    }
 }

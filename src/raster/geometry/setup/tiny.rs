@@ -3,7 +3,7 @@
 //! The edge functions are those of `tile::coverage`. A word holds two of their values, for pixels that are
 //! two rows apart.
 
-use super::sieve::Points;
+use super::eights::Points;
 use crate::host::lanes::Lanes;
 use crate::raster::records::{PIXEL, STAMP_SIDE, SUBPIXEL_BITS};
 

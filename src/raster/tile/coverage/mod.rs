@@ -26,7 +26,7 @@ pub const TILE_STAMPS: usize = (TILE_SIDE * TILE_SIDE / STAMP_PIXELS) as usize;
 /// spare the shading of those that follow.
 const BATCH_STAMPS: usize = TILE_STAMPS / 2;
 /// In primitives. Binning wrote them long ago, and perhaps on another thread.
-pub const PREFETCH_DISTANCE: usize = 12;
+pub const PREFETCH_DISTANCE: usize = 20;
 
 /// Room for the stamps of a batch, and for a vector of them that turn out to be empty.
 pub type Room<M> = [Stamp<M>; ROOM_STAMPS];
@@ -147,10 +147,10 @@ impl<M: Mask> Rasterizer<M> {
             let primitive = &primitives[number as usize];
             let template = Stamp { live, primitive: number, ..Stamp::default() };
             count = match primitive.size {
-                Size::Tiny if EDGES == 3 && SAMPLES == 1 => {
+                Size::TINY if EDGES == 3 && SAMPLES == 1 => {
                     tiny::cover(self, primitive, template, room, count)
                 }
-                Size::Small if EDGES != 2 => {
+                Size::SMALL if EDGES != 2 => {
                     small::cover::<M, EDGES, SAMPLES>(self, primitive, template, room, count)
                 }
                 _ => avx2::with(
