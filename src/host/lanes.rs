@@ -135,9 +135,20 @@ impl Lanes {
         pub saturating_sub_bytes: _mm256_subs_epu8, [u8; 32], u8::saturating_sub;
         pub mul_floats: _mm256_mul_ps, [f32; 8], |a, b| a * b;
         pub div_floats: _mm256_div_ps, [f32; 8], |a, b| a / b;
+        pub add_floats: _mm256_add_ps, [f32; 8], |a, b| a + b;
         pub sub_floats: _mm256_sub_ps, [f32; 8], |a, b| a - b;
         pub min_floats: _mm256_min_ps, [f32; 8], |a, b| if a < b { a } else { b };
         pub max_floats: _mm256_max_ps, [f32; 8], |a, b| if a > b { a } else { b };
+    }
+
+    /// All ones where it holds.
+    #[inline(always)]
+    pub fn lt_floats(self, other: Self) -> Self {
+        let portable = || self.get::<wide::f32x8>().simd_lt(other.get::<wide::f32x8>());
+        Self {
+            bits: either!(self, _mm256_cmp_ps::<_CMP_LT_OQ>(self.get(), other.get()), portable()),
+            ..self
+        }
     }
 
     /// The bits of `chosen` where this has ones, and those of `other` elsewhere.
@@ -295,6 +306,7 @@ mod tests {
                     Lanes::cross([a >> 8, b >> 8], [b >> 6, a]),
                 ]);
                 all.extend([x.sub_floats(y), x.div_floats((b | 1).to_floats()), a.select(x, y)]);
+                all.extend([x.add_floats(y), x.lt_floats(y)]);
                 all.extend(Lanes::transpose([a, b, x, y]));
                 all.into_iter().map(Lanes::words).collect::<Vec<_>>()
             };

@@ -67,6 +67,11 @@ impl Assembly {
     /// Finds the distinct vertices, in the order of their first use.
     fn merge_corners(&mut self, vertices: &mut Vec<u32>, places: &mut Vec<u16>) {
         let Self { corners, table } = self;
+        // A list without indices has no vertex twice.
+        if corners.is_sorted_by(|a, b| a < b) {
+            places.extend(0..corners.len() as u16);
+            return std::mem::swap(corners, vertices);
+        }
         places.resize(corners.len(), 0);
         vertices.resize(corners.len(), 0);
         let pairs = corners.iter().zip(places);

@@ -64,8 +64,12 @@ impl Shaded<'_> {
     /// Projects each vertex with the viewport that it names itself, which is as a rule its primitive's.
     fn project(&self, projected: &mut Vec<ScreenVertex>) {
         let (positions, windows) = (self.positions.iter(), &self.draw.state.windows[..]);
-        if self.extras.is_empty() {
-            return projected.extend(positions.map(|&at| ScreenVertex::new(at, &windows[0])));
+        if self.extras.is_empty() || windows.len() == 1 {
+            ScreenVertex::extend(projected, self.positions, &windows[0]);
+            return projected
+                .iter_mut()
+                .zip(self.extras)
+                .for_each(|(it, extras)| *it = it.with(extras));
         }
         projected.extend(positions.zip(self.extras).map(|(&at, extras)| {
             let window = windows.get(extras.viewport as usize).unwrap_or(&windows[0]);
