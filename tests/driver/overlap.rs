@@ -1,5 +1,7 @@
 //! Commands that run together, and the order that a program can still observe.
 
+use std::time::Duration;
+
 use ash::vk::{self, PipelineStageFlags as Stage};
 
 use crate::canvas::{COLOR, GRAPHICS, Points, WIDTH, rendering};
@@ -16,6 +18,12 @@ fn held(gpu: &Gpu) -> (Kernel, Buffer) {
     (gpu.kernel(&flag, "void main() { while (atomicAdd(data[0], 0) == 0) {} }"), flag)
 }
 
+/// No barrier follows it.
+fn dispatch_once(gpu: &Gpu, commands: vk::CommandBuffer, kernel: &Kernel) {
+    gpu.bind(commands, kernel, &[]);
+    unsafe { gpu.cmd_dispatch(commands, 1, 1, 1) };
+}
+
 #[test]
 fn a_later_submission_runs_meanwhile_but_signals_in_order() {
     alone(TWO_THREADS, || unsafe {
@@ -24,7 +32,7 @@ fn a_later_submission_runs_meanwhile_but_signals_in_order() {
         let mark = gpu.kernel(&marks, "void main() { data[gl_WorkGroupID.x] = 7; }");
         let event =
             gpu.own(gpu.create_event(&Default::default(), None), ash::Device::destroy_event);
-        gpu.submit(gpu.record(|commands| gpu.dispatch(commands, &held, 1))).unwrap();
+        gpu.submit(gpu.record(|commands| dispatch_once(&gpu, commands, &held))).unwrap();
         let later = gpu.record(|commands| {
             gpu.dispatch(commands, &mark, 1 << 15);
             gpu.cmd_set_event(commands, event, Stage::ALL_COMMANDS);
@@ -42,23 +50,43 @@ fn a_later_submission_runs_meanwhile_but_signals_in_order() {
 }
 
 #[test]
-fn a_barrier_holds_back_only_what_touches_the_same_memory() {
+fn a_buffers_barrier_lets_other_dispatches_pass_but_no_transfer_and_a_global_one_nothing() {
     alone(TWO_THREADS, || {
         let gpu = Gpu::new();
-        let ((held, flag), copy, other) = (held(&gpu), gpu.buffer(1), gpu.buffer(1));
-        copy.write(&[5]);
-        let commands = gpu.record(|commands| {
-            gpu.dispatch(commands, &held, 1);
-            gpu.copy(commands, &flag, &copy);
-            gpu.barrier(commands);
-            gpu.fill(commands, &other, 9);
+        let (held, flag) = held(&gpu);
+        let marks = [1; 3].map(|words| gpu.buffer(words));
+        marks.iter().for_each(|mark| mark.write(&[0]));
+        let [early, late] = [0, 2].map(|at| gpu.kernel(&marks[at], "void main() { data[0] = 7; }"));
+        let commands = gpu.record(|commands| unsafe {
+            dispatch_once(&gpu, commands, &held);
+            let own = vk::BufferMemoryBarrier::default()
+                .buffer(flag.handle)
+                .size(vk::WHOLE_SIZE)
+                .src_access_mask(vk::AccessFlags::SHADER_WRITE)
+                .dst_access_mask(vk::AccessFlags::MEMORY_READ);
+            let (source, target) = (Stage::COMPUTE_SHADER, Stage::ALL_COMMANDS);
+            gpu.cmd_pipeline_barrier(
+                commands,
+                source,
+                target,
+                Default::default(),
+                &[],
+                &[own],
+                &[],
+            );
+            dispatch_once(&gpu, commands, &early);
+            gpu.fill(commands, &marks[1], 7);
+            gpu.cmd_pipeline_barrier(commands, source, source, Default::default(), &[], &[], &[]);
+            dispatch_once(&gpu, commands, &late);
         });
-        let fence = gpu.submit(commands).unwrap();
-        eventually("the fill runs", || other.read() == [9]);
-        assert_eq!(copy.read(), [5]);
+        let (fence, read) =
+            (gpu.submit(commands).unwrap(), || marks.each_ref().map(|it| it.read()[0]));
+        eventually("the early dispatch runs", || read()[0] == 7);
+        std::thread::sleep(Duration::from_millis(50));
+        assert_eq!(read(), [7, 0, 0]);
         flag.write(&[1]);
         gpu.wait(fence);
-        assert_eq!(copy.read(), [1]);
+        assert_eq!(read(), [7; 3]);
     });
 }
 

@@ -5,7 +5,7 @@
 //!
 //! | Their footprints | A node waits for an earlier one |
 //! |---|---|
-//! | Do not meet | Never, since nothing could tell |
+//! | Do not meet | After a global barrier, or as a transfer after any: it may set a flag that the host watches |
 //! | Have a hazard | Always, so a forgotten barrier does no harm |
 //! | Leave it open | Always too, but for the two cases below |
 //!
@@ -33,6 +33,14 @@ pub enum Stage {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Stages(u8);
 
+/// Which memory a barrier is for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Breadth {
+    #[default]
+    Resources,
+    Global,
+}
+
 /// What the graph must know of a node.
 pub struct Demand {
     pub stage: Stage,
@@ -52,9 +60,10 @@ pub struct NodeId(u64);
 pub struct Graph<T> {
     nodes: VecDeque<Node<T>>,
     retired: u64,
-    /// By stage: its nodes, and those that barriers have put before its next one.
+    /// By stage: its nodes, those that barriers have put before its next one, and those that global ones have.
     members: [u64; Stage::ALL.len()],
     barred: [u64; Stage::ALL.len()],
+    barred_globally: [u64; Stage::ALL.len()],
     unfinished: u64,
     /// Those that wait for nothing, and have not started.
     ready: u64,
@@ -117,6 +126,7 @@ impl<T> Graph<T> {
             retired: 0,
             members: Default::default(),
             barred: Default::default(),
+            barred_globally: Default::default(),
             unfinished: 0,
             ready: 0,
             old: 0,
@@ -144,17 +154,24 @@ impl<T> Graph<T> {
         self.old = u64::MAX;
     }
 
-    pub fn barrier(&mut self, source: Stages, target: Stages) {
+    pub fn barrier(&mut self, source: Stages, target: Stages, breadth: Breadth) {
         if self.unfinished != 0 {
             let before =
                 source.indices().fold(0, |all, at| all | self.members[at] | self.barred[at]);
-            target.indices().for_each(|at| self.barred[at] |= before);
+            self.bar(before, target, breadth);
         }
     }
 
-    /// A barrier whose first half is all the nodes but so many of the newest.
+    /// A global barrier whose first half is all the nodes but so many of the newest.
     pub fn barrier_after(&mut self, skipped: usize, target: Stages) {
-        target.indices().for_each(|at| self.barred[at] |= u64::MAX << skipped);
+        self.bar(u64::MAX << skipped, target, Breadth::Global);
+    }
+
+    fn bar(&mut self, nodes: u64, target: Stages, breadth: Breadth) {
+        for at in target.indices() {
+            self.barred[at] |= nodes;
+            self.barred_globally[at] |= if breadth == Breadth::Global { nodes } else { 0 };
+        }
     }
 
     /// Whether work like this would have to wait.
@@ -177,7 +194,8 @@ impl<T> Graph<T> {
             }
         }
         let sets = [&mut self.unfinished, &mut self.ready, &mut self.old];
-        self.members.iter_mut().chain(&mut self.barred).chain(sets).for_each(|set| *set <<= 1);
+        let by_stage = [&mut self.members, &mut self.barred, &mut self.barred_globally];
+        by_stage.into_iter().flatten().chain(sets).for_each(|set| *set <<= 1);
         self.members[demand.stage as usize] |= 1;
         self.unfinished |= 1;
         self.ready |= u64::from(blockers == 0);
@@ -236,7 +254,8 @@ impl<T> Graph<T> {
             _ => false,
         };
         match other.footprint.overlap(footprint) {
-            Overlap::None => is_barred && self.has_aliases,
+            Overlap::None if self.has_aliases || stage == Stage::Transfer => is_barred,
+            Overlap::None => self.barred_globally[stage as usize] >> distance & 1 != 0,
             Overlap::Open => is_barred || !is_left_to_barriers,
             Overlap::Hazard => true,
         }

@@ -28,7 +28,7 @@ mod tests;
 pub use actor::Actor;
 pub use crew::{Crew, Worker};
 pub use footprint::{Footprint, Overlap};
-pub use graph::{Demand, Graph, NodeId, Stage, Stages};
+pub use graph::{Breadth, Demand, Graph, NodeId, Stage, Stages};
 pub use pace::Pace;
 pub use pool::{Cores, Pool};
 pub use scratch::Scratch;

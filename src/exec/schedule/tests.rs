@@ -100,9 +100,9 @@ impl Plain {
     fn must_follow(self, earlier: Self) -> bool {
         let shares_out =
             [self, earlier].iter().all(|it| it.stage == Stage::Compute && it.is_written);
-        self.buffer == earlier.buffer
-            && (self.is_written || earlier.is_written)
-            && (self.epoch > earlier.epoch || !shares_out)
+        let is_barred = self.epoch > earlier.epoch;
+        let meets = self.buffer == earlier.buffer && (self.is_written || earlier.is_written);
+        meets && (is_barred || !shares_out) || is_barred && self.stage == Stage::Transfer
     }
 }
 
@@ -117,7 +117,7 @@ fn a_node_starts_exactly_when_all_that_it_depends_on_have_finished_and_retires_i
         while retired < 300 {
             match random.u8(..8) {
                 0 => {
-                    graph.barrier(Stages::ALL, Stages::ALL);
+                    graph.barrier(Stages::ALL, Stages::ALL, Breadth::Resources);
                     epoch += 1;
                 }
                 1..5 if graph.has_room_for(1) => {
@@ -165,7 +165,9 @@ fn geometry_waits_for_painting_only_after_a_barrier_that_reaches_it() {
             Plain { stage: Stage::Painting, buffer: 0, is_written: true, epoch: 0 }.demand(),
             (),
         );
-        barriers.iter().for_each(|&(source, target)| graph.barrier(source, target));
+        barriers
+            .iter()
+            .for_each(|&(source, target)| graph.barrier(source, target, Breadth::Resources));
         let mut unknown = Footprint::default();
         unknown.add(None, false);
         graph.would_wait(Stage::Geometry, &unknown)
@@ -177,13 +179,16 @@ fn geometry_waits_for_painting_only_after_a_barrier_that_reaches_it() {
 }
 
 #[test]
-fn with_aliases_a_barrier_orders_even_what_seems_apart() {
+fn a_barrier_orders_what_seems_apart_only_with_aliases_or_if_it_is_global() {
     let writing =
         |buffer| Plain { stage: Stage::Compute, buffer, is_written: true, epoch: 0 }.demand();
     let mut graph = Graph::new(2);
     graph.add(writing(0), ());
-    graph.barrier(Stages::ALL, Stages::ALL);
+    graph.barrier(Stages::ALL, Stages::ALL, Breadth::Resources);
     assert!(!graph.would_wait(Stage::Compute, &writing(1).footprint));
     graph.has_aliases = true;
+    assert!(graph.would_wait(Stage::Compute, &writing(1).footprint));
+    graph.has_aliases = false;
+    graph.barrier(Stages::ALL, Stages::ALL, Breadth::Global);
     assert!(graph.would_wait(Stage::Compute, &writing(1).footprint));
 }

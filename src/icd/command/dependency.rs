@@ -1,11 +1,11 @@
 //! Vulkan's execution dependencies, in the stages that the graph of commands knows.
 //!
-//! Access masks and resources are not read: the caches are coherent, and a command's footprint says more
-//! about what it touches than a barrier does.
+//! Access masks are not read, since the caches are coherent. Nor does it matter which resources a barrier
+//! names, since a command's footprint says more about what it touches.
 
 use ash::vk::{self, PipelineStageFlags2 as Flags};
 
-use crate::exec::schedule::{Stage, Stages};
+use crate::exec::schedule::{Breadth, Stage, Stages};
 use crate::icd::ffi::{List, Valid, members};
 
 const TRANSFER: Flags =
@@ -34,6 +34,7 @@ const PAINTING: Flags = union(&[
 pub struct Dependency {
     pub source: Stages,
     pub target: Stages,
+    pub breadth: Breadth,
 }
 
 members! {
@@ -50,7 +51,7 @@ impl Dependency {
     pub const PAINTING_FIRST: Self = Self::between(Stage::Painting, Stage::Geometry);
 
     pub const fn between(source: Stage, target: Stage) -> Self {
-        Self { source: Stages::of(source), target: Stages::of(target) }
+        Self { source: Stages::of(source), target: Stages::of(target), breadth: Breadth::Resources }
     }
 
     /// A source takes in the stages before it, and a target those after it.
@@ -73,7 +74,8 @@ impl Dependency {
             (GEOMETRY, &[Geometry, Painting]),
             (PAINTING, &[Painting]),
         ];
-        Self { source: stages(source, &sources), target: stages(target, &targets) }
+        let (source, target) = (stages(source, &sources), stages(target, &targets));
+        Self { source, target, breadth: Breadth::Resources }
     }
 
     /// The older flags are the low bits of the newer.
@@ -89,12 +91,20 @@ impl Dependency {
             info.for_buffers().iter().map(|it| Self::new(it.src_stage_mask, it.dst_stage_mask));
         let images =
             info.for_images().iter().map(|it| Self::new(it.src_stage_mask, it.dst_stage_mask));
-        globals.chain(buffers).chain(images).fold(Self::default(), Self::and)
+        globals.map(Self::global).chain(buffers).chain(images).fold(Self::default(), Self::and)
+    }
+
+    pub fn global(self) -> Self {
+        Self { breadth: Breadth::Global, ..self }
     }
 
     /// One that orders at least what both do.
     pub fn and(self, other: Self) -> Self {
-        Self { source: self.source | other.source, target: self.target | other.target }
+        Self {
+            source: self.source | other.source,
+            target: self.target | other.target,
+            breadth: self.breadth.max(other.breadth),
+        }
     }
 }
 
@@ -127,7 +137,7 @@ mod tests {
         assert_eq!(Dependency::new(top, bottom), Dependency::default());
         assert_eq!(
             Dependency::new(bottom, top),
-            Dependency { source: Stages::ALL, target: Stages::ALL }
+            Dependency { source: Stages::ALL, target: Stages::ALL, breadth: Breadth::Resources }
         );
     }
 

@@ -125,13 +125,15 @@ pub fn pipeline_barrier(
     target: vk::PipelineStageFlags,
     _: Unused<vk::DependencyFlags>,
     _: Count,
-    _: List<vk::MemoryBarrier>,
+    globals: List<vk::MemoryBarrier>,
     _: Count,
-    _: List<vk::BufferMemoryBarrier>,
+    buffers: List<vk::BufferMemoryBarrier>,
     _: Count,
     images: List<vk::ImageMemoryBarrier>,
 ) {
-    commands.record(Command::Barrier(Dependency::from_old(source, target)));
+    let dependency = Dependency::from_old(source, target);
+    let is_global = globals.iter().len() > 0 || buffers.iter().len() + images.iter().len() == 0;
+    commands.record(Command::Barrier(if is_global { dependency.global() } else { dependency }));
     image::commands::barriers(&commands, images);
 }
 

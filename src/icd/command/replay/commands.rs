@@ -105,12 +105,12 @@ impl Replay {
 
     pub(super) fn barrier(
         &mut self,
-        Dependency { source, target }: Dependency,
+        Dependency { source, target, breadth }: Dependency,
         turn: Turn,
     ) -> Flow {
         self.flush_pass(turn)?;
         self.close_group(turn)?;
-        self.graph.barrier(source, target);
+        self.graph.barrier(source, target, breadth);
         Ok(())
     }
 
