@@ -84,6 +84,7 @@ bench-matrix:
 	glslang=$$(scripts/new-glslang "$(TARGET)/glslang") && PATH="$$glslang:$$PATH" \
 		bench/matrix "$(SOFTLANE)" $(BENCH_FLAGS)
 
+# tinygrad would take PROFILE for a setting of its own.
 clients:
 	@$(NEEDS) glmark2-x11 libgl1-mesa-dri libvulkan1 mesa-utils python3-venv vkd3d-demos xvfb
 	$(CARGO_BUILD)
@@ -93,7 +94,7 @@ clients:
 	"$(SOFTLANE)" exec -- "$(TARGET)/clients/bin/python" clients/wgpu_compute.py
 	"$(SOFTLANE)" exec -- "$(TARGET)/clients/bin/python" clients/vkd3d_triangle.py
 	"$(SOFTLANE)" exec -- "$(TARGET)/clients/bin/python" clients/zink_opengl.py
-	"$(SOFTLANE)" exec -- "$(TARGET)/clients/bin/python" clients/tinygrad_training.py
+	env -u PROFILE "$(SOFTLANE)" exec -- "$(TARGET)/clients/bin/python" clients/tinygrad_training.py
 	llama=$$(scripts/llama-cpp "$(TARGET)/llama-cpp") && \
 		"$(SOFTLANE)" exec -- "$(TARGET)/clients/bin/python" clients/ggml_products.py "$$llama"
 
