@@ -1,6 +1,7 @@
 //! Softlane, a Vulkan driver for machines with no GPU.
 
 mod abi;
+mod acceleration;
 pub mod aot;
 mod check;
 mod exec;
@@ -15,6 +16,7 @@ mod llvm_wrap;
 mod manual;
 pub mod profile;
 mod raster;
+mod rays;
 pub mod reflect;
 mod spirv_parse;
 mod translate;

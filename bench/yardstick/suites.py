@@ -16,7 +16,7 @@ from .options import die
 BENCH = Path(__file__).resolve().parent.parent
 HOST = BENCH / "host"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve() / "yardstick"
-SHADER_SUFFIXES = (".comp", ".vert", ".tesc", ".tese", ".geom", ".frag")
+SHADER_SUFFIXES = (".comp", ".vert", ".tesc", ".tese", ".geom", ".frag", ".rgen", ".rchit", ".rmiss", ".rahit", ".rint")
 C_FLAGS = ["-std=gnu11", "-Wall", "-Wextra", "-Wno-missing-field-initializers"]
 # Never used for linking, where -ffast-math would turn on flush-to-zero under the driver.
 NATIVE_FLAGS = ["-O3", "-march=native", "-ffast-math", "-fopenmp"]
@@ -27,6 +27,10 @@ class Suite:
     harness: str  # host/main_HARNESS.c
     rounds: int = 3
     has_native: bool = False
+    target: str = "vulkan1.1"
+    # The files of host/ that no other suite compiles, and the libraries that they need.
+    sources: tuple[str, ...] = ()
+    libraries: tuple[str, ...] = ()
 
 
 SUITES = {
@@ -36,6 +40,7 @@ SUITES = {
     "stages": Suite("stages"),
     "images": Suite("images"),
     "textures": Suite("images"),
+    "rays": Suite("rays", has_native=True, target="vulkan1.2", sources=("rays.c",), libraries=("-lembree3",)),
     "latency": Suite("latency", rounds=5),
     "shaders": Suite("latency", rounds=1),
 }
@@ -66,7 +71,8 @@ def build(suite: str, folder: Path) -> Path:
     out = CACHE / f"{suite}-{digest.hexdigest()[:16]}"
     (out / "obj").mkdir(parents=True, exist_ok=True)
 
-    library = [path for path in sorted(HOST.glob("*.c")) if not path.name.startswith("main_")]
+    foreign = {name for other in SUITES.values() for name in other.sources} - set(SUITES[suite].sources)
+    library = [path for path in sorted(HOST.glob("*.c")) if not path.name.startswith("main_") and path.name not in foreign]
     main = HOST / f"main_{SUITES[suite].harness}.c"
     archive = out / "obj" / "host.a"
 
@@ -78,10 +84,10 @@ def build(suite: str, folder: Path) -> Path:
     def program(source: Path) -> None:
         code = compile_c(source, NATIVE_FLAGS if SUITES[suite].has_native else ["-O2"])
         threads = ["-fopenmp"] if SUITES[suite].has_native else []
-        tool(compiler, code, archive, *threads, "-lvulkan", "-lm", "-o", out / source.stem)
+        tool(compiler, code, archive, *threads, *SUITES[suite].libraries, "-lvulkan", "-lm", "-o", out / source.stem)
 
     def shader(source: Path) -> None:
-        tool("glslangValidator", "--target-env", "vulkan1.1", source, "-o", out / f"{source.name}.spv")
+        tool("glslangValidator", "--target-env", SUITES[suite].target, source, "-o", out / f"{source.name}.spv")
 
     with open(out / "lock", "w") as lock, ThreadPoolExecutor(os.cpu_count()) as pool:
         fcntl.flock(lock, fcntl.LOCK_EX)

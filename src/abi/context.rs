@@ -20,12 +20,13 @@ pub struct Callee {
 /// The operands and results of an `Op::Call`, each with a word for every lane.
 #[repr(C)]
 pub struct CallFrame {
-    pub results: [CallRow; 4],
+    pub results: [CallRow; Self::MAX_RESULTS],
     pub words: [CallRow; Self::MAX_WORDS],
 }
 
 impl CallFrame {
     pub const MAX_WORDS: usize = 20;
+    pub const MAX_RESULTS: usize = 8;
 }
 
 /// As long as the widest vector.

@@ -7,7 +7,9 @@
 mod bindings;
 mod context;
 mod descriptors;
+mod rays;
 
 pub use bindings::*;
 pub use context::*;
 pub use descriptors::*;
+pub use rays::*;

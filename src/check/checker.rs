@@ -1,6 +1,6 @@
 //! What one device has reported so far, so that each place is reported once.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Once};
 
 use rustc_hash::FxHashMap;
 
@@ -17,6 +17,8 @@ pub enum Message<'a> {
     Total(&'a str),
     /// A line from `debugPrintfEXT`.
     Print(&'a str),
+    /// Some work was left out, since it is past a limit.
+    Limit(&'a str),
 }
 
 pub struct Checker {
@@ -28,6 +30,7 @@ pub struct Checker {
     reported: Mutex<FxHashMap<ReportKey, Reported>>,
     /// The shadows that no dispatch is using.
     shadows: Mutex<Vec<Shadow>>,
+    limit: Once,
 }
 
 struct Reported {
@@ -47,7 +50,20 @@ impl Checker {
         listener: impl Fn(Message) + Send + Sync + 'static,
     ) -> Self {
         let listener = Box::new(listener);
-        Self { request, stop, log, listener, reported: Mutex::default(), shadows: Mutex::default() }
+        Self {
+            request,
+            stop,
+            log,
+            listener,
+            reported: Mutex::default(),
+            shadows: Mutex::default(),
+            limit: Once::new(),
+        }
+    }
+
+    /// Only the first is passed on.
+    pub fn say_past_limit(&self, text: &str) {
+        self.limit.call_once(|| self.send(Message::Limit(text)));
     }
 
     pub(super) fn send(&self, message: Message) {

@@ -16,10 +16,11 @@ pub enum Kind {
     Shift,
     Shuffle,
     Derivative,
+    Ray,
     Nan,
 }
 
-const NAMES: [(Kind, &str); 11] = [
+const NAMES: [(Kind, &str); 12] = [
     (Kind::Bounds, "bounds"),
     (Kind::Address, "address"),
     (Kind::Descriptor, "descriptor"),
@@ -30,6 +31,7 @@ const NAMES: [(Kind, &str); 11] = [
     (Kind::Shift, "shift"),
     (Kind::Shuffle, "shuffle"),
     (Kind::Derivative, "derivative"),
+    (Kind::Ray, "ray"),
     (Kind::Nan, "nan"),
 ];
 
@@ -46,7 +48,7 @@ pub struct Kinds(u16);
 impl Kinds {
     /// What [`Self::from_str`] takes, for a message.
     pub const SYNTAX: &str = "on, off, or a list such as 1,nan,-race of: bounds, address, \
-        descriptor, uninitialized, race, barrier, division, shift, shuffle, derivative, nan, robust";
+        descriptor, uninitialized, race, barrier, division, shift, shuffle, derivative, ray, nan, robust";
     /// Every kind that is a fault in any shader.
     const USUAL: u16 = (1 << Kind::Nan as u16) - 1;
     const ROBUST: u16 = 1 << NAMES.len();
@@ -106,13 +108,13 @@ mod tests {
         assert_eq!(names("0"), "");
         assert_eq!(
             names("1"),
-            "bounds address descriptor uninitialized race barrier division shift shuffle derivative"
+            "bounds address descriptor uninitialized race barrier division shift shuffle derivative ray"
         );
         assert_eq!([names("Off"), names("TRUE,nan")], [names("0"), names("1,nan")]);
         assert_eq!(names("Race, nan"), "race nan");
         assert_eq!(
             names("-race,-bounds,-address"),
-            "descriptor uninitialized barrier division shift shuffle derivative"
+            "descriptor uninitialized barrier division shift shuffle derivative ray"
         );
         assert_eq!(names("-race,1,nan"), names("-race") + " nan");
         assert_eq!("races".parse::<Kinds>(), Err(UnknownKind));

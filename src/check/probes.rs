@@ -8,6 +8,7 @@ use super::Kind;
 use super::origin::Origin;
 use super::printf::Format;
 use super::races::Watch;
+use crate::ir::marks::RayFault;
 
 /// Set in the first word of a call to the monitor, whose other bits number its [`Site`].
 pub const MONITOR_CALL: u32 = 1 << 31;
@@ -83,6 +84,8 @@ pub enum CheckedStage {
     Geometry,
     /// The pixel's x and y.
     Fragment,
+    /// `LaunchIdKHR`, for any stage of a ray pipeline.
+    Ray,
 }
 
 /// What a call from a site asks of the monitor.
@@ -123,6 +126,7 @@ pub enum Fault {
     Shuffle,
     /// A derivative in a quad that lacks an invocation.
     Derivative,
+    Ray(RayFault),
     Nan,
     Infinity,
 }
@@ -139,6 +143,7 @@ impl Fault {
             Self::Shift => Kind::Shift,
             Self::Shuffle => Kind::Shuffle,
             Self::Derivative => Kind::Derivative,
+            Self::Ray(_) => Kind::Ray,
             Self::Nan | Self::Infinity => Kind::Nan,
         }
     }

@@ -9,6 +9,7 @@ use super::monitor::{Finding, Witness};
 use super::origin::Origin;
 use super::probes::{Action, CheckedStage, Fault, Site, Verb};
 use super::{Kind, Probes};
+use crate::ir::marks::RayFault;
 
 /// Reports with equal keys are about one place, and are shown as one.
 #[derive(PartialEq, Eq, Hash)]
@@ -157,6 +158,18 @@ impl<'a> Report<'a> {
             Fault::Derivative => "a derivative is taken in a quad whose invocations are not all \
                 here: one has discarded, returned or gone another way"
                 .to_owned(),
+            Fault::Ray(RayFault::NotFinite) => {
+                "a ray's origin or direction has a NaN or an infinity".to_owned()
+            }
+            Fault::Ray(RayFault::Interval) => {
+                "a ray's least distance is negative, NaN or above its greatest".to_owned()
+            }
+            Fault::Ray(RayFault::TableIndex) => {
+                format!("a shader binding table is read out of bounds: record {index} of {size}")
+            }
+            Fault::Ray(RayFault::Recursion) => {
+                format!("a ray is traced at depth {index}, but the pipeline allows {size}")
+            }
             Fault::Nan => "the result is the invocation's first NaN".to_owned(),
             Fault::Infinity => "the result is the invocation's first infinity".to_owned(),
         }
@@ -192,6 +205,7 @@ impl<'a> Invocation<'a> {
         let plain = |id, instance| Self { site, id, workgroup: None, global: None, instance };
         match site.stage {
             CheckedStage::Vertex => plain(vec![y], Some(identity[0])),
+            CheckedStage::Ray => plain(vec![x, y, z], None),
             CheckedStage::Evaluation => plain(vec![x], None),
             CheckedStage::Control | CheckedStage::Geometry | CheckedStage::Fragment => {
                 plain(vec![x, y], None)
@@ -226,6 +240,7 @@ impl<'a> Invocation<'a> {
                 (CheckedStage::Geometry, [primitive, own]) => {
                     format!("invocation {own} of primitive {primitive}")
                 }
+                (CheckedStage::Ray, _) => format!("the launch's invocation {id}"),
                 _ => format!("the fragment at {id}"),
             },
         };

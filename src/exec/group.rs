@@ -168,8 +168,7 @@ impl<'a> Group<'a> {
         let (own, stop) = (items.start - first..end - first, member.can_stop.then_some(stop));
         // SAFETY: `push` vouches for the memory. The worker's part of the scratch is this thread's, and a
         // worker is in a `FloatState`.
-        let outcome =
-            unsafe { member.operation.run(&member.choice, (scratch, worker.index()), own, stop) };
+        let outcome = unsafe { member.operation.run(&member.choice, (scratch, worker), own, stop) };
         outcome.unwrap_or_else(|error| self.failure.set(Cause::Compile(error)));
         (end, clock.map_or(0, |(pace, start)| pace.note(start.elapsed(), end - items.start)))
     }
@@ -208,7 +207,7 @@ pub unsafe fn run_if_cheap(
     }
     let working = errand.enter();
     // SAFETY: the worker's part of the scratch is this thread's, and a worker is in a `FloatState`.
-    unsafe { operation.run(&operation.prepare(), (scratch, worker.index()), 0..items, None) }?;
+    unsafe { operation.run(&operation.prepare(), (scratch, worker), 0..items, None) }?;
     drop(working);
     errand.end();
     Ok(true)

@@ -34,10 +34,10 @@ pub use compile::kind::{Kernel, Kind};
 pub use compile::policy::note_repeats;
 pub use compile::shared::SharedKernels;
 pub use compile::variant::KernelSource;
-pub use compile::{CompileError, ComputeShader, DEFAULT_SUBGROUP_SIZE, compile_compute};
+pub use compile::{CompileError, DEFAULT_SUBGROUP_SIZE, ShaderSource, compile_compute};
 pub use dispatch::{Launch, workgroups};
 pub use group::{Cause, Failure, Group, Surroundings, run_if_cheap};
-pub use operation::Operation;
+pub use operation::{Job, Operation};
 pub use schedule::{Pool, Scratch};
 pub use tools::Tools;
 #[cfg(fuzzing)]

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::schedule::{Footprint, Pace, Scratch, Stage};
+use super::schedule::{Footprint, Pace, Scratch, Stage, Worker};
 use super::transfer::images::Transfer;
 use super::{Choice, CompileError, Launch, transfer};
 use crate::host::memory::{Region, huge_pages};
@@ -22,11 +22,38 @@ pub enum Operation<'a> {
         word: u32,
     },
     Image(&'a Transfer),
+    Job(&'a dyn Job),
+}
+
+/// Work of another part of the driver. It is ordered like a dispatch, and its methods are as those of an
+/// [`Operation`].
+pub trait Job: Sync {
+    fn items(&self) -> u64;
+
+    fn item_cost(&self) -> Option<u64> {
+        None
+    }
+
+    fn pace(&self) -> Option<&Pace> {
+        None
+    }
+
+    fn add_to(&self, footprint: &mut Footprint);
+
+    /// # Safety
+    /// All memory that it uses must be alive during the call. Other threads may use what these items write,
+    /// or write what they read, only as a shader's invocations may.
+    unsafe fn run(
+        &self,
+        worker: &Worker,
+        items: Range<u64>,
+        stop: Option<&Stop>,
+    ) -> Result<(), CompileError>;
 }
 
 impl Operation<'_> {
     pub fn stage(&self) -> Stage {
-        if let Self::Dispatch(_) = self { Stage::Compute } else { Stage::Transfer }
+        if let Self::Dispatch(_) | Self::Job(_) = self { Stage::Compute } else { Stage::Transfer }
     }
 
     pub fn items(&self) -> u64 {
@@ -34,6 +61,7 @@ impl Operation<'_> {
             Self::Dispatch(launch) => launch.items(),
             Self::Copy { target, .. } | Self::Fill { target, .. } => transfer::chunks(target.len()),
             Self::Image(transfer) => transfer.all_rows(),
+            Self::Job(job) => job.items(),
         }
     }
 
@@ -45,6 +73,7 @@ impl Operation<'_> {
                 Some(transfer::chunk_cost(target.len()))
             }
             Self::Image(transfer) => Some(transfer.row_cost()),
+            Self::Job(job) => job.item_cost(),
         }
     }
 
@@ -52,6 +81,7 @@ impl Operation<'_> {
     pub fn pace(&self) -> Option<&Pace> {
         match self {
             Self::Dispatch(Launch { kernel, .. }) if kernel.cost().is_none() => Some(&kernel.pace),
+            Self::Job(job) => job.pace(),
             _ => None,
         }
     }
@@ -74,6 +104,7 @@ impl Operation<'_> {
             }
             Self::Fill { target, .. } => footprint.add(Some(target), true),
             Self::Image(transfer) => transfer.add_to(&mut footprint),
+            Self::Job(job) => job.add_to(&mut footprint),
         }
         footprint
     }
@@ -91,6 +122,7 @@ impl Operation<'_> {
             }
             Self::Fill { target, .. } => huge_pages::will_fill(target),
             Self::Image(transfer) => transfer.announce_fill(),
+            Self::Job(_) => {}
         }
         Choice::General
     }
@@ -104,17 +136,20 @@ impl Operation<'_> {
     pub unsafe fn run(
         &self,
         choice: &Choice,
-        (scratch, worker): (&Scratch, usize),
+        (scratch, worker): (&Scratch, &Worker),
         items: Range<u64>,
         stop: Option<&Stop>,
     ) -> Result<(), CompileError> {
         // SAFETY: each needs no more than that, and Vulkan forbids a transfer's two sides to overlap.
         unsafe {
             match *self {
-                Self::Dispatch(ref launch) => launch.run(choice, (scratch, worker), items, stop)?,
+                Self::Dispatch(ref launch) => {
+                    launch.run(choice, (scratch, worker.index()), items, stop)?
+                }
                 Self::Copy { source, target } => transfer::copy(source, target, items),
                 Self::Fill { target, word } => transfer::fill(target, word, items),
-                Self::Image(transfer) => transfer.run_rows(items, scratch, worker)?,
+                Self::Image(transfer) => transfer.run_rows(items, scratch, worker.index())?,
+                Self::Job(job) => job.run(worker, items, stop)?,
             }
         }
         Ok(())

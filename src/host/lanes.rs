@@ -151,6 +151,15 @@ impl Lanes {
         }
     }
 
+    #[inline(always)]
+    pub fn le_floats(self, other: Self) -> Self {
+        let portable = || self.get::<wide::f32x8>().simd_le(other.get::<wide::f32x8>());
+        Self {
+            bits: either!(self, _mm256_cmp_ps::<_CMP_LE_OQ>(self.get(), other.get()), portable()),
+            ..self
+        }
+    }
+
     /// The bits of `chosen` where this has ones, and those of `other` elsewhere.
     #[inline(always)]
     pub fn select(self, chosen: Self, other: Self) -> Self {
@@ -306,7 +315,7 @@ mod tests {
                     Lanes::cross([a >> 8, b >> 8], [b >> 6, a]),
                 ]);
                 all.extend([x.sub_floats(y), x.div_floats((b | 1).to_floats()), a.select(x, y)]);
-                all.extend([x.add_floats(y), x.lt_floats(y)]);
+                all.extend([x.add_floats(y), x.lt_floats(y), x.le_floats(y)]);
                 all.extend(Lanes::transpose([a, b, x, y]));
                 all.into_iter().map(Lanes::words).collect::<Vec<_>>()
             };

@@ -1,6 +1,7 @@
 //! What is particular to the operating system and the process that the driver is a guest in.
 
 pub mod avx2;
+pub mod bits;
 pub mod cpu_features;
 pub mod environment;
 mod float_state;

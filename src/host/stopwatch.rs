@@ -1,11 +1,19 @@
 //! Times a thread's work, and tells how much of that time it had to wait for a core.
 
+use std::cell::Cell;
 use std::time::{Duration, Instant};
+
+thread_local! {
+    /// How many stopwatches this thread has, and the time that it has left out while it had any.
+    static RUNNING: Cell<u32> = const { Cell::new(0) };
+    static LEFT_OUT: Cell<Duration> = const { Cell::new(Duration::ZERO) };
+}
 
 pub struct Stopwatch {
     /// Reading this clock is a system call, so it is done only on request.
     cpu_time: Option<Duration>,
     began: Instant,
+    left_out: Duration,
 }
 
 #[derive(Clone, Copy)]
@@ -17,13 +25,35 @@ pub struct Lap {
 
 impl Stopwatch {
     pub fn start(watches_core: bool) -> Self {
-        Self { cpu_time: watches_core.then(cpu_time), began: Instant::now() }
+        RUNNING.set(RUNNING.get() + 1);
+        Self {
+            cpu_time: watches_core.then(cpu_time),
+            began: Instant::now(),
+            left_out: LEFT_OUT.get(),
+        }
     }
 
     pub fn read(&self) -> Lap {
-        let time = self.began.elapsed();
-        Lap { time, lost: self.cpu_time.map(|start| time.saturating_sub(cpu_time() - start)) }
+        let whole = self.began.elapsed();
+        let time = whole.saturating_sub(LEFT_OUT.get() - self.left_out);
+        let lost = self.cpu_time.map(|start| whole.saturating_sub(cpu_time() - start));
+        let share = || time.div_duration_f64(whole.max(Duration::from_nanos(1)));
+        Lap { time, lost: lost.map(|lost| lost.mul_f64(share())) }
     }
+}
+
+impl Drop for Stopwatch {
+    fn drop(&mut self) {
+        RUNNING.set(RUNNING.get() - 1);
+    }
+}
+
+/// Runs work that the stopwatches of this thread so far are not to count.
+#[inline]
+pub fn leave_out(work: impl FnOnce()) {
+    let start = (RUNNING.get() > 0).then(|| (LEFT_OUT.get(), Instant::now()));
+    work();
+    start.inspect(|&(before, start)| LEFT_OUT.set(before + start.elapsed()));
 }
 
 /// That of this thread.

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use ash::vk;
+use ash::vk::{self, BufferUsageFlags as Usage};
 
 use super::address_table::AddressSlot;
 use super::device::Device;
@@ -23,6 +23,11 @@ impl Object for Buffer {
 }
 
 impl Buffer {
+    /// 0 if it has none.
+    pub fn address(&self) -> u64 {
+        self.slot.as_deref().map_or(0, AddressSlot::address)
+    }
+
     /// These bytes of the buffer, as far as they exist. A buffer with no memory has none.
     pub fn slice(&self, offset: u64, size: u64) -> Region {
         self.bound.get().copied().unwrap_or_default().slice(offset, size)
@@ -48,10 +53,10 @@ pub fn create(
     out: Out<vk::Buffer>,
 ) -> Result<()> {
     check_limit("the size of the buffer", info.size, MAX_BUFFER_BYTES)?;
-    let addressable = match info.next::<vk::BufferUsageFlags2CreateInfoKHR>() {
-        Some(wide) => wide.usage.contains(vk::BufferUsageFlags2KHR::SHADER_DEVICE_ADDRESS),
-        None => info.usage.contains(vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS),
-    };
+    let wide = info.next::<vk::BufferUsageFlags2CreateInfoKHR>();
+    let usage = wide.map_or(info.usage, |wide| Usage::from_raw(wide.usage.as_raw() as u32));
+    let addressable =
+        usage.intersects(Usage::SHADER_DEVICE_ADDRESS | Usage::ACCELERATION_STRUCTURE_STORAGE_KHR);
     let slot = addressable.then(|| device.addresses.take_slot()).transpose()?.map(Arc::new);
     out.create(Buffer { size: info.size, bound: OnceLock::new(), slot });
     Ok(())
@@ -98,5 +103,5 @@ pub fn get_device_requirements(
 }
 
 pub fn get_device_address(_: Ref<Device>, info: Valid<vk::BufferDeviceAddressInfo>) -> u64 {
-    info.buffer().slot.as_deref().map_or(0, AddressSlot::address)
+    info.buffer().address()
 }

@@ -37,6 +37,7 @@ pub fn relay(messengers: &Messengers, message: Message) {
             ((Severity::ERROR, Kind::VALIDATION), format!("Softlane-{}", kind.name()), text)
         }
         Message::Total(text) => ((Severity::INFO, Kind::GENERAL), "Softlane-total".into(), text),
+        Message::Limit(text) => ((Severity::WARNING, Kind::GENERAL), "Softlane".into(), text),
         // The validation layer sends its own as validation messages, so programs listen for those.
         Message::Print(text) => {
             let text = text.strip_suffix('\n').unwrap_or(text);

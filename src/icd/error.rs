@@ -3,6 +3,7 @@
 use ash::vk;
 
 use super::wsi::SurfaceError;
+use crate::acceleration::BuildError;
 use crate::check::Timeout;
 use crate::exec::{CompileError, CpuError};
 use crate::host::environment::BadSetting;
@@ -47,6 +48,8 @@ pub enum Error {
     Module(#[from] spirv_parse::Error),
     #[error(transparent)]
     Compile(#[from] CompileError),
+    #[error("an acceleration structure cannot be built: {0}")]
+    Build(#[from] BuildError),
     #[error("the surface is lost: {0}")]
     SurfaceLost(#[from] SurfaceError),
     #[error("the surface cannot show the format {0:?}")]
@@ -73,7 +76,9 @@ impl Error {
             Self::Layer(_) => vk::Result::ERROR_LAYER_NOT_PRESENT,
             Self::Extension(_) => vk::Result::ERROR_EXTENSION_NOT_PRESENT,
             Self::Feature(_) => vk::Result::ERROR_FEATURE_NOT_PRESENT,
-            Self::HostMemory(..) | Self::Thread(_) => vk::Result::ERROR_OUT_OF_HOST_MEMORY,
+            Self::HostMemory(..) | Self::Thread(_) | Self::Build(BuildError::OutOfMemory(_)) => {
+                vk::Result::ERROR_OUT_OF_HOST_MEMORY
+            }
             Self::Compile(error) if error.is_out_of_memory() => {
                 vk::Result::ERROR_OUT_OF_HOST_MEMORY
             }
@@ -86,6 +91,7 @@ impl Error {
             Self::Import => vk::Result::ERROR_INVALID_EXTERNAL_HANDLE,
             Self::Module(_)
             | Self::Compile(_)
+            | Self::Build(_)
             | Self::Usage(_)
             | Self::Null(_)
             | Self::Internal(_) => vk::Result::ERROR_UNKNOWN,

@@ -27,6 +27,7 @@ mod private_data;
 mod progress;
 mod query;
 mod queue;
+mod rays;
 mod render_pass;
 mod settings;
 mod submit;

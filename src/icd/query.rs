@@ -19,11 +19,12 @@ const SAMPLES_PASSED: usize = STATISTICS;
 const GENERATED: usize = SAMPLES_PASSED + 1;
 const WRITTEN: usize = GENERATED + MAX_STREAMS;
 const NEEDED: usize = WRITTEN + MAX_STREAMS;
-const CLOCK: usize = NEEDED + MAX_STREAMS;
+/// Stands for a result that is not a count, such as a time.
+const WRITTEN_WHOLE: usize = NEEDED + MAX_STREAMS;
 
 /// Running totals: each statistic at the number of its bit, then the other sources of results.
 #[derive(Default)]
-pub struct Counters([u64; CLOCK + 1]);
+pub struct Counters([u64; WRITTEN_WHOLE + 1]);
 
 impl Counters {
     pub fn add(&mut self, statistic: Statistic, count: u64) {
@@ -116,8 +117,13 @@ impl QueryPool {
     }
 
     pub fn write_timestamp(&self, query: u32) {
+        self.write(query, super::clock::now());
+    }
+
+    /// For a query whose one result is not a count.
+    pub fn write(&self, query: u32, result: u64) {
         let (available, results) = self.query(query);
-        results[0].store(super::clock::now(), Relaxed);
+        results[0].store(result, Relaxed);
         available.store(1, Release);
     }
 
@@ -177,7 +183,13 @@ pub fn create_pool(
 ) -> Result<()> {
     let sources = match info.query_type {
         vk::QueryType::OCCLUSION => vec![SAMPLES_PASSED],
-        vk::QueryType::TIMESTAMP => vec![CLOCK],
+        vk::QueryType::TIMESTAMP
+        | vk::QueryType::ACCELERATION_STRUCTURE_COMPACTED_SIZE_KHR
+        | vk::QueryType::ACCELERATION_STRUCTURE_SIZE_KHR
+        | vk::QueryType::ACCELERATION_STRUCTURE_SERIALIZATION_SIZE_KHR
+        | vk::QueryType::ACCELERATION_STRUCTURE_SERIALIZATION_BOTTOM_LEVEL_POINTERS_KHR => {
+            vec![WRITTEN_WHOLE]
+        }
         vk::QueryType::TRANSFORM_FEEDBACK_STREAM_EXT => vec![WRITTEN, NEEDED],
         vk::QueryType::PRIMITIVES_GENERATED_EXT => vec![GENERATED],
         vk::QueryType::PIPELINE_STATISTICS => (0..STATISTICS)

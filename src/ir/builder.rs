@@ -287,6 +287,10 @@ impl Builder {
         (marker, phis.into_iter().map(|phi| self.expr(phi)).collect())
     }
 
+    pub fn is_in_routine(&self) -> bool {
+        self.with(|w| w.is_in_routine())
+    }
+
     /// Goes on as if the open routine had never been begun.
     pub fn abandon_routine(&self) {
         self.with(Writer::abandon_routine);

@@ -257,10 +257,15 @@ impl Builder {
         self.push_with_results(Op::Call, words)
     }
 
-    fn push_with_results<'b>(&'b self, op: Op, args: &[Expr<'b>]) -> [Expr<'b>; 4] {
+    /// The same, with another number of results.
+    pub fn call_for<'b, const N: usize>(&'b self, words: &[Expr<'b>]) -> [Expr<'b>; N] {
+        self.push_with_results(Op::Call, words)
+    }
+
+    fn push_with_results<'b, const N: usize>(&'b self, op: Op, args: &[Expr<'b>]) -> [Expr<'b>; N] {
         self.unless_suppressed(op, || {
             let all = self.push(op, Type::Void, args);
-            [0, 1, 2, 3].map(|index| self.push(Op::Result(index), Type::I32, &[all]))
+            std::array::from_fn(|index| self.push(Op::Result(index as u8), Type::I32, &[all]))
         })
     }
 }

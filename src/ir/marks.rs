@@ -49,6 +49,17 @@ pub enum Mark {
     Loop,
     /// (the `I32` words of its arguments): `DebugPrintf`.
     Print,
+    /// (whether it has happened, then any number with its limit)
+    Ray(RayFault),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum RayFault {
+    /// Of its origin or its direction.
+    NotFinite,
+    Interval,
+    TableIndex,
+    Recursion,
 }
 
 impl Mark {

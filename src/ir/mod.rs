@@ -138,6 +138,12 @@ impl Function {
         }
     }
 
+    /// The first word of `value`, if that is a call and the word a constant.
+    pub fn call_kind(&self, value: Value) -> Option<u32> {
+        let first = self[value].args.first().filter(|_| self[value].op == Op::Call)?;
+        self.constant(*first).map(|word| word as u32)
+    }
+
     /// How often each value is an operand.
     pub fn use_counts(&self) -> Vec<u32> {
         let mut uses = vec![0; self.instructions.len()];

@@ -115,7 +115,7 @@ pub enum Op {
     Image(ImageOp),
     /// (`I32` words): hands a vector to the context's `Callee`, which may access any buffer.
     Call,
-    /// (image operation or call): one of its four `I32` results, which follow it at once.
+    /// (image operation or call): one of its `I32` results, which follow it at once.
     Result(u8),
 
     /// (whatever the request takes): one of a stage's requests to the code around it, by number.

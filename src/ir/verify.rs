@@ -11,6 +11,7 @@
 //!   routine, global ones aside.
 
 use super::{Atomic, Binary, Convert, Function, Hint, Op, Quad, Regions, Space, Type, Value};
+use crate::abi::CallFrame;
 
 /// The first instruction that breaks an invariant.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -193,8 +194,10 @@ fn is_well_typed(function: &Function, regions: &Regions, value: Value) -> bool {
         (Op::Image(_), [I64, I64, I32, I32, words @ ..]) | (Op::Call, words) => {
             ty == Void && words.iter().all(|&word| word == I32)
         }
-        (Op::Result(0..4), [Void]) => {
-            ty == I32 && matches!(function[inst.args[0]].op, Op::Image(_) | Op::Call)
+        (Op::Result(index), [Void]) => {
+            usize::from(index) < CallFrame::MAX_RESULTS
+                && ty == I32
+                && matches!(function[inst.args[0]].op, Op::Image(_) | Op::Call)
         }
         (Op::Ballot, [Bool]) => ty == I64 && has_subgroups,
         (Op::Shuffle | Op::Peek, &[a, I32]) => a == ty && has_subgroups,

@@ -88,6 +88,10 @@ impl Writer {
         self.reachable
     }
 
+    pub fn is_in_routine(&self) -> bool {
+        self.routine.is_some()
+    }
+
     pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
         self.reuse_or_append(Op::Const(bits & ty.mask()), ty, &[])
     }

@@ -29,6 +29,7 @@ pub use llvm_sys::{
     LLVMAtomicOrdering as AtomicOrdering, LLVMAtomicRMWBinOp as AtomicOp,
     LLVMIntPredicate as IntPredicate, LLVMOpcode as Opcode, LLVMRealPredicate as RealPredicate,
 };
+pub use module::MAX_FRAME_BYTES;
 pub use module::{Division, Module};
 pub use target::{Architecture, FileType, TargetCpu, TargetMachine};
 

@@ -29,7 +29,7 @@ unsafe extern "C" {
 }
 
 /// The most stack that a function may need: half of what the driver's threads have.
-pub(super) const MAX_FRAME_BYTES: u32 = 4 << 20;
+pub const MAX_FRAME_BYTES: u32 = 4 << 20;
 /// How LLVM words its warning that a function needs more.
 const FRAME_WARNING: &str = "stack frame size";
 

@@ -25,6 +25,7 @@ pub enum Note {
     EndLabel,
     BindCompute(Id),
     BindGraphics(Id),
+    BindRays(Id),
 }
 
 /// The labels that have begun and not ended.
@@ -43,6 +44,7 @@ pub struct Tracker {
     labels: Labels,
     compute: Id,
     graphics: Id,
+    rays: Id,
     passes: u32,
     /// The current pass, if its draws are told apart, and how many it has had.
     pass: Option<(Id, u32)>,
@@ -118,6 +120,7 @@ impl Tracker {
             Note::EndLabel => self.labels.end(),
             Note::BindCompute(pipeline) => self.compute = pipeline,
             Note::BindGraphics(pipeline) => self.graphics = pipeline,
+            Note::BindRays(pipeline) => self.rays = pipeline,
         }
     }
 
@@ -130,11 +133,20 @@ impl Tracker {
         Timer::with(begin).unwrap_or_default()
     }
 
+    pub fn trace(&mut self, size: [u32; 3]) -> Errand {
+        let begin = |timer: &mut Timer| {
+            let item = Item::Trace { label: self.label(), pipeline: self.rays, size };
+            self.item(timer, item, [0; 2], self.rays).begin(timer, Part::Rays, true)
+        };
+        Timer::with(begin).unwrap_or_default()
+    }
+
     #[inline]
     pub fn transfer(&mut self, kind: Transfer) -> Errand {
         let begin = |timer: &mut Timer| {
             let item = Item::Transfer { label: self.label(), kind };
-            self.item(timer, item, [0; 2], Id::NONE).begin(timer, Part::Transfer, false)
+            let part = if kind == Transfer::Build { Part::Rays } else { Part::Transfer };
+            self.item(timer, item, [0; 2], Id::NONE).begin(timer, part, false)
         };
         Timer::with(begin).unwrap_or_default()
     }

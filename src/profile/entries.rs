@@ -31,6 +31,8 @@ pub enum Part {
     Geometry,
     /// Finding the fragments of primitives, and loading, clearing and storing tiles.
     Painting,
+    /// Building acceleration structures, walking them, and sorting rays by shader.
+    Rays,
     /// Copies, fills, blits and resolves.
     Transfer,
     /// Showing images in windows.
@@ -46,7 +48,7 @@ pub enum Part {
 }
 
 impl Part {
-    pub(super) const ALL: [Self; 14] = [
+    pub(super) const ALL: [Self; 15] = [
         Self::Creation,
         Self::Llvm,
         Self::QuickCompile,
@@ -55,6 +57,7 @@ impl Part {
         Self::Optimized,
         Self::Geometry,
         Self::Painting,
+        Self::Rays,
         Self::Transfer,
         Self::Present,
         Self::Pages,
@@ -72,6 +75,7 @@ impl Part {
             Self::Interpreted => "interpreting",
             Self::Quick => "quick code",
             Self::Optimized => "optimised code",
+            Self::Rays => "rays and their structures",
             Self::Geometry => "geometry",
             Self::Painting => "painting",
             Self::Transfer => "transfers",
@@ -119,6 +123,11 @@ impl Account {
 /// Commands that count as the same one, each time that they run.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Item {
+    Trace {
+        label: Id,
+        pipeline: Id,
+        size: [u32; 3],
+    },
     Dispatch {
         label: Id,
         pipeline: Id,
@@ -153,6 +162,8 @@ pub enum Transfer {
     Fill,
     Update,
     Image,
+    Build,
+    StructureCopy,
 }
 
 /// A record of the log. Some have counters, which go on changing.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use ash::vk;
-use rspirv::spirv::{Decoration, Dim, Op, StorageClass};
+use rspirv::spirv::{Decoration, Dim, StorageClass};
 
 use super::{Describer, Type};
 use crate::abi::{self, Layout, MAX_SETS};
@@ -118,7 +118,7 @@ impl Descriptors {
                 (_, true) => StorageImage,
                 (_, false) => SampledImage,
             },
-            TypeKind::Foreign(Op::TypeAccelerationStructureKHR) => AccelerationStructure,
+            TypeKind::AccelerationStructure => AccelerationStructure,
             _ => return None,
         };
         Some(Self { set, binding, kind, count, contents })

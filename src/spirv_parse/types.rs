@@ -60,6 +60,8 @@ pub enum TypeKind {
     Sampler,
     SampledImage(Image),
     Function,
+    AccelerationStructure,
+    RayQuery,
     /// A type of an extension that Softlane does not support.
     Foreign(Op),
 }
@@ -298,6 +300,8 @@ impl Module {
                 words.iter().try_for_each(|&id| self.ty(id).map(drop))?;
                 TypeKind::Function
             }
+            (Op::TypeAccelerationStructureKHR, _) => TypeKind::AccelerationStructure,
+            (Op::TypeRayQueryKHR, _) => TypeKind::RayQuery,
             (op, _) => TypeKind::Foreign(op),
         })
     }

@@ -12,6 +12,7 @@ mod loops;
 mod prints;
 mod publication;
 mod races;
+mod rays;
 mod shadow_memory;
 mod taint;
 
@@ -54,7 +55,8 @@ impl Probes {
             ExecutionModel::TessellationEvaluation => CheckedStage::Evaluation,
             ExecutionModel::Geometry => CheckedStage::Geometry,
             ExecutionModel::Fragment => CheckedStage::Fragment,
-            _ => CheckedStage::Compute,
+            ExecutionModel::GLCompute => CheckedStage::Compute,
+            _ => CheckedStage::Ray,
         };
         self.workgroup_size = entry.workgroup_size.unwrap_or([1; 3]);
         let (regions, sites) =
@@ -91,6 +93,7 @@ fn checks(shader: &Shader) -> Vec<Box<dyn Check>> {
         // This check comes first, since the others use the subscripts that it notes.
         checks.push(Box::new(bounds::Bounds));
         checks.push(Box::new(images::Images));
+        checks.push(Box::new(rays::Rays));
         checks.push(Box::new(taint::Taint::new(shader)));
     }
     if kinds.has(Kind::Race) && is_compute {

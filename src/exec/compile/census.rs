@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use super::kernel::{Addresses, AnyKernel};
 use super::variant::Variant;
+use crate::abi::{QUERY_CALL, REPORT_CALL, SHADER_CALL};
 use crate::exec::Workgroups;
 use crate::exec::interpreter::{Count, Rehearsal, VECTOR_LANES};
 use crate::ir::analysis::{Ranges, Scope, Shape, Shapes};
@@ -80,8 +81,12 @@ impl AnyKernel {
     }
 
     fn script(&self, variant: &Variant) -> Option<Script> {
-        // These calls report faults, or print.
-        if self.source.function.iter().any(|(_, inst)| inst.op == Op::Call) {
+        let function = &self.source.function;
+        let is_of_rays = |value| {
+            matches!(function.call_kind(value), Some(QUERY_CALL | SHADER_CALL | REPORT_CALL))
+        };
+        // The other calls report faults, or print.
+        if function.iter().any(|(value, inst)| inst.op == Op::Call && !is_of_rays(value)) {
             return None;
         }
         let function = variant.lowered();
@@ -94,6 +99,7 @@ impl AnyKernel {
     fn has_effect_outside(&self, lowered: &Function, value: Value) -> bool {
         let Instruction { op, args, .. } = &lowered[value];
         match *op {
+            Op::Call if lowered.call_kind(value) == Some(QUERY_CALL) => false,
             Op::Call => {
                 let site = lowered.constant(args[0]).and_then(|it| self.sites.get(it as usize));
                 site.is_none_or(|(site, _)| site.op.action.has_effect())

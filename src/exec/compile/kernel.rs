@@ -17,8 +17,7 @@ use super::census::Census;
 use super::machine_code::SavedCode;
 use super::reach::Reach;
 use super::variant::{KernelSource, Variant};
-use crate::abi::{CallFrame, Callee, Resources};
-use crate::check;
+use crate::abi::{CallFrame, Callee, QUERY_CALL, Resources};
 use crate::exec::image::{SeenStates, inlining, may_reach, serve_call};
 use crate::exec::interpreter::Interpreter;
 use crate::exec::journal::JOURNAL_BYTES;
@@ -27,9 +26,11 @@ use crate::exec::schedule::Pace;
 use crate::exec::{Codegen, CompileError, Timing};
 use crate::host::fork::NoFork;
 use crate::host::room::OutOfMemory;
+use crate::host::stopwatch;
 use crate::image::lower::{self, Inlining, Site};
 use crate::ir::{Function, Op};
-use crate::profile::{KernelTag, Part};
+use crate::profile::{self, KernelTag, Part};
+use crate::{acceleration, check};
 
 /// States past this many make do with the code that there is.
 const MAX_VARIANTS: usize = 64;
@@ -435,6 +436,14 @@ unsafe extern "C" fn call(resources: *const Resources, frame: *mut CallFrame, ac
         let kernel = &*std::ptr::with_exposed_provenance::<AnyKernel>((*resources).callee.data);
         (&*resources, kernel, (*frame).words[0][active.trailing_zeros() as usize])
     };
+    if number == QUERY_CALL {
+        let _scope = profile::enter(Part::Rays);
+        // SAFETY: the frame is this thread's, and the structures that a shader reads are alive.
+        let (addresses, frame) =
+            unsafe { (acceleration::Addresses::new(resources.allocations), &mut *frame) };
+        stopwatch::leave_out(|| acceleration::query::proceed(addresses, frame, active));
+        return false;
+    }
     let AnyKernel { source, sites, failure, .. } = kernel;
     let op = || sites[number as usize].0.op;
     let note = |states| {

@@ -50,8 +50,8 @@ const LLVM_BYTES_PER_INSTRUCTION: u64 = 16 << 10;
 const STACK_BYTES: usize = 1 << 20;
 const STACK_BYTES_PER_INSTRUCTION: usize = 1 << 10;
 
-/// A compute shader, with all that its code depends on.
-pub struct ComputeShader<'a> {
+/// A shader that is a kernel by itself, with all that its code depends on.
+pub struct ShaderSource<'a> {
     pub spirv: &'a [u8],
     pub entry_point: &'a str,
     pub specialization: &'a Specialization,
@@ -75,6 +75,18 @@ pub enum CompileError {
     Abandoned,
 }
 
+impl ShaderSource<'_> {
+    pub fn options(&self) -> spirv::Options<'_> {
+        spirv::Options {
+            layout: self.layout,
+            subgroup_size: self.subgroup_size,
+            marking: self.checks.marking(),
+            poison: self.checks.poison,
+            registers: self.codegen.cpu.registers(),
+        }
+    }
+}
+
 impl CompileError {
     /// Whether the system's policy allows no machine code.
     pub fn is_denied(&self) -> bool {
@@ -90,18 +102,12 @@ impl CompileError {
 }
 
 /// Any thread may call this, and several at once.
-pub fn compile_compute(shader: &ComputeShader) -> Result<Kernel, CompileError> {
+pub fn compile_compute(shader: &ShaderSource) -> Result<Kernel, CompileError> {
     let _float_state = FloatState::enter();
     let module =
         Module::parse_for_subgroups(shader.spirv, shader.specialization, shader.subgroup_size)?;
     let entry = module.entry_point(shader.entry_point, ExecutionModel::GLCompute)?;
-    let options = spirv::Options {
-        layout: shader.layout,
-        subgroup_size: shader.subgroup_size,
-        marking: shader.checks.marking(),
-        poison: shader.checks.poison,
-        registers: shader.codegen.cpu.registers(),
-    };
+    let options = shader.options();
     let function = optimize_compute(
         &verified(spirv::translate(&module, entry, &options)?)?,
         options.registers,

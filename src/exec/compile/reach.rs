@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 
-use crate::abi::{ImageDescriptor, MAX_SETS, Resources, Span};
+use crate::abi::{ImageDescriptor, MAX_SETS, QUERY_CALL, Resources, Span};
 use crate::exec::image::BoundSets;
 use crate::exec::schedule::Footprint;
 use crate::host::memory::Region;
@@ -67,6 +67,7 @@ impl Reach {
                     };
                     reach.add(resource, inst.op.writes_buffers(), is_shared);
                 }
+                _ if function.call_kind(value) == Some(QUERY_CALL) => reach.add(None, false, false),
                 _ if inst.op == Op::Clock => reach.add(None, true, true),
                 _ => {}
             }

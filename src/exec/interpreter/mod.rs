@@ -123,11 +123,11 @@ impl Interpreter {
             _ => None,
         });
         let end = ends.max().unwrap_or(0);
-        function.instructions[..end].iter().all(|inst| match inst.op {
+        function.iter().take(end).all(|(value, inst)| match inst.op {
             Op::Atomic(space, atomic, _) => space != Space::Buffer || atomic == Atomic::Load,
             Op::Store(Access { space, volatile }) => space != Space::Buffer || !volatile,
             Op::Image(_) => !inst.op.writes_buffers(),
-            op => op != Op::Call,
+            op => op != Op::Call || function.call_kind(value) == Some(crate::abi::QUERY_CALL),
         })
     }
 

@@ -130,7 +130,9 @@ pub fn call_results(function: &Function, call: Value) -> impl Iterator<Item = Va
     let rest = (call.index() + 1..function.instructions.len()).map(Value::at);
     let following = rest.map(|value| (value, &function[value]));
     let near = following.take_while(|(_, inst)| !inst.op.has_effect() && !inst.op.is_control());
-    near.filter(|(_, inst)| matches!(inst.op, Op::Result(_))).map(|(value, _)| value).take(4)
+    near.filter(|(_, inst)| matches!(inst.op, Op::Result(_)))
+        .map(|(value, _)| value)
+        .take(crate::abi::CallFrame::MAX_RESULTS)
 }
 
 /// Each value that owns a register, with the instruction after which it is dead, in that order.

@@ -8,6 +8,7 @@
 //! | `seat` | Where a thread shows what it is doing, and sleeps |
 //! | `actor` | State that is advanced by whichever thread has news for it |
 //! | `model` | The five above under loom |
+//! | `share` | Jobs that one item hands out, and waits for |
 //! | `graph`, `footprint` | Which commands wait for which |
 
 mod actor;
@@ -20,6 +21,7 @@ mod pace;
 mod pool;
 mod scratch;
 mod seat;
+mod share;
 mod sync;
 mod task;
 #[cfg(test)]

@@ -28,9 +28,13 @@ members! {
 
 /// The newer commands name stages, and act on each bind point that has one of them.
 fn bind_points(stages: Stages) -> impl Iterator<Item = BindPoint> {
-    [(BindPoint::GRAPHICS, Stages::ALL_GRAPHICS), (BindPoint::COMPUTE, Stages::COMPUTE)]
-        .into_iter()
-        .filter_map(move |(bind_point, own)| stages.intersects(own).then_some(bind_point))
+    [
+        (BindPoint::GRAPHICS, Stages::ALL_GRAPHICS),
+        (BindPoint::COMPUTE, Stages::COMPUTE),
+        (BindPoint::RAY_TRACING_KHR, crate::rays::Stage::all_flags()),
+    ]
+    .into_iter()
+    .filter_map(move |(bind_point, own)| stages.intersects(own).then_some(bind_point))
 }
 
 #[expect(clippy::too_many_arguments, reason = "the prototype is Vulkan's")]

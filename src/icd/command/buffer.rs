@@ -6,7 +6,7 @@ use ash::vk;
 use rustc_hash::FxHashMap;
 
 use super::bound::{Bound, Snapshot};
-use super::{Command, Dispatch, GroupCount, Recording, reserve};
+use super::{Command, Dispatch, GroupCount, Recording, Trace, reserve};
 use crate::abi::Span;
 use crate::exec::{Codegen, Kernel};
 use crate::icd::debug_utils::Messengers;
@@ -17,7 +17,9 @@ use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{
     Allocator, Children, Count, Object, Out, OutArray, Ref, Shared, Unused, Valid, members,
 };
+use crate::icd::rays::commands::Parameters;
 use crate::icd::render_pass::commands::PassInstance;
+use crate::rays;
 
 pub struct CommandPool {
     buffers: Children<CommandBuffer>,
@@ -59,12 +61,13 @@ enum Lifecycle {
 #[derive(Default)]
 pub struct Recorder {
     recording: Recording,
-    for_dispatches: Bound,
-    for_draws: Bound,
+    /// By [`bound_at`].
+    bound: [Bound; 3],
     /// What the latest dispatch had bound, and its base.
     last_dispatch: Option<(Snapshot, [u32; 3])>,
     /// The kernel of the bound compute pipeline.
     pub kernel: Option<Arc<Kernel>>,
+    pub ray_pipeline: Option<Arc<rays::Pipeline>>,
     pub graphics: GraphicsState,
     pub render_pass: Option<PassInstance>,
     /// The latest push descriptors, which the next push starts from.
@@ -88,9 +91,7 @@ impl Recorder {
         set: Shared<DescriptorSet>,
         dynamic: Box<[Span]>,
     ) -> Result<()> {
-        let is_compute = bind_point == vk::PipelineBindPoint::COMPUTE;
-        let bound = if is_compute { &mut self.for_dispatches } else { &mut self.for_draws };
-        bound.bind(&mut self.recording.snapshots, index, set, dynamic)
+        self.bound[bound_at(bind_point)].bind(&mut self.recording.snapshots, index, set, dynamic)
     }
 
     pub fn push_constants(
@@ -99,23 +100,40 @@ impl Recorder {
         offset: usize,
         bytes: &[u8],
     ) {
-        let is_compute = bind_point == vk::PipelineBindPoint::COMPUTE;
-        let bound = if is_compute { &mut self.for_dispatches } else { &mut self.for_draws };
-        bound.push_constants(offset, bytes);
+        self.bound[bound_at(bind_point)].push_constants(offset, bytes);
     }
 
     pub(super) fn push_dispatch(&mut self, base: [u32; 3], count: GroupCount) -> Result<()> {
         let kernel = self.kernel.clone();
         let kernel = kernel.ok_or(Error::Usage("a dispatch has no compute pipeline bound"))?;
-        let bound = self.for_dispatches.snapshot(&mut self.recording.snapshots)?;
+        let bound = self.snapshot(vk::PipelineBindPoint::COMPUTE)?;
         let repeats = self.last_dispatch.replace((bound, base)) == Some((bound, base));
         self.push(Command::Dispatch(Dispatch { kernel, bound, base, count, repeats }))
     }
 
     /// `draw` is given what is bound for it.
     pub fn push_draw(&mut self, draw: impl FnOnce(Snapshot) -> Command) -> Result<()> {
-        let bound = self.for_draws.snapshot(&mut self.recording.snapshots)?;
+        let bound = self.snapshot(vk::PipelineBindPoint::GRAPHICS)?;
         self.push(draw(bound))
+    }
+
+    pub fn push_trace(&mut self, parameters: Parameters) -> Result<()> {
+        let pipeline = self.ray_pipeline.clone();
+        let pipeline = pipeline.ok_or(Error::Usage("a trace has no ray tracing pipeline bound"))?;
+        let bound = self.snapshot(vk::PipelineBindPoint::RAY_TRACING_KHR)?;
+        self.push(Command::Trace(Box::new(Trace { pipeline, bound, parameters })))
+    }
+
+    fn snapshot(&mut self, bind_point: vk::PipelineBindPoint) -> Result<Snapshot> {
+        self.bound[bound_at(bind_point)].snapshot(&mut self.recording.snapshots)
+    }
+}
+
+fn bound_at(bind_point: vk::PipelineBindPoint) -> usize {
+    match bind_point {
+        vk::PipelineBindPoint::COMPUTE => 1,
+        vk::PipelineBindPoint::RAY_TRACING_KHR => 2,
+        _ => 0,
     }
 }
 

@@ -27,6 +27,8 @@ use super::dump::Recipe;
 use super::error::{Error, Result};
 use super::ffi::Shared;
 use super::query::{QueryPool, Request};
+use super::rays::commands::Parameters;
+use super::rays::work::Work;
 use super::sync::Event;
 use crate::exec::transfer::images::Transfer;
 use crate::exec::{self, AnyKernel, Kernel, transfer};
@@ -34,9 +36,18 @@ use crate::host::memory::Region;
 use crate::host::room::OutOfMemory;
 use crate::profile::Note;
 use crate::raster::{ClearRegion, ClearValue, Draw, RenderTarget, Slot, Workspace};
+use crate::rays;
 
 pub enum Command {
     Dispatch(Dispatch),
+    Trace(Box<Trace>),
+    Structure(Box<Work>),
+    QueryStructure {
+        pool: Shared<QueryPool>,
+        query: u32,
+        ty: ash::vk::QueryType,
+        structure: Region,
+    },
     BeginRendering(Box<RenderTarget>),
     EndRendering,
     /// Describes the pipeline of the dispatches that follow.
@@ -111,6 +122,12 @@ pub struct Dispatch {
     repeats: bool,
 }
 
+pub struct Trace {
+    pipeline: Arc<rays::Pipeline>,
+    bound: Snapshot,
+    parameters: Parameters,
+}
+
 #[derive(Clone, Copy)]
 enum GroupCount {
     Direct([u32; 3]),
@@ -123,6 +140,7 @@ impl Command {
         matches!(
             self,
             Self::Dispatch(_)
+                | Self::Trace(_)
                 | Self::Draw(..)
                 | Self::DrawIndirect(..)
                 | Self::DrawCaptured(..)
@@ -163,6 +181,7 @@ impl Command {
             | Self::SetEvent { .. }
             | Self::BeginQuery { .. }
             | Self::EndQuery { .. }
+            | Self::QueryStructure { .. }
             | Self::WriteTimestamp { .. } => costing(0),
             Self::Dispatch(dispatch) => {
                 running(&dispatch.kernel, dispatch.workgroups().unwrap_or(Needs::UNBOUNDED))
@@ -179,7 +198,10 @@ impl Command {
                 Needs { scratch_bytes: transfer.scratch_bytes(), ..costing(transfer.cost()) }
             }
             Self::ResetQueries { queries, .. } => costing(queries.len() as u64),
-            Self::WaitEvent(_) | Self::CopyQueryResults { .. } => costing(Needs::UNBOUNDED),
+            Self::Structure(work) => costing(work.cost()),
+            Self::WaitEvent(_) | Self::CopyQueryResults { .. } | Self::Trace(_) => {
+                costing(Needs::UNBOUNDED)
+            }
             Self::Execute(recording) => recording.needs,
         }
     }

@@ -27,10 +27,12 @@ pub fn bind_pipeline(
                 }
             }
             Pipeline::Graphics(pipeline) => recorder.graphics.bind(pipeline.clone()),
+            Pipeline::Rays(pipeline, _) => recorder.ray_pipeline = Some(pipeline.clone()),
             Pipeline::Library(_) => return Err(Error::Usage("a pipeline library is bound")),
         }
         let note = match &*pipeline {
             Pipeline::Compute(..) => Note::BindCompute,
+            Pipeline::Rays(..) => Note::BindRays,
             _ => Note::BindGraphics,
         };
         if profile::is_on() {

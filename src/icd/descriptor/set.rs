@@ -29,6 +29,8 @@ pub enum Descriptor {
     /// An image or a texel buffer. A combined descriptor has a sampler too, unless that is immutable.
     Image(ImageDescriptor, Option<SamplerDescriptor>),
     Sampler(SamplerDescriptor),
+    /// The device address of an acceleration structure.
+    Structure(u64),
     /// One byte of an inline uniform block.
     Byte(u8),
 }
@@ -161,6 +163,8 @@ impl Descriptor {
                 }
             }
             Self::Sampler(sampler) => target.write_value(sampler),
+            // A shader that takes it for a buffer finds that empty.
+            Self::Structure(address) => target.write_value(Span { base: address, size: 0 }),
             Self::Byte(byte) => target.write_value(byte),
         }
     }

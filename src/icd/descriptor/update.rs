@@ -13,6 +13,7 @@ use crate::icd::error::Result;
 use crate::icd::ffi::{Allocator, Count, List, Object, Opaque, Out, Ref, Valid, members};
 use crate::icd::image::sampler::Sampler;
 use crate::icd::image::view::{BufferView, ImageView};
+use crate::icd::rays::structure::Structure;
 
 pub struct UpdateTemplate {
     entries: Vec<Entry>,
@@ -53,6 +54,8 @@ members! {
         sampler: Option<Ref<'a, Sampler>> = sampler,
         view: Option<Ref<'a, ImageView>> = image_view,
     }
+    vk::WriteDescriptorSetAccelerationStructureKHR<'a> { structures: Opaque<'a> = p_acceleration_structures }
+    StructureInfo { structure: Option<Ref<'a, Structure>> = structure }
     TexelBufferInfo { view: Option<Ref<'a, BufferView>> = view }
     vk::DescriptorUpdateTemplateCreateInfo<'a> {
         entries: &'a [Entry] = p_descriptor_update_entries[descriptor_update_entry_count],
@@ -66,12 +69,20 @@ struct TexelBufferInfo {
     view: vk::BufferView,
 }
 
+/// An element of `pAccelerationStructures`.
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+struct StructureInfo {
+    structure: vk::AccelerationStructureKHR,
+}
+
 /// What the application gives for a descriptor.
 enum InfoKind {
     Buffer,
     Image,
     TexelBuffer,
     Bytes,
+    Structure,
 }
 
 impl InfoKind {
@@ -85,6 +96,7 @@ impl InfoKind {
                 Self::TexelBuffer
             }
             DescriptorType::INLINE_UNIFORM_BLOCK => Self::Bytes,
+            DescriptorType::ACCELERATION_STRUCTURE_KHR => Self::Structure,
             _ => Self::Image,
         }
     }
@@ -96,6 +108,11 @@ pub fn write(set: &SetWriter, write: Valid<vk::WriteDescriptorSet>) {
         InfoKind::Buffer => (write.buffers(), size_of::<vk::DescriptorBufferInfo>()),
         InfoKind::Image => (write.images(), size_of::<vk::DescriptorImageInfo>()),
         InfoKind::TexelBuffer => (write.texel_buffers(), size_of::<vk::BufferView>()),
+        InfoKind::Structure => match write.next::<vk::WriteDescriptorSetAccelerationStructureKHR>()
+        {
+            Some(list) => (list.structures(), size_of::<StructureInfo>()),
+            None => return,
+        },
         InfoKind::Bytes => match write.next::<vk::WriteDescriptorSetInlineUniformBlock>() {
             Some(block) => (block.bytes(), 1),
             None => return,
@@ -129,6 +146,7 @@ unsafe fn apply(set: &SetWriter, entry: &Entry, data: Opaque) {
                 InfoKind::Buffer => data.with(offset, buffer_descriptor),
                 InfoKind::Image => data.with(offset, image),
                 InfoKind::TexelBuffer => data.with(offset, texel_buffer_descriptor),
+                InfoKind::Structure => data.with(offset, structure_descriptor),
                 InfoKind::Bytes => data.with(entry.offset + index, |byte| Descriptor::Byte(*byte)),
             }
         };
@@ -159,6 +177,10 @@ fn image_descriptor(
 
 fn texel_buffer_descriptor(info: Valid<TexelBufferInfo>) -> Descriptor {
     Descriptor::Image(info.view().map_or(null_image(), |view| view.descriptor), None)
+}
+
+fn structure_descriptor(info: Valid<StructureInfo>) -> Descriptor {
+    Descriptor::Structure(info.structure().map_or(0, |structure| structure.address))
 }
 
 fn null_image() -> ImageDescriptor {

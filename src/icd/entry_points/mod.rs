@@ -35,6 +35,7 @@ macro_rules! entry_points {
 }
 
 mod extensions;
+mod rays;
 mod versions;
 
 use std::collections::BTreeMap;
@@ -70,11 +71,15 @@ pub enum Provider {
     Extension(&'static CStr),
 }
 
+fn all() -> impl Iterator<Item = &'static EntryPoint> {
+    [versions::ENTRY_POINTS, extensions::ENTRY_POINTS, rays::ENTRY_POINTS].into_iter().flatten()
+}
+
 /// The command with this name, and what provides it under that name.
 pub fn find(name: &str) -> Option<(&'static EntryPoint, Provider)> {
     // A hash table keeps no pointer to its start, so valgrind would call it possibly lost.
     static BY_NAME: Lazy<BTreeMap<&str, &EntryPoint>> = Lazy::new(|| {
-        let entries = versions::ENTRY_POINTS.iter().chain(extensions::ENTRY_POINTS);
+        let entries = all();
         entries.map(|entry| (entry.name, entry)).collect()
     });
     if let Some(entry) = BY_NAME.get(name) {
@@ -93,8 +98,7 @@ mod tests {
 
     #[test]
     fn the_parameters_of_every_command_have_names() {
-        for EntryPoint { name, .. } in versions::ENTRY_POINTS.iter().chain(extensions::ENTRY_POINTS)
-        {
+        for EntryPoint { name, .. } in all() {
             let first = crate::icd::ffi::parameter_name(name, 1);
             assert!(first.is_some(), "src/icd/ffi/parameters.txt needs a line for {name}");
         }

@@ -116,6 +116,17 @@ impl<T> Ref<'_, T> {
     }
 }
 
+impl<T: Object> Ref<'_, T> {
+    /// For a handle that the application has put in memory.
+    ///
+    /// # Safety
+    /// It must be null, or name a `T` that outlives the result.
+    pub unsafe fn of(handle: T::Handle) -> Option<Self> {
+        // SAFETY: the handle is valid.
+        unsafe { Option::from_raw(handle, &mut Call::with_count(0)) }
+    }
+}
+
 impl<T> Deref for Ref<'_, T> {
     type Target = T;
 

@@ -39,6 +39,20 @@ impl<'a, T> Valid<'a, T> {
     }
 }
 
+impl<'a, T> Valid<'a, *const T> {
+    /// The array that an element of an array of arrays leads to.
+    ///
+    /// # Safety
+    /// Unless it is null, it must have so many elements.
+    pub unsafe fn array(self, count: u32) -> &'a [T] {
+        if self.0.is_null() && count > 0 {
+            Origin::Parameter(0).refuse(Null::Element);
+        }
+        // SAFETY: it has so many valid elements, which nothing writes.
+        unsafe { Argument::from_raw(*self.0, &mut Call::with_count(count as usize)) }
+    }
+}
+
 /// # Safety
 /// `first` must be null or start a valid `pNext` chain that outlives the iterator.
 pub(super) unsafe fn chain(

@@ -19,6 +19,7 @@ pub const MAX_DESCRIPTORS: u32 = 1 << 20;
 pub const MAX_DYNAMIC_BUFFERS: u32 = 64;
 pub const MAX_INLINE_UNIFORM_BLOCK_BYTES: u32 = 4096;
 pub const MAX_WORKGROUP_INVOCATIONS: u32 = 1024;
+pub const MAX_RAY_INVOCATIONS: u32 = 1 << 30;
 pub const MAX_BUFFER_BYTES: u64 = MAX_SPAN_BYTES as u64;
 pub const MAX_IMAGE_SIDE: u32 = 16_384;
 pub const MAX_LAYERS: u32 = 2048;

@@ -12,7 +12,7 @@ use super::{Built, Pipeline, create_each};
 use crate::abi::Layout;
 use crate::check::{Probes, Request};
 use crate::exec::compile::cache::Key;
-use crate::exec::{AnyKernel, Codegen, ComputeShader, Kernel, SavedKernel, compile_compute};
+use crate::exec::{AnyKernel, Codegen, Kernel, SavedKernel, compile_compute};
 use crate::icd::descriptor::PipelineLayout;
 use crate::icd::device::Device;
 use crate::icd::dump::Recipe;
@@ -88,15 +88,7 @@ impl Cacheable for Kernel {
         codegen: Codegen,
         checks: Request,
     ) -> Compiled<Self> {
-        compile_compute(&ComputeShader {
-            spirv: &stage.spirv,
-            entry_point: &stage.entry_point,
-            specialization: &stage.specialization,
-            layout,
-            subgroup_size: stage.subgroup_size,
-            codegen,
-            checks,
-        })
+        compile_compute(&stage.source(layout, codegen, checks))
     }
 
     fn restore(saved: &SavedKernel, _: &Inputs, codegen: Codegen) -> Compiled<Self> {

@@ -8,6 +8,7 @@ mod graphics_state;
 mod library;
 mod options;
 pub mod program;
+pub mod rays;
 pub mod recent;
 pub mod shader;
 
@@ -37,6 +38,8 @@ pub enum Pipeline {
     ),
     Graphics(Arc<GraphicsPipeline>),
     Library(Box<Library>),
+    /// It may be a library too.
+    Rays(Arc<crate::rays::Pipeline>, profile::Id),
 }
 
 impl Object for Pipeline {
@@ -46,7 +49,7 @@ impl Object for Pipeline {
 impl Pipeline {
     pub fn profile_id(&self) -> profile::Id {
         match self {
-            Self::Compute(.., id) => *id,
+            Self::Compute(.., id) | Self::Rays(_, id) => *id,
             Self::Graphics(pipeline) => pipeline.profile_id,
             Self::Library(_) => profile::Id::NONE,
         }
@@ -60,6 +63,10 @@ impl Pipeline {
                 kernel.probes.iter().for_each(|probes| probes.set_pipeline_name(name));
             }
             Self::Graphics(pipeline) => pipeline.program.set_name(name),
+            Self::Rays(pipeline, _) => {
+                let probes = pipeline.shaders().filter_map(|shader| shader.kernel.probes.as_ref());
+                probes.for_each(|probes| probes.set_pipeline_name(name));
+            }
             Self::Library(_) => {}
         }
     }

@@ -7,13 +7,16 @@ use std::sync::{Arc, Mutex};
 use ash::vk;
 use rspirv::spirv::BuiltIn;
 
-use crate::exec::AnyKernel;
+use crate::abi::Layout;
+use crate::check::Request;
+use crate::exec::{AnyKernel, Codegen, ShaderSource};
 use crate::icd::device::Device;
 use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{Allocator, Object, Out, Ref, Valid, members};
 use crate::icd::settings::is_subgroup_size;
 use crate::profile::{self, Part};
 use crate::raster::ShaderStage;
+use crate::rays;
 use crate::spirv_parse::{self, Specialization};
 
 pub struct ShaderModule {
@@ -124,6 +127,16 @@ impl Stage {
         })
     }
 
+    pub fn source<'a>(
+        &'a self,
+        layout: &'a Layout,
+        codegen: Codegen,
+        checks: Request,
+    ) -> ShaderSource<'a> {
+        let &Self { ref spirv, ref entry_point, ref specialization, subgroup_size, .. } = self;
+        ShaderSource { spirv, entry_point, specialization, layout, subgroup_size, codegen, checks }
+    }
+
     /// Has its shader see the index of the device as that of the view.
     pub fn take_view_index_from_device(&mut self) -> Result<()> {
         let (view, device) = (BuiltIn::ViewIndex, BuiltIn::DeviceIndex);
@@ -148,8 +161,8 @@ fn profile_name(
     entry_point: &str,
     spirv: &[u8],
 ) -> String {
-    let stage =
-        ShaderStage::of(stage).map_or("compute".into(), |it| format!("{it:?}").to_lowercase());
+    let other = rays::Stage::of(stage).map_or("compute", rays::Stage::name);
+    let stage = ShaderStage::of(stage).map_or(other.into(), |it| format!("{it:?}").to_lowercase());
     let name = profile::shader_name(&stage, entry_point, spirv);
     if module.is_empty() { name } else { format!("{module} ({name})") }
 }

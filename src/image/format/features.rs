@@ -3,6 +3,7 @@
 use ash::vk::{self, FormatFeatureFlags2 as Features};
 
 use super::{Class, Format, Numeric};
+use crate::acceleration::VertexFormat;
 
 impl Format {
     /// The features of images with this tiling.
@@ -59,6 +60,10 @@ impl Format {
         let is_color = self.class == Class::Color && !self.needs_conversion();
         those_that_hold([
             (is_color && self.numeric != Numeric::Srgb, Features::VERTEX_BUFFER),
+            (
+                VertexFormat::of(self.vk).is_some(),
+                Features::ACCELERATION_STRUCTURE_VERTEX_BUFFER_KHR,
+            ),
             (is_color && !self.is_scaled(), Features::UNIFORM_TEXEL_BUFFER),
             (self.is_storable(), Features::STORAGE_TEXEL_BUFFER | WITHOUT_FORMAT),
             (self.has_atomics(), Features::STORAGE_TEXEL_BUFFER_ATOMIC),
@@ -129,6 +134,7 @@ mod tests {
         ("Depth", Features::DEPTH_STENCIL_ATTACHMENT, Features::empty()),
         ("Texel buffer", Features::empty(), Features::UNIFORM_TEXEL_BUFFER),
         ("Vertex", Features::empty(), Features::VERTEX_BUFFER),
+        ("Rays", Features::empty(), Features::ACCELERATION_STRUCTURE_VERTEX_BUFFER_KHR),
     ];
 
     fn table() -> String {

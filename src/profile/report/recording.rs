@@ -163,6 +163,9 @@ impl Recording {
             Item::Dispatch { label, pipeline, workgroups } => {
                 (Kind::Dispatch, "dispatch".into(), label, pipeline, workgroups.into())
             }
+            Item::Trace { label, pipeline, size } => {
+                (Kind::Dispatch, "trace".into(), label, pipeline, size.into())
+            }
             Item::Draw { label, pipeline, pass, number } => {
                 let name = format!("draw {number} of {}", of_pass(pass).name);
                 (Kind::Draw, name, label, pipeline, size.into())
@@ -173,6 +176,8 @@ impl Recording {
                     Transfer::Fill => "buffer fill",
                     Transfer::Update => "buffer update",
                     Transfer::Image => "image transfer",
+                    Transfer::Build => "structure build",
+                    Transfer::StructureCopy => "structure copy",
                 };
                 (Kind::Transfer, name.into(), label, Id::NONE, Vec::new())
             }
@@ -215,7 +220,7 @@ pub fn pass_of(items: &FxHashMap<Id, Counted>, id: Id) -> Option<(Id, bool)> {
         Item::Pass { .. } => Some((id, false)),
         Item::Draw { pass, .. } => Some((pass, false)),
         Item::Repeat { pass } => Some((pass, true)),
-        Item::Dispatch { .. } | Item::Transfer { .. } => None,
+        Item::Dispatch { .. } | Item::Trace { .. } | Item::Transfer { .. } => None,
     }
 }
 

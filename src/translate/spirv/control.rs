@@ -349,6 +349,7 @@ impl<'b> Translator<'b> {
             Op::Return | Op::Unreachable => self.b.exit(self.calls.innermost().exit),
             Op::ReturnValue => self.return_value(self.value(inst.operands[0])?)?,
             Op::Kill | Op::TerminateInvocation => self.discard()?,
+            Op::IgnoreIntersectionKHR | Op::TerminateRayKHR => self.end_any_hit(inst.op)?,
             op => return Err(support::refuse(op)),
         }
         Ok(())

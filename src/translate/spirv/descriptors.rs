@@ -46,7 +46,8 @@ impl<'b> Translator<'b> {
         while let TypeKind::Array { element, .. } = self.module[contents] {
             contents = element;
         }
-        if global.class == StorageClass::UniformConstant {
+        let is_structure = self.module[contents] == TypeKind::AccelerationStructure;
+        if global.class == StorageClass::UniformConstant && !is_structure {
             self.types.check_has_values(contents)?;
             return self.image_place(global, contents, set, number);
         }
@@ -56,6 +57,9 @@ impl<'b> Translator<'b> {
                 .binary
                 .is_decorated(self.module.type_id(contents), Decoration::BufferBlock);
         let (kind, space, accepted) = match is_storage {
+            _ if is_structure => {
+                ("acceleration structure", Space::Constant, &[D::ACCELERATION_STRUCTURE_KHR][..])
+            }
             true => (
                 "storage buffer",
                 Space::Buffer,
@@ -176,6 +180,10 @@ impl<'b> Bindings<'b> {
             return array;
         }
         let contents = match descriptors.ty {
+            // Its descriptor is its device address.
+            _ if self.module[ty] == TypeKind::AccelerationStructure => {
+                return Place::new(pointer, ty);
+            }
             DescriptorType::INLINE_UNIFORM_BLOCK => pointer,
             _ => pointer.load_span(descriptors.space).volatile(descriptors.is_coherent),
         };

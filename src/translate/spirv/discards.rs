@@ -9,7 +9,7 @@ use rspirv::spirv::Op;
 use super::{Result, Translator};
 use crate::ir::marks::{Mark, Marking};
 use crate::ir::{Expr, Label, Quad, Variable};
-use crate::spirv_parse::EntryPoint;
+use crate::spirv_parse::{EntryPoint, invalid};
 
 /// The state of a shader whose discarded lanes go on.
 pub struct Discards<'b> {
@@ -54,7 +54,8 @@ impl<'b> Translator<'b> {
     /// Where an invocation that has ended goes.
     pub(super) fn way_out(&mut self) -> Result<Label> {
         let doomed_arm = self.discards.as_ref().and_then(|it| it.doomed_arms.last().copied());
-        Ok(doomed_arm.unwrap_or(self.graphics_mut()?.exit))
+        let exit = doomed_arm.or(self.stage_exit().copied());
+        exit.ok_or_else(|| invalid!("an invocation of this stage cannot end early"))
     }
 
     /// Opens an `if` whose lanes all discard, and go on after it.

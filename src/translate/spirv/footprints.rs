@@ -4,6 +4,7 @@ use std::ops::Index;
 
 use rspirv::spirv::StorageClass;
 
+use super::ray_queries::QUERY_WORDS;
 use crate::ir::Type;
 use crate::spirv_parse::{CooperativeMatrix, Module, Scalar, TypeId, TypeKind};
 
@@ -56,6 +57,10 @@ impl Footprints {
         match *kind {
             TypeKind::Scalar(scalar) => plain(1, scalar.bits() / 8),
             TypeKind::Pointer { class: StorageClass::PhysicalStorageBuffer, .. } => plain(1, 8),
+            TypeKind::AccelerationStructure => plain(1, 8),
+            TypeKind::RayQuery => {
+                Footprint { alignment: 4, ..plain(QUERY_WORDS.into(), 4 * QUERY_WORDS) }
+            }
             TypeKind::Pointer { .. } => {
                 Footprint { has_logical_pointers: true, ..plain(LOGICAL_POINTER.len() as u64, 16) }
             }

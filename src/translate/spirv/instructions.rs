@@ -5,7 +5,7 @@ use smallvec::smallvec;
 
 use super::conversions::regroup;
 use super::numbers::{map, reduce, zip};
-use super::{Result, Translator, atomics, floats, images, integers, support};
+use super::{Result, Translator, atomics, floats, images, integers, ray_queries, support};
 use crate::spirv_parse::{ConstantId, Instruction};
 
 impl Translator<'_> {
@@ -86,6 +86,11 @@ impl Translator<'_> {
             EmitVertex | EmitStreamVertex | EndPrimitive | EndStreamPrimitive => self.emit(inst),
 
             ControlBarrier | MemoryBarrier => self.barrier(inst),
+            ConvertUToAccelerationStructureKHR => self.convert_to_structure(inst),
+            TraceRayKHR => self.trace_ray(inst),
+            ExecuteCallableKHR => self.execute_callable(inst),
+            ReportIntersectionKHR => self.report_intersection(inst),
+            op if ray_queries::is_query(op) => self.ray_query(inst),
             op => {
                 if let Some(operation) = integers::binary(op) {
                     let (left, right) = (self.integers(operands[0])?, self.integers(operands[1])?);

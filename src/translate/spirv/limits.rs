@@ -15,6 +15,8 @@ pub const PRIVATE_BYTES: Limit =
 pub const TABLE_BYTES: Limit = Limit::new("the size of a constant in bytes", 1 << 24);
 const INSTRUCTIONS: Limit =
     Limit::new("the number of scalar operations with calls inlined", 1 << 20);
+pub const PAYLOAD_BYTES: Limit = Limit::new("the size of a payload in bytes", 1 << 20);
+pub const ATTRIBUTE_BYTES: Limit = Limit::new("the size of a hit's attributes in bytes", 32);
 pub const LOCATIONS: Limit = Limit::new("the number of locations of inputs or outputs", 32);
 pub const INTERFACE_SCALARS: Limit = Limit::new("the number of scalars in an input or output", 128);
 pub const INTERFACE_BYTES: Limit =

@@ -93,6 +93,9 @@ impl<'b> Translator<'b> {
         };
         let pixel =
             |axis| input(BuiltIn::FragCoord, axis).bitcast(Type::F32).float_to_signed(Type::I32);
+        if let Some(id) = self.rays.as_ref().map(|stage| stage.launch_id()) {
+            return b.mark(Mark::Begin, &[b.bool(false), id[0], id[1], id[2], b.u32(0)]);
+        }
         let Some(stage) = stage else {
             let [x, y, z] = [0, 1, 2].map(|axis| b.group_id(axis));
             return b.mark(Mark::Begin, &[b.bool(false), x, y, z, b.invocation_index()]);

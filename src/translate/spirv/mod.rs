@@ -43,7 +43,11 @@ mod places;
 mod pointers;
 mod poison;
 mod primitives;
+mod ray_properties;
+mod ray_queries;
+mod ray_stages;
 mod routines;
+mod shader_calls;
 mod stage;
 mod stage_code;
 mod stage_variables;
@@ -75,6 +79,8 @@ use limits::TranslationProgress;
 pub use limits::{GEOMETRY_INVOCATIONS, GEOMETRY_VERTICES, LOCATIONS, PATCH_POINTS, STREAMS};
 use marks::Marks;
 use memory::OwnMemory;
+use ray_stages::RayStage;
+pub use ray_stages::translate_ray_stage;
 pub use stage::{Capture, Interpolation, Outputs, Position, Record, Stage, VertexArray, Word};
 pub use stage_code::StageCode;
 #[cfg(test)]
@@ -194,8 +200,9 @@ struct Translator<'b> {
     definitions: Definitions<'b>,
     memory: OwnMemory<'b>,
     matrices: Matrices<'b>,
-    /// `None` in a compute shader.
+    /// A compute shader has neither of these two.
     graphics: Option<Graphics<'b>>,
+    rays: Option<RayStage<'b>>,
     /// `None` unless discarded lanes go on as helpers.
     discards: Option<Discards<'b>>,
 }
@@ -223,8 +230,15 @@ impl<'b> Translator<'b> {
             memory: OwnMemory::new(b, module, entry, options),
             matrices: Matrices::new(b, module, options.registers),
             graphics: None,
+            rays: None,
             discards: None,
         }
+    }
+
+    /// The region that an invocation leaves to end, in a stage where it can end early.
+    fn stage_exit(&mut self) -> Option<&mut Label> {
+        let of_rays = self.rays.as_mut().map(|stage| &mut stage.exit);
+        self.graphics.as_mut().map(|graphics| &mut graphics.exit).or(of_rays)
     }
 
     /// The entry point's returns leave `exit`.

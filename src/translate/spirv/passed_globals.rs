@@ -61,10 +61,11 @@ impl<'b> Translator<'b> {
     }
 
     fn can_copy(&self, global: &Global) -> bool {
-        // A demotion writes to this input.
+        // A demotion writes to the first, and a reported intersection to the second.
+        let changing = [BuiltIn::HelperInvocation, BuiltIn::RayTmaxKHR].map(|it| Some(it as u32));
         let built_in = self.module.binary.decoration(global.id, Decoration::BuiltIn);
         matches!(global.class, StorageClass::Input | StorageClass::Private)
-            && built_in != Some(BuiltIn::HelperInvocation as u32)
+            && !changing.contains(&built_in)
             && self.place(global.id).is_ok_and(|place| {
                 place.pointer.space() == Space::Private
                     && matches!(place.arrangement, Arrangement::Natural)

@@ -181,14 +181,18 @@ impl<'b> Translator<'b> {
     }
 
     fn at_address(&self, address: Expr<'b>, ty: TypeId) -> Place<'b> {
+        let mut place = Place::explicit(self.at_device_address(address), ty);
+        place.address = Some(address);
+        place
+    }
+
+    pub(super) fn at_device_address(&self, address: Expr<'b>) -> Pointer<'b> {
         let (slot, offset) =
             ((address >> 32).resize_unsigned(Type::I32), address.resize_unsigned(Type::I32));
         let allocations =
             self.bindings.resources().offset(offset_of!(Resources, allocations) as u32);
         let span = allocations.load_span(Space::Constant).index(slot, size_of::<Span>() as u32);
-        let mut place = Place::explicit(span.load_span(Space::Buffer).index(offset, 1), ty);
-        place.address = Some(address);
-        place
+        span.load_span(Space::Buffer).index(offset, 1)
     }
 }
 

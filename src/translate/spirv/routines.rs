@@ -59,7 +59,7 @@ impl<'b> Translator<'b> {
 
     /// Leaves the translator as it found it, but for the new routine.
     fn try_routine(&mut self, kept: &Kept, globals: &[&'b Global]) -> Result<()> {
-        let exit = self.graphics.as_ref().map(|graphics| graphics.exit);
+        let exit = self.stage_exit().copied();
         let places: Vec<_> = globals.iter().map(|it| self.place(it.id)).collect::<Result<_>>()?;
         self.progress.move_to(kept.call)?;
         let site = self.b.enter_call();
@@ -72,7 +72,7 @@ impl<'b> Translator<'b> {
             }
         }
         self.b.leave_call(site);
-        self.graphics.iter_mut().zip(exit).for_each(|(graphics, exit)| graphics.exit = exit);
+        self.stage_exit().into_iter().zip(exit).for_each(|(own, exit)| *own = exit);
         let mut originals = globals.iter().zip(places);
         originals.try_for_each(|(global, place)| self.define_global(global, (*place).clone()))
     }
@@ -87,7 +87,7 @@ impl<'b> Translator<'b> {
         let has_ended = b.variable(b.bool(false));
         let (marker, arguments) = self.begin_routine(&parameters, globals)?;
         let ends_invocation = b.begin_block();
-        self.graphics.iter_mut().for_each(|graphics| graphics.exit = ends_invocation);
+        self.stage_exit().into_iter().for_each(|exit| *exit = ends_invocation);
         let returned = self.run_to_result(kept.index, arguments.clone())?;
         if let Some((carrier, value)) = result.as_ref().zip(returned) {
             self.write_carrier(carrier, value)?;

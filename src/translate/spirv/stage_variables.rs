@@ -39,6 +39,9 @@ impl<'b> Translator<'b> {
     pub(super) fn stage_input(&mut self, global: &Global) -> Result<Place<'b>> {
         let built_in = self.module.binary.decoration(global.id, Decoration::BuiltIn);
         let is_of_every_stage = built_in.and_then(BuiltIn::from_u32).is_some_and(is_of_every_stage);
+        if self.rays.is_some() && !is_of_every_stage {
+            return self.ray_input(global);
+        }
         if self.graphics.is_none() || is_of_every_stage {
             return self.built_in_input(global);
         }
@@ -61,7 +64,7 @@ impl<'b> Translator<'b> {
     }
 
     pub(super) fn graphics_mut(&mut self) -> Result<&mut Graphics<'b>> {
-        self.graphics.as_mut().ok_or_else(|| invalid!("a compute shader has no outputs"))
+        self.graphics.as_mut().ok_or_else(|| invalid!("only a shader that draws can use it"))
     }
 
     pub(super) fn fill_input(

@@ -53,6 +53,9 @@ const CAPABILITIES: &[Capability] = {
         StencilExportEXT, SampleMaskPostDepthCoverage, FragmentShaderSampleInterlockEXT,
         FragmentShaderPixelInterlockEXT,
         TransformFeedback, GeometryStreams,
+        // Rays
+        RayQueryKHR, RayTracingKHR, RayTraversalPrimitiveCullingKHR, RayCullMaskKHR,
+        RayQueryPositionFetchKHR, RayTracingPositionFetchKHR,
     ]
 };
 
@@ -92,16 +95,21 @@ pub fn check_entry_point(module: &Module, entry: &EntryPoint, draws: bool) -> Re
         }
         _ => return Err(Problem::Unsupported(stage_name(entry.model))),
     };
-    for (mode, _) in module.modes(entry) {
-        if matches!(mode, ExecutionMode::DenormFlushToZero | ExecutionMode::RoundingModeRTZ) {
-            return Err(Problem::Unsupported(format!("the execution mode {mode:?}")));
-        }
-    }
+    check_modes(module, entry)?;
     if size.contains(&0) {
         return Err(invalid!("its workgroup size, {size:?}, has no invocations"));
     }
     let invocations = size.iter().fold(1u64, |product, &n| product.saturating_mul(n.into()));
     limits::INVOCATIONS.check(invocations).map(|()| size)
+}
+
+pub fn check_modes(module: &Module, entry: &EntryPoint) -> Result<()> {
+    for (mode, _) in module.modes(entry) {
+        if matches!(mode, ExecutionMode::DenormFlushToZero | ExecutionMode::RoundingModeRTZ) {
+            return Err(Problem::Unsupported(format!("the execution mode {mode:?}")));
+        }
+    }
+    Ok(())
 }
 
 /// The refusal of an instruction or a type that the translator does not know.
@@ -116,15 +124,11 @@ pub fn refuse(op: Op) -> Problem {
 fn stage_name(model: ExecutionModel) -> String {
     use ExecutionModel::*;
     match model {
-        RayGenerationKHR | IntersectionKHR | AnyHitKHR | ClosestHitKHR | MissKHR | CallableKHR => {
-            "ray tracing".into()
-        }
         TaskNV | TaskEXT | MeshNV | MeshEXT => "mesh shading".into(),
         _ => format!("the {model:?} stage"),
     }
 }
 
 fn feature_name(capability: Capability) -> String {
-    let name = format!("{capability:?}");
-    if name.starts_with("Ray") { "ray tracing".into() } else { format!("the capability {name}") }
+    format!("the capability {capability:?}")
 }

@@ -10,6 +10,7 @@ use super::footprints::{
 };
 use super::limits::TranslationProgress;
 use super::places::{Arrangement, Cells, Step};
+use super::ray_queries::QUERY_WORDS;
 use super::{Result, support};
 use crate::ir::Type;
 use crate::spirv_parse::{
@@ -107,7 +108,12 @@ impl<'b> Types<'b> {
                     cells.extend(DESCRIPTOR.iter().map(placed))
                 }
                 TypeKind::SampledImage(_) => cells.extend(SAMPLED_IMAGE.iter().map(placed)),
-                TypeKind::Pointer { .. } => cells.push((Type::I64, offset)),
+                TypeKind::Pointer { .. } | TypeKind::AccelerationStructure => {
+                    cells.push((Type::I64, offset))
+                }
+                TypeKind::RayQuery => {
+                    cells.extend((0..QUERY_WORDS).map(|at| placed(&(Type::I32, 4 * at))))
+                }
                 _ if self.footprints[ty].scalars == 0 => {}
                 _ => {
                     let count = self.module.part_count(ty).unwrap_or(0);

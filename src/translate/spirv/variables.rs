@@ -37,7 +37,7 @@ impl<'b> Translator<'b> {
                 _ if let Some(at) = known => placed.swap_remove(at).1,
                 (_, Some((set, binding))) => self.bound_place(global, set, binding)?,
                 (StorageClass::PushConstant, _) => self.bindings.push_constants(global.ty),
-                (StorageClass::Workgroup, _) if self.graphics.is_none() => {
+                (StorageClass::Workgroup, _) if self.graphics.is_none() && self.rays.is_none() => {
                     let is_cleared = are_blocks_cleared && self.is_workgroup_block(global);
                     let poison = self.poison_word().filter(|_| !is_cleared);
                     self.workgroup_variable(global, poison, &mut workgroup_end)?
@@ -47,6 +47,15 @@ impl<'b> Translator<'b> {
                 }
                 (StorageClass::Input, _) => self.stage_input(global)?,
                 (StorageClass::Output, _) => self.stage_output(global)?,
+                (
+                    StorageClass::RayPayloadKHR
+                    | StorageClass::IncomingRayPayloadKHR
+                    | StorageClass::CallableDataKHR
+                    | StorageClass::IncomingCallableDataKHR
+                    | StorageClass::HitAttributeKHR
+                    | StorageClass::ShaderRecordBufferKHR,
+                    _,
+                ) => self.ray_variable(global)?,
                 (class, _) => {
                     return Err(Problem::Unsupported(format!("{class:?} variables in this stage")));
                 }

@@ -31,6 +31,11 @@ impl Replay {
             Command::Dispatch(ref dispatch) => {
                 self.dispatch(dispatch, snapshots.get(dispatch.bound), turn)?
             }
+            Command::Trace(ref trace) => self.trace(trace, snapshots.get(trace.bound), turn)?,
+            Command::Structure(ref work) => self.work_on_structure(work, turn)?,
+            Command::QueryStructure { ref pool, query, ty, structure } => {
+                self.query_structure((pool, query), ty, structure, turn)?
+            }
             Command::Copy { source, target } => {
                 self.transfer(Transfer::Copy, Operation::Copy { source, target }, turn)?;
             }

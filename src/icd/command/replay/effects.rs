@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use ash::vk::QueryPipelineStatisticFlags as Statistic;
 
+use super::rays::StructureJob;
 use super::{Flow, Job, Node, Replay};
 use crate::check::{Monitor, Monitors};
 use crate::exec::Cause;
@@ -15,6 +16,7 @@ use crate::icd::query::QueryPool;
 use crate::icd::sync::Event;
 use crate::profile;
 use crate::raster::Tally;
+use crate::rays::Launch;
 
 pub enum Effect {
     SetEvent {
@@ -43,6 +45,9 @@ pub enum Effect {
     Invocations(u64),
     Dump(Box<Dump<'static>>),
     EndDispatch(Box<Monitor>),
+    /// These two own an operation's job.
+    EndLaunch(Arc<Launch<'static>>),
+    EndStructure(Arc<StructureJob>),
     EndPass(Box<(profile::Pass, Monitors)>),
     EndBatch,
 }
@@ -112,6 +117,8 @@ impl Replay {
         match effect {
             Effect::Dump(dump) => dump.add_results(),
             Effect::EndDispatch(monitor) => monitor.finish()?,
+            Effect::EndLaunch(launch) => launch.finish()?,
+            Effect::EndStructure(job) => job.finish()?,
             Effect::EndPass(ended) => {
                 let (pass, monitors) = *ended;
                 self.tracker.end_pass(pass);

@@ -7,12 +7,14 @@
 //! |---|---|
 //! | `commands` | What each command asks for |
 //! | `operations` | Dispatches and transfers, gathered into groups |
+//! | `rays` | Builds of acceleration structures, and launches of rays |
 //! | `rendering` | The commands of a pass |
 //! | `effects` | What happens in the order of submission, as nodes retire |
 
 mod commands;
 mod effects;
 mod operations;
+mod rays;
 mod rendering;
 
 use std::sync::Arc;

@@ -125,7 +125,7 @@ impl Replay {
     }
 
     #[inline]
-    fn make_room_for(&mut self, operation: &Operation, turn: Turn) -> Flow {
+    pub(super) fn make_room_for(&mut self, operation: &Operation, turn: Turn) -> Flow {
         self.flush_pass(turn)?;
         if self.group.is_empty() || !turn.worker.is_alone() && self.group.admit(operation) {
             return Ok(());
@@ -135,7 +135,7 @@ impl Replay {
 
     /// It never pauses.
     #[inline]
-    fn add_operation(
+    pub(super) fn add_operation(
         &mut self,
         operation: &Operation<'static>,
         errand: Errand,

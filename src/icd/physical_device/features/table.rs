@@ -231,6 +231,24 @@ features! {
             border_color_swizzle,
             border_color_swizzle_from_image,
         ],
+        PhysicalDeviceAccelerationStructureFeaturesKHR: [
+            acceleration_structure,
+            acceleration_structure_indirect_build,
+            acceleration_structure_host_commands,
+            descriptor_binding_acceleration_structure_update_after_bind,
+        ],
+        PhysicalDeviceRayQueryFeaturesKHR: [ray_query],
+        PhysicalDeviceRayTracingPipelineFeaturesKHR: [
+            ray_tracing_pipeline,
+            ray_tracing_pipeline_trace_rays_indirect,
+            ray_traversal_primitive_culling,
+        ],
+        PhysicalDeviceRayTracingMaintenance1FeaturesKHR: [
+            ray_tracing_maintenance1,
+            ray_tracing_pipeline_trace_rays_indirect2,
+        ],
+        PhysicalDeviceRayTracingPositionFetchFeaturesKHR: [ray_tracing_position_fetch],
+        PhysicalDevicePipelineLibraryGroupHandlesFeaturesEXT: [pipeline_library_group_handles],
         PhysicalDeviceCooperativeMatrixFeaturesKHR: [
             cooperative_matrix,
             cooperative_matrix_robust_buffer_access,

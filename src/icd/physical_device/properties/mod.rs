@@ -5,13 +5,16 @@ mod versions;
 use std::ffi::c_char;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use super::limits::{MAX_BUFFER_BYTES, MAX_DESCRIPTORS, MAX_DYNAMIC_BUFFERS, limits};
+use super::limits::{
+    MAX_BUFFER_BYTES, MAX_DESCRIPTORS, MAX_DYNAMIC_BUFFERS, MAX_RAY_INVOCATIONS, limits,
+};
 use super::{API_VERSION, PhysicalDevice};
 use crate::exec::compile::cache::Key;
 use crate::icd::ffi::{Out, Output, Ref};
 use crate::icd::memory::IMPORT_ALIGNMENT;
 use crate::icd::newer::vk;
 use crate::raster::{MAX_FEEDBACK_BUFFERS, MAX_STREAMS};
+use crate::rays;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -26,6 +29,7 @@ pub fn get2(device: Ref<PhysicalDevice>, mut out: Output<vk::PhysicalDevicePrope
     versions::set_vulkan13(&out);
     versions::set_vulkan14(&mut out);
     set_maintenance7(&mut out);
+    set_rays(&out);
     out.set_next(vk::PhysicalDeviceCooperativeMatrixPropertiesKHR {
         cooperative_matrix_supported_stages: vk::ShaderStageFlags::COMPUTE,
         ..Default::default()
@@ -94,6 +98,36 @@ pub fn vulkan10(device: &PhysicalDevice) -> vk::PhysicalDeviceProperties {
         limits: limits(),
         sparse_properties: Default::default(),
     }
+}
+
+pub fn driver_uuid() -> [u8; vk::UUID_SIZE] {
+    uuid(VERSION)
+}
+
+fn set_rays(out: &Output<vk::PhysicalDeviceProperties2>) {
+    out.set_next(vk::PhysicalDeviceAccelerationStructurePropertiesKHR {
+        max_geometry_count: (1 << 24) - 1,
+        max_instance_count: (1 << 24) - 1,
+        max_primitive_count: (1 << 29) - 1,
+        max_per_stage_descriptor_acceleration_structures: MAX_DESCRIPTORS,
+        max_per_stage_descriptor_update_after_bind_acceleration_structures: MAX_DESCRIPTORS,
+        max_descriptor_set_acceleration_structures: MAX_DESCRIPTORS,
+        max_descriptor_set_update_after_bind_acceleration_structures: MAX_DESCRIPTORS,
+        min_acceleration_structure_scratch_offset_alignment: 8,
+        ..Default::default()
+    });
+    let handle_bytes = size_of::<rays::Handle>() as u32;
+    out.set_next(vk::PhysicalDeviceRayTracingPipelinePropertiesKHR {
+        shader_group_handle_size: handle_bytes,
+        max_ray_recursion_depth: rays::MAX_RECURSION,
+        max_shader_group_stride: 1 << 14,
+        shader_group_base_alignment: 32,
+        shader_group_handle_capture_replay_size: handle_bytes,
+        max_ray_dispatch_invocation_count: MAX_RAY_INVOCATIONS,
+        shader_group_handle_alignment: 16,
+        max_ray_hit_attribute_size: crate::abi::MAX_ATTRIBUTE_BYTES as u32,
+        ..Default::default()
+    });
 }
 
 fn set_maintenance7(out: &mut Output<vk::PhysicalDeviceProperties2>) {

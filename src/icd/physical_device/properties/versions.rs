@@ -51,12 +51,12 @@ pub fn set_vulkan11(device: &PhysicalDevice, out: &Output<vk::PhysicalDeviceProp
     let version = set_promoted!(out, PhysicalDeviceVulkan11Properties {
         PhysicalDeviceIDProperties {
             device_uuid: uuid("device"),
-            driver_uuid: uuid(VERSION),
+            driver_uuid: super::driver_uuid(),
         },
         PhysicalDeviceSubgroupProperties {
             subgroup_size: device.settings.subgroup_size,
             supported_stages as subgroup_supported_stages:
-                Stage::ALL_GRAPHICS | Stage::COMPUTE,
+                Stage::ALL_GRAPHICS | Stage::COMPUTE | crate::rays::Stage::all_flags(),
             supported_operations as subgroup_supported_operations: subgroup_operations,
             quad_operations_in_all_stages as subgroup_quad_operations_in_all_stages: vk::TRUE,
         },

@@ -1,0 +1,85 @@
+//! Acceleration structure objects. One is only a range of a buffer.
+
+use ash::vk;
+
+use crate::acceleration::copies::{self, Version};
+use crate::host::memory::Region;
+use crate::icd::buffer::Buffer;
+use crate::icd::device::Device;
+use crate::icd::error::{Error, Result};
+use crate::icd::ffi::{Allocator, Object, Opaque, Out, Ref, Valid, members};
+use crate::icd::physical_device::properties::driver_uuid;
+
+pub struct Structure {
+    pub region: Region,
+    pub address: u64,
+}
+
+impl Object for Structure {
+    type Handle = vk::AccelerationStructureKHR;
+}
+
+members! {
+    vk::AccelerationStructureCreateInfoKHR<'a> { buffer: Ref<'a, Buffer> = buffer }
+    vk::AccelerationStructureDeviceAddressInfoKHR<'a> {
+        structure: Ref<'a, Structure> = acceleration_structure,
+    }
+    vk::AccelerationStructureVersionInfoKHR<'a> { version: Opaque<'a, Version> = p_version_data }
+}
+
+/// That of serialised structures.
+pub fn version() -> Version {
+    copies::version(driver_uuid())
+}
+
+/// What a query of this type gives for the structure in `region`.
+///
+/// # Safety
+/// The region must be alive during the call, and nothing may write to it.
+pub unsafe fn property(region: Region, ty: vk::QueryType) -> Result<u64> {
+    use vk::QueryType as Type;
+    // SAFETY: it is alive, and is only read.
+    let found = copies::properties(unsafe { region.bytes() });
+    Ok(match ty {
+        Type::ACCELERATION_STRUCTURE_COMPACTED_SIZE_KHR => found.compact_bytes,
+        Type::ACCELERATION_STRUCTURE_SIZE_KHR => found.compact_bytes,
+        Type::ACCELERATION_STRUCTURE_SERIALIZATION_SIZE_KHR => found.serialized_bytes,
+        Type::ACCELERATION_STRUCTURE_SERIALIZATION_BOTTOM_LEVEL_POINTERS_KHR => found.handles,
+        _ => return Err(Error::Usage("the query type is not one of an acceleration structure")),
+    })
+}
+
+pub fn create(
+    _: Ref<Device>,
+    info: Valid<vk::AccelerationStructureCreateInfoKHR>,
+    _: Allocator,
+    out: Out<vk::AccelerationStructureKHR>,
+) -> Result<()> {
+    let buffer = info.buffer();
+    let region = buffer.slice(info.offset, info.size);
+    if buffer.address() == 0 || region.len() as u64 != info.size {
+        return Err(Error::Usage(
+            "an acceleration structure is not inside a bound buffer whose usage allows it",
+        ));
+    }
+    out.create(Structure { region, address: buffer.address() + info.offset });
+    Ok(())
+}
+
+pub fn get_address(
+    _: Ref<Device>,
+    info: Valid<vk::AccelerationStructureDeviceAddressInfoKHR>,
+) -> u64 {
+    info.structure().address
+}
+
+pub fn get_compatibility(
+    _: Ref<Device>,
+    info: Valid<vk::AccelerationStructureVersionInfoKHR>,
+    out: Out<vk::AccelerationStructureCompatibilityKHR>,
+) {
+    use vk::AccelerationStructureCompatibilityKHR as Compatibility;
+    // SAFETY: the data is two UUIDs.
+    let is_ours = unsafe { info.version().element(0, 0) } == version();
+    out.set(if is_ours { Compatibility::COMPATIBLE } else { Compatibility::INCOMPATIBLE });
+}
