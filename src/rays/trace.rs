@@ -8,11 +8,9 @@ use rspirv::spirv::RayFlags;
 use super::run::{Calls, Numbers, Run};
 use super::{Handle, MAX_RECURSION, Stage};
 use crate::abi::{CallFrame, Hit, MAX_ATTRIBUTE_BYTES, Ray, RayRecord, status, verdict};
-use crate::acceleration::{Hits, Scene};
+use crate::acceleration::{GROUP, Hits, Scene};
 use crate::host::bits::Bits;
 
-/// The rays that are walked together.
-const GROUP: usize = 32;
 const FRONT_FACING: u32 = 0xFE;
 const BACK_FACING: u32 = 0xFF;
 

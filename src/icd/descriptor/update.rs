@@ -180,7 +180,7 @@ fn texel_buffer_descriptor(info: Valid<TexelBufferInfo>) -> Descriptor {
 }
 
 fn structure_descriptor(info: Valid<StructureInfo>) -> Descriptor {
-    Descriptor::Structure(info.structure().map_or(0, |structure| structure.address))
+    Descriptor::Structure(info.structure().map_or(0, |structure| structure.address()))
 }
 
 fn null_image() -> ImageDescriptor {

@@ -59,8 +59,8 @@ impl Description {
             contents,
             ranges: ranges(geometries.len() as u32),
             geometries,
-            target: info.target().region,
-            source: is_update.then(|| info.source().region),
+            target: info.target().region(),
+            source: is_update.then(|| info.source().region()),
             // SAFETY: both members are a 64-bit address.
             scratch: unsafe { info.scratch_data.device_address },
         })

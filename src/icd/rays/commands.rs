@@ -87,7 +87,7 @@ pub fn write_properties(
             pool: pool.share(),
             query,
             ty,
-            structure: structure.region,
+            structure: structure.region(),
         });
     }
 }

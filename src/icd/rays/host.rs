@@ -61,7 +61,7 @@ pub fn write_properties(
 ) -> Result<()> {
     for (at, structure) in structures.iter().enumerate() {
         // SAFETY: the program keeps the structure alive, and does not build it meanwhile.
-        let value = unsafe { structure::property(structure.region, ty) }?;
+        let value = unsafe { structure::property(structure.region(), ty) }?;
         data.write(at * stride, &value.to_le_bytes());
     }
     Ok(())
@@ -89,7 +89,7 @@ fn run(
 unsafe fn address_of(handle: u64) -> u64 {
     // SAFETY: the structure is alive.
     unsafe { Ref::<Structure>::of(vk::AccelerationStructureKHR::from_raw(handle)) }
-        .map_or(0, |it| it.address)
+        .map_or(0, |it| it.address())
 }
 
 impl Threads for Pool {

@@ -7,12 +7,24 @@ use crate::host::memory::Region;
 use crate::icd::buffer::Buffer;
 use crate::icd::device::Device;
 use crate::icd::error::{Error, Result};
-use crate::icd::ffi::{Allocator, Object, Opaque, Out, Ref, Valid, members};
+use crate::icd::ffi::{Allocator, Object, Opaque, Out, Ref, Shared, Valid, members};
 use crate::icd::physical_device::properties::driver_uuid;
 
+/// Its buffer may be bound after it has been made.
 pub struct Structure {
-    pub region: Region,
-    pub address: u64,
+    buffer: Shared<Buffer>,
+    offset: u64,
+    size: u64,
+}
+
+impl Structure {
+    pub fn region(&self) -> Region {
+        self.buffer.slice(self.offset, self.size)
+    }
+
+    pub fn address(&self) -> u64 {
+        self.buffer.address().wrapping_add(self.offset)
+    }
 }
 
 impl Object for Structure {
@@ -55,14 +67,11 @@ pub fn create(
     _: Allocator,
     out: Out<vk::AccelerationStructureKHR>,
 ) -> Result<()> {
-    let buffer = info.buffer();
-    let region = buffer.slice(info.offset, info.size);
-    if buffer.address() == 0 || region.len() as u64 != info.size {
-        return Err(Error::Usage(
-            "an acceleration structure is not inside a bound buffer whose usage allows it",
-        ));
+    let buffer = info.buffer().share();
+    if buffer.address() == 0 {
+        return Err(Error::Usage("the usage of a buffer does not allow acceleration structures"));
     }
-    out.create(Structure { region, address: buffer.address() + info.offset });
+    out.create(Structure { buffer, offset: info.offset, size: info.size });
     Ok(())
 }
 
@@ -70,7 +79,7 @@ pub fn get_address(
     _: Ref<Device>,
     info: Valid<vk::AccelerationStructureDeviceAddressInfoKHR>,
 ) -> u64 {
-    info.structure().address
+    info.structure().address()
 }
 
 pub fn get_compatibility(

@@ -34,19 +34,22 @@ members! {
 
 impl Work {
     pub fn copy(info: Valid<vk::CopyAccelerationStructureInfoKHR>) -> Self {
-        Self::Copy { source: info.source().region, target: info.target().region }
+        Self::Copy { source: info.source().region(), target: info.target().region() }
     }
 
     pub fn serialize(info: Valid<vk::CopyAccelerationStructureToMemoryInfoKHR>) -> Self {
         // SAFETY: both members are a 64-bit address.
-        Self::Serialize { source: info.source().region, target: unsafe { info.dst.device_address } }
+        Self::Serialize {
+            source: info.source().region(),
+            target: unsafe { info.dst.device_address },
+        }
     }
 
     pub fn deserialize(info: Valid<vk::CopyMemoryToAccelerationStructureInfoKHR>) -> Self {
         // SAFETY: both members are a 64-bit address.
         Self::Deserialize {
             source: unsafe { info.src.device_address },
-            target: info.target().region,
+            target: info.target().region(),
         }
     }
 
