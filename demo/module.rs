@@ -11,7 +11,7 @@ use crate::data::literal;
 use crate::files::{self, MAX_SOURCE_BYTES};
 use crate::printable;
 use crate::scalar::Scalar;
-use crate::source::{Language, Source, SpirvVersion};
+use crate::source::{Language, RAY_STAGES, Source, SpirvVersion};
 use crate::usage::wrong_call;
 use crate::vulkan::{Driver, Stage};
 
@@ -165,7 +165,10 @@ pub fn read_spirv(path: &Path, options: &Compilation) -> Result<Vec<u8>> {
 fn language(path: &Path) -> Option<Language> {
     let stage = |path: &Path| {
         let extension = files::extension(path);
-        ["comp", "vert", "frag", "geom", "tesc", "tese"].into_iter().find(|&s| s == extension)
+        ["comp", "vert", "frag", "geom", "tesc", "tese"]
+            .into_iter()
+            .chain(RAY_STAGES)
+            .find(|&s| s == extension)
     };
     let inner_stage = || stage(&path.with_extension("")).unwrap_or("comp");
     match files::extension(path).as_str() {

@@ -11,7 +11,7 @@ use crate::check;
 use crate::source::{self, SpirvVersion};
 use crate::vulkan::{
     Buffer, ClearValues, ComputePipeline, Device, Driver, Framebuffer, GraphicsPipeline, Program,
-    Stage, Unsupported,
+    RayPipeline, Stage, Unsupported,
 };
 
 pub fn execute(
@@ -33,9 +33,13 @@ pub fn execute(
         let created = created.with_context(|| buffer.name.clone());
         buffers.push(created.map_err(|error| Error::of_device(buffer.line, error))?);
     }
+    for Located { line, item: instances } in &script.scenes {
+        let created = Buffer::of_scene(&device, instances);
+        buffers.push(created.map_err(|error| Error::of_device(*line, error))?);
+    }
     let mut pipelines = Vec::new();
     for pipeline in &script.pipelines {
-        let prepared = Prepared::new(&device, pipeline, &modules, &buffers);
+        let prepared = Prepared::new(&device, pipeline, &modules, &buffers, &pipelines);
         pipelines.push(prepared.map_err(|error| Error::of_device(pipeline.line, error))?);
     }
     let clear_values = vec![ClearValues::default(); pipelines.len()];
@@ -54,9 +58,6 @@ fn check_requirements(script: &Script, device: &Device) -> Result<()> {
         let offered = match name.split_once('.') {
             Some(("SubgroupSupportedOperations", name)) => features.has_subgroup_operation(name),
             Some(("SubgroupSupportedStages", name)) => features.has_subgroups_in_stage(name),
-            Some(("RayTracingPipelineFeaturesKHR" | "AccelerationStructureFeaturesKHR", _)) => {
-                return Err(Error::missing("ray tracing"));
-            }
             Some((_, name)) => features.has(name),
             None => features.has(name),
         };
@@ -75,6 +76,7 @@ struct Prepared<'a> {
     stages: Vec<(Cow<'a, [u8]>, Option<u32>)>,
     push_bytes: usize,
     compute: Option<ComputePipeline<'a>>,
+    rays: Option<RayPipeline<'a>>,
     /// A graphics pipeline also depends on its draw, and is made for each.
     framebuffer: Option<Framebuffer<'a>>,
 }
@@ -85,6 +87,7 @@ impl<'a> Prepared<'a> {
         declared: &'a Pipeline,
         modules: &'a [Vec<u8>],
         buffers: &[Buffer<'a>],
+        earlier: &[Prepared],
     ) -> anyhow::Result<Prepared<'a>> {
         let mut stages = Vec::new();
         for stage in &declared.stages {
@@ -99,9 +102,15 @@ impl<'a> Prepared<'a> {
         }
         let push_bytes = declared.push_constants.map_or(0, |index| buffers[index].bytes().len());
         let mut prepared =
-            Prepared { declared, stages, push_bytes, compute: None, framebuffer: None };
+            Prepared { declared, stages, push_bytes, compute: None, rays: None, framebuffer: None };
         if let Some(graphics) = &declared.graphics {
             prepared.framebuffer = Some(Framebuffer::new(device, &graphics.attachments, buffers)?);
+        } else if let Some(rays) = &declared.rays {
+            let libraries: Vec<_> =
+                rays.libraries.iter().flat_map(|&at| &earlier[at].rays).collect();
+            let create =
+                |program: &Program| RayPipeline::new(device, program, &rays.state, &libraries);
+            prepared.rays = Some(prepared.with_program(create)?);
         } else {
             prepared.compute =
                 Some(prepared.with_program(|program| ComputePipeline::new(device, program))?);
@@ -176,6 +185,11 @@ impl Execution<'_> {
                 let (pipeline, push) = (&pipelines[pipeline], pipelines[pipeline].push(buffers));
                 let compute = pipeline.compute.as_ref().context("RUN needs a compute pipeline")?;
                 compute.dispatch(groups, buffers, &push)?;
+            }
+            Command::Trace { pipeline, ref tables, size } => {
+                let (pipeline, push) = (&pipelines[pipeline], pipelines[pipeline].push(buffers));
+                let rays = pipeline.rays.as_ref().context("RUN needs a ray tracing pipeline")?;
+                rays.trace(tables, size, buffers, &push)?;
             }
             Command::Draw { pipeline, ref draw } => {
                 let (pipeline, push) = (&pipelines[pipeline], pipelines[pipeline].push(buffers));

@@ -10,7 +10,9 @@ use super::expect::Expectation;
 use super::probe::Probe;
 use crate::format::Format;
 use crate::source::{Language, SpirvVersion};
-use crate::vulkan::{Attachments, Attribute, Bindings, Draw, GraphicsState, ImageInfo};
+use crate::vulkan::{
+    Attachments, Attribute, Bindings, Draw, GraphicsState, ImageInfo, Instance, RayState, Tables,
+};
 
 #[derive(Default)]
 pub struct Script {
@@ -21,6 +23,8 @@ pub struct Script {
     pub virtual_files: BTreeMap<String, Located<String>>,
     pub shaders: Vec<Shader>,
     pub buffers: Vec<Buffer>,
+    /// The top levels. On the device they follow the buffers.
+    pub scenes: Vec<Located<Vec<Instance>>>,
     pub pipelines: Vec<Pipeline>,
     pub commands: Vec<Located<Command>>,
 }
@@ -66,8 +70,19 @@ pub struct Pipeline {
     pub stages: Vec<Stage>,
     pub bindings: Bindings,
     pub push_constants: Option<usize>,
-    /// `None` in a compute pipeline.
+    /// A compute pipeline has neither.
     pub graphics: Option<Graphics>,
+    pub rays: Option<Rays>,
+}
+
+#[derive(Clone)]
+pub struct Rays {
+    pub state: RayState,
+    /// Those of its groups, and then of its libraries'.
+    pub names: Vec<String>,
+    pub libraries: Vec<usize>,
+    /// The names of the groups in each.
+    pub tables: BTreeMap<String, Vec<String>>,
 }
 
 #[derive(Clone, Default)]
@@ -100,6 +115,7 @@ pub enum SubgroupSize {
 
 pub enum Command {
     Dispatch { pipeline: usize, groups: [u32; 3] },
+    Trace { pipeline: usize, tables: Tables, size: [u32; 3] },
     Draw { pipeline: usize, draw: Draw },
     ClearColor { pipeline: usize, color: [f32; 4] },
     ClearDepth { pipeline: usize, depth: f32 },

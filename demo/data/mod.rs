@@ -23,6 +23,7 @@ use crate::memory;
 use crate::scalar::Number;
 use crate::vulkan::MAX_BUFFER_BYTES;
 use kind::Kind;
+use mesh::Mesh;
 pub use shape::Shape;
 use table::Table;
 
@@ -35,6 +36,8 @@ pub enum Data {
     Npy(npy::Array),
     Png(Vec<u8>),
     Raw(Vec<u8>),
+    /// It gives the positions of each triangle's corners.
+    Mesh(Mesh),
 }
 
 /// The dimensions that data came with, which its outputs keep.
@@ -53,6 +56,9 @@ impl Data {
     /// of either names the file.
     pub fn read<T>(text: &str, then: impl FnOnce(Data) -> Result<T>) -> Result<T> {
         let Some(name) = text.strip_prefix('@') else { return then(Data::of_argument(text)?) };
+        if files::extension(Path::new(name)) == "obj" && Kind::of_name(name).is_err() {
+            return then(Data::Mesh(Mesh::read(Path::new(name))?)).with_context(|| name.to_owned());
+        }
         let (named, path) = input_name(name)?;
         let is_text = matches!(named, Some(Kind::Json | Kind::Csv | Kind::Tsv | Kind::Txt));
         let limit = if is_text { MAX_SOURCE_BYTES } else { MAX_BUFFER_BYTES as u64 };
@@ -125,6 +131,11 @@ impl Data {
                 array.arrange_for(shape)?;
                 let bytes = store(shape, array.scalars(), |index| array.get(index))?;
                 return Ok((bytes, Dimensions::OfArray(array.dimensions)));
+            }
+            Data::Mesh(Mesh { positions, indices, .. }) => {
+                fit::check_dimensions(&[indices.len() / 3, 3, 3], shape)?;
+                let coordinate = |at: usize| positions[indices[at / 3] as usize][at % 3];
+                store(shape, 3 * indices.len(), |at| Number::Float(coordinate(at).into()))?
             }
             Data::Png(_) => bail!("a picture fills an image; for a buffer, save it as .npy"),
             Data::Raw(bytes) => raw(shape, bytes)?,

@@ -59,6 +59,12 @@ impl Shape {
         }
     }
 
+    /// What fills an acceleration structure: triangles, each with the positions of three corners.
+    pub fn of_triangles() -> Shape {
+        let triangle = Shape::Scalar(Scalar { kind: Kind::Float, bytes: 4 }).repeated(&[3, 3]);
+        Shape::Array { stride: triangle.size(), element: Box::new(triangle), length: None }
+    }
+
     /// The stored words of an image's texels. Its slowest dimension comes first.
     pub fn of_texels(format: &Format, dimensions: &[usize]) -> Shape {
         let words = Some(&format.words).filter(|&&words| words > 1);

@@ -70,7 +70,9 @@ pub fn fill(
                 Type::Image(image) => {
                     *input = images::read(place, image, text, &settings[place.buffer])?
                 }
-                Type::Opaque => bail!("a sampler has no data; --sampler sets it"),
+                Type::Opaque if !place.is_structure() => {
+                    bail!("a sampler has no data; --sampler sets it")
+                }
                 _ => assign(place, text, input)?,
             }
             input.files.extend(Data::file(text).map(|file| (places.members(index), file)));
@@ -83,6 +85,7 @@ pub fn fill(
         let flag = flag_for(place);
         let data = match place.shape.scalars() {
             _ if matches!(place.ty, Type::Image(_)) => "@FILE.png",
+            _ if place.is_structure() => "@FILE.obj",
             _ if place.shape.is_open() => "zeros:N",
             1 => "VALUE",
             _ => "VALUE,...",

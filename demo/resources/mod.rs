@@ -13,7 +13,9 @@ use softlane::reflect::{DescriptorType, EntryPoint, Type};
 
 use crate::module::assignment;
 use crate::usage::wrong_call;
-use crate::vulkan::{Binding, Bindings, Buffer, BufferRange, Descriptor, Device};
+use crate::vulkan::{
+    Binding, Bindings, Buffer, BufferRange, Descriptor, Device, Geometry, Instance,
+};
 use images::Settings;
 pub use inputs::Input;
 pub use places::Places;
@@ -27,9 +29,11 @@ DATA is one of:
   zeros:N      zeros, with N elements in the run-time array (just `zeros` if there is none)
   @in.npy      a NumPy array, converted to the shader's types
   @in.csv      numbers in a .csv, .tsv, .txt or .json file
+  @in.obj      a mesh, as the positions of each triangle's three corners
   @in.bin      raw bytes
   @-           standard input
 A file with another name is told by its contents, or by a prefix: @raw:FILE, @csv:FILE and so on.
+An acceleration structure takes DATA too: nine coordinates for each opaque triangle.
 
 TEXELS is @in.png, @in.npy (height, width, channels) or zeros:WIDTHxHEIGHT.
 
@@ -43,7 +47,7 @@ A sampler's OPTIONS have commas between them. The first of each kind is the defa
 #[derive(clap::Args)]
 #[group(id = "resources")]
 pub struct Options {
-    /// Fill a storage or uniform buffer, or one of its members
+    /// Fill a storage or uniform buffer, one of its members, or an acceleration structure
     #[arg(short, long, visible_alias = "uniform", value_name = "NAME=DATA", value_parser = assignment)]
     buffer: Vec<(String, String)>,
     /// Set a push constant, or all of them if there is no name
@@ -111,11 +115,22 @@ impl<'a> Resources<'a> {
                 image.check(device).map_err(|error| wrong_call!("--image {name}: {error}"))?;
             }
         }
-        let create = |input: &mut Input| {
-            Buffer::new(device, &std::mem::take(&mut input.bytes), input.as_image())
+        let create = |(buffer, input): (usize, &mut Input)| {
+            let bytes = std::mem::take(&mut input.bytes);
+            match self.places.all.iter().any(|it| it.buffer == buffer && it.is_structure()) {
+                true => Buffer::of_scene(device, &[opaque_triangles(&bytes)]),
+                false => Buffer::new(device, &bytes, input.as_image()),
+            }
         };
-        self.inputs.iter_mut().map(create).collect()
+        self.inputs.iter_mut().enumerate().map(create).collect()
     }
+}
+
+fn opaque_triangles(bytes: &[u8]) -> Instance {
+    let (kind, flags) = (vk::GeometryTypeKHR::TRIANGLES, vk::GeometryFlagsKHR::OPAQUE);
+    Instance::of(
+        [Geometry { kind, flags, coordinates: bytemuck::pod_collect_to_vec(bytes) }].into(),
+    )
 }
 
 /// Gives the index of its input.
@@ -175,6 +190,7 @@ fn descriptor(
 ) -> Descriptor {
     match (kind, &input.image) {
         (DescriptorType::Sampler, _) => Descriptor::Sampler(settings.sampler),
+        (DescriptorType::AccelerationStructure, _) => Descriptor::Structure { buffer },
         (_, None) => Descriptor::Buffer(BufferRange { buffer, ..BufferRange::default() }),
         (DescriptorType::UniformTexelBuffer | DescriptorType::StorageTexelBuffer, Some(image)) => {
             Descriptor::Texels { buffer, format: image.format.clone() }

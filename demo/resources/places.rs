@@ -31,6 +31,12 @@ pub struct Place<'a> {
     names: Vec<String>,
 }
 
+impl Place<'_> {
+    pub fn is_structure(&self) -> bool {
+        self.descriptor_type == Some(DescriptorType::AccelerationStructure)
+    }
+}
+
 /// Each block is followed by its members.
 #[derive(Default)]
 pub struct Places<'a> {
@@ -53,11 +59,10 @@ impl<'a> Places<'a> {
         for (variable, stage) in variables {
             let reflect::Binding { set, binding, descriptor_type: kind, .. } = *variable;
             let description = format!("{kind} at set {set}, binding {binding}");
-            let is_refused = matches!(
-                kind,
-                DescriptorType::InputAttachment | DescriptorType::AccelerationStructure
+            ensure!(
+                kind != DescriptorType::InputAttachment,
+                "the command cannot bind the {description}"
             );
-            ensure!(!is_refused, "the command cannot bind the {description}");
             let names = variable_names(variable);
             let count =
                 variable.count.unwrap_or_else(|| highest_index(&names, given).saturating_add(1));
@@ -79,11 +84,13 @@ impl<'a> Places<'a> {
                 if variable.count == Some(1) {
                     indexed.clone_from(&names);
                 }
-                places.add_block(Place {
-                    writable: variable.writable,
-                    descriptor_type: Some(kind),
-                    ..places.block(buffers[index], &variable.ty, stage, indexed, &description)
-                });
+                let mut block =
+                    places.block(buffers[index], &variable.ty, stage, indexed, &description);
+                (block.writable, block.descriptor_type) = (variable.writable, Some(kind));
+                if block.is_structure() {
+                    block.shape = Shape::of_triangles();
+                }
+                places.add_block(block);
             }
         }
         Ok(Places { bindings, ..places })

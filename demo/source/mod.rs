@@ -12,6 +12,8 @@ use anyhow::{Context, Result, anyhow, bail};
 
 use crate::files::Temporary;
 
+pub const RAY_STAGES: [&str; 6] = ["rgen", "rahit", "rchit", "rmiss", "rint", "rcall"];
+
 /// A shader in text form.
 pub struct Source<'a> {
     pub text: &'a str,
@@ -37,7 +39,8 @@ impl Source<'_> {
         let name = self.path.file_name().unwrap_or_default().to_string_lossy();
         // A leading dash would make the name an option.
         let name = if name.starts_with('-') { format!("./{name}") } else { name.into_owned() };
-        let minor = self.version.minor;
+        let version = self.version.max(self.least_version());
+        let minor = version.minor;
         let (scratch, mut text) = (Temporary::folder()?, self.numbered_text());
         let (tool, mut command) = match self.language {
             Language::Assembly => {
@@ -48,7 +51,7 @@ impl Source<'_> {
             Language::Glsl { stage } | Language::Hlsl { stage } => {
                 let mut command = GLSLANG.command();
                 command.args(["-V", "-g", "--quiet", "-S", stage]);
-                command.args(["--target-env", self.version.first_vulkan()]);
+                command.args(["--target-env", version.first_vulkan()]);
                 command.args(["--target-env", &format!("spirv1.{minor}")]);
                 if matches!(self.language, Language::Hlsl { .. }) {
                     command.args(["-D", "-e", "main"]);
@@ -61,6 +64,17 @@ impl Source<'_> {
             }
         };
         tool.run(&mut command, &scratch, &name, text.as_bytes())
+    }
+
+    /// glslang traces rays only from SPIR-V 1.4 on.
+    fn least_version(&self) -> SpirvVersion {
+        let traces = match self.language {
+            Language::Glsl { stage } => {
+                RAY_STAGES.contains(&stage) || self.text.contains("GL_EXT_ray_query")
+            }
+            Language::Hlsl { .. } | Language::Assembly => false,
+        };
+        SpirvVersion { minor: if traces { 4 } else { 0 } }
     }
 
     /// The text, changed so that the tools count lines as its file does.

@@ -29,6 +29,7 @@ pub enum Descriptor {
     Texels { buffer: usize, format: Format },
     Image { buffer: usize, base_level: u32, sampler: Option<Sampler> },
     Sampler(Sampler),
+    Structure { buffer: usize },
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -46,6 +47,7 @@ pub(super) struct Written<'d> {
     pub buffers: Vec<vk::DescriptorBufferInfo>,
     pub texels: Vec<vk::BufferView>,
     pub images: Vec<vk::DescriptorImageInfo>,
+    pub structures: Vec<vk::AccelerationStructureKHR>,
     pub uses: Vec<ImageUse>,
     buffer_views: Vec<Owned<'d, vk::BufferView>>,
     image_views: Vec<Owned<'d, vk::ImageView>>,
@@ -89,6 +91,9 @@ impl Binding {
                     written.image_views.push(view);
                     let is_storage = self.descriptor_type == vk::DescriptorType::STORAGE_IMAGE;
                     written.uses.push(ImageUse { buffer, base_level, written: is_storage });
+                }
+                Descriptor::Structure { buffer } => {
+                    written.structures.push(buffers[buffer].structure()?)
                 }
                 Descriptor::Sampler(sampler) => {
                     let sampler = written.sampler(device, &sampler)?;

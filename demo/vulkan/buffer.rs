@@ -1,15 +1,18 @@
 //! Buffers that shaders and the host can both reach.
 
 use anyhow::{Context, Result, ensure};
-use ash::{Device as Api, vk};
+use ash::Device as Api;
+use ash::vk::{self, BufferUsageFlags as Usage};
 
 use super::device::{Device, Owned};
 use super::image::{Image, ImageInfo};
+use super::structure::{Instance, Scene};
 
 /// A descriptor's range is a 32-bit number.
 pub const MAX_BUFFER_BYTES: usize = u32::MAX as usize;
 
 pub struct Buffer<'d> {
+    scene: Option<Box<Scene<'d>>>,
     pub(super) buffer: Owned<'d, vk::Buffer>,
     /// The same bytes, for views: one of `buffer` needs a format that shaders can store.
     pub(super) uniform_texels: Owned<'d, vk::Buffer>,
@@ -26,25 +29,38 @@ impl<'d> Buffer<'d> {
         contents: &[u8],
         image: Option<&ImageInfo>,
     ) -> Result<Buffer<'d>> {
-        use vk::BufferUsageFlags as Usage;
         let len = contents.len();
         let needed = image.map_or(0, ImageInfo::bytes);
         ensure!(len >= needed, "the image needs {needed} bytes, but has {len}");
         let image = image.map(|info| Image::new(device, info)).transpose()?;
+        let usage = Usage::STORAGE_BUFFER
+            | Usage::UNIFORM_BUFFER
+            | Usage::STORAGE_TEXEL_BUFFER
+            | Usage::UNIFORM_TEXEL_BUFFER
+            | Usage::VERTEX_BUFFER
+            | Usage::INDEX_BUFFER
+            | Usage::TRANSFER_SRC
+            | Usage::TRANSFER_DST;
+        let mut buffer = Buffer { image, ..Buffer::unfilled(device, len, usage)? };
+        buffer.bytes_mut().copy_from_slice(contents);
+        Ok(buffer)
+    }
+
+    /// It is empty, and stands for a top level with these instances.
+    pub fn of_scene(device: &'d Device, instances: &[Instance]) -> Result<Buffer<'d>> {
+        let scene = Some(Box::new(Scene::new(device, instances)?));
+        Ok(Buffer { scene, ..Buffer::new(device, &[], None)? })
+    }
+
+    /// The device must have buffer device addresses.
+    pub(super) fn addressable(device: &'d Device, len: usize, usage: Usage) -> Result<Buffer<'d>> {
+        Buffer::unfilled(device, len, usage | Usage::SHADER_DEVICE_ADDRESS)
+    }
+
+    fn unfilled(device: &'d Device, len: usize, usage: Usage) -> Result<Buffer<'d>> {
         ensure!(len <= MAX_BUFFER_BYTES, "{len} bytes is more than a buffer can hold");
-        let info = vk::BufferCreateInfo::default()
-            // Vulkan has no empty buffers.
-            .size(len.max(1) as u64)
-            .usage(
-                Usage::STORAGE_BUFFER
-                    | Usage::UNIFORM_BUFFER
-                    | Usage::STORAGE_TEXEL_BUFFER
-                    | Usage::UNIFORM_TEXEL_BUFFER
-                    | Usage::VERTEX_BUFFER
-                    | Usage::INDEX_BUFFER
-                    | Usage::TRANSFER_SRC
-                    | Usage::TRANSFER_DST,
-            );
+        // Vulkan has no empty buffers.
+        let info = vk::BufferCreateInfo::default().size(len.max(1) as u64).usage(usage);
         let no_room = || format!("cannot allocate a buffer of {len} bytes");
         // SAFETY: the memory is chosen to fit the buffer, and holds at least `len` bytes.
         unsafe {
@@ -53,16 +69,28 @@ impl<'d> Buffer<'d> {
             let needs = device.api.get_buffer_memory_requirements(buffer.handle);
             let mappable =
                 vk::MemoryPropertyFlags::HOST_VISIBLE | vk::MemoryPropertyFlags::HOST_COHERENT;
-            let memory = device.allocate(needs, mappable)?;
+            let has_address = usage.contains(Usage::SHADER_DEVICE_ADDRESS);
+            let memory = device.allocate(needs, mappable, has_address)?;
             device.api.bind_buffer_memory(buffer.handle, memory.handle, 0)?;
             let info = info.usage(Usage::UNIFORM_TEXEL_BUFFER);
             let uniform_texels = device.create(Api::create_buffer, Api::destroy_buffer, &info)?;
             device.api.bind_buffer_memory(uniform_texels.handle, memory.handle, 0)?;
             let flags = vk::MemoryMapFlags::empty();
             let mapped = device.api.map_memory(memory.handle, 0, vk::WHOLE_SIZE, flags)?.cast();
-            std::ptr::copy_nonoverlapping(contents.as_ptr(), mapped, len);
-            Ok(Buffer { buffer, uniform_texels, _memory: memory, mapped, len, image })
+            Ok(Buffer {
+                scene: None,
+                buffer,
+                uniform_texels,
+                _memory: memory,
+                mapped,
+                len,
+                image: None,
+            })
         }
+    }
+
+    pub(super) fn structure(&self) -> Result<vk::AccelerationStructureKHR> {
+        Ok(self.scene.as_ref().context("the buffer is not an acceleration structure")?.top.handle)
     }
 
     pub(super) fn image(&self) -> Result<&Image<'d>> {

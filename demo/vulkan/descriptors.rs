@@ -78,6 +78,13 @@ impl<'d> Descriptors<'d> {
                 .texel_buffer_view(&written.texels)
                 .image_info(&written.images)
                 .descriptor_count(binding.descriptors.len() as u32);
+            let mut structures = vk::WriteDescriptorSetAccelerationStructureKHR::default()
+                .acceleration_structures(&written.structures);
+            let write = if written.structures.is_empty() {
+                write
+            } else {
+                write.push_next(&mut structures)
+            };
             // SAFETY: the layout came from the same bindings, and the queue is idle.
             unsafe { device.api.update_descriptor_sets(&[write], &[]) };
             all.push(written);

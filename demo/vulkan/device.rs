@@ -86,6 +86,10 @@ impl Device {
         offered.any(|extension| extension.as_bytes() == name.as_bytes())
     }
 
+    pub(super) fn instance(&self) -> &ash::Instance {
+        &self.instance.api
+    }
+
     pub fn check_groups(&self, groups: [u32; 3]) -> Result<()> {
         let limit = self.limits.max_compute_work_group_count;
         let fits = groups.iter().zip(&limit).all(|(count, limit)| count <= limit);
@@ -118,6 +122,7 @@ impl Device {
         &self,
         needs: vk::MemoryRequirements,
         properties: vk::MemoryPropertyFlags,
+        has_address: bool,
     ) -> Result<Owned<'_, vk::DeviceMemory>> {
         let fits = |(index, memory): &(u32, &vk::MemoryType)| {
             needs.memory_type_bits >> index & 1 == 1 && memory.property_flags.contains(properties)
@@ -126,6 +131,9 @@ impl Device {
         let (index, _) = found.context("the device has no suitable type of memory")?;
         let info =
             vk::MemoryAllocateInfo::default().allocation_size(needs.size).memory_type_index(index);
+        let mut flags =
+            vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
+        let info = if has_address { info.push_next(&mut flags) } else { info };
         // SAFETY: the type is one of the device's.
         unsafe { self.create(ash::Device::allocate_memory, ash::Device::free_memory, &info) }
             .with_context(|| format!("cannot allocate {} bytes", needs.size))

@@ -15,6 +15,11 @@ pub struct Features {
     vulkan13: vk::PhysicalDeviceVulkan13Features<'static>,
     depth_clamp: vk::PhysicalDeviceDepthClampZeroOneFeaturesEXT<'static>,
     index_type: vk::PhysicalDeviceIndexTypeUint8FeaturesKHR<'static>,
+    structures: vk::PhysicalDeviceAccelerationStructureFeaturesKHR<'static>,
+    ray_pipelines: vk::PhysicalDeviceRayTracingPipelineFeaturesKHR<'static>,
+    ray_queries: vk::PhysicalDeviceRayQueryFeaturesKHR<'static>,
+    position_fetch: vk::PhysicalDeviceRayTracingPositionFetchFeaturesKHR<'static>,
+    pub rays: vk::PhysicalDeviceRayTracingPipelinePropertiesKHR<'static>,
     float_controls: vk::PhysicalDeviceFloatControlsProperties<'static>,
     subgroup: vk::PhysicalDeviceSubgroupProperties<'static>,
     pub subgroup_sizes: vk::PhysicalDeviceSubgroupSizeControlProperties<'static>,
@@ -59,11 +64,24 @@ impl Features {
         if has(khr::index_type_uint8::NAME) || has(ext::index_type_uint8::NAME) {
             chain = chain.push_next(&mut found.index_type);
         }
+        if has(khr::acceleration_structure::NAME) {
+            chain = chain.push_next(&mut found.structures);
+        }
+        if has(khr::ray_query::NAME) {
+            chain = chain.push_next(&mut found.ray_queries);
+        }
+        if has(khr::ray_tracing_pipeline::NAME) {
+            properties = properties.push_next(&mut found.rays);
+            chain = chain.push_next(&mut found.ray_pipelines);
+        }
         // SAFETY: the caller's promise, and the device has the extension.
         let layer =
             has(ext::tooling_info::NAME).then(|| unsafe { instance.validation_release(physical) });
         // A validation layer reports structures that are newer than itself as errors.
         let known = layer.flatten().unwrap_or(u32::MAX);
+        if has(khr::ray_tracing_position_fetch::NAME) && known >= 249 {
+            chain = chain.push_next(&mut found.position_fetch);
+        }
         macro_rules! chain_if_offered {
             ($($release:literal $vendor:ident::$extension:ident => $structure:ident,)*) => {$(
                 let mut features = vk::$structure::default();
@@ -81,6 +99,7 @@ impl Features {
             155 ext::shader_image_atomic_int64 => PhysicalDeviceShaderImageAtomicInt64FeaturesEXT,
             255 khr::cooperative_matrix => PhysicalDeviceCooperativeMatrixFeaturesKHR,
             260 khr::maintenance5 => PhysicalDeviceMaintenance5FeaturesKHR,
+            213 khr::ray_tracing_maintenance1 => PhysicalDeviceRayTracingMaintenance1FeaturesKHR,
             124 khr::shader_clock => PhysicalDeviceShaderClockFeaturesKHR,
             276 khr::shader_expect_assume => PhysicalDeviceShaderExpectAssumeFeaturesKHR,
             276 khr::shader_float_controls2 => PhysicalDeviceShaderFloatControls2FeaturesKHR,
@@ -143,6 +162,10 @@ impl Features {
             self.vulkan13 => [subgroup_size_control compute_full_subgroups]
             self.depth_clamp => [depth_clamp_zero_one]
             self.index_type => [index_type_uint8]
+            self.structures => [acceleration_structure]
+            self.ray_pipelines => [ray_tracing_pipeline]
+            self.ray_queries => [ray_query]
+            self.position_fetch => [ray_tracing_position_fetch]
             self.float_controls => [
                 shader_signed_zero_inf_nan_preserve_float16
                 shader_signed_zero_inf_nan_preserve_float32

@@ -148,7 +148,7 @@ impl<'d> Image<'d> {
             let image = device.create(Api::create_image, Api::destroy_image, &create_info);
             let image = image.context("cannot create the image")?;
             let needs = api.get_image_memory_requirements(image.handle);
-            let memory = device.allocate(needs, vk::MemoryPropertyFlags::empty())?;
+            let memory = device.allocate(needs, vk::MemoryPropertyFlags::empty(), false)?;
             api.bind_image_memory(image.handle, memory.handle, 0)?;
             Image { info: info.clone(), image, _memory: memory }
         };

@@ -11,6 +11,8 @@ mod framebuffer;
 mod graphics;
 mod image;
 mod pipeline;
+mod rays;
+mod structure;
 
 pub use binding::{Binding, Bindings, BufferRange, Descriptor, Sampler, is_dynamic};
 pub use buffer::{Buffer, MAX_BUFFER_BYTES};
@@ -23,6 +25,8 @@ pub use framebuffer::{Attachments, ClearValues, Framebuffer};
 pub use graphics::{Attribute, Draw, GraphicsPipeline, GraphicsState};
 pub use image::{ImageInfo, Levels};
 pub use pipeline::{Program, Stage};
+pub use rays::{RayPipeline, RayState, Tables};
+pub use structure::{Geometry, Instance};
 
 /// The value of a Vulkan enumeration with this name, in either case and with `-` or `_`. Only the
 /// few values that count up from zero are found, which leaves out most extensions.

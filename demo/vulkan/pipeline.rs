@@ -1,4 +1,4 @@
-//! What compute and graphics pipelines share: shader stages, the layout, and binding it all.
+//! What all kinds of pipeline share: shader stages, the layout, and binding it all.
 
 use std::collections::BTreeMap;
 use std::ffi::CString;
@@ -80,6 +80,10 @@ impl<'d> Pipeline<'d> {
         let handle = created.map_err(|(_, result)| refused(result))?[0];
         let pipeline = Owned { device, handle, destroy: Api::destroy_pipeline };
         Ok(Pipeline { pipeline, bind_point, layout, descriptors, push })
+    }
+
+    pub fn handle(&self) -> vk::Pipeline {
+        self.pipeline.handle
     }
 
     pub fn device(&self) -> &'d Device {

@@ -223,6 +223,31 @@ impl Lanes {
         Self { bits, ..self }
     }
 
+    /// The words with the numbers that the low three bits of another's words give.
+    #[inline(always)]
+    pub fn pick_words(self, numbers: Self) -> Self {
+        let bits = either!(
+            self,
+            _mm256_permutevar8x32_epi32(self.bits, numbers.bits),
+            numbers.words().map(|number| self.words()[number as usize % 8])
+        );
+        Self { bits, ..self }
+    }
+
+    /// One word, shifted right by each of these counts, which are below 32.
+    #[inline(always)]
+    pub fn shifts_of(self, word: u32, counts: [u8; 8]) -> Self {
+        let bits = either!(
+            self,
+            _mm256_srlv_epi32(
+                self.splat(word as i32).bits,
+                _mm256_cvtepu8_epi32(cast([counts, [0; 8]]))
+            ),
+            counts.map(|count| word >> count)
+        );
+        Self { bits, ..self }
+    }
+
     /// For each byte of `numbers`, which is below 16, that byte of the same half of this vector.
     #[inline(always)]
     pub fn pick_bytes(self, numbers: Self) -> Self {
@@ -306,6 +331,8 @@ mod tests {
                     a.min_bytes(b),
                     a.saturating_sub_bytes(b),
                     a.pick(numbers),
+                    a.pick_words(b),
+                    a.shifts_of(b.words()[0] as u32, numbers.map(|it| 4 * (it % 8))),
                     a.even_pairs(b),
                 ]);
                 all.extend([x.mul_floats(y).round_floats(), x.min_floats(y), x.max_floats(y)]);

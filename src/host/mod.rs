@@ -9,6 +9,7 @@ pub mod fork;
 pub mod lanes;
 pub mod memory;
 pub mod moment;
+pub mod prefetch;
 pub mod private_files;
 pub mod quick_clock;
 pub mod room;

@@ -19,7 +19,6 @@ mod kinds;
 mod mask;
 mod modes;
 mod pipeline;
-mod prefetch;
 mod prepared;
 mod produce;
 mod records;

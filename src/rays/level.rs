@@ -2,7 +2,7 @@
 
 use std::cell::{OnceCell, RefCell};
 
-use super::trace::Flight;
+use super::trace::Flights;
 use crate::abi::{RAYS_IN_FLIGHT, RayBatch, RayRecord};
 use crate::host::memory::{MemoryBlock, Region};
 use crate::host::room::OutOfMemory;
@@ -14,8 +14,7 @@ const MIN_SCRATCH_BYTES: usize = 64 << 10;
 /// shader runs, since it writes to the records, and calls back.
 pub struct Level {
     pub records: RefCell<Vec<RayRecord>>,
-    /// One for each record, once there has been a trace.
-    pub flights: RefCell<Vec<Flight>>,
+    pub flights: RefCell<Flights>,
     payloads: MemoryBlock,
     scratch: RefCell<Option<MemoryBlock>>,
     next: OnceCell<Box<Level>>,

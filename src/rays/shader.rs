@@ -18,6 +18,7 @@ pub enum RayKind {}
 impl Kind for RayKind {
     type Context = Context;
     type Arguments = RayArguments;
+    const IS_MINOR: bool = true;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

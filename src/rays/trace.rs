@@ -7,20 +7,24 @@ use rspirv::spirv::RayFlags;
 
 use super::run::{Calls, Numbers, Run};
 use super::{Handle, MAX_RECURSION, Stage};
-use crate::abi::{CallFrame, Hit, MAX_ATTRIBUTE_BYTES, Ray, RayRecord, status, verdict};
-use crate::acceleration::{GROUP, Hits, Scene};
+use crate::abi::{CallFrame, Hit, MAX_ATTRIBUTE_BYTES, RayRecord, status, verdict};
+use crate::acceleration::{Scene, Search};
 use crate::host::bits::Bits;
 
 const FRONT_FACING: u32 = 0xFE;
 const BACK_FACING: u32 = 0xFF;
 
-/// A ray under way.
+/// The rays under way, by the numbers of their records.
+#[derive(Default)]
+pub struct Flights {
+    /// Each ray has the pipeline's flags too, and ends at its committed hit.
+    searches: Vec<Search>,
+    outcomes: Vec<Outcome>,
+}
+
+/// What has become of a ray so far.
 #[derive(Clone, Default)]
-pub struct Flight {
-    /// It has the pipeline's flags too, and ends at the committed hit.
-    ray: Ray,
-    hits: Hits,
-    candidate: Hit,
+struct Outcome {
     /// That of the candidate's group.
     any_hit: Option<u32>,
     is_over: bool,
@@ -60,12 +64,12 @@ impl Run<'_> {
         let (mut calls, mut in_range) = (Calls::new(), 0u64);
         for lane in Bits(active) {
             let [number, t, kind] = [1, 2, 3].map(|row| frame.words[row][lane]);
-            let (record, flight) = (&mut records[number as usize], &flights[number as usize]);
+            let (record, (search, outcome)) = (&mut records[number as usize], flights.get(number));
             let t = f32::from_bits(t);
             frame.results[0][lane] = verdict::IGNORE;
-            if flight.ray.t_min <= t && t <= flight.ray.t_max {
+            if search.ray.t_min <= t && t <= search.ray.t_max {
                 (record.hit.place.t, record.hit_kind, record.verdict) = (t, kind, verdict::ACCEPT);
-                calls.extend(flight.any_hit.map(|shader| (shader, number)));
+                calls.extend(outcome.any_hit.map(|shader| (shader, number)));
                 in_range |= 1 << lane;
             }
         }
@@ -76,32 +80,24 @@ impl Run<'_> {
                 (self.incoming.records.borrow_mut(), self.incoming.flights.borrow_mut());
         }
         for lane in Bits(in_range) {
-            let number = frame.words[1][lane] as usize;
-            frame.results[0][lane] = flights[number].follow_verdict(&records[number]);
+            let number = frame.words[1][lane];
+            frame.results[0][lane] = flights.follow_verdict(number, &records[number as usize]);
         }
     }
 
     /// Gives the rays that have a candidate.
     fn start(&self, scene: &mut Scene, numbers: &[u32]) -> Numbers {
         let (records, mut flights) = (self.level.records.borrow(), self.level.flights.borrow_mut());
-        flights.resize_with(records.len(), Flight::default);
-        let (mut waiting, mut rays) = (Numbers::new(), [Ray::default(); GROUP]);
-        for group in numbers.chunks(GROUP) {
-            for (ray, &number) in rays.iter_mut().zip(group) {
-                *ray = records[number as usize].ray;
-                ray.flags |= self.tracer.launch.pipeline.ray_flags;
-            }
-            scene.start(&rays, u32::MAX >> (GROUP - group.len()), |at, hits| {
-                let flight = &mut flights[group[at] as usize];
-                (flight.ray, flight.committed.status, flight.is_over) = (rays[at], 0, false);
-                if flight.meet(hits.take(rays[at].t_max)) {
-                    std::mem::swap(&mut flight.hits, hits);
-                    waiting.push(group[at]);
-                }
-            });
+        flights.searches.resize_with(records.len(), Search::default);
+        flights.outcomes.resize_with(records.len(), Outcome::default);
+        for &number in numbers {
+            let (mut ray, (search, outcome)) = (records[number as usize].ray, flights.get(number));
+            ray.flags |= self.tracer.launch.pipeline.ray_flags;
+            search.begin(ray);
+            (outcome.committed.status, outcome.is_over) = (0, false);
         }
-        // The order of the shaders' lanes then does not depend on how the rays were walked.
-        waiting.sort_unstable();
+        let mut waiting = Numbers::from_slice(numbers);
+        flights.advance(scene, &mut waiting);
         waiting
     }
 
@@ -110,18 +106,18 @@ impl Run<'_> {
             (self.level.records.borrow_mut(), self.level.flights.borrow_mut());
         let (pipeline, mut calls) = (self.tracer.launch.pipeline, Calls::new());
         for &number in waiting {
-            let (record, flight) = (&mut records[number as usize], &mut flights[number as usize]);
-            let hit = flight.candidate;
+            let (record, (search, outcome)) = (&mut records[number as usize], flights.get(number));
+            let hit = search.hit;
             let handle = self.hit_group(scene, &hit, record).unwrap_or_default();
             let any_hit = (hit.status & status::OPAQUE == 0).then_some(handle.any_hit);
-            flight.any_hit = any_hit.and_then(|id| pipeline.find(id, Stage::AnyHit));
+            outcome.any_hit = any_hit.and_then(|id| pipeline.find(id, Stage::AnyHit));
             let shader = if hit.is_box() {
-                (record.hit, record.hit.place.t) = (hit, flight.ray.t_max);
+                (record.hit, record.hit.place.t) = (hit, search.ray.t_max);
                 pipeline.find(handle.intersection, Stage::Intersection)
             } else {
                 (record.hit, record.verdict) = (hit, verdict::ACCEPT);
                 (record.hit_kind, record.attributes) = of_triangle(&hit);
-                flight.any_hit
+                outcome.any_hit
             };
             calls.extend(shader.map(|shader| (shader, number)));
         }
@@ -132,33 +128,29 @@ impl Run<'_> {
     /// Keeps the rays that have another candidate.
     fn move_on(&self, scene: &mut Scene, waiting: &mut Numbers) {
         let (records, mut flights) = (self.level.records.borrow(), self.level.flights.borrow_mut());
-        waiting.retain(|&mut number| {
-            let flight = &mut flights[number as usize];
+        waiting.retain(|&mut number| match flights.get(number) {
+            (search, outcome) if search.hit.is_box() => !outcome.is_over,
             // Hits come nearest first, so none is left that could replace a triangle.
-            if !flight.candidate.is_box() {
-                flight.is_over =
-                    flight.follow_verdict(&records[number as usize]) != verdict::IGNORE;
-            }
-            let next =
-                if flight.is_over { None } else { scene.next(&flight.ray, &mut flight.hits) };
-            flight.meet(next)
+            _ => flights.follow_verdict(number, &records[number as usize]) == verdict::IGNORE,
         });
+        flights.advance(scene, waiting);
     }
 
     fn end(&self, scene: &mut Scene, numbers: &[u32]) {
-        let (mut records, flights) = (self.level.records.borrow_mut(), self.level.flights.borrow());
+        let (mut records, mut flights) =
+            (self.level.records.borrow_mut(), self.level.flights.borrow_mut());
         let (tracer, pipeline) = (self.tracer, self.tracer.launch.pipeline);
         let (mut hits, mut misses) = (Calls::new(), Calls::new());
         for &number in numbers {
-            let (record, flight) = (&mut records[number as usize], &flights[number as usize]);
-            if flight.committed.status != 0 {
-                if flight.has(RayFlags::SKIP_CLOSEST_HIT_SHADER_KHR) {
+            let (record, (search, outcome)) = (&mut records[number as usize], flights.get(number));
+            if outcome.committed.status != 0 {
+                if search.has(RayFlags::SKIP_CLOSEST_HIT_SHADER_KHR) {
                     continue;
                 }
                 (record.hit, record.hit_kind, record.attributes) =
-                    (flight.committed, flight.hit_kind, flight.attributes);
+                    (outcome.committed, outcome.hit_kind, outcome.attributes);
                 // An entry that names no shader of the pipeline is damaged, and gives a miss.
-                match self.hit_group(scene, &flight.committed, record).map(|it| it.closest_hit) {
+                match self.hit_group(scene, &outcome.committed, record).map(|it| it.closest_hit) {
                     Some(0) => continue,
                     Some(id) if let Some(shader) = pipeline.find(id, Stage::ClosestHit) => {
                         hits.push((shader, number));
@@ -186,35 +178,37 @@ impl Run<'_> {
     }
 }
 
-impl Flight {
-    /// Takes the ray's next hit. Returns whether that is a candidate.
+impl Flights {
     #[inline]
-    fn meet(&mut self, hit: Option<Hit>) -> bool {
-        match hit {
-            Some(hit) if hit.is_candidate() => self.candidate = hit,
-            Some(hit) => {
-                (self.committed, (self.hit_kind, self.attributes)) = (hit, of_triangle(&hit))
+    fn get(&mut self, number: u32) -> (&mut Search, &mut Outcome) {
+        (&mut self.searches[number as usize], &mut self.outcomes[number as usize])
+    }
+
+    /// Moves rays on to their next hits, and keeps those for which that is a candidate.
+    fn advance(&mut self, scene: &mut Scene, numbers: &mut Numbers) {
+        scene.advance(&mut self.searches, numbers);
+        numbers.retain(|&mut number| {
+            let (Search { hit, .. }, outcome) = self.get(number);
+            if hit.status != 0 && !hit.is_candidate() {
+                (outcome.committed, (outcome.hit_kind, outcome.attributes)) =
+                    (*hit, of_triangle(hit));
             }
-            None => {}
-        }
-        hit.is_some_and(|hit| hit.is_candidate())
+            hit.is_candidate()
+        });
     }
 
     /// Commits the hit in the record unless it is to be ignored, and says what has become of the ray.
-    fn follow_verdict(&mut self, record: &RayRecord) -> u32 {
+    fn follow_verdict(&mut self, number: u32, record: &RayRecord) -> u32 {
         if record.verdict == verdict::IGNORE {
             return verdict::IGNORE;
         }
-        (self.committed, self.hit_kind, self.attributes) =
+        let (search, outcome) = self.get(number);
+        (outcome.committed, outcome.hit_kind, outcome.attributes) =
             (record.hit, record.hit_kind, record.attributes);
-        self.ray.t_max = record.hit.place.t;
-        self.is_over =
-            record.verdict == verdict::TERMINATE || self.has(RayFlags::TERMINATE_ON_FIRST_HIT_KHR);
-        if self.is_over { verdict::TERMINATE } else { verdict::ACCEPT }
-    }
-
-    fn has(&self, flag: RayFlags) -> bool {
-        self.ray.flags & flag.bits() != 0
+        search.ray.t_max = record.hit.place.t;
+        outcome.is_over = record.verdict == verdict::TERMINATE
+            || search.has(RayFlags::TERMINATE_ON_FIRST_HIT_KHR);
+        if outcome.is_over { verdict::TERMINATE } else { verdict::ACCEPT }
     }
 }
 

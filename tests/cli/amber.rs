@@ -79,7 +79,7 @@ fn a_skip_names_what_is_missing() {
     for (statement, missing) in [
         ("DEVICE_EXTENSION VK_EXT_absent", "VK_EXT_absent"),
         ("DEVICE_FEATURE sparseResidency16Samples", "sparseResidency16Samples"),
-        ("PIPELINE ray_tracing p", "ray tracing"),
+        ("SHADER compute s OPENCL-C", "OpenCL C"),
     ] {
         let sandbox = Sandbox::new()
             .with("a.amber", format!("#!amber\n{statement}"))
@@ -160,12 +160,13 @@ fn a_crash_fails_one_script() {
 fn folders_are_searched_and_reported_in_order() {
     let passing =
         format!("\u{feff}{INCREMENT}EXPECT v IDX 0 \\\n EQ 2 3 4\n").replace('\n', "\r\n");
-    let sandbox =
-        Sandbox::new().with("s/a/deep.amber", passing).with("s/b.amber", "#!amber\nSHADER miss");
+    let sandbox = Sandbox::new()
+        .with("s/a/deep.amber", passing)
+        .with("s/b.amber", "#!amber\nSHADER compute s OPENCL-C");
     let results = sandbox.with("s/notes.txt", "").run("test s --json --jobs 2").json();
     let expected = serde_json::json!({"passed": 1, "failed": 0, "skipped": 1, "scripts": [
         {"path": "s/a/deep.amber", "status": "pass", "message": "", "output": ""},
-        {"path": "s/b.amber", "status": "skip", "message": "needs ray tracing", "output": ""},
+        {"path": "s/b.amber", "status": "skip", "message": "needs OpenCL C", "output": ""},
     ]});
     assert_eq!(results, expected);
 }

@@ -51,8 +51,8 @@ fn gives_scripts_the_same_as_json() {
 fn says_why_a_module_cannot_run() {
     let sandbox = Sandbox::new().with(
         "a.comp",
-        "#version 460\n#extension GL_EXT_ray_query : require\n\
-         void main() { rayQueryEXT query; rayQueryProceedEXT(query); }",
+        "#version 460\n#extension GL_NV_shader_sm_builtins : require\n\
+         shared uint count; void main() { count = gl_SMCountNV; }",
     );
     let call = "a.comp --spirv-version 1.4";
     assert_has(&sandbox.run(&format!("inspect {call}")).succeeds(), &["Softlane cannot run it: "]);

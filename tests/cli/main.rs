@@ -30,6 +30,7 @@ mod policy;
 mod portability;
 mod profile;
 mod random_fragments;
+mod rays;
 mod run;
 mod run_files;
 mod sandbox;

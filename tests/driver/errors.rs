@@ -103,14 +103,14 @@ fn what_is_missing_is_named() {
         assert_eq!(device.err(), Some(vk::Result::ERROR_FEATURE_NOT_PRESENT));
         gpu.messages.expect("sparse_binding");
 
-        let names = [c"VK_KHR_ray_query".as_ptr()];
+        let names = [c"VK_KHR_video_queue".as_ptr()];
         let device = gpu.instance.create_device(
             gpu.physical,
             &vk::DeviceCreateInfo::default().enabled_extension_names(&names),
             None,
         );
         assert_eq!(device.err(), Some(vk::Result::ERROR_EXTENSION_NOT_PRESENT));
-        gpu.messages.expect("VK_KHR_ray_query");
+        gpu.messages.expect("VK_KHR_video_queue");
     }
 }
 

@@ -43,6 +43,9 @@ mod profile;
 mod queries;
 mod queued_images;
 mod random_programs;
+#[path = "../shared/ray_rig.rs"]
+mod ray_rig;
+mod rays;
 mod residency;
 mod scarcity;
 mod slices;

@@ -2,7 +2,7 @@
 
 use ash::vk::{self, DescriptorType as Type, ImageUsageFlags as Usage};
 
-use super::{BUFFER, Namespace, Parser, SAMPLER};
+use super::{BUFFER, Namespace, Parser, SAMPLER, TOP_LEVEL};
 use crate::amber::Result;
 use crate::amber::script::{Buffer, Pipeline};
 use crate::format::Format;
@@ -14,12 +14,15 @@ impl Parser<'_> {
         let (namespace, is_array) = self.words.choice(&[
             ("BUFFER", (BUFFER, false)),
             ("BUFFER_ARRAY", (BUFFER, true)),
+            ("ACCELERATION_STRUCTURE", (TOP_LEVEL, false)),
             ("SAMPLER", (SAMPLER, false)),
             ("SAMPLER_ARRAY", (SAMPLER, true)),
         ])?;
         let items = self.references(namespace, is_array)?;
         let descriptor_type = if namespace == SAMPLER {
             Type::SAMPLER
+        } else if namespace == TOP_LEVEL {
+            Type::ACCELERATION_STRUCTURE_KHR
         } else {
             self.words.expect("AS")?;
             match (self.words.word("a buffer type")?, &mut pipeline.graphics) {
@@ -62,6 +65,7 @@ impl Parser<'_> {
             Type::SAMPLER => {
                 items.iter().map(|&index| Descriptor::Sampler(self.samplers[index])).collect()
             }
+            Type::ACCELERATION_STRUCTURE_KHR => vec![Descriptor::Structure { buffer: items[0] }],
             Type::UNIFORM_TEXEL_BUFFER | Type::STORAGE_TEXEL_BUFFER => {
                 let texels =
                     |&buffer| Ok(Descriptor::Texels { buffer, format: self.texel_format(buffer)? });

@@ -27,6 +27,8 @@ impl Parser<'_> {
                 let pipeline = self.reference(PIPELINE)?;
                 if let Some(graphics) = self.script.pipelines[pipeline].graphics.clone() {
                     Command::Draw { pipeline, draw: self.draw(&graphics)? }
+                } else if let Some(rays) = self.script.pipelines[pipeline].rays.clone() {
+                    self.trace(pipeline, &rays)?
                 } else {
                     let mut count = || self.words.integer("three workgroup counts");
                     Command::Dispatch { pipeline, groups: [count()?, count()?, count()?] }

@@ -7,17 +7,19 @@ mod draw;
 mod graphics;
 mod image;
 mod pipeline;
+mod rays;
 mod shader;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use super::element::{Element, Layout};
 use super::lexer::Lexer;
 use super::script::{Located, Script};
 use super::{Error, Result};
 use crate::files;
-use crate::vulkan::Sampler;
+use crate::vulkan::{Descriptor, Geometry, Sampler};
 
 pub fn parse(text: &str, path: &Path) -> Result<Script> {
     if !text.trim_start().starts_with("#!amber") {
@@ -29,12 +31,14 @@ pub fn parse(text: &str, path: &Path) -> Result<Script> {
         names: HashMap::new(),
         structs: HashMap::new(),
         samplers: Vec::new(),
+        bottom_levels: Vec::new(),
     };
     while let Some(keyword) = parser.words.next_on_any_line() {
         parser.statement(keyword)?;
         parser.words.end_statement()?;
     }
     parser.add_default_attachments()?;
+    parser.place_scenes();
     Ok(parser.script)
 }
 
@@ -45,12 +49,15 @@ struct Parser<'a> {
     names: HashMap<(Namespace, &'a str), usize>,
     structs: HashMap<(&'a str, Layout), Element>,
     samplers: Vec<Sampler>,
+    bottom_levels: Vec<Rc<[Geometry]>>,
 }
 
 /// The word is for messages.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Namespace(&'static str);
 
+const BOTTOM_LEVEL: Namespace = Namespace("bottom level");
+const TOP_LEVEL: Namespace = Namespace("top level");
 const BUFFER: Namespace = Namespace("buffer");
 const PIPELINE: Namespace = Namespace("pipeline");
 const SAMPLER: Namespace = Namespace("sampler");
@@ -80,7 +87,7 @@ impl Parser<'_> {
             "DERIVE_PIPELINE" => self.derived_pipeline()?,
             "IMAGE" => self.image()?,
             "SAMPLER" => self.sampler()?,
-            "ACCELERATION_STRUCTURE" => return Err(Error::missing("ray tracing")),
+            "ACCELERATION_STRUCTURE" => self.acceleration_structure()?,
             _ => {
                 let command =
                     if keyword == "REPEAT" { self.repeat() } else { self.command(keyword) };
@@ -88,6 +95,16 @@ impl Parser<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Until all buffers are known, a descriptor has only the number of its top level.
+    fn place_scenes(&mut self) {
+        let bindings = self.script.pipelines.iter_mut().flat_map(|it| it.bindings.values_mut());
+        for descriptor in bindings.flat_map(|binding| &mut binding.descriptors) {
+            if let Descriptor::Structure { buffer } = descriptor {
+                *buffer += self.script.buffers.len();
+            }
+        }
     }
 
     fn require_feature(&mut self, name: &str) {

@@ -2,9 +2,10 @@
 
 use ash::vk;
 
+use super::rays::RAY_STAGES;
 use super::{PIPELINE, Parser, SHADER};
 use crate::amber::element::scalar_named;
-use crate::amber::script::{Graphics, Pipeline, Stage, SubgroupSize};
+use crate::amber::script::{Graphics, Pipeline, Rays, Stage, SubgroupSize};
 use crate::amber::{Error, Result};
 
 const SIZE_CONTROL: &str = "SubgroupSizeControl.subgroupSizeControl";
@@ -13,18 +14,21 @@ const DEFAULT_FRAMEBUFFER_SIZE: [u32; 2] = [250, 250];
 
 impl Parser<'_> {
     pub(super) fn pipeline(&mut self) -> Result<()> {
-        let graphics = match self.words.word("a pipeline type")? {
-            "compute" => None,
+        let mut pipeline = Pipeline::default();
+        match self.words.word("a pipeline type")? {
+            "compute" => {}
             "graphics" => {
-                let mut graphics = Graphics::default();
-                graphics.attachments.size = DEFAULT_FRAMEBUFFER_SIZE;
-                Some(graphics)
+                pipeline.graphics.insert(Graphics::default()).attachments.size =
+                    DEFAULT_FRAMEBUFFER_SIZE
             }
-            "ray_tracing" => return Err(Error::missing("ray tracing")),
+            "raytracing" => {
+                self.require_feature("rayTracingPipeline");
+                pipeline.rays = Some(Rays::new());
+            }
             word => return Err(self.words.unexpected(word, "a pipeline type")),
-        };
+        }
         self.declare(PIPELINE, self.script.pipelines.len())?;
-        self.pipeline_body(Pipeline { graphics, ..Pipeline::default() })
+        self.pipeline_body(pipeline)
     }
 
     pub(super) fn derived_pipeline(&mut self) -> Result<()> {
@@ -42,14 +46,27 @@ impl Parser<'_> {
         self.words.end_statement()?;
         while let Some(keyword) = self.words.next_in_block("PIPELINE")? {
             match (keyword, &mut pipeline.graphics) {
+                ("ATTACH", _) if pipeline.rays.is_some() => {
+                    let stage = self.attach(RAY_STAGES)?;
+                    match pipeline.stages.iter_mut().find(|it| it.shader == stage.shader) {
+                        Some(attached) => *attached = stage,
+                        None => pipeline.stages.push(stage),
+                    }
+                }
                 ("ATTACH", graphics) => {
-                    let stage = self.attach(graphics.is_some())?;
+                    let stage = self.attach(match graphics {
+                        Some(_) => vk::ShaderStageFlags::ALL_GRAPHICS,
+                        None => vk::ShaderStageFlags::COMPUTE,
+                    })?;
                     pipeline.stages.retain(|attached| attached.stage != stage.stage);
                     pipeline.stages.push(stage);
                 }
                 ("BIND", _) => self.bind(&mut pipeline)?,
                 ("SUBGROUP", _) => self.subgroup(&mut pipeline.stages)?,
                 ("SHADER_OPTIMIZATION", _) => self.optimizations(&mut pipeline.stages)?,
+                _ if let Some(rays) = &mut pipeline.rays => {
+                    self.ray_statement(keyword, rays, &mut pipeline.stages)?
+                }
                 (_, Some(graphics)) => self.graphics_statement(keyword, graphics)?,
                 // Amber accepts this in a compute pipeline, where it has no effect.
                 ("FRAMEBUFFER_SIZE", None) => {
@@ -59,7 +76,9 @@ impl Parser<'_> {
             }
             self.words.end_statement()?;
         }
-        if pipeline.stages.is_empty() {
+        if pipeline.stages.is_empty()
+            && pipeline.rays.as_ref().is_none_or(|it| it.libraries.is_empty())
+        {
             return Err(Error::at(pipeline.line, "the pipeline has no ATTACH"));
         }
         if let Some(graphics) = &pipeline.graphics {
@@ -72,7 +91,7 @@ impl Parser<'_> {
         Ok(())
     }
 
-    fn attach(&mut self, is_graphics: bool) -> Result<Stage> {
+    fn attach(&mut self, allowed: vk::ShaderStageFlags) -> Result<Stage> {
         let shader = self.reference(SHADER)?;
         let stage = if self.words.accept("TYPE") {
             self.stage()?.0
@@ -80,7 +99,7 @@ impl Parser<'_> {
             self.script.shaders[shader].stage
         };
         let stage = stage.ok_or_else(|| self.words.error("a multi shader needs a TYPE"))?;
-        if is_graphics == (stage == vk::ShaderStageFlags::COMPUTE) {
+        if !allowed.contains(stage) {
             return Err(self.words.error("the shader's type does not suit the pipeline's"));
         }
         let named = self.words.accept("ENTRY_POINT");

@@ -75,9 +75,12 @@ impl Parser<'_> {
             "tessellation_evaluation" => {
                 optional(self, "tessellationShader", Stage::TESSELLATION_EVALUATION, "tese")
             }
-            "ray_generation" | "any_hit" | "closest_hit" | "miss" | "intersection" | "callable" => {
-                Err(Error::missing("ray tracing"))
-            }
+            "ray_generation" => optional(self, "rayTracingPipeline", Stage::RAYGEN_KHR, "rgen"),
+            "any_hit" => optional(self, "rayTracingPipeline", Stage::ANY_HIT_KHR, "rahit"),
+            "closest_hit" => optional(self, "rayTracingPipeline", Stage::CLOSEST_HIT_KHR, "rchit"),
+            "miss" => optional(self, "rayTracingPipeline", Stage::MISS_KHR, "rmiss"),
+            "intersection" => optional(self, "rayTracingPipeline", Stage::INTERSECTION_KHR, "rint"),
+            "callable" => optional(self, "rayTracingPipeline", Stage::CALLABLE_KHR, "rcall"),
             word => Err(self.words.unexpected(word, "a shader type")),
         }
     }

@@ -27,6 +27,7 @@ Examples:
   softlane run saxpy.spv -g 4096 -p a=2.5 -b x=@x.npy -b y=@y.npy -o y=out.npy --time
   softlane run sky.comp -g 80,60 -b 0.0=zeros:307200 -o 0.0=sky.png --size 640x480
   softlane run blur.comp -g 80,60 -i photo=@in.png -i result=zeros:640x480 -o result=out.png
+  softlane run path.comp -g 80,45 -b scene=@bunny.obj -i picture=zeros:640x360 -o picture=out.png
   softlane run scan.comp -g 4096 -b data=@in.npy --compare /usr/share/vulkan/icd.d/lvp_icd.x86_64.json";
 
 /// Run a compute shader, and print or save its buffers and images

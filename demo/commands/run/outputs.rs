@@ -48,7 +48,7 @@ impl Outputs {
             let index = places.find(name)?;
             ensure!(
                 has_values(places, index, inputs),
-                "a sampler or a multisampled image has no values to show"
+                "a sampler, an acceleration structure or a multisampled image has no values to show"
             );
             Ok(index)
         };
@@ -140,7 +140,9 @@ fn results(places: &Places, inputs: &[Input]) -> impl Iterator<Item = usize> {
 
 fn has_values(places: &Places, index: usize, inputs: &[Input]) -> bool {
     let input = &inputs[places.all[index].buffer];
-    !input.bytes.is_empty() && input.image.as_ref().is_none_or(|image| image.samples == 1)
+    !input.bytes.is_empty()
+        && !places.all[index].is_structure()
+        && input.image.as_ref().is_none_or(|image| image.samples == 1)
 }
 
 impl Part {

@@ -3,8 +3,6 @@
 //! One test of the intervals that hold all the rays picks a node's children. Each child is then tested
 //! against each ray, with the arithmetic of a single walk, as it is taken from the stack.
 
-use smallvec::SmallVec;
-
 use super::GROUP;
 use super::course::{Course, Slabs};
 use super::search::Search;
@@ -13,19 +11,18 @@ use crate::acceleration::tree::{Child, MAX_DEPTH, Node, WIDTH};
 use crate::host::avx2::Avx2;
 use crate::host::bits::Bits;
 
-/// Fewer rays than this go on singly.
-pub const MIN_RAYS: u32 = 4;
 const VECTORS: usize = GROUP / WIDTH;
 
 /// A number for each ray.
 pub type Row = [f32; GROUP];
 
-/// Gives the leaves that its rays meet, and the nodes that only a few of them do.
+/// Gives the leaves that its rays meet.
 pub struct Packet<'a> {
     avx2: Option<Avx2>,
     nodes: &'a [Node],
     /// The rows of a node that have the sides by which the rays enter.
     rows: [usize; 3],
+    signs: usize,
     /// As in a [`Course`], by axis.
     inverse: [Row; 3],
     for_entry: [Row; 3],
@@ -37,7 +34,8 @@ pub struct Packet<'a> {
     /// Where each ray enters the child that was given last.
     pub entries: Row,
     steps_left: usize,
-    waiting: SmallVec<[Waiting; 64]>,
+    waiting: [Waiting; (MAX_DEPTH + 1) * WIDTH],
+    len: usize,
 }
 
 /// Intervals that hold all the rays, by axis.
@@ -50,10 +48,8 @@ struct Hull {
     floor: f32,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Waiting {
-    /// No ray enters it earlier.
-    entry: f32,
     /// The number of its parent, times the width, and its slot there.
     place: u32,
     /// Those that meet its parent.
@@ -61,13 +57,12 @@ struct Waiting {
 }
 
 impl<'a> Packet<'a> {
-    /// The courses of the `chosen` rays have the same signs.
+    /// The courses of the `chosen` rays have the same signs. None reaches anywhere until it is shortened.
     #[inline(always)]
     pub fn new(
         avx2: Option<Avx2>,
         nodes: &'a [Node],
         (courses, floor): (&[Course; GROUP], &Row),
-        searches: &[Search; GROUP],
         chosen: u32,
     ) -> Self {
         let first = &courses[chosen.trailing_zeros() as usize % GROUP];
@@ -75,6 +70,7 @@ impl<'a> Packet<'a> {
             avx2,
             nodes,
             rows: first.entry_rows(),
+            signs: first.signs,
             inverse: [[0.0; _]; _],
             for_entry: [[0.0; _]; _],
             for_exit: [[0.0; _]; _],
@@ -83,7 +79,8 @@ impl<'a> Packet<'a> {
             reach: [-1.0; _],
             entries: [0.0; _],
             steps_left: nodes.len(),
-            waiting: SmallVec::new(),
+            waiting: [Waiting::default(); _],
+            len: 0,
         };
         for ray in Bits(chosen).map(|ray| ray % GROUP) {
             let course = &courses[ray];
@@ -92,23 +89,24 @@ impl<'a> Packet<'a> {
                 packet.for_entry[axis][ray] = course.for_entry[axis];
                 packet.for_exit[axis][ray] = course.for_exit[axis];
             }
-            packet.reach[ray] = searches[ray].reach;
         }
         packet.open(Child::ROOT, chosen);
         packet
     }
 
-    /// The next child, and the rays that meet it.
+    /// The next leaf, and the rays that meet it. It counts the children that it tests, and their rays.
     #[inline(always)]
-    pub fn next(&mut self) -> Option<(Child, u32)> {
+    pub fn next(&mut self, effort: &mut [u32; 2]) -> Option<(Child, u32)> {
         loop {
-            let Waiting { place, rays, .. } = self.waiting.pop()?;
+            self.len = self.len.checked_sub(1)?;
+            let Waiting { place, rays } = self.waiting[self.len];
             let (node, slot) = (&self.nodes[place as usize / WIDTH], place as usize % WIDTH);
             let (child, rays) = (node.children[slot], self.meeting(node, slot, rays));
-            match rays.count_ones() {
+            *effort = [effort[0].wrapping_add(1), effort[1].wrapping_add(rays.count_ones())];
+            match rays {
                 0 => {}
-                MIN_RAYS.. if !child.is_leaf() => self.open(child, rays),
-                _ => return Some((child, rays)),
+                _ if child.is_leaf() => return Some((child, rays)),
+                _ => self.open(child, rays),
             }
         }
     }
@@ -121,29 +119,30 @@ impl<'a> Packet<'a> {
 
     #[inline(always)]
     fn open(&mut self, child: Child, rays: u32) {
-        let is_sound = self.steps_left > 0 && self.waiting.len() < MAX_DEPTH * WIDTH;
+        let is_sound = self.steps_left > 0 && self.len < MAX_DEPTH * WIDTH;
         let Some(node) = self.nodes.get(child.number()).filter(|_| is_sound) else { return };
         self.steps_left -= 1;
-        let (hull, base) = (&self.hull, self.waiting.len());
+        let hull = &self.hull;
         let (mut entries, mut exits) = (self.splat(hull.floor), self.splat(f32::INFINITY));
         for axis in 0..3 {
-            let (low, high) = (self.splat(hull.inverse[axis][0]), self.splat(hull.inverse[axis][1]));
-            let near = Floats::new(self.avx2, node.sides[self.rows[axis]]) - self.splat(hull.for_entry[axis]);
-            let far = Floats::new(self.avx2, node.sides[self.rows[axis] ^ 1]) - self.splat(hull.for_exit[axis]);
+            let (low, high) =
+                (self.splat(hull.inverse[axis][0]), self.splat(hull.inverse[axis][1]));
+            let near = Floats::new(self.avx2, node.sides[self.rows[axis]])
+                - self.splat(hull.for_entry[axis]);
+            let far = Floats::new(self.avx2, node.sides[self.rows[axis] ^ 1])
+                - self.splat(hull.for_exit[axis]);
             entries = (near * low).min(near * high).max(entries);
             exits = (far * low).max(far * high).min(exits);
         }
-        let (met, entries) = (entries.le(exits), entries.get());
-        for slot in Bits(met) {
-            let new = Waiting { entry: entries[slot % WIDTH], place: (child.number() * WIDTH + slot) as u32, rays };
-            self.waiting.push(new);
-            let siblings = &mut self.waiting[base..];
-            let mut at = siblings.len() - 1;
-            while at > 0 && siblings[at - 1].entry < new.entry {
-                (siblings[at], at) = (siblings[at - 1], at - 1);
-            }
-            siblings[at] = new;
+        let (met, order) = (entries.le(exits), node.orders[self.signs % 8]);
+        let waiting = &mut self.waiting[self.len..][..WIDTH];
+        let mut count = 0;
+        for slot in (0..WIDTH).map(|place| order >> (3 * place) & 7) {
+            waiting[count % WIDTH] =
+                Waiting { place: (child.number() * WIDTH) as u32 + slot, rays };
+            count += (met >> slot & 1) as usize;
         }
+        self.len += count;
     }
 
     /// Which of these rays meet a child. It notes their entries.
@@ -167,7 +166,11 @@ impl<'a> Packet<'a> {
     fn sides(&self, node: &Node, slot: usize, far: usize) -> [Floats; 3] {
         let [x, y, z] = self.rows;
         let sides = &node.sides;
-        [self.splat(sides[x ^ far][slot]), self.splat(sides[y ^ far][slot]), self.splat(sides[z ^ far][slot])]
+        [
+            self.splat(sides[x ^ far][slot]),
+            self.splat(sides[y ^ far][slot]),
+            self.splat(sides[z ^ far][slot]),
+        ]
     }
 
     #[inline(always)]
@@ -198,11 +201,13 @@ impl Hull {
             }
             floor = if floors[ray] < floor { floors[ray] } else { floor };
         }
-        let (mut hull, [inverse, for_entry, for_exit]) = (Self { floor, ..Self::default() }, spans.map(Bounds::corners));
+        let (mut hull, [inverse, for_entry, for_exit]) =
+            (Self { floor, ..Self::default() }, spans.map(Bounds::corners));
         for axis in 0..3 {
             let side = usize::from(inverse[0][axis] < 0.0);
             hull.inverse[axis] = [inverse[0][axis], inverse[1][axis]];
-            (hull.for_entry[axis], hull.for_exit[axis]) = (for_entry[1 - side][axis], for_exit[side][axis]);
+            (hull.for_entry[axis], hull.for_exit[axis]) =
+                (for_entry[1 - side][axis], for_exit[side][axis]);
         }
         hull
     }
@@ -212,7 +217,8 @@ impl Hull {
 #[inline(always)]
 pub fn take_alike(rays: &mut u32, courses: &[Course; GROUP]) -> Option<u32> {
     let signs = courses.get(rays.trailing_zeros() as usize)?.signs;
-    let alike = Bits(*rays).fold(0, |all, ray| all | u32::from(courses[ray % GROUP].signs == signs) << ray);
+    let alike =
+        Bits(*rays).fold(0, |all, ray| all | u32::from(courses[ray % GROUP].signs == signs) << ray);
     *rays ^= alike;
     Some(alike)
 }

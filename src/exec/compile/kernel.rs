@@ -117,12 +117,15 @@ impl AnyKernel {
     }
 
     /// The thread must be in a `FloatState`.
-    pub(super) fn restore(saved: &SavedKernel, codegen: Codegen) -> Result<Self, CompileError> {
+    pub(super) fn restore(
+        saved: &SavedKernel,
+        codegen: Codegen,
+        is_minor: bool,
+    ) -> Result<Self, CompileError> {
         let SavedKernel { function, name, lanes, variants } = saved;
-        Self::with_code(
-            KernelSource::new(function.clone(), name.clone(), codegen, *lanes),
-            variants,
-        )
+        let mut source = KernelSource::new(function.clone(), name.clone(), codegen, *lanes);
+        source.is_minor = is_minor;
+        Self::with_code(source, variants)
     }
 
     fn with_code(
@@ -411,8 +414,9 @@ fn is_modest(function: &Function) -> bool {
 }
 
 fn cost(function: &Function) -> Option<u32> {
-    let per_subgroup = function.iter().try_fold(0u32, |sum, (_, inst)| match inst.op {
+    let per_subgroup = function.iter().try_fold(0u32, |sum, (id, inst)| match inst.op {
         Op::Loop | Op::Invoke(_) => None,
+        Op::Call if function.call_kind(id) == Some(QUERY_CALL) => None,
         Op::Local(bytes) => sum.checked_add(bytes / 4),
         op => sum.checked_add(op.cost()),
     })?;

@@ -16,6 +16,8 @@ pub trait Kind {
     type Context;
     /// What changes from one run to the next.
     type Arguments;
+    /// See [`KernelSource::is_minor`].
+    const IS_MINOR: bool = false;
 }
 
 /// A lane is an invocation of a compute shader.
@@ -36,13 +38,14 @@ pub struct Kernel<K = Compute> {
 
 impl<K: Kind> Kernel<K> {
     /// The function was built for this kind. The thread must be in a `FloatState`.
-    pub fn new(source: KernelSource) -> Result<Self, CompileError> {
+    pub fn new(mut source: KernelSource) -> Result<Self, CompileError> {
+        source.is_minor = K::IS_MINOR;
         Ok(Self::sharing(Arc::new(AnyKernel::new(source)?)))
     }
 
     /// It was saved from this kind. The thread must be in a `FloatState`.
     pub fn restore(saved: &SavedKernel, codegen: Codegen) -> Result<Self, CompileError> {
-        Ok(Self::sharing(Arc::new(AnyKernel::restore(saved, codegen)?)))
+        Ok(Self::sharing(Arc::new(AnyKernel::restore(saved, codegen, K::IS_MINOR)?)))
     }
 
     pub(super) fn sharing(code: Arc<AnyKernel>) -> Self {

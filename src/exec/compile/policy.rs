@@ -41,6 +41,7 @@ pub struct Account {
     quick_price: Duration,
     /// For one workgroup, until there is a measurement.
     least_time: Duration,
+    is_minor: bool,
     spent: Total,
     workgroups: AtomicU64,
     /// Of the time since it was ordered.
@@ -85,7 +86,7 @@ pub fn note_repeats(count: u32) {
 
 impl Account {
     /// `copies` says how often each image operation is inlined, by its number.
-    pub fn new(function: &Function, copies: impl Fn(usize) -> usize) -> Self {
+    pub fn new(function: &Function, is_minor: bool, copies: impl Fn(usize) -> usize) -> Self {
         let sites = function.instructions.iter().filter(|inst| matches!(inst.op, Op::Image(_)));
         let sizes = sites.enumerate().map(|(number, site)| copies(number) as u32 * site.op.cost());
         let sizes = sizes.sum::<u32>();
@@ -97,6 +98,7 @@ impl Account {
             least_time: Duration::from_nanos(cost * u64::from(function.invocations) / 256)
                 * (1 + function.extra_invocations)
                 / (1 + function.extra_groups),
+            is_minor,
             spent: Total::new(),
             workgroups: AtomicU64::new(0),
             watched: Total::new(),
@@ -135,7 +137,12 @@ impl Account {
                 .mul_f64((TRUST + MEASURED.get()).div_duration_f64(TRUST + estimated)),
         };
         let expected = Duration::try_from_secs_f64(each * coming as f64).unwrap_or(Duration::MAX);
-        Outlook { price, spent, expected, repeats: REPEATS.load(Relaxed) }
+        Outlook {
+            price,
+            spent,
+            expected,
+            repeats: if self.is_minor { 0 } else { REPEATS.load(Relaxed) },
+        }
     }
 
     /// Whether it is worth quick code of its own. Until then, general code calls for its images.
@@ -246,7 +253,7 @@ mod tests {
     #[test]
     fn work_is_crowded_only_if_it_has_lost_much_of_its_time() {
         let after = |laps: &[(u64, Option<u64>)]| {
-            let account = Account::new(&Function::default(), |_| 0);
+            let account = Account::new(&Function::default(), false, |_| 0);
             for &(time, lost) in laps {
                 account.add(
                     Lap {

@@ -46,6 +46,8 @@ pub struct KernelSource {
     pub codegen: Codegen,
     /// The vector width, if not whatever is fastest.
     pub lanes: Option<u32>,
+    /// Whether most of its work's time goes elsewhere, so that commands which repeat gain little by its code.
+    pub(super) is_minor: bool,
     /// Present if a tool wants to know the code.
     pub(super) symbols: Option<Arc<Symbols>>,
     pub(super) tag: KernelTag,
@@ -96,6 +98,7 @@ impl KernelSource {
             name,
             codegen,
             lanes,
+            is_minor: false,
             symbols,
             tag,
             key,
@@ -142,7 +145,7 @@ impl Variant {
         saved: Option<&SavedCode>,
     ) -> Arc<Self> {
         let variant = Self {
-            account: Account::new(&source.function, |site| {
+            account: Account::new(&source.function, source.is_minor, |site| {
                 states.get(site).map_or(0, |it| it.states().len())
             }),
             source,

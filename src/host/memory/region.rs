@@ -52,10 +52,10 @@ impl Region {
     /// The region must stay alive for `'a`, and nothing may write to the bytes that are read meanwhile.
     #[inline]
     pub unsafe fn bytes<'a>(self) -> &'a [u8] {
-        // SAFETY: a region that has bytes is not at 0, and they are alive.
         if self.len == 0 {
             &[]
         } else {
+            // SAFETY: a region that has bytes is not at 0, and they are alive.
             unsafe { std::slice::from_raw_parts(self.as_ptr(), self.len) }
         }
     }
@@ -63,10 +63,10 @@ impl Region {
     /// # Safety
     /// The region must stay alive for `'a`, and nothing else may use it meanwhile.
     pub unsafe fn bytes_mut<'a>(self) -> &'a mut [u8] {
-        // SAFETY: a region that has bytes is not at 0, and they are alive and have no other user.
         if self.len == 0 {
             &mut []
         } else {
+            // SAFETY: a region that has bytes is not at 0, and they are alive and have no other user.
             unsafe { std::slice::from_raw_parts_mut(self.as_ptr(), self.len) }
         }
     }

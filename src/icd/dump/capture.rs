@@ -140,6 +140,9 @@ impl Bound {
         if binding.ty == Type::MUTABLE_EXT {
             return Err(Refusal::Inexpressible("a mutable descriptor"));
         }
+        if binding.ty == Type::ACCELERATION_STRUCTURE_KHR {
+            return Err(Refusal::Inexpressible("an acceleration structure that is already built"));
+        }
         if binding.ty == Type::INLINE_UNIFORM_BLOCK {
             let start = descriptors.region().span().base;
             bound.extents.push(Extent::Bytes(start..start + u64::from(count)));

@@ -44,10 +44,10 @@ pub fn build_indirect(
         for (((info, &address), &stride), limits) in
             infos.iter().zip(addresses).zip(strides).zip(limits.iter())
         {
-            // SAFETY: the array has a count for each geometry.
             let ranges = |count| Ranges::Indirect {
                 address,
                 stride,
+                // SAFETY: the array has a count for each geometry.
                 limits: unsafe { limits.array(count) }.to_vec(),
             };
             recorder.push(command(Work::Build(Description::new(info, ranges)?)))?;

@@ -38,16 +38,16 @@ impl Work {
     }
 
     pub fn serialize(info: Valid<vk::CopyAccelerationStructureToMemoryInfoKHR>) -> Self {
-        // SAFETY: both members are a 64-bit address.
         Self::Serialize {
             source: info.source().region(),
+            // SAFETY: both members are a 64-bit address.
             target: unsafe { info.dst.device_address },
         }
     }
 
     pub fn deserialize(info: Valid<vk::CopyMemoryToAccelerationStructureInfoKHR>) -> Self {
-        // SAFETY: both members are a 64-bit address.
         Self::Deserialize {
+            // SAFETY: both members are a 64-bit address.
             source: unsafe { info.src.device_address },
             target: info.target().region(),
         }

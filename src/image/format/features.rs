@@ -123,7 +123,7 @@ fn those_that_hold<const N: usize>(rules: [(bool, Features); N]) -> Features {
 mod tests {
     use super::*;
 
-    const COLUMNS: [(&str, Features, Features); 10] = [
+    const COLUMNS: [(&str, Features, Features); 11] = [
         ("Sampled", Features::SAMPLED_IMAGE, Features::empty()),
         ("Filter", Features::SAMPLED_IMAGE_FILTER_LINEAR, Features::empty()),
         ("Blit to", Features::BLIT_DST, Features::empty()),

@@ -87,7 +87,10 @@ pub fn standalone(
 ) -> Result<Function, Error> {
     let Some(stage) = ShaderStage::ALL.into_iter().find(|stage| stage.model() == entry.model)
     else {
-        return spirv::translate(module, entry, options);
+        return match spirv::is_ray_stage(entry.model) {
+            true => Ok(spirv::translate_ray_stage(module, entry, options)?.0),
+            false => spirv::translate(module, entry, options),
+        };
     };
     let source =
         StageSource { module, entry, code: &translate(module, entry, options)?, key: None };

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
+use crate::host::prefetch::prefetch;
 use crate::raster::frame::Frame;
 use crate::raster::kinds::Row;
-use crate::raster::prefetch::prefetch;
 use crate::raster::records::{PIXEL, Primitive, Size, TILE_SIDE};
 use crate::raster::stipple::Ruler;
 

@@ -5,8 +5,8 @@
 
 use super::Step;
 use super::coverage::PREFETCH_DISTANCE;
+use crate::host::prefetch::{prefetch, prefetch_bytes};
 use crate::raster::geometry::bins::Bins;
-use crate::raster::prefetch::{prefetch, prefetch_bytes};
 
 /// In segments: how much earlier than the next each of those is asked for.
 const LEAD: usize = 2;

@@ -80,7 +80,7 @@ pub use limits::{GEOMETRY_INVOCATIONS, GEOMETRY_VERTICES, LOCATIONS, PATCH_POINT
 use marks::Marks;
 use memory::OwnMemory;
 use ray_stages::RayStage;
-pub use ray_stages::translate_ray_stage;
+pub use ray_stages::{is_ray_stage, translate_ray_stage};
 pub use stage::{Capture, Interpolation, Outputs, Position, Record, Stage, VertexArray, Word};
 pub use stage_code::StageCode;
 #[cfg(test)]

@@ -75,6 +75,14 @@ pub fn translate_ray_stage(
     })
 }
 
+pub fn is_ray_stage(model: ExecutionModel) -> bool {
+    use ExecutionModel::*;
+    matches!(
+        model,
+        RayGenerationKHR | IntersectionKHR | AnyHitKHR | ClosestHitKHR | MissKHR | CallableKHR
+    )
+}
+
 impl<'b> RayStage<'b> {
     fn begin(b: &'b Builder, model: ExecutionModel, invocations: u32) -> Self {
         let arguments = b.arguments(size_of::<RayArguments>());

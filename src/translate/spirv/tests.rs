@@ -44,8 +44,8 @@ fn names_an_unsupported_feature_and_its_line() {
         "a.comp:3: OpGroupNonUniformPartition",
         "which Softlane does not support",
     );
-    let declared = compute_module("OpCapability RayQueryKHR", "");
-    assert_refused(&declared, "OpCapability", "needs ray tracing");
+    let declared = compute_module("OpCapability RayTracingMotionBlurNV", "");
+    assert_refused(&declared, "OpCapability", "which Softlane does not support");
 }
 
 #[test]

@@ -3,10 +3,10 @@
 use super::{Shaded, at_places, own_corners};
 use crate::host::avx2::{self, Avx2};
 use crate::host::lanes::Lanes;
+use crate::host::prefetch::prefetch_bytes;
 use crate::raster::geometry::bins::Bins;
 use crate::raster::geometry::project::{ASTRAY, LAYER, ScreenVertex, VIEWPORT};
 use crate::raster::geometry::setup::{Setup, Sources};
-use crate::raster::prefetch::prefetch_bytes;
 use crate::raster::records::Primitive;
 
 /// In records. They were last used a round ago, and their stores would wait for them in turn.

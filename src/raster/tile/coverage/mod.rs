@@ -12,10 +12,10 @@ use ash::vk::LineRasterizationModeKHR as LineMode;
 
 use crate::host::avx2::{self, Avx2};
 use crate::host::lanes::Lanes;
+use crate::host::prefetch::prefetch;
 use crate::raster::LineStipple;
 use crate::raster::geometry::bins::Bins;
 use crate::raster::mask::{Mask, with_samples};
-use crate::raster::prefetch::prefetch;
 use crate::raster::prepared::PreparedDraw;
 use crate::raster::records::{
     PIXEL, Primitive, STAMP_PIXELS, STAMP_SIDE, Size, Stamp, TILE_SIDE, sample_locations,
