@@ -4,7 +4,7 @@ PREFIX ?= /usr/local
 # Cargo's profile for everything but the tests, which use `checked`: release with assertions.
 PROFILE ?= release
 SUITE ?= compute
-TARGETS ?= spirv amber data cache
+TARGETS ?= spirv amber data cache rays
 
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 BUILD := $(TARGET)/$(PROFILE:dev=debug)
@@ -40,7 +40,10 @@ demo:
 		--texture stone=@"$(TARGET)/stone.png" --sampler mipmap \
 		--push eye=3,14,18 --push sun=-0.8,0.55,0.1 --push aspect=2 \
 		--size 720x360 --samples 4 --clear 0.76,0.69,0.62 --output "$(TARGET)/scene.png" --time
-	@echo "The pictures are in $(TARGET)/demo.png and $(TARGET)/scene.png"
+	"$(SOFTLANE)" run examples/path/path.comp --groups 80,45 \
+		--buffer scene=@examples/path/knot.obj --buffer corners=@examples/path/knot.obj \
+		--image picture=zeros:640x360 --save picture="$(TARGET)/path.png" --time
+	@echo "The pictures are in $(TARGET)/demo.png, $(TARGET)/scene.png and $(TARGET)/path.png"
 
 test: test-packages
 	cargo test --locked --profile checked
@@ -92,6 +95,9 @@ clients:
 	"$(TARGET)/clients/bin/pip" install --quiet --disable-pip-version-check \
 		--requirement clients/requirements.txt
 	"$(SOFTLANE)" exec -- "$(TARGET)/clients/bin/python" clients/wgpu_compute.py
+	"$(SOFTLANE)" exec -- "$(TARGET)/clients/bin/python" clients/slangpy_rays.py
+	"$(SOFTLANE)" exec -- cargo run --locked --manifest-path clients/wgpu_rays/Cargo.toml \
+		--example wgpu-rays --target-dir "$(TARGET)/wgpu-rays"
 	"$(SOFTLANE)" exec -- "$(TARGET)/clients/bin/python" clients/vkd3d_triangle.py
 	"$(SOFTLANE)" exec -- "$(TARGET)/clients/bin/python" clients/zink_opengl.py
 	env -u PROFILE "$(SOFTLANE)" exec -- "$(TARGET)/clients/bin/python" clients/tinygrad_training.py
