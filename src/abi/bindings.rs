@@ -12,6 +12,16 @@ pub struct Layout {
 }
 
 impl Layout {
+    /// With independent sets, each part of a pipeline may know only those that its shaders use.
+    pub fn include(&mut self, other: &Self) {
+        self.sets.resize(self.sets.len().max(other.sets.len()), Vec::new());
+        for (set, given) in self.sets.iter_mut().zip(&other.sets) {
+            if set.len() < given.len() {
+                set.clone_from(given);
+            }
+        }
+    }
+
     /// The binding with these numbers.
     pub fn binding(&self, set: u32, binding: u32) -> Option<&Binding> {
         let bindings = self.sets.get(set as usize)?;

@@ -2,20 +2,24 @@
 
 use std::sync::{Arc, OnceLock};
 
-use ash::vk::{self, BufferUsageFlags as Usage};
+use ash::vk::{self, BufferCreateFlags as Flags, BufferUsageFlags as Usage};
 
 use super::address_table::AddressSlot;
+use super::descriptor::catalog::captured_word;
 use super::device::Device;
 use super::error::{Error, Result, check_limit};
 use super::ffi::{Allocator, Count, List, Object, Out, Output, Ref, Valid, members};
 use super::memory::{self, Memory};
 use super::physical_device::limits::MAX_BUFFER_BYTES;
-use crate::host::memory::Region;
+use crate::host::memory::{Region, Reservation};
 
 pub struct Buffer {
     size: u64,
     bound: OnceLock<Region>,
+    /// It is emptied before the reservation goes.
     slot: Option<Arc<AddressSlot>>,
+    /// If it is sparse.
+    pub reservation: Option<Arc<Reservation>>,
 }
 
 impl Object for Buffer {
@@ -31,6 +35,13 @@ impl Buffer {
     /// These bytes of the buffer, as far as they exist. A buffer with no memory has none.
     pub fn slice(&self, offset: u64, size: u64) -> Region {
         self.bound.get().copied().unwrap_or_default().slice(offset, size)
+    }
+
+    fn place_at(&self, memory: Region) -> Result<()> {
+        let region = memory.slice(0, self.size);
+        self.bound.set(region).map_err(|_| Error::Usage("the buffer is bound already"))?;
+        self.slot.iter().for_each(|slot| slot.set(region));
+        Ok(())
     }
 }
 
@@ -57,8 +68,29 @@ pub fn create(
     let usage = wide.map_or(info.usage, |wide| Usage::from_raw(wide.usage.as_raw() as u32));
     let addressable =
         usage.intersects(Usage::SHADER_DEVICE_ADDRESS | Usage::ACCELERATION_STRUCTURE_STORAGE_KHR);
-    let slot = addressable.then(|| device.addresses.take_slot()).transpose()?.map(Arc::new);
-    out.create(Buffer { size: info.size, bound: OnceLock::new(), slot });
+    let is_captured = info.flags.intersects(
+        Flags::DEVICE_ADDRESS_CAPTURE_REPLAY | Flags::DESCRIPTOR_BUFFER_CAPTURE_REPLAY_EXT,
+    );
+    let slot = if is_captured {
+        let asked = info
+            .next::<vk::BufferOpaqueCaptureAddressCreateInfo>()
+            .map(|it| it.opaque_capture_address);
+        Some(
+            device
+                .addresses
+                .take_captured_slot(asked.filter(|&it| it != 0).or(captured_word(info)))?,
+        )
+    } else {
+        addressable.then(|| device.addresses.take_slot()).transpose()?
+    };
+    let is_sparse = info.flags.contains(Flags::SPARSE_BINDING);
+    let reservation = is_sparse.then(|| memory::sparse::reserve(&device, info.size)).transpose()?;
+    let buffer =
+        Buffer { size: info.size, bound: OnceLock::new(), slot: slot.map(Arc::new), reservation };
+    if let Some(reservation) = &buffer.reservation {
+        buffer.place_at(reservation.region())?;
+    }
+    out.create(buffer);
     Ok(())
 }
 
@@ -73,17 +105,13 @@ pub fn bind2(_: Ref<Device>, _: Count, binds: List<vk::BindBufferMemoryInfo>) ->
 }
 
 fn bind_memory(buffer: &Buffer, memory: &Memory, offset: u64) -> Result<()> {
-    let region = memory.region().slice(offset, buffer.size);
-    buffer.bound.set(region).map_err(|_| Error::Usage("the buffer is bound already"))?;
-    if let Some(slot) = &buffer.slot {
-        slot.set(region);
-        memory.watch(slot);
-    }
+    buffer.place_at(memory.region().slice(offset, buffer.size))?;
+    buffer.slot.iter().for_each(|slot| memory.watch(slot));
     Ok(())
 }
 
 pub fn get_requirements(_: Ref<Device>, buffer: Ref<Buffer>, out: Out<vk::MemoryRequirements>) {
-    out.set(memory::requirements(buffer.size));
+    out.set(memory::requirements(buffer.size, buffer.reservation.is_some()));
 }
 
 pub fn get_requirements2(
@@ -91,7 +119,7 @@ pub fn get_requirements2(
     info: Valid<vk::BufferMemoryRequirementsInfo2>,
     out: Output<vk::MemoryRequirements2>,
 ) {
-    memory::set_requirements(&out, info.buffer().size);
+    memory::set_requirements(&out, info.buffer().size, info.buffer().reservation.is_some());
 }
 
 pub fn get_device_requirements(
@@ -99,7 +127,8 @@ pub fn get_device_requirements(
     info: Valid<vk::DeviceBufferMemoryRequirements>,
     out: Output<vk::MemoryRequirements2>,
 ) {
-    memory::set_requirements(&out, info.create_info().size);
+    let info = info.create_info();
+    memory::set_requirements(&out, info.size, info.flags.contains(Flags::SPARSE_BINDING));
 }
 
 pub fn get_device_address(_: Ref<Device>, info: Valid<vk::BufferDeviceAddressInfo>) -> u64 {

@@ -14,6 +14,7 @@ use super::error::{Error, Result};
 use super::ffi::{Allocator, Object, Out, Owned, Ref, Shared, Unused, Valid, members};
 use super::instance::Instance;
 use super::pipeline::Pipeline;
+use super::pipeline::object::ShaderObject;
 use super::pipeline::shader::ShaderModule;
 use super::queue::Queue;
 use crate::check::Message;
@@ -139,6 +140,8 @@ pub fn submit_message(
 }
 
 members! {
+    vk::DebugMarkerObjectNameInfoEXT<'a> { name: Option<&'a CStr> = p_object_name }
+    vk::DebugMarkerMarkerInfoEXT<'a> { name: Option<&'a CStr> = p_marker_name }
     vk::DebugUtilsObjectNameInfoEXT<'a> { name: Option<&'a CStr> = p_object_name }
     vk::DebugUtilsLabelEXT<'a> { name: Option<&'a CStr> = p_label_name }
 }
@@ -146,10 +149,30 @@ members! {
 /// Only the names of code are of use to the driver.
 pub fn set_object_name(_: Ref<Device>, info: Valid<vk::DebugUtilsObjectNameInfoEXT>) -> Result<()> {
     let name = info.name().unwrap_or_default().to_string_lossy();
-    if let Some(pipeline) = info.object::<Pipeline>() {
-        pipeline.set_name(&name);
-    } else if let Some(module) = info.object::<ShaderModule>() {
-        module.set_name(&name);
+    info.object::<Pipeline>().inspect(|pipeline| pipeline.set_name(&name));
+    info.object::<ShaderModule>().inspect(|module| module.set_name(&name));
+    info.object::<ShaderObject>().inspect(|object| object.set_name(&name));
+    Ok(())
+}
+
+pub fn set_marker_name(
+    _: Ref<Device>,
+    info: Valid<vk::DebugMarkerObjectNameInfoEXT>,
+) -> Result<()> {
+    let name = info.name().unwrap_or_default().to_string_lossy();
+    // SAFETY: the object is alive, and of the type that stands beside it.
+    unsafe {
+        match info.object_type {
+            vk::DebugReportObjectTypeEXT::PIPELINE => {
+                _ = Ref::<Pipeline>::of(vk::Handle::from_raw(info.object))
+                    .inspect(|it| it.set_name(&name))
+            }
+            vk::DebugReportObjectTypeEXT::SHADER_MODULE => {
+                _ = Ref::<ShaderModule>::of(vk::Handle::from_raw(info.object))
+                    .inspect(|it| it.set_name(&name))
+            }
+            _ => {}
+        }
     }
     Ok(())
 }
@@ -162,8 +185,16 @@ pub fn annotate_object<Info>(_: Ref<Device>, _: Unused<Info>) -> Result<()> {
 pub fn insert_label<Handle, Label>(_: Unused<Handle>, _: Unused<Label>) {}
 
 pub fn begin_label(commands: Ref<CommandBuffer>, label: Valid<vk::DebugUtilsLabelEXT>) {
+    record_label(&commands, label.name());
+}
+
+pub fn begin_marker(commands: Ref<CommandBuffer>, marker: Valid<vk::DebugMarkerMarkerInfoEXT>) {
+    record_label(&commands, marker.name());
+}
+
+fn record_label(commands: &CommandBuffer, name: Option<&CStr>) {
     if profile::is_on() {
-        let text = label.name().unwrap_or_default().to_string_lossy();
+        let text = name.unwrap_or_default().to_string_lossy();
         commands.record(Command::Profile(Note::begin_label(&text)));
     }
 }

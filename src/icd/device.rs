@@ -8,9 +8,11 @@ use ash::vk;
 
 use super::address_table::AddressTable;
 use super::debug_utils::{self, Messengers};
+use super::descriptor::catalog::Catalog;
 use super::error::{Error, Result};
 use super::extensions::{self, Enabled};
 use super::ffi::{Allocator, List, Object, Out, Owned, Ref, Shared, Unused, Valid, members};
+use super::newer::vk::DEVICE_QUEUE_CREATE_INTERNALLY_SYNCHRONIZED_KHR;
 use super::physical_device::{PhysicalDevice, QUEUE_FAMILIES, features};
 use super::pipeline::program::Programs;
 use super::pipeline::recent::Recent;
@@ -28,8 +30,9 @@ pub struct Device {
     pub enabled: Enabled,
     pub progress: Arc<Progress>,
     pub addresses: Arc<AddressTable>,
-    /// Whether it has imported memory, to which the program may have given several addresses.
-    pub has_imports: Arc<AtomicBool>,
+    /// Whether it has imported memory or sparse resources, so that some bytes may have several addresses.
+    pub has_aliases: Arc<AtomicBool>,
+    pub catalog: Arc<Catalog>,
     pub checker: Arc<Checker>,
     pub programs: Arc<Programs>,
     pub kernels: Arc<Recent<Kernel>>,
@@ -37,8 +40,8 @@ pub struct Device {
     pub lookout: Arc<Lookout>,
     /// Only devices and their queues hold it, so its threads end with the last device.
     pub pool: Arc<Pool>,
-    /// By family and index.
-    queues: Vec<Vec<Shared<Queue>>>,
+    /// Each after its family, its flags and its index.
+    queues: Vec<((u32, vk::DeviceQueueCreateFlags, u32), Shared<Queue>)>,
     /// The devices of a process share it, and its threads end with the last of them.
     _compiler: Arc<Compiler>,
 }
@@ -48,6 +51,12 @@ impl Object for Device {
 
     fn messengers(&self) -> Option<&Messengers> {
         Some(&self.physical.messengers)
+    }
+}
+
+impl Device {
+    fn queue(&self, name: (u32, vk::DeviceQueueCreateFlags, u32)) -> vk::Queue {
+        self.queues.iter().find(|it| it.0 == name).map(|it| it.1.handle()).unwrap_or_default()
     }
 }
 
@@ -76,12 +85,13 @@ pub fn create(
     features::check(info)?;
     physical.settings.start_profile()?;
     let pool = Pool::shared(physical.settings.threads);
-    let progress = Arc::<Progress>::default();
+    let (progress, addresses) = (Arc::<Progress>::default(), Arc::<AddressTable>::default());
     let mut device = Device {
         physical: physical.share(),
         enabled,
-        addresses: Arc::default(),
-        has_imports: Arc::default(),
+        catalog: Arc::new(Catalog::new(addresses.clone())),
+        addresses,
+        has_aliases: Arc::default(),
         checker: Arc::new(checker(&physical, info, progress.stop.clone())),
         progress,
         programs: Arc::default(),
@@ -93,15 +103,20 @@ pub fn create(
         })),
         pool: pool.clone(),
         _compiler: Compiler::shared(&pool),
-        queues: vec![Vec::new(); QUEUE_FAMILIES.len()],
+        queues: Vec::new(),
     };
     for request in info.queues().iter() {
         let (family, count) = (request.queue_family_index, request.queue_count);
         if QUEUE_FAMILIES.get(family as usize).is_none_or(|family| count > family.queue_count) {
             return Err(Error::Queues { family, count });
         }
-        let queues = (0..count).map(|_| Shared::new(Queue::new(&device, pool.clone())));
-        device.queues[family as usize] = queues.collect();
+        if !DEVICE_QUEUE_CREATE_INTERNALLY_SYNCHRONIZED_KHR.contains(request.flags) {
+            return Err(Error::Feature("protected_memory".into()));
+        }
+        for index in 0..count {
+            let queue = Shared::new(Queue::new(&device, pool.clone()));
+            device.queues.push(((family, request.flags, index), queue));
+        }
     }
     if let Some(flag) = &physical.settings.device_flag {
         // A program may outlive the `softlane exec` that asked, and with it the flag's folder.
@@ -129,22 +144,15 @@ pub fn destroy(_: Owned<Device>, _: Allocator) {}
 pub fn destroy_child<T: Object>(_: Ref<Device>, _: Owned<T>, _: Allocator) {}
 
 pub fn get_queue(device: Ref<Device>, family: u32, index: u32, out: Out<vk::Queue>) {
-    let queue = device.queues.get(family as usize).and_then(|queues| queues.get(index as usize));
-    out.set(queue.map(Shared::handle).unwrap_or_default());
+    out.set(device.queue((family, Default::default(), index)));
 }
 
 pub fn get_queue2(device: Ref<Device>, info: Valid<vk::DeviceQueueInfo2>, out: Out<vk::Queue>) {
-    if info.flags.is_empty() {
-        get_queue(device, info.queue_family_index, info.queue_index, out);
-    } else {
-        out.set(vk::Queue::null());
-    }
+    out.set(device.queue((info.queue_family_index, info.flags, info.queue_index)));
 }
 
 pub fn wait_idle(device: Ref<Device>) -> vk::Result {
-    device
-        .progress
-        .wait(u64::MAX, || device.queues.iter().flatten().all(|queue| queue.has_finished()))
+    device.progress.wait(u64::MAX, || device.queues.iter().all(|(_, queue)| queue.has_finished()))
 }
 
 pub fn get_peer_memory_features(

@@ -44,6 +44,16 @@ pub enum Error {
     Thread(std::io::Error),
     #[error("only host memory that is aligned to whole pages can be imported")]
     Import,
+    #[error("the descriptor cannot be imported: {0}")]
+    ImportFile(std::io::Error),
+    #[error("no descriptor can be exported: {0}")]
+    Export(std::io::Error),
+    #[error("the system refuses {0}: {1}")]
+    System(&'static str, std::io::Error),
+    #[error("the captured address {0:#x} is in use, or was not one of Softlane's")]
+    CapturedAddress(u64),
+    #[error("the shader binary is not one of this version of Softlane")]
+    ShaderBinary,
     #[error(transparent)]
     Module(#[from] spirv_parse::Error),
     #[error(transparent)]
@@ -83,12 +93,15 @@ impl Error {
                 vk::Result::ERROR_OUT_OF_HOST_MEMORY
             }
             Self::Format(_) => vk::Result::ERROR_FORMAT_NOT_SUPPORTED,
-            Self::DeviceMemory(..) | Self::ImageSize(_) | Self::Limit { .. } => {
+            Self::DeviceMemory(..) | Self::System(..) | Self::ImageSize(_) | Self::Limit { .. } => {
                 vk::Result::ERROR_OUT_OF_DEVICE_MEMORY
             }
             Self::SurfaceLost(_) => vk::Result::ERROR_SURFACE_LOST_KHR,
             Self::WindowInUse => vk::Result::ERROR_NATIVE_WINDOW_IN_USE_KHR,
-            Self::Import => vk::Result::ERROR_INVALID_EXTERNAL_HANDLE,
+            Self::Import | Self::ImportFile(_) => vk::Result::ERROR_INVALID_EXTERNAL_HANDLE,
+            Self::Export(_) => vk::Result::ERROR_TOO_MANY_OBJECTS,
+            Self::CapturedAddress(_) => vk::Result::ERROR_INVALID_OPAQUE_CAPTURE_ADDRESS,
+            Self::ShaderBinary => vk::Result::INCOMPATIBLE_SHADER_BINARY_EXT,
             Self::Module(_)
             | Self::Compile(_)
             | Self::Build(_)

@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 
-use ash::valve;
+use ash::{google, valve};
 
 use super::error::{Error, Result};
 use super::ffi::Enumeration;
@@ -31,7 +31,9 @@ macro_rules! extensions {
 pub const INSTANCE: &[Extension] = extensions![
     ext::debug_utils,
     ext::headless_surface,
-    ext::surface_maintenance1,
+    ext::surface_maintenance1 => "VK_KHR_surface_maintenance1",
+    ext::swapchain_colorspace,
+    google::surfaceless_query,
     khr::device_group_creation => "Vulkan 1.1",
     khr::external_fence_capabilities => "Vulkan 1.1",
     khr::external_memory_capabilities => "Vulkan 1.1",
@@ -39,6 +41,7 @@ pub const INSTANCE: &[Extension] = extensions![
     khr::get_physical_device_properties2 => "Vulkan 1.1",
     khr::get_surface_capabilities2,
     khr::surface,
+    khr::surface_maintenance1,
     khr::wayland_surface,
     khr::xcb_surface,
     khr::xlib_surface,
@@ -53,10 +56,13 @@ pub const DEVICE: &[Extension] = extensions![
     ext::color_write_enable,
     ext::conditional_rendering,
     ext::custom_border_color,
+    ext::debug_marker => "VK_EXT_debug_utils",
     ext::depth_bias_control,
     ext::depth_clip_control,
     ext::depth_clip_enable,
+    ext::descriptor_buffer,
     ext::descriptor_indexing => "Vulkan 1.2",
+    ext::device_generated_commands,
     ext::dynamic_rendering_unused_attachments,
     ext::extended_dynamic_state => "Vulkan 1.3",
     ext::extended_dynamic_state2 => "Vulkan 1.3",
@@ -66,6 +72,7 @@ pub const DEVICE: &[Extension] = extensions![
     ext::global_priority => "VK_KHR_global_priority",
     ext::global_priority_query => "VK_KHR_global_priority",
     ext::graphics_pipeline_library,
+    ext::hdr_metadata,
     ext::host_image_copy => "Vulkan 1.4",
     ext::host_query_reset => "Vulkan 1.2",
     ext::image_2d_view_of_3d,
@@ -74,12 +81,14 @@ pub const DEVICE: &[Extension] = extensions![
     ext::image_view_min_lod,
     ext::index_type_uint8 => "VK_KHR_index_type_uint8",
     ext::inline_uniform_block => "Vulkan 1.3",
+    ext::legacy_vertex_attributes,
     ext::line_rasterization => "VK_KHR_line_rasterization",
     ext::load_store_op_none => "VK_KHR_load_store_op_none",
     ext::memory_budget,
     ext::memory_priority,
     ext::multi_draw,
     ext::mutable_descriptor_type,
+    ext::nested_command_buffer,
     ext::non_seamless_cube_map,
     ext::pageable_device_local_memory,
     ext::pipeline_creation_cache_control => "Vulkan 1.3",
@@ -87,10 +96,12 @@ pub const DEVICE: &[Extension] = extensions![
     ext::pipeline_library_group_handles,
     ext::pipeline_robustness => "Vulkan 1.4",
     ext::post_depth_coverage,
+    ext::primitive_restart_index,
     ext::primitive_topology_list_restart,
     ext::primitives_generated_query,
     ext::private_data => "Vulkan 1.3",
     ext::provoking_vertex,
+    ext::queue_family_foreign,
     ext::robustness2 => "VK_KHR_robustness2",
     ext::sampler_filter_minmax => "Vulkan 1.2",
     ext::scalar_block_layout => "Vulkan 1.2",
@@ -99,12 +110,13 @@ pub const DEVICE: &[Extension] = extensions![
     ext::shader_atomic_float2,
     ext::shader_demote_to_helper_invocation => "Vulkan 1.3",
     ext::shader_image_atomic_int64,
+    ext::shader_object,
     ext::shader_stencil_export,
     ext::shader_subgroup_ballot,
     ext::shader_subgroup_vote,
     ext::shader_viewport_index_layer => "Vulkan 1.2",
     ext::subgroup_size_control => "Vulkan 1.3",
-    ext::swapchain_maintenance1,
+    ext::swapchain_maintenance1 => "VK_KHR_swapchain_maintenance1",
     ext::texel_buffer_alignment => "Vulkan 1.3",
     ext::tooling_info => "Vulkan 1.3",
     ext::transform_feedback,
@@ -121,19 +133,24 @@ pub const DEVICE: &[Extension] = extensions![
     khr::calibrated_timestamps,
     khr::cooperative_matrix,
     khr::copy_commands2 => "Vulkan 1.3",
+    khr::copy_memory_indirect,
     khr::create_renderpass2 => "Vulkan 1.2",
     khr::dedicated_allocation => "Vulkan 1.1",
     khr::deferred_host_operations,
     khr::depth_stencil_resolve => "Vulkan 1.2",
     khr::descriptor_update_template => "Vulkan 1.1",
+    khr::device_address_commands,
     khr::device_group => "Vulkan 1.1",
     khr::draw_indirect_count => "Vulkan 1.2",
     khr::driver_properties => "Vulkan 1.2",
     khr::dynamic_rendering => "Vulkan 1.3",
     khr::dynamic_rendering_local_read => "Vulkan 1.4",
     khr::external_fence => "Vulkan 1.1",
+    khr::external_fence_fd,
     khr::external_memory => "Vulkan 1.1",
+    khr::external_memory_fd,
     khr::external_semaphore => "Vulkan 1.1",
+    khr::external_semaphore_fd,
     khr::format_feature_flags2 => "Vulkan 1.3",
     khr::get_memory_requirements2 => "Vulkan 1.1",
     khr::global_priority => "Vulkan 1.4",
@@ -141,9 +158,11 @@ pub const DEVICE: &[Extension] = extensions![
     khr::imageless_framebuffer => "Vulkan 1.2",
     khr::incremental_present,
     khr::index_type_uint8 => "Vulkan 1.4",
+    khr::internally_synchronized_queues,
     khr::line_rasterization => "Vulkan 1.4",
     khr::load_store_op_none => "Vulkan 1.4",
     khr::maintenance1 => "Vulkan 1.1",
+    khr::maintenance11,
     khr::maintenance2 => "Vulkan 1.1",
     khr::maintenance3 => "Vulkan 1.1",
     khr::maintenance4 => "Vulkan 1.3",
@@ -151,6 +170,7 @@ pub const DEVICE: &[Extension] = extensions![
     khr::maintenance6 => "Vulkan 1.4",
     khr::maintenance7,
     khr::maintenance8,
+    khr::maintenance9,
     khr::map_memory2 => "Vulkan 1.4",
     khr::multiview => "Vulkan 1.1",
     khr::pipeline_library,
@@ -183,9 +203,11 @@ pub const DEVICE: &[Extension] = extensions![
     khr::spirv_1_4 => "Vulkan 1.2",
     khr::storage_buffer_storage_class => "Vulkan 1.1",
     khr::swapchain,
+    khr::swapchain_maintenance1,
     khr::swapchain_mutable_format,
     khr::synchronization2 => "Vulkan 1.3",
     khr::timeline_semaphore => "Vulkan 1.2",
+    khr::unified_image_layouts,
     khr::uniform_buffer_standard_layout => "Vulkan 1.2",
     khr::variable_pointers => "Vulkan 1.1",
     khr::vertex_attribute_divisor => "Vulkan 1.4",
@@ -193,6 +215,14 @@ pub const DEVICE: &[Extension] = extensions![
     khr::workgroup_memory_explicit_layout,
     khr::zero_initialize_workgroup_memory => "Vulkan 1.3",
     valve::mutable_descriptor_type => "VK_EXT_mutable_descriptor_type",
+];
+
+/// The extensions whose commands a program has with shader objects, whether or not it enables them.
+const BROUGHT_BY_SHADER_OBJECTS: [&CStr; 4] = [
+    ext::extended_dynamic_state::NAME,
+    ext::extended_dynamic_state2::NAME,
+    ext::extended_dynamic_state3::NAME,
+    ext::vertex_input_dynamic_state::NAME,
 ];
 
 /// The part of the API that an application has asked for.
@@ -213,6 +243,9 @@ impl Enabled {
             let found = table.iter().find(|extension| extension.name == name);
             let found = found.ok_or_else(|| Error::Extension(name.to_string_lossy().into()))?;
             self.extensions.push(found.name);
+            if name == ext::shader_object::NAME {
+                self.extensions.extend(BROUGHT_BY_SHADER_OBJECTS);
+            }
         }
         Ok(self)
     }

@@ -1,13 +1,9 @@
-//! The commands of optional features that the driver does not offer.
-//!
-//! No valid program reaches those that fail, but each must have an entry point.
+//! The questions about images with sparse residency, which the driver does not offer.
 
 use ash::vk;
 
-use super::error::{Error, Result};
-use super::ffi::{Capacity, Count, Enumeration, Ref, Unused};
+use super::ffi::{Capacity, Enumeration, Ref, Unused};
 use super::physical_device::PhysicalDevice;
-use super::queue::Queue;
 
 #[expect(clippy::too_many_arguments, reason = "the prototype is Vulkan's")]
 pub fn get_sparse_format_properties(
@@ -31,13 +27,4 @@ pub fn get_sparse<Parent, Image, Item>(
     out: Enumeration<Item>,
 ) {
     let _ = out.set([]);
-}
-
-pub fn bind_sparse(
-    _: Ref<Queue>,
-    _: Count,
-    _: Unused<*const vk::BindSparseInfo>,
-    _: Unused<vk::Fence>,
-) -> Result<()> {
-    Err(Error::Feature("sparse_binding".into()))
 }

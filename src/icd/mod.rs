@@ -15,6 +15,7 @@ mod entry_points;
 mod error;
 mod extensions;
 mod ffi;
+mod generated;
 mod image;
 mod instance;
 mod loader;

@@ -1,6 +1,7 @@
 //! Turns the two forms of `vkQueueSubmit` into batches.
 
 use ash::vk;
+use smallvec::SmallVec;
 
 use super::command::CommandBuffer;
 use super::error::Result;
@@ -36,21 +37,34 @@ pub fn submit(
     infos: List<vk::SubmitInfo>,
     fence: Option<Ref<Fence>>,
 ) -> Result<vk::Result> {
-    let points = |semaphores: Objects<Semaphore>, values: Option<&[u64]>| {
-        let values = values.unwrap_or_default().iter().copied().chain(std::iter::repeat(0));
-        let pairs = semaphores.iter().zip(values);
-        pairs.map(|(semaphore, value)| TimePoint { semaphore: semaphore.share(), value }).collect()
-    };
     let batch = |info: Valid<vk::SubmitInfo>| {
-        let timeline = info.next::<vk::TimelineSemaphoreSubmitInfo>();
+        let [waits, signals] = time_points(info, [info.waits(), info.signals()]);
         let recordings = info.command_buffers().iter().map(|buffer| buffer.recording());
         Ok(Batch {
-            waits: points(info.waits(), timeline.map(|timeline| timeline.wait_values())),
+            waits,
             recordings: recordings.collect::<Result<_>>()?,
-            signals: points(info.signals(), timeline.map(|timeline| timeline.signal_values())),
+            binds: Vec::new(),
+            signals,
         })
     };
     queue.submit(infos.iter().map(batch).collect::<Result<_>>()?, fence.map(|fence| fence.share()))
+}
+
+/// The waits and the signals of a batch whose chain has their values.
+pub fn time_points(
+    info: Valid<impl vk::TaggedStructure>,
+    [waits, signals]: [Objects<Semaphore>; 2],
+) -> [SmallVec<[TimePoint; 1]>; 2] {
+    let timeline = info.next::<vk::TimelineSemaphoreSubmitInfo>();
+    [(waits, timeline.map(|it| it.wait_values())), (signals, timeline.map(|it| it.signal_values()))]
+        .map(|(semaphores, values)| {
+            let values = values.unwrap_or_default().iter().copied().chain(std::iter::repeat(0));
+            semaphores
+                .iter()
+                .zip(values)
+                .map(|(semaphore, value)| TimePoint::new(semaphore, value))
+                .collect()
+        })
 }
 
 pub fn submit2(
@@ -59,16 +73,14 @@ pub fn submit2(
     infos: List<vk::SubmitInfo2>,
     fence: Option<Ref<Fence>>,
 ) -> Result<vk::Result> {
-    let point = |info: Valid<vk::SemaphoreSubmitInfo>| TimePoint {
-        semaphore: info.semaphore().share(),
-        value: info.value,
-    };
+    let point = |info: Valid<vk::SemaphoreSubmitInfo>| TimePoint::new(info.semaphore(), info.value);
     let batch = |info: Valid<vk::SubmitInfo2>| {
         let recordings =
             info.command_buffers().iter().map(|info| info.command_buffer().recording());
         Ok(Batch {
             waits: info.waits().iter().map(point).collect(),
             recordings: recordings.collect::<Result<_>>()?,
+            binds: Vec::new(),
             signals: info.signals().iter().map(point).collect(),
         })
     };

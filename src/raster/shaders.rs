@@ -20,6 +20,10 @@ pub enum ShaderStage {
 }
 
 impl ShaderStage {
+    pub fn all_flags() -> ShaderStageFlags {
+        ShaderStageFlags::ALL_GRAPHICS
+    }
+
     pub const ALL: [Self; 5] =
         [Self::Vertex, Self::Control, Self::Evaluation, Self::Geometry, Self::Fragment];
 
@@ -60,10 +64,14 @@ impl Shader<'_> {
 }
 
 /// Something for each stage that a pipeline has.
-#[derive(Clone, Copy, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct ByStage<T>([Option<T>; ShaderStage::ALL.len()]);
 
 impl<T> ByStage<T> {
+    pub fn makes_vertices(&self) -> bool {
+        self[ShaderStage::Vertex].is_some()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (ShaderStage, &T)> {
         ShaderStage::ALL.into_iter().filter_map(|stage| Some((stage, self[stage].as_ref()?)))
     }

@@ -125,6 +125,8 @@ pub struct Indices {
     /// 1, 2 or 4.
     pub index_bytes: u32,
     pub vertex_offset: i32,
+    /// The index that restarts primitives, if they do.
+    pub restart: u32,
 }
 
 /// A part of some attachments to be cleared in the course of a pass.

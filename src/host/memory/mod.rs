@@ -5,11 +5,13 @@ pub mod huge_pages;
 pub mod limits;
 mod lookout;
 mod region;
+mod shared;
 mod spares;
 mod views;
 
 pub use block::{BLOCK_ALIGNMENT, MemoryBlock};
 pub use lookout::Lookout;
 pub use region::Region;
+pub use shared::{Reservation, SharedPages};
 pub use spares::Spares;
 pub use views::{Readable, Writable};

@@ -3,7 +3,7 @@
 use ash::vk::{self, PipelineBindPoint as BindPoint, ShaderStageFlags as Stages};
 
 use super::CommandBuffer;
-use crate::abi::{MAX_PUSH_CONSTANT_BYTES, MAX_SETS};
+use crate::abi::MAX_SETS;
 use crate::icd::descriptor::update::{self, UpdateTemplate};
 use crate::icd::descriptor::{DescriptorSet, PipelineLayout, SetWriter};
 use crate::icd::error::{Error, Result};
@@ -27,9 +27,9 @@ members! {
 }
 
 /// The newer commands name stages, and act on each bind point that has one of them.
-fn bind_points(stages: Stages) -> impl Iterator<Item = BindPoint> {
+pub fn bind_points(stages: Stages) -> impl Iterator<Item = BindPoint> {
     [
-        (BindPoint::GRAPHICS, Stages::ALL_GRAPHICS),
+        (BindPoint::GRAPHICS, crate::raster::ShaderStage::all_flags()),
         (BindPoint::COMPUTE, Stages::COMPUTE),
         (BindPoint::RAY_TRACING_KHR, crate::rays::Stage::all_flags()),
     ]
@@ -127,9 +127,7 @@ fn push_descriptors(
 ) {
     commands.record_with(|recorder| {
         let index = check_set(index as usize)?;
-        let layout = layout.sets.get(index).and_then(Option::as_ref);
-        let layout = layout.ok_or(Error::Usage("the layout has no such set"))?;
-        let mut set = DescriptorSet::new(layout.clone(), 0)?;
+        let mut set = DescriptorSet::new(layout.set(index)?.clone(), 0)?;
         if let Some(previous) = recorder.pushed.get(&bind_point) {
             set.writer().inherit(previous);
         }
@@ -164,12 +162,5 @@ pub fn push_constants2(commands: Ref<CommandBuffer>, info: Valid<vk::PushConstan
 }
 
 fn record_constants(commands: &CommandBuffer, stages: Stages, offset: usize, bytes: &[u8]) {
-    commands.record_with(|recorder| {
-        if offset + bytes.len() > MAX_PUSH_CONSTANT_BYTES {
-            return Err(Error::Usage("push constants reach past maxPushConstantsSize"));
-        }
-        bind_points(stages)
-            .for_each(|bind_point| recorder.push_constants(bind_point, offset, bytes));
-        Ok(())
-    });
+    commands.record_with(|recorder| recorder.push_constants(stages, offset, bytes));
 }

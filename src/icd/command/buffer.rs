@@ -5,18 +5,24 @@ use std::sync::{Arc, Mutex};
 use ash::vk;
 use rustc_hash::FxHashMap;
 
-use super::bound::{Bound, Snapshot};
+use super::binding::bind_points;
+use super::bound::{Bound, EncodedSet, Snapshot};
 use super::{Command, Dispatch, GroupCount, Recording, Trace, reserve};
-use crate::abi::Span;
+use crate::abi::{MAX_PUSH_CONSTANT_BYTES, Span};
 use crate::exec::{Codegen, Kernel};
+use crate::host::memory::Region;
+use crate::icd::address_table::AddressTable;
 use crate::icd::debug_utils::Messengers;
 use crate::icd::descriptor::DescriptorSet;
+use crate::icd::descriptor::layout::SetLayout;
 use crate::icd::device::Device;
 use crate::icd::draw::state::GraphicsState;
-use crate::icd::error::{Error, Result};
+use crate::icd::draw::target::Formats;
+use crate::icd::error::{Error, Result, check_limit};
 use crate::icd::ffi::{
     Allocator, Children, Count, Object, Out, OutArray, Ref, Shared, Unused, Valid, members,
 };
+use crate::icd::physical_device::limits::MAX_NESTING;
 use crate::icd::rays::commands::Parameters;
 use crate::icd::render_pass::commands::PassInstance;
 use crate::rays;
@@ -34,6 +40,7 @@ pub struct CommandBuffer {
     is_secondary: bool,
     /// What the kernels of blits are compiled for.
     pub codegen: Codegen,
+    pub addresses: Arc<AddressTable>,
     messengers: Arc<Messengers>,
 }
 
@@ -72,9 +79,47 @@ pub struct Recorder {
     pub render_pass: Option<PassInstance>,
     /// The latest push descriptors, which the next push starts from.
     pub pushed: FxHashMap<vk::PipelineBindPoint, Shared<DescriptorSet>>,
+    /// The address of each that is bound.
+    pub descriptor_buffers: Vec<u64>,
 }
 
 impl Recorder {
+    /// One with no commands that has the same bound. This one's recording must outlive its own.
+    pub fn fork(&self) -> Self {
+        Self {
+            bound: self.bound.each_ref().map(Bound::for_other_recording),
+            kernel: self.kernel.clone(),
+            ray_pipeline: self.ray_pipeline.clone(),
+            graphics: self.graphics.fork(),
+            ..Self::default()
+        }
+    }
+
+    pub fn finish(self) -> Recording {
+        self.recording
+    }
+
+    pub fn push_secondary(&mut self, secondary: Arc<Recording>) -> Result<()> {
+        check_limit(
+            "the nesting of command buffers",
+            secondary.nesting.into(),
+            MAX_NESTING.into(),
+        )?;
+        self.recording.nesting = self.recording.nesting.max(secondary.nesting + 1);
+        self.graphics.invalidate();
+        self.push(Command::Execute(secondary))
+    }
+
+    pub fn bind_encoded_set(
+        &mut self,
+        bind_point: vk::PipelineBindPoint,
+        index: usize,
+        layout: Shared<SetLayout>,
+        source: Region,
+    ) {
+        self.bound[bound_at(bind_point)].bind_encoded(EncodedSet { index, layout, source });
+    }
+
     pub fn push(&mut self, command: Command) -> Result<()> {
         let Recording { commands, needs, .. } = &mut self.recording;
         reserve(commands, 1)?;
@@ -96,14 +141,19 @@ impl Recorder {
 
     pub fn push_constants(
         &mut self,
-        bind_point: vk::PipelineBindPoint,
+        stages: vk::ShaderStageFlags,
         offset: usize,
         bytes: &[u8],
-    ) {
-        self.bound[bound_at(bind_point)].push_constants(offset, bytes);
+    ) -> Result<()> {
+        if offset + bytes.len() > MAX_PUSH_CONSTANT_BYTES {
+            return Err(Error::Usage("push constants reach past maxPushConstantsSize"));
+        }
+        bind_points(stages)
+            .for_each(|point| self.bound[bound_at(point)].push_constants(offset, bytes));
+        Ok(())
     }
 
-    pub(super) fn push_dispatch(&mut self, base: [u32; 3], count: GroupCount) -> Result<()> {
+    pub fn push_dispatch(&mut self, base: [u32; 3], count: GroupCount) -> Result<()> {
         let kernel = self.kernel.clone();
         let kernel = kernel.ok_or(Error::Usage("a dispatch has no compute pipeline bound"))?;
         let bound = self.snapshot(vk::PipelineBindPoint::COMPUTE)?;
@@ -174,6 +224,9 @@ impl CommandBuffer {
 
 members! {
     vk::CommandBufferAllocateInfo<'a> { pool: Ref<'a, CommandPool> = command_pool }
+    vk::CommandBufferInheritanceRenderingInfo<'a> {
+        colors: &'a [vk::Format] = p_color_attachment_formats[color_attachment_count],
+    }
     vk::CommandBufferBeginInfo<'a> {
         inheritance: Option<Valid<'a, vk::CommandBufferInheritanceInfo<'a>>> = p_inheritance_info,
     }
@@ -210,6 +263,7 @@ pub fn allocate(
         state: Mutex::new(Lifecycle::Initial),
         is_secondary: info.level == vk::CommandBufferLevel::SECONDARY,
         codegen: device.physical.settings.codegen,
+        addresses: device.addresses.clone(),
         messengers: device.physical.messengers.clone(),
     };
     // SAFETY: the array has an element for each command buffer.
@@ -231,10 +285,14 @@ pub fn begin(buffer: Ref<CommandBuffer>, info: Valid<vk::CommandBufferBeginInfo>
         && inherited.render_pass == vk::RenderPass::null()
         && let Some(rendering) = inherited.next::<vk::CommandBufferInheritanceRenderingInfo>()
     {
-        recorder.graphics.set_attachments(
-            rendering.depth_attachment_format != vk::Format::UNDEFINED,
-            rendering.stencil_attachment_format != vk::Format::UNDEFINED,
-        );
+        recorder.graphics.set_formats(Formats::of(
+            rendering.colors(),
+            rendering.depth_attachment_format,
+            rendering.stencil_attachment_format,
+        )?);
+        if let Some(locations) = inherited.next() {
+            recorder.graphics.set_locations(locations)?;
+        }
     }
     buffer.restart(Lifecycle::Recording(recorder));
     Ok(())

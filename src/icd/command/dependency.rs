@@ -7,6 +7,7 @@ use ash::vk::{self, PipelineStageFlags2 as Flags};
 
 use crate::exec::schedule::{Breadth, Stage, Stages};
 use crate::icd::ffi::{List, Valid, members};
+use crate::icd::newer::vk::{MemoryRangeBarrierKHR, MemoryRangeBarriersInfoKHR};
 
 const TRANSFER: Flags =
     union(&[Flags::TRANSFER, Flags::COPY, Flags::BLIT, Flags::RESOLVE, Flags::CLEAR]);
@@ -38,6 +39,9 @@ pub struct Dependency {
 }
 
 members! {
+    MemoryRangeBarriersInfoKHR<'a> {
+        barriers: &'a [MemoryRangeBarrierKHR<'a>] = p_memory_range_barriers[memory_range_barrier_count],
+    }
     vk::DependencyInfo<'a> {
         for_all: List<'a, vk::MemoryBarrier2<'a>> = p_memory_barriers[memory_barrier_count],
         for_buffers: List<'a, vk::BufferMemoryBarrier2<'a>> =
@@ -91,7 +95,15 @@ impl Dependency {
             info.for_buffers().iter().map(|it| Self::new(it.src_stage_mask, it.dst_stage_mask));
         let images =
             info.for_images().iter().map(|it| Self::new(it.src_stage_mask, it.dst_stage_mask));
-        globals.map(Self::global).chain(buffers).chain(images).fold(Self::default(), Self::and)
+        let ranges =
+            info.next::<MemoryRangeBarriersInfoKHR>().into_iter().flat_map(|it| it.barriers());
+        let ranges = ranges.map(|it| Self::new(it.src_stage_mask, it.dst_stage_mask));
+        globals
+            .map(Self::global)
+            .chain(buffers)
+            .chain(ranges)
+            .chain(images)
+            .fold(Self::default(), Self::and)
     }
 
     pub fn global(self) -> Self {

@@ -2,10 +2,12 @@
 //!
 //! Any command may run beside others, so each is complete in itself: see `bound`.
 
+pub mod addressed;
 pub mod binding;
 mod bound;
 pub mod buffer;
 pub mod dependency;
+pub mod indirect_copies;
 pub mod record;
 mod replay;
 
@@ -110,6 +112,17 @@ pub enum Command {
         target: Region,
     },
     Execute(Arc<Recording>),
+    Deferred(Box<dyn Deferred>),
+}
+
+/// Commands that are recorded only when their turn comes, since memory says what they are.
+pub trait Deferred: Send + Sync {
+    /// All that [`Self::record`] reads.
+    fn sources(&self) -> Vec<Region>;
+
+    /// # Safety
+    /// The sources must be alive during the call, and nothing may write them.
+    unsafe fn record(&self) -> Result<Recording>;
 }
 
 pub struct Dispatch {
@@ -129,7 +142,7 @@ pub struct Trace {
 }
 
 #[derive(Clone, Copy)]
-enum GroupCount {
+pub enum GroupCount {
     Direct([u32; 3]),
     Indirect(Region),
 }
@@ -199,9 +212,10 @@ impl Command {
             }
             Self::ResetQueries { queries, .. } => costing(queries.len() as u64),
             Self::Structure(work) => costing(work.cost()),
-            Self::WaitEvent(_) | Self::CopyQueryResults { .. } | Self::Trace(_) => {
-                costing(Needs::UNBOUNDED)
-            }
+            Self::WaitEvent(_)
+            | Self::CopyQueryResults { .. }
+            | Self::Trace(_)
+            | Self::Deferred(_) => costing(Needs::UNBOUNDED),
             Self::Execute(recording) => recording.needs,
         }
     }
@@ -269,6 +283,8 @@ pub struct Recording {
     snapshots: Snapshots,
     needs: Needs,
     runs: AtomicU32,
+    /// How many levels of secondaries it has.
+    nesting: u32,
 }
 
 impl Recording {
@@ -303,6 +319,10 @@ impl<'a> Commands<'a> {
         Self(smallvec::smallvec![(&recording.commands[..], &recording.snapshots)])
     }
 
+    fn enter(&mut self, recording: &'a Recording) {
+        self.0.push((&recording.commands, &recording.snapshots));
+    }
+
     fn is_at_barrier(&self) -> bool {
         matches!(self.0.last(), Some(([Command::Barrier(_), ..], _)))
     }
@@ -316,9 +336,7 @@ impl<'a> Iterator for Commands<'a> {
         loop {
             let (commands, snapshots) = self.0.last_mut()?;
             match commands.split_off_first() {
-                Some(Command::Execute(secondary)) => {
-                    self.0.push((&secondary.commands, &secondary.snapshots))
-                }
+                Some(Command::Execute(secondary)) => self.enter(secondary),
                 Some(command) => return Some((command, snapshots)),
                 None => _ = self.0.pop(),
             }

@@ -2,10 +2,11 @@
 
 use ash::vk;
 
+use super::buffer::Recorder;
 use super::dependency::Dependency;
 use super::{Command, CommandBuffer, GroupCount};
 use crate::icd::buffer::Buffer;
-use crate::icd::error::Error;
+use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{Count, Data, List, Objects, Ref, Unused, Valid, members};
 use crate::icd::image;
 use crate::icd::pipeline::Pipeline;
@@ -18,28 +19,32 @@ pub fn bind_pipeline(
     _: Unused<vk::PipelineBindPoint>,
     pipeline: Ref<Pipeline>,
 ) {
-    commands.record_with(|recorder| {
-        match &*pipeline {
-            Pipeline::Compute(kernel, recipe, ..) => {
-                recorder.kernel = Some(kernel.clone());
-                if let Some(recipe) = recipe {
-                    recorder.push(Command::DumpDispatches(recipe.clone()))?;
-                }
+    commands.record_with(|recorder| bind(recorder, &pipeline));
+}
+
+pub fn bind(recorder: &mut Recorder, pipeline: &Pipeline) -> Result<()> {
+    let note = match pipeline {
+        Pipeline::Compute(kernel, recipe, ..) => {
+            recorder.kernel = Some(kernel.clone());
+            if let Some(recipe) = recipe {
+                recorder.push(Command::DumpDispatches(recipe.clone()))?;
             }
-            Pipeline::Graphics(pipeline) => recorder.graphics.bind(pipeline.clone()),
-            Pipeline::Rays(pipeline, _) => recorder.ray_pipeline = Some(pipeline.clone()),
-            Pipeline::Library(_) => return Err(Error::Usage("a pipeline library is bound")),
+            Note::BindCompute
         }
-        let note = match &*pipeline {
-            Pipeline::Compute(..) => Note::BindCompute,
-            Pipeline::Rays(..) => Note::BindRays,
-            _ => Note::BindGraphics,
-        };
-        if profile::is_on() {
-            recorder.push(Command::Profile(note(pipeline.profile_id())))?;
+        Pipeline::Graphics(pipeline) => {
+            recorder.graphics.bind(pipeline.clone());
+            Note::BindGraphics
         }
-        Ok(())
-    });
+        Pipeline::Rays(pipeline, _) => {
+            recorder.ray_pipeline = Some(pipeline.clone());
+            Note::BindRays
+        }
+        Pipeline::Library(_) => return Err(Error::Usage("a pipeline library is bound")),
+    };
+    if profile::is_on() {
+        recorder.push(Command::Profile(note(pipeline.profile_id())))?;
+    }
+    Ok(())
 }
 
 pub fn dispatch(commands: Ref<CommandBuffer>, x: u32, y: u32, z: u32) {
@@ -268,10 +273,7 @@ pub fn execute_commands(
 ) {
     for secondary in secondaries.iter() {
         let recording = secondary.recording();
-        commands.record_with(|recorder| {
-            recorder.graphics.invalidate();
-            recorder.push(Command::Execute(recording?))
-        });
+        commands.record_with(|recorder| recorder.push_secondary(recording?));
     }
 }
 

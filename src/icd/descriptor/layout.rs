@@ -7,7 +7,7 @@ use crate::abi::{
     SamplerDescriptor, descriptor_size,
 };
 use crate::icd::device::Device;
-use crate::icd::error::{Result, check_limit};
+use crate::icd::error::{Error, Result, check_limit};
 use crate::icd::ffi::{Allocator, List, Object, Objects, Out, Output, Ref, Shared, Valid, members};
 use crate::icd::image::sampler::Sampler;
 use crate::icd::physical_device::limits::{MAX_DESCRIPTORS, MAX_INLINE_UNIFORM_BLOCK_BYTES};
@@ -192,16 +192,29 @@ impl Object for PipelineLayout {
     type Handle = vk::PipelineLayout;
 }
 
+impl PipelineLayout {
+    pub fn set(&self, index: usize) -> Result<&Shared<SetLayout>> {
+        self.sets
+            .get(index)
+            .and_then(Option::as_ref)
+            .ok_or(Error::Usage("the layout has no such set"))
+    }
+
+    pub fn new(sets: Objects<SetLayout>) -> Result<Self> {
+        let sets: Vec<_> = sets.iter_nullable().map(|set| Some(set?.share())).collect();
+        check_limit("the number of descriptor sets", sets.len() as u64, MAX_SETS as u64)?;
+        let bindings =
+            sets.iter().map(|set| set.as_ref().map_or(Vec::new(), |it| it.bindings.clone()));
+        Ok(Self { resources: Layout { sets: bindings.collect() }, sets })
+    }
+}
+
 pub fn create_pipeline_layout(
     _: Ref<Device>,
     info: Valid<vk::PipelineLayoutCreateInfo>,
     _: Allocator,
     out: Out<vk::PipelineLayout>,
 ) -> Result<()> {
-    check_limit("the number of descriptor sets", info.set_layout_count.into(), MAX_SETS as u64)?;
-    let sets: Vec<_> = info.sets().iter_nullable().map(|set| Some(set?.share())).collect();
-    let bindings = sets.iter().map(|set| set.as_ref().map_or(Vec::new(), |it| it.bindings.clone()));
-    let resources = Layout { sets: bindings.collect() };
-    out.create(PipelineLayout { sets, resources });
+    out.create(PipelineLayout::new(info.sets())?);
     Ok(())
 }

@@ -1,5 +1,9 @@
 //! Descriptor set layouts, pools, sets and updates.
 
+pub mod buffers;
+pub mod catalog;
+pub mod decoded;
+pub mod encoding;
 pub mod layout;
 pub mod pool;
 mod set;

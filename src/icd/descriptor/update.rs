@@ -183,7 +183,7 @@ fn structure_descriptor(info: Valid<StructureInfo>) -> Descriptor {
     Descriptor::Structure(info.structure().map_or(0, |structure| structure.address()))
 }
 
-fn null_image() -> ImageDescriptor {
+pub(super) fn null_image() -> ImageDescriptor {
     ImageDescriptor { base: NULL_BASE, ..Default::default() }
 }
 

@@ -8,6 +8,7 @@ use crate::icd::command::buffer::Recorder;
 use crate::icd::command::{Command, CommandBuffer};
 use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{Opaque, Ref, Valid};
+use crate::profile::{self, Note};
 use crate::raster::{Draw, Indices};
 
 pub fn bind_index_buffer(
@@ -27,15 +28,13 @@ pub fn bind_index_buffer2(
     size: u64,
     ty: vk::IndexType,
 ) {
+    let bytes = buffer.map(|buffer| buffer.slice(offset, size)).unwrap_or_default();
+    commands.record_with(|recorder| recorder.graphics.bind_indices(bytes, ty));
+}
+
+pub fn set_restart_index(commands: Ref<CommandBuffer>, index: u32) {
     commands.record_with(|recorder| {
-        let index_bytes = match ty {
-            vk::IndexType::UINT8_KHR => 1,
-            vk::IndexType::UINT16 => 2,
-            vk::IndexType::UINT32 => 4,
-            _ => return Err(Error::Usage("an index must have 8, 16 or 32 bits")),
-        };
-        let bytes = buffer.map(|buffer| buffer.slice(offset, size).span()).unwrap_or_default();
-        recorder.graphics.indices = Some(Indices { bytes, index_bytes, vertex_offset: 0 });
+        recorder.graphics.indices.iter_mut().for_each(|indices| indices.restart = index);
         Ok(())
     });
 }
@@ -109,6 +108,9 @@ fn record(commands: &CommandBuffer, draw: Draw, vertex_offset: Option<i32>) {
 /// Records the state if it has changed, and returns the indices of a draw that has some.
 fn prepare(recorder: &mut Recorder, vertex_offset: Option<i32>) -> Result<Option<Indices>> {
     if let Some(prepared) = recorder.graphics.prepare()? {
+        if let Some(id) = recorder.graphics.profile_id_of_objects().filter(|_| profile::is_on()) {
+            recorder.push(Command::Profile(Note::BindGraphics(id)))?;
+        }
         recorder.push(Command::PrepareDraws(prepared))?;
     }
     let Some(vertex_offset) = vertex_offset else { return Ok(None) };
@@ -124,7 +126,11 @@ pub fn draw_indirect(
     draw_count: u32,
     stride: u32,
 ) {
-    record_indirect(&commands, IndirectDraws::new(&buffer, offset, draw_count, stride), false);
+    record_indirect(
+        &commands,
+        IndirectDraws::new(buffer.slice(offset, vk::WHOLE_SIZE), draw_count, stride),
+        false,
+    );
 }
 
 pub fn draw_indirect_count(
@@ -136,8 +142,12 @@ pub fn draw_indirect_count(
     max_count: u32,
     stride: u32,
 ) {
-    let draws = IndirectDraws::new(&buffer, offset, max_count, stride);
-    record_indirect(&commands, draws.counted(&count_buffer, count_offset), false);
+    let draws = IndirectDraws::new(buffer.slice(offset, vk::WHOLE_SIZE), max_count, stride);
+    record_indirect(
+        &commands,
+        draws.counted(count_buffer.slice(count_offset, vk::WHOLE_SIZE)),
+        false,
+    );
 }
 
 pub fn draw_indexed_indirect(
@@ -147,7 +157,11 @@ pub fn draw_indexed_indirect(
     draw_count: u32,
     stride: u32,
 ) {
-    record_indirect(&commands, IndirectDraws::new(&buffer, offset, draw_count, stride), true);
+    record_indirect(
+        &commands,
+        IndirectDraws::new(buffer.slice(offset, vk::WHOLE_SIZE), draw_count, stride),
+        true,
+    );
 }
 
 pub fn draw_indexed_indirect_count(
@@ -159,8 +173,12 @@ pub fn draw_indexed_indirect_count(
     max_count: u32,
     stride: u32,
 ) {
-    let draws = IndirectDraws::new(&buffer, offset, max_count, stride);
-    record_indirect(&commands, draws.counted(&count_buffer, count_offset), true);
+    let draws = IndirectDraws::new(buffer.slice(offset, vk::WHOLE_SIZE), max_count, stride);
+    record_indirect(
+        &commands,
+        draws.counted(count_buffer.slice(count_offset, vk::WHOLE_SIZE)),
+        true,
+    );
 }
 
 /// Draws the vertices that a transform feedback has captured.
@@ -173,8 +191,24 @@ pub fn draw_byte_count(
     skipped: u32,
     stride: u32,
 ) {
+    record_captured(
+        &commands,
+        [first_instance, instance_count],
+        buffer.slice(offset, vk::WHOLE_SIZE),
+        skipped,
+        stride,
+    );
+}
+
+pub fn record_captured(
+    commands: &CommandBuffer,
+    [first_instance, instance_count]: [u32; 2],
+    counter: Region,
+    skipped: u32,
+    stride: u32,
+) {
     let draw = Draw { first_instance, instance_count, ..Default::default() };
-    let counter = buffer.slice(offset, size_of::<u32>() as u64);
+    let counter = counter.slice(0, size_of::<u32>() as u64);
     commands.record_with(|recorder| {
         prepare(recorder, None)?;
         let captured = Box::new(CapturedDraw { draw, counter, skipped, stride });
@@ -201,12 +235,18 @@ impl CapturedDraw {
     }
 }
 
-fn record_indirect(commands: &CommandBuffer, draws: IndirectDraws, is_indexed: bool) {
-    commands.record_with(|recorder| {
-        let indices = prepare(recorder, is_indexed.then_some(0))?;
-        let draws = Box::new(IndirectDraws { indices, ..draws });
-        recorder.push_draw(|bound| Command::DrawIndirect(draws, bound))
-    });
+pub fn record_indirect(commands: &CommandBuffer, draws: IndirectDraws, is_indexed: bool) {
+    commands.record_with(|recorder| push_indirect(recorder, draws, is_indexed));
+}
+
+pub fn push_indirect(
+    recorder: &mut Recorder,
+    draws: IndirectDraws,
+    is_indexed: bool,
+) -> Result<()> {
+    let indices = prepare(recorder, is_indexed.then_some(0))?;
+    let draws = Box::new(IndirectDraws { indices, ..draws });
+    recorder.push_draw(|bound| Command::DrawIndirect(draws, bound))
 }
 
 /// Draws whose parameters are in a buffer.
@@ -220,15 +260,15 @@ pub struct IndirectDraws {
 }
 
 impl IndirectDraws {
-    fn new(buffer: &Buffer, offset: u64, max_count: u32, stride: u32) -> Self {
+    pub fn new(parameters: Region, max_count: u32, stride: u32) -> Self {
         let last = u64::from(max_count.saturating_sub(1)) * u64::from(stride);
         let parameters =
-            buffer.slice(offset, last + size_of::<vk::DrawIndexedIndirectCommand>() as u64);
+            parameters.slice(0, last + size_of::<vk::DrawIndexedIndirectCommand>() as u64);
         Self { indices: None, parameters, stride, max_count, count: None }
     }
 
-    fn counted(self, buffer: &Buffer, offset: u64) -> Self {
-        Self { count: Some(buffer.slice(offset, size_of::<u32>() as u64)), ..self }
+    pub fn counted(self, count: Region) -> Self {
+        Self { count: Some(count.slice(0, size_of::<u32>() as u64)), ..self }
     }
 
     /// What [`Self::read`] reads.

@@ -169,7 +169,17 @@ pub fn set_color_write_enable(commands: Ref<CommandBuffer>, _: Count, given: &[u
     try_set(&commands, |state| set_attachments(&mut state.code_mut().skips_writes, 0, skips));
 }
 
-/// Sets the locations of colour attachments, or the indices of input attachments. Neither needs
-/// recording: a pipeline must repeat its locations, and an input attachment is read through its
-/// descriptor.
-pub fn set_attachment_mapping<Info>(_: Ref<CommandBuffer>, _: Unused<*const Info>) {}
+/// Only shader objects need them: a pipeline must repeat its locations.
+pub fn set_attachment_locations(
+    commands: Ref<CommandBuffer>,
+    info: Valid<vk::RenderingAttachmentLocationInfoKHR>,
+) {
+    try_set(&commands, |state| state.set_locations(info));
+}
+
+/// An input attachment is read through its descriptor.
+pub fn set_input_attachment_indices(
+    _: Ref<CommandBuffer>,
+    _: Unused<*const vk::RenderingInputAttachmentIndexInfoKHR>,
+) {
+}

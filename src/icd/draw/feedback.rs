@@ -56,8 +56,11 @@ pub fn bind_buffers(
     commands.record_with(|recorder| {
         for (at, buffer) in buffers.iter().enumerate() {
             let size = sizes.get(at).copied().unwrap_or(vk::WHOLE_SIZE);
-            let bound = recorder.graphics.feedback_buffers.get_mut(first as usize + at);
-            *bound.ok_or(TOO_MANY)? = Some(buffer.slice(offsets[at], size));
+            put(
+                &mut recorder.graphics.feedback_buffers,
+                first as usize + at,
+                Some(buffer.slice(offsets[at], size)),
+            )?;
         }
         Ok(())
     });
@@ -83,7 +86,12 @@ pub fn end(
     record(&commands, Command::EndFeedback, counter_words(first, counters, offsets));
 }
 
-fn record(
+pub fn put(all: &mut ByBuffer, at: usize, region: Option<Region>) -> Result<()> {
+    *all.get_mut(at).ok_or(TOO_MANY)? = region;
+    Ok(())
+}
+
+pub fn record(
     commands: &CommandBuffer,
     command: fn(Box<Boundary>) -> Command,
     counters: Result<ByBuffer>,
@@ -99,8 +107,11 @@ fn counter_words(first: u32, buffers: Objects<Buffer>, offsets: &[u64]) -> Resul
     let mut words = ByBuffer::default();
     for (at, buffer) in buffers.iter_nullable().enumerate() {
         let offset = offsets.get(at).copied().unwrap_or(0);
-        let word = words.get_mut(first as usize + at).ok_or(TOO_MANY)?;
-        *word = buffer.map(|buffer| buffer.slice(offset, vk::WHOLE_SIZE));
+        put(
+            &mut words,
+            first as usize + at,
+            buffer.map(|buffer| buffer.slice(offset, vk::WHOLE_SIZE)),
+        )?;
     }
     Ok(words)
 }

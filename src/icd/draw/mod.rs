@@ -5,6 +5,7 @@
 pub mod commands;
 pub mod dynamic_state;
 pub mod feedback;
+mod objects;
 pub mod pieces;
 pub mod rendering;
 pub mod state;

@@ -5,10 +5,16 @@ use std::sync::Arc;
 use ash::vk::{self, ImageAspectFlags as Aspects};
 
 use super::feedback;
-use super::values::{CodeValues, Values};
+use super::objects::BoundObjects;
+use super::target::Formats;
+use super::values::{CodeValues, Values, items, locations};
+use crate::host::memory::Region;
 use crate::icd::error::{Error, Result};
+use crate::icd::ffi::{Shared, Valid};
 use crate::icd::pipeline::graphics::GraphicsPipeline;
-use crate::raster::{self, DrawState, Indices};
+use crate::icd::pipeline::object::ShaderObject;
+use crate::profile;
+use crate::raster::{self, DrawState, Indices, MAX_VERTEX_INPUTS, ShaderStage};
 
 /// What draws use, until it is replaced.
 pub struct Prepared {
@@ -17,9 +23,11 @@ pub struct Prepared {
 }
 
 /// What has been bound and set so far.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct GraphicsState {
     pipeline: Option<Arc<GraphicsPipeline>>,
+    /// They count while there is no pipeline.
+    objects: BoundObjects,
     values: Values,
     /// The depth and stencil aspects for which the current rendering has no attachment.
     missing_aspects: Aspects,
@@ -34,11 +42,73 @@ pub struct GraphicsState {
 impl GraphicsState {
     pub fn bind(&mut self, pipeline: Arc<GraphicsPipeline>) {
         self.pipeline = Some(pipeline);
+        self.objects.unbind_all();
         self.invalidate_code();
     }
 
+    pub fn bind_object(&mut self, stage: ShaderStage, object: Option<Shared<ShaderObject>>) {
+        self.pipeline = None;
+        self.objects.bind(stage, object);
+        self.invalidate();
+    }
+
+    pub fn profile_id_of_objects(&self) -> Option<profile::Id> {
+        self.pipeline.is_none().then(|| self.objects.profile_id())
+    }
+
+    pub fn bind_indices(&mut self, bytes: Region, ty: vk::IndexType) -> Result<()> {
+        let index_bytes = match ty {
+            vk::IndexType::UINT8_KHR => 1,
+            vk::IndexType::UINT16 => 2,
+            vk::IndexType::UINT32 => 4,
+            _ => return Err(Error::Usage("an index must have 8, 16 or 32 bits")),
+        };
+        let restart = u32::MAX >> (32 - 8 * index_bytes);
+        self.indices =
+            Some(Indices { bytes: bytes.span(), index_bytes, vertex_offset: 0, restart });
+        Ok(())
+    }
+
+    pub fn bind_vertices(
+        &mut self,
+        binding: u32,
+        bytes: Region,
+        stride: Option<u64>,
+    ) -> Result<()> {
+        let bound =
+            &mut items(&mut self.draw_mut().vertex_buffers, binding, 1, MAX_VERTEX_INPUTS)?[0];
+        (bound.bytes, bound.stride) =
+            (bytes.span(), stride.map_or(bound.stride, |stride| stride as u32));
+        Ok(())
+    }
+
+    /// The same for another recording.
+    pub fn fork(&self) -> Self {
+        Self { is_prepared: false, ..self.clone() }
+    }
+
+    /// Those of a rendering that begins.
+    pub fn set_formats(&mut self, formats: Formats) {
+        let code = &self.values.code;
+        if code.formats != formats || code.locations.is_some() {
+            (self.code_mut().formats, self.code_mut().locations) = (formats, None);
+        }
+        self.set_attachments(
+            formats.depth != vk::Format::UNDEFINED,
+            formats.stencil != vk::Format::UNDEFINED,
+        );
+    }
+
+    pub fn set_locations(
+        &mut self,
+        info: Valid<vk::RenderingAttachmentLocationInfoKHR>,
+    ) -> Result<()> {
+        self.code_mut().locations = locations(info)?;
+        Ok(())
+    }
+
     /// Says whether what is drawn next has a depth attachment, and a stencil attachment.
-    pub fn set_attachments(&mut self, has_depth: bool, has_stencil: bool) {
+    fn set_attachments(&mut self, has_depth: bool, has_stencil: bool) {
         let unless = |has, aspect| if has { Aspects::empty() } else { aspect };
         let missing = unless(has_depth, Aspects::DEPTH) | unless(has_stencil, Aspects::STENCIL);
         if std::mem::replace(&mut self.missing_aspects, missing) != missing {
@@ -67,6 +137,7 @@ impl GraphicsState {
 
     pub fn values_mut(&mut self) -> &mut Values {
         self.invalidate_code();
+        self.objects.forget_code();
         &mut self.values
     }
 
@@ -75,8 +146,12 @@ impl GraphicsState {
         if self.is_prepared {
             return Ok(None);
         }
-        let pipeline =
-            self.pipeline.as_ref().ok_or(Error::Usage("a draw has no graphics pipeline bound"))?;
+        let Some(pipeline) = &self.pipeline else {
+            let (pipeline, state) =
+                (self.objects.code_for(&self.values)?, self.values.draw.clone());
+            self.is_prepared = true;
+            return Ok(Some(Box::new(Prepared { pipeline, state })));
+        };
         let code = match &self.code {
             Some(code) => code.clone(),
             None => self.code.insert(self.find_code(pipeline)?).clone(),

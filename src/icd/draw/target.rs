@@ -14,7 +14,7 @@ pub(super) const TOO_MANY_COLORS: Error =
     Error::Usage("a colour attachment is past maxColorAttachments");
 
 /// The formats of a pass's attachments. That of an unused one is `UNDEFINED`.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct Formats {
     pub colors: [vk::Format; MAX_COLOR_ATTACHMENTS],
     pub depth: vk::Format,
@@ -22,6 +22,12 @@ pub struct Formats {
 }
 
 impl Formats {
+    pub fn of(colors: &[vk::Format], depth: vk::Format, stencil: vk::Format) -> Result<Self> {
+        let mut formats = Self { depth, stencil, ..Self::default() };
+        formats.colors.get_mut(..colors.len()).ok_or(TOO_MANY_COLORS)?.copy_from_slice(colors);
+        Ok(formats)
+    }
+
     pub fn set(&mut self, slot: Slot, format: vk::Format) -> Result<()> {
         *match slot {
             Slot::Color(at) => self.colors.get_mut(at).ok_or(TOO_MANY_COLORS)?,
@@ -43,6 +49,7 @@ pub struct ViewAttachment<'a> {
 /// What one pass draws into. Its area, layers and views stay within each of its attachments.
 pub struct Rendering {
     target: RenderTarget,
+    formats: Formats,
 }
 
 impl Rendering {
@@ -50,11 +57,12 @@ impl Rendering {
         let offset = vk::Offset2D { x: area.offset.x.max(0), y: area.offset.y.max(0) };
         let target =
             RenderTarget { area: area.offset(offset), layers, view_mask, ..Default::default() };
-        Self { target }
+        Self { target, formats: Formats::default() }
     }
 
     pub fn attach(&mut self, slot: Slot, given: ViewAttachment) -> Result<()> {
         let surface = self.surface(given.view, slot)?;
+        self.formats.set(slot, given.view.selection.format.vk)?;
         let resolve = given.resolve.map(|(view, mode)| self.surface(view, slot).map(|s| (s, mode)));
         let attachment = Attachment {
             surface,
@@ -72,8 +80,7 @@ impl Rendering {
     }
 
     pub fn begin(self, recorder: &mut Recorder) -> Result<()> {
-        let RenderTarget { depth, stencil, .. } = &self.target;
-        recorder.graphics.set_attachments(depth.is_some(), stencil.is_some());
+        recorder.graphics.set_formats(self.formats);
         recorder.push(Command::BeginRendering(Box::new(self.target)))
     }
 

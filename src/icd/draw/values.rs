@@ -7,7 +7,7 @@ use smallvec::{Array, SmallVec};
 
 use super::target::Formats;
 use crate::icd::error::{Error, Result};
-use crate::icd::ffi::Valid;
+use crate::icd::ffi::{Valid, members};
 use crate::icd::image::formats::SAMPLE_COUNTS;
 use crate::raster::{
     Attribute, Blend, ColorOutput, DepthBias, DepthStencil, DrawState, FixedState,
@@ -118,6 +118,21 @@ impl CodeValues {
         let other_location = Some(location).filter(|&location| location != attachment as u32);
         is_written.then_some(ColorOutput { format, write_mask, blend, other_location })
     }
+}
+
+members! {
+    vk::RenderingAttachmentLocationInfoKHR<'a> {
+        locations: &'a [u32] = p_color_attachment_locations[color_attachment_count],
+    }
+}
+
+/// For [`CodeValues::locations`].
+pub fn locations(
+    info: Valid<vk::RenderingAttachmentLocationInfoKHR>,
+) -> Result<Option<ByAttachment<u32>>> {
+    let (mut all, given) = ([vk::ATTACHMENT_UNUSED; _], info.locations());
+    set_attachments(&mut all, 0, given.iter().copied())?;
+    Ok((!given.is_empty()).then_some(all))
 }
 
 /// Sets the values of consecutive attachments.

@@ -103,12 +103,10 @@ pub fn bind_buffers2(
     Optional(strides): Optional<&[u64]>,
 ) {
     commands.record_with(|recorder| {
-        let all = &mut recorder.graphics.draw_mut().vertex_buffers;
-        let bound = items(all, first, offsets.len(), MAX_VERTEX_INPUTS)?;
-        for (at, (bound, buffer)) in bound.iter_mut().zip(buffers.iter_nullable()).enumerate() {
+        for (at, buffer) in buffers.iter_nullable().enumerate() {
             let size = sizes.get(at).copied().unwrap_or(vk::WHOLE_SIZE);
-            bound.bytes = buffer.map(|it| it.slice(offsets[at], size).span()).unwrap_or_default();
-            bound.stride = strides.get(at).map_or(bound.stride, |&stride| stride as u32);
+            let bytes = buffer.map(|it| it.slice(offsets[at], size)).unwrap_or_default();
+            recorder.graphics.bind_vertices(first + at as u32, bytes, strides.get(at).copied())?;
         }
         Ok(())
     });

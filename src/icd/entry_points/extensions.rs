@@ -7,6 +7,7 @@ use crate::icd::draw::{commands as draws, dynamic_state, feedback, vertex_input}
 use crate::icd::image;
 use crate::icd::newer::{ext, khr, vk};
 use crate::icd::physical_device;
+use crate::icd::sync::external;
 use crate::icd::wsi::{headless, present, surface, swapchain, wayland, x11};
 use crate::icd::{clock, debug_utils, memory};
 
@@ -101,6 +102,34 @@ pub static ENTRY_POINTS: &[EntryPoint] = entry_points! {
     }
     Device, Extension(ext::pageable_device_local_memory::NAME) {
         PFN_vkSetDeviceMemoryPriorityEXT => memory::set_priority,
+    }
+    Device, Extension(khr::external_memory_fd::NAME) {
+        PFN_vkGetMemoryFdKHR => memory::get_fd,
+        PFN_vkGetMemoryFdPropertiesKHR => memory::get_fd_properties,
+    }
+    Device, Extension(khr::external_fence_fd::NAME) {
+        PFN_vkGetFenceFdKHR => external::get_fence_fd,
+        PFN_vkImportFenceFdKHR => external::import_fence_fd,
+    }
+    Device, Extension(khr::external_semaphore_fd::NAME) {
+        PFN_vkGetSemaphoreFdKHR => external::get_semaphore_fd,
+        PFN_vkImportSemaphoreFdKHR => external::import_semaphore_fd,
+    }
+    Device, Extension(ext::primitive_restart_index::NAME) {
+        PFN_vkCmdSetPrimitiveRestartIndexEXT => draws::set_restart_index,
+    }
+    Device, Extension(ext::debug_marker::NAME) {
+        PFN_vkDebugMarkerSetObjectNameEXT => debug_utils::set_marker_name,
+        PFN_vkDebugMarkerSetObjectTagEXT => debug_utils::annotate_object,
+        PFN_vkCmdDebugMarkerBeginEXT => debug_utils::begin_marker,
+        PFN_vkCmdDebugMarkerInsertEXT => debug_utils::insert_label,
+        PFN_vkCmdDebugMarkerEndEXT => debug_utils::end_label,
+    }
+    Device, Extension(ext::hdr_metadata::NAME) {
+        PFN_vkSetHdrMetadataEXT => swapchain::set_hdr_metadata,
+    }
+    Device, Extension(khr::swapchain_maintenance1::NAME) {
+        PFN_vkReleaseSwapchainImagesKHR => swapchain::release_images,
     }
     Instance, Extension(khr::surface::NAME) {
         PFN_vkDestroySurfaceKHR => surface::destroy,

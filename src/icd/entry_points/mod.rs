@@ -2,7 +2,7 @@
 
 /// A row is `prototype => function`, with `| extension` before the arrow if that has the command
 /// too. The function must match the prototype, unless `(..)` says that it takes only the first
-/// parameters, which C's calling conventions allow.
+/// parameters or has other types of pointer, which C's calling conventions allow.
 macro_rules! entry_points {
     ($($level:ident, $kind:ident($provider:expr) {$(
         $prototype:ident $(| $vendor:ident::$alias:ident)? =>
@@ -34,6 +34,7 @@ macro_rules! entry_points {
     (@check $prototype:ident ..) => { None };
 }
 
+mod commands;
 mod extensions;
 mod rays;
 mod versions;
@@ -72,7 +73,9 @@ pub enum Provider {
 }
 
 fn all() -> impl Iterator<Item = &'static EntryPoint> {
-    [versions::ENTRY_POINTS, extensions::ENTRY_POINTS, rays::ENTRY_POINTS].into_iter().flatten()
+    [versions::ENTRY_POINTS, extensions::ENTRY_POINTS, commands::ENTRY_POINTS, rays::ENTRY_POINTS]
+        .into_iter()
+        .flatten()
 }
 
 /// The command with this name, and what provides it under that name.

@@ -59,9 +59,9 @@ pub static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkGetPhysicalDeviceExternalBufferProperties | khr::external_memory_capabilities =>
             physical_device::get_external_buffer,
         PFN_vkGetPhysicalDeviceExternalFenceProperties | khr::external_fence_capabilities =>
-            physical_device::get_external_sync,
+            sync::external::get_fence_properties,
         PFN_vkGetPhysicalDeviceExternalSemaphoreProperties | khr::external_semaphore_capabilities =>
-            physical_device::get_external_sync,
+            sync::external::get_semaphore_properties,
         PFN_vkGetPhysicalDeviceFormatProperties2 | khr::get_physical_device_properties2 =>
             formats::get_properties2,
         PFN_vkGetPhysicalDeviceImageFormatProperties2 | khr::get_physical_device_properties2 =>
@@ -153,17 +153,17 @@ pub static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkBindImageMemory => image::bind,
         PFN_vkGetImageMemoryRequirements => image::get_requirements,
         PFN_vkGetImageSparseMemoryRequirements => missing::get_sparse,
-        PFN_vkQueueBindSparse => missing::bind_sparse,
+        PFN_vkQueueBindSparse => memory::sparse::bind,
         PFN_vkCreateBufferView => view::create_buffer_view,
         PFN_vkDestroyBufferView => destroy_child::<view::BufferView>,
         PFN_vkCreateImage => image::create,
         PFN_vkDestroyImage => destroy_child::<image::Image>,
         PFN_vkGetImageSubresourceLayout => image::get_subresource_layout,
         PFN_vkCreateImageView => view::create_image_view,
-        PFN_vkDestroyImageView => destroy_child::<view::ImageView>,
+        PFN_vkDestroyImageView => view::destroy_image_view,
         PFN_vkCreateGraphicsPipelines => graphics::create,
         PFN_vkCreateSampler => sampler::create,
-        PFN_vkDestroySampler => destroy_child::<sampler::Sampler>,
+        PFN_vkDestroySampler => sampler::destroy,
         PFN_vkCreateFramebuffer => framebuffer::create,
         PFN_vkDestroyFramebuffer => destroy_child::<framebuffer::Framebuffer>,
         PFN_vkCreateRenderPass => declaration::create,
@@ -228,7 +228,7 @@ pub static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkSignalSemaphore | khr::timeline_semaphore => sync::signal_semaphore,
         PFN_vkGetBufferDeviceAddress | khr::buffer_device_address => buffer::get_device_address,
         PFN_vkGetBufferOpaqueCaptureAddress | khr::buffer_device_address =>
-            memory::get_opaque_capture_address,
+            buffer::get_device_address,
         PFN_vkGetDeviceMemoryOpaqueCaptureAddress | khr::buffer_device_address =>
             memory::get_opaque_capture_address,
         PFN_vkCmdDrawIndirectCount | khr::draw_indirect_count => draws::draw_indirect_count,
@@ -314,8 +314,8 @@ pub static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkTransitionImageLayout | ext::host_image_copy => host_copy::transition_layouts,
         PFN_vkCmdSetLineStipple | khr::line_rasterization => dynamic_state::set_line_stipple,
         PFN_vkCmdSetRenderingAttachmentLocations | khr::dynamic_rendering_local_read =>
-            dynamic_state::set_attachment_mapping,
+            dynamic_state::set_attachment_locations,
         PFN_vkCmdSetRenderingInputAttachmentIndices | khr::dynamic_rendering_local_read =>
-            dynamic_state::set_attachment_mapping,
+            dynamic_state::set_input_attachment_indices,
     }
 };

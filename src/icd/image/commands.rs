@@ -56,7 +56,11 @@ members! {
     }
 }
 
-fn record<T>(commands: &CommandBuffer, regions: &[T], plan: impl Fn(&T) -> Result<Vec<Transfer>>) {
+pub fn record<T>(
+    commands: &CommandBuffer,
+    regions: &[T],
+    plan: impl Fn(&T) -> Result<Vec<Transfer>>,
+) {
     commands.record_with(|recorder| {
         regions.iter().try_for_each(|region| {
             plan(region)?

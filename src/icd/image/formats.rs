@@ -10,7 +10,7 @@ use ash::vk::{
 use crate::icd::ffi::{Out, Output, Ref, Valid};
 use crate::icd::memory;
 use crate::icd::physical_device::PhysicalDevice;
-use crate::icd::physical_device::limits::{MAX_IMAGE_SIDE, MAX_LAYERS};
+use crate::icd::physical_device::limits::{MAX_IMAGE_SIDE, MAX_LAYERS, MAX_VOLUME_SIDE};
 use crate::image::format::{Class, Format};
 use crate::image::layout::MAX_PLANE_BLOCKS;
 use crate::raster::MAX_SAMPLES;
@@ -47,7 +47,11 @@ const USAGES: [(Usage, Features); 10] = [
     (Usage::HOST_TRANSFER_EXT, Features::HOST_IMAGE_TRANSFER_EXT),
 ];
 
-const FLAGS: [Flags; 8] = [
+const FLAGS: [Flags; 12] = [
+    Flags::SPARSE_BINDING,
+    Flags::SPARSE_ALIASED,
+    Flags::DESCRIPTOR_BUFFER_CAPTURE_REPLAY_EXT,
+    crate::icd::newer::vk::IMAGE_CREATE_ALIAS_SINGLE_LAYER_DESCRIPTOR_KHR,
     Flags::MUTABLE_FORMAT,
     Flags::CUBE_COMPATIBLE,
     Flags::ALIAS,
@@ -76,9 +80,15 @@ pub fn get_properties2(
 
 pub fn properties(format: vk::Format) -> vk::FormatProperties3<'static> {
     Format::of(format).map_or_else(Default::default, |format| {
+        let of_tiling = |tiling| match format.image_features(tiling) {
+            own if own.contains(Features::TRANSFER_DST) => {
+                own | crate::icd::newer::vk::FORMAT_FEATURE_2_COPY_IMAGE_INDIRECT_DST_KHR
+            }
+            own => own,
+        };
         vk::FormatProperties3::default()
-            .linear_tiling_features(format.image_features(vk::ImageTiling::LINEAR))
-            .optimal_tiling_features(format.image_features(vk::ImageTiling::OPTIMAL))
+            .linear_tiling_features(of_tiling(vk::ImageTiling::LINEAR))
+            .optimal_tiling_features(of_tiling(vk::ImageTiling::OPTIMAL))
             .buffer_features(format.buffer_features())
     })
 }
@@ -126,8 +136,9 @@ pub fn get_image_properties2(
         info.next::<vk::ImageStencilUsageCreateInfo>().map(|next| next.stencil_usage);
     let external =
         info.next::<vk::PhysicalDeviceExternalImageFormatInfo>().map(|next| next.handle_type);
-    let external =
-        external.filter(|handle_type| !handle_type.is_empty()).map(memory::external_properties);
+    let external = external
+        .filter(|handle_type| !handle_type.is_empty())
+        .map(|it| memory::external_properties(it, info.flags.contains(Flags::SPARSE_BINDING)));
     let properties = image_properties(&info.usage(info.usage | stencil_usage.unwrap_or_default()))
         .filter(|_| external.is_none_or(|external| !external.external_memory_features.is_empty()));
     out.set(
@@ -164,7 +175,8 @@ fn image_properties(
     let usable = USAGES.iter().filter(|(_, needs)| features.intersects(*needs));
     let is_supported = !own.is_empty()
         && usable.fold(Usage::empty(), |all, row| all | row.0).contains(info.usage)
-        && FLAGS.iter().fold(Flags::empty(), |all, &flag| all | flag).contains(info.flags);
+        && FLAGS.iter().fold(Flags::empty(), |all, &flag| all | flag).contains(info.flags)
+        && !info.flags.contains(Flags::SPARSE_BINDING | Flags::DISJOINT);
     let [width, height, depth] = match info.ty {
         vk::ImageType::TYPE_1D | vk::ImageType::TYPE_3D if format.needs_conversion() => {
             return None;
@@ -172,7 +184,7 @@ fn image_properties(
         vk::ImageType::TYPE_1D if format.codec().is_none() => [MAX_IMAGE_SIDE, 1, 1],
         vk::ImageType::TYPE_2D => [MAX_IMAGE_SIDE, MAX_IMAGE_SIDE, 1],
         vk::ImageType::TYPE_3D if format.aspects() == vk::ImageAspectFlags::COLOR => {
-            [MAX_LAYERS; 3]
+            [MAX_VOLUME_SIDE; 3]
         }
         _ => return None,
     };

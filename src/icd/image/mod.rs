@@ -4,12 +4,12 @@ pub mod commands;
 pub mod conversion;
 pub mod formats;
 pub mod host_copy;
-mod regions;
+pub mod regions;
 pub mod sampler;
 pub mod view;
 
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use ash::vk::{self, ImageAspectFlags as Aspect, ImageCreateFlags as Flags};
 
@@ -20,7 +20,7 @@ use super::memory::{self, Memory};
 use super::physical_device::limits::{MAX_IMAGE_SIDE, MAX_LAYERS};
 use super::wsi::swapchain::Swapchain;
 use crate::abi::ImageDescriptor;
-use crate::host::memory::Region;
+use crate::host::memory::{Region, Reservation};
 use crate::image::descriptor::Selection;
 use crate::image::format::{Format, PLANE_ASPECTS};
 use crate::image::layout::{MAX_PLANE_BLOCKS, Plane, Shape, TexelLayout};
@@ -31,6 +31,8 @@ pub struct Image {
     flags: Flags,
     /// Only a disjoint image has more than the first.
     bound: [OnceLock<Region>; PLANE_ASPECTS.len()],
+    /// If it is sparse.
+    pub reservation: Option<Arc<Reservation>>,
 }
 
 impl Object for Image {
@@ -64,7 +66,13 @@ impl Image {
             check_limit("the number of levels of a Y′CbCr image", shape.levels.into(), 1)?;
         }
         let layout = TexelLayout::new(shape).ok_or(Error::ImageSize(MAX_PLANE_BLOCKS))?;
-        Ok(Self { layout, ty: info.image_type, flags: info.flags, bound: Default::default() })
+        Ok(Self {
+            layout,
+            ty: info.image_type,
+            flags: info.flags,
+            bound: Default::default(),
+            reservation: None,
+        })
     }
 
     /// Binds the whole image, or if it is disjoint, the plane of this aspect.
@@ -107,7 +115,7 @@ impl Image {
         let shape = &self.layout.shape;
         let is_private = shape.tiling == vk::ImageTiling::OPTIMAL
             && shape.format.ycbcr().is_none()
-            && !self.flags.contains(Flags::ALIAS);
+            && !self.flags.intersects(Flags::ALIAS | Flags::SPARSE_BINDING);
         let memory = self.bound[0].get().filter(|_| is_private)?;
         Some([0, memory.len() as u64].map(|offset| memory.span().base + offset))
     }
@@ -151,12 +159,18 @@ members! {
 }
 
 pub fn create(
-    _: Ref<Device>,
+    device: Ref<Device>,
     info: Valid<vk::ImageCreateInfo>,
     _: Allocator,
     out: Out<vk::Image>,
 ) -> Result<()> {
-    out.create(Image::new(&info)?);
+    let mut image = Image::new(&info)?;
+    if info.flags.contains(Flags::SPARSE_BINDING) {
+        let reservation = memory::sparse::reserve(&device, image.layout.bytes)?;
+        image.bind(Aspect::COLOR, reservation.region())?;
+        image.reservation = Some(reservation);
+    }
+    out.create(image);
     Ok(())
 }
 
@@ -183,7 +197,7 @@ fn bind_memory(image: &Image, aspect: Aspect, memory: &Memory, offset: u64) -> R
 }
 
 pub fn get_requirements(_: Ref<Device>, image: Ref<Image>, out: Out<vk::MemoryRequirements>) {
-    out.set(memory::requirements(image.layout.bytes));
+    out.set(memory::requirements(image.layout.bytes, image.reservation.is_some()));
 }
 
 pub fn get_requirements2(
@@ -193,7 +207,11 @@ pub fn get_requirements2(
 ) {
     let plane = info.next::<vk::ImagePlaneMemoryRequirementsInfo>();
     let aspect = plane.map_or(Aspect::COLOR, |plane| plane.plane_aspect);
-    memory::set_requirements(&out, info.image().layout.binding_bytes(aspect));
+    memory::set_requirements(
+        &out,
+        info.image().layout.binding_bytes(aspect),
+        info.image().reservation.is_some(),
+    );
 }
 
 /// An image that cannot be created needs more memory than there is.
@@ -206,6 +224,7 @@ pub fn get_device_requirements(
         &out,
         Image::new(&info.create_info())
             .map_or(u64::MAX, |image| image.layout.binding_bytes(info.plane_aspect)),
+        info.create_info().flags.contains(Flags::SPARSE_BINDING),
     );
 }
 

@@ -6,11 +6,13 @@ use super::conversion::YcbcrConversion;
 use crate::abi::SamplerDescriptor;
 use crate::icd::device::Device;
 use crate::icd::error::Result;
-use crate::icd::ffi::{Allocator, Object, Out, Ref, Valid};
+use crate::icd::ffi::{Allocator, Object, Out, Owned, Ref, Valid};
 use crate::image::state::SamplerState;
 
 pub struct Sampler {
     pub descriptor: SamplerDescriptor,
+    /// Its name in the device's catalog.
+    pub id: u64,
 }
 
 impl Object for Sampler {
@@ -18,7 +20,7 @@ impl Object for Sampler {
 }
 
 pub fn create(
-    _: Ref<Device>,
+    device: Ref<Device>,
     info: Valid<vk::SamplerCreateInfo>,
     _: Allocator,
     out: Out<vk::Sampler>,
@@ -48,8 +50,16 @@ pub fn create(
         border: border(info),
         max_anisotropy: info.max_anisotropy,
     };
-    out.create(Sampler { descriptor });
+    let id = device.catalog.id(
+        info,
+        info.flags.contains(vk::SamplerCreateFlags::DESCRIPTOR_BUFFER_CAPTURE_REPLAY_EXT),
+    );
+    out.create(Sampler { descriptor, id });
     Ok(())
+}
+
+pub fn destroy(device: Ref<Device>, sampler: Owned<Sampler>, _: Allocator) {
+    sampler.0.inspect(|sampler| device.catalog.remove(sampler.id));
 }
 
 fn border(info: Valid<vk::SamplerCreateInfo>) -> [u32; 4] {

@@ -10,7 +10,7 @@ use crate::abi::ImageDescriptor;
 use crate::icd::buffer::Buffer;
 use crate::icd::device::Device;
 use crate::icd::error::{Error, Result};
-use crate::icd::ffi::{Allocator, Object, Out, Ref, Shared, Valid, members};
+use crate::icd::ffi::{Allocator, Object, Out, Owned, Ref, Shared, Valid, members};
 use crate::image::descriptor::{self, Selection};
 use crate::image::layout::Plane;
 use crate::image::state::Swizzle;
@@ -18,6 +18,8 @@ use crate::image::state::Swizzle;
 pub struct ImageView {
     pub image: Shared<Image>,
     pub selection: Selection,
+    /// Its name in the device's catalog.
+    pub id: u64,
     descriptor: ImageDescriptor,
     /// What a storage image shows instead, if the view names some slices of a 3D image.
     sliced: Option<ImageDescriptor>,
@@ -65,7 +67,7 @@ members! {
 }
 
 pub fn create_image_view(
-    _: Ref<Device>,
+    device: Ref<Device>,
     info: Valid<vk::ImageViewCreateInfo>,
     _: Allocator,
     out: Out<vk::ImageView>,
@@ -104,10 +106,18 @@ pub fn create_image_view(
     out.create(ImageView {
         descriptor: image.descriptor(&selection),
         sliced: sliced.map(|slices| of_slices(&image, &selection, slices)),
+        id: device.catalog.id(
+            info,
+            info.flags.contains(vk::ImageViewCreateFlags::DESCRIPTOR_BUFFER_CAPTURE_REPLAY_EXT),
+        ),
         image: image.share(),
         selection,
     });
     Ok(())
+}
+
+pub fn destroy_image_view(device: Ref<Device>, view: Owned<ImageView>, _: Allocator) {
+    view.0.inspect(|view| device.catalog.remove(view.id));
 }
 
 /// Slices lie as the layers of an array do, so this is their array with its layers as its depth.

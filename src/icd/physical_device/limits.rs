@@ -23,6 +23,9 @@ pub const MAX_RAY_INVOCATIONS: u32 = 1 << 30;
 pub const MAX_BUFFER_BYTES: u64 = MAX_SPAN_BYTES as u64;
 pub const MAX_IMAGE_SIDE: u32 = 16_384;
 pub const MAX_LAYERS: u32 = 2048;
+pub const MAX_VOLUME_SIDE: u32 = 4096;
+/// How deep command buffers may be nested.
+pub const MAX_NESTING: u32 = 1024;
 const STAGE_COMPONENTS: u32 = 4 * LOCATIONS.most as u32;
 
 pub fn limits() -> vk::PhysicalDeviceLimits {
@@ -33,6 +36,7 @@ pub fn limits() -> vk::PhysicalDeviceLimits {
         max_push_constants_size: MAX_PUSH_CONSTANT_BYTES as u32,
         max_memory_allocation_count: u32::MAX,
         buffer_image_granularity: 1,
+        sparse_address_space_size: 1 << 40,
         min_memory_map_alignment: BLOCK_ALIGNMENT,
         min_texel_buffer_offset_alignment: 16,
         min_uniform_buffer_offset_alignment: 16,
@@ -68,7 +72,7 @@ pub fn limits() -> vk::PhysicalDeviceLimits {
 
         max_image_dimension1_d: MAX_IMAGE_SIDE,
         max_image_dimension2_d: MAX_IMAGE_SIDE,
-        max_image_dimension3_d: MAX_LAYERS,
+        max_image_dimension3_d: MAX_VOLUME_SIDE,
         max_image_dimension_cube: MAX_IMAGE_SIDE,
         max_image_array_layers: MAX_LAYERS,
         max_texel_buffer_elements: 1 << 27,
@@ -118,7 +122,7 @@ pub fn limits() -> vk::PhysicalDeviceLimits {
         max_viewports: MAX_VIEWPORTS as u32,
         viewport_sub_pixel_bits: SUBPIXEL_BITS,
         max_viewport_dimensions: [MAX_IMAGE_SIDE; 2],
-        viewport_bounds_range: [-2.0 * MAX_IMAGE_SIDE as f32, 2.0 * MAX_IMAGE_SIDE as f32 - 1.0],
+        viewport_bounds_range: [-2.0 * MAX_IMAGE_SIDE as f32, 2.0 * MAX_IMAGE_SIDE as f32],
         max_framebuffer_width: MAX_IMAGE_SIDE,
         max_framebuffer_height: MAX_IMAGE_SIDE,
         max_framebuffer_layers: MAX_LAYERS,

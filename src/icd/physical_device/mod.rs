@@ -8,16 +8,15 @@ pub mod properties;
 use std::ffi::CStr;
 use std::sync::Arc;
 
-use ash::vk::{self, QueueFlags, QueueGlobalPriorityKHR as Priority};
-
 use super::debug_utils::Messengers;
 use super::extensions::{self, Enabled};
-use super::ffi::{Capacity, Children, Enumeration, Object, Out, Output, Ref, Unused, Valid};
+use super::ffi::{Capacity, Children, Enumeration, Object, Out, Output, Ref, Valid};
 use super::memory::{self, Heap};
+use super::newer::vk::{self, QueueFlags, QueueGlobalPriorityKHR as Priority};
 use super::settings::Settings;
 use super::wsi::surface::Surface;
 
-pub const API_VERSION: u32 = super::newer::vk::HEADER_VERSION_COMPLETE;
+pub const API_VERSION: u32 = vk::HEADER_VERSION_COMPLETE;
 
 /// Every queue can do everything. The narrower families are for programs that look for them.
 pub const QUEUE_FAMILIES: [vk::QueueFamilyProperties; 3] = [
@@ -32,7 +31,9 @@ const PRIORITIES: [Priority; 4] =
 
 const fn queue_family(flags: u32) -> vk::QueueFamilyProperties {
     vk::QueueFamilyProperties {
-        queue_flags: QueueFlags::from_raw(flags | QueueFlags::TRANSFER.as_raw()),
+        queue_flags: QueueFlags::from_raw(
+            flags | QueueFlags::TRANSFER.as_raw() | QueueFlags::SPARSE_BINDING.as_raw(),
+        ),
         queue_count: 4,
         timestamp_valid_bits: 64,
         min_image_transfer_granularity: vk::Extent3D { width: 1, height: 1, depth: 1 },
@@ -86,7 +87,17 @@ pub fn get_queue_families2(
 ) {
     let wrap = |family| vk::QueueFamilyProperties2::default().queue_family_properties(family);
     let priorities = vk::QueueFamilyGlobalPriorityPropertiesKHR::default().priorities(&PRIORITIES);
-    let _ = out.set_chained_with(QUEUE_FAMILIES.map(wrap), |family| family.set_next(priorities));
+    let _ = out.set_chained_with(QUEUE_FAMILIES.map(wrap), |family| {
+        family.set_next(priorities);
+        family.set_next(vk::QueueFamilyOwnershipTransferPropertiesKHR {
+            optimal_image_transfer_to_queue_families: (1 << QUEUE_FAMILIES.len()) - 1,
+            ..Default::default()
+        });
+        family.set_next(vk::QueueFamilyOptimalImageTransferGranularityPropertiesKHR {
+            optimal_image_transfer_granularity: QUEUE_FAMILIES[0].min_image_transfer_granularity,
+            ..Default::default()
+        });
+    });
 }
 
 pub fn get_memory(device: Ref<PhysicalDevice>, out: Out<vk::PhysicalDeviceMemoryProperties>) {
@@ -105,15 +116,9 @@ pub fn get_external_buffer(
     info: Valid<vk::PhysicalDeviceExternalBufferInfo>,
     out: Output<vk::ExternalBufferProperties>,
 ) {
-    let properties = memory::external_properties(info.handle_type);
+    let properties = memory::external_properties(
+        info.handle_type,
+        info.flags.contains(vk::BufferCreateFlags::SPARSE_BINDING),
+    );
     out.set(vk::ExternalBufferProperties::default().external_memory_properties(properties));
-}
-
-/// Fences and semaphores can be neither imported nor exported.
-pub fn get_external_sync<Info, Properties: vk::TaggedStructure + Default>(
-    _: Ref<PhysicalDevice>,
-    _: Unused<Info>,
-    out: Output<Properties>,
-) {
-    out.set(Properties::default());
 }

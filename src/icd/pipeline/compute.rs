@@ -50,8 +50,29 @@ fn build(
     let stage_info = info.part(|info| &info.stage);
     let (compilation, flags) =
         (Compilation::new(device, info, [stage_info]), flags(info, info.flags));
-    let stage = Stage::new(device, stage_info)?;
-    let inputs = Inputs { stage, layout: info.layout().resources.clone() };
+    let inputs =
+        Inputs { stage: Stage::new(device, stage_info)?, layout: info.layout().resources.clone() };
+    compile(device, cache, inputs, compilation, flags)
+}
+
+/// That of a shader object.
+pub(super) fn of_stage(
+    device: &Device,
+    stage: Stage,
+    layout: Layout,
+    compilation: Compilation,
+) -> Result<Pipeline> {
+    let built = compile(device, None, Inputs { stage, layout }, compilation, Default::default())?;
+    Ok(built.expect("no flag forbids compiling").pipeline)
+}
+
+fn compile(
+    device: &Device,
+    cache: Option<&PipelineCache>,
+    inputs: Inputs,
+    compilation: Compilation,
+    flags: vk::PipelineCreateFlags,
+) -> Result<Option<Built>> {
     let key = Key::of(&(&inputs, compilation.checks.in_code()));
     // Whether compiling is required is for the caches to say.
     let may_compile = !flags.contains(vk::PipelineCreateFlags::FAIL_ON_PIPELINE_COMPILE_REQUIRED);

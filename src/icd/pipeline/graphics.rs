@@ -15,7 +15,7 @@ use crate::icd::draw::values::Values;
 use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{Allocator, Count, List, OutList, Ref, Valid};
 use crate::profile;
-use crate::raster::{self, ShaderStage};
+use crate::raster;
 
 pub struct GraphicsPipeline {
     pub program: Arc<Program>,
@@ -66,8 +66,7 @@ fn build(
         let pipeline = Pipeline::Library(Box::new(library));
         return Ok(Some(Built { pipeline, cache_hit: false }));
     }
-    let (Some(_), Some(compilation)) =
-        (&library.shaders.stages[ShaderStage::Vertex], library.compilation)
+    let (true, Some(compilation)) = (library.shaders.stages.makes_vertices(), library.compilation)
     else {
         return Err(Error::Usage("a graphics pipeline has no vertex shader"));
     };
@@ -78,9 +77,8 @@ fn build(
     }
 
     let Library { shaders, values, dynamic, is_linked, .. } = library;
-    // The reports of checks name the pipeline, so code that has any belongs to one.
-    let program = match (waits_for_draw || is_linked) && !compilation.checks.changes_code() {
-        true => Program::shared(&device.programs, shaders, compilation),
+    let program = match waits_for_draw || is_linked {
+        true => Program::shared_if_unchecked(&device.programs, shaders, compilation),
         false => Arc::new(Program::new(&device.programs, shaders, compilation)),
     };
     let (static_code, cache_hit) = match waits_for_draw {

@@ -10,12 +10,12 @@ use crate::icd::draw::pieces::{
     FRAGMENT_OUTPUT, FRAGMENT_SHADER, PRE_RASTERIZATION, Pieces, VERTEX_INPUT,
 };
 use crate::icd::draw::target::Formats;
-use crate::icd::draw::values::{Values, depth_bias, items, set_attachments};
+use crate::icd::draw::values::{Values, depth_bias, items, locations, set_attachments};
 use crate::icd::draw::vertex_input;
 use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{Ref, Valid, members};
 use crate::icd::render_pass::RenderPass;
-use crate::raster::{DepthStencil, LineStipple, MAX_VIEWPORTS, Slot, StencilOps, StencilValues};
+use crate::raster::{DepthStencil, LineStipple, MAX_VIEWPORTS, StencilOps, StencilValues};
 
 /// The dynamic states that are parts of [`DepthStencil`].
 const DEPTH_STENCIL_STATES: [Dynamic; 6] = [
@@ -63,9 +63,6 @@ members! {
     }
     vk::PipelineRenderingCreateInfo<'a> {
         colors: &'a [vk::Format] = p_color_attachment_formats[color_attachment_count],
-    }
-    vk::RenderingAttachmentLocationInfoKHR<'a> {
-        locations: &'a [u32] = p_color_attachment_locations[color_attachment_count],
     }
 }
 
@@ -232,16 +229,14 @@ impl<'a> Reader<'a, '_> {
             return Ok(());
         }
         if let Some(rendering) = self.info.next::<vk::PipelineRenderingCreateInfo>() {
-            code.formats.depth = rendering.depth_attachment_format;
-            code.formats.stencil = rendering.stencil_attachment_format;
-            for (at, &format) in rendering.colors().iter().enumerate() {
-                code.formats.set(Slot::Color(at), format)?;
-            }
+            code.formats = Formats::of(
+                rendering.colors(),
+                rendering.depth_attachment_format,
+                rendering.stencil_attachment_format,
+            )?;
         }
-        let mapping = self.info.next::<vk::RenderingAttachmentLocationInfoKHR>();
-        if let Some(given) = mapping.map(|it| it.locations()).filter(|given| !given.is_empty()) {
-            let locations = code.locations.insert([vk::ATTACHMENT_UNUSED; _]);
-            set_attachments(locations, 0, given.iter().copied())?;
+        if let Some(mapping) = self.info.next() {
+            code.locations = locations(mapping)?;
         }
         Ok(())
     }

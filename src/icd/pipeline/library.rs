@@ -9,7 +9,6 @@ use super::graphics_state::Reader;
 use super::options::Compilation;
 use super::program::Shaders;
 use super::shader::Stage;
-use crate::abi::Layout;
 use crate::icd::descriptor::PipelineLayout;
 use crate::icd::device::Device;
 use crate::icd::draw::pieces::{
@@ -85,7 +84,7 @@ impl Library {
         for (stage, shader) in other.shaders.stages.iter() {
             self.shaders.stages[stage] = Some(shader.clone());
         }
-        self.add_layout(&other.shaders.layout);
+        self.shaders.layout.include(&other.shaders.layout);
         other.compilation.into_iter().for_each(|it| self.add_compilation(it));
         self.parts |= other.parts;
         self.is_linked = true;
@@ -93,17 +92,6 @@ impl Library {
 
     fn add_compilation(&mut self, other: Compilation) {
         self.compilation = Some(self.compilation.map_or(other, |own| own.union(other)));
-    }
-
-    /// With independent sets, each library may know only those that its shaders use.
-    fn add_layout(&mut self, layout: &Layout) {
-        let sets = &mut self.shaders.layout.sets;
-        sets.resize(sets.len().max(layout.sets.len()), Vec::new());
-        for (set, given) in sets.iter_mut().zip(&layout.sets) {
-            if set.len() < given.len() {
-                set.clone_from(given);
-            }
-        }
     }
 
     fn add_shaders(
@@ -131,7 +119,7 @@ impl Library {
         }
         self.add_compilation(Compilation::new(device, info, info.stages().iter()));
         if let Some(layout) = info.layout() {
-            self.add_layout(&layout.resources);
+            self.shaders.layout.include(&layout.resources);
         }
         Ok(())
     }

@@ -6,11 +6,13 @@ pub mod compute;
 pub mod graphics;
 mod graphics_state;
 mod library;
+pub mod object;
 mod options;
 pub mod program;
 pub mod rays;
 pub mod recent;
 pub mod shader;
+pub mod shader_binary;
 
 use std::sync::Arc;
 use std::time::Instant;

@@ -67,12 +67,20 @@ impl Program {
         }
     }
 
-    /// The one that `programs` has for these shaders, or else a new one that it then has.
-    pub fn shared(
+    /// The reports of checks name the pipeline, so code that has any belongs to one.
+    pub fn shared_if_unchecked(
         programs: &Arc<Programs>,
         shaders: Shaders,
         compilation: Compilation,
     ) -> Arc<Self> {
+        match compilation.checks.changes_code() {
+            true => Arc::new(Self::new(programs, shaders, compilation)),
+            false => Self::shared(programs, shaders, compilation),
+        }
+    }
+
+    /// The one that `programs` has for these shaders, or else a new one that it then has.
+    fn shared(programs: &Arc<Programs>, shaders: Shaders, compilation: Compilation) -> Arc<Self> {
         let key = Key::of(&(&shaders, compilation.checks));
         let mut all = programs.listed.lock().unwrap();
         all.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
@@ -160,13 +168,8 @@ fn set_name(code: &raster::Pipeline, name: &str) {
 
 impl Shaders {
     pub(super) fn check(&self, stage: ShaderStage) -> Result<()> {
-        Ok(self.stages[stage].as_ref().map_or(Ok(()), |it| shader(it).check(stage))?)
+        Ok(self.stages[stage].as_ref().map_or(Ok(()), |it| it.shader().check(stage))?)
     }
-}
-
-fn shader(stage: &Arc<Stage>) -> raster::Shader<'_> {
-    let Stage { spirv, entry_point, specialization, .. } = &**stage;
-    raster::Shader { spirv, entry_point, specialization }
 }
 
 pub(super) struct Inputs {
@@ -189,11 +192,11 @@ impl Cacheable for raster::Pipeline {
 
     fn compile(inputs: &Inputs, codegen: Codegen, checks: Request) -> Compiled<Self> {
         let Shaders { stages, layout } = &*inputs.shaders;
-        let vertex = stages[ShaderStage::Vertex].as_ref().expect("creation has checked it");
+        let (_, first) = stages.iter().next().expect("creation has checked it");
         raster::Pipeline::compile(&raster::Description {
-            shaders: stages.map(shader),
+            shaders: stages.map(|stage| stage.shader()),
             layout,
-            subgroup_size: vertex.subgroup_size,
+            subgroup_size: first.subgroup_size,
             codegen,
             checks,
             fixed: &inputs.fixed,

@@ -15,7 +15,7 @@ use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{Allocator, Object, Out, Ref, Valid, members};
 use crate::icd::settings::is_subgroup_size;
 use crate::profile::{self, Part};
-use crate::raster::ShaderStage;
+use crate::raster::{self, ShaderStage};
 use crate::rays;
 use crate::spirv_parse::{self, Specialization};
 
@@ -55,16 +55,43 @@ pub fn create_module(
     out: Out<vk::ShaderModule>,
 ) -> Result<()> {
     let _scope = profile::enter(Part::Creation);
-    out.create(ShaderModule { spirv: checked_code(&device, info)?, name: Mutex::default() });
+    out.create(ShaderModule { spirv: checked_code(&device, info.code())?, name: Mutex::default() });
     Ok(())
 }
 
-fn checked_code(device: &Device, info: Valid<vk::ShaderModuleCreateInfo>) -> Result<Arc<[u8]>> {
+pub fn checked_code(device: &Device, code: &[u8]) -> Result<Arc<[u8]>> {
     if let Some(folder) = &device.physical.settings.dump {
-        folder.save_module(info.code());
+        folder.save_module(code);
     }
-    spirv_parse::check(info.code())?;
-    Ok(info.code().into())
+    spirv_parse::check(code)?;
+    Ok(code.into())
+}
+
+/// A shader as a program gives it. Programs keep it in [shader binaries](super::shader_binary).
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
+pub struct Source {
+    pub spirv: Arc<[u8]>,
+    entry_point: String,
+    specialization: Specialization,
+    subgroup_size: u32,
+}
+
+impl Source {
+    pub fn new(
+        device: &Device,
+        spirv: Arc<[u8]>,
+        name: Option<&CStr>,
+        specialization: Option<Valid<vk::SpecializationInfo>>,
+        size: Option<Valid<vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo>>,
+    ) -> Result<Self> {
+        Ok(Self {
+            spirv,
+            entry_point: name.unwrap_or_default().to_string_lossy().into(),
+            specialization: specialization.map(constants).transpose()?.unwrap_or_default(),
+            subgroup_size: size
+                .map_or(device.physical.settings.subgroup_size, |it| it.required_subgroup_size),
+        })
+    }
 }
 
 /// All that a `VkPipelineShaderStageCreateInfo` says about the code to generate.
@@ -97,34 +124,44 @@ impl Hash for Stage {
 
 impl Stage {
     pub fn new(device: &Device, info: Valid<vk::PipelineShaderStageCreateInfo>) -> Result<Self> {
-        let (spirv, module_name) = match (info.module(), info.next()) {
+        let (spirv, module_name) = match (info.module(), info.next::<vk::ShaderModuleCreateInfo>())
+        {
             (Some(module), _) => (module.spirv.clone(), module.name.lock().unwrap().clone()),
             (None, Some(chained)) => {
                 let name = info.next::<vk::DebugUtilsObjectNameInfoEXT>();
                 let name = name.and_then(|name| name.stage_name()).unwrap_or_default();
-                (checked_code(device, chained)?, name.to_string_lossy().into())
+                (checked_code(device, chained.code())?, name.to_string_lossy().into())
             }
             (None, None) => return Err(Error::Usage("a stage has no shader module")),
         };
-        let subgroup_size = info
-            .next::<vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo>()
-            .map_or(device.physical.settings.subgroup_size, |required| {
-                required.required_subgroup_size
-            });
+        let source = Source::new(device, spirv, info.name(), info.specialization(), info.next())?;
+        Self::of_source(source, info.stage, module_name)
+    }
+
+    pub fn of_source(
+        source: Source,
+        stage: vk::ShaderStageFlags,
+        module_name: String,
+    ) -> Result<Self> {
+        let Source { spirv, entry_point, specialization, subgroup_size } = source;
         if !is_subgroup_size(&subgroup_size) {
             return Err(Error::Usage("the required subgroup size is not 4, 8, 16, 32 or 64"));
         }
-        let entry_point = String::from(info.name().unwrap_or_default().to_string_lossy());
-        let name = || profile_name(&module_name, info.stage, &entry_point, &spirv);
+        let name = || profile_name(&module_name, stage, &entry_point, &spirv);
         Ok(Self {
             profile_name: profile::is_on().then(name).unwrap_or_default(),
-            is_compute: info.stage == vk::ShaderStageFlags::COMPUTE,
+            is_compute: stage == vk::ShaderStageFlags::COMPUTE,
             spirv,
             entry_point,
-            specialization: info.specialization().map(constants).transpose()?.unwrap_or_default(),
+            specialization,
             subgroup_size,
             module_name,
         })
+    }
+
+    pub fn shader(&self) -> raster::Shader<'_> {
+        let Self { spirv, entry_point, specialization, .. } = self;
+        raster::Shader { spirv, entry_point, specialization }
     }
 
     pub fn source<'a>(

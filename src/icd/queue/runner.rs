@@ -22,6 +22,7 @@ use crate::icd::debug_utils::{self, Messengers};
 use crate::icd::device::Device;
 use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{Shared, panic_error};
+use crate::icd::memory::sparse::Bind;
 use crate::icd::progress::{Progress, Running};
 use crate::icd::sync::{Fence, TimePoint};
 use crate::profile::{self, Id, LoopId, Part};
@@ -30,7 +31,7 @@ pub struct Runner {
     pub progress: Arc<Progress>,
     pub messengers: Arc<Messengers>,
     addresses: Arc<AddressTable>,
-    has_imports: Arc<AtomicBool>,
+    has_aliases: Arc<AtomicBool>,
     lookout: Arc<Lookout>,
     crew: Crew,
     actor: Actor<State>,
@@ -64,13 +65,18 @@ struct State {
 
 impl Runner {
     pub fn new(device: &Device, pool: &Pool) -> Arc<Self> {
-        let replay = Replay::new(device.progress.clone(), device.checker.clone(), pool.threads());
+        let replay = Replay::new(
+            device.progress.clone(),
+            device.checker.clone(),
+            device.catalog.clone(),
+            pool.threads(),
+        );
         let batches = VecDeque::new();
         Arc::new_cyclic(|runner| Self {
             progress: device.progress.clone(),
             messengers: device.physical.messengers.clone(),
             addresses: device.addresses.clone(),
-            has_imports: device.has_imports.clone(),
+            has_aliases: device.has_aliases.clone(),
             lookout: device.lookout.clone(),
             crew: Crew::new(pool),
             actor: Actor::new(State {
@@ -184,7 +190,7 @@ impl Runner {
 
     fn feed_batch(self: &Arc<Self>, state: &mut State, worker: &Worker) -> Result<Feed> {
         let State { replay, batches, fed, begun, running, .. } = state;
-        let Submitted { batch: Batch { waits, recordings, .. }, scratch, label, .. } =
+        let Submitted { batch: Batch { waits, recordings, binds, .. }, scratch, label, .. } =
             &mut batches[*fed];
         if scratch.is_some()
             && self.progress.park_unless(&self.waker, || waits.iter().all(TimePoint::is_reached))
@@ -196,11 +202,12 @@ impl Runner {
             return Ok(Feed::Paused);
         }
         if let Some(scratch) = scratch.take() {
+            std::mem::take(binds).iter().try_for_each(Bind::apply)?;
             exec::note_repeats(recordings.iter().map(|it| it.begin_run()).max().unwrap_or(0));
             let cold = recordings.iter().filter(|recording| recording.needs().has_cold_kernels());
             AnyKernel::announce(cold.flat_map(|recording| recording.dispatches()));
             let (allocations, has_aliases) =
-                (self.addresses.span(), self.has_imports.load(Relaxed));
+                (self.addresses.span(), self.has_aliases.load(Relaxed));
             replay.begin_batch(Setting { scratch, allocations, has_aliases });
         }
         while replay.feed(worker, self)? == Feed::AtEnd {
@@ -229,7 +236,7 @@ impl Runner {
             // Whoever hears of the end may destroy what they hold, and expects it to be freed.
             drop(recordings);
             signals.iter().for_each(TimePoint::signal);
-            fence.inspect(|fence| fence.signaled.set(true));
+            fence.inspect(|fence| fence.signal());
         }
         self.count_as_finished(state, count);
     }

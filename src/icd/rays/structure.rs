@@ -1,29 +1,31 @@
 //! Acceleration structure objects. One is only a range of a buffer.
 
-use ash::vk;
+use std::sync::Arc;
 
 use crate::acceleration::copies::{self, Version};
 use crate::host::memory::Region;
+use crate::icd::address_table::AddressTable;
 use crate::icd::buffer::Buffer;
 use crate::icd::device::Device;
 use crate::icd::error::{Error, Result};
-use crate::icd::ffi::{Allocator, Object, Opaque, Out, Ref, Shared, Valid, members};
+use crate::icd::ffi::{Allocator, Object, Opaque, Out, Ref, Valid, members};
+use crate::icd::newer::vk;
 use crate::icd::physical_device::properties::driver_uuid;
 
 /// Its buffer may be bound after it has been made.
 pub struct Structure {
-    buffer: Shared<Buffer>,
-    offset: u64,
+    addresses: Arc<AddressTable>,
+    address: u64,
     size: u64,
 }
 
 impl Structure {
     pub fn region(&self) -> Region {
-        self.buffer.slice(self.offset, self.size)
+        self.addresses.region(self.address, self.size)
     }
 
     pub fn address(&self) -> u64 {
-        self.buffer.address().wrapping_add(self.offset)
+        self.address
     }
 }
 
@@ -62,16 +64,30 @@ pub unsafe fn property(region: Region, ty: vk::QueryType) -> Result<u64> {
 }
 
 pub fn create(
-    _: Ref<Device>,
+    device: Ref<Device>,
     info: Valid<vk::AccelerationStructureCreateInfoKHR>,
     _: Allocator,
     out: Out<vk::AccelerationStructureKHR>,
 ) -> Result<()> {
-    let buffer = info.buffer().share();
-    if buffer.address() == 0 {
+    if info.buffer().address() == 0 {
         return Err(Error::Usage("the usage of a buffer does not allow acceleration structures"));
     }
-    out.create(Structure { buffer, offset: info.offset, size: info.size });
+    let address = info.buffer().address().wrapping_add(info.offset);
+    if ![0, address].contains(&info.device_address) {
+        return Err(Error::CapturedAddress(info.device_address));
+    }
+    out.create(Structure { addresses: device.addresses.clone(), address, size: info.size });
+    Ok(())
+}
+
+pub fn create2(
+    device: Ref<Device>,
+    info: Valid<vk::AccelerationStructureCreateInfo2KHR>,
+    _: Allocator,
+    out: Out<vk::AccelerationStructureKHR>,
+) -> Result<()> {
+    let vk::DeviceAddressRangeKHR { address, size } = info.address_range;
+    out.create(Structure { addresses: device.addresses.clone(), address, size });
     Ok(())
 }
 

@@ -67,11 +67,11 @@ pub fn present(queue: Ref<Queue>, info: Valid<vk::PresentInfoKHR>) -> Result<vk:
 }
 
 fn gate(queue: &Queue, semaphores: Objects<Semaphore>) -> Result<Gate> {
-    let point = |semaphore: Ref<Semaphore>| TimePoint { semaphore: semaphore.share(), value: 0 };
+    let point = |semaphore: Ref<Semaphore>| TimePoint::new(semaphore, 0);
     let mut points: Vec<_> = semaphores.iter().map(point).collect();
     if points.is_empty() {
         // Programs that name no semaphore count on the order of their queue.
-        let fence = Shared::new(Fence { signaled: false.into() });
+        let fence = Shared::new(Fence::unsignaled());
         let _ = queue.submit(Batches::new(), Some(fence.clone()))?;
         return Ok(Gate::Fence(fence));
     }

@@ -100,7 +100,7 @@ impl Request {
             // again until it has acquired the image, which is queued until this returns.
             unsafe { image.show() };
         }
-        self.fences.iter().for_each(|fence| fence.signaled.set(true));
+        self.fences.iter().for_each(|fence| fence.signal());
     }
 }
 
@@ -108,7 +108,7 @@ impl Gate {
     fn is_open(&self) -> bool {
         match self {
             Self::Semaphores(points) => points.iter().all(TimePoint::is_reached),
-            Self::Fence(fence) => fence.signaled.get(),
+            Self::Fence(fence) => fence.is_signaled(),
         }
     }
 }

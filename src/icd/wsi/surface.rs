@@ -65,12 +65,19 @@ impl Surface {
                 | Usage::ATTACHMENT_FEEDBACK_LOOP_EXT,
         })
     }
+}
 
-    fn formats(&self) -> Result<Vec<vk::SurfaceFormatKHR>> {
-        let color_space = vk::ColorSpaceKHR::SRGB_NONLINEAR;
-        let formats = self.window.pixels()?.formats.iter();
-        Ok(formats.map(move |&format| vk::SurfaceFormatKHR { format, color_space }).collect())
-    }
+/// Without a surface, they are those that any of 24 bits has.
+fn formats_of(
+    device: &PhysicalDevice,
+    surface: vk::SurfaceKHR,
+) -> Result<Vec<vk::SurfaceFormatKHR>> {
+    let formats = match surface.is_null() {
+        true => &[vk::Format::B8G8R8A8_UNORM, vk::Format::B8G8R8A8_SRGB],
+        false => Surface::find(device, surface)?.window.pixels()?.formats,
+    };
+    let color_space = vk::ColorSpaceKHR::SRGB_NONLINEAR;
+    Ok(formats.iter().map(|&format| vk::SurfaceFormatKHR { format, color_space }).collect())
 }
 
 pub fn destroy(instance: Ref<Instance>, surface: vk::SurfaceKHR, _: Allocator) {
@@ -105,7 +112,10 @@ pub fn get_capabilities2(
     info: Valid<vk::PhysicalDeviceSurfaceInfo2KHR>,
     mut out: Output<vk::SurfaceCapabilities2KHR>,
 ) -> Result<()> {
-    let capabilities = Surface::find(&device, info.surface)?.capabilities()?;
+    let capabilities = match info.surface.is_null() {
+        true => vk::SurfaceCapabilitiesKHR::default(),
+        false => Surface::find(&device, info.surface)?.capabilities()?,
+    };
     out.set(vk::SurfaceCapabilities2KHR::default().surface_capabilities(capabilities));
     // The loader offers the extension of this one if any driver has it.
     out.set_next(vk::SurfaceProtectedCapabilitiesKHR::default());
@@ -130,7 +140,7 @@ pub fn get_formats(
     _: Capacity,
     out: Enumeration<vk::SurfaceFormatKHR>,
 ) -> Result<vk::Result> {
-    let formats = Surface::find(&device, surface).and_then(|surface| surface.formats());
+    let formats = formats_of(&device, surface);
     list(formats, |formats| out.set(formats))
 }
 
@@ -140,7 +150,7 @@ pub fn get_formats2(
     _: Capacity,
     out: Enumeration<vk::SurfaceFormat2KHR>,
 ) -> Result<vk::Result> {
-    let formats = Surface::find(&device, info.surface).and_then(|surface| surface.formats());
+    let formats = formats_of(&device, info.surface);
     let wrap = |format| vk::SurfaceFormat2KHR::default().surface_format(format);
     list(formats, |formats| out.set_chained(formats.into_iter().map(wrap)))
 }
@@ -151,7 +161,8 @@ pub fn get_present_modes(
     _: Capacity,
     out: Enumeration<Mode>,
 ) -> Result<vk::Result> {
-    list(Surface::find(&device, surface).map(|_| PRESENT_MODES.into()), |modes| out.set(modes))
+    let found = if surface.is_null() { Ok(()) } else { Surface::find(&device, surface).map(drop) };
+    list(found.map(|()| PRESENT_MODES.into()), |modes| out.set(modes))
 }
 
 /// A failure lists nothing, since many programs look at the count and not at the result.

@@ -15,7 +15,9 @@ use super::{Frame, Showing, Window};
 use crate::host::memory::Region;
 use crate::icd::device::Device;
 use crate::icd::error::{Error, Result, check_limit};
-use crate::icd::ffi::{Allocator, Capacity, Enumeration, Object, Out, Ref, Shared, Valid, members};
+use crate::icd::ffi::{
+    Allocator, Capacity, Count, Enumeration, Object, Out, Ref, Shared, Unused, Valid, members,
+};
 use crate::icd::image::Image;
 use crate::icd::memory::Charge;
 use crate::icd::sync::{Fence, Semaphore, TimePoint};
@@ -266,12 +268,12 @@ pub fn acquire(
     };
     out.set(index);
     if let Some(semaphore) = semaphore {
-        let mut point = TimePoint { semaphore: semaphore.share(), value: 0 };
+        let mut point = TimePoint::new(semaphore, 0);
         point.submit_signal();
         point.signal();
     }
     if let Some(fence) = fence {
-        fence.signaled.set(true);
+        fence.signal();
     }
     device.progress.notify();
     Ok(status)
@@ -317,4 +319,13 @@ pub fn wait_for_present(
         }
         result => result,
     })
+}
+
+/// No surface has a colour space to which it applies.
+pub fn set_hdr_metadata(
+    _: Ref<Device>,
+    _: Count,
+    _: Unused<*const vk::SwapchainKHR>,
+    _: Unused<*const vk::HdrMetadataEXT>,
+) {
 }

@@ -39,15 +39,15 @@ impl<'a> IndexSource<'a> {
             size => unsafe { std::slice::from_raw_parts(start, size as usize) },
         };
         let bytes = bytes.get(first * buffer.index_bytes as usize..).unwrap_or_default();
-        let (indices, restart) = match buffer.index_bytes {
-            1 => (Indices::Bytes(bytes), u8::MAX.into()),
-            2 => (Indices::Halves(bytes.as_chunks().0), u16::MAX.into()),
-            _ => (Indices::Words(bytes.as_chunks().0), u32::MAX),
+        let indices = match buffer.index_bytes {
+            1 => Indices::Bytes(bytes),
+            2 => Indices::Halves(bytes.as_chunks().0),
+            _ => Indices::Words(bytes.as_chunks().0),
         };
         Self {
             indices,
             offset,
-            restart: draw.state.given.restarts_primitives.then_some(restart),
+            restart: draw.state.given.restarts_primitives.then_some(buffer.restart),
             count,
         }
     }

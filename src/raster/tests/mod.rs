@@ -248,6 +248,7 @@ impl Scene {
                 bytes: span_of(all),
                 index_bytes: 4,
                 vertex_offset: 0,
+                restart: u32::MAX,
             }),
             count: indices.map_or(self.vertices.len(), <[_]>::len) as u32,
             instance_count: 1,

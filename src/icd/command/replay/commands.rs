@@ -15,6 +15,8 @@ use crate::icd::sync::Event;
 use crate::profile::Transfer;
 use crate::raster::Counting;
 
+const DRAWING: &[Stage] = &[Stage::Geometry, Stage::Painting];
+
 impl Replay {
     #[inline]
     pub(super) fn execute(
@@ -29,9 +31,16 @@ impl Replay {
             Command::DumpDispatches(ref recipe) => self.state.recipe = Some(recipe),
             Command::PrepareDraws(ref prepared) => self.state.prepared = Some(prepared),
             Command::Dispatch(ref dispatch) => {
-                self.dispatch(dispatch, snapshots.get(dispatch.bound), turn)?
+                let bindings =
+                    self.bindings((snapshots, dispatch.bound), &[Stage::Compute], turn)?;
+                self.dispatch(dispatch, bindings, turn)?
             }
-            Command::Trace(ref trace) => self.trace(trace, snapshots.get(trace.bound), turn)?,
+            Command::Trace(ref trace) => {
+                let bindings =
+                    self.bindings((snapshots, trace.bound), &[Stage::Compute, Stage::Other], turn)?;
+                self.trace(trace, bindings, turn)?
+            }
+            Command::Deferred(ref deferred) => self.generate(&**deferred, turn)?,
             Command::Structure(ref work) => self.work_on_structure(work, turn)?,
             Command::QueryStructure { ref pool, query, ty, structure } => {
                 self.query_structure((pool, query), ty, structure, turn)?
@@ -51,14 +60,19 @@ impl Replay {
             }
             Command::BeginRendering(ref target) => self.begin_pass(target, turn)?,
             Command::EndRendering => self.end_pass(turn)?,
-            Command::Draw(draw, bound) => self.draw(draw, snapshots.get(bound), turn)?,
+            Command::Draw(draw, bound) => {
+                let bindings = self.bindings((snapshots, bound), DRAWING, turn)?;
+                self.draw(draw, bindings, turn)?
+            }
             Command::DrawIndirect(ref draws, bound) => {
-                self.draw_indirect(draws, snapshots.get(bound), turn)?
+                let bindings = self.bindings((snapshots, bound), DRAWING, turn)?;
+                self.draw_indirect(draws, bindings, turn)?
             }
             Command::DrawCaptured(ref draw, bound) => {
+                let bindings = self.bindings((snapshots, bound), DRAWING, turn)?;
                 self.wait_to_read(draw.counter, turn)?;
                 // SAFETY: the command's buffer is alive, and no node writes the counter.
-                self.draw(unsafe { draw.read() }, snapshots.get(bound), turn)?;
+                self.draw(unsafe { draw.read() }, bindings, turn)?;
             }
             Command::BeginFeedback(ref start) => self.begin_feedback(start, turn)?,
             Command::EndFeedback(ref end) => self.end_feedback(end, turn)?,
@@ -115,6 +129,7 @@ impl Replay {
     ) -> Flow {
         self.flush_pass(turn)?;
         self.close_group(turn)?;
+        self.decoded.expect_changes();
         self.graph.barrier(source, target, breadth);
         Ok(())
     }
@@ -129,6 +144,7 @@ impl Replay {
     fn wait_for_event(&mut self, event: &Event, turn: Turn) -> Flow {
         self.flush_pass(turn)?;
         self.close_group(turn)?;
+        self.decoded.expect_changes();
         let change = |(_, effect): &(usize, Effect)| match *effect {
             Effect::SetEvent { event: other, signaled } if std::ptr::eq(other, event) => {
                 Some(signaled)

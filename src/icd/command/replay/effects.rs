@@ -49,7 +49,7 @@ pub enum Effect {
     EndLaunch(Arc<Launch<'static>>),
     EndStructure(Arc<StructureJob>),
     EndPass(Box<(profile::Pass, Monitors)>),
-    EndBatch,
+    EndBatch(super::late::Kept),
 }
 
 pub fn check(failure: Option<Cause>) -> Result<()> {
@@ -125,7 +125,10 @@ impl Replay {
                 monitors.finish()?;
             }
             _ if self.progress.stop.is_raised() => {}
-            Effect::EndBatch => self.retired_batches += 1,
+            Effect::EndBatch(kept) => {
+                drop(kept);
+                self.retired_batches += 1;
+            }
             Effect::Invocations(count) => {
                 self.counters.add(Statistic::COMPUTE_SHADER_INVOCATIONS, count)
             }

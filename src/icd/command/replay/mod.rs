@@ -9,10 +9,12 @@
 //! | `operations` | Dispatches and transfers, gathered into groups |
 //! | `rays` | Builds of acceleration structures, and launches of rays |
 //! | `rendering` | The commands of a pass |
+//! | `late` | Descriptor buffers, and commands that come from memory |
 //! | `effects` | What happens in the order of submission, as nodes retire |
 
 mod commands;
 mod effects;
+mod late;
 mod operations;
 mod rays;
 mod rendering;
@@ -26,6 +28,8 @@ use crate::abi::Span;
 use crate::check::Checker;
 use crate::exec::schedule::{Done, Graph, NodeId, Worker};
 use crate::exec::{Group, Scratch, Surroundings};
+use crate::icd::descriptor::catalog::Catalog;
+use crate::icd::descriptor::decoded::DecodedSets;
 use crate::icd::draw::state::Prepared;
 use crate::icd::dump::Recipe;
 use crate::icd::error::{Error, Result};
@@ -58,6 +62,8 @@ pub struct Replay {
     /// Whether nothing may be added before all nodes have retired.
     is_draining: bool,
     state: State,
+    decoded: DecodedSets,
+    kept: late::Kept,
     counters: Counters,
     retired_batches: usize,
     /// Whether some effect that others may wait for has not been announced.
@@ -150,7 +156,12 @@ fn outcome(flow: Flow) -> Result<Feed> {
 
 impl Replay {
     /// All its workers must be of one crew, which has so many threads.
-    pub fn new(progress: Arc<Progress>, checker: Arc<Checker>, threads: usize) -> Self {
+    pub fn new(
+        progress: Arc<Progress>,
+        checker: Arc<Checker>,
+        catalog: Arc<Catalog>,
+        threads: usize,
+    ) -> Self {
         Self {
             progress,
             checker,
@@ -165,6 +176,8 @@ impl Replay {
             paused: None,
             is_draining: false,
             state: State::default(),
+            decoded: DecodedSets::new(catalog),
+            kept: Vec::new(),
             counters: Counters::default(),
             retired_batches: 0,
             has_news: false,
@@ -177,6 +190,7 @@ impl Replay {
             none => *none = Some(Surroundings { scratch, stop: self.progress.stop.clone() }),
         }
         (self.allocations, self.graph.has_aliases) = (allocations, has_aliases);
+        self.decoded.begin_batch();
         self.graph.begin_submission();
         self.tracker.begin_submission();
     }
@@ -204,7 +218,10 @@ impl Replay {
     /// Follows the last command of a batch. After a pause it is to be called again.
     pub fn end_batch(&mut self, worker: &Worker, owner: &dyn Owner) -> Result<Feed> {
         let closed = self.close_group(Turn { worker, owner });
-        outcome(closed.and_then(|()| self.after(Effect::EndBatch)))
+        outcome(closed.and_then(|()| {
+            let kept = std::mem::take(&mut self.kept);
+            self.after(Effect::EndBatch(kept))
+        }))
     }
 
     /// Notes that nodes have finished, each given by its [`NodeId::bit`].
@@ -238,6 +255,7 @@ impl Replay {
         self.retired_batches = 0;
         let grouped = std::mem::take(&mut self.group).effects;
         let drawn = self.pass.take().into_iter().flat_map(|pass| pass.abandon());
+        let _kept = std::mem::take(&mut self.kept);
         self.apply_all(grouped.into_iter().chain(drawn), &[])
     }
 

@@ -63,6 +63,9 @@ features! {
         shader_sampled_image_array_dynamic_indexing,
         shader_storage_image_array_dynamic_indexing,
         shader_resource_min_lod,
+        sparse_binding,
+        sparse_residency_buffer,
+        sparse_residency_aliased,
         shader_float64,
         shader_int64,
         shader_int16,
@@ -118,7 +121,10 @@ features! {
                 uniform_and_storage_buffer8_bit_access,
                 storage_push_constant8,
             ],
-            PhysicalDeviceBufferDeviceAddressFeatures: [buffer_device_address],
+            PhysicalDeviceBufferDeviceAddressFeatures: [
+                buffer_device_address,
+                buffer_device_address_capture_replay,
+            ],
             PhysicalDeviceDescriptorIndexingFeatures: [
                 shader_uniform_buffer_array_non_uniform_indexing,
                 shader_storage_buffer_array_non_uniform_indexing,
@@ -233,6 +239,7 @@ features! {
         ],
         PhysicalDeviceAccelerationStructureFeaturesKHR: [
             acceleration_structure,
+            acceleration_structure_capture_replay,
             acceleration_structure_indirect_build,
             acceleration_structure_host_commands,
             descriptor_binding_acceleration_structure_update_after_bind,
@@ -240,6 +247,8 @@ features! {
         PhysicalDeviceRayQueryFeaturesKHR: [ray_query],
         PhysicalDeviceRayTracingPipelineFeaturesKHR: [
             ray_tracing_pipeline,
+            ray_tracing_pipeline_shader_group_handle_capture_replay,
+            ray_tracing_pipeline_shader_group_handle_capture_replay_mixed,
             ray_tracing_pipeline_trace_rays_indirect,
             ray_traversal_primitive_culling,
         ],
@@ -374,5 +383,32 @@ features! {
             workgroup_memory_explicit_layout8_bit_access,
             workgroup_memory_explicit_layout16_bit_access,
         ],
+        PhysicalDeviceDescriptorBufferFeaturesEXT: [
+            descriptor_buffer,
+            descriptor_buffer_capture_replay,
+            descriptor_buffer_image_layout_ignored,
+            descriptor_buffer_push_descriptors,
+        ],
+        PhysicalDeviceDeviceGeneratedCommandsFeaturesEXT: [
+            device_generated_commands,
+            dynamic_generated_pipeline_layout,
+        ],
+        PhysicalDeviceLegacyVertexAttributesFeaturesEXT: [legacy_vertex_attributes],
+        PhysicalDeviceNestedCommandBufferFeaturesEXT: [
+            nested_command_buffer,
+            nested_command_buffer_rendering,
+            nested_command_buffer_simultaneous_use,
+        ],
+        PhysicalDevicePrimitiveRestartIndexFeaturesEXT: [primitive_restart_index],
+        PhysicalDeviceShaderObjectFeaturesEXT: [shader_object],
+        PhysicalDeviceCopyMemoryIndirectFeaturesKHR: [
+            indirect_memory_copy,
+            indirect_memory_to_image_copy,
+        ],
+        PhysicalDeviceDeviceAddressCommandsFeaturesKHR: [device_address_commands],
+        PhysicalDeviceInternallySynchronizedQueuesFeaturesKHR: [internally_synchronized_queues],
+        PhysicalDeviceMaintenance9FeaturesKHR: [maintenance9],
+        PhysicalDeviceMaintenance11FeaturesKHR: [maintenance11],
+        PhysicalDeviceUnifiedImageLayoutsFeaturesKHR: [unified_image_layouts],
     },
 }

@@ -1,5 +1,6 @@
 //! The properties of the device.
 
+mod commands;
 mod versions;
 
 use std::ffi::c_char;
@@ -30,6 +31,7 @@ pub fn get2(device: Ref<PhysicalDevice>, mut out: Output<vk::PhysicalDevicePrope
     versions::set_vulkan14(&mut out);
     set_maintenance7(&mut out);
     set_rays(&out);
+    commands::set(&out);
     out.set_next(vk::PhysicalDeviceCooperativeMatrixPropertiesKHR {
         cooperative_matrix_supported_stages: vk::ShaderStageFlags::COMPUTE,
         ..Default::default()
