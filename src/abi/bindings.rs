@@ -2,6 +2,7 @@
 
 use ash::vk;
 
+use super::heaps::Mapping;
 use super::{ImageDescriptor, SamplerDescriptor, Span};
 
 /// Where each binding's descriptors are: all that the compiler needs of a pipeline layout.
@@ -9,6 +10,8 @@ use super::{ImageDescriptor, SamplerDescriptor, Span};
 pub struct Layout {
     /// The bindings of each set, in ascending order.
     pub sets: Vec<Vec<Binding>>,
+    /// Those of one shader, if it uses descriptor heaps in place of sets.
+    pub mappings: Option<Vec<Mapping>>,
 }
 
 impl Layout {

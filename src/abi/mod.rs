@@ -7,6 +7,7 @@
 mod bindings;
 mod context;
 mod descriptors;
+pub mod heaps;
 mod rays;
 
 pub use bindings::*;

@@ -86,6 +86,8 @@ pub enum CheckedStage {
     Fragment,
     /// `LaunchIdKHR`, for any stage of a ray pipeline.
     Ray,
+    /// As for compute, in a task or a mesh shader.
+    Mesh,
 }
 
 /// What a call from a site asks of the monitor.

@@ -206,6 +206,7 @@ impl<'a> Invocation<'a> {
         match site.stage {
             CheckedStage::Vertex => plain(vec![y], Some(identity[0])),
             CheckedStage::Ray => plain(vec![x, y, z], None),
+            CheckedStage::Mesh => Self { workgroup: Some([x, y, z]), ..plain(vec![index], None) },
             CheckedStage::Evaluation => plain(vec![x], None),
             CheckedStage::Control | CheckedStage::Geometry | CheckedStage::Fragment => {
                 plain(vec![x, y], None)
@@ -239,6 +240,12 @@ impl<'a> Invocation<'a> {
                 (CheckedStage::Evaluation, _) => format!("a vertex of patch {id}"),
                 (CheckedStage::Geometry, [primitive, own]) => {
                     format!("invocation {own} of primitive {primitive}")
+                }
+                (CheckedStage::Mesh, _) => {
+                    format!(
+                        "invocation {id} of workgroup {}",
+                        tuple(&self.workgroup.unwrap_or_default())
+                    )
                 }
                 (CheckedStage::Ray, _) => format!("the launch's invocation {id}"),
                 _ => format!("the fragment at {id}"),

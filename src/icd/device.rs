@@ -86,6 +86,9 @@ pub fn create(
     physical.settings.start_profile()?;
     let pool = Pool::shared(physical.settings.threads);
     let (progress, addresses) = (Arc::<Progress>::default(), Arc::<AddressTable>::default());
+    let programs = Arc::new(Programs::new(
+        enabled.extensions.contains(&ash::ext::depth_range_unrestricted::NAME),
+    ));
     let mut device = Device {
         physical: physical.share(),
         enabled,
@@ -94,7 +97,7 @@ pub fn create(
         has_aliases: Arc::default(),
         checker: Arc::new(checker(&physical, info, progress.stop.clone())),
         progress,
-        programs: Arc::default(),
+        programs,
         kernels: Arc::default(),
         spares: Arc::default(),
         lookout: Arc::new(Lookout::new(|look| {

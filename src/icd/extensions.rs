@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 
-use ash::{google, valve};
+use ash::{arm, google, nv, valve};
 
 use super::error::{Error, Result};
 use super::ffi::Enumeration;
@@ -48,9 +48,11 @@ pub const INSTANCE: &[Extension] = extensions![
 ];
 
 pub const DEVICE: &[Extension] = extensions![
+    arm::rasterization_order_attachment_access => "VK_EXT_rasterization_order_attachment_access",
     ext::_4444_formats => "Vulkan 1.3",
     ext::attachment_feedback_loop_dynamic_state,
     ext::attachment_feedback_loop_layout,
+    ext::blend_operation_advanced,
     ext::border_color_swizzle,
     ext::calibrated_timestamps => "VK_KHR_calibrated_timestamps",
     ext::color_write_enable,
@@ -60,7 +62,9 @@ pub const DEVICE: &[Extension] = extensions![
     ext::depth_bias_control,
     ext::depth_clip_control,
     ext::depth_clip_enable,
+    ext::depth_range_unrestricted,
     ext::descriptor_buffer,
+    ext::descriptor_heap,
     ext::descriptor_indexing => "Vulkan 1.2",
     ext::device_generated_commands,
     ext::dynamic_rendering_unused_attachments,
@@ -86,7 +90,10 @@ pub const DEVICE: &[Extension] = extensions![
     ext::load_store_op_none => "VK_KHR_load_store_op_none",
     ext::memory_budget,
     ext::memory_priority,
+    ext::mesh_shader,
     ext::multi_draw,
+    ext::multisampled_render_to_single_sampled,
+    ext::multisampled_render_to_swapchain,
     ext::mutable_descriptor_type,
     ext::nested_command_buffer,
     ext::non_seamless_cube_map,
@@ -102,7 +109,9 @@ pub const DEVICE: &[Extension] = extensions![
     ext::private_data => "Vulkan 1.3",
     ext::provoking_vertex,
     ext::queue_family_foreign,
+    ext::rasterization_order_attachment_access,
     ext::robustness2 => "VK_KHR_robustness2",
+    ext::sample_locations,
     ext::sampler_filter_minmax => "Vulkan 1.2",
     ext::scalar_block_layout => "Vulkan 1.2",
     ext::separate_stencil_usage => "Vulkan 1.2",
@@ -111,8 +120,10 @@ pub const DEVICE: &[Extension] = extensions![
     ext::shader_demote_to_helper_invocation => "Vulkan 1.3",
     ext::shader_image_atomic_int64,
     ext::shader_object,
+    ext::shader_replicated_composites,
     ext::shader_stencil_export,
     ext::shader_subgroup_ballot,
+    ext::shader_subgroup_partitioned,
     ext::shader_subgroup_vote,
     ext::shader_viewport_index_layer => "Vulkan 1.2",
     ext::subgroup_size_control => "Vulkan 1.3",
@@ -125,12 +136,16 @@ pub const DEVICE: &[Extension] = extensions![
     ext::ycbcr_2plane_444_formats => "Vulkan 1.3",
     ext::ycbcr_image_arrays,
     ext::zero_initialize_device_memory,
+    google::decorate_string,
+    google::hlsl_functionality1,
+    google::user_type,
     khr::_16bit_storage => "Vulkan 1.1",
     khr::_8bit_storage => "Vulkan 1.2",
     khr::acceleration_structure,
     khr::bind_memory2 => "Vulkan 1.1",
     khr::buffer_device_address => "Vulkan 1.2",
     khr::calibrated_timestamps,
+    khr::compute_shader_derivatives,
     khr::cooperative_matrix,
     khr::copy_commands2 => "Vulkan 1.3",
     khr::copy_memory_indirect,
@@ -152,6 +167,7 @@ pub const DEVICE: &[Extension] = extensions![
     khr::external_semaphore => "Vulkan 1.1",
     khr::external_semaphore_fd,
     khr::format_feature_flags2 => "Vulkan 1.3",
+    khr::fragment_shader_barycentric,
     khr::get_memory_requirements2 => "Vulkan 1.1",
     khr::global_priority => "Vulkan 1.4",
     khr::image_format_list => "Vulkan 1.2",
@@ -162,6 +178,7 @@ pub const DEVICE: &[Extension] = extensions![
     khr::line_rasterization => "Vulkan 1.4",
     khr::load_store_op_none => "Vulkan 1.4",
     khr::maintenance1 => "Vulkan 1.1",
+    khr::maintenance10,
     khr::maintenance11,
     khr::maintenance2 => "Vulkan 1.1",
     khr::maintenance3 => "Vulkan 1.1",
@@ -187,6 +204,7 @@ pub const DEVICE: &[Extension] = extensions![
     khr::sampler_ycbcr_conversion => "Vulkan 1.1",
     khr::separate_depth_stencil_layouts => "Vulkan 1.2",
     khr::shader_atomic_int64 => "Vulkan 1.2",
+    khr::shader_bfloat16,
     khr::shader_clock,
     khr::shader_draw_parameters => "Vulkan 1.1",
     khr::shader_expect_assume => "Vulkan 1.4",
@@ -196,10 +214,13 @@ pub const DEVICE: &[Extension] = extensions![
     khr::shader_integer_dot_product => "Vulkan 1.3",
     khr::shader_maximal_reconvergence,
     khr::shader_non_semantic_info => "Vulkan 1.3",
+    khr::shader_quad_control,
+    khr::shader_relaxed_extended_instruction,
     khr::shader_subgroup_extended_types => "Vulkan 1.2",
     khr::shader_subgroup_rotate => "Vulkan 1.4",
     khr::shader_subgroup_uniform_control_flow,
     khr::shader_terminate_invocation => "Vulkan 1.3",
+    khr::shader_untyped_pointers,
     khr::spirv_1_4 => "Vulkan 1.2",
     khr::storage_buffer_storage_class => "Vulkan 1.1",
     khr::swapchain,
@@ -214,6 +235,7 @@ pub const DEVICE: &[Extension] = extensions![
     khr::vulkan_memory_model => "Vulkan 1.2",
     khr::workgroup_memory_explicit_layout,
     khr::zero_initialize_workgroup_memory => "Vulkan 1.3",
+    nv::shader_subgroup_partitioned => "VK_EXT_shader_subgroup_partitioned",
     valve::mutable_descriptor_type => "VK_EXT_mutable_descriptor_type",
 ];
 

@@ -13,10 +13,11 @@ use crate::host::memory::MemoryBlock;
 use crate::raster::{Counting, MAX_STREAMS, Tally};
 
 /// How many pipeline statistics there are.
-const STATISTICS: usize = 11;
+const STATISTICS: usize = 13;
 const SAMPLES_PASSED: usize = STATISTICS;
+const MESH_PRIMITIVES: usize = SAMPLES_PASSED + 1;
 /// The first of each of these three, which are kept for each vertex stream.
-const GENERATED: usize = SAMPLES_PASSED + 1;
+const GENERATED: usize = MESH_PRIMITIVES + 1;
 const WRITTEN: usize = GENERATED + MAX_STREAMS;
 const NEEDED: usize = WRITTEN + MAX_STREAMS;
 /// Stands for a result that is not a count, such as a time.
@@ -49,6 +50,9 @@ impl Counters {
         );
         self.add(Statistic::GEOMETRY_SHADER_INVOCATIONS, drawn.geometry_invocations);
         self.add(Statistic::GEOMETRY_SHADER_PRIMITIVES, drawn.geometry_primitives);
+        self.add(Statistic::TASK_SHADER_INVOCATIONS_EXT, drawn.task_invocations);
+        self.add(Statistic::MESH_SHADER_INVOCATIONS_EXT, drawn.mesh_invocations);
+        self.0[MESH_PRIMITIVES] = self.0[MESH_PRIMITIVES].wrapping_add(drawn.mesh_primitives);
         for (first, counts) in [
             (GENERATED, &drawn.primitives_generated),
             (WRITTEN, &drawn.primitives_written),
@@ -192,6 +196,7 @@ pub fn create_pool(
         }
         vk::QueryType::TRANSFORM_FEEDBACK_STREAM_EXT => vec![WRITTEN, NEEDED],
         vk::QueryType::PRIMITIVES_GENERATED_EXT => vec![GENERATED],
+        vk::QueryType::MESH_PRIMITIVES_GENERATED_EXT => vec![MESH_PRIMITIVES],
         vk::QueryType::PIPELINE_STATISTICS => (0..STATISTICS)
             .filter(|bit| info.pipeline_statistics.as_raw() >> bit & 1 != 0)
             .collect(),

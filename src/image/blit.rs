@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 
-use ash::vk::SamplerAddressMode;
+use ash::vk::{ResolveModeFlags, SamplerAddressMode};
 
 use super::resolve::average_colors;
 use super::sample::axis::{Adjacency, Axis, Footprint, WHOLE_WEIGHT, Weight};
@@ -12,7 +12,7 @@ use super::state::ViewState;
 use super::texel::{self, Color};
 use super::view::View;
 use crate::abi::ImageDescriptor;
-use crate::ir::{Builder, Expr, Function, Pointer, Type};
+use crate::ir::{Binary, Builder, Expr, Function, Pointer, Type};
 
 /// The invocations of a workgroup.
 pub const RUN_TEXELS: u32 = 128;
@@ -33,8 +33,8 @@ pub enum Method {
     Linear,
     /// `Linear` from a 2D region inside the source that is twice as large, so with plain loads.
     Halve,
-    /// The mean of this many samples.
-    Resolve(u32),
+    /// Combines this many samples.
+    Resolve(u32, ResolveModeFlags),
 }
 
 /// The context of a kernel. Workgroup ids count from the first texel that is written.
@@ -83,12 +83,24 @@ impl Blit {
     ) -> Color<'b> {
         let (b, format) = (source.builder(), self.source.format);
         let level = source.level(b.u32(0), b.u32(0));
-        if let Method::Resolve(samples) = self.method {
+        if let Method::Resolve(samples, mode) = self.method {
             let sample = |number| {
                 let index = level.index(&[start[0] + at[0], start[1] + at[1], b.u32(number)]);
                 texel::unpack(format, &texel::load(format, &source.texel(index)))
             };
-            return average_colors(&(0..samples).map(sample).collect::<Vec<_>>());
+            let op = match (mode, format.is_integer()) {
+                (ResolveModeFlags::MIN, true) => Binary::UMin,
+                (ResolveModeFlags::MIN, false) => Binary::NMin,
+                (ResolveModeFlags::MAX, true) => Binary::UMax,
+                (ResolveModeFlags::MAX, false) => Binary::NMax,
+                (ResolveModeFlags::AVERAGE, false) => {
+                    return average_colors(&(0..samples).map(sample).collect::<Vec<_>>());
+                }
+                _ => return sample(0),
+            };
+            return (1..samples)
+                .map(sample)
+                .fold(sample(0), |all, one| [0, 1, 2, 3].map(|at| all[at].binary(op, one[at])));
         }
         let along = |i: usize| {
             if self.method == Method::Halve {

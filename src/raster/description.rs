@@ -3,6 +3,7 @@
 use ash::vk;
 
 use super::Reusable;
+use super::records::{MAX_SAMPLES, standard_locations};
 use super::shaders::{ByStage, Shader};
 use super::state::DepthStencil;
 use super::topology::Topology;
@@ -20,11 +21,9 @@ pub const MAX_DISTANCES: usize = 8;
 
 /// All that [`Pipeline::compile`](super::Pipeline::compile) needs.
 pub struct Description<'a> {
-    /// There is a vertex shader.
+    /// There is a vertex or a mesh shader.
     pub shaders: ByStage<Shader<'a>>,
     pub layout: &'a Layout,
-    /// What shaders that can observe their subgroup see.
-    pub subgroup_size: u32,
     pub codegen: Codegen,
     pub checks: Request,
     pub fixed: &'a FixedState,
@@ -43,10 +42,14 @@ pub struct FixedState {
     pub clamps_depth: bool,
     /// Unless the application says otherwise, this is `clamps_depth`.
     pub skips_depth_clip: bool,
+    /// Whether a depth that is stored as a float may lie outside 0 to 1.
+    pub has_unrestricted_depth: bool,
     pub multisample: Multisample,
     /// By attachment. `None` is one that is not written.
     pub colors: [Option<ColorOutput>; MAX_COLOR_ATTACHMENTS],
     pub logic_op: Option<vk::LogicOp>,
+    /// If input attachments are read in the order of rasterisation: the formats of all colour attachments.
+    pub read_formats: Option<[vk::Format; MAX_COLOR_ATTACHMENTS]>,
     /// The format of the attachment that has a depth aspect. Without one, this is `UNDEFINED`.
     pub depth_format: vk::Format,
     pub has_stencil: bool,
@@ -67,8 +70,10 @@ pub struct Attribute {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Multisample {
-    /// 1, 2, 4 or 8, at the standard locations.
+    /// 1, 2, 4 or 8.
     pub samples: u32,
+    /// Unless they are the standard ones.
+    pub custom_locations: Option<SampleLocations>,
     pub mask: u32,
     /// Whether sample shading is enabled and `minSampleShading × samples` is above 1.
     pub shades_samples: bool,
@@ -76,10 +81,24 @@ pub struct Multisample {
     pub alpha_to_one: bool,
 }
 
+/// Within a pixel, in sixteenths of it.
+pub type SampleLocations = [[u8; 2]; MAX_SAMPLES as usize];
+
+impl Multisample {
+    #[inline]
+    pub(super) fn locations(&self) -> &[[u8; 2]] {
+        match &self.custom_locations {
+            Some(all) => &all[..self.samples as usize],
+            None => standard_locations(self.samples as usize),
+        }
+    }
+}
+
 impl Default for Multisample {
     fn default() -> Self {
         Self {
             samples: 1,
+            custom_locations: None,
             mask: u32::MAX,
             shades_samples: false,
             alpha_to_coverage: false,
@@ -94,6 +113,8 @@ pub struct ColorOutput {
     pub write_mask: vk::ColorComponentFlags,
     /// For colour, and for alpha.
     pub blend: Option<[Blend; 2]>,
+    /// What it blends with instead.
+    pub advanced: Option<AdvancedBlend>,
     /// That of the output which it takes, if that is not its own number.
     pub other_location: Option<u32>,
 }
@@ -105,10 +126,24 @@ pub struct Blend {
     pub op: vk::BlendOp,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct AdvancedBlend {
+    pub op: vk::BlendOp,
+    /// For the source, and for the destination.
+    pub is_premultiplied: [bool; 2],
+    pub overlap: vk::BlendOverlapEXT,
+}
+
 impl FixedState {
     /// Without what the depth and stencil tests do not depend on.
     pub(super) fn for_tests(&self) -> Self {
-        Self { attributes: Vec::new(), colors: [None; _], logic_op: None, ..*self }
+        Self {
+            attributes: Vec::new(),
+            colors: [None; _],
+            logic_op: None,
+            read_formats: None,
+            ..*self
+        }
     }
 
     /// The same, for shaders that may make primitives of their own.
@@ -137,6 +172,16 @@ impl FixedState {
         use vk::LineRasterizationModeKHR as Mode;
         matches!(self.line_mode, Mode::BRESENHAM | Mode::RECTANGULAR_SMOOTH)
             && self.drawn_lines().is_some()
+    }
+
+    /// The points of a pixel that decide its coverage.
+    #[inline]
+    pub(super) fn coverage_points(&self) -> &[[u8; 2]] {
+        if self.covers_whole_pixels() {
+            standard_locations(1)
+        } else {
+            self.multisample.locations()
+        }
     }
 
     pub(super) fn vertices_per_primitive(&self) -> u32 {

@@ -4,20 +4,31 @@ use ash::vk;
 use serde::{Deserialize, Serialize};
 
 use super::code::outputs::{Consumer, VertexLayout};
-use super::code::{StageSource, geometry, tessellation, vertex};
+use super::code::{StageSource, geometry, mesh, tessellation, vertex};
 use super::kernels::{KernelMaker, Kernels};
-use super::modes::{GeometryModes, TessellationModes};
-use super::{Attribute, ByStage, ShaderStage};
+use super::modes::{GeometryModes, MeshModes, TessellationModes};
+use super::{Attribute, ByStage, FixedState, ShaderStage};
 use crate::exec::CompileError;
 use crate::exec::compile::cache::Key;
 use crate::spirv_parse::{Error, invalid};
 
 /// What the code between the kernels must know.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Plan {
     pub vertex: VertexLayout,
     pub tessellation: Option<TessellationPlan>,
     pub geometry: Option<GeometryPlan>,
+    /// It takes the place of the other three.
+    pub mesh: Option<MeshPlan>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct MeshPlan {
+    pub modes: MeshModes,
+    /// The most that a workgroup adds to a batch, with the copies that primitives have of their own.
+    pub vertices: u32,
+    pub payload_bytes: u32,
+    pub layout: VertexLayout,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -35,15 +46,64 @@ pub struct GeometryPlan {
 }
 
 /// The shaders that come before rasterisation.
-pub struct Shaders<'a> {
+pub enum Shaders<'a> {
+    Vertices(Box<VertexShaders<'a>>),
+    Meshes { task: Option<StageSource<'a>>, mesh: StageSource<'a>, modes: MeshModes },
+}
+
+pub struct VertexShaders<'a> {
     vertex: StageSource<'a>,
     tessellation: Option<([StageSource<'a>; 2], TessellationModes)>,
     geometry: Option<(StageSource<'a>, GeometryModes)>,
 }
 
 impl<'a> Shaders<'a> {
-    /// There must be a vertex shader.
+    /// There must be a vertex or a mesh shader.
     pub fn new(sources: ByStage<StageSource<'a>>) -> Result<Self, Error> {
+        Ok(match sources[ShaderStage::Mesh] {
+            Some(mesh) => Self::Meshes {
+                task: sources[ShaderStage::Task],
+                mesh,
+                modes: MeshModes::read(&mesh)?,
+            },
+            None => Self::Vertices(Box::new(VertexShaders::new(sources)?)),
+        })
+    }
+
+    /// What reaches the rasteriser, if the shaders decide that.
+    pub fn output(&self) -> Option<vk::PrimitiveTopology> {
+        match self {
+            Self::Vertices(shaders) => shaders.output(),
+            Self::Meshes { modes, .. } => Some(modes.output()),
+        }
+    }
+
+    pub fn link(
+        &self,
+        fixed: &FixedState,
+        rasterizer: Consumer,
+        maker: &mut KernelMaker,
+    ) -> Result<(Kernels, Plan), CompileError> {
+        let (task, source, modes) = match *self {
+            Self::Vertices(ref shaders) => {
+                return shaders.link(&fixed.attributes, rasterizer, maker);
+            }
+            Self::Meshes { task, mesh, modes } => (task, mesh, modes),
+        };
+        let (function, mut plan) =
+            mesh::build(source, modes, fixed.is_last_vertex_provoking, rasterizer);
+        let mut kernels =
+            Kernels { mesh: Some(maker.make(function, Some(source))?), ..Kernels::default() };
+        if let Some(task) = task {
+            kernels.task = Some(maker.make(mesh::build_task(task), Some(task))?);
+            plan.payload_bytes = plan.payload_bytes.max(task.code.mesh.payload_bytes());
+        }
+        Ok((kernels, Plan { mesh: Some(plan), ..Plan::default() }))
+    }
+}
+
+impl<'a> VertexShaders<'a> {
+    fn new(sources: ByStage<StageSource<'a>>) -> Result<Self, Error> {
         let vertex = sources[ShaderStage::Vertex].expect("every pipeline has one");
         let tessellation = match [ShaderStage::Control, ShaderStage::Evaluation]
             .map(|it| sources[it])
@@ -62,14 +122,13 @@ impl<'a> Shaders<'a> {
         })
     }
 
-    /// What reaches the rasteriser, if the shaders decide that.
-    pub fn output(&self) -> Option<vk::PrimitiveTopology> {
+    fn output(&self) -> Option<vk::PrimitiveTopology> {
         let of_geometry = self.geometry.map(|(_, modes)| modes.output());
         of_geometry.or(self.tessellation.map(|(_, modes)| modes.output()))
     }
 
     /// The last stage comes first, since each says what it reads of the one before.
-    pub fn link(
+    fn link(
         &self,
         attributes: &[Attribute],
         rasterizer: Consumer,
@@ -98,14 +157,14 @@ impl<'a> Shaders<'a> {
         let recipe = Key::of(&(self.vertex.key.expect("it is a pipeline's"), attributes, consumer));
         let (kernel, vertex) = maker.make_by_recipe(recipe, link, Some(self.vertex))?;
         kernels.vertex = Some(kernel);
-        Ok((kernels, Plan { vertex, tessellation, geometry }))
+        Ok((kernels, Plan { vertex, tessellation, geometry, mesh: None }))
     }
 }
 
 impl Plan {
-    /// Whether a shader after the vertex shader makes the primitives.
+    /// Whether a shader makes the primitives.
     pub fn amplifies(&self) -> bool {
-        self.tessellation.is_some() || self.geometry.is_some()
+        self.tessellation.is_some() || self.geometry.is_some() || self.mesh.is_some()
     }
 
     /// What the last stage writes.
@@ -113,13 +172,14 @@ impl Plan {
         match (&self.geometry, &self.tessellation) {
             (Some(geometry), _) => &geometry.layout,
             (None, Some(tessellation)) => &tessellation.layout,
-            (None, None) => &self.vertex,
+            (None, None) => self.mesh.as_ref().map_or(&self.vertex, |mesh| &mesh.layout),
         }
     }
 
     /// What reaches the rasteriser, if the shaders decide that.
     pub fn output(&self) -> Option<vk::PrimitiveTopology> {
         let of_geometry = self.geometry.as_ref().map(|plan| plan.modes.output());
-        of_geometry.or(self.tessellation.as_ref().map(|plan| plan.modes.output()))
+        let of_mesh = self.mesh.as_ref().map(|plan| plan.modes.output());
+        of_mesh.or(of_geometry).or(self.tessellation.as_ref().map(|plan| plan.modes.output()))
     }
 }

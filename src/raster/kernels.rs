@@ -4,7 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::code::StageSource;
 use super::code::outputs::VertexLayout;
-use super::kinds::{ControlKind, EvaluationKind, FragmentKind, GeometryKind, TestKind, VertexKind};
+use super::kinds::{
+    ControlKind, EvaluationKind, FragmentKind, GeometryKind, MeshKind, TaskKind, TestKind,
+    VertexKind,
+};
 use super::{Reusable, ShaderStage};
 use crate::check::{Probes, Request, Sites};
 use crate::exec::compile::cache::Key;
@@ -16,6 +19,8 @@ use crate::ir::Function;
 
 #[derive(Clone, Default)]
 pub struct Kernels {
+    pub task: Option<Kernel<TaskKind>>,
+    pub mesh: Option<Kernel<MeshKind>>,
     pub vertex: Option<Kernel<VertexKind>>,
     pub control: Option<Kernel<ControlKind>>,
     pub evaluation: Option<Kernel<EvaluationKind>>,
@@ -26,12 +31,14 @@ pub struct Kernels {
 
 /// In the order of the fields of [`Kernels`].
 #[derive(Serialize, Deserialize)]
-pub struct SavedKernels([Option<SavedKernel>; 6]);
+pub struct SavedKernels([Option<SavedKernel>; 8]);
 
 impl Kernels {
     /// The one that holds a stage's shader.
     pub fn of(&self, stage: ShaderStage) -> Option<&AnyKernel> {
         match stage {
+            ShaderStage::Task => self.task.as_deref(),
+            ShaderStage::Mesh => self.mesh.as_deref(),
             ShaderStage::Vertex => self.vertex.as_deref(),
             ShaderStage::Control => self.control.as_deref(),
             ShaderStage::Evaluation => self.evaluation.as_deref(),
@@ -40,10 +47,10 @@ impl Kernels {
         }
     }
 
-    pub fn all(&self) -> [Option<&AnyKernel>; 6] {
-        let [vertex, control, evaluation, geometry, fragment] =
+    pub fn all(&self) -> [Option<&AnyKernel>; 8] {
+        let [task, mesh, vertex, control, evaluation, geometry, fragment] =
             ShaderStage::ALL.map(|stage| self.of(stage));
-        [vertex, control, evaluation, geometry, self.tests.as_deref(), fragment]
+        [task, mesh, vertex, control, evaluation, geometry, self.tests.as_deref(), fragment]
     }
 
     pub fn save(&self, save_kernel: fn(&AnyKernel) -> SavedKernel) -> SavedKernels {
@@ -51,8 +58,10 @@ impl Kernels {
     }
 
     pub fn restore(saved: &SavedKernels, maker: &mut KernelMaker) -> Result<Self, CompileError> {
-        let [vertex, control, evaluation, geometry, tests, fragment] = &saved.0;
+        let [task, mesh, vertex, control, evaluation, geometry, tests, fragment] = &saved.0;
         Ok(Self {
+            task: maker.restore(task)?,
+            mesh: maker.restore(mesh)?,
             vertex: maker.restore(vertex)?,
             control: maker.restore(control)?,
             evaluation: maker.restore(evaluation)?,

@@ -18,6 +18,9 @@ macro_rules! kinds {
 }
 
 kinds! {
+    /// In these two, a workgroup is the shader's own.
+    TaskKind(MeshArguments),
+    MeshKind(MeshArguments),
     /// A lane is a distinct vertex of one instance.
     VertexKind(VertexArguments),
     /// A lane is a vertex of an output patch.
@@ -37,7 +40,7 @@ pub type Row = [u32; 4];
 
 /// Where a stage puts its vertices.
 #[repr(C)]
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct VertexArrays {
     /// Each vertex's `Position` and [`Extras`]. Only the last stage writes these.
     pub positions: u64,
@@ -139,5 +142,31 @@ pub struct Emission {
     /// How many vertices its strip had before it.
     pub in_strip: u32,
     /// The output `PrimitiveId`.
+    pub id: u32,
+}
+
+/// A task kernel is run for one workgroup at a time. Each of a mesh kernel adds to the arrays.
+#[repr(C)]
+#[derive(Default)]
+pub struct MeshArguments {
+    pub payload: u64,
+    /// The address of the workgroups that a task launches along each axis, or of the vertices and the
+    /// primitives that the arrays have so far.
+    pub counts: u64,
+    pub outputs: VertexArrays,
+    /// The address of the [`MeshPrimitive`]s.
+    pub primitives: u64,
+    /// `NumWorkgroups`.
+    pub group_count: [u32; 3],
+    pub view: u32,
+}
+
+#[repr(C, align(16))]
+#[derive(Clone, Copy, Default)]
+pub struct MeshPrimitive {
+    /// As in `Primitives`.
+    pub places: [u16; 3],
+    /// 0 if it is culled, or names a vertex that there is not.
+    pub is_kept: u16,
     pub id: u32,
 }

@@ -1,4 +1,4 @@
-//! Reads the execution modes of tessellation and geometry shaders.
+//! Reads the execution modes of tessellation, geometry and mesh shaders.
 
 use ash::vk::PrimitiveTopology as Topology;
 use rspirv::spirv::ExecutionMode as Mode;
@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::code::StageSource;
 use super::tessellator::{Domain, Pattern, Spacing};
 use crate::spirv_parse::{Error, Problem, invalid};
-use crate::translate::spirv::{GEOMETRY_INVOCATIONS, GEOMETRY_VERTICES, PATCH_POINTS};
+use crate::translate::spirv::{
+    GEOMETRY_INVOCATIONS, GEOMETRY_VERTICES, MESH_OUTPUTS, PATCH_POINTS,
+};
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct TessellationModes {
@@ -98,6 +100,44 @@ impl GeometryModes {
 
     pub fn output(&self) -> Topology {
         list_of(self.output_vertices)
+    }
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct MeshModes {
+    pub max_vertices: u32,
+    pub max_primitives: u32,
+    /// The vertices of one primitive.
+    pub corners: u32,
+}
+
+impl MeshModes {
+    pub fn read(shader: &StageSource) -> Result<Self, Error> {
+        let (mut vertices, mut primitives, mut corners) = (None, None, None);
+        for mode in shader.module.modes(shader.entry) {
+            match mode {
+                (Mode::OutputPoints, _) => corners = Some(1),
+                (Mode::OutputLinesEXT, _) => corners = Some(2),
+                (Mode::OutputTrianglesEXT, _) => corners = Some(3),
+                (Mode::OutputVertices, &[count]) => vertices = Some(count),
+                (Mode::OutputPrimitivesEXT, &[count]) => primitives = Some(count),
+                _ => {}
+            }
+        }
+        let read = || {
+            let lacks = |what| invalid!("no execution mode gives {what}");
+            let modes = Self {
+                max_vertices: vertices.ok_or_else(|| lacks("its OutputVertices"))?,
+                max_primitives: primitives.ok_or_else(|| lacks("its OutputPrimitivesEXT"))?,
+                corners: corners.ok_or_else(|| lacks("its output primitive"))?,
+            };
+            MESH_OUTPUTS.check(modes.max_vertices.max(modes.max_primitives).into()).map(|()| modes)
+        };
+        read().map_err(|problem| at_entry(shader, problem))
+    }
+
+    pub fn output(&self) -> Topology {
+        list_of(self.corners)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use ash::vk;
 use serde::{Deserialize, Serialize};
 
 use super::behavior::Behavior;
@@ -69,7 +70,7 @@ impl Pipeline {
         let varyings = shaded.map_or(&[][..], |code| &code.varyings);
         let rasterizer =
             Consumer::Rasterizer { varyings: Some(varyings), draws_points: fixed.draws_points() };
-        let (mut kernels, plan) = shaders.link(&fixed.attributes, rasterizer, maker)?;
+        let (mut kernels, plan) = shaders.link(&fixed, rasterizer, maker)?;
         if early::is_needed(&fixed, behavior.early_tests) {
             let state = fixed.for_tests();
             let link = || (early::build(&state, behavior.early_tests), VertexLayout::default());
@@ -128,11 +129,12 @@ impl Pipeline {
         self.kernels().map(AnyKernel::scratch_bytes).fold(0, usize::max)
     }
 
-    /// That of a draw's vertices.
+    /// That of a draw's vertices. Workgroups are counted like points.
     #[inline]
     pub(super) fn topology(&self, state: &DrawState) -> Topology {
         match self.plan.tessellation {
             Some(_) => Topology::of_patches(state.patch_points.clamp(1, PATCH_POINTS.most as u32)),
+            None if self.plan.mesh.is_some() => Topology::new(vk::PrimitiveTopology::POINT_LIST),
             None => Topology::new(state.topology),
         }
     }
@@ -147,18 +149,26 @@ impl Pipeline {
         };
         let masks_stencil = state.stencil_values.iter().all(|face| face.write_mask == 0);
         (
-            slots(tests.tests_depth || tests.tests_bounds, tests.tests_stencil),
+            self.fixed.read_formats.map_or(
+                slots(tests.tests_depth || tests.tests_bounds, tests.tests_stencil),
+                |_| u32::MAX,
+            ),
             slots(tests.tests_depth && tests.writes_depth, tests.tests_stencil && !masks_stencil),
         )
     }
 }
 
 fn translate(description: &Description) -> Result<ByStage<Arc<Translated>>, CompileError> {
-    let &Description { layout, subgroup_size, checks, reusable, .. } = description;
+    let &Description { layout, checks, reusable, .. } = description;
     let (marking, poison) = (checks.marking(), checks.poison);
-    let options = Options { subgroup_size, marking, poison, ..Options::plain(layout) };
     let mut translated = ByStage::default();
     for (stage, &shader) in description.shaders.iter() {
+        let options = Options {
+            subgroup_size: shader.subgroup_size,
+            marking,
+            poison,
+            ..Options::plain(shader.own_layout.unwrap_or(layout))
+        };
         translated[stage] = Some(reusable.translate(shader, stage, &options)?);
     }
     Ok(translated)

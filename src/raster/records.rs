@@ -25,7 +25,7 @@ pub const SMALL_SIDE: i16 = 15;
 pub const MAX_SAMPLES: u32 = 8;
 
 /// The standard locations of so many samples, in sixteenths of a pixel.
-pub const fn sample_locations(count: usize) -> &'static [[u32; 2]] {
+pub const fn standard_locations(count: usize) -> &'static [[u8; 2]] {
     match count {
         1 => &[[8, 8]],
         2 => &[[12, 12], [4, 4]],
@@ -128,6 +128,8 @@ pub struct TileArguments {
     pub primitives: u64,
     pub varyings: u64,
     pub counts: u64,
+    /// The address of that of each attachment in memory, by `Slot::index`.
+    pub attachments: u64,
     /// Of the tile, in pixels.
     pub origin: [u32; 2],
     pub layer: u32,

@@ -180,7 +180,7 @@ impl Renderer {
             return None;
         }
         self.end_tally();
-        self.attachments.iter_mut().flatten().for_each(|bound| bound.clear = None);
+        self.attachments.iter_mut().flatten().for_each(Bound::end_first_round);
         let Footprints { geometry, mut painting, .. } = std::mem::take(&mut self.footprints);
         painting.include(&self.attached);
         let geometry = self.has_draws().then_some(geometry);

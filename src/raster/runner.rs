@@ -1,9 +1,7 @@
 //! Calls generated code on one thread.
 
-use std::ops::Range;
-
 use super::records::DrawContext;
-use crate::exec::{Cause, Choice, Failure, Kernel, Kind, Scratch};
+use crate::exec::{Cause, Choice, Failure, Kernel, Kind, Scratch, Workgroups};
 
 /// The right of one thread to run the kernels of a pass, and to read what its draws lead to.
 #[derive(Clone, Copy)]
@@ -33,7 +31,7 @@ impl<'a> Runner<'a> {
         choice: &Choice,
         context: &DrawContext,
         arguments: &K::Arguments,
-        workgroups: Range<u32>,
+        workgroups: impl Into<Workgroups>,
     ) {
         let scratch = |bytes| self.scratch.part(self.thread, bytes);
         // SAFETY: `new` vouches for the draw's memory, the thread and its aligned part, and the caller

@@ -5,12 +5,15 @@ use std::ops::{Index, IndexMut};
 use ash::vk::ShaderStageFlags;
 use rspirv::spirv::ExecutionModel;
 
+use crate::abi::Layout;
 use crate::spirv_parse::{EntryPoint, Error, Module, Specialization};
 use crate::translate::spirv::check_declarations;
 
 /// In the order in which they run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ShaderStage {
+    Task,
+    Mesh,
     Vertex,
     /// Of tessellation, as is the next.
     Control,
@@ -21,19 +24,39 @@ pub enum ShaderStage {
 
 impl ShaderStage {
     pub fn all_flags() -> ShaderStageFlags {
-        ShaderStageFlags::ALL_GRAPHICS
+        ShaderStageFlags::ALL_GRAPHICS | ShaderStageFlags::TASK_EXT | ShaderStageFlags::MESH_EXT
     }
 
-    pub const ALL: [Self; 5] =
-        [Self::Vertex, Self::Control, Self::Evaluation, Self::Geometry, Self::Fragment];
+    pub const ALL: [Self; 7] = [
+        Self::Task,
+        Self::Mesh,
+        Self::Vertex,
+        Self::Control,
+        Self::Evaluation,
+        Self::Geometry,
+        Self::Fragment,
+    ];
 
-    /// Vulkan's bits are in the same order.
     pub fn of(flag: ShaderStageFlags) -> Option<Self> {
-        Self::ALL.into_iter().find(|&stage| flag.as_raw() == 1 << stage as u32)
+        Self::ALL.into_iter().find(|&stage| stage.flag() == flag)
+    }
+
+    pub fn flag(self) -> ShaderStageFlags {
+        match self {
+            Self::Task => ShaderStageFlags::TASK_EXT,
+            Self::Mesh => ShaderStageFlags::MESH_EXT,
+            Self::Vertex => ShaderStageFlags::VERTEX,
+            Self::Control => ShaderStageFlags::TESSELLATION_CONTROL,
+            Self::Evaluation => ShaderStageFlags::TESSELLATION_EVALUATION,
+            Self::Geometry => ShaderStageFlags::GEOMETRY,
+            Self::Fragment => ShaderStageFlags::FRAGMENT,
+        }
     }
 
     pub fn model(self) -> ExecutionModel {
         match self {
+            Self::Task => ExecutionModel::TaskEXT,
+            Self::Mesh => ExecutionModel::MeshEXT,
             Self::Vertex => ExecutionModel::Vertex,
             Self::Control => ExecutionModel::TessellationControl,
             Self::Evaluation => ExecutionModel::TessellationEvaluation,
@@ -48,6 +71,10 @@ pub struct Shader<'a> {
     pub spirv: &'a [u8],
     pub entry_point: &'a str,
     pub specialization: &'a Specialization,
+    /// What it sees, if it can observe its subgroup.
+    pub subgroup_size: u32,
+    /// It takes the place of its pipeline's.
+    pub own_layout: Option<&'a Layout>,
 }
 
 impl Shader<'_> {
@@ -69,7 +96,7 @@ pub struct ByStage<T>([Option<T>; ShaderStage::ALL.len()]);
 
 impl<T> ByStage<T> {
     pub fn makes_vertices(&self) -> bool {
-        self[ShaderStage::Vertex].is_some()
+        self[ShaderStage::Vertex].is_some() || self[ShaderStage::Mesh].is_some()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (ShaderStage, &T)> {

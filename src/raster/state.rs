@@ -116,6 +116,21 @@ pub struct Draw {
     pub instance_count: u32,
     /// The built-in `DrawIndex`.
     pub draw_index: u32,
+    /// Workgroups along y. Their rows count as instances, with `count` in each.
+    pub mesh_height: u32,
+}
+
+impl Draw {
+    /// A draw of so many task or mesh workgroups.
+    pub fn of_meshes([x, y, z]: [u32; 3], draw_index: u32) -> Self {
+        Self {
+            count: x,
+            instance_count: y.saturating_mul(z),
+            draw_index,
+            mesh_height: y,
+            ..Self::default()
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

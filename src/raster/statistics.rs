@@ -50,6 +50,9 @@ pub struct Statistics {
     pub evaluation_invocations: u64,
     pub geometry_invocations: u64,
     pub geometry_primitives: u64,
+    pub task_invocations: u64,
+    pub mesh_invocations: u64,
+    pub mesh_primitives: u64,
     pub clipping_invocations: u64,
     pub clipping_primitives: u64,
     pub fragment_invocations: u64,
@@ -70,6 +73,9 @@ impl AddAssign for Statistics {
         self.evaluation_invocations += other.evaluation_invocations;
         self.geometry_invocations += other.geometry_invocations;
         self.geometry_primitives += other.geometry_primitives;
+        self.task_invocations += other.task_invocations;
+        self.mesh_invocations += other.mesh_invocations;
+        self.mesh_primitives += other.mesh_primitives;
         self.clipping_invocations += other.clipping_invocations;
         self.clipping_primitives += other.clipping_primitives;
         self.fragment_invocations += other.fragment_invocations;

@@ -1,14 +1,16 @@
 //! What a pass draws into.
 
+use std::sync::Arc;
+
 use ash::vk;
 
 use super::description::MAX_COLOR_ATTACHMENTS;
 use crate::exec::schedule::Footprint;
-use crate::host::memory::Region;
+use crate::host::memory::{MemoryBlock, Region};
 use crate::image::block_view::DecodedCopies;
 
 /// The attachments of one dynamic rendering, or of one subpass.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct RenderTarget {
     /// Nothing outside it is read or written. It lies within every attachment.
     pub area: vk::Rect2D,
@@ -20,6 +22,8 @@ pub struct RenderTarget {
     pub colors: [Option<Attachment>; MAX_COLOR_ATTACHMENTS],
     pub depth: Option<Attachment>,
     pub stencil: Option<Attachment>,
+    /// That of the attachments which stand in for others. Only a pass of several rounds touches it.
+    pub own_memory: Vec<Arc<MemoryBlock>>,
 }
 
 impl RenderTarget {
@@ -66,6 +70,8 @@ pub struct Attachment {
     /// A surface of the same format with one sample, written as the pass ends. `AVERAGE` of an
     /// integer format is sample zero.
     pub resolve: Option<(Surface, vk::ResolveModeFlags)>,
+    /// Whether `surface` only stands in for that one while the pass lasts, and so is loaded from it.
+    pub is_stand_in: bool,
 }
 
 /// One aspect of one level of an image. Pitches are in bytes.

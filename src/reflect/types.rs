@@ -145,6 +145,7 @@ impl Scalar {
         use Scalar::*;
         let by_width = match scalar {
             spirv_parse::Scalar::Bool => return Bool,
+            spirv_parse::Scalar::BFloat16 => return U16,
             spirv_parse::Scalar::Int { signed: true, .. } => &[I8, I16, I32, I64][..],
             spirv_parse::Scalar::Int { signed: false, .. } => &[U8, U16, U32, U64],
             spirv_parse::Scalar::Float { .. } => &[F16, F32, F64],

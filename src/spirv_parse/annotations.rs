@@ -47,7 +47,9 @@ impl Annotations {
                 Op::Name => (words[0].into(), None),
                 Op::MemberName => (Annotated::member(words[0], words[1]), None),
                 Op::Decorate | Op::DecorateId => (words[0].into(), Some(words[1])),
-                Op::MemberDecorate => (Annotated::member(words[0], words[1]), Some(words[2])),
+                Op::MemberDecorate | Op::MemberDecorateIdEXT => {
+                    (Annotated::member(words[0], words[1]), Some(words[2]))
+                }
                 Op::GroupDecorate | Op::GroupMemberDecorate => {
                     groups.push(inst);
                     continue;
@@ -93,7 +95,13 @@ impl Binary {
     /// The operands of a decoration, if the target has it.
     fn decoration_operands(&self, target: Annotated, decoration: Decoration) -> Option<&[u32]> {
         let inst = self.instruction(self.annotations.find(target, Some(decoration as u32))?);
-        Some(&inst.operands[if inst.op == Op::MemberDecorate { 3 } else { 2 }..])
+        Some(
+            &inst.operands[if matches!(inst.op, Op::MemberDecorate | Op::MemberDecorateIdEXT) {
+                3
+            } else {
+                2
+            }..],
+        )
     }
 
     /// Whether anything in the module has this decoration.

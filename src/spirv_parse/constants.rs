@@ -101,6 +101,10 @@ impl Module {
                 self.add_scalar(bits)
             }
             Op::ConstantComposite | Op::SpecConstantComposite => self.composite(ty, inst)?,
+            Op::ConstantCompositeReplicateEXT | Op::SpecConstantCompositeReplicateEXT => {
+                self.replicate(ty, inst.operands[0])?
+            }
+            Op::ConstantSizeOfEXT => self.add_scalar(crate::abi::heaps::ENCODED_BYTES.into()),
             Op::SpecConstantOp => self.evaluate(ty, inst.operands)?,
             _ => return Ok(Declaration::Other),
         };
@@ -156,6 +160,17 @@ impl Module {
         let parts = (0..)
             .zip(inst.operands)
             .map(|(index, &id)| self.typed_constant(id, self.part_type(ty, index)?));
+        let parts = parts.collect::<Result<_, _>>()?;
+        self.add_composite(parts)
+    }
+
+    fn replicate(&mut self, ty: TypeId, id: Id) -> Result<ConstantId, Problem> {
+        if let TypeKind::CooperativeMatrix(matrix) = self[ty] {
+            return self.typed_constant(id, matrix.component);
+        }
+        let count = self.part_count(ty).ok_or_else(|| invalid!("its type is not a composite"))?;
+        limits::CONSTITUENTS.check(count.into())?;
+        let parts = (0..count).map(|index| self.typed_constant(id, self.part_type(ty, index)?));
         let parts = parts.collect::<Result<_, _>>()?;
         self.add_composite(parts)
     }

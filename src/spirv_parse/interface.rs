@@ -61,7 +61,13 @@ impl Module {
     /// Whether it has a capability that lets a shader of a graphics pipeline see its subgroup.
     pub fn observes_subgroups(&self) -> bool {
         use rspirv::spirv::Capability::*;
-        let others = [SubgroupBallotKHR, SubgroupVoteKHR, GroupNonUniformRotateKHR, QuadControlKHR];
+        let others = [
+            SubgroupBallotKHR,
+            SubgroupVoteKHR,
+            GroupNonUniformRotateKHR,
+            QuadControlKHR,
+            GroupNonUniformPartitionedEXT,
+        ];
         self.binary.declared(Op::Capability).map(|inst| inst.operands[0]).any(|number| {
             (GroupNonUniform as u32..=GroupNonUniformQuad as u32).contains(&number)
                 || others.iter().any(|&capability| capability as u32 == number)
@@ -107,7 +113,8 @@ impl Module {
         use StorageClass::{StorageBuffer, Uniform, UniformConstant};
         // Older compilers leave out a decoration whose value is 0.
         let number = |decoration| self.binary.decoration(global.id, decoration).unwrap_or(0);
-        matches!(global.class, Uniform | UniformConstant | StorageBuffer)
+        let is_heap = self.binary.is_decorated(global.id, Decoration::BuiltIn);
+        (matches!(global.class, Uniform | UniformConstant | StorageBuffer) && !is_heap)
             .then(|| (number(Decoration::DescriptorSet), number(Decoration::Binding)))
     }
 
@@ -117,12 +124,16 @@ impl Module {
             (&TypeKind::Pointer { class, pointee, .. }, own) if class == own => pointee,
             _ => return Err(invalid!("its type is not a pointer into its storage class")),
         };
+        let (ty, initializer) = match (inst.op, &inst.operands[1..]) {
+            (Op::UntypedVariableKHR, [contents, rest @ ..]) => (self.ty(*contents)?, rest.first()),
+            (_, rest) => (ty, rest.first()),
+        };
         self.globals.push(Global {
             id: inst.result,
             position: inst.position,
             class: storage_class(inst.operands[0])?,
             ty,
-            initializer: inst.operands.get(1).copied(),
+            initializer: initializer.copied(),
         });
         Ok(Declaration::Global(self.globals.len() as u32 - 1))
     }

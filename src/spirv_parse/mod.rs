@@ -11,6 +11,7 @@ mod binary;
 mod constants;
 mod disassemble;
 mod error;
+mod float_controls;
 mod functions;
 mod grammar;
 mod instruction;
@@ -35,6 +36,7 @@ pub use constants::{Constant, ConstantId, SpecConstant};
 pub use disassemble::disassemble;
 pub(crate) use error::invalid;
 pub use error::{Error, Problem};
+pub use float_controls::FloatControls;
 pub use functions::{Block, Function};
 pub use instruction::Instruction;
 pub use interface::{EntryPoint, Global};
@@ -86,6 +88,8 @@ pub struct Module {
     /// What each id stands for, at its [`Binary::index`].
     declarations: Vec<Declaration>,
     modes: interface::Modes,
+    /// Those of all entry points together, which specialisation constants follow.
+    float_controls: FloatControls,
     subgroup_size: u32,
 }
 
@@ -124,6 +128,7 @@ impl Module {
             constituents: 0,
             declarations: vec![Declaration::Other; binary.id_count()],
             modes: Vec::new(),
+            float_controls: FloatControls::of_module(&binary),
             binary,
         };
         let mut words = Vec::new();
@@ -145,7 +150,13 @@ impl Module {
                 return Err(invalid!("this is an OpenCL kernel, not a Vulkan shader"));
             }
             Op::TypeForwardPointer => return self.declare_forward_pointer(inst),
-            Op::Variable => self.declare_global(inst)?,
+            Op::Variable | Op::UntypedVariableKHR => self.declare_global(inst)?,
+            Op::ConstantSizeOfEXT
+            | Op::ConstantCompositeReplicateEXT
+            | Op::SpecConstantCompositeReplicateEXT => self.declare_constant(inst, values)?,
+            Op::TypeUntypedPointerKHR | Op::TypeBufferEXT => {
+                Declaration::Type(self.declare_type(inst)?)
+            }
             op if op.is_constant() || op == Op::Undef => self.declare_constant(inst, values)?,
             op if op.is_type() => Declaration::Type(self.declare_type(inst)?),
             _ => return Ok(()),

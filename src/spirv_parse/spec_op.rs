@@ -1,10 +1,12 @@
 //! Evaluates `OpSpecConstantOp`.
 
-use half::f16;
+use half::{bf16, f16};
 use rspirv::spirv::Op;
 
 use super::constants::{sign_extend, truncate};
-use super::{ConstantId, Id, Module, Problem, Scalar, TypeId, TypeKind, invalid, limits};
+use super::{
+    ConstantId, FloatControls, Id, Module, Problem, Scalar, TypeId, TypeKind, invalid, limits,
+};
 
 impl Module {
     /// `words` are an opcode and all the operands that its grammar requires.
@@ -87,7 +89,10 @@ impl Module {
         let ((from, left), (_, right)) =
             (self.vector_constant(ids[0])?, self.vector_constant(ids[1])?);
         let to = self.components(ty).map_or(from, |(scalar, _)| scalar);
-        let results = left.iter().zip(&right).map(|(&a, &b)| compute(op, from, to, a, b));
+        let results = left.iter().zip(&right).map(|(&a, &b)| match op {
+            Op::FConvert => Ok(convert_float(a, [from, to], self.float_controls)),
+            _ => compute(op, from, a, b),
+        });
         self.add_vector(ty, &results.collect::<Result<Vec<_>, _>>()?)
     }
 
@@ -114,7 +119,7 @@ impl Module {
 }
 
 /// One component of the result, which may have stray high bits.
-fn compute(op: Op, from: Scalar, to: Scalar, a: u64, b: u64) -> Result<u64, Problem> {
+fn compute(op: Op, from: Scalar, a: u64, b: u64) -> Result<u64, Problem> {
     let bits = from.bits();
     let (signed_a, signed_b) = (sign_extend(a, bits), sign_extend(b, bits));
     // As at run time, a divisor of 0 counts as 1, and shift counts wrap.
@@ -123,7 +128,6 @@ fn compute(op: Op, from: Scalar, to: Scalar, a: u64, b: u64) -> Result<u64, Prob
     Ok(match op {
         Op::UConvert => a,
         Op::SConvert => signed_a as u64,
-        Op::FConvert => float_bits(float_value(a, bits), to.bits()),
         Op::QuantizeToF16 => quantize_to_half(f32::from_bits(a as u32)).to_bits().into(),
         Op::SNegate => a.wrapping_neg(),
         Op::Not => !a,
@@ -171,6 +175,31 @@ pub(super) fn float_value(value: u64, bits: u32) -> f64 {
         32 => f32::from_bits(value as u32).into(),
         _ => f64::from_bits(value),
     }
+}
+
+fn convert_float(bits: u64, [from, to]: [Scalar; 2], controls: FloatControls) -> u64 {
+    let value_of = |bits: u64, scalar: Scalar| match scalar {
+        Scalar::BFloat16 => bf16::from_bits(bits as u16).to_f64(),
+        _ => float_value(bits, scalar.bits()),
+    };
+    let flushed = |value: f64, scalar: Scalar| {
+        let smallest = match scalar.bits() {
+            16 => f16::MIN_POSITIVE.to_f64(),
+            32 => f32::MIN_POSITIVE.into(),
+            _ => f64::MIN_POSITIVE,
+        };
+        if controls.flushes(scalar) && value.abs() < smallest {
+            0f64.copysign(value)
+        } else {
+            value
+        }
+    };
+    let value = flushed(flushed(value_of(bits, from), from), to);
+    let nearest = match to {
+        Scalar::BFloat16 => bf16::from_f64(value).to_bits().into(),
+        _ => float_bits(value, to.bits()),
+    };
+    nearest - u64::from(controls.truncates(to) && value_of(nearest, to).abs() > value.abs())
 }
 
 fn float_bits(value: f64, bits: u32) -> u64 {

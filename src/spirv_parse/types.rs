@@ -2,7 +2,7 @@
 
 use std::ops::Index;
 
-use rspirv::spirv::{Decoration, Dim, ImageFormat, Op, StorageClass};
+use rspirv::spirv::{Decoration, Dim, FPEncoding, ImageFormat, Op, StorageClass};
 use serde::{Deserialize, Serialize};
 
 use super::{Annotated, Declaration, Id, Instruction, Module, Problem, invalid, limits};
@@ -62,6 +62,8 @@ pub enum TypeKind {
     Function,
     AccelerationStructure,
     RayQuery,
+    /// What an untyped pointer points to.
+    Untyped,
     /// A type of an extension that Softlane does not support.
     Foreign(Op),
 }
@@ -69,8 +71,15 @@ pub enum TypeKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Scalar {
     Bool,
-    Int { bits: u32, signed: bool },
-    Float { bits: u32 },
+    Int {
+        bits: u32,
+        signed: bool,
+    },
+    Float {
+        bits: u32,
+    },
+    /// The high half of a 32-bit float.
+    BFloat16,
 }
 
 impl Scalar {
@@ -78,6 +87,7 @@ impl Scalar {
     pub fn bits(self) -> u32 {
         match self {
             Scalar::Bool => 32,
+            Scalar::BFloat16 => 16,
             Scalar::Int { bits, .. } | Scalar::Float { bits } => bits,
         }
     }
@@ -154,6 +164,10 @@ impl Module {
         self.types[ty.index()].id
     }
 
+    pub fn is_untyped_pointer(&self, ty: TypeId) -> bool {
+        matches!(self[ty], TypeKind::Pointer { pointee, .. } if self[pointee] == TypeKind::Untyped)
+    }
+
     /// The component type and count of a scalar or a vector.
     pub fn components(&self, ty: TypeId) -> Option<(Scalar, u32)> {
         let (component, count) = match self[ty] {
@@ -216,8 +230,10 @@ impl Module {
     pub(super) fn declare_forward_pointer(&mut self, inst: &Instruction) -> Result<(), Problem> {
         let id = inst.operands[0];
         let class = storage_class(inst.operands[1])?;
-        let is_later_pointer =
-            |d: Instruction| d.op == Op::TypePointer && d.position > inst.position;
+        let is_later_pointer = |d: Instruction| {
+            matches!(d.op, Op::TypePointer | Op::TypeUntypedPointerKHR)
+                && d.position > inst.position
+        };
         if !self.binary.definition(id).is_some_and(is_later_pointer) {
             return Err(invalid!("%{id} is not a pointer type that is declared later"));
         }
@@ -233,7 +249,14 @@ impl Module {
     }
 
     pub(super) fn declare_type(&mut self, inst: &Instruction) -> Result<TypeId, Problem> {
-        let kind = self.read_type(inst)?;
+        let kind = match inst.op {
+            Op::TypeUntypedPointerKHR => TypeKind::Pointer {
+                class: storage_class(inst.operands[0])?,
+                pointee: self.add_type(inst.result, TypeKind::Untyped)?,
+                stride: self.binary.decoration(inst.result, Decoration::ArrayStride),
+            },
+            _ => self.read_type(inst)?,
+        };
         if let Declaration::Type(forward) = self.declaration(inst.result) {
             if !matches!(kind, TypeKind::Pointer { class: StorageClass::PhysicalStorageBuffer, .. })
             {
@@ -267,7 +290,12 @@ impl Module {
 
     fn read_type(&self, inst: &Instruction) -> Result<TypeKind, Problem> {
         let words = inst.operands;
-        let stride = || self.binary.decoration(inst.result, Decoration::ArrayStride);
+        let stride = || {
+            self.layout_number(
+                inst.result.into(),
+                [Decoration::ArrayStride, Decoration::ArrayStrideIdEXT],
+            )
+        };
         Ok(match (inst.op, words) {
             (Op::TypeVoid, _) => TypeKind::Void,
             (Op::TypeBool, _) => TypeKind::Scalar(Scalar::Bool),
@@ -275,6 +303,9 @@ impl Module {
                 TypeKind::Scalar(Scalar::Int { bits, signed: signed != 0 })
             }
             (Op::TypeFloat, &[bits @ (16 | 32 | 64)]) => TypeKind::Scalar(Scalar::Float { bits }),
+            (Op::TypeFloat, &[16, encoding]) if encoding == FPEncoding::BFloat16KHR as u32 => {
+                TypeKind::Scalar(Scalar::BFloat16)
+            }
             (Op::TypeInt | Op::TypeFloat, &[bits, ..]) => {
                 return Err(Problem::Unsupported(format!("this kind of {bits}-bit number")));
             }
@@ -304,6 +335,13 @@ impl Module {
             (Op::TypeRayQueryKHR, _) => TypeKind::RayQuery,
             (op, _) => TypeKind::Foreign(op),
         })
+    }
+
+    /// One of the two decorations gives it as a literal, or the other as a constant.
+    fn layout_number(&self, target: Annotated, [literal, by_id]: [Decoration; 2]) -> Option<u32> {
+        let constant =
+            || self.integer_constant(self.binary.decoration(target, by_id)?).ok()?.try_into().ok();
+        self.binary.decoration(target, literal).or_else(constant)
     }
 
     fn read_vector_or_matrix(&self, inst: &Instruction) -> Result<TypeKind, Problem> {
@@ -337,7 +375,7 @@ impl Module {
         let mut members = Vec::with_capacity(inst.operands.len());
         for (index, &ty) in (0..).zip(inst.operands) {
             let (ty, target) = (self.part(ty)?, Annotated::member(inst.result, index));
-            let offset = self.binary.decoration(target, Decoration::Offset);
+            let offset = self.layout_number(target, [Decoration::Offset, Decoration::OffsetIdEXT]);
             let matrix = self.binary.decoration(target, Decoration::MatrixStride).map(|stride| {
                 let row_major = self.binary.is_decorated(target, Decoration::RowMajor);
                 MatrixLayout { stride, row_major }
@@ -365,7 +403,9 @@ impl Module {
     fn part(&self, id: Id) -> Result<TypeId, Problem> {
         let ty = self.ty(id)?;
         match self[ty] {
-            TypeKind::Void | TypeKind::Function => Err(invalid!("type %{id} has no values")),
+            TypeKind::Void | TypeKind::Function | TypeKind::Untyped => {
+                Err(invalid!("type %{id} has no values"))
+            }
             _ => Ok(ty),
         }
     }

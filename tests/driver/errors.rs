@@ -94,14 +94,14 @@ fn a_submit_that_gets_no_scratch_can_be_repeated() {
 fn what_is_missing_is_named() {
     let gpu = Gpu::new();
     unsafe {
-        let features = vk::PhysicalDeviceFeatures::default().sparse_binding(true);
+        let features = vk::PhysicalDeviceFeatures::default().sparse_residency16_samples(true);
         let device = gpu.instance.create_device(
             gpu.physical,
             &vk::DeviceCreateInfo::default().enabled_features(&features),
             None,
         );
         assert_eq!(device.err(), Some(vk::Result::ERROR_FEATURE_NOT_PRESENT));
-        gpu.messages.expect("sparse_binding");
+        gpu.messages.expect("sparse_residency16_samples");
 
         let names = [c"VK_KHR_video_queue".as_ptr()];
         let device = gpu.instance.create_device(

@@ -56,6 +56,7 @@ impl Probes {
             ExecutionModel::Geometry => CheckedStage::Geometry,
             ExecutionModel::Fragment => CheckedStage::Fragment,
             ExecutionModel::GLCompute => CheckedStage::Compute,
+            ExecutionModel::TaskEXT | ExecutionModel::MeshEXT => CheckedStage::Mesh,
             _ => CheckedStage::Ray,
         };
         self.workgroup_size = entry.workgroup_size.unwrap_or([1; 3]);

@@ -7,7 +7,7 @@
 //! | `task` | A loop, which workers split and steal |
 //! | `seat` | Where a thread shows what it is doing, and sleeps |
 //! | `actor` | State that is advanced by whichever thread has news for it |
-//! | `model` | The five above under loom |
+//! | `interleavings` | The five above under loom |
 //! | `share` | Jobs that one item hands out, and waits for |
 //! | `graph`, `footprint` | Which commands wait for which |
 
@@ -16,7 +16,7 @@ mod crew;
 mod footprint;
 mod graph;
 #[cfg(test)]
-mod model;
+mod interleavings;
 mod pace;
 mod pool;
 mod scratch;

@@ -1,4 +1,4 @@
-//! What the scheduler is built from. `model` has a module like it, with which loom runs the same code.
+//! What the scheduler is built from. `interleavings` has a module like it, with which loom runs the same code.
 
 pub use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, fence};
 pub use std::sync::{Condvar, Mutex, OnceLock};

@@ -2,8 +2,9 @@
 
 use super::{Command, CommandBuffer, GroupCount};
 use crate::host::memory::Region;
-use crate::icd::draw::commands::{self as draws, IndirectDraws};
+use crate::icd::draw::commands as draws;
 use crate::icd::draw::feedback::{self, ByBuffer};
+use crate::icd::draw::indirect::{DrawKind, IndirectDraws};
 use crate::icd::error::Result;
 use crate::icd::ffi::{Count, Data, Optional, Ref, Unused, Valid, members};
 use crate::icd::image::Image;
@@ -31,21 +32,15 @@ impl CommandBuffer {
         self.addresses.region(range.address, range.size)
     }
 
-    pub fn indirect_draws(&self, info: &vk::DrawIndirect2InfoKHR) -> IndirectDraws {
-        IndirectDraws::new(
-            self.strided(info.address_range),
-            info.draw_count,
-            info.address_range.stride as u32,
-        )
+    fn draw_indirect(&self, kind: DrawKind, info: &vk::DrawIndirect2InfoKHR) {
+        let (parameters, stride) = (self.strided(info.address_range), info.address_range.stride);
+        IndirectDraws::new(kind, parameters, info.draw_count, stride as u32).record(self);
     }
 
-    pub fn counted_draws(&self, info: &vk::DrawIndirectCount2InfoKHR) -> IndirectDraws {
-        let draws = IndirectDraws::new(
-            self.strided(info.address_range),
-            info.max_draw_count,
-            info.address_range.stride as u32,
-        );
-        draws.counted(self.range(info.count_address_range))
+    fn draw_counted(&self, kind: DrawKind, info: &vk::DrawIndirectCount2InfoKHR) {
+        let (parameters, stride) = (self.strided(info.address_range), info.address_range.stride);
+        let draws = IndirectDraws::new(kind, parameters, info.max_draw_count, stride as u32);
+        draws.counted(self.range(info.count_address_range)).record(self);
     }
 
     fn counters(
@@ -82,22 +77,30 @@ pub fn bind_vertices(
 }
 
 pub fn draw(commands: Ref<CommandBuffer>, info: Valid<vk::DrawIndirect2InfoKHR>) {
-    draws::record_indirect(&commands, commands.indirect_draws(&info), false);
-}
-
-pub fn draw_indexed(commands: Ref<CommandBuffer>, info: Valid<vk::DrawIndirect2InfoKHR>) {
-    draws::record_indirect(&commands, commands.indirect_draws(&info), true);
+    commands.draw_indirect(DrawKind::Plain, &info);
 }
 
 pub fn draw_count(commands: Ref<CommandBuffer>, info: Valid<vk::DrawIndirectCount2InfoKHR>) {
-    draws::record_indirect(&commands, commands.counted_draws(&info), false);
+    commands.draw_counted(DrawKind::Plain, &info);
+}
+
+pub fn draw_indexed(commands: Ref<CommandBuffer>, info: Valid<vk::DrawIndirect2InfoKHR>) {
+    commands.draw_indirect(DrawKind::Indexed, &info);
 }
 
 pub fn draw_indexed_count(
     commands: Ref<CommandBuffer>,
     info: Valid<vk::DrawIndirectCount2InfoKHR>,
 ) {
-    draws::record_indirect(&commands, commands.counted_draws(&info), true);
+    commands.draw_counted(DrawKind::Indexed, &info);
+}
+
+pub fn draw_meshes(commands: Ref<CommandBuffer>, info: Valid<vk::DrawIndirect2InfoKHR>) {
+    commands.draw_indirect(DrawKind::Meshes, &info);
+}
+
+pub fn draw_meshes_count(commands: Ref<CommandBuffer>, info: Valid<vk::DrawIndirectCount2InfoKHR>) {
+    commands.draw_counted(DrawKind::Meshes, &info);
 }
 
 pub fn draw_byte_count(

@@ -13,8 +13,9 @@ use crate::exec::{Codegen, Kernel};
 use crate::host::memory::Region;
 use crate::icd::address_table::AddressTable;
 use crate::icd::debug_utils::Messengers;
-use crate::icd::descriptor::DescriptorSet;
+use crate::icd::descriptor::catalog::Catalog;
 use crate::icd::descriptor::layout::SetLayout;
+use crate::icd::descriptor::{DescriptorSet, heaps};
 use crate::icd::device::Device;
 use crate::icd::draw::state::GraphicsState;
 use crate::icd::draw::target::Formats;
@@ -41,6 +42,7 @@ pub struct CommandBuffer {
     /// What the kernels of blits are compiled for.
     pub codegen: Codegen,
     pub addresses: Arc<AddressTable>,
+    pub catalog: Arc<Catalog>,
     messengers: Arc<Messengers>,
 }
 
@@ -264,6 +266,7 @@ pub fn allocate(
         is_secondary: info.level == vk::CommandBufferLevel::SECONDARY,
         codegen: device.physical.settings.codegen,
         addresses: device.addresses.clone(),
+        catalog: device.catalog.clone(),
         messengers: device.physical.messengers.clone(),
     };
     // SAFETY: the array has an element for each command buffer.
@@ -295,6 +298,9 @@ pub fn begin(buffer: Ref<CommandBuffer>, info: Valid<vk::CommandBufferBeginInfo>
         }
     }
     buffer.restart(Lifecycle::Recording(recorder));
+    if let Some(bound) = buffer.is_secondary.then(|| info.inheritance()?.next()).flatten() {
+        heaps::inherit(&buffer, bound);
+    }
     Ok(())
 }
 

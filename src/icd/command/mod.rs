@@ -22,8 +22,9 @@ use dependency::Dependency;
 pub use replay::{Feed, Owner, Replay, Setting};
 use smallvec::SmallVec;
 
-use super::draw::commands::{CapturedDraw, IndirectDraws};
+use super::draw::commands::CapturedDraw;
 use super::draw::feedback::Boundary;
+use super::draw::indirect::IndirectDraws;
 use super::draw::state::Prepared;
 use super::dump::Recipe;
 use super::error::{Error, Result};

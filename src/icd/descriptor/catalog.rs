@@ -2,16 +2,20 @@
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, RwLock, RwLockReadGuard};
+use std::sync::{Arc, Mutex, OnceLock, RwLock, RwLockReadGuard};
 
 use ash::vk;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::heaps::Heaps;
 use crate::abi::{ImageDescriptor, SamplerDescriptor};
 use crate::icd::address_table::AddressTable;
+use crate::icd::error::Result;
 use crate::icd::ffi::{Opaque, Valid, members};
+use crate::icd::image::Image;
 
-pub const ID_MASK: u64 = (1 << 56) - 1;
+/// An id takes the place of an address.
+pub const ID_MASK: u64 = crate::abi::heaps::ENCODED_ADDRESS;
 
 /// A device's.
 pub struct Catalog {
@@ -19,6 +23,9 @@ pub struct Catalog {
     entries: RwLock<Entries>,
     ids: AtomicU64,
     changes: AtomicU64,
+    heaps: OnceLock<Heaps>,
+    /// The views that are no objects, by the address of their image.
+    tied: Mutex<FxHashMap<usize, FxHashSet<u64>>>,
 }
 
 /// The views and samplers whose descriptors a program has asked for, by their ids.
@@ -42,7 +49,31 @@ pub fn captured_word(info: Valid<impl vk::TaggedStructure>) -> Option<u64> {
 
 impl Catalog {
     pub fn new(addresses: Arc<AddressTable>) -> Self {
-        Self { addresses, entries: RwLock::default(), ids: 1.into(), changes: 0.into() }
+        Self {
+            addresses,
+            entries: RwLock::default(),
+            ids: 1.into(),
+            changes: 0.into(),
+            heaps: OnceLock::new(),
+            tied: Mutex::default(),
+        }
+    }
+
+    pub fn heaps(&self) -> Result<&Heaps> {
+        match self.heaps.get() {
+            Some(heaps) => Ok(heaps),
+            None => Heaps::new().map(|new| self.heaps.get_or_init(|| new)),
+        }
+    }
+
+    /// Has the view with this id removed with its image.
+    pub fn tie_to(&self, image: &Image, id: u64) {
+        self.tied.lock().unwrap().entry(std::ptr::from_ref(image).addr()).or_default().insert(id);
+    }
+
+    pub fn remove_views_of(&self, image: &Image) {
+        let ids = self.tied.lock().unwrap().remove(&std::ptr::from_ref(image).addr());
+        ids.into_iter().flatten().for_each(|id| self.remove(id));
     }
 
     /// For a new view or sampler. Ids are scattered, so that rubbish is none. One that may be captured is

@@ -6,6 +6,7 @@ use super::catalog::{Catalog, Entries, ID_MASK};
 use super::set::{BufferRange, Descriptor};
 use super::update::null_image;
 use crate::abi::NULL_BASE;
+use crate::abi::heaps::ENCODED_BYTES;
 use crate::host::memory::Region;
 use crate::icd::address_table::AddressTable;
 use crate::icd::image::sampler::Sampler;
@@ -13,11 +14,11 @@ use crate::icd::image::view::ImageView;
 use crate::image::descriptor;
 use crate::image::format::Format;
 
-pub const DESCRIPTOR_BYTES: u64 = size_of::<Encoded>() as u64;
+pub const DESCRIPTOR_BYTES: u64 = ENCODED_BYTES as u64;
 
 /// The first word has one more than the place of its type in [`TYPES`] in its top byte, over the address
 /// of a buffer or a structure, or the id of a view. The second has a range under a format, or a sampler's id.
-pub type Encoded = [u64; 2];
+pub type Encoded = [u64; ENCODED_BYTES as usize / 8];
 
 const TYPES: [Type; 10] = [
     Type::SAMPLER,

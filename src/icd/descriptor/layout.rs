@@ -2,6 +2,7 @@
 
 use ash::vk::{self, DescriptorBindingFlags as Flags, DescriptorType};
 
+use crate::abi::heaps::MAX_HEAP_DESCRIPTORS;
 use crate::abi::{
     Binding, DESCRIPTOR_ALIGNMENT, ImageDescriptor, Layout, MAX_SETS, MAX_SPAN_BYTES,
     SamplerDescriptor, descriptor_size,
@@ -78,6 +79,18 @@ impl SetLayout {
         let dynamic = bindings.iter().filter(|binding| is_dynamic(binding.ty));
         let dynamic_count = dynamic.map(|binding| binding.count as usize).sum();
         Ok(Self { bindings, dynamic_count, samplers, bytes, variable })
+    }
+
+    pub fn of_heap() -> Self {
+        let (ty, count) = (DescriptorType::MUTABLE_EXT, MAX_HEAP_DESCRIPTORS);
+        let only = Binding { number: 0, ty, count, offset: 0, is_partly_bound: true };
+        Self {
+            bindings: vec![only],
+            dynamic_count: 0,
+            samplers: Vec::new(),
+            bytes: array_bytes(ty, count),
+            variable: Some(only),
+        }
     }
 
     /// The size of a set's descriptor memory.
@@ -205,7 +218,7 @@ impl PipelineLayout {
         check_limit("the number of descriptor sets", sets.len() as u64, MAX_SETS as u64)?;
         let bindings =
             sets.iter().map(|set| set.as_ref().map_or(Vec::new(), |it| it.bindings.clone()));
-        Ok(Self { resources: Layout { sets: bindings.collect() }, sets })
+        Ok(Self { resources: Layout { sets: bindings.collect(), mappings: None }, sets })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use ash::vk;
 
-use crate::host::memory::{Readable, Region};
+use crate::host::memory::Region;
 use crate::icd::buffer::Buffer;
 use crate::icd::command::buffer::Recorder;
 use crate::icd::command::{Command, CommandBuffer};
@@ -74,7 +74,8 @@ pub fn draw_multi(
         // SAFETY: Vulkan requires `draw_count` structures, `stride` bytes apart.
         let info = unsafe { infos.element(draw_index, stride) };
         let (first, count) = (info.first_vertex, info.vertex_count);
-        let draw = Draw { indices: None, first, count, first_instance, instance_count, draw_index };
+        let draw =
+            Draw { first, count, first_instance, instance_count, draw_index, ..Default::default() };
         record(&commands, draw, None);
     }
 }
@@ -92,9 +93,14 @@ pub fn draw_multi_indexed(
         // SAFETY: Vulkan requires `draw_count` structures, `stride` bytes apart.
         let info = unsafe { infos.element(draw_index, stride) };
         let (first, count) = (info.first_index, info.index_count);
-        let draw = Draw { indices: None, first, count, first_instance, instance_count, draw_index };
+        let draw =
+            Draw { first, count, first_instance, instance_count, draw_index, ..Default::default() };
         record(&commands, draw, Some(vertex_offset.map_or(info.vertex_offset, |offset| *offset)));
     }
+}
+
+pub fn draw_meshes(commands: Ref<CommandBuffer>, x: u32, y: u32, z: u32) {
+    record(&commands, Draw::of_meshes([x, y, z], 0), None);
 }
 
 /// A draw with a vertex offset is an indexed one.
@@ -106,7 +112,10 @@ fn record(commands: &CommandBuffer, draw: Draw, vertex_offset: Option<i32>) {
 }
 
 /// Records the state if it has changed, and returns the indices of a draw that has some.
-fn prepare(recorder: &mut Recorder, vertex_offset: Option<i32>) -> Result<Option<Indices>> {
+pub(super) fn prepare(
+    recorder: &mut Recorder,
+    vertex_offset: Option<i32>,
+) -> Result<Option<Indices>> {
     if let Some(prepared) = recorder.graphics.prepare()? {
         if let Some(id) = recorder.graphics.profile_id_of_objects().filter(|_| profile::is_on()) {
             recorder.push(Command::Profile(Note::BindGraphics(id)))?;
@@ -117,68 +126,6 @@ fn prepare(recorder: &mut Recorder, vertex_offset: Option<i32>) -> Result<Option
     let bound = recorder.graphics.indices;
     let bound = bound.ok_or(Error::Usage("an indexed draw has no index buffer bound"))?;
     Ok(Some(Indices { vertex_offset, ..bound }))
-}
-
-pub fn draw_indirect(
-    commands: Ref<CommandBuffer>,
-    buffer: Ref<Buffer>,
-    offset: u64,
-    draw_count: u32,
-    stride: u32,
-) {
-    record_indirect(
-        &commands,
-        IndirectDraws::new(buffer.slice(offset, vk::WHOLE_SIZE), draw_count, stride),
-        false,
-    );
-}
-
-pub fn draw_indirect_count(
-    commands: Ref<CommandBuffer>,
-    buffer: Ref<Buffer>,
-    offset: u64,
-    count_buffer: Ref<Buffer>,
-    count_offset: u64,
-    max_count: u32,
-    stride: u32,
-) {
-    let draws = IndirectDraws::new(buffer.slice(offset, vk::WHOLE_SIZE), max_count, stride);
-    record_indirect(
-        &commands,
-        draws.counted(count_buffer.slice(count_offset, vk::WHOLE_SIZE)),
-        false,
-    );
-}
-
-pub fn draw_indexed_indirect(
-    commands: Ref<CommandBuffer>,
-    buffer: Ref<Buffer>,
-    offset: u64,
-    draw_count: u32,
-    stride: u32,
-) {
-    record_indirect(
-        &commands,
-        IndirectDraws::new(buffer.slice(offset, vk::WHOLE_SIZE), draw_count, stride),
-        true,
-    );
-}
-
-pub fn draw_indexed_indirect_count(
-    commands: Ref<CommandBuffer>,
-    buffer: Ref<Buffer>,
-    offset: u64,
-    count_buffer: Ref<Buffer>,
-    count_offset: u64,
-    max_count: u32,
-    stride: u32,
-) {
-    let draws = IndirectDraws::new(buffer.slice(offset, vk::WHOLE_SIZE), max_count, stride);
-    record_indirect(
-        &commands,
-        draws.counted(count_buffer.slice(count_offset, vk::WHOLE_SIZE)),
-        true,
-    );
 }
 
 /// Draws the vertices that a transform feedback has captured.
@@ -232,82 +179,5 @@ impl CapturedDraw {
         let captured: u32 = unsafe { self.counter.readable() }.read(0).unwrap_or(0);
         let bytes = captured.saturating_sub(self.skipped);
         Draw { count: bytes.checked_div(self.stride).unwrap_or(0), ..self.draw }
-    }
-}
-
-pub fn record_indirect(commands: &CommandBuffer, draws: IndirectDraws, is_indexed: bool) {
-    commands.record_with(|recorder| push_indirect(recorder, draws, is_indexed));
-}
-
-pub fn push_indirect(
-    recorder: &mut Recorder,
-    draws: IndirectDraws,
-    is_indexed: bool,
-) -> Result<()> {
-    let indices = prepare(recorder, is_indexed.then_some(0))?;
-    let draws = Box::new(IndirectDraws { indices, ..draws });
-    recorder.push_draw(|bound| Command::DrawIndirect(draws, bound))
-}
-
-/// Draws whose parameters are in a buffer.
-pub struct IndirectDraws {
-    indices: Option<Indices>,
-    parameters: Region,
-    stride: u32,
-    max_count: u32,
-    /// Where a lower count may be.
-    count: Option<Region>,
-}
-
-impl IndirectDraws {
-    pub fn new(parameters: Region, max_count: u32, stride: u32) -> Self {
-        let last = u64::from(max_count.saturating_sub(1)) * u64::from(stride);
-        let parameters =
-            parameters.slice(0, last + size_of::<vk::DrawIndexedIndirectCommand>() as u64);
-        Self { indices: None, parameters, stride, max_count, count: None }
-    }
-
-    pub fn counted(self, count: Region) -> Self {
-        Self { count: Some(count.slice(0, size_of::<u32>() as u64)), ..self }
-    }
-
-    /// What [`Self::read`] reads.
-    pub fn sources(&self) -> impl Iterator<Item = Region> {
-        self.count.into_iter().chain([self.parameters])
-    }
-
-    /// The draws from the `first` on. They end where the buffer does.
-    ///
-    /// # Safety
-    /// Until the iterator is dropped, both buffers must be alive, and nothing may write the count or
-    /// the draws' parameters.
-    pub unsafe fn read(&self, first: u32) -> impl Iterator<Item = Draw> {
-        // SAFETY: both views end with the iterator, and only the count and the parameters are read.
-        let (parameters, count) =
-            unsafe { (self.parameters.readable(), self.count.map(|count| count.readable())) };
-        let count = count.map_or(u32::MAX, |count| count.read(0).unwrap_or(0));
-        (first..count.min(self.max_count)).map_while(move |index| self.read_one(parameters, index))
-    }
-
-    fn read_one(&self, parameters: Readable, draw_index: u32) -> Option<Draw> {
-        let offset = u64::from(draw_index) * u64::from(self.stride);
-        let Some(bound) = self.indices else {
-            // `VkDrawIndirectCommand`.
-            let [count, instance_count, first, first_instance] = parameters.read(offset)?;
-            let indices = None;
-            return Some(Draw {
-                indices,
-                first,
-                count,
-                first_instance,
-                instance_count,
-                draw_index,
-            });
-        };
-        // `VkDrawIndexedIndirectCommand`.
-        let [count, instance_count, first, vertex_offset, first_instance]: [u32; 5] =
-            parameters.read(offset)?;
-        let indices = Some(Indices { vertex_offset: vertex_offset.cast_signed(), ..bound });
-        Some(Draw { indices, first, count, first_instance, instance_count, draw_index })
     }
 }

@@ -3,11 +3,11 @@
 use ash::vk::{self, FALSE, StencilFaceFlags as Faces};
 
 use super::state::GraphicsState;
-use super::values::{depth_bias, items, set_attachments};
+use super::values::{depth_bias, items, sample_locations, set_attachments};
 use crate::icd::command::CommandBuffer;
 use crate::icd::error::Result;
 use crate::icd::ffi::{Count, Ref, Unused, Valid};
-use crate::raster::{DrawState, LineStipple, MAX_VIEWPORTS, StencilOps};
+use crate::raster::{AdvancedBlend, DrawState, LineStipple, MAX_VIEWPORTS, StencilOps};
 
 fn try_set(commands: &CommandBuffer, change: impl FnOnce(&mut GraphicsState) -> Result<()>) {
     commands.record_with(|recorder| change(&mut recorder.graphics));
@@ -50,7 +50,6 @@ setters! { draw_mut:
     set_depth_bounds(min: f32, max: f32) => depth_bounds = [min, max];
     set_cull_mode(mode: vk::CullModeFlags) => cull_mode = mode;
     set_front_face(face: vk::FrontFace) => front_face = face;
-    set_primitive_topology(topology: vk::PrimitiveTopology) => topology = topology;
     set_primitive_restart_enable(on: bool) => restarts_primitives = on;
     set_rasterizer_discard_enable(on: bool) => discards_primitives = on;
     set_depth_test_enable(on: bool) => depth_stencil.tests_depth = on;
@@ -58,6 +57,10 @@ setters! { draw_mut:
     set_depth_compare_op(op: vk::CompareOp) => depth_stencil.depth_compare = op;
     set_depth_bounds_test_enable(on: bool) => depth_stencil.tests_bounds = on;
     set_stencil_test_enable(on: bool) => depth_stencil.tests_stencil = on;
+}
+
+pub fn set_primitive_topology(commands: Ref<CommandBuffer>, topology: vk::PrimitiveTopology) {
+    set(&commands, |state| state.set_topology(topology));
 }
 
 /// The rasteriser finds feedback loops by itself, from the descriptors of each draw.
@@ -72,6 +75,9 @@ setters! { code_mut:
     set_rasterization_samples(count: vk::SampleCountFlags) => samples = Some(count);
     set_sample_mask(_: Unused<vk::SampleCountFlags>, mask: Option<Valid<u32>>) =>
         masked_samples = mask.map_or(0, |mask| !*mask);
+    set_sample_locations_enable(on: bool) => has_custom_locations = on;
+    set_sample_locations(info: Valid<vk::SampleLocationsInfoEXT>) =>
+        sample_locations = sample_locations(info);
     set_alpha_to_coverage_enable(on: bool) => alpha_to_coverage = on;
     set_alpha_to_one_enable(on: bool) => alpha_to_one = on;
     set_logic_op_enable(on: bool) => applies_logic_op = on;
@@ -151,7 +157,29 @@ pub fn set_color_blend_equation(
     given: &[vk::ColorBlendEquationEXT],
 ) {
     let given = given.iter().copied();
-    try_set(&commands, |state| set_attachments(&mut state.code_mut().equations, first, given));
+    try_set(&commands, |state| {
+        set_attachments(&mut state.code_mut().advanced_blends, first, given.clone().map(|_| None))?;
+        set_attachments(&mut state.code_mut().equations, first, given)
+    });
+}
+
+pub fn set_color_blend_advanced(
+    commands: Ref<CommandBuffer>,
+    first: u32,
+    _: Count,
+    given: &[vk::ColorBlendAdvancedEXT],
+) {
+    let given = given.iter().map(|it| {
+        let is_premultiplied = [it.src_premultiplied, it.dst_premultiplied].map(|on| on != FALSE);
+        Some(AdvancedBlend {
+            op: it.advanced_blend_op,
+            is_premultiplied,
+            overlap: it.blend_overlap,
+        })
+    });
+    try_set(&commands, |state| {
+        set_attachments(&mut state.code_mut().advanced_blends, first, given)
+    });
 }
 
 pub fn set_color_write_mask(

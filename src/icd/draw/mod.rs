@@ -5,6 +5,7 @@
 pub mod commands;
 pub mod dynamic_state;
 pub mod feedback;
+pub mod indirect;
 mod objects;
 pub mod pieces;
 pub mod rendering;

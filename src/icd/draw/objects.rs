@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ash::vk::PrimitiveTopology as Topology;
 use rustc_hash::FxHashMap;
 
-use super::values::Values;
+use super::values::{Values, class_of};
 use crate::icd::error::{Error, Result};
 use crate::icd::ffi::Shared;
 use crate::icd::pipeline::object::{Combination, ShaderObject};
@@ -46,11 +46,7 @@ impl BoundObjects {
     }
 
     pub fn code_for(&mut self, Values { draw, code }: &Values) -> Result<Arc<raster::Pipeline>> {
-        let topology = match draw.topology {
-            Topology::LINE_STRIP => Topology::LINE_LIST,
-            Topology::TRIANGLE_STRIP | Topology::TRIANGLE_FAN => Topology::TRIANGLE_LIST,
-            other => other,
-        };
+        let topology = class_of(draw.topology);
         let specifics = Specifics {
             topology,
             never_rasterizes: draw.discards_primitives,

@@ -101,10 +101,13 @@ const CODE: &[Piece<CodeValues>] = pieces! {
     FRAGMENT_SHADER {
         => min_sample_shading with f32::max,
         => depth_stencil,
+        => reads_in_order with bool::max,
     }
     FRAGMENT_OUTPUT {
         => min_sample_shading with f32::max,
         RASTERIZATION_SAMPLES_EXT => samples,
+        SAMPLE_LOCATIONS_ENABLE_EXT => has_custom_locations,
+        SAMPLE_LOCATIONS_EXT => sample_locations,
         SAMPLE_MASK_EXT => masked_samples,
         ALPHA_TO_COVERAGE_ENABLE_EXT => alpha_to_coverage,
         ALPHA_TO_ONE_ENABLE_EXT => alpha_to_one,
@@ -112,8 +115,10 @@ const CODE: &[Piece<CodeValues>] = pieces! {
         LOGIC_OP_EXT => logic_op,
         COLOR_BLEND_ENABLE_EXT => blends,
         COLOR_BLEND_EQUATION_EXT => equations,
+        COLOR_BLEND_EQUATION_EXT | COLOR_BLEND_ADVANCED_EXT => advanced_blends,
         COLOR_WRITE_MASK_EXT => write_masks,
         COLOR_WRITE_ENABLE_EXT => skips_writes,
+        => reads_in_order with bool::max,
         => formats,
         => locations,
     }
@@ -140,6 +145,11 @@ impl Pieces {
 
     pub fn union(self, other: Self) -> Self {
         Self { draw: self.draw | other.draw, code: self.code | other.code }
+    }
+
+    pub fn has_topology(self) -> bool {
+        let row = DRAW.iter().position(|piece| piece.dynamic == [Dynamic::PRIMITIVE_TOPOLOGY]);
+        row.is_some_and(|row| self.draw >> row & 1 != 0)
     }
 
     /// Whether any of them is compiled in.

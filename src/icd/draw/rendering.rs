@@ -5,8 +5,9 @@ use ash::vk::{self, RenderingFlags};
 use super::target::{self, Rendering, ViewAttachment};
 use crate::icd::command::{Command, CommandBuffer};
 use crate::icd::error::Result;
-use crate::icd::ffi::{Count, List, Ref, Valid, members};
+use crate::icd::ffi::{Count, List, Ref, Unused, Valid, members};
 use crate::icd::image::view::ImageView;
+use crate::icd::newer::vk::RenderingEndInfoKHR;
 use crate::raster::{ClearRegion, MAX_COLOR_ATTACHMENTS, Slot};
 
 members! {
@@ -31,7 +32,8 @@ fn rendering(info: Valid<vk::RenderingInfo>) -> Result<Rendering> {
     let is_first = !info.flags.contains(RenderingFlags::RESUMING);
     let is_last = !info.flags.contains(RenderingFlags::SUSPENDING);
     let area = target::render_area(info, info.render_area);
-    let mut rendering = Rendering::new(area, info.layer_count, info.view_mask);
+    let mut rendering =
+        Rendering::new(area, info.layer_count, info.view_mask, target::samples_for_single(info));
     let slots = (0..).map(Slot::Color).zip(info.colors().iter());
     let slots = slots.chain(info.depth().map(|depth| (Slot::Depth, depth)));
     for (slot, given) in slots.chain(info.stencil().map(|stencil| (Slot::Stencil, stencil))) {
@@ -44,6 +46,7 @@ fn rendering(info: Valid<vk::RenderingInfo>) -> Result<Rendering> {
             clear: clears.then_some(given.clear_value),
             is_discarded: is_last && given.store_op == vk::AttachmentStoreOp::DONT_CARE,
             resolve: resolve_view.as_deref().map(|view| (view, given.resolve_mode)),
+            own_resolve: given.resolve_mode,
         };
         rendering.attach(slot, attachment)?;
     }
@@ -52,6 +55,10 @@ fn rendering(info: Valid<vk::RenderingInfo>) -> Result<Rendering> {
 
 pub fn end(commands: Ref<CommandBuffer>) {
     commands.record(Command::EndRendering);
+}
+
+pub fn end2(commands: Ref<CommandBuffer>, _: Unused<*const RenderingEndInfoKHR>) {
+    end(commands);
 }
 
 pub fn clear_attachments(

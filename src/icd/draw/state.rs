@@ -7,7 +7,7 @@ use ash::vk::{self, ImageAspectFlags as Aspects};
 use super::feedback;
 use super::objects::BoundObjects;
 use super::target::Formats;
-use super::values::{CodeValues, Values, items, locations};
+use super::values::{CodeValues, Values, class_of, items, locations};
 use crate::host::memory::Region;
 use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{Shared, Valid};
@@ -80,6 +80,14 @@ impl GraphicsState {
         (bound.bytes, bound.stride) =
             (bytes.span(), stride.map_or(bound.stride, |stride| stride as u32));
         Ok(())
+    }
+
+    pub fn set_topology(&mut self, topology: vk::PrimitiveTopology) {
+        if class_of(std::mem::replace(&mut self.draw_mut().topology, topology))
+            != class_of(topology)
+        {
+            self.invalidate_code();
+        }
     }
 
     /// The same for another recording.
@@ -172,11 +180,17 @@ impl GraphicsState {
         };
         let lacks_depth = lacks(Aspects::DEPTH, own.formats.depth);
         let lacks_stencil = lacks(Aspects::STENCIL, own.formats.stencil);
-        if !(pipeline.dynamic.affects_code() || lacks_depth || lacks_stencil) {
+        let topology =
+            if pipeline.dynamic.has_topology() { self.values.draw.topology } else { own.topology };
+        let has_other_class = class_of(topology) != class_of(own.topology);
+        if !(pipeline.dynamic.affects_code() || has_other_class || lacks_depth || lacks_stencil) {
             return pipeline.static_code();
         }
         let mut values = own.clone();
         pipeline.dynamic.copy_code(&mut values, &self.values.code);
+        if has_other_class {
+            values.topology = class_of(topology);
+        }
         // A test whose attachment is missing passes.
         if lacks_depth {
             values.formats.depth = vk::Format::UNDEFINED;

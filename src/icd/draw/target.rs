@@ -1,14 +1,19 @@
 //! Turns image views into what the rasteriser draws into.
 
+use std::sync::Arc;
+
 use ash::vk::{self, ImageAspectFlags as Aspect};
 
+use crate::host::memory::MemoryBlock;
 use crate::icd::command::Command;
 use crate::icd::command::buffer::Recorder;
 use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{Valid, members};
 use crate::icd::image::sampler::color_bits;
 use crate::icd::image::view::ImageView;
-use crate::raster::{Attachment, ClearValue, MAX_COLOR_ATTACHMENTS, RenderTarget, Slot, Surface};
+use crate::raster::{
+    Attachment, ClearValue, MAX_COLOR_ATTACHMENTS, MAX_SAMPLES, RenderTarget, Slot, Surface,
+};
 
 pub(super) const TOO_MANY_COLORS: Error =
     Error::Usage("a colour attachment is past maxColorAttachments");
@@ -44,33 +49,47 @@ pub struct ViewAttachment<'a> {
     pub clear: Option<vk::ClearValue>,
     pub is_discarded: bool,
     pub resolve: Option<(&'a ImageView, vk::ResolveModeFlags)>,
+    /// How its samples become one, if it has fewer than the rendering.
+    pub own_resolve: vk::ResolveModeFlags,
 }
 
 /// What one pass draws into. Its area, layers and views stay within each of its attachments.
 pub struct Rendering {
     target: RenderTarget,
     formats: Formats,
+    /// With how many an attachment of one sample is drawn.
+    samples: u32,
 }
 
 impl Rendering {
-    pub fn new(area: vk::Rect2D, layers: u32, view_mask: u32) -> Self {
+    pub fn new(area: vk::Rect2D, layers: u32, view_mask: u32, samples: u32) -> Self {
         let offset = vk::Offset2D { x: area.offset.x.max(0), y: area.offset.y.max(0) };
         let target =
             RenderTarget { area: area.offset(offset), layers, view_mask, ..Default::default() };
-        Self { target, formats: Formats::default() }
+        Self { target, formats: Formats::default(), samples }
     }
 
     pub fn attach(&mut self, slot: Slot, given: ViewAttachment) -> Result<()> {
         let surface = self.surface(given.view, slot)?;
         self.formats.set(slot, given.view.selection.format.vk)?;
         let resolve = given.resolve.map(|(view, mode)| self.surface(view, slot).map(|s| (s, mode)));
-        let attachment = Attachment {
+        let mut attachment = Attachment {
             surface,
             clear: given.clear.map(|value| clear_value(&value, slot)),
             is_discarded: given.is_discarded,
             addresses_of_views: given.view.image.addresses_of_views(),
             resolve: resolve.transpose()?,
+            is_stand_in: false,
         };
+        if surface.samples == 1 && self.samples > 1 {
+            attachment = Attachment {
+                surface: self.stand_in_for(surface)?,
+                resolve: Some((surface, given.own_resolve)),
+                is_discarded: true,
+                is_stand_in: true,
+                ..attachment
+            };
+        }
         *match slot {
             Slot::Color(at) => self.target.colors.get_mut(at).ok_or(TOO_MANY_COLORS)?,
             Slot::Depth => &mut self.target.depth,
@@ -82,6 +101,30 @@ impl Rendering {
     pub fn begin(self, recorder: &mut Recorder) -> Result<()> {
         recorder.graphics.set_formats(self.formats);
         recorder.push(Command::BeginRendering(Box::new(self.target)))
+    }
+
+    /// A surface with the rendering's samples.
+    fn stand_in_for(&mut self, surface: Surface) -> Result<Surface> {
+        let RenderTarget { area, layers, view_mask, .. } = self.target;
+        let sample_pitch =
+            surface.row_pitch * (area.offset.y as u64 + u64::from(area.extent.height));
+        let (samples, layers) = (
+            self.samples.min(MAX_SAMPLES),
+            view_mask.checked_ilog2().map_or(layers, |last| last + 1),
+        );
+        let layer_pitch = sample_pitch * u64::from(samples);
+        let memory = MemoryBlock::sparse(layer_pitch * u64::from(layers))
+            .map_err(|error| Error::DeviceMemory("the samples of an attachment", error))?;
+        let address = memory.region().span().base;
+        self.target.own_memory.push(Arc::new(memory));
+        Ok(Surface {
+            address,
+            sample_pitch,
+            layer_pitch,
+            samples,
+            decoded_copies: Default::default(),
+            ..surface
+        })
     }
 
     /// The slot decides the aspect: Vulkan ignores that of a view which is an attachment.
@@ -152,4 +195,11 @@ members! {
 pub fn render_area<T: vk::TaggedStructure>(info: Valid<T>, common: vk::Rect2D) -> vk::Rect2D {
     let group = info.next::<vk::DeviceGroupRenderPassBeginInfo>();
     group.and_then(|group| group.areas().first().copied()).unwrap_or(common)
+}
+
+/// With how many samples `info` has an attachment of one drawn.
+pub fn samples_for_single<T: vk::TaggedStructure>(info: Valid<T>) -> u32 {
+    let given = info.next::<vk::MultisampledRenderToSingleSampledInfoEXT>();
+    let given = given.filter(|it| it.multisampled_render_to_single_sampled_enable != vk::FALSE);
+    given.map_or(1, |it| it.rasterization_samples.as_raw())
 }

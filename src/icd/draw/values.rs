@@ -10,8 +10,8 @@ use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{Valid, members};
 use crate::icd::image::formats::SAMPLE_COUNTS;
 use crate::raster::{
-    Attribute, Blend, ColorOutput, DepthBias, DepthStencil, DrawState, FixedState,
-    MAX_COLOR_ATTACHMENTS, Multisample,
+    AdvancedBlend, Attribute, Blend, ColorOutput, DepthBias, DepthStencil, DrawState, FixedState,
+    MAX_COLOR_ATTACHMENTS, Multisample, SampleLocations,
 };
 
 #[derive(Clone, Default)]
@@ -37,6 +37,8 @@ pub struct CodeValues {
     pub clips_depth: Option<bool>,
     /// None stands for one sample.
     pub samples: Option<vk::SampleCountFlags>,
+    pub has_custom_locations: bool,
+    pub sample_locations: SampleLocations,
     /// The complement of the sample mask.
     pub masked_samples: u32,
     /// 0 without sample shading.
@@ -52,6 +54,10 @@ pub struct CodeValues {
     pub logic_op: vk::LogicOp,
     pub blends: ByAttachment<bool>,
     pub equations: ByAttachment<vk::ColorBlendEquationEXT>,
+    /// Each takes the place of its equation.
+    pub advanced_blends: ByAttachment<Option<AdvancedBlend>>,
+    /// Whether input attachments are read in the order of rasterisation.
+    pub reads_in_order: bool,
     pub write_masks: ByAttachment<vk::ColorComponentFlags>,
     pub skips_writes: ByAttachment<bool>,
 }
@@ -80,6 +86,7 @@ impl CodeValues {
             multisample: self.multisample()?,
             colors: array::from_fn(|attachment| self.color_output(attachment)),
             logic_op: self.applies_logic_op.then_some(self.logic_op),
+            read_formats: self.reads_in_order.then_some(self.formats.colors),
             depth_format: self.formats.depth,
             has_stencil: self.formats.stencil != vk::Format::UNDEFINED,
             depth_stencil: self.depth_stencil,
@@ -95,6 +102,7 @@ impl CodeValues {
         }
         Ok(Multisample {
             samples,
+            custom_locations: self.has_custom_locations.then_some(self.sample_locations),
             mask: !self.masked_samples,
             shades_samples: self.min_sample_shading * samples as f32 > 1.0,
             alpha_to_coverage: self.alpha_to_coverage,
@@ -116,11 +124,15 @@ impl CodeValues {
         .map(|(source, destination, op)| Blend { source, destination, op });
         let blend = self.blends[attachment].then_some(blend);
         let other_location = Some(location).filter(|&location| location != attachment as u32);
-        is_written.then_some(ColorOutput { format, write_mask, blend, other_location })
+        let advanced = blend.and(self.advanced_blends[attachment]);
+        is_written.then_some(ColorOutput { format, write_mask, blend, advanced, other_location })
     }
 }
 
 members! {
+    vk::SampleLocationsInfoEXT<'a> {
+        locations: &'a [vk::SampleLocationEXT] = p_sample_locations[sample_locations_count],
+    }
     vk::RenderingAttachmentLocationInfoKHR<'a> {
         locations: &'a [u32] = p_color_attachment_locations[color_attachment_count],
     }
@@ -175,5 +187,21 @@ pub fn depth_bias(
         slope,
         representation: unit.depth_bias_representation,
         is_exact: unit.depth_bias_exact != vk::FALSE,
+    }
+}
+
+/// Those of the first pixel, each rounded down to a sixteenth.
+pub fn sample_locations(info: Valid<vk::SampleLocationsInfoEXT>) -> SampleLocations {
+    let given = |sample: usize| info.locations().get(sample).map_or([0.5; 2], |at| [at.x, at.y]);
+    array::from_fn(|sample| given(sample).map(|at| ((at * 16.0) as u8).min(15)))
+}
+
+/// The list of the same kind of primitive. All topologies with the same one can share their code.
+pub fn class_of(topology: vk::PrimitiveTopology) -> vk::PrimitiveTopology {
+    use vk::PrimitiveTopology as T;
+    match topology {
+        T::LINE_STRIP | T::LINE_LIST_WITH_ADJACENCY | T::LINE_STRIP_WITH_ADJACENCY => T::LINE_LIST,
+        T::POINT_LIST | T::LINE_LIST | T::PATCH_LIST => topology,
+        _ => T::TRIANGLE_LIST,
     }
 }

@@ -3,6 +3,7 @@
 use super::EntryPoint;
 use crate::icd::command::{addressed, indirect_copies};
 use crate::icd::descriptor::buffers;
+use crate::icd::descriptor::heaps;
 use crate::icd::device::destroy_child;
 use crate::icd::generated::{self, execution_set, layout};
 use crate::icd::newer::{ext, khr, vk};
@@ -43,6 +44,19 @@ pub static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkUpdateIndirectExecutionSetPipelineEXT => execution_set::update_pipelines,
         PFN_vkUpdateIndirectExecutionSetShaderEXT => execution_set::update_objects,
     }
+    PhysicalDevice, Extension(ext::descriptor_heap::NAME) {
+        PFN_vkGetPhysicalDeviceDescriptorSizeEXT => heaps::get_descriptor_size,
+    }
+    Device, Extension(ext::descriptor_heap::NAME) {
+        PFN_vkWriteSamplerDescriptorsEXT => heaps::write_samplers,
+        PFN_vkWriteResourceDescriptorsEXT => heaps::write_resources,
+        PFN_vkCmdBindSamplerHeapEXT => heaps::bind_samplers,
+        PFN_vkCmdBindResourceHeapEXT => heaps::bind_resources,
+        PFN_vkCmdPushDataEXT => heaps::push_data,
+        PFN_vkGetImageOpaqueCaptureDataEXT => heaps::capture_images,
+        PFN_vkRegisterCustomBorderColorEXT => heaps::register_border_color,
+        PFN_vkUnregisterCustomBorderColorEXT => heaps::unregister_border_color,
+    }
     Device, Extension(khr::copy_memory_indirect::NAME) {
         PFN_vkCmdCopyMemoryIndirectKHR => indirect_copies::to_memory,
         PFN_vkCmdCopyMemoryToImageIndirectKHR => indirect_copies::to_image,
@@ -54,6 +68,8 @@ pub static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkCmdDrawIndexedIndirect2KHR => addressed::draw_indexed,
         PFN_vkCmdDrawIndirectCount2KHR => addressed::draw_count,
         PFN_vkCmdDrawIndexedIndirectCount2KHR => addressed::draw_indexed_count,
+        PFN_vkCmdDrawMeshTasksIndirect2EXT => addressed::draw_meshes,
+        PFN_vkCmdDrawMeshTasksIndirectCount2EXT => addressed::draw_meshes_count,
         PFN_vkCmdDrawIndirectByteCount2EXT => addressed::draw_byte_count,
         PFN_vkCmdDispatchIndirect2KHR => addressed::dispatch,
         PFN_vkCmdCopyMemoryKHR => addressed::copy,

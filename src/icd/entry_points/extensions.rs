@@ -3,7 +3,9 @@
 use super::EntryPoint;
 use crate::icd::command::record;
 use crate::icd::device::destroy_child;
-use crate::icd::draw::{commands as draws, dynamic_state, feedback, vertex_input};
+use crate::icd::draw::{
+    commands as draws, dynamic_state, feedback, indirect, rendering, vertex_input,
+};
 use crate::icd::image;
 use crate::icd::newer::{ext, khr, vk};
 use crate::icd::physical_device;
@@ -56,12 +58,29 @@ pub static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkCmdSetColorBlendEquationEXT => dynamic_state::set_color_blend_equation,
         PFN_vkCmdSetColorWriteMaskEXT => dynamic_state::set_color_write_mask,
         PFN_vkCmdSetRasterizationStreamEXT => dynamic_state::set_rasterization_stream,
+        PFN_vkCmdSetSampleLocationsEnableEXT => dynamic_state::set_sample_locations_enable,
+        PFN_vkCmdSetColorBlendAdvancedEXT => dynamic_state::set_color_blend_advanced,
         PFN_vkCmdSetDepthClipEnableEXT => dynamic_state::set_depth_clip_enable,
         PFN_vkCmdSetProvokingVertexModeEXT => dynamic_state::set_provoking_vertex_mode,
         PFN_vkCmdSetLineRasterizationModeEXT => dynamic_state::set_line_mode,
         PFN_vkCmdSetLineStippleEnableEXT => dynamic_state::set_line_stipple_enable,
         PFN_vkCmdSetDepthClipNegativeOneToOneEXT =>
             dynamic_state::set_depth_clip_negative_one_to_one,
+    }
+    Device, Extension(ext::mesh_shader::NAME) {
+        PFN_vkCmdDrawMeshTasksEXT => draws::draw_meshes,
+        PFN_vkCmdDrawMeshTasksIndirectEXT => indirect::draw_meshes,
+        PFN_vkCmdDrawMeshTasksIndirectCountEXT => indirect::draw_meshes_count,
+    }
+    PhysicalDevice, Extension(ext::sample_locations::NAME) {
+        PFN_vkGetPhysicalDeviceMultisamplePropertiesEXT =>
+            physical_device::properties::drawing::get_multisample,
+    }
+    Device, Extension(ext::sample_locations::NAME) {
+        PFN_vkCmdSetSampleLocationsEXT => dynamic_state::set_sample_locations,
+    }
+    Device, Extension(khr::maintenance10::NAME) {
+        PFN_vkCmdEndRendering2KHR => rendering::end2,
     }
     Device, Extension(ext::depth_bias_control::NAME) {
         PFN_vkCmdSetDepthBias2EXT => dynamic_state::set_depth_bias2,

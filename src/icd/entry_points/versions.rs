@@ -4,7 +4,7 @@ use super::EntryPoint;
 use crate::icd::command::{binding, buffer as command_buffer, record};
 use crate::icd::descriptor::{layout, pool, update};
 use crate::icd::device::{self, destroy_child};
-use crate::icd::draw::{commands as draws, dynamic_state, rendering, vertex_input};
+use crate::icd::draw::{commands as draws, dynamic_state, indirect, rendering, vertex_input};
 use crate::icd::image::{
     self, commands as image_commands, conversion, formats, host_copy, sampler, view,
 };
@@ -157,7 +157,7 @@ pub static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkCreateBufferView => view::create_buffer_view,
         PFN_vkDestroyBufferView => destroy_child::<view::BufferView>,
         PFN_vkCreateImage => image::create,
-        PFN_vkDestroyImage => destroy_child::<image::Image>,
+        PFN_vkDestroyImage => image::destroy,
         PFN_vkGetImageSubresourceLayout => image::get_subresource_layout,
         PFN_vkCreateImageView => view::create_image_view,
         PFN_vkDestroyImageView => view::destroy_image_view,
@@ -182,8 +182,8 @@ pub static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkCmdBindVertexBuffers => vertex_input::bind_buffers,
         PFN_vkCmdDraw => draws::draw,
         PFN_vkCmdDrawIndexed => draws::draw_indexed,
-        PFN_vkCmdDrawIndirect => draws::draw_indirect,
-        PFN_vkCmdDrawIndexedIndirect => draws::draw_indexed_indirect,
+        PFN_vkCmdDrawIndirect => indirect::draw,
+        PFN_vkCmdDrawIndexedIndirect => indirect::draw_indexed,
         PFN_vkCmdCopyImage => image_commands::copy_image,
         PFN_vkCmdBlitImage => image_commands::blit_image,
         PFN_vkCmdCopyBufferToImage => image_commands::copy_buffer_to_image,
@@ -231,9 +231,9 @@ pub static ENTRY_POINTS: &[EntryPoint] = entry_points! {
             buffer::get_device_address,
         PFN_vkGetDeviceMemoryOpaqueCaptureAddress | khr::buffer_device_address =>
             memory::get_opaque_capture_address,
-        PFN_vkCmdDrawIndirectCount | khr::draw_indirect_count => draws::draw_indirect_count,
+        PFN_vkCmdDrawIndirectCount | khr::draw_indirect_count => indirect::draw_count,
         PFN_vkCmdDrawIndexedIndirectCount | khr::draw_indirect_count =>
-            draws::draw_indexed_indirect_count,
+            indirect::draw_indexed_count,
         PFN_vkCreateRenderPass2 | khr::create_renderpass2 => declaration::create2,
         PFN_vkCmdBeginRenderPass2 | khr::create_renderpass2 => passes::begin,
         PFN_vkCmdNextSubpass2 | khr::create_renderpass2 => passes::next_subpass2,

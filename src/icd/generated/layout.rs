@@ -2,6 +2,7 @@
 
 use crate::abi::MAX_PUSH_CONSTANT_BYTES;
 use crate::icd::device::Device;
+use crate::icd::draw::indirect::DrawKind;
 use crate::icd::error::{Error, Result, check_limit};
 use crate::icd::ffi::{Allocator, List, Object, Out, Ref, Valid, members};
 use crate::icd::newer::vk;
@@ -19,8 +20,8 @@ pub enum Token {
     SequenceIndex(vk::PushConstantRange),
     IndexBuffer { is_direct3d: bool },
     VertexBuffer(u32),
-    Draw { is_indexed: bool },
-    DrawCount { is_indexed: bool },
+    Draw(DrawKind),
+    DrawCount(DrawKind),
     Dispatch,
     Trace,
 }
@@ -58,7 +59,7 @@ pub fn create(
 fn token(given: Valid<vk::IndirectCommandsLayoutTokenEXT>) -> Result<Token> {
     Ok(match given.ty {
         0 => Token::ExecutionSet(vk::ShaderStageFlags::from_raw(given.type_and_stages()[1])),
-        1 => {
+        1 | 1_000_135_000 => {
             check_limit(
                 "the size of push constants",
                 given.range().size.into(),
@@ -66,12 +67,16 @@ fn token(given: Valid<vk::IndirectCommandsLayoutTokenEXT>) -> Result<Token> {
             )?;
             Token::PushConstants(*given.range())
         }
-        2 => Token::SequenceIndex(*given.range()),
+        2 | 1_000_135_001 => Token::SequenceIndex(*given.range()),
         3 => Token::IndexBuffer { is_direct3d: *given.word() == 2 },
         4 => Token::VertexBuffer(*given.word()),
-        5 | 6 => Token::Draw { is_indexed: given.ty == 5 },
-        7 | 8 => Token::DrawCount { is_indexed: given.ty == 7 },
+        5 => Token::Draw(DrawKind::Indexed),
+        6 => Token::Draw(DrawKind::Plain),
+        7 => Token::DrawCount(DrawKind::Indexed),
+        8 => Token::DrawCount(DrawKind::Plain),
         9 => Token::Dispatch,
+        1_000_328_000 => Token::Draw(DrawKind::Meshes),
+        1_000_328_001 => Token::DrawCount(DrawKind::Meshes),
         1_000_386_004 => Token::Trace,
         _ => {
             return Err(Error::Usage(

@@ -10,6 +10,7 @@ use crate::icd::buffer::Buffer;
 use crate::icd::command::{Command, CommandBuffer};
 use crate::icd::error::Result;
 use crate::icd::ffi::{Count, List, Ref, Unused, Valid, members};
+use crate::icd::newer::vk::ResolveImageModeInfoKHR;
 use crate::image::blit::Method;
 
 /// A layout changes nothing about how an image is stored.
@@ -225,14 +226,28 @@ pub fn resolve_image(
 ) {
     record(&commands, regions, |old| {
         let region = upgrade!(old => ImageResolve2 { src_subresource, src_offset, dst_subresource, dst_offset, extent });
-        plan_resolve(&commands, &source, &target, region)
+        plan_resolve(&commands, &source, &target, region, vk::ResolveModeFlags::AVERAGE)
     });
 }
 
 pub fn resolve_image2(commands: Ref<CommandBuffer>, info: Valid<vk::ResolveImageInfo2>) {
-    record(&commands, info.regions(), |region| {
-        plan_resolve(&commands, &info.source(), &info.target(), region)
+    use vk::ImageAspectFlags as Aspect;
+    let modes = info.next::<ResolveImageModeInfoKHR>();
+    let [mode, stencil_mode] = modes.map_or([vk::ResolveModeFlags::AVERAGE; 2], |it| {
+        [it.resolve_mode, it.stencil_resolve_mode]
     });
+    for (aspect, mode) in
+        [(Aspect::COLOR, mode), (Aspect::DEPTH, mode), (Aspect::STENCIL, stencil_mode)]
+    {
+        record(&commands, info.regions(), |&(mut region)| {
+            if !region.src_subresource.aspect_mask.contains(aspect) {
+                return Ok(Vec::new());
+            }
+            (region.src_subresource.aspect_mask, region.dst_subresource.aspect_mask) =
+                (aspect, aspect);
+            plan_resolve(&commands, &info.source(), &info.target(), &region, mode)
+        });
+    }
 }
 
 fn plan_resolve(
@@ -240,6 +255,7 @@ fn plan_resolve(
     source: &Image,
     target: &Image,
     region: &vk::ImageResolve2,
+    mode: vk::ResolveModeFlags,
 ) -> Result<Vec<Transfer>> {
     let vk::Extent3D { width, height, depth } = region.extent;
     let span = |image, subresource, offset: vk::Offset3D| {
@@ -251,7 +267,7 @@ fn plan_resolve(
         commands.codegen,
         span(source, region.src_subresource, region.src_offset),
         span(target, region.dst_subresource, region.dst_offset),
-        Method::Resolve(source.layout.shape.samples),
+        Method::Resolve(source.layout.shape.samples, mode),
     )
 }
 

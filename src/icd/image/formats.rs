@@ -9,6 +9,7 @@ use ash::vk::{
 
 use crate::icd::ffi::{Out, Output, Ref, Valid};
 use crate::icd::memory;
+use crate::icd::newer::vk as newer;
 use crate::icd::physical_device::PhysicalDevice;
 use crate::icd::physical_device::limits::{MAX_IMAGE_SIDE, MAX_LAYERS, MAX_VOLUME_SIDE};
 use crate::image::format::{Class, Format};
@@ -47,11 +48,13 @@ const USAGES: [(Usage, Features); 10] = [
     (Usage::HOST_TRANSFER_EXT, Features::HOST_IMAGE_TRANSFER_EXT),
 ];
 
-const FLAGS: [Flags; 12] = [
+const FLAGS: [Flags; 14] = [
+    Flags::SAMPLE_LOCATIONS_COMPATIBLE_DEPTH_EXT,
+    Flags::MULTISAMPLED_RENDER_TO_SINGLE_SAMPLED_EXT,
     Flags::SPARSE_BINDING,
     Flags::SPARSE_ALIASED,
     Flags::DESCRIPTOR_BUFFER_CAPTURE_REPLAY_EXT,
-    crate::icd::newer::vk::IMAGE_CREATE_ALIAS_SINGLE_LAYER_DESCRIPTOR_KHR,
+    newer::IMAGE_CREATE_ALIAS_SINGLE_LAYER_DESCRIPTOR_KHR,
     Flags::MUTABLE_FORMAT,
     Flags::CUBE_COMPATIBLE,
     Flags::ALIAS,
@@ -76,13 +79,23 @@ pub fn get_properties2(
     let padding = offset_of!(vk::FormatProperties2, _marker)..size_of::<vk::FormatProperties2>();
     out.set_but(vk::FormatProperties2::default().format_properties(narrow(&properties)), padding);
     out.set_next(properties);
+    let is_attachment = properties.optimal_tiling_features.intersects(ATTACHMENT);
+    out.set_next(vk::SubpassResolvePerformanceQueryEXT::default().optimal(is_attachment));
 }
 
 pub fn properties(format: vk::Format) -> vk::FormatProperties3<'static> {
     Format::of(format).map_or_else(Default::default, |format| {
         let of_tiling = |tiling| match format.image_features(tiling) {
             own if own.contains(Features::TRANSFER_DST) => {
-                own | crate::icd::newer::vk::FORMAT_FEATURE_2_COPY_IMAGE_INDIRECT_DST_KHR
+                let copies = |aspect, features| {
+                    if format.aspects().contains(aspect) { features } else { Features::empty() }
+                };
+                own | newer::FORMAT_FEATURE_2_COPY_IMAGE_INDIRECT_DST_KHR
+                    | copies(vk::ImageAspectFlags::DEPTH, newer::FORMAT_FEATURE_2_DEPTH_COPIES_KHR)
+                    | copies(
+                        vk::ImageAspectFlags::STENCIL,
+                        newer::FORMAT_FEATURE_2_STENCIL_COPIES_KHR,
+                    )
             }
             own => own,
         };

@@ -15,7 +15,7 @@ use ash::vk::{self, ImageAspectFlags as Aspect, ImageCreateFlags as Flags};
 
 use super::device::Device;
 use super::error::{Error, Result, check_limit};
-use super::ffi::{Allocator, Count, List, Object, Out, Output, Ref, Valid, members};
+use super::ffi::{Allocator, Count, List, Object, Out, Output, Owned, Ref, Valid, members};
 use super::memory::{self, Memory};
 use super::physical_device::limits::{MAX_IMAGE_SIDE, MAX_LAYERS};
 use super::wsi::swapchain::Swapchain;
@@ -172,6 +172,10 @@ pub fn create(
     }
     out.create(image);
     Ok(())
+}
+
+pub fn destroy(device: Ref<Device>, image: Owned<Image>, _: Allocator) {
+    image.0.inspect(|image| device.catalog.remove_views_of(image));
 }
 
 pub fn bind(_: Ref<Device>, image: Ref<Image>, memory: Ref<Memory>, offset: u64) -> Result<()> {

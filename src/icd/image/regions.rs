@@ -12,7 +12,6 @@ use crate::icd::newer::vk::IMAGE_LAYOUT_ZERO_INITIALIZED_EXT;
 use crate::image::blit::{self, Blit, Method};
 use crate::image::descriptor::Selection;
 use crate::image::layout::Plane;
-use crate::image::resolve::is_averaged;
 use crate::image::state::ViewState;
 use crate::image::texel;
 
@@ -286,7 +285,6 @@ fn blit_layer(
         };
         let ((source, source_state), (target, target_state)) = (view(source)?, view(target)?);
         let method = match method {
-            Method::Resolve(_) if !is_averaged(source_state.format) => Method::Resolve(1),
             Method::Linear if source_state.format.is_integer() => Method::Nearest,
             Method::Linear if !is_3d && scale[..2] == [2.0; 2] => Method::Halve,
             other => other,

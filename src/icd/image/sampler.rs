@@ -25,6 +25,19 @@ pub fn create(
     _: Allocator,
     out: Out<vk::Sampler>,
 ) -> Result<()> {
+    let id = device.catalog.id(
+        info,
+        info.flags.contains(vk::SamplerCreateFlags::DESCRIPTOR_BUFFER_CAPTURE_REPLAY_EXT),
+    );
+    out.create(Sampler { descriptor: descriptor(info), id });
+    Ok(())
+}
+
+pub fn destroy(device: Ref<Device>, sampler: Owned<Sampler>, _: Allocator) {
+    sampler.0.inspect(|sampler| device.catalog.remove(sampler.id));
+}
+
+pub fn descriptor(info: Valid<vk::SamplerCreateInfo>) -> SamplerDescriptor {
     let reduction = info.next::<vk::SamplerReductionModeCreateInfo>();
     let state = SamplerState {
         magnifies_linearly: info.mag_filter == vk::Filter::LINEAR,
@@ -42,24 +55,14 @@ pub fn create(
         reduction: reduction.map(|info| info.reduction_mode).unwrap_or_default(),
         conversion: YcbcrConversion::of(info).map(|it| it.state).unwrap_or_default(),
     };
-    let descriptor = SamplerDescriptor {
+    SamplerDescriptor {
         state: state.to_bits(),
         lod_bias: info.mip_lod_bias,
         min_lod: info.min_lod,
         max_lod: info.max_lod,
         border: border(info),
         max_anisotropy: info.max_anisotropy,
-    };
-    let id = device.catalog.id(
-        info,
-        info.flags.contains(vk::SamplerCreateFlags::DESCRIPTOR_BUFFER_CAPTURE_REPLAY_EXT),
-    );
-    out.create(Sampler { descriptor, id });
-    Ok(())
-}
-
-pub fn destroy(device: Ref<Device>, sampler: Owned<Sampler>, _: Allocator) {
-    sampler.0.inspect(|sampler| device.catalog.remove(sampler.id));
+    }
 }
 
 fn border(info: Valid<vk::SamplerCreateInfo>) -> [u32; 4] {

@@ -26,6 +26,47 @@ pub struct ImageView {
 }
 
 impl ImageView {
+    pub fn new(info: Valid<vk::ImageViewCreateInfo>, id: u64) -> Result<Self> {
+        let (image, range) = (info.image(), info.subresource_range);
+        let levels = image.levels(range.base_mip_level, range.level_count)?;
+        let layers_are_slices =
+            image.ty == vk::ImageType::TYPE_3D && info.view_type != vk::ImageViewType::TYPE_3D;
+        let depth = (image.layout.shape.extent[2] >> levels.start).max(1);
+        let slices = |first, count| {
+            within(first, count, depth).ok_or(Error::Usage("the image has no such slice"))
+        };
+        let layers = match layers_are_slices {
+            true => slices(range.base_array_layer, range.layer_count)?,
+            false => image.layers(range.base_array_layer, range.layer_count)?,
+        };
+        let vk::ComponentMapping { r, g, b, a } =
+            YcbcrConversion::of(info).map_or(info.components, |conversion| conversion.components);
+        let min_lod = info.next::<vk::ImageViewMinLodCreateInfoEXT>().map_or(0.0, |it| it.min_lod);
+        let mut selection = Selection {
+            format: format(info.format)?,
+            aspect: range.aspect_mask,
+            swizzle: std::array::from_fn(|index| {
+                source([r, g, b, a][index]).unwrap_or(Swizzle::IDENTITY[index])
+            }),
+            min_lod: min_lod - levels.start as f32,
+            levels,
+            layers,
+            layers_are_slices,
+        };
+        if selection.shows_blocks(&image.layout) {
+            selection.levels.end = selection.levels.start + 1;
+        }
+        let sliced = info.next::<vk::ImageViewSlicedCreateInfoEXT>();
+        let sliced = sliced.map(|it| slices(it.slice_offset, it.slice_count)).transpose()?;
+        Ok(Self {
+            descriptor: image.descriptor(&selection),
+            sliced: sliced.map(|slices| of_slices(&image, &selection, slices)),
+            id,
+            image: image.share(),
+            selection,
+        })
+    }
+
     pub fn descriptor(&self, ty: vk::DescriptorType) -> ImageDescriptor {
         self.sliced.filter(|_| ty == vk::DescriptorType::STORAGE_IMAGE).unwrap_or(self.descriptor)
     }
@@ -72,47 +113,9 @@ pub fn create_image_view(
     _: Allocator,
     out: Out<vk::ImageView>,
 ) -> Result<()> {
-    let (image, range) = (info.image(), info.subresource_range);
-    let levels = image.levels(range.base_mip_level, range.level_count)?;
-    let layers_are_slices =
-        image.ty == vk::ImageType::TYPE_3D && info.view_type != vk::ImageViewType::TYPE_3D;
-    let depth = (image.layout.shape.extent[2] >> levels.start).max(1);
-    let slices = |first, count| {
-        within(first, count, depth).ok_or(Error::Usage("the image has no such slice"))
-    };
-    let layers = match layers_are_slices {
-        true => slices(range.base_array_layer, range.layer_count)?,
-        false => image.layers(range.base_array_layer, range.layer_count)?,
-    };
-    let vk::ComponentMapping { r, g, b, a } =
-        YcbcrConversion::of(info).map_or(info.components, |conversion| conversion.components);
-    let min_lod = info.next::<vk::ImageViewMinLodCreateInfoEXT>().map_or(0.0, |it| it.min_lod);
-    let mut selection = Selection {
-        format: format(info.format)?,
-        aspect: range.aspect_mask,
-        swizzle: std::array::from_fn(|index| {
-            source([r, g, b, a][index]).unwrap_or(Swizzle::IDENTITY[index])
-        }),
-        min_lod: min_lod - levels.start as f32,
-        levels,
-        layers,
-        layers_are_slices,
-    };
-    if selection.shows_blocks(&image.layout) {
-        selection.levels.end = selection.levels.start + 1;
-    }
-    let sliced = info.next::<vk::ImageViewSlicedCreateInfoEXT>();
-    let sliced = sliced.map(|it| slices(it.slice_offset, it.slice_count)).transpose()?;
-    out.create(ImageView {
-        descriptor: image.descriptor(&selection),
-        sliced: sliced.map(|slices| of_slices(&image, &selection, slices)),
-        id: device.catalog.id(
-            info,
-            info.flags.contains(vk::ImageViewCreateFlags::DESCRIPTOR_BUFFER_CAPTURE_REPLAY_EXT),
-        ),
-        image: image.share(),
-        selection,
-    });
+    let is_captured =
+        info.flags.contains(vk::ImageViewCreateFlags::DESCRIPTOR_BUFFER_CAPTURE_REPLAY_EXT);
+    out.create(ImageView::new(info, device.catalog.id(info, is_captured))?);
     Ok(())
 }
 

@@ -120,3 +120,38 @@ pub type PFN_vkUpdateIndirectExecutionSetShaderEXT = unsafe extern "system" fn(
     *const WriteIndirectExecutionSetShaderEXT<'_>,
 );
 pub type PFN_vkReleaseSwapchainImagesKHR = PFN_vkReleaseSwapchainImagesEXT;
+pub type PFN_vkCmdEndRendering2KHR =
+    unsafe extern "system" fn(CommandBuffer, *const RenderingEndInfoKHR<'_>);
+pub type PFN_vkCmdDrawMeshTasksIndirect2EXT =
+    unsafe extern "system" fn(CommandBuffer, *const DrawIndirect2InfoKHR<'_>);
+pub type PFN_vkCmdDrawMeshTasksIndirectCount2EXT =
+    unsafe extern "system" fn(CommandBuffer, *const DrawIndirectCount2InfoKHR<'_>);
+pub type PFN_vkWriteSamplerDescriptorsEXT = unsafe extern "system" fn(
+    Device,
+    u32,
+    *const SamplerCreateInfo<'_>,
+    *const HostAddressRangeEXT,
+) -> Result;
+pub type PFN_vkWriteResourceDescriptorsEXT = unsafe extern "system" fn(
+    Device,
+    u32,
+    *const ResourceDescriptorInfoEXT<'_>,
+    *const HostAddressRangeEXT,
+) -> Result;
+pub type PFN_vkCmdBindSamplerHeapEXT =
+    unsafe extern "system" fn(CommandBuffer, *const BindHeapInfoEXT<'_>);
+pub type PFN_vkCmdBindResourceHeapEXT =
+    unsafe extern "system" fn(CommandBuffer, *const BindHeapInfoEXT<'_>);
+pub type PFN_vkCmdPushDataEXT =
+    unsafe extern "system" fn(CommandBuffer, *const PushDataInfoEXT<'_>);
+pub type PFN_vkGetImageOpaqueCaptureDataEXT =
+    unsafe extern "system" fn(Device, u32, *const Image, *mut HostAddressRangeEXT) -> Result;
+pub type PFN_vkGetPhysicalDeviceDescriptorSizeEXT =
+    unsafe extern "system" fn(PhysicalDevice, DescriptorType) -> u64;
+pub type PFN_vkRegisterCustomBorderColorEXT = unsafe extern "system" fn(
+    Device,
+    *const SamplerCustomBorderColorCreateInfoEXT<'_>,
+    Bool32,
+    *mut u32,
+) -> Result;
+pub type PFN_vkUnregisterCustomBorderColorEXT = unsafe extern "system" fn(Device, u32);

@@ -50,6 +50,39 @@ pub struct DeviceAddressRangeKHR {
     pub size: DeviceSize,
 }
 
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct HostAddressRangeEXT {
+    pub address: *mut c_void,
+    pub size: usize,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct HostAddressRangeConstEXT {
+    pub address: *const c_void,
+    pub size: usize,
+}
+
+/// A union of structures, which have words and at most one pointer.
+#[repr(C, align(8))]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct DescriptorMappingSourceDataEXT {
+    pub words: [u32; 14],
+}
+
+#[repr(transparent)]
+pub struct EmbeddedSampler {
+    pub pointer: *const c_void,
+}
+
+impl DescriptorMappingSourceDataEXT {
+    pub fn pointers(&self) -> &[EmbeddedSampler; 7] {
+        // SAFETY: the two have the same size and alignment, and any bits are a raw pointer.
+        unsafe { &*std::ptr::from_ref(self).cast() }
+    }
+}
+
 structures! {
     PhysicalDeviceVulkan14Features = 55 {
         global_priority_query: Bool32,
@@ -336,5 +369,108 @@ structures! {
         ty: u32,
         data: IndirectCommandsTokenDataEXT,
         offset: u32,
+    }
+    PhysicalDeviceMaintenance10FeaturesKHR = 1_000_630_000 {
+        maintenance10: Bool32,
+    }
+    PhysicalDeviceMaintenance10PropertiesKHR = 1_000_630_001 {
+        rgba4_opaque_black_swizzled: Bool32,
+        resolve_srgb_format_applies_transfer_function: Bool32,
+        resolve_srgb_format_supports_transfer_function_control: Bool32,
+    }
+    RenderingEndInfoKHR = 1_000_619_003 {
+    }
+    ResolveImageModeInfoKHR = 1_000_630_004 {
+        flags: u32,
+        resolve_mode: ResolveModeFlags,
+        stencil_resolve_mode: ResolveModeFlags,
+    }
+    PhysicalDeviceMultisampledRenderToSwapchainFeaturesEXT = 1_000_616_000 {
+        multisampled_render_to_swapchain: Bool32,
+    }
+    SwapchainFlagsSurfaceCapabilitiesEXT = 1_000_616_001 {
+        swapchain_supported_flags: SwapchainCreateFlagsKHR,
+    }
+    PhysicalDeviceComputeShaderDerivativesPropertiesKHR = 1_000_511_000 {
+        mesh_and_task_shader_derivatives: Bool32,
+    }
+    PhysicalDeviceShaderBfloat16FeaturesKHR = 1_000_141_000 {
+        shader_bfloat16_type: Bool32,
+        shader_bfloat16_dot_product: Bool32,
+        shader_bfloat16_cooperative_matrix: Bool32,
+    }
+    PhysicalDeviceShaderSubgroupPartitionedFeaturesEXT = 1_000_662_000 {
+        shader_subgroup_partitioned: Bool32,
+    }
+    PhysicalDeviceShaderReplicatedCompositesFeaturesEXT = 1_000_564_000 {
+        shader_replicated_composites: Bool32,
+    }
+    PhysicalDeviceShaderUntypedPointersFeaturesKHR = 1_000_387_000 {
+        shader_untyped_pointers: Bool32,
+    }
+    PhysicalDeviceShaderRelaxedExtendedInstructionFeaturesKHR = 1_000_558_000 {
+        shader_relaxed_extended_instruction: Bool32,
+    }
+    TexelBufferDescriptorInfoEXT = 1_000_135_000 {
+        format: Format,
+        address_range: DeviceAddressRangeKHR,
+    }
+    ImageDescriptorInfoEXT = 1_000_135_001 {
+        p_view: *const ImageViewCreateInfo<'a>,
+        layout: ImageLayout,
+    }
+    ResourceDescriptorInfoEXT = 1_000_135_002 {
+        ty: DescriptorType,
+        data: *const c_void,
+    }
+    BindHeapInfoEXT = 1_000_135_003 {
+        heap_range: DeviceAddressRangeKHR,
+        reserved_range_offset: DeviceSize,
+        reserved_range_size: DeviceSize,
+    }
+    PushDataInfoEXT = 1_000_135_004 {
+        offset: u32,
+        data: HostAddressRangeConstEXT,
+    }
+    DescriptorSetAndBindingMappingEXT = 1_000_135_005 {
+        descriptor_set: u32,
+        first_binding: u32,
+        binding_count: u32,
+        resource_mask: u32,
+        source: u32,
+        source_data: DescriptorMappingSourceDataEXT,
+    }
+    ShaderDescriptorSetAndBindingMappingInfoEXT = 1_000_135_006 {
+        mapping_count: u32,
+        p_mappings: *const DescriptorSetAndBindingMappingEXT<'a>,
+    }
+    PhysicalDeviceDescriptorHeapFeaturesEXT = 1_000_135_009 {
+        descriptor_heap: Bool32,
+        descriptor_heap_capture_replay: Bool32,
+    }
+    PhysicalDeviceDescriptorHeapPropertiesEXT = 1_000_135_008 {
+        sampler_heap_alignment: DeviceSize,
+        resource_heap_alignment: DeviceSize,
+        max_sampler_heap_size: DeviceSize,
+        max_resource_heap_size: DeviceSize,
+        min_sampler_heap_reserved_range: DeviceSize,
+        min_sampler_heap_reserved_range_with_embedded: DeviceSize,
+        min_resource_heap_reserved_range: DeviceSize,
+        sampler_descriptor_size: DeviceSize,
+        image_descriptor_size: DeviceSize,
+        buffer_descriptor_size: DeviceSize,
+        sampler_descriptor_alignment: DeviceSize,
+        image_descriptor_alignment: DeviceSize,
+        buffer_descriptor_alignment: DeviceSize,
+        max_push_data_size: DeviceSize,
+        image_capture_replay_opaque_data_size: usize,
+        max_descriptor_heap_embedded_samplers: u32,
+        sampler_ycbcr_conversion_count: u32,
+        sparse_descriptor_heaps: Bool32,
+        protected_descriptor_heaps: Bool32,
+    }
+    CommandBufferInheritanceDescriptorHeapInfoEXT = 1_000_135_010 {
+        p_sampler_heap_bind_info: *const BindHeapInfoEXT<'a>,
+        p_resource_heap_bind_info: *const BindHeapInfoEXT<'a>,
     }
 }

@@ -16,8 +16,8 @@ use crate::translate::spirv::{GEOMETRY_INVOCATIONS, GEOMETRY_VERTICES, LOCATIONS
 /// The most descriptors of one type in a stage, a set or a pipeline. They are plain memory, so this
 /// is generous.
 pub const MAX_DESCRIPTORS: u32 = 1 << 20;
-pub const MAX_DYNAMIC_BUFFERS: u32 = 64;
-pub const MAX_INLINE_UNIFORM_BLOCK_BYTES: u32 = 4096;
+pub const MAX_DYNAMIC_BUFFERS: u32 = MAX_DESCRIPTORS / 2;
+pub const MAX_INLINE_UNIFORM_BLOCK_BYTES: u32 = 1 << 20;
 pub const MAX_WORKGROUP_INVOCATIONS: u32 = 1024;
 pub const MAX_RAY_INVOCATIONS: u32 = 1 << 30;
 pub const MAX_BUFFER_BYTES: u64 = MAX_SPAN_BYTES as u64;
@@ -113,7 +113,7 @@ pub fn limits() -> vk::PhysicalDeviceLimits {
         max_geometry_total_output_components: 1024,
         max_fragment_input_components: STAGE_COMPONENTS,
         max_fragment_output_attachments: MAX_COLOR_ATTACHMENTS as u32,
-        max_fragment_dual_src_attachments: 1,
+        max_fragment_dual_src_attachments: MAX_COLOR_ATTACHMENTS as u32,
         max_fragment_combined_output_resources: MAX_DESCRIPTORS,
         max_color_attachments: MAX_COLOR_ATTACHMENTS as u32,
         sub_pixel_precision_bits: SUBPIXEL_BITS,
@@ -132,8 +132,8 @@ pub fn limits() -> vk::PhysicalDeviceLimits {
         framebuffer_no_attachments_sample_counts: samples,
         max_sample_mask_words: 1,
         standard_sample_locations: vk::TRUE,
-        min_interpolation_offset: -0.5,
-        max_interpolation_offset: 0.5,
+        min_interpolation_offset: -2.0,
+        max_interpolation_offset: 2.0,
         sub_pixel_interpolation_offset_bits: 8,
         max_clip_distances: MAX_DISTANCES as u32,
         max_cull_distances: MAX_DISTANCES as u32,
@@ -143,6 +143,5 @@ pub fn limits() -> vk::PhysicalDeviceLimits {
         line_width_range: [1.0, MAX_WIDTH],
         line_width_granularity: 1.0 / 128.0,
         strict_lines: vk::TRUE,
-        ..Default::default()
     }
 }

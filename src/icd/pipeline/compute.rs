@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ash::vk;
 
 use super::cache::{self, Cacheable, Compiled, PipelineCache};
-use super::options::{Compilation, flags};
+use super::options::{Compilation, flags, uses_heaps};
 use super::recent::Bequest;
 use super::shader::Stage;
 use super::{Built, Pipeline, create_each};
@@ -27,7 +27,7 @@ pub(super) struct Inputs {
 }
 
 members! {
-    vk::ComputePipelineCreateInfo<'a> { layout: Ref<'a, PipelineLayout> = layout }
+    vk::ComputePipelineCreateInfo<'a> { layout: Option<Ref<'a, PipelineLayout>> = layout }
 }
 
 pub fn create(
@@ -50,8 +50,10 @@ fn build(
     let stage_info = info.part(|info| &info.stage);
     let (compilation, flags) =
         (Compilation::new(device, info, [stage_info]), flags(info, info.flags));
-    let inputs =
-        Inputs { stage: Stage::new(device, stage_info)?, layout: info.layout().resources.clone() };
+    let inputs = Inputs {
+        stage: Stage::new(device, stage_info, uses_heaps(info))?,
+        layout: info.layout().map(|it| it.resources.clone()).unwrap_or_default(),
+    };
     compile(device, cache, inputs, compilation, flags)
 }
 

@@ -68,7 +68,7 @@ fn build(
     }
     let (true, Some(compilation)) = (library.shaders.stages.makes_vertices(), library.compilation)
     else {
-        return Err(Error::Usage("a graphics pipeline has no vertex shader"));
+        return Err(Error::Usage("a graphics pipeline has neither a vertex nor a mesh shader"));
     };
     let is_fast_link = library.is_linked && !flags.contains(Flags::LINK_TIME_OPTIMIZATION_EXT);
     let waits_for_draw = library.dynamic.affects_code() || is_fast_link;

@@ -10,12 +10,16 @@ use crate::icd::draw::pieces::{
     FRAGMENT_OUTPUT, FRAGMENT_SHADER, PRE_RASTERIZATION, Pieces, VERTEX_INPUT,
 };
 use crate::icd::draw::target::Formats;
-use crate::icd::draw::values::{Values, depth_bias, items, locations, set_attachments};
+use crate::icd::draw::values::{
+    Values, depth_bias, items, locations, sample_locations, set_attachments,
+};
 use crate::icd::draw::vertex_input;
 use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{Ref, Valid, members};
 use crate::icd::render_pass::RenderPass;
-use crate::raster::{DepthStencil, LineStipple, MAX_VIEWPORTS, StencilOps, StencilValues};
+use crate::raster::{
+    AdvancedBlend, DepthStencil, LineStipple, MAX_VIEWPORTS, StencilOps, StencilValues,
+};
 
 /// The dynamic states that are parts of [`DepthStencil`].
 const DEPTH_STENCIL_STATES: [Dynamic; 6] = [
@@ -74,12 +78,13 @@ pub struct Reader<'a, 'v> {
     pub own: Parts,
     pub linked: Parts,
     pub tessellates: bool,
+    pub has_meshes: bool,
 }
 
 impl<'a> Reader<'a, '_> {
     /// Returns the pieces that are dynamic.
     pub fn read(mut self) -> Result<Pieces> {
-        if self.own.contains(VERTEX_INPUT) {
+        if self.own.contains(VERTEX_INPUT) && !self.has_meshes {
             self.read_vertex_input()?;
         }
         if self.own.contains(PRE_RASTERIZATION) {
@@ -210,6 +215,8 @@ impl<'a> Reader<'a, '_> {
     fn read_multisample(&mut self) {
         let Some(info) = self.info.multisample() else { return };
         let has_mask = !self.is_dynamic(Dynamic::SAMPLE_MASK_EXT);
+        let has_locations = !self.is_dynamic(Dynamic::SAMPLE_LOCATIONS_EXT);
+        let may_enable = self.is_dynamic(Dynamic::SAMPLE_LOCATIONS_ENABLE_EXT);
         let code = &mut self.values.code;
         if info.sample_shading_enable != FALSE {
             code.min_sample_shading = info.min_sample_shading;
@@ -219,6 +226,13 @@ impl<'a> Reader<'a, '_> {
             code.masked_samples = has_mask.then(|| info.mask()).flatten().map_or(0, |mask| !*mask);
             code.alpha_to_coverage = info.alpha_to_coverage_enable != FALSE;
             code.alpha_to_one = info.alpha_to_one_enable != FALSE;
+            if let Some(custom) = info.next::<vk::PipelineSampleLocationsStateCreateInfoEXT>() {
+                code.has_custom_locations = custom.sample_locations_enable != FALSE;
+                if has_locations && (code.has_custom_locations || may_enable) {
+                    code.sample_locations =
+                        sample_locations(custom.part(|it| &it.sample_locations_info));
+                }
+            }
         }
     }
 
@@ -263,6 +277,11 @@ impl<'a> Reader<'a, '_> {
         (code.applies_logic_op, code.logic_op) = (info.logic_op_enable != FALSE, info.logic_op);
         set_attachments(&mut code.blends, 0, given.iter().map(|it| it.blend_enable != FALSE))?;
         set_attachments(&mut code.equations, 0, given.iter().map(equation))?;
+        let advanced = |it: &vk::PipelineColorBlendAttachmentState| {
+            advanced_blend(it.color_blend_op, info.next())
+        };
+        set_attachments(&mut code.advanced_blends, 0, given.iter().map(advanced))?;
+        code.reads_in_order |= !info.flags.is_empty();
         set_attachments(&mut code.write_masks, 0, given.iter().map(|it| it.color_write_mask))?;
         set_attachments(&mut code.skips_writes, 0, enables.iter().map(|&on| on == FALSE))
     }
@@ -286,6 +305,7 @@ impl<'a> Reader<'a, '_> {
         let is_dynamic = DEPTH_STENCIL_STATES.into_iter().any(|state| self.is_dynamic(state));
         let Values { draw, code } = self.values;
         if let Some(info) = given {
+            code.reads_in_order |= !info.flags.is_empty();
             let faces = [info.front, info.back];
             draw.depth_stencil = DepthStencil {
                 tests_depth: info.depth_test_enable != FALSE,
@@ -321,4 +341,17 @@ fn equation(state: &vk::PipelineColorBlendAttachmentState) -> vk::ColorBlendEqua
         dst_alpha_blend_factor: state.dst_alpha_blend_factor,
         alpha_blend_op: state.alpha_blend_op,
     }
+}
+
+fn advanced_blend(
+    op: vk::BlendOp,
+    info: Option<Valid<vk::PipelineColorBlendAdvancedStateCreateInfoEXT>>,
+) -> Option<AdvancedBlend> {
+    (op.as_raw() >= vk::BlendOp::ZERO_EXT.as_raw()).then(|| AdvancedBlend {
+        op,
+        is_premultiplied: info.map_or([true; 2], |it| {
+            [it.src_premultiplied, it.dst_premultiplied].map(|on| on != FALSE)
+        }),
+        overlap: info.map(|it| it.blend_overlap).unwrap_or_default(),
+    })
 }

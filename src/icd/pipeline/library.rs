@@ -6,7 +6,7 @@ use ash::vk::{self, GraphicsPipelineLibraryFlagsEXT as Parts, PipelineCreateFlag
 
 use super::Pipeline;
 use super::graphics_state::Reader;
-use super::options::Compilation;
+use super::options::{Compilation, uses_heaps};
 use super::program::Shaders;
 use super::shader::Stage;
 use crate::icd::descriptor::PipelineLayout;
@@ -109,7 +109,7 @@ impl Library {
                 .ok_or(Error::Usage("a stage of a graphics pipeline is not one that draws"))?;
             let is_fragment = stage == ShaderStage::Fragment;
             if own.contains(if is_fragment { FRAGMENT_SHADER } else { PRE_RASTERIZATION }) {
-                let mut shader = Stage::new(device, given)?;
+                let mut shader = Stage::new(device, given, uses_heaps(info))?;
                 if flags.contains(Flags::VIEW_INDEX_FROM_DEVICE_INDEX) {
                     shader.take_view_index_from_device()?;
                 }
@@ -131,6 +131,7 @@ impl Library {
             own,
             linked: self.parts,
             tessellates: self.shaders.stages[ShaderStage::Evaluation].is_some(),
+            has_meshes: self.shaders.stages[ShaderStage::Mesh].is_some(),
         };
         self.dynamic = self.dynamic.union(reader.read()?);
         Ok(())

@@ -18,12 +18,14 @@ use crate::icd::command::{CommandBuffer, record};
 use crate::icd::debug_utils;
 use crate::icd::descriptor::PipelineLayout;
 use crate::icd::descriptor::layout::SetLayout;
+use crate::icd::descriptor::mappings::Mappings;
 use crate::icd::device::Device;
 use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{
     Allocator, Capacity, Count, List, Object, Objects, Optional, OutBlob, OutList, Ref, Shared,
     Valid, members,
 };
+use crate::icd::newer::vk::SHADER_CREATE_DESCRIPTOR_HEAP_EXT;
 use crate::profile;
 use crate::raster::{ByStage, ShaderStage};
 
@@ -84,11 +86,15 @@ impl ShaderObject {
                 info.name(),
                 info.specialization(),
                 info.next(),
+                info.flags
+                    .contains(SHADER_CREATE_DESCRIPTOR_HEAP_EXT)
+                    .then(|| Mappings::read(info.next()))
+                    .transpose()?,
             )?,
         };
         source.spirv = super::shader::checked_code(device, &source.spirv)?;
         let (stage, layout) = (
-            Stage::of_source(source.clone(), info.stage, String::new())?,
+            Stage::of_source(device, source.clone(), info.stage, String::new())?,
             PipelineLayout::new(info.sets())?.resources,
         );
         profile::name(profile::item(), &stage.profile_name);

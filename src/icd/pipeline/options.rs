@@ -43,13 +43,20 @@ impl Compilation {
     }
 }
 
-/// The flags in the chain replace a structure's own. The driver has none of those past 32 bits.
+/// The flags in the chain replace a structure's own. Those past 32 bits are left out.
 pub fn flags(
     info: Valid<impl TaggedStructure>,
     own: vk::PipelineCreateFlags,
 ) -> vk::PipelineCreateFlags {
     let wide = info.next::<vk::PipelineCreateFlags2CreateInfoKHR>();
     wide.map_or(own, |wide| vk::PipelineCreateFlags::from_raw(wide.flags.as_raw() as u32))
+}
+
+pub fn uses_heaps(info: Valid<impl TaggedStructure>) -> bool {
+    let wide = info.next::<vk::PipelineCreateFlags2CreateInfoKHR>();
+    wide.is_some_and(|wide| {
+        wide.flags.contains(crate::icd::newer::vk::PIPELINE_CREATE_2_DESCRIPTOR_HEAP_EXT)
+    })
 }
 
 fn robustness(asked: &vk::PipelineRobustnessCreateInfoEXT, default: Robustness) -> Robustness {

@@ -23,6 +23,7 @@ const MAX_VARIANTS: usize = 64;
 pub struct Program {
     shaders: Arc<Shaders>,
     compilation: Compilation,
+    has_unrestricted_depth: bool,
     reusable: Arc<Reusable>,
     variants: Mutex<Variants>,
     /// The pipeline that it was made for, which is charged with the linking at draws.
@@ -49,9 +50,16 @@ struct Variants {
 /// quickly and once for good, and with many states; they then share their machine code.
 #[derive(Default)]
 pub struct Programs {
+    has_unrestricted_depth: bool,
     listed: Mutex<BTreeMap<Key, Weak<Program>>>,
     /// What programs that differ can still have in common.
     reusable: Arc<Reusable>,
+}
+
+impl Programs {
+    pub fn new(has_unrestricted_depth: bool) -> Self {
+        Self { has_unrestricted_depth, ..Self::default() }
+    }
 }
 
 impl Program {
@@ -60,6 +68,7 @@ impl Program {
         Self {
             shaders: Arc::new(shaders),
             compilation,
+            has_unrestricted_depth: programs.has_unrestricted_depth,
             reusable,
             variants: Mutex::default(),
             profile_id: profile::item(),
@@ -94,6 +103,7 @@ impl Program {
 
     /// The kernels that a draw needs.
     pub fn code_for(&self, fixed: FixedState) -> Result<Arc<raster::Pipeline>> {
+        let fixed = self.on_its_device(fixed);
         if let Some(code) = self.variants.lock().unwrap().find(&fixed) {
             return Ok(code);
         }
@@ -109,6 +119,7 @@ impl Program {
         cache: Option<&PipelineCache>,
         flags: vk::PipelineCreateFlags,
     ) -> Result<Option<(Arc<raster::Pipeline>, bool)>> {
+        let fixed = self.on_its_device(fixed);
         let known = self.variants.lock().unwrap().find(&fixed);
         let inputs =
             Inputs { shaders: self.shaders.clone(), fixed, reusable: self.reusable.clone() };
@@ -127,6 +138,10 @@ impl Program {
         let mut variants = self.variants.lock().unwrap();
         variants.code.iter().for_each(|(_, code)| set_name(code, name));
         variants.name = Some(name.into());
+    }
+
+    fn on_its_device(&self, fixed: FixedState) -> FixedState {
+        FixedState { has_unrestricted_depth: self.has_unrestricted_depth, ..fixed }
     }
 
     fn introduce_shaders(&self, code: &raster::Pipeline, is_hit: bool) {
@@ -192,11 +207,9 @@ impl Cacheable for raster::Pipeline {
 
     fn compile(inputs: &Inputs, codegen: Codegen, checks: Request) -> Compiled<Self> {
         let Shaders { stages, layout } = &*inputs.shaders;
-        let (_, first) = stages.iter().next().expect("creation has checked it");
         raster::Pipeline::compile(&raster::Description {
             shaders: stages.map(|stage| stage.shader()),
             layout,
-            subgroup_size: first.subgroup_size,
             codegen,
             checks,
             fixed: &inputs.fixed,

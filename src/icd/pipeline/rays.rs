@@ -6,7 +6,7 @@ use ash::vk::{self, PipelineCreateFlags as Flags};
 use rspirv::spirv::RayFlags;
 
 use super::cache::{self, Cacheable, Compiled, PipelineCache};
-use super::options::{Compilation, flags};
+use super::options::{Compilation, flags, uses_heaps};
 use super::shader::Stage;
 use super::{Built, Pipeline, create_each};
 use crate::abi::Layout;
@@ -35,7 +35,7 @@ members! {
         stages: List<'a, vk::PipelineShaderStageCreateInfo<'a>> = p_stages[stage_count],
         groups: &'a [vk::RayTracingShaderGroupCreateInfoKHR<'a>] = p_groups[group_count],
         library_info: Option<Valid<'a, vk::PipelineLibraryCreateInfoKHR<'a>>> = p_library_info,
-        layout: Ref<'a, PipelineLayout> = layout,
+        layout: Option<Ref<'a, PipelineLayout>> = layout,
     }
     vk::PipelineLibraryCreateInfoKHR<'a> {
         ray_libraries: Objects<'a, Pipeline> = p_libraries[library_count],
@@ -107,11 +107,18 @@ fn build(
     ray_flags.set(RayFlags::SKIP_AAB_BS_KHR, flags.contains(Flags::RAY_TRACING_SKIP_AABBS_KHR));
 
     let (mut pipeline, mut ids) = (rays::Pipeline::new(recursion, ray_flags), Vec::new());
-    let (layout, mut cache_hit) = (Arc::new(info.layout().resources.clone()), info.stage_count > 0);
+    let (layout, mut cache_hit) = (
+        Arc::new(info.layout().map(|it| it.resources.clone()).unwrap_or_default()),
+        info.stage_count > 0,
+    );
     for stage in info.stages().iter() {
         let kind = rays::Stage::of(stage.stage)
             .ok_or(Error::Usage("a stage is not one of ray tracing"))?;
-        let inputs = Inputs { stage: Stage::new(device, stage)?, kind, layout: layout.clone() };
+        let inputs = Inputs {
+            stage: Stage::new(device, stage, uses_heaps(info))?,
+            kind,
+            layout: layout.clone(),
+        };
         let Some((shader, is_hit)) =
             cache::get_or_compile::<Shader>(cache, &inputs, None, compilation, flags)?
         else {

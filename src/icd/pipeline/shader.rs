@@ -10,6 +10,7 @@ use rspirv::spirv::BuiltIn;
 use crate::abi::Layout;
 use crate::check::Request;
 use crate::exec::{AnyKernel, Codegen, ShaderSource};
+use crate::icd::descriptor::mappings::Mappings;
 use crate::icd::device::Device;
 use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{Allocator, Object, Out, Ref, Valid, members};
@@ -74,6 +75,8 @@ pub struct Source {
     entry_point: String,
     specialization: Specialization,
     subgroup_size: u32,
+    /// If it uses descriptor heaps.
+    mappings: Option<Mappings>,
 }
 
 impl Source {
@@ -83,9 +86,11 @@ impl Source {
         name: Option<&CStr>,
         specialization: Option<Valid<vk::SpecializationInfo>>,
         size: Option<Valid<vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo>>,
+        mappings: Option<Mappings>,
     ) -> Result<Self> {
         Ok(Self {
             spirv,
+            mappings,
             entry_point: name.unwrap_or_default().to_string_lossy().into(),
             specialization: specialization.map(constants).transpose()?.unwrap_or_default(),
             subgroup_size: size
@@ -100,6 +105,8 @@ pub struct Stage {
     pub entry_point: String,
     pub specialization: Specialization,
     pub subgroup_size: u32,
+    /// With descriptor heaps, it takes the place of its pipeline's.
+    own_layout: Option<Layout>,
     module_name: String,
     is_compute: bool,
     /// Empty unless the process is being recorded.
@@ -114,16 +121,21 @@ impl Hash for Stage {
             entry_point,
             specialization,
             subgroup_size,
+            own_layout,
             module_name: _,
             is_compute: _,
             profile_name: _,
         } = self;
-        (spirv, entry_point, specialization, subgroup_size).hash(hasher);
+        (spirv, entry_point, specialization, subgroup_size, own_layout).hash(hasher);
     }
 }
 
 impl Stage {
-    pub fn new(device: &Device, info: Valid<vk::PipelineShaderStageCreateInfo>) -> Result<Self> {
+    pub fn new(
+        device: &Device,
+        info: Valid<vk::PipelineShaderStageCreateInfo>,
+        uses_heaps: bool,
+    ) -> Result<Self> {
         let (spirv, module_name) = match (info.module(), info.next::<vk::ShaderModuleCreateInfo>())
         {
             (Some(module), _) => (module.spirv.clone(), module.name.lock().unwrap().clone()),
@@ -134,16 +146,19 @@ impl Stage {
             }
             (None, None) => return Err(Error::Usage("a stage has no shader module")),
         };
-        let source = Source::new(device, spirv, info.name(), info.specialization(), info.next())?;
-        Self::of_source(source, info.stage, module_name)
+        let mappings = uses_heaps.then(|| Mappings::read(info.next())).transpose()?;
+        let source =
+            Source::new(device, spirv, info.name(), info.specialization(), info.next(), mappings)?;
+        Self::of_source(device, source, info.stage, module_name)
     }
 
     pub fn of_source(
+        device: &Device,
         source: Source,
         stage: vk::ShaderStageFlags,
         module_name: String,
     ) -> Result<Self> {
-        let Source { spirv, entry_point, specialization, subgroup_size } = source;
+        let Source { spirv, entry_point, specialization, subgroup_size, mappings } = source;
         if !is_subgroup_size(&subgroup_size) {
             return Err(Error::Usage("the required subgroup size is not 4, 8, 16, 32 or 64"));
         }
@@ -155,13 +170,20 @@ impl Stage {
             entry_point,
             specialization,
             subgroup_size,
+            own_layout: mappings.map(|it| it.to_layout(&device.catalog)).transpose()?,
             module_name,
         })
     }
 
     pub fn shader(&self) -> raster::Shader<'_> {
         let Self { spirv, entry_point, specialization, .. } = self;
-        raster::Shader { spirv, entry_point, specialization }
+        raster::Shader {
+            spirv,
+            entry_point,
+            specialization,
+            subgroup_size: self.subgroup_size,
+            own_layout: self.own_layout.as_ref(),
+        }
     }
 
     pub fn source<'a>(
@@ -171,6 +193,7 @@ impl Stage {
         checks: Request,
     ) -> ShaderSource<'a> {
         let &Self { ref spirv, ref entry_point, ref specialization, subgroup_size, .. } = self;
+        let layout = self.own_layout.as_ref().unwrap_or(layout);
         ShaderSource { spirv, entry_point, specialization, layout, subgroup_size, codegen, checks }
     }
 

@@ -98,16 +98,21 @@ impl PassInstance {
         let subpass = self.pass.subpass(self.subpass)?;
         recorder.push(Command::Barrier(subpass.entry))?;
         for &(output, view_mask) in &subpass.early_clears {
-            self.rendering(&[output], view_mask)?.begin(recorder)?;
+            self.rendering(&[output], view_mask, 1)?.begin(recorder)?;
             recorder.push(Command::EndRendering)?;
             recorder.push(Command::Barrier(Dependency::PAINTING_FIRST))?;
         }
-        self.rendering(&subpass.outputs, subpass.view_mask)?.begin(recorder)?;
+        self.rendering(&subpass.outputs, subpass.view_mask, subpass.samples)?.begin(recorder)?;
         recorder.render_pass = Some(self);
         Ok(())
     }
 
-    fn rendering(&self, outputs: &[SubpassOutput], view_mask: u32) -> Result<Rendering> {
+    fn rendering(
+        &self,
+        outputs: &[SubpassOutput],
+        view_mask: u32,
+        samples: u32,
+    ) -> Result<Rendering> {
         let view = |attachment: usize| {
             let view = self.views.get(attachment).map(|view| &**view);
             view.ok_or(Error::Usage("the framebuffer lacks an attachment of the render pass"))
@@ -116,7 +121,7 @@ impl PassInstance {
             let value = self.clear_values.get(attachment).copied();
             value.ok_or(Error::Usage("an attachment that is cleared has no clear value"))
         };
-        let mut rendering = Rendering::new(self.area, self.layers, view_mask);
+        let mut rendering = Rendering::new(self.area, self.layers, view_mask, samples);
         for output in outputs {
             let resolve = output.resolve.map(|(at, mode)| view(at).map(|view| (view, mode)));
             let attachment = ViewAttachment {
@@ -124,6 +129,7 @@ impl PassInstance {
                 clear: output.is_cleared.then(|| clear_value(output.attachment)).transpose()?,
                 is_discarded: output.is_discarded,
                 resolve: resolve.transpose()?,
+                own_resolve: output.own_resolve,
             };
             rendering.attach(output.slot, attachment)?;
         }

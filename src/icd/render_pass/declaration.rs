@@ -7,7 +7,7 @@ use ash::vk::{self, AttachmentLoadOp, AttachmentStoreOp, ResolveModeFlags};
 use super::RenderPass;
 use crate::icd::command::dependency::Dependency;
 use crate::icd::device::Device;
-use crate::icd::draw::target::aspect_of;
+use crate::icd::draw::target::{aspect_of, samples_for_single};
 use crate::icd::error::Result;
 use crate::icd::ffi::{Allocator, List, Out, Ref, Unused, Valid, members};
 use crate::icd::image;
@@ -31,6 +31,8 @@ pub(super) struct Attachment {
 
 pub(super) struct SubpassDeclaration {
     pub view_mask: u32,
+    /// With how many an attachment of one sample is drawn.
+    pub samples: u32,
     pub inputs: Vec<usize>,
     pub outputs: Vec<OutputDeclaration>,
 }
@@ -105,7 +107,7 @@ members! {
 }
 
 /// Reads the members that the generations share. `$extras` gives the rest of a subpass: its view
-/// mask, and how its depth and stencil are resolved. `$stages` reads a dependency.
+/// mask, its samples, and how its depth and stencil are resolved. `$stages` reads a dependency.
 macro_rules! declaration {
     ($info:expr, $extras:expr, $stages:expr) => {{
         let attachments = $info.attachments().iter().map(|attachment| {
@@ -117,7 +119,8 @@ macro_rules! declaration {
             })
         });
         let subpasses = $info.subpasses().iter().enumerate().map(|(index, subpass)| {
-            let (view_mask, resolve): (u32, DepthStencilResolve) = $extras(index, subpass);
+            let (view_mask, samples, resolve): (u32, u32, DepthStencilResolve) =
+                $extras(index, subpass);
             let colors = subpass.colors().iter().enumerate().map(|(at, color)| OutputDeclaration {
                 slot: Slot::Color(at),
                 attachment: used(color.attachment),
@@ -128,6 +131,7 @@ macro_rules! declaration {
             let inputs = subpass.inputs().iter().filter_map(|input| used(input.attachment));
             SubpassDeclaration {
                 view_mask,
+                samples,
                 inputs: inputs.collect(),
                 outputs: colors.chain(resolve.outputs(depth_stencil)).collect(),
             }
@@ -152,7 +156,7 @@ pub fn create(
     let multiview = info.next::<vk::RenderPassMultiviewCreateInfo>();
     let view_masks = multiview.map(|multiview| multiview.view_masks()).unwrap_or_default();
     let extras = |index: usize, _| {
-        (view_masks.get(index).copied().unwrap_or(0), DepthStencilResolve::default())
+        (view_masks.get(index).copied().unwrap_or(0), 1, DepthStencilResolve::default())
     };
     let stages = |it: Valid<vk::SubpassDependency>| {
         Dependency::from_old(it.src_stage_mask, it.dst_stage_mask)
@@ -168,7 +172,11 @@ pub fn create2(
     out: Out<vk::RenderPass>,
 ) -> Result<()> {
     let extras = |_, subpass: Valid<vk::SubpassDescription2>| {
-        (subpass.view_mask, subpass.next().map(DepthStencilResolve::new).unwrap_or_default())
+        (
+            subpass.view_mask,
+            samples_for_single(subpass),
+            subpass.next().map(DepthStencilResolve::new).unwrap_or_default(),
+        )
     };
     let stages = |it: Valid<vk::SubpassDependency2>| match it.next::<vk::MemoryBarrier2>() {
         Some(newer) => Dependency::new(newer.src_stage_mask, newer.dst_stage_mask),

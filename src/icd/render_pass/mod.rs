@@ -29,6 +29,7 @@ pub struct Subpass {
     /// What its pipelines are compiled for.
     pub formats: Formats,
     view_mask: u32,
+    samples: u32,
     entry: Dependency,
     /// Clears that cannot be part of the rendering, each with its view mask: an input attachment
     /// is read from memory, and with multiview some views may have been drawn already.
@@ -44,6 +45,7 @@ struct SubpassOutput {
     is_cleared: bool,
     is_discarded: bool,
     resolve: Option<(usize, vk::ResolveModeFlags)>,
+    own_resolve: vk::ResolveModeFlags,
 }
 
 impl RenderPass {
@@ -127,7 +129,14 @@ impl Planner<'_> {
             }
         }
         let entry = self.pass.dependency_of(index as u32);
-        Ok(Subpass { formats, view_mask: subpass.view_mask, entry, early_clears, outputs })
+        Ok(Subpass {
+            formats,
+            view_mask: subpass.view_mask,
+            samples: subpass.samples,
+            entry,
+            early_clears,
+            outputs,
+        })
     }
 
     fn outputs(&self, subpass: &SubpassDeclaration) -> Vec<SubpassOutput> {
@@ -139,7 +148,10 @@ impl Planner<'_> {
             let attachment = output.attachment.filter(|&attachment| has(attachment, aspect))?;
             let resolve = output.resolve.filter(|&target| has(target, aspect));
             let resolve = resolve.zip(Some(output.mode).filter(|mode| !mode.is_empty()));
-            Some(SubpassOutput::new(output.slot, attachment, resolve))
+            Some(SubpassOutput {
+                own_resolve: output.mode,
+                ..SubpassOutput::new(output.slot, attachment, resolve)
+            })
         });
         outputs.collect()
     }
@@ -147,7 +159,14 @@ impl Planner<'_> {
 
 impl SubpassOutput {
     fn new(slot: Slot, attachment: usize, resolve: Option<(usize, vk::ResolveModeFlags)>) -> Self {
-        Self { slot, attachment, is_cleared: false, is_discarded: false, resolve }
+        Self {
+            slot,
+            attachment,
+            is_cleared: false,
+            is_discarded: false,
+            resolve,
+            own_resolve: Default::default(),
+        }
     }
 }
 

@@ -14,6 +14,7 @@ use crate::icd::ffi::{
     Allocator, Capacity, Enumeration, Object, Out, Output, Ref, Shared, Unused, Valid,
 };
 use crate::icd::instance::Instance;
+use crate::icd::newer::vk as newer;
 use crate::icd::physical_device::PhysicalDevice;
 use crate::icd::physical_device::limits::MAX_IMAGE_SIDE;
 
@@ -119,6 +120,12 @@ pub fn get_capabilities2(
     out.set(vk::SurfaceCapabilities2KHR::default().surface_capabilities(capabilities));
     // The loader offers the extension of this one if any driver has it.
     out.set_next(vk::SurfaceProtectedCapabilitiesKHR::default());
+    out.set_next(newer::SwapchainFlagsSurfaceCapabilitiesEXT {
+        swapchain_supported_flags: vk::SwapchainCreateFlagsKHR::MUTABLE_FORMAT
+            | vk::SwapchainCreateFlagsKHR::DEFERRED_MEMORY_ALLOCATION_EXT
+            | newer::SWAPCHAIN_CREATE_MULTISAMPLED_RENDER_TO_SINGLE_SAMPLED_EXT,
+        ..Default::default()
+    });
     out.set_next(
         vk::SurfacePresentScalingCapabilitiesEXT::default()
             .min_scaled_image_extent(capabilities.min_image_extent)

@@ -11,14 +11,18 @@ mod normalized;
 mod soft;
 #[cfg(test)]
 mod tests;
+mod toward_zero;
 mod trigonometric;
 
 pub use exponential::{exp, exp2, log, log2, pow};
 pub use float_parts::{copy_sign, fmod, frem, frexp, ldexp, modf};
 pub use hyperbolic::{acosh, asinh, atanh, cosh, sinh, tanh};
-pub use narrow::{Rounding, half_fma, quantize_to_half, to_half, to_single};
+pub use narrow::{
+    Rounding, bfloat_to_single, half_fma, quantize_to_half, to_bfloat, to_half, to_single,
+};
 pub use normalized::{float_to_snorm, float_to_unorm, snorm_to_float, unorm_to_float};
 pub use soft::{soft_float_to_half, soft_fma, soft_half_to_float};
+pub use toward_zero::{flush_denormal, truncated, truncated_integer};
 pub use trigonometric::{acos, asin, atan, atan2, cos, sin, tan};
 
 use super::Expr;

@@ -69,3 +69,16 @@ pub(super) fn two_sum<'b>(a: Expr<'b>, b: Expr<'b>) -> (Expr<'b>, Expr<'b>) {
     let from_b = sum - a;
     (sum, (a - (sum - from_b)) + (b - from_b))
 }
+
+/// The `I16` bits of the bfloat16 for an `F32` or an `F64`.
+pub fn to_bfloat(x: Expr<'_>, rounding: Rounding) -> Expr<'_> {
+    let x = if x.ty() == Type::F64 { to_odd_single(x) } else { x };
+    let high = x.bits() >> 16;
+    let nearest = x.ne(x).select(high | 0x40, (x.bits() + 0x7FFF + (high & 1)) >> 16);
+    let nearest = nearest.resize_unsigned(Type::I16);
+    redirect(x, nearest, bfloat_to_single(nearest), rounding)
+}
+
+pub fn bfloat_to_single(bits: Expr<'_>) -> Expr<'_> {
+    (bits.resize_unsigned(Type::I32) << 16).bitcast(Type::F32)
+}

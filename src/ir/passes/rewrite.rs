@@ -33,6 +33,7 @@ pub fn splice<'b>(
     mut answer: impl FnMut(u32, &[Expr<'b>]) -> Expr<'b>,
 ) {
     b.with(|w| w.function.inlined_calls.clone_from(&function.inlined_calls));
+    b.with(|w| w.function.shared_bytes = w.function.shared_bytes.max(function.shared_bytes));
     if function.subgroup_size.is_some() {
         b.subgroup_size();
     }

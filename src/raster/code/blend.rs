@@ -4,7 +4,7 @@ use std::array;
 
 use ash::vk::{BlendFactor, BlendOp, LogicOp};
 
-use super::{constants, field, load_array};
+use super::{advanced_blend, constants, field, load_array};
 use crate::image::format::{Format, Numeric};
 use crate::image::texel::{self, ALPHA, Color, Words};
 use crate::ir::{Expr, Type};
@@ -23,8 +23,12 @@ pub fn merge<'b>(
     let mut words = match (logic_op, output.blend) {
         (None, Some(blends)) if !format.is_integer() => {
             let operands = Operands::new(format, sources, old);
-            match format.numeric {
-                Numeric::Unorm => operands.blend_in_steps(format, blends, old),
+            match (output.advanced, format.numeric) {
+                (Some(blend), _) => texel::pack(
+                    format,
+                    advanced_blend::blend(blend, operands.sources[0], operands.destination),
+                ),
+                (_, Numeric::Unorm) => operands.blend_in_steps(format, blends, old),
                 _ => texel::pack(format, operands.blend(blends)),
             }
         }

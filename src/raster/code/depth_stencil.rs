@@ -111,7 +111,9 @@ impl<'b> DepthStencilTests<'b> {
             let [low, high] = bounds.map(|bound| comparable(format, self.encode(bound)));
             let (at_most, stored) =
                 (b.u32(CompareOp::LESS_OR_EQUAL.as_raw() as u32), comparable(format, stored));
-            compare(at_most, low, stored) & compare(at_most, stored, high)
+            let is_reachable =
+                b.bool(format.numeric != Numeric::Unorm) | bounds[0].le(1.0) & bounds[1].ge(0.0);
+            compare(at_most, low, stored) & compare(at_most, stored, high) & is_reachable
         })
     }
 

@@ -40,7 +40,7 @@ fn build_for<M>(fixed: &FixedState, early: EarlyTests) -> Function {
 
     let count = fixed.multisample.samples;
     let test = |number: u32, live| {
-        let sample = Sample::new(b.u32(number), count);
+        let sample = Sample::new(b.u32(number), &fixed.multisample);
         let at = array::from_fn(|axis| {
             let to_stamp = primitive.subpixels_to_tile[axis] + first[axis] * PIXEL;
             let to_pixel = (to_stamp + in_stamp(&b, axis) * PIXEL).signed_to_float(Type::F32);

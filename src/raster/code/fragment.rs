@@ -74,12 +74,12 @@ fn build_for(
     let (count, mut found) = (fixed.multisample.samples, None);
     QuadVector::for_each(&arguments, !traits.wants_one_primitive, |quads| {
         if !traits.shades_samples {
-            let samples = (0..count).map(|number| Sample::new(b.u32(number), count));
+            let samples = (0..count).map(|number| Sample::new(b.u32(number), &fixed.multisample));
             found = Some(writer.process(quads, samples.collect()));
             return;
         }
         b.count_to(b.u32(count), |number| {
-            let sample = Sample::new(number, count);
+            let sample = Sample::new(number, &fixed.multisample);
             let is_needed = b.ballot(quads.is_live(&sample)).ne(0);
             b.when(is_needed, || found = Some(writer.process(quads, vec![sample])));
         });
@@ -93,6 +93,8 @@ fn build_for(
         traits.has_effects |= op.writes_buffers() || matches!(op, Op::Mark(Mark::Print, _));
         traits.wants_one_primitive |= requests.flat.get() && picks_descriptor(&function, value);
     }
+    // What reads its attachments needs the same order as what writes to memory.
+    traits.has_effects |= requests.attachments.get();
     traits.shades_samples |= count > 1 && requests.sample_shading.get();
     (FragmentCode { function, varyings: requests.varyings.take(), behavior }, traits)
 }

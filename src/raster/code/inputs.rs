@@ -3,15 +3,18 @@
 use std::array;
 use std::cell::{Cell, OnceCell, RefCell};
 
+use ash::vk;
 use rspirv::spirv::BuiltIn;
 
 use super::primitive::{DEPTH, INVERSE_W, WEIGHTS};
 use super::quads::QuadVector;
 use super::sample::Sample;
-use super::{element_by_lane, field, load_array};
+use super::{element_by_lane, field, load_array, record_at};
+use crate::image::format::Format;
+use crate::image::texel;
 use crate::ir::{Expr, Pointer, Type, Variable};
-use crate::raster::FixedState;
-use crate::raster::records::{Primitive, TileArguments};
+use crate::raster::records::{MAX_TEXEL_WORDS, Primitive, SLOTS, TileArguments};
+use crate::raster::{FixedState, Slot};
 use crate::translate::spirv::{Interpolation, Position, Stage, Word};
 
 /// The index of the provoking vertex in `Primitive::vertices`.
@@ -32,6 +35,8 @@ pub struct Requests {
     pub coverage: Cell<bool>,
     pub helper: Cell<bool>,
     pub flat: Cell<bool>,
+    /// Whether it may read the planes of the tile.
+    pub attachments: Cell<bool>,
 }
 
 /// The fragments of one vector.
@@ -72,7 +77,11 @@ impl<'b> Stage<'b> for Fragments<'b> {
             (BuiltIn::FragCoord, 2) => self.interpolant(DEPTH, own),
             (BuiltIn::FragCoord, 3) => self.interpolant(INVERSE_W, own),
             (BuiltIn::PointCoord, 0 | 1) => self.interpolant(WEIGHTS[index], own),
-            (BuiltIn::SamplePosition, 0 | 1) => own[index],
+            (BuiltIn::SamplePosition, 0 | 1) => self.offset(Position::OwnSample)[index],
+            (BuiltIn::BaryCoordKHR | BuiltIn::BaryCoordNoPerspKHR, ..3) => self.barycentric(
+                index,
+                Interpolation { is_linear: built_in != BuiltIn::BaryCoordKHR, ..interpolation },
+            ),
             (BuiltIn::SampleId, 0) => self.samples[0].number,
             (BuiltIn::SampleMask, 0) => self.sample_mask(),
             (BuiltIn::SampleMask, _) => self.samples[0].number.like(0),
@@ -100,6 +109,35 @@ impl<'b> Stage<'b> for Fragments<'b> {
 
     fn attachment_layer(&self) -> Option<Expr<'b>> {
         Some(field!(self.arguments, TileArguments, layer).load(Type::I32))
+    }
+
+    fn attachment_texel(&self, address: Expr<'b>, sample: Expr<'b>) -> Option<[Expr<'b>; 5]> {
+        let (b, fixed) = (address.builder(), self.fixed);
+        let Some(colors) = fixed.read_formats else { return Some([b.u32(0); 5]) };
+        self.requests.attachments.set(true);
+        let stencil = Format::of(vk::Format::S8_UINT).filter(|_| fixed.has_stencil);
+        let slots = (0..).map(Slot::Color).zip(colors.map(Format::of));
+        let addresses = record_at::<[u64; SLOTS]>(
+            field!(self.arguments, TileArguments, attachments).load(Type::I64),
+        );
+        let (found, sample) =
+            ([0; 5].map(|_| b.variable(b.u32(0))), sample.umin(fixed.multisample.samples - 1));
+        for (slot, format) in
+            slots.chain([(Slot::Depth, fixed.depth_plane()), (Slot::Stencil, stencil)])
+        {
+            let Some(format) = format
+                .filter(|it| it.codec().is_none() && it.bytes as usize <= 4 * MAX_TEXEL_WORDS)
+            else {
+                continue;
+            };
+            b.when(addresses.offset(8 * slot.index() as u32).load(Type::I64).eq(address), || {
+                let word = |at| self.quads.planes.word(slot, at, sample).load();
+                let words: Vec<_> = (0..format.bytes.div_ceil(4) as usize).map(word).collect();
+                let values = [b.u32(1)].into_iter().chain(texel::unpack(format, &words));
+                found.iter().zip(values).for_each(|(variable, value)| variable.set(value.bits()));
+            });
+        }
+        Some(found.map(Variable::get))
     }
 }
 
@@ -145,6 +183,9 @@ impl<'b> Fragments<'b> {
         if matches!(interpolation.position, Position::OwnSample) {
             self.requests.sample_shading.set(true);
         }
+        if let Position::Vertex(number) = interpolation.position {
+            return word_of(number.into()).load(Type::I32);
+        }
         if interpolation.is_flat {
             self.requests.flat.set(true);
             return word_of(PROVOKING).load(Type::I32);
@@ -154,6 +195,16 @@ impl<'b> Fragments<'b> {
         }
         let [first, second] = self.weights(interpolation);
         second.mul_add(of(2) - of(0), first.mul_add(of(1) - of(0), of(0))).bits()
+    }
+
+    fn barycentric(&self, vertex: usize, interpolation: Interpolation<'b>) -> Expr<'b> {
+        if matches!(interpolation.position, Position::OwnSample) {
+            self.requests.sample_shading.set(true);
+        }
+        let zero = self.arguments.base().builder().float(Type::F32, 0.0);
+        let [first, second] =
+            if self.fixed.draws_points() { [zero; 2] } else { self.weights(interpolation) };
+        [1.0 - first - second, first, second][vertex]
     }
 
     /// The barycentric coordinates of vertices 1 and 2.
@@ -189,9 +240,8 @@ impl<'b> Fragments<'b> {
         let centre = [b.float(Type::F32, 0.5); 2];
         match (position, &self.samples[..]) {
             (Position::Offset(offset), _) => offset.map(|along| along + 0.5),
-            (Position::Sample(number), _) => {
-                Sample::new(number, self.fixed.multisample.samples).position
-            }
+            (Position::Sample(number), _) => Sample::new(number, &self.fixed.multisample).position,
+            (Position::Pixel, _) if self.fixed.multisample.samples == 1 => centre,
             (_, [only]) => only.position,
             (Position::Centroid, samples) => {
                 // The centre if the whole pixel is covered, and otherwise its first covered sample.

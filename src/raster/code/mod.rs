@@ -5,12 +5,14 @@
 
 #![forbid(unsafe_code)]
 
+mod advanced_blend;
 mod blend;
 mod depth_stencil;
 pub mod early;
 pub mod fragment;
 pub mod geometry;
 mod inputs;
+pub mod mesh;
 pub mod outputs;
 mod planes;
 mod primitive;
@@ -22,7 +24,7 @@ pub mod vertex;
 use ash::vk;
 use rspirv::spirv::{ExecutionMode, Op};
 
-use super::modes::{GeometryModes, TessellationModes};
+use super::modes::{GeometryModes, MeshModes, TessellationModes};
 use super::records::{Constants, DrawContext};
 use super::{Attribute, ColorOutput, FixedState, MAX_VERTEX_INPUTS, ShaderStage};
 use crate::abi::MAX_SPAN_BYTES;
@@ -108,6 +110,8 @@ pub fn standalone(
     let consumer = Consumer::Rasterizer { varyings: None, draws_points: false };
     let modes = || TessellationModes::read(&[source]);
     Ok(match stage {
+        ShaderStage::Task => mesh::build_task(source),
+        ShaderStage::Mesh => mesh::build(source, MeshModes::read(&source)?, false, consumer).0,
         ShaderStage::Vertex => vertex::build(source, &fixed.attributes, consumer).0,
         ShaderStage::Control => tessellation::build_control(source, modes()?.points, None).0,
         ShaderStage::Evaluation => tessellation::build_evaluation(source, &modes()?, consumer).0,

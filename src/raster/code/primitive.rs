@@ -71,6 +71,10 @@ impl<'b> Primitives<'b> {
 
     pub fn clamp_depth(&self, fixed: &FixedState, depth: Expr<'b>) -> Expr<'b> {
         let [low, high] = load_array(&field!(self.record, Primitive, depth_range), Type::F32);
-        if fixed.clamps_depth { depth.max(low).min(high) } else { maths::clamp(depth, 0.0, 1.0) }
+        match fixed {
+            FixedState { clamps_depth: true, .. } => depth.max(low).min(high),
+            FixedState { has_unrestricted_depth: true, .. } => depth,
+            _ => maths::clamp(depth, 0.0, 1.0),
+        }
     }
 }

@@ -3,7 +3,8 @@
 use std::array;
 
 use crate::ir::{Expr, Type};
-use crate::raster::records::{PIXEL, sample_locations};
+use crate::raster::Multisample;
+use crate::raster::records::PIXEL;
 
 /// One sample of each pixel.
 #[derive(Clone, Copy)]
@@ -14,13 +15,12 @@ pub struct Sample<'b> {
 }
 
 impl<'b> Sample<'b> {
-    /// One of `count`.
-    pub fn new(number: Expr<'b>, count: u32) -> Self {
+    pub fn new(number: Expr<'b>, multisample: &Multisample) -> Self {
         let location = |axis: usize| {
-            let locations = sample_locations(count as usize).iter();
-            let all = locations.rev().fold(0, |bits, at| bits << 4 | at[axis]);
-            match count {
-                1 => number.like(PIXEL / 2),
+            let locations = multisample.locations().iter();
+            let all = locations.rev().fold(0, |bits, at| bits << 4 | u32::from(at[axis]));
+            match multisample.samples {
+                1 => number.like(all) * (PIXEL / 16),
                 _ => ((number.like(all) >> (number * 4)) & 15) * (PIXEL / 16),
             }
         };

@@ -40,10 +40,7 @@ pub fn start(
     ends_pass: bool,
 ) -> bool {
     let (frame, mut attachments) = (flush.frame(), flush.attachments);
-    attachments
-        .iter_mut()
-        .flatten()
-        .for_each(|bound| bound.clear = bound.clear.filter(|_| is_first));
+    attachments.iter_mut().flatten().filter(|_| !is_first).for_each(Bound::end_first_round);
     let fills = if is_first { &flush.plan.fills[..] } else { &[] };
     let drawn: usize = chunks.iter().map(|due| due.chunk.bins.tiles.len()).sum();
     let mut tiles = Vec::new();

@@ -6,8 +6,8 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use crate::raster::Pipeline;
 use crate::raster::frame::Frame;
-use crate::raster::front::Plan;
 use crate::raster::kinds::Row;
 use crate::raster::prepared::{GivenDraw, PreparedDraw, PreparedState};
 use crate::raster::produce::indices::IndexSource;
@@ -21,6 +21,8 @@ const MAX_RUN_PATCHES: u32 = 8;
 /// A run is shortened so that a geometry shader may emit this many vertices, but not below a vector.
 const MAX_RUN_EMISSIONS: u32 = 1 << 14;
 const MIN_RUN_INVOCATIONS: u32 = 16;
+/// No mesh has more.
+const MAX_RUN_MESH_PRIMITIVES: u32 = 1024;
 /// Small draws share a ticket until they have this many indices, and each counts as so many more.
 const TICKET_INDICES: u64 = 1500;
 const INDICES_PER_DRAW: u64 = 100;
@@ -174,8 +176,7 @@ impl Cuts {
     #[inline]
     fn new(draw: &GivenDraw, frame: &Frame) -> Self {
         let (count, instances) = (draw.parameters.count, draw.parameters.instance_count);
-        let length =
-            run_primitives(&draw.pipeline.plan, frame) * draw.pipeline.topology(draw.state).step;
+        let length = run_primitives(draw.pipeline, frame) * draw.pipeline.topology(draw.state).step;
         if count <= length && instances == 1 {
             return Self { length, parts: 1, instances_per_job: 1, jobs_per_view: 1 };
         }
@@ -214,7 +215,12 @@ fn most_bytes(draw: &GivenDraw, indices: u64, frame: &Frame) -> usize {
     bytes.saturating_add(size_of::<PreparedDraw>() + size_of::<PreparedState>())
 }
 
-fn run_primitives(plan: &Plan, frame: &Frame) -> u32 {
+fn run_primitives(Pipeline { plan, kernels, .. }: &Pipeline, frame: &Frame) -> u32 {
+    if let Some(mesh) = &plan.mesh {
+        // Any task may launch many meshes.
+        let meshes = MAX_RUN_MESH_PRIMITIVES / mesh.modes.max_primitives.max(MIN_RUN_INVOCATIONS);
+        return if kernels.task.is_some() { 1 } else { meshes };
+    }
     let most = match (&plan.tessellation, &plan.geometry) {
         (Some(_), _) => MAX_RUN_PATCHES,
         (None, Some(geometry)) => {

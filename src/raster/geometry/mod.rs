@@ -91,6 +91,11 @@ impl Binner {
         if draw.counting == Counting::All {
             self.statistics = Statistics::default();
         }
+        self.unbinned = 0..0;
+        if let Some(plan) = &draw.pipeline.plan.mesh {
+            let has_tasks = draw.pipeline.kernels.task.is_some();
+            return self.producers.meshes.begin(job, &draw.parameters, plan, has_tasks);
+        }
         self.producers.reset();
         self.producers.vertex.begin(
             &IndexSource::new(draw, runner),
@@ -98,7 +103,6 @@ impl Binner {
             draw,
             &mut self.statistics,
         );
-        self.unbinned = 0..0;
     }
 }
 

@@ -2,12 +2,13 @@
 //!
 //! A [`Producer`] makes a small batch at a time, and only when its consumer has used up the last. So a
 //! job can pause between any two batches, and needs little memory however much it amplifies. The
-//! vertex path is one producer. Tessellation and geometry are others, which each consume another's.
+//! vertex path is one producer, and meshes are another. Tessellation and geometry are others, which each consume another's.
 
 mod assembly;
 mod batch;
 mod geometry;
 pub mod indices;
+mod mesh;
 mod tessellation;
 mod vertex;
 
@@ -16,9 +17,10 @@ use super::prepared::PreparedDraw;
 use super::records::DrawContext;
 use super::runner::Runner;
 use super::{ShaderStage, Statistics};
-use crate::exec::{Kernel, Kind};
+use crate::exec::{Kernel, Kind, Workgroups};
 pub use batch::{Batch, Primitives};
 use geometry::{Geometry, GeometryProducer};
+use mesh::{MeshProducer, Meshes};
 use tessellation::{Tessellation, TessellationProducer};
 use vertex::{VertexPath, VertexProducer};
 
@@ -47,6 +49,7 @@ pub enum Varyings {
 #[derive(Default)]
 pub struct Producers {
     pub vertex: VertexPath,
+    pub meshes: Meshes,
     tessellation: Tessellation,
     geometry: Geometry,
 }
@@ -64,6 +67,9 @@ impl Producers {
         consume: impl FnOnce(&mut dyn Producer) -> T,
     ) -> T {
         let plan = &shading.draw.pipeline.plan;
+        if let Some(plan) = &plan.mesh {
+            return consume(&mut MeshProducer { own: &mut self.meshes, plan, shading });
+        }
         let (mut tessellation, mut geometry);
         let mut last: &mut dyn Producer = &mut VertexProducer { own: &mut self.vertex, shading };
         if let Some(plan) = &plan.tessellation {
@@ -103,14 +109,26 @@ impl<'a> Shading<'a> {
     /// The arrays in `arguments` are alive, and have room for this many workgroups.
     unsafe fn run<K: Kind<Context = DrawContext>>(
         self,
-        (stage, kernel): (ShaderStage, &Option<Kernel<K>>),
+        kernel: (ShaderStage, &Option<Kernel<K>>),
         arguments: &K::Arguments,
         workgroups: usize,
+    ) {
+        // SAFETY: the arrays are alive, and have room for the first so many.
+        unsafe { self.run_row(kernel, arguments, (0..workgroups as u32).into()) }
+    }
+
+    /// # Safety
+    /// The arrays in `arguments` are alive, and have room for these workgroups.
+    unsafe fn run_row<K: Kind<Context = DrawContext>>(
+        self,
+        (stage, kernel): (ShaderStage, &Option<Kernel<K>>),
+        arguments: &K::Arguments,
+        workgroups: Workgroups,
     ) {
         let kernel = kernel.as_ref().expect("the plan has the stage");
         let (choice, mut context) = (self.draw.choice(stage), self.draw.context);
         context.resources.callee = kernel.callee();
         // SAFETY: the context is the draw's and now has this kernel's callee, and the arrays have room.
-        unsafe { self.runner.run(kernel, choice, &context, arguments, 0..workgroups as u32) };
+        unsafe { self.runner.run(kernel, choice, &context, arguments, workgroups) };
     }
 }

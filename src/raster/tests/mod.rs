@@ -127,7 +127,13 @@ fn pipeline_with(
     let binding =
         crate::abi::Binding { number: 0, ty, count: 1, offset: 0, is_partly_bound: false };
     let specialization = &Specialization::new();
-    let shader = |spirv| Shader { spirv, entry_point: "main", specialization };
+    let shader = |spirv| Shader {
+        spirv,
+        entry_point: "main",
+        specialization,
+        subgroup_size,
+        own_layout: None,
+    };
     let mut shaders = ByStage::default();
     shaders[ShaderStage::Vertex] = Some(shader(&VERTEX));
     shaders[ShaderStage::Fragment] = Some(shader(&fragment));
@@ -139,8 +145,7 @@ fn pipeline_with(
         reusable: &Default::default(),
         checks: Default::default(),
         shaders,
-        layout: &Layout { sets: vec![vec![binding]] },
-        subgroup_size,
+        layout: &Layout { sets: vec![vec![binding]], mappings: None },
         codegen: Codegen::plain(Cpu::Native, Timing::Eager),
         fixed,
     };

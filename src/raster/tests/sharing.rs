@@ -24,7 +24,13 @@ fn a_hundred_states_translate_each_shader_once() {
     let (specialization, reusable) = (&Specialization::new(), &Reusable::default());
     let mut shaders = ByStage::default();
     for (stage, spirv) in [(ShaderStage::Vertex, &vertex), (ShaderStage::Fragment, &fragment)] {
-        shaders[stage] = Some(Shader { spirv, entry_point: "main", specialization });
+        shaders[stage] = Some(Shader {
+            spirv,
+            entry_point: "main",
+            specialization,
+            subgroup_size: 32,
+            own_layout: None,
+        });
     }
     let compile = |number: u32| {
         let (blending, testing) = (number / 10, number % 10);
@@ -42,7 +48,6 @@ fn a_hundred_states_translate_each_shader_once() {
             checks: Default::default(),
             shaders,
             layout: &Layout::default(),
-            subgroup_size: 32,
             codegen: Codegen::plain(Cpu::Native, Timing::Never),
             fixed: &fixed,
         };
@@ -72,14 +77,19 @@ fn kernels_with_a_time_limit_are_shared_only_where_their_sites_have_the_same_num
     let compile = |vertex: &[u8]| {
         let mut shaders = ByStage::default();
         for (stage, spirv) in [(ShaderStage::Vertex, vertex), (ShaderStage::Fragment, &fragment)] {
-            shaders[stage] = Some(Shader { spirv, entry_point: "main", specialization });
+            shaders[stage] = Some(Shader {
+                spirv,
+                entry_point: "main",
+                specialization,
+                subgroup_size: 32,
+                own_layout: None,
+            });
         }
         let description = Description {
             reusable,
             checks: Request { timeout: Some(Duration::from_secs(1)), ..Default::default() },
             shaders,
             layout: &Layout::default(),
-            subgroup_size: 32,
             codegen: Codegen::plain(Cpu::Native, Timing::Never),
             fixed: &adding_state(1),
         };

@@ -1,5 +1,7 @@
 //! The life of one attachment in one tile: cleared or loaded, drawn into, stored and resolved.
 
+use std::ops::Range;
+
 use ash::vk;
 
 use super::resolve::resolve;
@@ -19,6 +21,9 @@ pub struct Bound {
     /// See [`Attachment::addresses_of_views`].
     pub addresses_of_views: Option<[u64; 2]>,
     is_discarded: bool,
+    is_stand_in: bool,
+    /// Whether its texels are still only in the attachment that it stands in for.
+    awaits_copy: bool,
     resolve: Option<(Texels, vk::ResolveModeFlags)>,
 }
 
@@ -37,13 +42,35 @@ impl Bound {
             Some((Texels::new(surface).filter(|other| other.samples == 1)?, mode))
         });
         let clear = attachment.clear.map(|value| texels.encode(value));
-        let &Attachment { is_discarded, addresses_of_views, .. } = attachment;
-        Some(Self { texels, clear, addresses_of_views, is_discarded, resolve })
+        let &Attachment { is_discarded, addresses_of_views, is_stand_in, .. } = attachment;
+        Some(Self {
+            texels,
+            clear,
+            addresses_of_views,
+            is_discarded,
+            is_stand_in,
+            awaits_copy: is_stand_in,
+            resolve,
+        })
+    }
+
+    /// For the rounds after the first, which find all in its memory.
+    pub fn end_first_round(&mut self) {
+        (self.clear, self.awaits_copy) = (None, false);
+    }
+
+    /// Where a view of it starts.
+    pub fn address(&self) -> u64 {
+        self.resolve
+            .as_ref()
+            .filter(|_| self.is_stand_in)
+            .map_or(&self.texels, |(own, _)| own)
+            .address()
     }
 
     /// Whether tiles that nothing draws into have work too.
     pub fn needs_every_tile(&self, ends_pass: bool) -> bool {
-        self.clear.is_some() || ends_pass && self.resolve.is_some()
+        self.clear.is_some() || self.awaits_copy || ends_pass && self.resolve.is_some()
     }
 
     /// # Safety
@@ -88,7 +115,22 @@ pub struct BoundView<'a> {
 impl BoundView<'_> {
     pub fn load(&self, planes: &mut [u32]) {
         let Bound { clear, texels, .. } = self.bound;
-        let Some(texel) = clear else { return self.own.load(planes) };
+        let Some(texel) = clear else {
+            let Some(original) = self.resolved.filter(|_| self.bound.awaits_copy) else {
+                return self.own.load(planes);
+            };
+            original.load(planes);
+            let Range { start, end } = self.patch.words();
+            for first in (0..texels.word_count()).map(|word| plane_start(word, 0)) {
+                for sample in 1..texels.samples {
+                    planes.copy_within(
+                        first + start..first + end,
+                        first + plane_start(0, sample) + start,
+                    );
+                }
+            }
+            return;
+        };
         avx2::with_best(
             #[inline(always)]
             |_| {
@@ -107,6 +149,13 @@ impl BoundView<'_> {
         let resolved = self.resolved.filter(|_| ends_pass);
         if let Some(texel) = self.bound.clear.filter(|_| !usage.is_written) {
             return kept.into_iter().chain(resolved).for_each(|view| view.fill(texel));
+        }
+        if self.bound.awaits_copy && !usage.is_written {
+            if !ends_pass {
+                self.load(planes);
+                self.own.store(planes);
+            }
+            return;
         }
         if let Some(own) = kept.filter(|_| usage.is_written) {
             own.store(planes);

@@ -137,7 +137,10 @@ impl<M: Mask> Fragments<M> {
             // Late tests must come before the early tests of what follows. What is blended is
             // seldom hidden, so it waits only behind others.
             let is_blended = pipeline.behavior.replaced_colors == 0;
-            if draw.tests_late() || is_blended && start == 0 || start + count >= MAX_WAITING_STAMPS
+            if draw.tests_late()
+                || pipeline.fixed.read_formats.is_some()
+                || is_blended && start == 0
+                || start + count >= MAX_WAITING_STAMPS
             {
                 // SAFETY: all that waits was drawn on this canvas, and its bins are still there.
                 unsafe { self.shade(canvas) };

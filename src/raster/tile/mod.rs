@@ -15,7 +15,7 @@ use super::geometry::bins::{Bins, PaintOrder};
 use super::geometry::chunk::Draws;
 use super::mask::is_wide;
 use super::prepared::Rectangle;
-use super::records::{SLOT_WORDS, SLOTS, TILE_SIDE, TileArguments, address_of_mut};
+use super::records::{SLOT_WORDS, SLOTS, TILE_SIDE, TileArguments, address_of, address_of_mut};
 use super::runner::Runner;
 use attachment::{Bound, Usage};
 use fragments::{Canvas, Fragments};
@@ -143,7 +143,12 @@ impl Painter {
         for (bound, start, _) in attachments().filter(|(.., usage)| usage.is_loaded) {
             bound.load(&mut planes[start..]);
         }
+        let addresses = round
+            .attachments
+            .each_ref()
+            .map(|bound| bound.as_ref().map_or(u64::MAX, Bound::address));
         let arguments = TileArguments {
+            attachments: address_of(&addresses),
             planes: address_of_mut(planes),
             origin: tile.map(|at| at * TILE_SIDE),
             layer,

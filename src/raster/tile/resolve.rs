@@ -7,7 +7,7 @@ use ash::vk::ResolveModeFlags as Mode;
 
 use super::texels::{Texel, Texels};
 use crate::host::avx2;
-use crate::image::format::Format;
+use crate::image::format::{Format, Numeric};
 use crate::image::resolve::{average_bytes, average_channels, is_averaged};
 use crate::raster::records::{PLANE_PITCH, PLANE_WORDS, plane_start};
 
@@ -23,7 +23,12 @@ pub fn resolve(texels: &Texels, mode: Mode, planes: &mut [u32], words: Range<usi
 
 fn combine<const N: usize>(format: &Format, mode: Mode, planes: &mut [u32], words: Range<usize>) {
     match mode {
-        // Depths and stencil values that are in range are in the order of their bits.
+        Mode::MIN | Mode::MAX if format.numeric == Numeric::Sfloat => {
+            let pick = if mode == Mode::MIN { f32::min } else { f32::max };
+            by_word::<N>(planes, words, |all| {
+                all.map(f32::from_bits).into_iter().fold(f32::NAN, pick).to_bits()
+            })
+        }
         Mode::MIN => by_word::<N>(planes, words, |all| all.into_iter().fold(u32::MAX, u32::min)),
         Mode::MAX => by_word::<N>(planes, words, |all| all.into_iter().fold(0, u32::max)),
         Mode::AVERAGE if format.is_unorm8() => by_word::<N>(planes, words, average_bytes),

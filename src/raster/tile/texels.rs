@@ -75,6 +75,10 @@ impl Texels {
         })
     }
 
+    pub fn address(&self) -> u64 {
+        self.surface.address
+    }
+
     pub fn word_count(&self) -> usize {
         self.format.bytes.div_ceil(4) as usize
     }

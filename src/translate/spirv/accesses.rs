@@ -22,7 +22,9 @@ enum Transfer<'b> {
 
 impl<'b> Translator<'b> {
     pub(super) fn load_instruction(&mut self, inst: &Instruction) -> Result<()> {
-        let place = self.place(inst.operands[0])?.volatile(self.is_volatile(&inst.operands[1..]));
+        let place = self
+            .place_of(inst.operands[0], self.result_type(inst)?)?
+            .volatile(self.is_volatile(&inst.operands[1..]));
         self.define(inst, self.load(&place)?)
     }
 
@@ -31,14 +33,19 @@ impl<'b> Translator<'b> {
         if self.memory.only_value(inst.operands[0]).is_some() {
             return Ok(());
         }
-        let place = self.place(inst.operands[0])?.volatile(self.is_volatile(&inst.operands[2..]));
-        self.store(&place, self.value(inst.operands[1])?)
+        let value = self.value(inst.operands[1])?;
+        let place = self.place_of(inst.operands[0], value.ty)?;
+        self.store(&place.volatile(self.is_volatile(&inst.operands[2..])), value)
     }
 
     pub(super) fn copy_instruction(&self, inst: &Instruction) -> Result<()> {
         let is_volatile = self.is_volatile(&inst.operands[2..]);
-        let to = self.place(inst.operands[0])?.volatile(is_volatile);
-        self.copy(to, self.place(inst.operands[1])?.volatile(is_volatile))
+        let [to, from] = [inst.operands[0], inst.operands[1]];
+        let ty = self.place(if self.is_untyped(to)? { from } else { to })?.ty;
+        self.copy(
+            self.place_of(to, ty)?.volatile(is_volatile),
+            self.place_of(from, ty)?.volatile(is_volatile),
+        )
     }
 
     /// Whether memory operands, of which a copy has two sets, ask to see or be seen by other threads.
@@ -100,6 +107,11 @@ impl<'b> Translator<'b> {
         if let Some(opaque) = &place.opaque {
             self.marks.access(place, &[]);
             return self.load_opaque(place.ty, opaque);
+        }
+        if place.arrangement.is_explicit()
+            && let Some(descriptor) = self.load_from_heap(place)?
+        {
+            return Ok(descriptor);
         }
         let word = |ty, offset| self.marks.read(place, place.pointer.offset(offset).load(ty));
         let load = |(ty, offset)| match ty {

@@ -8,7 +8,7 @@ use super::image_values::Opaque;
 use super::numbers::single;
 use super::{Result, Translator};
 use crate::ir::marks::{Mark, Marking};
-use crate::ir::{Atomic, Binary, Ordering, Space, Type};
+use crate::ir::{Atomic, Binary, Ordering, Space, Type, maths};
 use crate::spirv_parse::{Id, Instruction, Problem, Scalar, TypeKind, invalid};
 
 /// What an instruction does, if it is an atomic.
@@ -36,7 +36,11 @@ pub fn operation(op: Op) -> Option<Atomic> {
 
 impl Translator<'_> {
     pub(super) fn atomic(&mut self, inst: &Instruction, atomic: Atomic) -> Result<()> {
-        let place = self.place(inst.operands[0])?;
+        let own_type = match atomic {
+            Atomic::Store => self.value(inst.operands[3])?.ty,
+            _ => self.result_type(inst)?,
+        };
+        let place = self.place_of(inst.operands[0], own_type)?;
         let texel = place.opaque.as_deref().and_then(Opaque::texel);
         let is_writable =
             texel.is_some() || matches!(place.pointer.space(), Space::Buffer | Space::Shared);
@@ -71,6 +75,9 @@ impl Translator<'_> {
             // An increment or a decrement, or a load, which ignores both.
             _ => (self.b.constant(ty, 1), self.b.constant(ty, 0)),
         };
+        let flushes =
+            matches!(atomic, Atomic::Update(_)) && self.fast_math.controls.flushes(*scalar);
+        let value = if flushes { maths::flush_denormal(value) } else { value };
         let ordering = self.ordering(inst.operands[1], inst.operands[2])?;
         self.mark_release(inst.operands[2]);
         let old = match texel {
@@ -96,11 +103,12 @@ impl Translator<'_> {
                 self.marks.add(Marking::Faults, Mark::SubgroupBarrier, &[]);
                 self.b.fence(ordering);
             }
-            Some(Scope::Workgroup) if let Some(graphics) = &self.graphics => {
+            Some(Scope::Workgroup) if let (Some(graphics), None) = (&self.graphics, &self.mesh) => {
                 self.b.fence(ordering);
-                graphics.stage.barrier().ok_or_else(|| {
-                    invalid!("only compute and tessellation control shaders have workgroups")
-                })?;
+                graphics
+                    .stage
+                    .barrier()
+                    .ok_or_else(|| invalid!("a shader of this stage has no workgroups"))?;
                 self.b.fence(ordering);
             }
             Some(Scope::Workgroup) if ordering == Ordering::Relaxed => self.b.barrier(),

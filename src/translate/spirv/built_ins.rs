@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 
-use rspirv::spirv::{BuiltIn, Decoration};
+use rspirv::spirv::{BuiltIn, Decoration, ExecutionMode};
 use smallvec::smallvec;
 
 use super::places::Place;
@@ -45,6 +45,11 @@ impl<'b> Translator<'b> {
             BuiltIn::GlobalInvocationId => {
                 by_axis(&|axis| b.group_id(axis as u8) * size[axis] + self.local_id(axis))
             }
+            BuiltIn::LocalInvocationIndex if self.has_square_quads() => {
+                smallvec![
+                    (self.local_id(2) * size[1] + self.local_id(1)) * size[0] + self.local_id(0)
+                ]
+            }
             BuiltIn::LocalInvocationIndex => smallvec![b.invocation_index()],
             BuiltIn::DeviceIndex => smallvec![b.u32(0)],
             BuiltIn::SubgroupSize => smallvec![b.u32(b.subgroup_size())],
@@ -66,11 +71,21 @@ impl<'b> Translator<'b> {
         })
     }
 
+    /// Whether each four lanes are 2×2 invocations, and not four in a row.
+    fn has_square_quads(&self) -> bool {
+        self.derivative_groups == Some(ExecutionMode::DerivativeGroupQuadsKHR)
+    }
+
     /// Leaves out the steps that change nothing, which would hide how the id runs across lanes.
     fn local_id(&self, axis: usize) -> Expr<'b> {
         let size = self.workgroup_size;
         if size[axis] == 1 {
             return self.b.u32(0);
+        }
+        if self.has_square_quads() && axis < 2 {
+            let index = self.b.invocation_index();
+            let quads = (index >> 2).udiv(if axis == 0 { 1 } else { size[0] / 2 });
+            return quads.urem(size[axis] / 2) * 2 + ((index >> axis as u32) & 1);
         }
         let rows = self.b.invocation_index().udiv(size[..axis].iter().product::<u32>());
         if size[axis + 1..].iter().all(|&outer| outer == 1) { rows } else { rows.urem(size[axis]) }

@@ -20,18 +20,28 @@ impl<'b> Translator<'b> {
         if let TypeKind::CooperativeMatrix(_) = self.module[ty] {
             return self.fill_matrix(inst);
         }
+        let replicas;
+        let constituents = match inst.op {
+            Op::CompositeConstructReplicateEXT => {
+                let count = self.module.part_count(ty).unwrap_or(0) as usize;
+                self.progress.spend(count)?;
+                replicas = vec![inst.operands[0]; count];
+                &replicas
+            }
+            _ => inst.operands,
+        };
         // A vector may be made of shorter ones.
         if let TypeKind::Vector { .. } = self.module[ty] {
-            for &id in inst.operands {
+            for &id in constituents {
                 scalars.extend(self.numbers(id)?.1);
             }
             return self.define_scalars(inst, scalars);
         }
-        if self.module.part_count(ty) != Some(inst.operands.len() as u32) {
-            return Err(invalid!("its type does not have {} constituents", inst.operands.len()));
+        if self.module.part_count(ty) != Some(constituents.len() as u32) {
+            return Err(invalid!("its type does not have {} constituents", constituents.len()));
         }
         let memory = self.types[ty].is_large().then(|| self.allocate(ty)).transpose()?;
-        for (index, &id) in (0..).zip(inst.operands) {
+        for (index, &id) in (0..).zip(constituents) {
             let part = self.value_as(id, self.module.part_type(ty, index)?)?;
             match &memory {
                 Some(place) => self.store(&self.part(place, index)?, part)?,

@@ -322,6 +322,7 @@ impl<'b> Translator<'b> {
                 return self.begin_call(&inst, tasks);
             }
             self.instruction(&inst)?;
+            self.flush_result(&inst)?;
             self.mark_floats(&inst);
         }
         self.progress.move_to(terminator)?;
@@ -350,6 +351,7 @@ impl<'b> Translator<'b> {
             Op::ReturnValue => self.return_value(self.value(inst.operands[0])?)?,
             Op::Kill | Op::TerminateInvocation => self.discard()?,
             Op::IgnoreIntersectionKHR | Op::TerminateRayKHR => self.end_any_hit(inst.op)?,
+            Op::EmitMeshTasksEXT => self.emit_mesh_tasks(inst)?,
             op => return Err(support::refuse(op)),
         }
         Ok(())

@@ -26,18 +26,25 @@ impl<'b> Translator<'b> {
     }
 
     pub(super) fn convert_to_float(&mut self, inst: &Instruction) -> Result<()> {
-        let Scalar::Float { bits } = self.result_scalar(inst)? else {
+        let scalar @ (Scalar::Float { .. } | Scalar::BFloat16) = self.result_scalar(inst)? else {
             return Err(invalid!("its result is not of a float type"));
         };
-        let (id, rounding) = (inst.operands[0], self.rounding(inst));
+        let (id, rounding, is_signed) =
+            (inst.operands[0], self.rounding(inst), inst.op == Op::ConvertSToF);
         // `F32` holds every integer in a half's range, so a half is still rounded only once.
-        let wide = if bits == 64 { Type::F64 } else { Type::F32 };
-        let floats = match inst.op {
-            Op::ConvertSToF => map(&self.integers(id)?, |x| x.signed_to_float(wide)),
-            Op::ConvertUToF => map(&self.integers(id)?, |x| x.unsigned_to_float(wide)),
-            _ => self.floats(id)?,
+        let wide = if scalar.bits() == 64 { Type::F64 } else { Type::F32 };
+        let of_integer = |x: Expr<'b>| match scalar {
+            Scalar::BFloat16 => maths::truncated_integer(x, is_signed, Type::F64),
+            _ if rounding == Rounding::TowardZero => maths::truncated_integer(x, is_signed, wide),
+            _ if is_signed => x.signed_to_float(wide),
+            _ => x.unsigned_to_float(wide),
         };
-        let results = map(&floats, |x| match (x.ty(), bits) {
+        let floats = match inst.op {
+            Op::FConvert => self.floats(id)?,
+            _ => map(&self.integers(id)?, of_integer),
+        };
+        let results = map(&floats, |x| match (x.ty(), scalar.bits()) {
+            _ if scalar == Scalar::BFloat16 => maths::to_bfloat(x, rounding),
             (_, 16) => maths::to_half(x, rounding),
             (Type::F64, 32) => maths::to_single(x, rounding),
             _ => x.resize_float(wide),
@@ -51,11 +58,15 @@ impl<'b> Translator<'b> {
             Some(FPRoundingMode::RTZ) => Rounding::TowardZero,
             Some(FPRoundingMode::RTP) => Rounding::Up,
             Some(FPRoundingMode::RTN) => Rounding::Down,
-            Some(FPRoundingMode::RTE) | None => Rounding::NearestEven,
+            Some(FPRoundingMode::RTE) => Rounding::NearestEven,
+            None => self.arithmetic(inst).rounding(),
         }
     }
 
     pub(super) fn bitcast(&mut self, inst: &Instruction) -> Result<()> {
+        if self.types[self.result_type(inst)?].has_logical_pointers {
+            return self.cast_pointer(inst);
+        }
         let to = self.component_of_bits(self.result_type(inst)?)?;
         let patterns = regroup(&self.bit_patterns(inst.operands[0])?, to.to_int())?;
         self.define_scalars(inst, map(&patterns, |bits| bits.bitcast(to)))

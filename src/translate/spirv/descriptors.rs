@@ -7,6 +7,7 @@ use rspirv::spirv::{Decoration, StorageClass};
 
 use super::places::Place;
 use super::{Result, Translator};
+use crate::abi::heaps::Mapping;
 use crate::abi::{Binding, Layout, MAX_PUSH_CONSTANT_BYTES, Resources, Span, descriptor_size};
 use crate::ir::{Builder, Expr, Pointer, Space};
 use crate::spirv_parse::{Global, Module, TypeId, TypeKind, invalid};
@@ -42,6 +43,9 @@ impl<'b> Translator<'b> {
     /// The place of a variable that has this set and binding.
     pub(super) fn bound_place(&self, global: &Global, set: u32, number: u32) -> Result<Place<'b>> {
         use DescriptorType as D;
+        if let Some(mappings) = self.bindings.mappings() {
+            return self.mapped_place(mappings, global, set, number);
+        }
         let mut contents = global.ty;
         while let TypeKind::Array { element, .. } = self.module[contents] {
             contents = element;
@@ -103,9 +107,13 @@ impl<'b> Bindings<'b> {
         self.b.context(size_of::<Resources>())
     }
 
-    pub fn push_constants(&self, ty: TypeId) -> Place<'b> {
+    pub fn mappings(&self) -> Option<&'b [Mapping]> {
+        self.layout.mappings.as_deref()
+    }
+
+    pub fn push_data(&self) -> Pointer<'b> {
         let start = offset_of!(Resources, push_constants) as u32;
-        Place::explicit(window(&self.resources(), start, MAX_PUSH_CONSTANT_BYTES as u32), ty)
+        window(&self.resources(), start, MAX_PUSH_CONSTANT_BYTES as u32)
     }
 
     /// The binding of a variable, which must be mutable or have an accepted type.

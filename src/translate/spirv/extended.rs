@@ -3,7 +3,7 @@
 use rspirv::spirv::GlslStd450Op;
 
 use super::{Result, Translator, glsl_std};
-use crate::spirv_parse::{Instruction, InstructionSet, Problem, invalid};
+use crate::spirv_parse::{Instruction, InstructionSet, Problem, Scalar, invalid};
 
 /// The only instruction of `NonSemantic.DebugPrintf`.
 const DEBUG_PRINTF: u32 = 1;
@@ -47,7 +47,10 @@ impl Translator<'_> {
             self.scalar_of(place.ty).ok_or_else(|| invalid!("its pointer is not to numbers"))?;
             types.extend(self.types.scalar_types(place.ty)?);
         }
-        let operands = ids.iter().map(|&id| Ok(self.numbers(id)?.1.into_vec()));
+        let operands = ids.iter().map(|&id| match self.flushed_operand(id)? {
+            (Scalar::BFloat16, _) => Err(invalid!("GLSL.std.450 does not take bfloat16")),
+            (_, components) => Ok(components.into_vec()),
+        });
         let operands = operands.collect::<Result<Vec<_>>>()?;
         let results = glsl_std::translate(op, &operands, &types, self.arithmetic(inst))
             .map_err(|error| invalid!("{error}"))?;

@@ -4,7 +4,7 @@ use rspirv::spirv::{Decoration, ExecutionMode, FPFastMathMode as Flags};
 
 use super::Translator;
 use super::glsl_std::Arithmetic;
-use crate::spirv_parse::{EntryPoint, Instruction, Module, Scalar};
+use crate::spirv_parse::{EntryPoint, FloatControls, Instruction, Module, Scalar};
 
 /// What an entry point allows the float instructions that say nothing themselves.
 pub struct FastMath {
@@ -12,6 +12,7 @@ pub struct FastMath {
     defaults: Vec<(Option<Scalar>, Flags)>,
     /// Whether no float operation may be fused, whatever it says.
     pub is_invariant: bool,
+    pub controls: FloatControls,
 }
 
 impl FastMath {
@@ -23,7 +24,11 @@ impl FastMath {
                 Flags::from_bits_truncate(module.integer_constant(flags).unwrap_or(0) as u32);
             Some((components.map(|(scalar, _)| scalar), flags))
         };
-        Self { defaults: module.modes(entry).filter_map(default).collect(), is_invariant: false }
+        Self {
+            defaults: module.modes(entry).filter_map(default).collect(),
+            is_invariant: false,
+            controls: FloatControls::of_entry(module, entry),
+        }
     }
 
     /// Vulkan allows everything, until an entry point states the flags of any type.
@@ -46,6 +51,9 @@ impl Translator<'_> {
                 && !self.fast_math.is_invariant
                 && !binary.is_decorated(inst.result, Decoration::NoContraction),
             orders_zeros: !allows(Flags::NSZ),
+            truncates: self
+                .result_scalar(inst)
+                .is_ok_and(|it| self.fast_math.controls.truncates(it)),
         }
     }
 }

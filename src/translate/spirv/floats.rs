@@ -59,7 +59,7 @@ impl<'b> Translator<'b> {
     pub(super) fn float_unary(&mut self, inst: &Instruction) -> Result<()> {
         let id = inst.operands[0];
         let results = match (inst.op, self.numbers(id)?) {
-            (Op::FNegate, (Scalar::Float { bits: 16 }, halves)) => {
+            (Op::FNegate, (Scalar::Float { bits: 16 } | Scalar::BFloat16, halves)) => {
                 map(&halves, |half| half ^ 0x8000)
             }
             (Op::FNegate, _) => map(&self.floats(id)?, |x| -x),

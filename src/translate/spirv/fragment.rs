@@ -20,6 +20,10 @@ impl<'b> Translator<'b> {
         helper.ok_or_else(|| invalid!("only a fragment shader {what}"))
     }
 
+    fn check_quads(&self, what: &str) -> Result<()> {
+        if self.derivative_groups.is_some() { Ok(()) } else { self.helper(what).map(drop) }
+    }
+
     /// Listing one of these built-ins turns on sample shading, even if no instruction reads it.
     pub(super) fn note_sample_inputs(&self, entry: &EntryPoint) {
         let Some(graphics) = &self.graphics else { return };
@@ -35,7 +39,7 @@ impl<'b> Translator<'b> {
 
     pub(super) fn derivative(&mut self, inst: &Instruction) -> Result<()> {
         use Op::*;
-        self.helper("has derivatives")?;
+        self.check_quads("has derivatives")?;
         // Where the shader leaves the choice, GPUs take the coarse one.
         let is_coarse = !matches!(inst.op, DPdxFine | DPdyFine | FwidthFine);
         let along = |value, axis| self.difference(value, axis, is_coarse);
@@ -49,7 +53,7 @@ impl<'b> Translator<'b> {
 
     /// How coordinates change along x and along y, across an invocation's quad.
     pub(super) fn implicit_gradients(&self, coordinates: &[Expr<'b>]) -> Result<[Scalars<'b>; 2]> {
-        self.helper("has an implicit level of detail; give one, as textureLod does")?;
+        self.check_quads("has an implicit level of detail; give one, as textureLod does")?;
         Ok([0, 1].map(|axis| map(coordinates, |value| self.difference(value, axis, true))))
     }
 

@@ -8,6 +8,7 @@ use rspirv::spirv::{Dim, Op};
 use smallvec::smallvec;
 
 use super::footprints::ir_type;
+use super::heaps::Mapped;
 use super::numbers::map;
 use super::places::Place;
 use super::values::{Data, Scalars, Value};
@@ -23,6 +24,10 @@ use crate::spirv_parse::{Global, Id, Image, Instruction, Problem, TypeId, TypeKi
 pub enum Opaque<'b> {
     /// An element of a binding. A sampled image is made of two arrays, the others of one.
     Bound(Vec<DescriptorArray>, Expr<'b>),
+    /// An array of any kind of descriptor, in a heap.
+    Mapped(Mapped),
+    /// An image, a sampler or both, in a heap.
+    Found(Vec<Descriptor<'b>>),
     Texel(Box<Texel<'b>>),
 }
 
@@ -107,7 +112,7 @@ impl<'b> Translator<'b> {
         Ok(self.opaque_place(global.ty, Opaque::Bound(arrays, self.b.u32(0))))
     }
 
-    fn opaque_place(&self, ty: TypeId, opaque: Opaque<'b>) -> Place<'b> {
+    pub(super) fn opaque_place(&self, ty: TypeId, opaque: Opaque<'b>) -> Place<'b> {
         let mut place = Place::new(self.b.context(0), ty);
         place.opaque = Some(Rc::new(opaque));
         place
@@ -119,11 +124,14 @@ impl<'b> Translator<'b> {
         opaque: &Opaque<'b>,
         index: Expr<'b>,
     ) -> Result<Place<'b>> {
+        let index = if index.ty() == Type::I64 { index.umin(u32::MAX) } else { index };
         match (opaque, &self.module[place.ty]) {
+            (&Opaque::Mapped(mapped), &TypeKind::Array { element, .. }) => {
+                self.mapped_element(mapped, element, index.resize_unsigned(Type::I32))
+            }
             (Opaque::Bound(arrays, _), &TypeKind::Array { element, .. })
                 if !matches!(self.module[element], TypeKind::Array { .. }) =>
             {
-                let index = if index.ty() == Type::I64 { index.umin(u32::MAX) } else { index };
                 Ok(self.opaque_place(
                     element,
                     Opaque::Bound(arrays.clone(), index.resize_unsigned(Type::I32)),
@@ -134,8 +142,15 @@ impl<'b> Translator<'b> {
     }
 
     pub(super) fn load_opaque(&self, ty: TypeId, opaque: &Opaque<'b>) -> Result<Scalars<'b>> {
-        let Opaque::Bound(arrays, index) = opaque else {
-            return Err(invalid!("only an atomic may use a texel pointer"));
+        let (arrays, index) = match opaque {
+            Opaque::Bound(arrays, index) => (arrays, index),
+            Opaque::Found(all) => {
+                return Ok(all.iter().flat_map(|it| [it.array, it.handle]).collect());
+            }
+            Opaque::Mapped(_) => {
+                return Err(invalid!("this array of descriptors cannot be loaded"));
+            }
+            Opaque::Texel(_) => return Err(invalid!("only an atomic may use a texel pointer")),
         };
         let element = |index| {
             let descriptors = arrays.iter().map(move |&array| Descriptor::new(array, index));
@@ -189,18 +204,25 @@ impl<'b> Translator<'b> {
     }
 
     pub(super) fn texel_pointer(&mut self, inst: &Instruction) -> Result<()> {
-        let image = self.image_value(&self.load(&*self.place(inst.operands[0])?)?)?;
+        let (place, ids) = match inst.operands {
+            [ty, ids @ ..] if inst.op == Op::UntypedImageTexelPointerEXT => {
+                (self.place_of(ids[0], self.module.ty(*ty)?)?, ids)
+            }
+            ids => (Rc::unwrap_or_clone(self.place(ids[0])?), ids),
+        };
+        let image = self.image_value(&self.load(&place)?)?;
         let ty = self.result_type(inst)?;
         let TypeKind::Pointer { pointee, .. } = self.module[ty] else {
             return Err(invalid!("its result is not a pointer"));
         };
+        let pointee =
+            if self.module.is_untyped_pointer(ty) { image.ty.sampled_type } else { pointee };
         let texel = self.module.components(pointee).map(|(scalar, count)| (ir_type(scalar), count));
         if !matches!(texel, Some((Type::I32 | Type::I64 | Type::F32, 1))) {
             return Err(Problem::Unsupported("image atomics on this type".into()));
         }
         let op = super::images::operation(image.ty, Action::Read { volatile: true });
-        let operands =
-            self.integer_coordinates(image.ty, op, inst.operands[1], Some(inst.operands[2]))?;
+        let operands = self.integer_coordinates(image.ty, op, ids[1], Some(ids[2]))?;
         let texel = Opaque::Texel(Box::new(Texel { image: image.image, op, operands }));
         self.define(
             inst,

@@ -1,5 +1,7 @@
 //! The instructions that sample, read and write images.
 
+use std::mem::offset_of;
+
 use rspirv::spirv::{Dim, Op};
 
 use super::footprints::ir_type;
@@ -8,6 +10,7 @@ use super::image_values::ImageValue;
 use super::numbers::{map, single};
 use super::values::Scalars;
 use super::{Result, Translator};
+use crate::abi::ImageDescriptor;
 use crate::ir::image::{Action, Descriptor, ImageOp, ImageOperands, join_words, split_words};
 use crate::ir::{Expr, Type};
 use crate::spirv_parse::{Id, Image, Instruction, Problem, Scalar, invalid};
@@ -134,7 +137,20 @@ impl<'b> Translator<'b> {
             };
             operands.texel.iter_mut().zip(components).for_each(|(place, x)| *place = x);
         }
-        Ok(self.b.image(op, [image.image, Descriptor::null(self.b)], operands))
+        let b = self.b;
+        let access = || b.image(op, [image.image, Descriptor::null(b)], operands);
+        let graphics = self.graphics.as_ref().filter(|_| image.ty.dim == Dim::DimSubpassData);
+        let address = || {
+            image.image.pointer().offset(offset_of!(ImageDescriptor, base) as u32).load(Type::I64)
+        };
+        let own =
+            graphics.and_then(|it| it.stage.attachment_texel(address(), operands.coordinates[2]));
+        let Some([is_in_tile, texel @ ..]) = own else { return Ok(access()) };
+        let texel = texel.map(|word| b.variable(word));
+        b.when(is_in_tile.eq(0), || {
+            texel.iter().zip(access()).for_each(|(word, read)| word.set(read))
+        });
+        Ok(texel.map(|word| word.get()))
     }
 
     /// The operands that say which texel an action without a sampler is on.
@@ -277,6 +293,7 @@ fn check_texel_type(scalar: Scalar) -> Result<Scalar> {
     match scalar {
         Scalar::Bool => Err(invalid!("texels cannot be booleans")),
         Scalar::Float { bits: 64 } => Err(Problem::Unsupported("texels of 64-bit floats".into())),
+        Scalar::BFloat16 => Err(invalid!("texels cannot be bfloat16")),
         _ => Ok(scalar),
     }
 }

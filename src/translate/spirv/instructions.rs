@@ -35,10 +35,20 @@ impl Translator<'_> {
             AccessChain | InBoundsAccessChain | PtrAccessChain | InBoundsPtrAccessChain => {
                 self.access_chain(inst)
             }
-            ArrayLength => self.array_length(inst),
+            UntypedAccessChainKHR
+            | UntypedInBoundsAccessChainKHR
+            | UntypedPtrAccessChainKHR
+            | UntypedInBoundsPtrAccessChainKHR => self.untyped_access_chain(inst),
+            ArrayLength => self.array_length(inst, &*self.place(operands[0])?, operands[1]),
+            UntypedArrayLengthKHR => self.array_length(
+                inst,
+                &self.place_of(operands[1], self.module.ty(operands[0])?)?,
+                operands[2],
+            ),
+            CopyMemorySized => self.copy_bytes(inst),
             PtrEqual | PtrNotEqual | PtrDiff => self.compare_pointers(inst),
 
-            CompositeConstruct => self.construct(inst),
+            CompositeConstruct | CompositeConstructReplicateEXT => self.construct(inst),
             CompositeExtract => self.extract(inst),
             CompositeInsert => self.insert(inst),
             VectorShuffle => self.vector_shuffle(inst),
@@ -72,7 +82,8 @@ impl Translator<'_> {
             | CooperativeMatrixLengthKHR => self.cooperative(inst),
 
             SampledImage | Image => self.combine_or_split(inst),
-            ImageTexelPointer => self.texel_pointer(inst),
+            ImageTexelPointer | UntypedImageTexelPointerEXT => self.texel_pointer(inst),
+            BufferPointerEXT => self.buffer_pointer(inst),
             ImageQuerySize | ImageQuerySizeLod | ImageQueryLevels | ImageQuerySamples => {
                 self.query_image(inst)
             }
@@ -85,6 +96,7 @@ impl Translator<'_> {
 
             EmitVertex | EmitStreamVertex | EndPrimitive | EndStreamPrimitive => self.emit(inst),
 
+            SetMeshOutputsEXT => self.set_mesh_outputs(inst),
             ControlBarrier | MemoryBarrier => self.barrier(inst),
             ConvertUToAccelerationStructureKHR => self.convert_to_structure(inst),
             TraceRayKHR => self.trace_ray(inst),

@@ -25,6 +25,7 @@ pub const PATCH_POINTS: Limit = Limit::new("the number of vertices in a patch", 
 pub const GEOMETRY_VERTICES: Limit = Limit::new("the number of vertices that it may emit", 1024);
 pub const GEOMETRY_INVOCATIONS: Limit =
     Limit::new("the number of invocations for each primitive", 32);
+pub const MESH_OUTPUTS: Limit = Limit::new("the number of vertices or primitives in a mesh", 1024);
 pub const STREAMS: Limit = Limit::new("the number of vertex streams", 4);
 /// Bounds the work that leaves no instruction behind, such as calls of empty functions.
 const STEPS: Limit = Limit::new("the number of steps to translate it with calls inlined", 1 << 24);

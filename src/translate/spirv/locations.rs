@@ -78,7 +78,8 @@ impl<'b> Translator<'b> {
 
             let (width, bytes) = (scalar.bits().div_ceil(32), scalar.bits() / 8);
             let Inherited { mut interpolation, stream, stride, .. } = inherited;
-            interpolation.is_flat |= !matches!(scalar, Scalar::Float { bits: ..=32 });
+            interpolation.is_flat |=
+                !matches!(scalar, Scalar::Float { bits: ..=32 } | Scalar::BFloat16);
             for at in 0..count {
                 let component = inherited.component + at * width;
                 let word = match (inherited.built_in, cells.last().map(|cell| cell.word)) {
@@ -146,7 +147,9 @@ impl<'b> Translator<'b> {
             index: number(Decoration::Index).unwrap_or(outer.index),
             built_in: number(Decoration::BuiltIn).map(known).transpose()?.or(outer.built_in),
             interpolation: Interpolation {
-                is_flat: outer.interpolation.is_flat || has(Decoration::Flat),
+                is_flat: outer.interpolation.is_flat
+                    || has(Decoration::Flat)
+                    || has(Decoration::PerPrimitiveEXT),
                 is_linear: outer.interpolation.is_linear || has(Decoration::NoPerspective),
                 position,
             },

@@ -96,7 +96,7 @@ impl<'b> Translator<'b> {
         if let Some(id) = self.rays.as_ref().map(|stage| stage.launch_id()) {
             return b.mark(Mark::Begin, &[b.bool(false), id[0], id[1], id[2], b.u32(0)]);
         }
-        let Some(stage) = stage else {
+        let Some(stage) = stage.filter(|_| self.mesh.is_none()) else {
             let [x, y, z] = [0, 1, 2].map(|axis| b.group_id(axis));
             return b.mark(Mark::Begin, &[b.bool(false), x, y, z, b.invocation_index()]);
         };

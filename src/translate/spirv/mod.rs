@@ -16,6 +16,7 @@ mod constants;
 mod control;
 mod conversions;
 mod cooperative;
+mod denormals;
 mod descriptors;
 mod discards;
 mod dot_products;
@@ -28,6 +29,7 @@ mod fragment;
 mod glsl_std;
 #[cfg(test)]
 mod growth_tests;
+mod heaps;
 mod image_operands;
 mod image_values;
 mod images;
@@ -37,6 +39,7 @@ mod limits;
 mod locations;
 mod marks;
 mod memory;
+mod mesh;
 mod numbers;
 mod passed_globals;
 mod places;
@@ -58,12 +61,13 @@ mod tables;
 #[cfg(test)]
 mod tests;
 mod types;
+mod untyped;
 mod values;
 mod variables;
 
 use std::rc::Rc;
 
-use rspirv::spirv::{Decoration, ExecutionModel};
+use rspirv::spirv::{Decoration, ExecutionMode, ExecutionModel};
 
 use super::Registers;
 use crate::abi::Layout;
@@ -76,9 +80,13 @@ use descriptors::Bindings;
 use discards::Discards;
 use fast_math::FastMath;
 use limits::TranslationProgress;
-pub use limits::{GEOMETRY_INVOCATIONS, GEOMETRY_VERTICES, LOCATIONS, PATCH_POINTS, STREAMS};
+pub use limits::{
+    GEOMETRY_INVOCATIONS, GEOMETRY_VERTICES, LOCATIONS, MESH_OUTPUTS, PATCH_POINTS, STREAMS,
+};
 use marks::Marks;
 use memory::OwnMemory;
+pub use mesh::MeshOutputs;
+use mesh::MeshStage;
 use ray_stages::RayStage;
 pub use ray_stages::{is_ray_stage, translate_ray_stage};
 pub use stage::{Capture, Interpolation, Outputs, Position, Record, Stage, VertexArray, Word};
@@ -121,7 +129,7 @@ pub fn translate(
     options: &Options,
 ) -> Result<ir::Function, Error> {
     with_declarations_checked(module, || {
-        let size = support::check_entry_point(module, entry, false);
+        let size = support::check_entry_point(entry, false);
         let size = size.map_err(|problem| module.error(entry.position, problem))?;
         let builder = Builder::new(size.iter().product(), options.subgroup_size);
         Translator::new(&builder, module, entry, options, size).translate(entry, Label::ROOT)?;
@@ -138,7 +146,7 @@ fn inline<'b>(
     stage: Rc<dyn Stage<'b> + 'b>,
 ) -> Result<Outputs<'b>, Error> {
     with_declarations_checked(module, || {
-        let size = support::check_entry_point(module, entry, true);
+        let size = support::check_entry_point(entry, true);
         let size = size.map_err(|problem| module.error(entry.position, problem))?;
         let mut translator = Translator::new(b, module, entry, options, size);
         // With no contraction at all, one expression gives one position in every shader.
@@ -165,7 +173,8 @@ fn inline<'b>(
         stage.barrier();
         let outputs = translator.outputs();
         let input_record = translator.graphics.map(|graphics| graphics.input_record);
-        Ok(Outputs { input_record: input_record.unwrap_or_default(), ..outputs })
+        let mesh = translator.mesh.map(|stage| stage.outputs).unwrap_or_default();
+        Ok(Outputs { input_record: input_record.unwrap_or_default(), mesh, ..outputs })
     })
 }
 
@@ -190,6 +199,8 @@ struct Translator<'b> {
     module: &'b Module,
     b: &'b Builder,
     workgroup_size: [u32; 3],
+    /// The mode that gives a shader with workgroups its quads.
+    derivative_groups: Option<ExecutionMode>,
     types: Types<'b>,
     bindings: Bindings<'b>,
     marks: Marks<'b>,
@@ -203,6 +214,8 @@ struct Translator<'b> {
     /// A compute shader has neither of these two.
     graphics: Option<Graphics<'b>>,
     rays: Option<RayStage<'b>>,
+    /// In a task or a mesh shader, which has `graphics` too.
+    mesh: Option<MeshStage>,
     /// `None` unless discarded lanes go on as helpers.
     discards: Option<Discards<'b>>,
 }
@@ -220,6 +233,13 @@ impl<'b> Translator<'b> {
             module,
             b,
             workgroup_size,
+            derivative_groups: module.modes(entry).map(|(mode, _)| mode).find(|mode| {
+                matches!(
+                    mode,
+                    ExecutionMode::DerivativeGroupQuadsKHR
+                        | ExecutionMode::DerivativeGroupLinearKHR
+                )
+            }),
             types: Types::new(module, progress.clone()),
             bindings: Bindings::new(b, module, options.layout),
             marks: Marks::new(b, module, options.marking),
@@ -231,6 +251,7 @@ impl<'b> Translator<'b> {
             matrices: Matrices::new(b, module, options.registers),
             graphics: None,
             rays: None,
+            mesh: MeshStage::of(entry.model),
             discards: None,
         }
     }

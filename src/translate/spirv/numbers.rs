@@ -3,6 +3,7 @@
 use super::footprints::ir_type;
 use super::values::Scalars;
 use super::{Result, Translator};
+use crate::ir::maths::{self, Rounding};
 use crate::ir::{Expr, Type};
 use crate::spirv_parse::{Id, Instruction, Scalar, TypeId, TypeKind, invalid};
 
@@ -43,8 +44,9 @@ impl<'b> Translator<'b> {
 
     /// Halves are widened to `F32`.
     pub(super) fn floats(&self, id: Id) -> Result<Scalars<'b>> {
-        match self.numbers(id)? {
+        match self.flushed_operand(id)? {
             (Scalar::Float { bits: 16 }, halves) => Ok(map(&halves, Expr::half_to_float)),
+            (Scalar::BFloat16, halves) => Ok(map(&halves, maths::bfloat_to_single)),
             (Scalar::Float { .. }, components) => Ok(components),
             _ => Err(invalid!("%{id} is not of a float type")),
         }
@@ -73,9 +75,14 @@ impl<'b> Translator<'b> {
 
     /// Defines a result that was computed from [`Self::floats`], and rounds it if it is of halves.
     pub(super) fn define_floats(&mut self, inst: &Instruction, results: Scalars<'b>) -> Result<()> {
-        let is_half = self.result_scalar(inst)? == Scalar::Float { bits: 16 };
-        let round =
-            |x: Expr<'b>| if is_half && x.ty() == Type::F32 { x.float_to_half() } else { x };
+        let scalar = self.result_scalar(inst)?;
+        let truncates = self.fast_math.controls.truncates(scalar);
+        let rounding = if truncates { Rounding::TowardZero } else { Rounding::NearestEven };
+        let round = |x: Expr<'b>| match (scalar, x.ty()) {
+            (Scalar::Float { bits: 16 }, Type::F32) => maths::to_half(x, rounding),
+            (Scalar::BFloat16, Type::F32) => maths::to_bfloat(x, rounding),
+            _ => x,
+        };
         self.define_scalars(inst, map(&results, round))
     }
 }

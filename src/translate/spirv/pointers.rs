@@ -15,7 +15,7 @@ use crate::spirv_parse::{Id, Instruction, Problem, TypeId, TypeKind, invalid};
 
 impl<'b> Translator<'b> {
     /// The type of a pointer operand, and the place that it points to.
-    fn pointer(&self, id: Id) -> Result<(TypeId, Rc<Place<'b>>)> {
+    pub(super) fn pointer(&self, id: Id) -> Result<(TypeId, Rc<Place<'b>>)> {
         match self.value(id)? {
             Value { ty, data: Data::Pointer(place) } => Ok((ty, place)),
             _ => Err(invalid!("%{id} is not a pointer")),
@@ -33,12 +33,20 @@ impl<'b> Translator<'b> {
 
     pub(super) fn access_chain(&mut self, inst: &Instruction) -> Result<()> {
         let (ty, base) = self.pointer(inst.operands[0])?;
-        let (mut place, indices) = match inst.op {
+        if self.module.is_untyped_pointer(ty) {
+            return Err(invalid!("its base is an untyped pointer"));
+        }
+        let (place, indices) = match inst.op {
             Op::PtrAccessChain | Op::InBoundsPtrAccessChain => {
                 (self.neighbour(ty, &base, self.integer(inst.operands[1])?)?, &inst.operands[2..])
             }
             _ => (Rc::unwrap_or_clone(base), &inst.operands[1..]),
         };
+        let place = self.follow_chain(place, indices)?;
+        self.define(inst, Value { ty, data: Data::Pointer(place.into()) })
+    }
+
+    pub(super) fn follow_chain(&self, mut place: Place<'b>, indices: &[Id]) -> Result<Place<'b>> {
         self.progress.spend(indices.len())?;
         for &id in indices {
             let index = self.integer(id)?;
@@ -48,11 +56,11 @@ impl<'b> Translator<'b> {
                 _ => self.element(&place, index)?,
             };
         }
-        self.define(inst, Value { ty, data: Data::Pointer(place.into()) })
+        Ok(place)
     }
 
     /// The place that lies a signed number of strides from `place`.
-    fn neighbour(
+    pub(super) fn neighbour(
         &self,
         pointer_type: TypeId,
         place: &Place<'b>,
@@ -114,8 +122,13 @@ impl<'b> Translator<'b> {
         self.define_scalars(inst, smallvec![result])
     }
 
-    pub(super) fn array_length(&mut self, inst: &Instruction) -> Result<()> {
-        let array = self.part(&*self.place(inst.operands[0])?, inst.operands[1])?;
+    pub(super) fn array_length(
+        &mut self,
+        inst: &Instruction,
+        block: &Place<'b>,
+        member: u32,
+    ) -> Result<()> {
+        let array = self.part(block, member)?;
         let stride = self.types.stride(array.ty, array.arrangement)?.offset;
         let (size, start) = (array.pointer.size(), array.pointer.byte_offset());
         let length = (size.umax(start) - start).udiv(stride);

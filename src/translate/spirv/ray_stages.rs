@@ -11,7 +11,7 @@ use super::call_graph::body;
 use super::places::Place;
 use super::ray_properties::{Property, field, load_words};
 use super::values::Scalars;
-use super::{Options, Result, Translator, limits, support, with_declarations_checked};
+use super::{Options, Result, Translator, limits, with_declarations_checked};
 use crate::abi::{
     MAX_ATTRIBUTE_BYTES, RAYS_IN_FLIGHT, RayArguments, RayBatch, RayDispatch, RayRecord, verdict,
 };
@@ -55,8 +55,6 @@ pub fn translate_ray_stage(
     options: &Options,
 ) -> Result<(Function, u32), Error> {
     with_declarations_checked(module, || {
-        let locate = |problem| module.error(entry.position, problem);
-        support::check_modes(module, entry).map_err(locate)?;
         let functions = module.binary.reachable_functions(entry.function);
         let mut all = functions.iter().flat_map(|function| body(&module.binary, function));
         let calls = all.any(|inst| matches!(inst.op, Op::TraceRayKHR | Op::ExecuteCallableKHR));
@@ -69,7 +67,8 @@ pub fn translate_ray_stage(
         translator.rays = Some(stage);
         translator.translate(entry, exit)?;
         b.set_position(entry.position);
-        let payload_bytes = translator.end_ray_stage().map_err(locate)?;
+        let payload_bytes =
+            translator.end_ray_stage().map_err(|problem| module.error(entry.position, problem))?;
         drop(translator);
         Ok((b.finish(), payload_bytes))
     })
@@ -123,6 +122,15 @@ impl<'b> RayStage<'b> {
 }
 
 impl<'b> Translator<'b> {
+    /// The data of the shader's record in its binding table.
+    pub(super) fn shader_record(&self) -> Result<Pointer<'b>> {
+        let stage = self.rays.as_ref().ok_or_else(|| invalid!("only a ray shader has a record"))?;
+        let arguments = self.b.arguments(size_of::<RayArguments>());
+        let table = field(&arguments, offset_of!(RayArguments, table)).load_span(Space::Constant);
+        let offset = field(&stage.incoming.record, offset_of!(RayRecord, data_offset));
+        Ok(table.index(offset.load(Type::I32), 1))
+    }
+
     pub(super) fn ray_stage(&mut self) -> Result<&mut RayStage<'b>> {
         self.rays.as_mut().ok_or_else(|| invalid!("only a shader of a ray pipeline can use it"))
     }
@@ -130,14 +138,10 @@ impl<'b> Translator<'b> {
     /// A variable of a storage class that only ray pipelines have.
     pub(super) fn ray_variable(&mut self, global: &Global) -> Result<Place<'b>> {
         use StorageClass::*;
-        let (b, bytes) = (self.b, self.types[global.ty].bytes);
+        let bytes = self.types[global.ty].bytes;
         let Slot { record, payload } = self.ray_stage()?.incoming.clone();
         if global.class == ShaderRecordBufferKHR {
-            let arguments = b.arguments(size_of::<RayArguments>());
-            let table =
-                field(&arguments, offset_of!(RayArguments, table)).load_span(Space::Constant);
-            let offset = field(&record, offset_of!(RayRecord, data_offset)).load(Type::I32);
-            return Ok(Place::explicit(table.index(offset, 1), global.ty));
+            return Ok(Place::explicit(self.shader_record()?, global.ty));
         }
         // All of such a variable is copied, so it does not count as unwritten.
         let place = self.allocate(global.ty)?;

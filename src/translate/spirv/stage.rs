@@ -3,7 +3,9 @@
 use rspirv::spirv::BuiltIn;
 use serde::{Deserialize, Serialize};
 
-use crate::ir::{Builder, Expr, Pointer, Type, Variable};
+use super::MeshOutputs;
+use super::footprints::ir_type;
+use crate::ir::{Builder, Expr, Pointer, Type, Variable, maths};
 use crate::spirv_parse::Scalar;
 
 /// One word of a stage's interface. A 64-bit component is two, and a 16-bit one is widened.
@@ -57,6 +59,8 @@ pub enum Position<'b> {
     Sample(Expr<'b>),
     /// This far from the centre.
     Offset([Expr<'b>; 2]),
+    /// `PerVertexKHR`: as this vertex has it.
+    Vertex(u8),
 }
 
 /// The code around a shader.
@@ -72,6 +76,17 @@ pub trait Stage<'b> {
 
     /// In the fragment stage: the layer that is being drawn into.
     fn attachment_layer(&self) -> Option<Expr<'b>> {
+        None
+    }
+
+    /// In the fragment stage: if the view at this address is an attachment that is read in order, a sample of
+    /// its own pixel. The first value is 1 if so, and the bits of a colour follow.
+    fn attachment_texel(&self, _address: Expr<'b>, _sample: Expr<'b>) -> Option<[Expr<'b>; 5]> {
+        None
+    }
+
+    /// In the mesh stage: what the task shader has passed on.
+    fn payload(&self) -> Option<Pointer<'b>> {
         None
     }
 
@@ -134,6 +149,7 @@ impl Record {
                 Scalar::Float { bits: 16 } => {
                     value.bitcast(Type::F32).float_to_half().resize_unsigned(Type::I32)
                 }
+                Scalar::BFloat16 => value >> 16,
                 _ => value & u32::MAX >> (32 - scalar.bits().min(32)),
             };
             let word = &mut words[offset as usize / 4];
@@ -163,6 +179,7 @@ pub struct Outputs<'b> {
     pub discards: bool,
     /// What it expects behind [`Stage::input_vertices`].
     pub input_record: Record,
+    pub(super) mesh: MeshOutputs,
 }
 
 impl<'b> Outputs<'b> {
@@ -183,4 +200,20 @@ impl<'b> Outputs<'b> {
 
 fn find<'b>(words: &[(Word, Expr<'b>)], word: Word) -> Option<Expr<'b>> {
     words.iter().find(|output| output.0 == word).map(|output| output.1)
+}
+
+/// The word of a scalar in memory, or the two of one with 64 bits.
+pub(super) fn load_words<'b>(
+    place: &Pointer<'b>,
+    scalar: Scalar,
+) -> impl Iterator<Item = Expr<'b>> + use<'b> {
+    let value = place.load(if scalar == Scalar::Bool { Type::I32 } else { ir_type(scalar) }).bits();
+    let low = match scalar {
+        Scalar::Float { bits: 16 } => value.half_to_float().bits(),
+        Scalar::BFloat16 => maths::bfloat_to_single(value).bits(),
+        Scalar::Int { signed: true, .. } => value.resize_signed(Type::I32),
+        _ => value.resize_unsigned(Type::I32),
+    };
+    let high = (scalar.bits() == 64).then(|| (value >> 32).resize_unsigned(Type::I32));
+    [low].into_iter().chain(high)
 }

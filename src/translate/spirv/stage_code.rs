@@ -10,7 +10,7 @@ use std::rc::Rc;
 use rspirv::spirv::{BuiltIn, ExecutionModel};
 
 use super::stage::{Capture, Interpolation, Outputs, Position, Record, Stage, VertexArray, Word};
-use super::{Options, inline};
+use super::{MeshOutputs, Options, inline};
 use crate::ir::passes::splice;
 use crate::ir::{Builder, Expr, Function, Op, Pointer, Space, Type, Variable};
 use crate::spirv_parse::{EntryPoint, Error, Module};
@@ -28,6 +28,7 @@ pub struct StageCode {
     pub function: Function,
     /// The subgroup size of the kernels that link it.
     pub lanes: u32,
+    pub mesh: MeshOutputs,
     /// By the number in an [`Op::Link`].
     requests: Vec<Request>,
 }
@@ -43,6 +44,10 @@ enum Request {
     },
     IsHelper,
     AttachmentLayer,
+    /// (address, sample): one of the values of [`Stage::attachment_texel`]. They are asked for in order.
+    AttachmentTexel(usize),
+    /// It chooses the memory for `Base`, `Size` and `FirstRow`.
+    Payload,
     /// Each of these two gives the count of its vertices, and chooses the memory for the next three.
     InputVertices {
         bytes: u32,
@@ -75,6 +80,7 @@ enum PositionKind {
     OwnSample,
     Sample,
     Offset,
+    Vertex(u8),
 }
 
 /// An [`Outputs`] without its values.
@@ -103,15 +109,17 @@ impl StageCode {
         }
         let outputs = inline(&b, module, entry, options, Rc::new(recorder))?;
         let (names, mut values) = OutputNames::split(&outputs);
+        let mesh = outputs.mesh;
         values.extend(recorder.helper.map(Variable::get));
         recorder.ask(Request::Return(names), Type::Void, &values);
-        Ok(Self { function: b.finish(), lanes, requests: requests.into_inner() })
+        Ok(Self { function: b.finish(), lanes, mesh, requests: requests.into_inner() })
     }
 
     /// Writes the shader into a kernel, and gives what it leaves when it returns.
     pub fn link<'b>(&self, b: &'b Builder, stage: &dyn Stage<'b>) -> Outputs<'b> {
         const ASKED: &str = "a shader is linked by a kernel of its own stage";
         let (mut memory, mut returned) = (None::<Pointer<'b>>, None);
+        let mut texel = None;
         splice(b, &self.function, |number, operands| {
             let chosen = || memory.clone().expect("asked for first");
             match self.requests[number as usize] {
@@ -122,6 +130,13 @@ impl StageCode {
                 }
                 Request::IsHelper => return stage.helper().expect(ASKED).get(),
                 Request::AttachmentLayer => return stage.attachment_layer().expect(ASKED),
+                Request::AttachmentTexel(at) => {
+                    if at == 0 {
+                        texel = stage.attachment_texel(operands[0], operands[1]);
+                    }
+                    return texel.expect(ASKED)[at];
+                }
+                Request::Payload => memory = stage.payload(),
                 Request::InputVertices { bytes } => {
                     let vertices = stage.input_vertices(bytes).expect(ASKED);
                     memory = Some(vertices.first);
@@ -217,6 +232,16 @@ impl<'b> Stage<'b> for Recorder<'b> {
         self.helper.map(|_| self.ask(Request::AttachmentLayer, Type::I32, &[]))
     }
 
+    fn attachment_texel(&self, address: Expr<'b>, sample: Expr<'b>) -> Option<[Expr<'b>; 5]> {
+        let value = |at| self.ask(Request::AttachmentTexel(at), Type::I32, &[address, sample]);
+        self.helper.map(|_| std::array::from_fn(value))
+    }
+
+    fn payload(&self) -> Option<Pointer<'b>> {
+        self.tell(ExecutionModel::MeshEXT, Request::Payload, &[])?;
+        Some(self.memory(Space::Constant))
+    }
+
     fn input_vertices(&self, bytes: u32) -> Option<VertexArray<'b>> {
         let count = self.ask(Request::InputVertices { bytes }, Type::I32, &[]);
         Some(VertexArray { first: self.memory(Space::Constant), count })
@@ -256,12 +281,15 @@ fn has_input(model: ExecutionModel, word: Word) -> bool {
     let components = match (model, name) {
         (_, ViewIndex)
         | (Vertex, VertexIndex | InstanceIndex | BaseVertex | BaseInstance | DrawIndex)
+        | (TaskEXT | MeshEXT, DrawIndex)
         | (TessellationControl | Geometry, InvocationId)
         | (TessellationControl | TessellationEvaluation, PatchVertices)
         | (TessellationControl | TessellationEvaluation | Geometry | Fragment, PrimitiveId)
         | (Fragment, SampleId | FrontFacing | HelperInvocation | ViewportIndex | Layer) => 1,
         (TessellationEvaluation, TessLevelInner) | (Fragment, PointCoord | SamplePosition) => 2,
-        (TessellationEvaluation, TessCoord) => 3,
+        (TessellationEvaluation, TessCoord)
+        | (TaskEXT | MeshEXT, NumWorkgroups)
+        | (Fragment, BaryCoordKHR | BaryCoordNoPerspKHR) => 3,
         (TessellationEvaluation, TessLevelOuter) | (Fragment, FragCoord) => 4,
         (Fragment, ClipDistance | CullDistance | SampleMask) => u32::MAX,
         _ => 0,
@@ -277,6 +305,7 @@ impl PositionKind {
             Position::OwnSample => (Self::OwnSample, Vec::new()),
             Position::Sample(number) => (Self::Sample, vec![number]),
             Position::Offset(offset) => (Self::Offset, offset.into()),
+            Position::Vertex(number) => (Self::Vertex(number), Vec::new()),
         }
     }
 
@@ -287,6 +316,7 @@ impl PositionKind {
             Self::OwnSample => Position::OwnSample,
             Self::Sample => Position::Sample(values[0]),
             Self::Offset => Position::Offset([values[0], values[1]]),
+            Self::Vertex(number) => Position::Vertex(number),
         }
     }
 }
@@ -311,6 +341,7 @@ impl OutputNames {
             captured: self.captured.iter().copied().zip(&mut values).collect(),
             discards: self.discards,
             input_record: self.input_record.clone(),
+            mesh: MeshOutputs::default(),
         }
     }
 

@@ -8,10 +8,11 @@ use rspirv::spirv::{BuiltIn, Capability, Decoration, Op};
 use super::footprints::ir_type;
 use super::locations::InterfaceScalar;
 use super::places::Place;
-use super::stage::{Capture, Outputs, Record, Stage, Word};
+use super::stage::{Capture, Outputs, Position, Record, Stage, Word, load_words};
 use super::{Result, Translator};
+use crate::ir::maths::{self, Rounding};
 use crate::ir::{Expr, Label, Pointer, Type};
-use crate::spirv_parse::{Global, Problem, Scalar, invalid};
+use crate::spirv_parse::{Annotated, Global, Problem, Scalar, TypeKind, invalid};
 
 /// What the translator knows of a stage that draws.
 pub struct Graphics<'b> {
@@ -42,7 +43,10 @@ impl<'b> Translator<'b> {
         if self.rays.is_some() && !is_of_every_stage {
             return self.ray_input(global);
         }
-        if self.graphics.is_none() || is_of_every_stage {
+        let is_of_draw = [BuiltIn::NumWorkgroups, BuiltIn::DrawIndex, BuiltIn::ViewIndex]
+            .iter()
+            .any(|&name| built_in == Some(name as u32));
+        if self.graphics.is_none() || is_of_every_stage || self.mesh.is_some() && !is_of_draw {
             return self.built_in_input(global);
         }
         let variable = self.stage_variable(global)?;
@@ -87,6 +91,9 @@ impl<'b> Translator<'b> {
             memory.offset(offset).store(match scalar {
                 Scalar::Bool => bits,
                 Scalar::Float { bits: 16 } => bits.bitcast(Type::F32).float_to_half(),
+                Scalar::BFloat16 => {
+                    maths::to_bfloat(bits.bitcast(Type::F32), Rounding::NearestEven)
+                }
                 _ if scalar.bits() == 64 => {
                     (wide(bits) | wide(read(word.next())?) << 32).bitcast(ir_type(scalar))
                 }
@@ -103,16 +110,9 @@ impl<'b> Translator<'b> {
         for StageVariable { place, cells, is_of_patch } in &graphics.outputs {
             let words = if *is_of_patch { &mut outputs.patch_words } else { &mut outputs.words };
             for &InterfaceScalar { word, scalar, offset, capture, .. } in cells {
-                let ty = if scalar == Scalar::Bool { Type::I32 } else { ir_type(scalar) };
-                let value = place.pointer.offset(offset).load(ty).bits();
-                let low = match scalar {
-                    Scalar::Float { bits: 16 } => value.half_to_float().bits(),
-                    Scalar::Int { signed: true, .. } => value.resize_signed(Type::I32),
-                    _ => value.resize_unsigned(Type::I32),
-                };
-                let high = (scalar.bits() == 64).then(|| (value >> 32).resize_unsigned(Type::I32));
-                for (word, bits, skipped) in [(word, Some(low), 0), (word.next(), high, 4)] {
-                    let Some(bits) = bits else { continue };
+                let loaded = load_words(&place.pointer.offset(offset), scalar);
+                for ((word, skipped), bits) in [(word, 0), (word.next(), 4)].into_iter().zip(loaded)
+                {
                     words.push((word, bits));
                     if let Some(capture) = capture.filter(|_| graphics.captures) {
                         let offset = capture.offset.saturating_add(skipped);
@@ -143,11 +143,27 @@ impl<'b> Translator<'b> {
 
     fn stage_variable(&self, global: &Global) -> Result<StageVariable<'b>> {
         let place = self.allocate(global.ty)?;
-        Ok(StageVariable {
-            place,
-            cells: self.assign_locations(global.id, global.ty)?,
-            is_of_patch: false,
-        })
+        let first_member =
+            Annotated::member(self.module.type_id(self.types.innermost(global.ty).0), 0);
+        let is_per_vertex =
+            |target| self.module.binary.is_decorated(target, Decoration::PerVertexKHR);
+        let cells = match self.module[global.ty] {
+            TypeKind::Array { element, length: Some(length @ ..=3), .. }
+                if is_per_vertex(global.id.into()) || is_per_vertex(first_member) =>
+            {
+                let (cells, stride) =
+                    (self.assign_locations(global.id, element)?, self.types[element].bytes);
+                let at_vertex = |vertex: u32, mut cell: InterfaceScalar<'b>| {
+                    cell.interpolation.position = Position::Vertex(vertex as u8);
+                    InterfaceScalar { offset: cell.offset + vertex * stride, ..cell }
+                };
+                (0..length)
+                    .flat_map(|vertex| cells.iter().map(move |&cell| at_vertex(vertex, cell)))
+                    .collect()
+            }
+            _ => self.assign_locations(global.id, global.ty)?,
+        };
+        Ok(StageVariable { place, cells, is_of_patch: false })
     }
 }
 

@@ -25,6 +25,7 @@ impl<'b> Translator<'b> {
             SubgroupFirstInvocationKHR => (GroupNonUniformBroadcastFirst, inst.operands),
             SubgroupReadInvocationKHR => (GroupNonUniformBroadcast, inst.operands),
             op @ (GroupNonUniformQuadAllKHR | GroupNonUniformQuadAnyKHR) => (op, inst.operands),
+            GroupNonUniformPartitionEXT => return self.partition(inst.operands[0]).map(Some),
             op if has_scope(op) => match self.scope(inst.operands[0])? {
                 Scope::Subgroup => (op, &inst.operands[1..]),
                 scope => return Err(invalid!("its scope is {scope:?}, not Subgroup")),
@@ -69,13 +70,47 @@ impl<'b> Translator<'b> {
     }
 
     fn all_equal(&self, id: Id) -> Result<Expr<'b>> {
-        let components = match self.numbers(id)? {
-            (Scalar::Float { .. }, _) => self.floats(id)?,
-            (_, components) => components,
-        };
+        Ok(self.b.ballot(self.differs_from_first(&self.comparable(id)?)).eq(0))
+    }
+
+    fn comparable(&self, id: Id) -> Result<Scalars<'b>> {
+        match self.numbers(id)? {
+            (Scalar::Float { .. } | Scalar::BFloat16, _) => self.floats(id),
+            (_, components) => Ok(components),
+        }
+    }
+
+    fn differs_from_first(&self, components: &[Expr<'b>]) -> Expr<'b> {
         let first = self.first_lane();
-        let differences = map(&components, |x| x.ne(self.b.shuffle(x, first)));
-        Ok(self.b.ballot(reduce(&differences, |a, b| a | b)).eq(0))
+        reduce(&map(components, |x| x.ne(self.b.shuffle(x, first))), |a, b| a | b)
+    }
+
+    fn partition(&self, id: Id) -> Result<Scalars<'b>> {
+        let zero = self.b.constant(Type::I64, 0);
+        let lanes =
+            self.map_by_key(&self.comparable(id)?, &[zero], |_| self.b.ballot(self.b.bool(true)));
+        Ok(self.ballot_words(lanes[0]))
+    }
+
+    /// Maps `values` once for each distinct key, with only the lanes that have it. A NaN is like no other.
+    fn map_by_key(
+        &self,
+        key: &[Expr<'b>],
+        values: &[Expr<'b>],
+        operation: impl Fn(Expr<'b>) -> Expr<'b>,
+    ) -> Scalars<'b> {
+        let b = self.b;
+        let results: Vec<_> = values.iter().map(|&value| b.variable(value)).collect();
+        b.repeat(|done| {
+            b.when(!self.differs_from_first(key) | b.lane().eq(self.first_lane()), || {
+                results
+                    .iter()
+                    .zip(values)
+                    .for_each(|(result, &value)| result.set(operation(value)));
+                b.exit(done);
+            });
+        });
+        results.iter().map(|result| result.get()).collect()
     }
 
     fn count_ballot(&self, op: Op, operands: &[u32]) -> Result<Expr<'b>> {
@@ -126,19 +161,32 @@ impl<'b> Translator<'b> {
             false => self.integers(id)?,
         };
         let is_half = self.numbers(id)?.0 == Scalar::Float { bits: 16 };
-        let results = map(&components, |x| self.b.scan(operation, kind, x));
+        let scan = |x| self.b.scan(operation, kind, x);
+        let results = match operands
+            .get(2)
+            .filter(|_| operands[0] >= GroupOperation::PartitionedReduceEXT as u32)
+        {
+            Some(&part) => self.map_by_key(&[self.ballot_operand(part)?], &components, scan),
+            None => map(&components, scan),
+        };
         Ok(if is_half { map(&results, Expr::float_to_half) } else { results })
     }
 
     /// `operands` are a group operation, a value, and perhaps a cluster size.
     fn scan_kind(&self, operands: &[u32]) -> Result<Scan> {
         Ok(match GroupOperation::from_u32(operands[0]) {
-            Some(GroupOperation::Reduce) => Scan::Reduce(self.cluster_size(None)?),
+            Some(GroupOperation::Reduce | GroupOperation::PartitionedReduceEXT) => {
+                Scan::Reduce(self.cluster_size(None)?)
+            }
             Some(GroupOperation::ClusteredReduce) => {
                 Scan::Reduce(self.cluster_size(operands.get(2))?)
             }
-            Some(GroupOperation::InclusiveScan) => Scan::Inclusive,
-            Some(GroupOperation::ExclusiveScan) => Scan::Exclusive,
+            Some(GroupOperation::InclusiveScan | GroupOperation::PartitionedInclusiveScanEXT) => {
+                Scan::Inclusive
+            }
+            Some(GroupOperation::ExclusiveScan | GroupOperation::PartitionedExclusiveScanEXT) => {
+                Scan::Exclusive
+            }
             _ => return Err(invalid!("group operation {} is not one of Vulkan's", operands[0])),
         })
     }

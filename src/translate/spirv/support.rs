@@ -1,7 +1,7 @@
 //! Which parts of SPIR-V Softlane runs, and what it calls the others.
 
 use rspirv::grammar::INSTRUCTION_TABLE;
-use rspirv::spirv::{AddressingModel, Capability, ExecutionMode, ExecutionModel, Op};
+use rspirv::spirv::{AddressingModel, Capability, ExecutionModel, Op};
 
 use super::{Result, limits};
 use crate::spirv_parse::{EntryPoint, Error, Module, Problem, invalid};
@@ -21,16 +21,18 @@ const CAPABILITIES: &[Capability] = {
         WorkgroupMemoryExplicitLayoutKHR, WorkgroupMemoryExplicitLayout8BitAccessKHR,
         WorkgroupMemoryExplicitLayout16BitAccessKHR,
         Int64Atomics, AtomicFloat32AddEXT, AtomicFloat64AddEXT, AtomicFloat32MinMaxEXT,
-        AtomicFloat64MinMaxEXT,
+        AtomicFloat64MinMaxEXT, UntypedPointersKHR, DescriptorHeapEXT,
         // Arithmetic
         DenormPreserve, SignedZeroInfNanPreserve, RoundingModeRTE, FloatControls2,
+        DenormFlushToZero, RoundingModeRTZ, BFloat16TypeKHR, BFloat16DotProductKHR,
+        ReplicatedCompositesEXT, ComputeDerivativeGroupQuadsKHR, ComputeDerivativeGroupLinearKHR,
         DotProduct, DotProductInputAll, DotProductInput4x8Bit, DotProductInput4x8BitPacked,
         CooperativeMatrixKHR,
         // Subgroups
         GroupNonUniform, GroupNonUniformVote, GroupNonUniformArithmetic, GroupNonUniformBallot,
         GroupNonUniformShuffle, GroupNonUniformShuffleRelative, GroupNonUniformClustered,
         GroupNonUniformQuad, GroupNonUniformRotateKHR, QuadControlKHR, SubgroupBallotKHR,
-        SubgroupVoteKHR,
+        SubgroupVoteKHR, GroupNonUniformPartitionedEXT,
         // Arrays of descriptors
         ShaderNonUniform, RuntimeDescriptorArray,
         UniformBufferArrayDynamicIndexing, UniformBufferArrayNonUniformIndexing,
@@ -52,7 +54,7 @@ const CAPABILITIES: &[Capability] = {
         ShaderViewportIndexLayerEXT, DemoteToHelperInvocation, StorageInputOutput16,
         StencilExportEXT, SampleMaskPostDepthCoverage, FragmentShaderSampleInterlockEXT,
         FragmentShaderPixelInterlockEXT,
-        TransformFeedback, GeometryStreams,
+        TransformFeedback, GeometryStreams, MeshShadingEXT, FragmentBarycentricKHR,
         // Rays
         RayQueryKHR, RayTracingKHR, RayTraversalPrimitiveCullingKHR, RayCullMaskKHR,
         RayQueryPositionFetchKHR, RayTracingPositionFetchKHR,
@@ -82,34 +84,24 @@ pub fn check_declarations(module: &Module) -> Result<(), Error> {
     Ok(())
 }
 
-/// Checks the stage and its execution modes, and returns the workgroup size. A stage that draws
-/// counts as one invocation.
-pub fn check_entry_point(module: &Module, entry: &EntryPoint, draws: bool) -> Result<[u32; 3]> {
+/// Checks the stage, and returns the workgroup size. A stage without one counts as one invocation.
+pub fn check_entry_point(entry: &EntryPoint, draws: bool) -> Result<[u32; 3]> {
     use ExecutionModel::*;
     let size = match (entry.model, entry.workgroup_size) {
         (GLCompute, Some(size)) if !draws => size,
+        (TaskEXT | MeshEXT, Some(size)) if draws => size,
         (Vertex | TessellationControl | TessellationEvaluation | Geometry | Fragment, _)
             if draws =>
         {
             [1; 3]
         }
-        _ => return Err(Problem::Unsupported(stage_name(entry.model))),
+        _ => return Err(Problem::Unsupported(format!("the {:?} stage", entry.model))),
     };
-    check_modes(module, entry)?;
     if size.contains(&0) {
         return Err(invalid!("its workgroup size, {size:?}, has no invocations"));
     }
     let invocations = size.iter().fold(1u64, |product, &n| product.saturating_mul(n.into()));
     limits::INVOCATIONS.check(invocations).map(|()| size)
-}
-
-pub fn check_modes(module: &Module, entry: &EntryPoint) -> Result<()> {
-    for (mode, _) in module.modes(entry) {
-        if matches!(mode, ExecutionMode::DenormFlushToZero | ExecutionMode::RoundingModeRTZ) {
-            return Err(Problem::Unsupported(format!("the execution mode {mode:?}")));
-        }
-    }
-    Ok(())
 }
 
 /// The refusal of an instruction or a type that the translator does not know.
@@ -118,14 +110,6 @@ pub fn refuse(op: Op) -> Problem {
     match capabilities.iter().find(|capability| !CAPABILITIES.contains(capability)) {
         Some(&capability) => Problem::Unsupported(feature_name(capability)),
         None => invalid!("a shader of this stage cannot use it here"),
-    }
-}
-
-fn stage_name(model: ExecutionModel) -> String {
-    use ExecutionModel::*;
-    match model {
-        TaskNV | TaskEXT | MeshNV | MeshEXT => "mesh shading".into(),
-        _ => format!("the {model:?} stage"),
     }
 }
 

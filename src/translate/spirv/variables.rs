@@ -29,6 +29,8 @@ impl<'b> Translator<'b> {
         let starts_cleared = |global: &&Global| global.initializer.is_some();
         let are_blocks_cleared =
             globals.iter().any(|g| self.is_workgroup_block(g) && starts_cleared(g));
+        self.begin_mesh(&mut workgroup_end)?;
+        let has_workgroups = entry.workgroup_size.is_some();
         let mut placed = self.primitive_variables(entry, &globals)?;
         for global in &globals {
             self.progress.move_to(global.position)?;
@@ -36,14 +38,22 @@ impl<'b> Translator<'b> {
             let place = match (global.class, self.module.binding_of(global)) {
                 _ if let Some(at) = known => placed.swap_remove(at).1,
                 (_, Some((set, binding))) => self.bound_place(global, set, binding)?,
-                (StorageClass::PushConstant, _) => self.bindings.push_constants(global.ty),
-                (StorageClass::Workgroup, _) if self.graphics.is_none() && self.rays.is_none() => {
+                (StorageClass::PushConstant, _) => {
+                    Place::explicit(self.bindings.push_data(), global.ty)
+                }
+                (StorageClass::UniformConstant, _) => self.heap_variable(global)?,
+                (StorageClass::Workgroup, _) if has_workgroups => {
                     let is_cleared = are_blocks_cleared && self.is_workgroup_block(global);
                     let poison = self.poison_word().filter(|_| !is_cleared);
                     self.workgroup_variable(global, poison, &mut workgroup_end)?
                 }
                 (StorageClass::Private, _) => {
                     self.private_variable(global.id, global.ty, global.initializer)?
+                }
+                (StorageClass::Output | StorageClass::TaskPayloadWorkgroupEXT, _)
+                    if self.mesh.is_some() =>
+                {
+                    self.mesh_variable(global, &mut workgroup_end)?
                 }
                 (StorageClass::Input, _) => self.stage_input(global)?,
                 (StorageClass::Output, _) => self.stage_output(global)?,
@@ -63,7 +73,9 @@ impl<'b> Translator<'b> {
             self.define_global(global, place)?;
         }
         let is_filled = |global| starts_cleared(global) || self.memory.poison().is_some();
-        if globals.iter().any(|g| g.class == StorageClass::Workgroup && is_filled(g)) {
+        if self.mesh.is_some()
+            || globals.iter().any(|g| g.class == StorageClass::Workgroup && is_filled(g))
+        {
             self.b.barrier();
         }
         self.declare_spare_matrices()
@@ -112,7 +124,7 @@ impl<'b> Translator<'b> {
     }
 
     /// Places a variable that is not a block at `end`, and moves that.
-    fn workgroup_variable(
+    pub(super) fn workgroup_variable(
         &self,
         global: &Global,
         poison: Option<u32>,

@@ -47,6 +47,7 @@ features! {
     core: [
         robust_buffer_access,
         pipeline_statistics_query,
+        variable_multisample_rate,
         inherited_queries,
         shader_uniform_buffer_array_dynamic_indexing,
         shader_storage_buffer_array_dynamic_indexing,
@@ -305,6 +306,8 @@ features! {
             extended_dynamic_state3_color_write_mask,
             extended_dynamic_state3_rasterization_stream,
             extended_dynamic_state3_depth_clip_enable,
+            extended_dynamic_state3_sample_locations_enable,
+            extended_dynamic_state3_color_blend_advanced,
             extended_dynamic_state3_provoking_vertex_mode,
             extended_dynamic_state3_line_rasterization_mode,
             extended_dynamic_state3_line_stipple_enable,
@@ -410,5 +413,39 @@ features! {
         PhysicalDeviceMaintenance9FeaturesKHR: [maintenance9],
         PhysicalDeviceMaintenance11FeaturesKHR: [maintenance11],
         PhysicalDeviceUnifiedImageLayoutsFeaturesKHR: [unified_image_layouts],
+        PhysicalDeviceBlendOperationAdvancedFeaturesEXT: [advanced_blend_coherent_operations],
+        PhysicalDeviceMeshShaderFeaturesEXT: [
+            task_shader,
+            mesh_shader,
+            multiview_mesh_shader,
+            mesh_shader_queries,
+        ],
+        PhysicalDeviceMultisampledRenderToSingleSampledFeaturesEXT: [
+            multisampled_render_to_single_sampled,
+        ],
+        PhysicalDeviceMultisampledRenderToSwapchainFeaturesEXT: [multisampled_render_to_swapchain],
+        PhysicalDeviceRasterizationOrderAttachmentAccessFeaturesEXT: [
+            rasterization_order_color_attachment_access,
+            rasterization_order_depth_attachment_access,
+            rasterization_order_stencil_attachment_access,
+        ],
+        PhysicalDeviceShaderReplicatedCompositesFeaturesEXT: [shader_replicated_composites],
+        PhysicalDeviceShaderSubgroupPartitionedFeaturesEXT: [shader_subgroup_partitioned],
+        PhysicalDeviceComputeShaderDerivativesFeaturesNV: [
+            compute_derivative_group_quads,
+            compute_derivative_group_linear,
+        ],
+        PhysicalDeviceFragmentShaderBarycentricFeaturesKHR: [fragment_shader_barycentric],
+        PhysicalDeviceMaintenance10FeaturesKHR: [maintenance10],
+        PhysicalDeviceShaderBfloat16FeaturesKHR: [
+            shader_bfloat16_type,
+            shader_bfloat16_dot_product,
+        ],
+        PhysicalDeviceShaderQuadControlFeaturesKHR: [shader_quad_control],
+        PhysicalDeviceShaderRelaxedExtendedInstructionFeaturesKHR: [
+            shader_relaxed_extended_instruction,
+        ],
+        PhysicalDeviceShaderUntypedPointersFeaturesKHR: [shader_untyped_pointers],
+        PhysicalDeviceDescriptorHeapFeaturesEXT: [descriptor_heap],
     },
 }

@@ -1,8 +1,10 @@
 //! The properties of the newer ways to bind resources and shaders, and to give commands.
 
 use super::uuid;
-use crate::abi::MAX_SETS;
+use crate::abi::heaps::MAX_HEAP_DESCRIPTORS;
+use crate::abi::{MAX_PUSH_CONSTANT_BYTES, MAX_SETS};
 use crate::icd::descriptor::encoding::DESCRIPTOR_BYTES;
+use crate::icd::descriptor::heaps::MAX_EMBEDDED_SAMPLERS;
 use crate::icd::ffi::Output;
 use crate::icd::generated::MAX_EXECUTION_SET;
 use crate::icd::newer::vk::{self, ShaderStageFlags as Stages};
@@ -12,6 +14,7 @@ use crate::raster::ShaderStage;
 
 pub fn set(out: &Output<vk::PhysicalDeviceProperties2>) {
     out.set_next(descriptor_buffers());
+    out.set_next(descriptor_heaps());
     out.set_next(generated_commands());
     out.set_next(vk::PhysicalDeviceShaderObjectPropertiesEXT {
         shader_binary_uuid: uuid("shader binary"),
@@ -74,6 +77,27 @@ fn descriptor_buffers() -> vk::PhysicalDeviceDescriptorBufferPropertiesEXT<'stat
         sampler_descriptor_buffer_address_space_size: space,
         resource_descriptor_buffer_address_space_size: space,
         descriptor_buffer_address_space_size: space,
+        ..Default::default()
+    }
+}
+
+fn descriptor_heaps() -> vk::PhysicalDeviceDescriptorHeapPropertiesEXT<'static> {
+    let (size, heap) = (DESCRIPTOR_BYTES, DESCRIPTOR_BYTES * u64::from(MAX_HEAP_DESCRIPTORS));
+    vk::PhysicalDeviceDescriptorHeapPropertiesEXT {
+        sampler_heap_alignment: size,
+        resource_heap_alignment: size,
+        max_sampler_heap_size: heap,
+        max_resource_heap_size: heap,
+        sampler_descriptor_size: size,
+        image_descriptor_size: size,
+        buffer_descriptor_size: size,
+        sampler_descriptor_alignment: size,
+        image_descriptor_alignment: size,
+        buffer_descriptor_alignment: size,
+        max_push_data_size: MAX_PUSH_CONSTANT_BYTES as u64,
+        max_descriptor_heap_embedded_samplers: MAX_EMBEDDED_SAMPLERS,
+        sampler_ycbcr_conversion_count: 1,
+        sparse_descriptor_heaps: vk::TRUE,
         ..Default::default()
     }
 }

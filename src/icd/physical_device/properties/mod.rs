@@ -1,6 +1,7 @@
 //! The properties of the device.
 
 mod commands;
+pub mod drawing;
 mod versions;
 
 use std::ffi::c_char;
@@ -32,6 +33,7 @@ pub fn get2(device: Ref<PhysicalDevice>, mut out: Output<vk::PhysicalDevicePrope
     set_maintenance7(&mut out);
     set_rays(&out);
     commands::set(&out);
+    drawing::set(&out);
     out.set_next(vk::PhysicalDeviceCooperativeMatrixPropertiesKHR {
         cooperative_matrix_supported_stages: vk::ShaderStageFlags::COMPUTE,
         ..Default::default()
@@ -40,7 +42,6 @@ pub fn get2(device: Ref<PhysicalDevice>, mut out: Output<vk::PhysicalDevicePrope
         max_custom_border_color_samplers: MAX_DESCRIPTORS,
         ..Default::default()
     });
-    out.set_next(vk::PhysicalDeviceExtendedDynamicState3PropertiesEXT::default());
     out.set_next(vk::PhysicalDeviceGraphicsPipelineLibraryPropertiesEXT {
         graphics_pipeline_library_fast_linking: vk::TRUE,
         graphics_pipeline_library_independent_interpolation_decoration: vk::TRUE,

@@ -17,7 +17,7 @@ use crate::icd::physical_device::limits::{
 use crate::icd::settings::{MAX_SUBGROUP_SIZE, MIN_SUBGROUP_SIZE};
 use crate::raster::SUBPIXEL_BITS;
 
-const MAX_INLINE_UNIFORM_BLOCKS: u32 = 32;
+const MAX_INLINE_UNIFORM_BLOCKS: u32 = 64;
 
 /// Makes a version's structure, and sets each older one that holds some of the same members. A
 /// member that the version names differently is written `older as newer`.
@@ -46,6 +46,7 @@ pub fn set_vulkan11(device: &PhysicalDevice, out: &Output<vk::PhysicalDeviceProp
         | Subgroup::SHUFFLE_RELATIVE
         | Subgroup::CLUSTERED
         | Subgroup::QUAD
+        | Subgroup::PARTITIONED_NV
         | Subgroup::ROTATE_KHR
         | Subgroup::ROTATE_CLUSTERED_KHR;
     let version = set_promoted!(out, PhysicalDeviceVulkan11Properties {
@@ -56,7 +57,7 @@ pub fn set_vulkan11(device: &PhysicalDevice, out: &Output<vk::PhysicalDeviceProp
         PhysicalDeviceSubgroupProperties {
             subgroup_size: device.settings.subgroup_size,
             supported_stages as subgroup_supported_stages:
-                Stage::ALL_GRAPHICS | Stage::COMPUTE | crate::rays::Stage::all_flags(),
+                crate::raster::ShaderStage::all_flags() | Stage::COMPUTE | crate::rays::Stage::all_flags(),
             supported_operations as subgroup_supported_operations: subgroup_operations,
             quad_operations_in_all_stages as subgroup_quad_operations_in_all_stages: vk::TRUE,
         },
@@ -101,6 +102,12 @@ pub fn set_vulkan12(device: &PhysicalDevice, out: &Output<vk::PhysicalDeviceProp
             shader_denorm_preserve_float16: vk::TRUE,
             shader_denorm_preserve_float32: vk::TRUE,
             shader_denorm_preserve_float64: vk::TRUE,
+            shader_denorm_flush_to_zero_float16: vk::TRUE,
+            shader_denorm_flush_to_zero_float32: vk::TRUE,
+            shader_denorm_flush_to_zero_float64: vk::TRUE,
+            shader_rounding_mode_rtz_float16: vk::TRUE,
+            shader_rounding_mode_rtz_float32: vk::TRUE,
+            shader_rounding_mode_rtz_float64: vk::TRUE,
             shader_rounding_mode_rte_float16: vk::TRUE,
             shader_rounding_mode_rte_float32: vk::TRUE,
             shader_rounding_mode_rte_float64: vk::TRUE,
@@ -108,6 +115,7 @@ pub fn set_vulkan12(device: &PhysicalDevice, out: &Output<vk::PhysicalDeviceProp
         PhysicalDeviceDescriptorIndexingProperties {
             max_update_after_bind_descriptors_in_all_pools: u32::MAX,
             robust_buffer_access_update_after_bind: vk::TRUE,
+            quad_divergent_implicit_lod: vk::TRUE,
             max_per_stage_descriptor_update_after_bind_samplers: MAX_DESCRIPTORS,
             max_per_stage_descriptor_update_after_bind_uniform_buffers: MAX_DESCRIPTORS,
             max_per_stage_descriptor_update_after_bind_storage_buffers: MAX_DESCRIPTORS,
@@ -151,7 +159,7 @@ pub fn set_vulkan13(out: &Output<vk::PhysicalDeviceProperties2>) {
             min_subgroup_size: MIN_SUBGROUP_SIZE,
             max_subgroup_size: MAX_SUBGROUP_SIZE,
             max_compute_workgroup_subgroups: MAX_WORKGROUP_INVOCATIONS / MIN_SUBGROUP_SIZE,
-            required_subgroup_size_stages: Stage::COMPUTE,
+            required_subgroup_size_stages: crate::raster::ShaderStage::all_flags() | Stage::COMPUTE,
         },
         PhysicalDeviceInlineUniformBlockProperties {
             max_inline_uniform_block_size: MAX_INLINE_UNIFORM_BLOCK_BYTES,

@@ -6,7 +6,7 @@
 //! An edge function is computed in 64 bits at one pixel. Inside the guard band it changes by less
 //! than 2^30 across a tile, so it is cut to ±2^30 and stepped in 32 bits.
 
-use super::{Rasterizer, Room, location};
+use super::{Rasterizer, Room};
 use crate::host::avx2::Avx2;
 use crate::host::lanes::Lanes;
 use crate::raster::mask::Mask;
@@ -45,8 +45,8 @@ pub fn cover<M: Mask, const EDGES: usize, const SAMPLES: usize>(
     let mut edges = [Edge::<SAMPLES>::FLAT; EDGES];
     for (at, edge) in edges.iter_mut().enumerate() {
         match EDGES {
-            2 => edge.set(corner(2 * at), corner(2 * at + 1)),
-            _ => edge.set(corner(at), corner((at + 1) % EDGES)),
+            2 => edge.set(corner(2 * at), corner(2 * at + 1), &rasterizer.locations),
+            _ => edge.set(corner(at), corner((at + 1) % EDGES), &rasterizer.locations),
         }
     }
     let [left, right] = [bounds.first[0] as i32, bounds.last[0] as i32 + 1];
@@ -148,11 +148,11 @@ impl<const SAMPLES: usize> Edge<SAMPLES> {
     const FLAT: Self = Self { opens: 0, steps: [0; 2], scale: 0.0, starts: [0; _] };
 
     #[inline(always)]
-    fn set(&mut self, from: [i32; 2], to: [i32; 2]) {
+    fn set(&mut self, from: [i32; 2], to: [i32; 2], locations: &[[i16; 2]]) {
         let steps @ [x, y] = [from[1] - to[1], to[0] - from[0]];
         let (bias, flip) = ((x * 2 + i32::from(y > 0) - 1) >> 31, x >> 31);
         for (sample, start) in self.starts.iter_mut().enumerate() {
-            let location = location::<SAMPLES>(sample);
+            let location = locations[sample].map(i32::from);
             let along =
                 |axis: usize| i64::from(steps[axis]) * i64::from(location[axis] - from[axis]);
             let exact = (along(0) + along(1) + i64::from(bias)) >> SUBPIXEL_BITS;

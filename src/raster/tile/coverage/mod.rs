@@ -18,7 +18,7 @@ use crate::raster::geometry::bins::Bins;
 use crate::raster::mask::{Mask, with_samples};
 use crate::raster::prepared::PreparedDraw;
 use crate::raster::records::{
-    PIXEL, Primitive, STAMP_PIXELS, STAMP_SIDE, Size, Stamp, TILE_SIDE, sample_locations,
+    MAX_SAMPLES, PIXEL, Primitive, STAMP_PIXELS, STAMP_SIDE, Size, Stamp, TILE_SIDE,
 };
 
 pub const TILE_STAMPS: usize = (TILE_SIDE * TILE_SIDE / STAMP_PIXELS) as usize;
@@ -52,6 +52,8 @@ pub struct Rasterizer<M> {
     /// How many points of a pixel are tested, and how many samples it has.
     points: usize,
     samples: usize,
+    /// Of each point within its pixel, in subpixels.
+    locations: [[i16; 2]; MAX_SAMPLES as usize],
     stipple: Option<LineStipple>,
     cover: Cover<M>,
 }
@@ -80,10 +82,13 @@ impl<M: Mask> Rasterizer<M> {
             }
             _ => with_samples!(M, samples, N => Self::cover_with::<4, N>),
         };
-        let points = if fixed.covers_whole_pixels() { 1 } else { samples };
+        let (given, mut locations) = (fixed.coverage_points(), [[0; 2]; _]);
+        for (location, sixteenths) in locations.iter_mut().zip(given) {
+            *location = sixteenths.map(|at| i16::from(at) * (PIXEL / 16) as i16);
+        }
         let state = &draw.state.given;
         let stipple = (state.stipples_lines && lines.is_some()).then_some(state.line_stipple);
-        Self { origin, allowed, points, samples, stipple, cover }
+        Self { origin, allowed, points: given.len(), samples, locations, stipple, cover }
     }
 
     /// Lists the stamps of one batch that may have a covered sample, and takes its primitives off
@@ -104,10 +109,10 @@ impl<M: Mask> Rasterizer<M> {
     fn apply_stipple(&self, stipple: LineStipple, bins: &Bins, stamp: &mut Stamp<M>) {
         let ruler = &bins.rulers[stamp.primitive as usize];
         let first = stamp.spot.pixel().to_le_bytes().map(u32::from);
-        for (sample, location) in sample_locations(self.points).iter().enumerate() {
+        for (sample, location) in self.locations[..self.points].iter().enumerate() {
             for bit in bits(stamp.live.sample(sample)) {
                 let pixel = |axis: usize| self.origin[axis] + first[axis] + POINTS[bit][axis];
-                let at = [0, 1].map(|axis| to_subpixels(16 * pixel(axis) + location[axis]));
+                let at = [0, 1].map(|axis| pixel(axis) as i32 * PIXEL + i32::from(location[axis]));
                 if !stipple.keeps(ruler, at) {
                     stamp.live = stamp.live & !M::of_sample(sample, 1 << bit);
                 }
@@ -184,17 +189,6 @@ impl Bounds {
     fn start(self) -> [u32; 2] {
         self.first.map(|at| at & !(STAMP_SIDE - 1))
     }
-}
-
-/// Within its pixel, in subpixels.
-#[inline(always)]
-fn location<const SAMPLES: usize>(sample: usize) -> [i32; 2] {
-    sample_locations(SAMPLES)[sample].map(to_subpixels)
-}
-
-#[inline(always)]
-fn to_subpixels(sixteenths: u32) -> i32 {
-    sixteenths as i32 * (PIXEL / 16)
 }
 
 #[inline(always)]

@@ -6,7 +6,7 @@ use std::array;
 use bytemuck::cast;
 use wide::{i8x16, i16x8, i16x16, i32x4, i32x8};
 
-use super::{POINTS, Rasterizer, Room, location};
+use super::{POINTS, Rasterizer, Room};
 use crate::raster::mask::Mask;
 use crate::raster::records::{
     PIXEL, Primitive, SMALL_SIDE, STAMP_SIDE, SUBPIXEL_BITS, Spot, Stamp,
@@ -36,7 +36,8 @@ pub fn cover<M: Mask, const EDGES: usize, const SAMPLES: usize>(
     let steps = cast::<_, i16x8>(swapped) * pairs([-1, 1]);
     let bias: i32x4 = (steps.dot(pairs([STEP_LIMIT.into(), 1])) - i32x4::ONE) >> 31;
     let starts: [i32x4; SAMPLES] = array::from_fn(|sample| {
-        (steps.dot(pairs(location::<SAMPLES>(sample)) - corners) + bias) >> SUBPIXEL_BITS
+        (steps.dot(pairs(rasterizer.locations[sample].map(i32::from)) - corners) + bias)
+            >> SUBPIXEL_BITS
     });
     let doubled = [steps.interleave_low(steps), steps.interleave_high(steps)];
     let grids: [[i16x8; 2]; EDGES] = array::from_fn(|edge| {

@@ -89,7 +89,7 @@ impl<'b> Translator<'b> {
     fn lines(&self, ty: TypeId, pointer: Id, operands: &[u32]) -> Result<Lines<'b>> {
         let (b, component) = (self.b, self.matrix_type(ty)?.component);
         let is_volatile = self.is_volatile(operands.get(2..).unwrap_or_default());
-        let mut start = self.place(pointer)?.volatile(is_volatile);
+        let mut start = self.place_of(pointer, component)?.volatile(is_volatile);
         let is_memory = start.pointer.space() != Space::Private && start.opaque.is_none();
         if !is_memory || self.module.components(start.ty).is_none() {
             return Err(invalid!("%{pointer} is not to numbers in a buffer or workgroup memory"));

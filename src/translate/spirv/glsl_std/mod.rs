@@ -10,7 +10,8 @@ use std::f64::consts::PI;
 
 use rspirv::spirv::GlslStd450Op as Op;
 
-use crate::ir::{Binary, Expr, Type, maths};
+use crate::ir::maths::{self, Rounding};
+use crate::ir::{Binary, Expr, Type};
 
 /// An instruction whose operands or result do not have the types that it needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -50,7 +51,8 @@ fn components<'b>(
     use Op::*;
     let ty = operands.first()?[0].ty();
     let all_floats = || operands.iter().map(|x| widen_all(x)).collect::<Option<Vec<_>>>();
-    let narrow_all = |values: Vec<Expr<'b>>| values.into_iter().map(|x| narrow(x, ty)).collect();
+    let round = |x| if ty == Type::I16 { maths::to_half(x, arithmetic.rounding()) } else { x };
+    let narrow_all = |values: Vec<Expr<'b>>| values.into_iter().map(round).collect();
     match (op, operands) {
         (SAbs | SSign | UMin | SMin | UMax | SMax | UClamp | SClamp, _)
         | (FindILsb | FindSMsb | FindUMsb, _) => {
@@ -77,6 +79,10 @@ fn components<'b>(
         (Ldexp, [x, exponents]) if x.len() == exponents.len() && exponents[0].ty().is_int() => {
             let scaled = widen_all(x)?.into_iter().zip(exponents).map(|(x, &e)| maths::ldexp(x, e));
             Some(narrow_all(scaled.collect()))
+        }
+        (Fma, [_, _, _]) if arithmetic.truncates => {
+            by_component(&all_floats()?, |x| Some(arithmetic.add(arithmetic.mul(x[0], x[1]), x[2])))
+                .map(narrow_all)
         }
         (Fma, [_, _, _]) if ty == Type::I16 => {
             by_component(operands, |x| Some(maths::half_fma(x[0], x[1], x[2])))
@@ -132,11 +138,21 @@ pub struct Arithmetic {
     pub contract: bool,
     /// Whether a minimum or a maximum must take -0 to be less than +0.
     pub orders_zeros: bool,
+    /// Whether results are rounded toward zero.
+    pub truncates: bool,
 }
 
 impl Arithmetic {
     pub fn apply<'b>(self, op: Binary, a: Expr<'b>, b: Expr<'b>) -> Expr<'b> {
-        if self.contract { a.contractible(op, b) } else { a.binary(op, b) }
+        match self {
+            Self { truncates: true, .. } => maths::truncated(op, a, b),
+            Self { contract: true, .. } => a.contractible(op, b),
+            _ => a.binary(op, b),
+        }
+    }
+
+    pub fn rounding(self) -> Rounding {
+        if self.truncates { Rounding::TowardZero } else { Rounding::NearestEven }
     }
 
     /// `FMin`, `FMax`, `NMin` or `NMax`.

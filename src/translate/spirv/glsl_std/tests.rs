@@ -9,7 +9,7 @@ use crate::ir::evaluate::{float, float_bits};
 use crate::ir::interpret::apply;
 use crate::ir::{Builder, Pointer, Space, verify};
 
-const STRICT: Arithmetic = Arithmetic { contract: true, orders_zeros: true };
+const STRICT: Arithmetic = Arithmetic { contract: true, orders_zeros: true, truncates: false };
 
 fn run(op: Op, ty: Type, operands: &[Vec<u64>], results: &[Type]) -> Vec<u64> {
     let row = operands.concat();
