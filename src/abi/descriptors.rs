@@ -51,6 +51,9 @@ pub struct ImageDescriptor {
 }
 
 impl ImageDescriptor {
+    /// The one of `level_offsets` that no level has. For an image with sparse residency, it is how many words
+    /// after `base` there is a byte for each texel, which is 255 if that is bound.
+    pub const MARKS: usize = MAX_LEVELS;
     pub const HEAD_WORDS: usize = offset_of!(Self, state) / size_of::<u32>();
 
     /// The fields before `state`, which are enough to find the texels of the first level.

@@ -12,6 +12,7 @@ use super::descriptor::catalog::Catalog;
 use super::error::{Error, Result};
 use super::extensions::{self, Enabled};
 use super::ffi::{Allocator, List, Object, Out, Owned, Ref, Shared, Unused, Valid, members};
+use super::image::residency::Residents;
 use super::newer::vk::DEVICE_QUEUE_CREATE_INTERNALLY_SYNCHRONIZED_KHR;
 use super::physical_device::{PhysicalDevice, QUEUE_FAMILIES, features};
 use super::pipeline::program::Programs;
@@ -35,6 +36,7 @@ pub struct Device {
     pub catalog: Arc<Catalog>,
     pub checker: Arc<Checker>,
     pub programs: Arc<Programs>,
+    pub residents: Arc<Residents>,
     pub kernels: Arc<Recent<Kernel>>,
     pub spares: Arc<Spares>,
     pub lookout: Arc<Lookout>,
@@ -98,6 +100,7 @@ pub fn create(
         checker: Arc::new(checker(&physical, info, progress.stop.clone())),
         progress,
         programs,
+        residents: Arc::default(),
         kernels: Arc::default(),
         spares: Arc::default(),
         lookout: Arc::new(Lookout::new(|look| {

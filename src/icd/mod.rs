@@ -20,7 +20,6 @@ mod image;
 mod instance;
 mod loader;
 mod memory;
-mod missing;
 mod newer;
 mod physical_device;
 mod pipeline;

@@ -64,6 +64,7 @@ impl Selection {
                 > MAX_SMALL_VIEW_BYTES.into(),
             has_min_lod: self.min_lod > 0.0,
             shows_blocks: self.shows_blocks(layout),
+            marked_bytes: None,
         };
         let of = |plane, format| match address_of(plane) {
             Some(address) => self.of_plane(plane, address, format, state),

@@ -4,11 +4,13 @@
 use std::borrow::Cow;
 use std::mem::offset_of;
 
+use ash::vk::{self, SamplerAddressMode as Mode};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
+use super::format::Format;
 use super::sample::Sampler;
-use super::state::{SamplerState, ViewState};
+use super::state::{SamplerState, Swizzle, ViewState};
 use super::texel::{self, Words};
 use super::view::{View, zero_unless};
 use crate::abi::{CallFrame, CallRow, ImageDescriptor, SamplerDescriptor, Span};
@@ -246,6 +248,10 @@ fn perform<'b>(
     let b = image.base().builder();
     let Some(state) = ViewState::from_bits(states[0]) else { return [b.u32(0); 4].into() };
     let view = View { state, descriptor: image };
+    if op.asks_residency {
+        let sampler = Sampler { state: SamplerState::from_bits(states[1]), descriptor: sampler };
+        return [is_resident(view, sampler, op, words); 4].into();
+    }
     // Vulkan lets a Y′CbCr view only be sampled.
     let view = if matches!(op.action, Action::Sample { .. }) { view } else { view.luma() };
     let operands = ImageOperands::from_words(b, op, words.iter().copied());
@@ -255,4 +261,41 @@ fn perform<'b>(
         false => view.access(op, &operands),
     };
     color.map(Expr::bits).into()
+}
+
+/// Does the same operation on the image's marks, with a filter that keeps the least.
+fn is_resident<'b>(
+    view: View<'b>,
+    mut sampler: Sampler<'b>,
+    op: ImageOp,
+    words: &[Expr<'b>],
+) -> Expr<'b> {
+    let (b, has_marks) = (view.builder(), view.words_to_marks().ne(0));
+    let format = Format::of(vk::Format::R8_UNORM).expect("the table has it");
+    let state = ViewState {
+        format,
+        swizzle: [Swizzle::Red; 4],
+        marked_bytes: Some(view.state.format.bytes),
+        ..view.state
+    };
+    let (marks, operands) =
+        (View { state, ..view }, ImageOperands::from_words(b, op, words.iter().copied()));
+    sampler.state.reduction = vk::SamplerReductionMode::MIN;
+    sampler.state.address_modes = sampler
+        .state
+        .address_modes
+        .map(|mode| if mode == Mode::CLAMP_TO_BORDER { Mode::CLAMP_TO_EDGE } else { mode });
+    let result = b.variable(b.u32(1));
+    b.when(has_marks, || {
+        let found = if op.action.has_sampler() {
+            sampler.sample(&marks, op, &operands)
+        } else {
+            marks.access(op, &operands)
+        };
+        // An anisotropic filter takes the mean of up to 16.
+        result.set(
+            found.into_iter().fold(b.bool(true), |all, mark| all & mark.gt(0.99)).select(1, 0),
+        );
+    });
+    result.get()
 }

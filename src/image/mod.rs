@@ -15,6 +15,7 @@ pub mod layout;
 pub mod lower;
 pub mod resolve;
 pub mod sample;
+pub mod sparse;
 mod srgb;
 pub mod state;
 #[cfg(test)]

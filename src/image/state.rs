@@ -18,6 +18,8 @@ pub struct ViewState {
     pub has_min_lod: bool,
     /// Whether its texels are the blocks of a compressed image.
     pub shows_blocks: bool,
+    /// If it shows the marks of a sparse image, the size of that one's texels. No descriptor has this.
+    pub marked_bytes: Option<u32>,
 }
 
 /// Where a component comes from.
@@ -74,6 +76,7 @@ impl ViewState {
             is_huge: false,
             has_min_lod: false,
             shows_blocks: false,
+            marked_bytes: None,
         }
     }
 
@@ -95,6 +98,7 @@ impl ViewState {
             is_huge,
             has_min_lod,
             shows_blocks,
+            marked_bytes: None,
         })
     }
 }

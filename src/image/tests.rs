@@ -118,7 +118,7 @@ impl Texture {
 }
 
 fn flat(action: Action, dimensions: u8) -> ImageOp {
-    ImageOp { action, dimensions, is_cube: false, is_arrayed: false }
+    ImageOp { action, dimensions, is_cube: false, is_arrayed: false, asks_residency: false }
 }
 
 fn sampler(is_linear: bool, mode: Mode) -> SamplerState {

@@ -83,6 +83,16 @@ impl<'b> View<'b> {
         }
     }
 
+    /// 0 unless its image has sparse residency.
+    pub fn words_to_marks(&self) -> Expr<'b> {
+        match self.state.shows_blocks || self.state.format.ycbcr().is_some() {
+            true => self.builder().u32(0),
+            false => {
+                self.field(offset_of!(ImageDescriptor, level_offsets) + 4 * ImageDescriptor::MARKS)
+            }
+        }
+    }
+
     pub fn layers(&self) -> Expr<'b> {
         self.field(offset_of!(ImageDescriptor, layers))
     }
@@ -123,6 +133,17 @@ impl<'b> View<'b> {
     pub fn texel(&self, index: Expr<'b>) -> Pointer<'b> {
         let base = self.descriptor.offset(offset_of!(ImageDescriptor, base) as u32).load(Type::I64);
         let size = self.field(offset_of!(ImageDescriptor, size));
+        let (base, size) = match self.state.marked_bytes {
+            Some(bytes) => {
+                let texels = if self.state.is_huge {
+                    size
+                } else {
+                    size.udiv(bytes) + PLANE_TAIL_BYTES as u32
+                };
+                (base + self.words_to_marks().resize_unsigned(Type::I64) * 4, texels)
+            }
+            None => (base, size),
+        };
         let bytes = self.state.format.bytes;
         if !self.state.is_huge {
             return Pointer::new(Space::Buffer, base, size).index(index, bytes);

@@ -14,6 +14,8 @@ pub struct ImageOp {
     /// Only for actions with a sampler: the others see a cube as six layers.
     pub is_cube: bool,
     pub is_arrayed: bool,
+    /// Whether its first result is instead 1 if all the texels that it reads are bound, and otherwise 0.
+    pub asks_residency: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -120,8 +120,13 @@ mod tests {
             step: (4 * WORDS as u32 / DESCRIPTOR_ALIGNMENT) as u8,
             count: table.len() as u32,
         };
-        let op =
-            ImageOp { action: Action::Fetch, dimensions: 2, is_cube: false, is_arrayed: false };
+        let op = ImageOp {
+            action: Action::Fetch,
+            dimensions: 2,
+            is_cube: false,
+            is_arrayed: false,
+            asks_residency: false,
+        };
         let site = Site { op, candidates: [Some(array), Some(DescriptorArray::EMPTY)] };
         let seen = SeenStates::default();
         let choose = |table: &[[u32; WORDS]]| {

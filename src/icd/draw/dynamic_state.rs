@@ -63,6 +63,10 @@ pub fn set_primitive_topology(commands: Ref<CommandBuffer>, topology: vk::Primit
     set(&commands, |state| state.set_topology(topology));
 }
 
+/// Shader objects bring the commands of all states, even those of extensions that the driver lacks. No draw
+/// can depend on such a state.
+pub fn set_absent(_: Ref<CommandBuffer>) {}
+
 /// The rasteriser finds feedback loops by itself, from the descriptors of each draw.
 pub fn set_feedback_loop_enable(_: Ref<CommandBuffer>, _: Unused<vk::ImageAspectFlags>) {}
 

@@ -5,6 +5,7 @@ use crate::icd::command::{addressed, indirect_copies};
 use crate::icd::descriptor::buffers;
 use crate::icd::descriptor::heaps;
 use crate::icd::device::destroy_child;
+use crate::icd::draw::dynamic_state;
 use crate::icd::generated::{self, execution_set, layout};
 use crate::icd::newer::{ext, khr, vk};
 use crate::icd::pipeline::object;
@@ -56,6 +57,20 @@ pub static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkGetImageOpaqueCaptureDataEXT => heaps::capture_images,
         PFN_vkRegisterCustomBorderColorEXT => heaps::register_border_color,
         PFN_vkUnregisterCustomBorderColorEXT => heaps::unregister_border_color,
+    }
+    Device, Extension(ext::shader_object::NAME) {
+        PFN_vkCmdSetConservativeRasterizationModeEXT => dynamic_state::set_absent(..),
+        PFN_vkCmdSetExtraPrimitiveOverestimationSizeEXT => dynamic_state::set_absent(..),
+        PFN_vkCmdSetCoverageModulationModeNV => dynamic_state::set_absent(..),
+        PFN_vkCmdSetCoverageModulationTableEnableNV => dynamic_state::set_absent(..),
+        PFN_vkCmdSetCoverageModulationTableNV => dynamic_state::set_absent(..),
+        PFN_vkCmdSetCoverageReductionModeNV => dynamic_state::set_absent(..),
+        PFN_vkCmdSetCoverageToColorEnableNV => dynamic_state::set_absent(..),
+        PFN_vkCmdSetCoverageToColorLocationNV => dynamic_state::set_absent(..),
+        PFN_vkCmdSetRepresentativeFragmentTestEnableNV => dynamic_state::set_absent(..),
+        PFN_vkCmdSetShadingRateImageEnableNV => dynamic_state::set_absent(..),
+        PFN_vkCmdSetViewportSwizzleNV => dynamic_state::set_absent(..),
+        PFN_vkCmdSetViewportWScalingEnableNV => dynamic_state::set_absent(..),
     }
     Device, Extension(khr::copy_memory_indirect::NAME) {
         PFN_vkCmdCopyMemoryIndirectKHR => indirect_copies::to_memory,

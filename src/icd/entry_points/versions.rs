@@ -5,6 +5,7 @@ use crate::icd::command::{binding, buffer as command_buffer, record};
 use crate::icd::descriptor::{layout, pool, update};
 use crate::icd::device::{self, destroy_child};
 use crate::icd::draw::{commands as draws, dynamic_state, indirect, rendering, vertex_input};
+use crate::icd::image::sparse_properties;
 use crate::icd::image::{
     self, commands as image_commands, conversion, formats, host_copy, sampler, view,
 };
@@ -12,9 +13,7 @@ use crate::icd::newer::{ext, khr, vk};
 use crate::icd::physical_device::{self, features, properties};
 use crate::icd::pipeline::{self, cache, compute, graphics, shader};
 use crate::icd::render_pass::{RenderPass, commands as passes, declaration, framebuffer};
-use crate::icd::{
-    buffer, instance, loader, memory, missing, private_data, query, queue, submit, sync,
-};
+use crate::icd::{buffer, instance, loader, memory, private_data, query, queue, submit, sync};
 
 pub static ENTRY_POINTS: &[EntryPoint] = entry_points! {
     Any, Core(vk::API_VERSION_1_0) {
@@ -46,7 +45,7 @@ pub static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkEnumerateDeviceLayerProperties => physical_device::enumerate_none,
         PFN_vkGetPhysicalDeviceFormatProperties => formats::get_properties,
         PFN_vkGetPhysicalDeviceImageFormatProperties => formats::get_image_properties,
-        PFN_vkGetPhysicalDeviceSparseImageFormatProperties => missing::get_sparse_format_properties,
+        PFN_vkGetPhysicalDeviceSparseImageFormatProperties => sparse_properties::of_format,
     }
     PhysicalDevice, Core(vk::API_VERSION_1_1) {
         PFN_vkGetPhysicalDeviceFeatures2 | khr::get_physical_device_properties2 => features::get2,
@@ -67,7 +66,7 @@ pub static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkGetPhysicalDeviceImageFormatProperties2 | khr::get_physical_device_properties2 =>
             formats::get_image_properties2,
         PFN_vkGetPhysicalDeviceSparseImageFormatProperties2
-            | khr::get_physical_device_properties2 => missing::get_sparse,
+            | khr::get_physical_device_properties2 => sparse_properties::of_format2,
     }
     PhysicalDevice, Core(vk::API_VERSION_1_3) {
         PFN_vkGetPhysicalDeviceToolProperties | ext::tooling_info =>
@@ -152,7 +151,7 @@ pub static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkCmdExecuteCommands => record::execute_commands,
         PFN_vkBindImageMemory => image::bind,
         PFN_vkGetImageMemoryRequirements => image::get_requirements,
-        PFN_vkGetImageSparseMemoryRequirements => missing::get_sparse,
+        PFN_vkGetImageSparseMemoryRequirements => sparse_properties::of_image,
         PFN_vkQueueBindSparse => memory::sparse::bind,
         PFN_vkCreateBufferView => view::create_buffer_view,
         PFN_vkDestroyBufferView => destroy_child::<view::BufferView>,
@@ -216,7 +215,7 @@ pub static ENTRY_POINTS: &[EntryPoint] = entry_points! {
         PFN_vkBindImageMemory2 | khr::bind_memory2 => image::bind2,
         PFN_vkGetImageMemoryRequirements2 | khr::get_memory_requirements2 => image::get_requirements2,
         PFN_vkGetImageSparseMemoryRequirements2 | khr::get_memory_requirements2 =>
-            missing::get_sparse,
+            sparse_properties::of_image2,
         PFN_vkCreateSamplerYcbcrConversion | khr::sampler_ycbcr_conversion => conversion::create,
         PFN_vkDestroySamplerYcbcrConversion | khr::sampler_ycbcr_conversion =>
             destroy_child::<conversion::YcbcrConversion>,
@@ -290,7 +289,8 @@ pub static ENTRY_POINTS: &[EntryPoint] = entry_points! {
             dynamic_state::set_primitive_restart_enable,
         PFN_vkGetDeviceImageMemoryRequirements | khr::maintenance4 =>
             image::get_device_requirements,
-        PFN_vkGetDeviceImageSparseMemoryRequirements | khr::maintenance4 => missing::get_sparse,
+        PFN_vkGetDeviceImageSparseMemoryRequirements | khr::maintenance4 =>
+            sparse_properties::of_description,
     }
     Device, Core(vk::API_VERSION_1_4) {
         PFN_vkMapMemory2 | khr::map_memory2 => memory::map2,

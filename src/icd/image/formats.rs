@@ -14,6 +14,7 @@ use crate::icd::physical_device::PhysicalDevice;
 use crate::icd::physical_device::limits::{MAX_IMAGE_SIDE, MAX_LAYERS, MAX_VOLUME_SIDE};
 use crate::image::format::{Class, Format};
 use crate::image::layout::MAX_PLANE_BLOCKS;
+use crate::image::sparse::Blocks;
 use crate::raster::MAX_SAMPLES;
 
 pub const SAMPLE_COUNTS: SampleCountFlags = SampleCountFlags::from_raw(2 * MAX_SAMPLES - 1);
@@ -48,7 +49,8 @@ const USAGES: [(Usage, Features); 10] = [
     (Usage::HOST_TRANSFER_EXT, Features::HOST_IMAGE_TRANSFER_EXT),
 ];
 
-const FLAGS: [Flags; 14] = [
+const FLAGS: [Flags; 15] = [
+    Flags::SPARSE_RESIDENCY,
     Flags::SAMPLE_LOCATIONS_COMPATIBLE_DEPTH_EXT,
     Flags::MULTISAMPLED_RENDER_TO_SINGLE_SAMPLED_EXT,
     Flags::SPARSE_BINDING,
@@ -178,7 +180,7 @@ fn verdict(properties: Option<vk::ImageFormatProperties>) -> vk::Result {
     properties.map_or(vk::Result::ERROR_FORMAT_NOT_SUPPORTED, |_| vk::Result::SUCCESS)
 }
 
-fn image_properties(
+pub fn image_properties(
     info: &vk::PhysicalDeviceImageFormatInfo2,
 ) -> Option<vk::ImageFormatProperties> {
     let format = Format::of(info.format)?;
@@ -190,6 +192,12 @@ fn image_properties(
         && usable.fold(Usage::empty(), |all, row| all | row.0).contains(info.usage)
         && FLAGS.iter().fold(Flags::empty(), |all, &flag| all | flag).contains(info.flags)
         && !info.flags.contains(Flags::SPARSE_BINDING | Flags::DISJOINT);
+    let is_resident = info.flags.contains(Flags::SPARSE_RESIDENCY);
+    if is_resident {
+        Blocks::shape(format, false).filter(|_| {
+            info.ty != vk::ImageType::TYPE_1D && info.tiling == vk::ImageTiling::OPTIMAL
+        })?;
+    }
     let [width, height, depth] = match info.ty {
         vk::ImageType::TYPE_1D | vk::ImageType::TYPE_3D if format.needs_conversion() => {
             return None;
@@ -203,7 +211,7 @@ fn image_properties(
     };
     let can_multisample = (info.ty, info.tiling)
         == (vk::ImageType::TYPE_2D, vk::ImageTiling::OPTIMAL)
-        && !info.flags.contains(Flags::CUBE_COMPATIBLE)
+        && !info.flags.intersects(Flags::CUBE_COMPATIBLE | Flags::SPARSE_RESIDENCY)
         && own.intersects(ATTACHMENT);
     is_supported.then(|| vk::ImageFormatProperties {
         max_extent: vk::Extent3D { width, height, depth },
@@ -214,7 +222,11 @@ fn image_properties(
         } else {
             SampleCountFlags::TYPE_1
         },
-        max_resource_size: MAX_PLANE_BLOCKS * u64::from(format.decoded().luma().bytes),
+        max_resource_size: if is_resident {
+            super::residency::MAX_BYTES
+        } else {
+            MAX_PLANE_BLOCKS * u64::from(format.decoded().luma().bytes)
+        },
     })
 }
 

@@ -5,7 +5,9 @@ pub mod conversion;
 pub mod formats;
 pub mod host_copy;
 pub mod regions;
+pub mod residency;
 pub mod sampler;
+pub mod sparse_properties;
 pub mod view;
 
 use std::ops::Range;
@@ -16,14 +18,17 @@ use ash::vk::{self, ImageAspectFlags as Aspect, ImageCreateFlags as Flags};
 use super::device::Device;
 use super::error::{Error, Result, check_limit};
 use super::ffi::{Allocator, Count, List, Object, Out, Output, Owned, Ref, Valid, members};
+use super::memory::sparse::Sparse;
 use super::memory::{self, Memory};
 use super::physical_device::limits::{MAX_IMAGE_SIDE, MAX_LAYERS};
 use super::wsi::swapchain::Swapchain;
 use crate::abi::ImageDescriptor;
-use crate::host::memory::{Region, Reservation};
+use crate::host::memory::Region;
 use crate::image::descriptor::Selection;
 use crate::image::format::{Format, PLANE_ASPECTS};
 use crate::image::layout::{MAX_PLANE_BLOCKS, Plane, Shape, TexelLayout};
+use crate::image::sparse::{BLOCK_BYTES, Blocks};
+use residency::ResidentImage;
 
 pub struct Image {
     pub layout: TexelLayout,
@@ -31,8 +36,7 @@ pub struct Image {
     flags: Flags,
     /// Only a disjoint image has more than the first.
     bound: [OnceLock<Region>; PLANE_ASPECTS.len()],
-    /// If it is sparse.
-    pub reservation: Option<Arc<Reservation>>,
+    pub sparse: Option<Sparse>,
 }
 
 impl Object for Image {
@@ -71,7 +75,7 @@ impl Image {
             ty: info.image_type,
             flags: info.flags,
             bound: Default::default(),
-            reservation: None,
+            sparse: None,
         })
     }
 
@@ -94,7 +98,24 @@ impl Image {
     /// Null until the image is bound.
     pub fn descriptor(&self, selection: &Selection) -> ImageDescriptor {
         let address_of = |plane: &Plane| Some(self.bound[plane.binding].get()?.span().base);
-        selection.descriptor(&self.layout, address_of)
+        let mut descriptor = selection.descriptor(&self.layout, address_of);
+        if let Some(Sparse::Copied(image)) = &self.sparse {
+            image.add_marks(&mut descriptor, selection);
+        }
+        descriptor
+    }
+
+    /// If it has sparse residency.
+    fn blocks(&self) -> Option<Blocks> {
+        let is_3d = self.ty == vk::ImageType::TYPE_3D;
+        self.flags.contains(Flags::SPARSE_RESIDENCY).then(|| Blocks::new(&self.layout, is_3d))?
+    }
+
+    /// The memory that a program must give the binding in which an aspect is.
+    fn required_bytes(&self, aspect: Aspect) -> u64 {
+        let in_blocks =
+            |blocks: Blocks| blocks.per_layer * u64::from(self.layout.shape.layers) * BLOCK_BYTES;
+        self.blocks().map_or_else(|| self.layout.binding_bytes(aspect), in_blocks)
     }
 
     /// The levels from `first` on, where the count may be `VK_REMAINING_MIP_LEVELS`.
@@ -165,10 +186,18 @@ pub fn create(
     out: Out<vk::Image>,
 ) -> Result<()> {
     let mut image = Image::new(&info)?;
-    if info.flags.contains(Flags::SPARSE_BINDING) {
+    if info.flags.contains(Flags::SPARSE_RESIDENCY) {
+        let own = ResidentImage::new(
+            &image.layout,
+            image.ty == vk::ImageType::TYPE_3D,
+            device.residents.clone(),
+        )?;
+        image.bind(Aspect::COLOR, own.region())?;
+        image.sparse = Some(Sparse::Copied(Arc::new(own)));
+    } else if info.flags.contains(Flags::SPARSE_BINDING) {
         let reservation = memory::sparse::reserve(&device, image.layout.bytes)?;
         image.bind(Aspect::COLOR, reservation.region())?;
-        image.reservation = Some(reservation);
+        image.sparse = Some(Sparse::Mapped(reservation));
     }
     out.create(image);
     Ok(())
@@ -201,7 +230,8 @@ fn bind_memory(image: &Image, aspect: Aspect, memory: &Memory, offset: u64) -> R
 }
 
 pub fn get_requirements(_: Ref<Device>, image: Ref<Image>, out: Out<vk::MemoryRequirements>) {
-    out.set(memory::requirements(image.layout.bytes, image.reservation.is_some()));
+    let bytes = image.blocks().map_or(image.layout.bytes, |_| image.required_bytes(Aspect::COLOR));
+    out.set(memory::requirements(bytes, image.sparse.is_some()));
 }
 
 pub fn get_requirements2(
@@ -213,8 +243,8 @@ pub fn get_requirements2(
     let aspect = plane.map_or(Aspect::COLOR, |plane| plane.plane_aspect);
     memory::set_requirements(
         &out,
-        info.image().layout.binding_bytes(aspect),
-        info.image().reservation.is_some(),
+        info.image().required_bytes(aspect),
+        info.image().sparse.is_some(),
     );
 }
 
@@ -227,7 +257,7 @@ pub fn get_device_requirements(
     memory::set_requirements(
         &out,
         Image::new(&info.create_info())
-            .map_or(u64::MAX, |image| image.layout.binding_bytes(info.plane_aspect)),
+            .map_or(u64::MAX, |image| image.required_bytes(info.plane_aspect)),
         info.create_info().flags.contains(Flags::SPARSE_BINDING),
     );
 }

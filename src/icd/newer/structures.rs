@@ -161,7 +161,7 @@ structures! {
         maintenance9: Bool32,
     }
     PhysicalDeviceMaintenance9PropertiesKHR = 1_000_584_001 {
-        image2_dview_of3_dsparse: Bool32,
+        image2_d_view_of3_d_sparse: Bool32,
         default_vertex_attribute_value: u32,
     }
     QueueFamilyOwnershipTransferPropertiesKHR = 1_000_584_002 {

@@ -69,6 +69,7 @@ impl Runner {
             device.progress.clone(),
             device.checker.clone(),
             device.catalog.clone(),
+            device.residents.clone(),
             pool.threads(),
         );
         let batches = VecDeque::new();

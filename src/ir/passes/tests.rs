@@ -189,7 +189,13 @@ fn lanes_run_along_the_rows_of_an_image() {
     let fill = |[width, height]: [u32; 2]| {
         kernel(width * height, |b, _| {
             let action = Action::Write { volatile: false };
-            let op = ImageOp { action, dimensions: 2, is_cube: false, is_arrayed: false };
+            let op = ImageOp {
+                action,
+                dimensions: 2,
+                is_cube: false,
+                is_arrayed: false,
+                asks_residency: false,
+            };
             let (mut operands, index) = (ImageOperands::zeros(b, op), b.invocation_index());
             operands.coordinates[0] = b.group_id(0) * width + index.urem(width);
             operands.coordinates[1] = b.group_id(1) * height + index.udiv(width);

@@ -14,8 +14,8 @@ pub enum Spacing {
     FractionalOdd,
 }
 
-/// All segments are one over the level long, but for the two nearest the middle, which share the
-/// rest. An odd count has a whole one between those.
+/// Between two whole levels, a vertex moves in a line from its place in one to its place in the other. A
+/// short segment grows in each half of the edge, where GPUs have it.
 #[derive(Clone, Copy)]
 pub struct Division {
     pub segments: u16,
@@ -56,11 +56,23 @@ impl Division {
         let from_end = vertex.min(self.segments - vertex);
         let distance = snap(match self.segments - 2 * from_end {
             0 => 0.5,
-            1 => 0.5 - 0.5 / self.level,
-            _ => f32::from(from_end) / self.level,
+            _ if self.level >= f32::from(self.segments) => f32::from(from_end) / self.level,
+            _ => {
+                let fewer = self.segments - 2;
+                let before = f32::from(from_end - u16::from(from_end > short_segment(fewer)))
+                    / f32::from(fewer);
+                let after = f32::from(from_end) / f32::from(self.segments);
+                before + (after - before) * (self.level - f32::from(fewer)) / 2.0
+            }
         });
         if from_end == vertex { distance } else { 1.0 - distance }
     }
+}
+
+/// The number of the segment that is added to so many. Each round of additions doubles those of a half edge.
+fn short_segment(segments: u16) -> u16 {
+    let half = segments / 2;
+    half.checked_ilog2().map_or(0, |round| 2 * (half - (1 << round)) + 1)
 }
 
 /// Rounds a number from 0 to 1 to a multiple of 2^-23. Sums and differences of those are exact.

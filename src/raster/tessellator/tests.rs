@@ -98,7 +98,10 @@ fn levels_are_clamped_and_rounded_as_their_spacing_says() {
     assert_eq!(segments(3.0), [3, 4, 3]);
     assert_eq!(segments(f32::INFINITY), [64, 64, 63]);
     let division = Division::new(2.0, Spacing::FractionalOdd);
-    assert_eq!([0, 1, 2, 3].map(|at| division.at(at)), [0.0, 0.25, 0.75, 1.0]);
+    assert_eq!(
+        [0, 1, 2, 3].map(|at| division.at(at)),
+        [0.0, snap(1.0 / 6.0), 1.0 - snap(1.0 / 6.0), 1.0]
+    );
 }
 
 #[test]

@@ -19,6 +19,12 @@ pub struct Optional {
     pub is_volatile: bool,
 }
 
+impl Optional {
+    pub fn has_offset(&self) -> bool {
+        self.offset.or(self.offsets).is_some()
+    }
+}
+
 impl Translator<'_> {
     /// Reads a mask and the ids that follow it, which are in the order of its bits.
     pub(super) fn optional_operands(&self, mut words: &[u32]) -> Result<Optional> {

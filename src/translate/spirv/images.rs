@@ -26,11 +26,27 @@ pub enum Form {
     Write,
 }
 
+/// The instruction that does the same without asking for residency.
+pub fn without_residency(op: Op) -> Option<Op> {
+    use Op::*;
+    Some(match op {
+        ImageSparseSampleImplicitLod => ImageSampleImplicitLod,
+        ImageSparseSampleExplicitLod => ImageSampleExplicitLod,
+        ImageSparseSampleDrefImplicitLod => ImageSampleDrefImplicitLod,
+        ImageSparseSampleDrefExplicitLod => ImageSampleDrefExplicitLod,
+        ImageSparseGather => ImageGather,
+        ImageSparseDrefGather => ImageDrefGather,
+        ImageSparseFetch => ImageFetch,
+        ImageSparseRead => ImageRead,
+        _ => return None,
+    })
+}
+
 impl Form {
     pub fn of(op: Op) -> Option<Self> {
         use Op::*;
         let sample = |is_projective, compares| Self::Sample { is_projective, compares };
-        Some(match op {
+        Some(match without_residency(op).unwrap_or(op) {
             ImageSampleImplicitLod | ImageSampleExplicitLod => sample(false, false),
             ImageSampleDrefImplicitLod | ImageSampleDrefExplicitLod => sample(false, true),
             ImageSampleProjImplicitLod | ImageSampleProjExplicitLod => sample(true, false),
@@ -74,6 +90,7 @@ pub fn operation(image: Image, action: Action) -> ImageOp {
         is_arrayed: image.arrayed
             || image.dim == Dim::DimSubpassData
             || image.dim == Dim::DimCube && !is_cube,
+        asks_residency: false,
     }
 }
 
@@ -81,30 +98,57 @@ impl<'b> Translator<'b> {
     pub(super) fn image_instruction(&mut self, inst: &Instruction, form: Form) -> Result<()> {
         let image = self.image_value(&self.value(inst.operands[0])?)?;
         let optional = self.optional_operands(&inst.operands[form.required_operands()..])?;
-        let volatile = optional.is_volatile;
-        let results = match form {
-            Form::Fetch => self.access_texel(inst, &image, Action::Fetch, &optional)?,
-            Form::Read => self.access_texel(inst, &image, Action::Read { volatile }, &optional)?,
-            Form::Write => {
-                return self
-                    .access_texel(inst, &image, Action::Write { volatile }, &optional)
-                    .map(drop);
-            }
-            _ => self.sample(inst, &image, form, &optional)?,
-        };
-        let Some((scalar, count @ ..=4)) = self.module.components(self.result_type(inst)?) else {
+        let results = self.perform(inst, &image, form, &optional, false)?;
+        if let Form::Write = form {
+            return Ok(());
+        }
+        let (mut ty, mut scalars) = (self.result_type(inst)?, Scalars::new());
+        if without_residency(inst.op).is_some() {
+            let codes = self.perform(inst, &image, form, &optional, true)?;
+            ty = self.module.part_type(ty, 1)?;
+            scalars.push(codes[0] & codes[1] & codes[2] & codes[3]);
+        }
+        let Some((scalar, count @ ..=4)) = self.module.components(ty) else {
             return Err(invalid!("its result is not a scalar or a vector"));
         };
-        let results = match ir_type(scalar) {
-            Type::I64 => long_color(results),
-            _ => results,
-        };
-        let results = &results[..count as usize];
-        match check_texel_type(scalar)? {
-            Scalar::Float { .. } => {
-                self.define_floats(inst, map(results, |x| x.bitcast(Type::F32)))
+        let results = if ir_type(scalar) == Type::I64 { long_color(results) } else { results };
+        let scalar = check_texel_type(scalar)?;
+        scalars.extend(results[..count as usize].iter().map(|x| match scalar {
+            Scalar::Float { bits: 16 } => x.bitcast(Type::F32).float_to_half(),
+            Scalar::Float { .. } => x.bitcast(Type::F32),
+            _ => x.resize_unsigned(ir_type(scalar)),
+        }));
+        self.define_scalars(inst, scalars)
+    }
+
+    fn perform(
+        &self,
+        inst: &Instruction,
+        image: &ImageValue<'b>,
+        form: Form,
+        optional: &Optional,
+        asks_residency: bool,
+    ) -> Result<[Expr<'b>; 4]> {
+        let volatile = optional.is_volatile && !asks_residency;
+        let action = match form {
+            Form::Fetch => Action::Fetch,
+            Form::Read => Action::Read { volatile },
+            Form::Write => Action::Write { volatile },
+            // Marks are not compared with a depth.
+            Form::Sample { is_projective, .. } if asks_residency => self.sampling_action(
+                inst,
+                Form::Sample { is_projective, compares: false },
+                optional,
+            )?,
+            Form::Gather { .. } if asks_residency => {
+                Action::Gather { component: 0, compares: false, has_offset: optional.has_offset() }
             }
-            _ => self.define_scalars(inst, map(results, |x| x.resize_unsigned(ir_type(scalar)))),
+            _ => self.sampling_action(inst, form, optional)?,
+        };
+        let op = ImageOp { asks_residency, ..operation(image.ty, action) };
+        match action.has_sampler() {
+            true => self.sample(inst, image, (form, op), optional),
+            false => self.access_texel(inst, image, op, optional),
         }
     }
 
@@ -112,10 +156,9 @@ impl<'b> Translator<'b> {
         &self,
         inst: &Instruction,
         image: &ImageValue<'b>,
-        action: Action,
+        op: ImageOp,
         optional: &Optional,
     ) -> Result<[Expr<'b>; 4]> {
-        let op = operation(image.ty, action);
         let mut operands =
             self.integer_coordinates(image.ty, op, inst.operands[1], optional.sample)?;
         if let Some(offset) = optional.offset {
@@ -125,7 +168,7 @@ impl<'b> Translator<'b> {
         if let Some(lod) = optional.lod {
             operands.lod = single(lod, &self.words(lod)?)?;
         }
-        if let Action::Write { .. } = action {
+        if let Action::Write { .. } = op.action {
             let (scalar, components) = self.numbers(inst.operands[2])?;
             let components = match check_texel_type(scalar)? {
                 Scalar::Float { .. } => map(&self.singles(inst.operands[2])?, Expr::bits),
@@ -179,11 +222,10 @@ impl<'b> Translator<'b> {
         &self,
         inst: &Instruction,
         image: &ImageValue<'b>,
-        form: Form,
+        (form, mut op): (Form, ImageOp),
         optional: &Optional,
     ) -> Result<[Expr<'b>; 4]> {
         let sampler = image.sampler.ok_or_else(|| invalid!("its image has no sampler"))?;
-        let mut op = operation(image.ty, self.sampling_action(inst, form, optional)?);
         op.is_arrayed &= op.action != Action::QueryLod;
         let dimensions = usize::from(op.dimensions);
         let number = |id| single(id, &self.singles(id)?);
@@ -239,7 +281,7 @@ impl<'b> Translator<'b> {
         form: Form,
         optional: &Optional,
     ) -> Result<Action> {
-        let has_offset = optional.offset.or(optional.offsets).is_some();
+        let has_offset = optional.has_offset();
         Ok(match form {
             Form::Sample { compares, .. } => {
                 Action::Sample { has_gradients: optional.lod.is_none(), compares, has_offset }

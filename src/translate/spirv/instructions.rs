@@ -81,6 +81,9 @@ impl Translator<'_> {
             | CooperativeMatrixMulAddKHR
             | CooperativeMatrixLengthKHR => self.cooperative(inst),
 
+            ImageSparseTexelsResident => {
+                self.define_scalars(inst, smallvec![self.integer(operands[0])?.ne(0)])
+            }
             SampledImage | Image => self.combine_or_split(inst),
             ImageTexelPointer | UntypedImageTexelPointerEXT => self.texel_pointer(inst),
             BufferPointerEXT => self.buffer_pointer(inst),

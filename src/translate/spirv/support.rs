@@ -46,7 +46,7 @@ const CAPABILITIES: &[Capability] = {
         Sampled1D, Image1D, SampledBuffer, ImageBuffer, SampledCubeArray, ImageCubeArray,
         ImageMSArray, StorageImageMultisample, StorageImageExtendedFormats, ImageQuery,
         ImageGatherExtended, StorageImageReadWithoutFormat, StorageImageWriteWithoutFormat, MinLod,
-        Int64ImageEXT,
+        Int64ImageEXT, SparseResidency,
         // Other stages
         Geometry, GeometryPointSize, Tessellation, TessellationPointSize, ClipDistance,
         CullDistance, SampleRateShading, InputAttachment, DerivativeControl, InterpolationFunction,

@@ -129,6 +129,10 @@ impl Replay {
     ) -> Flow {
         self.flush_pass(turn)?;
         self.close_group(turn)?;
+        if self.residents.has_aliases() {
+            self.drain(turn)?;
+            self.residents.reconcile();
+        }
         self.decoded.expect_changes();
         self.graph.barrier(source, target, breadth);
         Ok(())

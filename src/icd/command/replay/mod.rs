@@ -33,6 +33,7 @@ use crate::icd::descriptor::decoded::DecodedSets;
 use crate::icd::draw::state::Prepared;
 use crate::icd::dump::Recipe;
 use crate::icd::error::{Error, Result};
+use crate::icd::image::residency::Residents;
 use crate::icd::progress::Progress;
 use crate::icd::query::Counters;
 use crate::profile::{Id, Tracker};
@@ -55,6 +56,7 @@ pub struct Replay {
     pass: Option<Box<OpenPass>>,
     /// Those of the latest batch.
     surroundings: Option<Surroundings>,
+    residents: Arc<Residents>,
     allocations: Span,
     commands: Commands<'static>,
     /// The command at which it has paused.
@@ -160,6 +162,7 @@ impl Replay {
         progress: Arc<Progress>,
         checker: Arc<Checker>,
         catalog: Arc<Catalog>,
+        residents: Arc<Residents>,
         threads: usize,
     ) -> Self {
         Self {
@@ -171,6 +174,7 @@ impl Replay {
             group: OpenGroup::default(),
             pass: None,
             surroundings: None,
+            residents,
             allocations: Span::default(),
             commands: Commands::default(),
             paused: None,
@@ -191,6 +195,9 @@ impl Replay {
         }
         (self.allocations, self.graph.has_aliases) = (allocations, has_aliases);
         self.decoded.begin_batch();
+        if self.residents.has_aliases() {
+            self.residents.reconcile();
+        }
         self.graph.begin_submission();
         self.tracker.begin_submission();
     }

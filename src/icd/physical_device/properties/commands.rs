@@ -36,6 +36,7 @@ pub fn set(out: &Output<vk::PhysicalDeviceProperties2>) {
         ..Default::default()
     });
     out.set_next(vk::PhysicalDeviceMaintenance9PropertiesKHR {
+        image2_d_view_of3_d_sparse: vk::TRUE,
         // VK_DEFAULT_VERTEX_ATTRIBUTE_VALUE_ZERO_ZERO_ZERO_ONE_KHR
         default_vertex_attribute_value: 1,
         ..Default::default()

@@ -99,7 +99,10 @@ pub fn vulkan10(device: &PhysicalDevice) -> vk::PhysicalDeviceProperties {
         device_name: c_array(&format!("Softlane ({})", device.settings.codegen.cpu.name())),
         pipeline_cache_uuid: uuid(Key::of(device.settings.codegen.cpu.name())),
         limits: limits(),
-        sparse_properties: Default::default(),
+        sparse_properties: vk::PhysicalDeviceSparseProperties::default()
+            .residency_standard2_d_block_shape(true)
+            .residency_standard2_d_multisample_block_shape(true)
+            .residency_standard3_d_block_shape(true),
     }
 }
 
