@@ -11,7 +11,7 @@ use crate::data::literal;
 use crate::files::{self, MAX_SOURCE_BYTES};
 use crate::printable;
 use crate::scalar::Scalar;
-use crate::source::{Language, RAY_STAGES, Source, SpirvVersion};
+use crate::source::{Language, MESH_STAGES, RAY_STAGES, Source, SpirvVersion};
 use crate::usage::wrong_call;
 use crate::vulkan::{Driver, Stage};
 
@@ -168,6 +168,7 @@ fn language(path: &Path) -> Option<Language> {
         ["comp", "vert", "frag", "geom", "tesc", "tese"]
             .into_iter()
             .chain(RAY_STAGES)
+            .chain(MESH_STAGES)
             .find(|&s| s == extension)
     };
     let inner_stage = || stage(&path.with_extension("")).unwrap_or("comp");

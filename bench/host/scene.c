@@ -16,8 +16,9 @@ static void check(void) {
 }
 
 void time_scene(void) {
-    open_target((Target){WIDTH, HEIGHT, scene.depth, scene.msaa, .clear = {0.2f, 0.4f, 0.6f, 1}});
+    open_target((Target){WIDTH, HEIGHT, scene.depth, scene.msaa, .clear = {0.2f, 0.4f, 0.6f, 1}, .is_dynamic = scene.is_dynamic});
     setup();
+    if (scene.after_setup) scene.after_setup();
     render_reference(reference);
     time_job((Job){record_all, poison_frame, check});
 }

@@ -16,7 +16,8 @@ from .options import die
 BENCH = Path(__file__).resolve().parent.parent
 HOST = BENCH / "host"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve() / "yardstick"
-SHADER_SUFFIXES = (".comp", ".vert", ".tesc", ".tese", ".geom", ".frag", ".rgen", ".rchit", ".rmiss", ".rahit", ".rint")
+SHADER_SUFFIXES = (".comp", ".vert", ".tesc", ".tese", ".geom", ".mesh", ".frag",
+                   ".rgen", ".rchit", ".rmiss", ".rahit", ".rint")
 C_FLAGS = ["-std=gnu11", "-Wall", "-Wextra", "-Wno-missing-field-initializers"]
 # Never used for linking, where -ffast-math would turn on flush-to-zero under the driver.
 NATIVE_FLAGS = ["-O3", "-march=native", "-ffast-math", "-fopenmp"]
@@ -87,7 +88,8 @@ def build(suite: str, folder: Path) -> Path:
         tool(compiler, code, archive, *threads, *SUITES[suite].libraries, "-lvulkan", "-lm", "-o", out / source.stem)
 
     def shader(source: Path) -> None:
-        tool("glslangValidator", "--target-env", SUITES[suite].target, source, "-o", out / f"{source.name}.spv")
+        target = "vulkan1.2" if source.suffix == ".mesh" else SUITES[suite].target
+        tool("glslangValidator", "--target-env", target, source, "-o", out / f"{source.name}.spv")
 
     with open(out / "lock", "w") as lock, ThreadPoolExecutor(os.cpu_count()) as pool:
         fcntl.flock(lock, fcntl.LOCK_EX)

@@ -22,6 +22,15 @@ fn size(text: &str) -> Result<[u32; 2], &'static str> {
     literal::counts(text).try_into().map_err(|_| "expected a width and a height, such as 640x480")
 }
 
+fn groups(text: &str) -> Result<[u32; 3], &'static str> {
+    match *literal::counts(text) {
+        [x] => Ok([x, 1, 1]),
+        [x, y] => Ok([x, y, 1]),
+        [x, y, z] => Ok([x, y, z]),
+        _ => Err("expected one to three counts, such as 64 or 8,8"),
+    }
+}
+
 fn seconds(text: &str) -> Result<Duration, &'static str> {
     let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     time.filter(|time| !time.is_zero()).ok_or("expected a positive number of seconds")

@@ -12,6 +12,7 @@ use anyhow::{Context, Result, anyhow, bail};
 
 use crate::files::Temporary;
 
+pub const MESH_STAGES: [&str; 2] = ["task", "mesh"];
 pub const RAY_STAGES: [&str; 6] = ["rgen", "rahit", "rchit", "rmiss", "rint", "rcall"];
 
 /// A shader in text form.
@@ -68,13 +69,17 @@ impl Source<'_> {
 
     /// glslang traces rays only from SPIR-V 1.4 on.
     fn least_version(&self) -> SpirvVersion {
-        let traces = match self.language {
+        let needs_more = match self.language {
             Language::Glsl { stage } => {
-                RAY_STAGES.contains(&stage) || self.text.contains("GL_EXT_ray_query")
+                RAY_STAGES.contains(&stage)
+                    || MESH_STAGES.contains(&stage)
+                    || ["GL_EXT_ray_query", "GL_EXT_mesh_shader"]
+                        .iter()
+                        .any(|it| self.text.contains(it))
             }
             Language::Hlsl { .. } | Language::Assembly => false,
         };
-        SpirvVersion { minor: if traces { 4 } else { 0 } }
+        SpirvVersion { minor: if needs_more { 4 } else { 0 } }
     }
 
     /// The text, changed so that the tools count lines as its file does.

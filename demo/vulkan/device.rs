@@ -91,9 +91,20 @@ impl Device {
     }
 
     pub fn check_groups(&self, groups: [u32; 3]) -> Result<()> {
-        let limit = self.limits.max_compute_work_group_count;
-        let fits = groups.iter().zip(&limit).all(|(count, limit)| count <= limit);
-        ensure!(fits, "{groups:?} workgroups is beyond the device's limit of {limit:?}");
+        check_counts(groups, self.limits.max_compute_work_group_count)
+    }
+
+    /// Those of a draw with a mesh shader.
+    pub fn check_mesh_groups(&self, groups: [u32; 3], has_tasks: bool) -> Result<()> {
+        ensure!(self.features.has("meshShader") == Some(true), Unsupported("mesh shaders".into()));
+        let limits = &self.features.mesh_limits;
+        let (each, all) = match has_tasks {
+            true => (limits.max_task_work_group_count, limits.max_task_work_group_total_count),
+            false => (limits.max_mesh_work_group_count, limits.max_mesh_work_group_total_count),
+        };
+        check_counts(groups, each)?;
+        let total: u128 = groups.into_iter().map(u128::from).product();
+        ensure!(total <= all.into(), "{total} workgroups is beyond the device's limit of {all}");
         Ok(())
     }
 
@@ -200,6 +211,12 @@ impl Device {
             self.api.cmd_pipeline_barrier(commands, before, after, flags, &[barrier], &[], &[])
         }
     }
+}
+
+fn check_counts(groups: [u32; 3], limit: [u32; 3]) -> Result<()> {
+    let fits = groups.iter().zip(&limit).all(|(count, limit)| count <= limit);
+    ensure!(fits, "{groups:?} workgroups is beyond the device's limit of {limit:?}");
+    Ok(())
 }
 
 /// Something optional in Vulkan that the device lacks.

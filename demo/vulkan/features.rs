@@ -20,6 +20,8 @@ pub struct Features {
     ray_queries: vk::PhysicalDeviceRayQueryFeaturesKHR<'static>,
     position_fetch: vk::PhysicalDeviceRayTracingPositionFetchFeaturesKHR<'static>,
     pub rays: vk::PhysicalDeviceRayTracingPipelinePropertiesKHR<'static>,
+    meshes: vk::PhysicalDeviceMeshShaderFeaturesEXT<'static>,
+    pub mesh_limits: vk::PhysicalDeviceMeshShaderPropertiesEXT<'static>,
     float_controls: vk::PhysicalDeviceFloatControlsProperties<'static>,
     subgroup: vk::PhysicalDeviceSubgroupProperties<'static>,
     pub subgroup_sizes: vk::PhysicalDeviceSubgroupSizeControlProperties<'static>,
@@ -74,6 +76,10 @@ impl Features {
             properties = properties.push_next(&mut found.rays);
             chain = chain.push_next(&mut found.ray_pipelines);
         }
+        if has(ext::mesh_shader::NAME) {
+            properties = properties.push_next(&mut found.mesh_limits);
+            chain = chain.push_next(&mut found.meshes);
+        }
         // SAFETY: the caller's promise, and the device has the extension.
         let layer =
             has(ext::tooling_info::NAME).then(|| unsafe { instance.validation_release(physical) });
@@ -118,6 +124,18 @@ impl Features {
             instance.api.get_physical_device_features2(physical, &mut chain);
         }
         found.core = chain.features;
+        // It needs the features of shading rates, which nothing here uses.
+        // SAFETY: every structure of the chain starts so, and has the type that it names.
+        unsafe {
+            let mut next = chain.p_next.cast::<vk::BaseOutStructure>();
+            while !next.is_null() {
+                if (*next).s_type == vk::StructureType::PHYSICAL_DEVICE_MESH_SHADER_FEATURES_EXT {
+                    (*next.cast::<vk::PhysicalDeviceMeshShaderFeaturesEXT>())
+                        .primitive_fragment_shading_rate_mesh_shader = vk::FALSE;
+                }
+                next = (*next).p_next;
+            }
+        }
         let enabled = enable(&mut chain);
         (found, enabled)
     }
@@ -165,6 +183,7 @@ impl Features {
             self.structures => [acceleration_structure]
             self.ray_pipelines => [ray_tracing_pipeline]
             self.ray_queries => [ray_query]
+            self.meshes => [task_shader mesh_shader]
             self.position_fetch => [ray_tracing_position_fetch]
             self.float_controls => [
                 shader_signed_zero_inf_nan_preserve_float16

@@ -55,6 +55,8 @@ pub struct Draw {
     /// What is added to every vertex's number or index.
     pub first_vertex: u32,
     pub instances: Range<u32>,
+    /// Of a task or a mesh shader. With them, the other fields do not count.
+    pub groups: Option<[u32; 3]>,
 }
 
 #[derive(Clone, Copy)]
@@ -146,8 +148,12 @@ impl<'a, 'd> GraphicsPipeline<'a, 'd> {
                 if !vertices.is_empty() {
                     api.cmd_bind_vertex_buffers(commands, 0, &vertices, &vec![0; vertices.len()]);
                 }
-                self.framebuffer.render(commands, || match indices {
-                    Some((buffer, index_type)) => {
+                self.framebuffer.render(commands, || match (self.draw.groups, indices) {
+                    (Some([x, y, z]), _) => {
+                        ash::ext::mesh_shader::Device::new(self.pipeline.device().instance(), api)
+                            .cmd_draw_mesh_tasks(commands, x, y, z);
+                    }
+                    (None, Some((buffer, index_type))) => {
                         api.cmd_bind_index_buffer(commands, buffer, 0, index_type);
                         api.cmd_draw_indexed(
                             commands,
@@ -158,7 +164,7 @@ impl<'a, 'd> GraphicsPipeline<'a, 'd> {
                             first,
                         );
                     }
-                    None => api.cmd_draw(commands, count, copies, first_vertex, first),
+                    (None, None) => api.cmd_draw(commands, count, copies, first_vertex, first),
                 });
             })
         }

@@ -115,6 +115,7 @@ mod tests {
             surface,
             clear: None,
             is_discarded: false,
+            is_stand_in: false,
             addresses_of_views: None,
             resolve: None,
         });

@@ -33,7 +33,7 @@ void setup(void) {
     }
 }
 
-static Pipeline bind_cubes(VkCommandBuffer cmd) {
+static inline Pipeline bind_cubes(VkCommandBuffer cmd) {
     state.vertex = read_spirv("draws.vert");
     state.fragment = read_spirv("draws.frag");
     Pipeline pipeline = graphics_pipeline(&state);

@@ -73,7 +73,15 @@ impl Parser<'_> {
             rate: vk::VertexInputRate::VERTEX,
         };
         let (attributes, count) = (vec![attribute], positions.len() as u32);
-        Ok(Draw { topology, attributes, indices: None, count, first_vertex: 0, instances: 0..1 })
+        Ok(Draw {
+            topology,
+            attributes,
+            indices: None,
+            count,
+            first_vertex: 0,
+            instances: 0..1,
+            groups: None,
+        })
     }
 
     fn array(&mut self, graphics: &Graphics) -> Result<Draw> {
@@ -122,6 +130,7 @@ impl Parser<'_> {
             count,
             first_vertex,
             instances,
+            groups: None,
         })
     }
 

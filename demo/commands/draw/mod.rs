@@ -10,8 +10,8 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::Result;
-use ash::vk;
 use serde_json::json;
+use softlane::reflect;
 
 use super::compare::{self, Finished, Output, Values};
 use super::milliseconds;
@@ -27,9 +27,10 @@ const EXAMPLES: &str = "\
 Examples:
   softlane draw plasma.frag -o plasma.png --size 1280x720 -p time=2.5
   softlane draw flat.vert.spv flat.frag.spv -a position=0,-1,1,1,-1,1 -o triangle.png
-  softlane draw lit.vert lit.frag -m pot.obj -i albedo=@clay.png -b camera=@camera.npy -o pot.png";
+  softlane draw lit.vert lit.frag -m pot.obj -i albedo=@clay.png -b camera=@camera.npy -o pot.png
+  softlane draw cull.task grass.mesh grass.frag --groups 64,64 -o grass.png";
 
-/// Draw with a vertex and a fragment shader, and save the picture
+/// Draw with a vertex or a mesh shader and a fragment shader, and save the picture
 ///
 /// A fragment shader alone draws the whole frame, and each of its inputs gets (u, v, 0, 1), where
 /// u and v run from 0 to 1 from the top left.
@@ -64,16 +65,17 @@ pub struct Args {
 pub fn main(args: &Args, out: &mut dyn Write) -> Result<ExitCode> {
     // SAFETY: no other thread exists yet.
     unsafe { args.compare.prepare_timing(args.time) };
-    let [vertex, fragment] =
-        shaders::load(&args.shaders, args.vertices.gives_vertices(), &args.driver)?;
-    args.frame.check(&fragment.entry)?;
-    let resources = Resources::gather(&[&vertex.entry, &fragment.entry], &args.resources)?;
-    let (draw, contents) =
-        vertices::plan(&vertex.entry.inputs, &args.vertices, resources.inputs.len())?;
-    let stages = &[
-        vertex.module.stage(&vertex.entry, vk::ShaderStageFlags::VERTEX),
-        fragment.module.stage(&fragment.entry, vk::ShaderStageFlags::FRAGMENT),
-    ];
+    let shaders = shaders::load(&args.shaders, args.vertices.gives_vertices(), &args.driver)?;
+    let entries: Vec<_> = shaders.iter().map(|shader| &shader.entry).collect();
+    args.frame.check(entries[entries.len() - 1])?;
+    let resources = Resources::gather(&entries, &args.resources)?;
+    let (draw, contents) = match entries[0].stage {
+        reflect::Stage::Vertex => {
+            vertices::plan(&entries[0].inputs, &args.vertices, resources.inputs.len())?
+        }
+        _ => (vertices::plan_groups(&args.vertices)?, Vec::new()),
+    };
+    let stages: &Vec<_> = &shaders.iter().map(shaders::Shader::stage).collect();
     let (image, picture) = (args.frame.image(), resources.inputs.len() + contents.len());
     let frame = Output {
         label: "frame".into(),
@@ -124,6 +126,10 @@ struct Scene<'a> {
 impl Scene<'_> {
     /// Moves the data to the device. The picture is the first buffer after the data's.
     fn draw<'d>(&mut self, args: &Args, device: &'d Device) -> Result<Finished<'d>> {
+        if let Some(groups) = self.draw.groups {
+            let checked = device.check_mesh_groups(groups, self.stages.len() == 3);
+            checked.map_err(|error| wrong_call!("--groups: {error}"))?;
+        }
         let mut buffers = self.resources.create(device)?;
         for bytes in self.contents.drain(..) {
             buffers.push(Buffer::new(device, &bytes, None)?);

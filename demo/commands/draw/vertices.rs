@@ -35,6 +35,9 @@ pub struct Options {
     /// point-list, line-list, line-strip, triangle-list, triangle-strip or triangle-fan
     #[arg(long, default_value = "triangle-list", value_parser = topology)]
     topology: vk::PrimitiveTopology,
+    /// The number of workgroups of a task shader, or else of a mesh shader [default: 1]
+    #[arg(short, long, value_name = "X[,Y,Z]", value_parser = crate::commands::groups)]
+    groups: Option<[u32; 3]>,
 }
 
 fn topology(text: &str) -> Result<vk::PrimitiveTopology, &'static str> {
@@ -50,12 +53,36 @@ impl Options {
     }
 }
 
+/// Plans a draw with a mesh shader, which has no vertices but those that it makes.
+pub fn plan_groups(options: &Options) -> Result<Draw> {
+    let Options { count, instances, topology, groups, .. } = *options;
+    if options.gives_vertices()
+        || (count, instances, topology) != (None, 1, vk::PrimitiveTopology::TRIANGLE_LIST)
+    {
+        return Err(wrong_call!(
+            "a mesh shader makes its own vertices; give it data with --buffer, and workgroups with --groups"
+        ));
+    }
+    Ok(Draw {
+        topology,
+        attributes: Vec::new(),
+        indices: None,
+        count: 0,
+        first_vertex: 0,
+        instances: 0..1,
+        groups: groups.or(Some([1; 3])),
+    })
+}
+
 /// Plans the draw, and gives the contents of its buffers, which are numbered from `first_buffer`.
 pub fn plan(
     inputs: &[StageVariable],
     options: &Options,
     first_buffer: usize,
 ) -> Result<(Draw, Vec<Vec<u8>>)> {
+    if options.groups.is_some() {
+        return Err(wrong_call!("--groups: it needs a mesh shader"));
+    }
     let mesh = options.mesh.as_deref().map(Mesh::read).transpose();
     let mesh = mesh.map_err(|error| wrong_call!("--mesh: {error:#}"))?;
     let (mut attributes, mut contents, mut lengths) = (Vec::new(), Vec::new(), Vec::new());
@@ -95,7 +122,10 @@ pub fn plan(
         numbers.is_some().then_some((first_buffer + contents.len(), vk::IndexType::UINT32));
     contents.extend(numbers.map(|numbers| bytemuck::cast_slice(&numbers).to_vec()));
     let (topology, instances) = (options.topology, 0..options.instances);
-    Ok((Draw { topology, attributes, indices, count, first_vertex: 0, instances }, contents))
+    Ok((
+        Draw { topology, attributes, indices, count, first_vertex: 0, instances, groups: None },
+        contents,
+    ))
 }
 
 fn read_indices(text: &str, vertices: Option<usize>) -> Result<Vec<u32>> {

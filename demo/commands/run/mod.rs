@@ -14,7 +14,6 @@ use softlane::reflect;
 use super::compare::{self, Finished};
 use super::{milliseconds, size};
 use crate::check::Check;
-use crate::data::literal::counts;
 use crate::module::{self, Module, assignment};
 use crate::resources::{self, Resources};
 use crate::usage::wrong_call;
@@ -39,7 +38,7 @@ pub struct Args {
     /// SPIR-V, or source: .comp, .glsl, .hlsl (with glslangValidator) or .spvasm (with spirv-as)
     file: PathBuf,
     /// The number of workgroups
-    #[arg(short, long, value_name = "X[,Y,Z]", default_value = "1", value_parser = groups)]
+    #[arg(short, long, value_name = "X[,Y,Z]", default_value = "1", value_parser = super::groups)]
     groups: [u32; 3],
     #[command(flatten)]
     resources: resources::Options,
@@ -66,15 +65,6 @@ pub struct Args {
     driver: Driver,
     #[command(flatten)]
     compare: compare::Options,
-}
-
-fn groups(text: &str) -> Result<[u32; 3], &'static str> {
-    match *counts(text) {
-        [x] => Ok([x, 1, 1]),
-        [x, y] => Ok([x, y, 1]),
-        [x, y, z] => Ok([x, y, z]),
-        _ => Err("expected one to three counts, such as 64 or 8,8"),
-    }
 }
 
 pub fn main(args: &Args, out: &mut dyn Write) -> Result<ExitCode> {

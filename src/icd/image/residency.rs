@@ -41,10 +41,13 @@ pub struct Residents {
     has_aliases: AtomicBool,
 }
 
+/// An image, and the number of one of its blocks.
+type Block = (Weak<ResidentImage>, u64);
+
 #[derive(Default)]
 struct Holders {
     /// By the address of a block of memory: that memory, and the blocks of images that are bound to it.
-    all: FxHashMap<usize, (Region, Vec<(Weak<ResidentImage>, u64)>)>,
+    all: FxHashMap<usize, (Region, Vec<Block>)>,
     /// Those that have several.
     aliased: FxHashSet<usize>,
 }

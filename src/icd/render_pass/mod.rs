@@ -189,6 +189,7 @@ mod tests {
         };
         let subpass = |&(view_mask, color, inputs): &(u32, usize, &[usize])| SubpassDeclaration {
             view_mask,
+            samples: 0,
             inputs: inputs.to_vec(),
             outputs: vec![OutputDeclaration {
                 slot: Slot::Color(0),

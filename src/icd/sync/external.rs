@@ -143,10 +143,9 @@ unsafe fn import(device: &Device, file: i32, is_sync_file: bool) -> Result<Paylo
         rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&file, PollFlags::IN)], None))?;
         Ok(Payload::new(1))
     };
-    // SAFETY: it is open, and is the driver's now.
     if is_sync_file && file == SIGNALED {
-        Ok(Payload::new(1))
-    } else {
-        unsafe { take_file(file, true, open) }
+        return Ok(Payload::new(1));
     }
+    // SAFETY: it is open, and is the driver's now.
+    unsafe { take_file(file, true, open) }
 }

@@ -229,6 +229,7 @@ impl Scene {
                 surface,
                 clear: Some([clear.to_bits(); 4]),
                 is_discarded: false,
+                is_stand_in: false,
                 resolve: None,
             })
         };
