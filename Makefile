@@ -89,7 +89,7 @@ bench-matrix:
 
 # tinygrad would take PROFILE for a setting of its own.
 clients:
-	@$(NEEDS) glmark2-x11 libgl1-mesa-dri libvulkan1 mesa-utils python3-venv vkd3d-demos xvfb
+	@$(NEEDS) gfxreconstruct glmark2-x11 glslang-tools libgl1-mesa-dri libvulkan-dev mesa-utils python3-venv vkd3d-demos xvfb
 	$(CARGO_BUILD)
 	python3 -m venv "$(TARGET)/clients"
 	"$(TARGET)/clients/bin/pip" install --quiet --disable-pip-version-check \
@@ -99,6 +99,7 @@ clients:
 	"$(SOFTLANE)" exec -- cargo run --locked --manifest-path clients/wgpu_rays/Cargo.toml \
 		--example wgpu-rays --target-dir "$(TARGET)/wgpu-rays"
 	"$(SOFTLANE)" exec -- "$(TARGET)/clients/bin/python" clients/vkd3d_triangle.py
+	"$(SOFTLANE)" exec -- "$(TARGET)/clients/bin/python" clients/gfxreconstruct_replay.py
 	"$(SOFTLANE)" exec -- "$(TARGET)/clients/bin/python" clients/zink_opengl.py
 	env -u PROFILE "$(SOFTLANE)" exec -- "$(TARGET)/clients/bin/python" clients/tinygrad_training.py
 	llama=$$(scripts/llama-cpp "$(TARGET)/llama-cpp") && \

@@ -21,6 +21,7 @@ mod inspect;
 mod installed;
 mod loader;
 mod matrices;
+mod mesh_shaders;
 mod meshes;
 mod names;
 mod outputs;

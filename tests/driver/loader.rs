@@ -54,6 +54,7 @@ fn the_tests_of_valid_usage_pass_under_validation() {
         "passes::",
         "presentation::",
         "queries::",
+        "sparse::",
         "synchronization::",
         "transfers::",
         "views::",
