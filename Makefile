@@ -75,7 +75,7 @@ check-package: package
 
 # BENCH_FLAGS go to bench/run.
 bench:
-	@$(NEEDS) glslang-tools libvulkan-dev python3
+	@$(NEEDS) glslang-tools libvulkan-dev python3 $(if $(filter rays,$(SUITE)),libembree-dev)
 	$(CARGO_BUILD)
 	peers=$$(bench/peers) && bench/run --icd softlane="$$("$(SOFTLANE)" manifest)" $$peers \
 		--suite $(SUITE) $(BENCH_FLAGS)

@@ -78,7 +78,8 @@ fn a_tessellation_shader_without_the_other_is_refused() {
 fn a_draw_with_too_little_bound_fails_when_recording_ends() {
     let gpu = Gpu::new();
     let (canvas, pipeline) = (gpu.canvas(COLOR), Points::of("1").build(&gpu));
-    for (pipeline, message) in [(None, "no graphics pipeline"), (Some(pipeline), "no index buffer")]
+    for (pipeline, message) in
+        [(None, "neither a graphics pipeline"), (Some(pipeline), "no index buffer")]
     {
         let commands = gpu.begin(vk::CommandBufferLevel::PRIMARY);
         unsafe {

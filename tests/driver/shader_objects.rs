@@ -84,13 +84,6 @@ fn a_binary_keeps_constants_and_a_damaged_one_is_refused() {
 #[test]
 fn a_binary_of_version_1_opens() {
     let objects = Objects::new();
-    if std::env::var_os("PIN").is_some() {
-        std::fs::write(
-            "tests/driver/shader_binary_1.bin",
-            unsafe { objects.api.get_shader_binary_data(objects.adding(20)) }.unwrap(),
-        )
-        .unwrap();
-    } //PIN
     let binary =
         std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/driver/shader_binary_1.bin"));
     assert_eq!(objects.run(&[objects.read(&binary.unwrap()).unwrap()]), 1020);

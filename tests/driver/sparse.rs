@@ -17,6 +17,10 @@ fn memory(gpu: &Gpu, info: vk::MemoryAllocateInfo) -> (vk::DeviceMemory, *mut u3
     }
 }
 
+fn sparse_type(needs: vk::MemoryRequirements) -> vk::MemoryAllocateInfo<'static> {
+    vk::MemoryAllocateInfo::default().memory_type_index(needs.memory_type_bits.trailing_zeros())
+}
+
 fn bind(gpu: &Gpu, info: vk::BindSparseInfo) {
     let fence = gpu.fence();
     unsafe { gpu.queue_bind_sparse(gpu.queues[0], &[info], fence) }.unwrap();
@@ -31,7 +35,8 @@ fn blocks_of_a_buffer_alias_one_memory_and_leave_it_when_unbound() {
     let info = vk::BufferCreateInfo::default().flags(flags).size(3 * BLOCK);
     let info = info.usage(Usage::TRANSFER_SRC | Usage::TRANSFER_DST);
     let buffer = gpu.own(unsafe { gpu.create_buffer(&info, None) }, ash::Device::destroy_buffer);
-    let ((memory, words), seen) = (memory(&gpu, Default::default()), gpu.buffer(3));
+    let needs = unsafe { gpu.get_buffer_memory_requirements(buffer) };
+    let ((memory, words), seen) = (memory(&gpu, sparse_type(needs)), gpu.buffer(3));
     let bind_block = |block, memory| {
         let binds = [vk::SparseMemoryBind::default()
             .resource_offset(block * BLOCK)
@@ -66,11 +71,12 @@ fn a_shader_learns_which_blocks_of_an_image_are_resident() {
     let flags = vk::ImageCreateFlags::SPARSE_BINDING | vk::ImageCreateFlags::SPARSE_RESIDENCY;
     let info = picture_info(vk::Format::R32_UINT, 256, 128).flags(flags);
     let image = gpu.own(unsafe { gpu.create_image(&info, None) }, ash::Device::destroy_image);
+    let needs = unsafe { gpu.get_image_memory_requirements(image) };
     let right = [vk::SparseImageMemoryBind::default()
         .subresource(vk::ImageSubresource::default().aspect_mask(FIRST_LEVEL.aspect_mask))
         .offset(vk::Offset3D { x: 128, y: 0, z: 0 })
         .extent(vk::Extent3D { width: 128, height: 128, depth: 1 })
-        .memory(memory(&gpu, Default::default()).0)];
+        .memory(memory(&gpu, sparse_type(needs)).0)];
     let binds = [vk::SparseImageMemoryBindInfo::default().image(image).binds(&right)];
     bind(&gpu, vk::BindSparseInfo::default().image_binds(&binds));
     let view =
@@ -128,11 +134,14 @@ fn two_devices_share_memory_and_a_semaphore_through_files() {
         let mut import = vk::ImportMemoryFdInfoKHR::default().handle_type(MEMORY).fd(file);
         let (_, read) = memory(&taker, vk::MemoryAllocateInfo::default().push_next(&mut import));
 
-        let mut export = vk::ExportSemaphoreCreateInfo::default().handle_types(SIGNAL);
-        let signal = giver
-            .create_semaphore(&vk::SemaphoreCreateInfo::default().push_next(&mut export), None);
-        let (signal, wait) =
-            ([giver.own(signal, ash::Device::destroy_semaphore)], [taker.semaphore()]);
+        let [signal, wait] = [&giver, &taker].map(|gpu| {
+            let mut export = vk::ExportSemaphoreCreateInfo::default().handle_types(SIGNAL);
+            let mut kind =
+                vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
+            let info =
+                vk::SemaphoreCreateInfo::default().push_next(&mut export).push_next(&mut kind);
+            [gpu.own(gpu.create_semaphore(&info, None), ash::Device::destroy_semaphore)]
+        });
         let info = vk::SemaphoreGetFdInfoKHR::default().semaphore(signal[0]).handle_type(SIGNAL);
         let file = external_semaphore_fd::Device::new(&giver.instance, &giver)
             .get_semaphore_fd(&info)
@@ -144,12 +153,14 @@ fn two_devices_share_memory_and_a_semaphore_through_files() {
             .unwrap();
 
         let (fence, stages) = (taker.fence(), [vk::PipelineStageFlags::ALL_COMMANDS]);
+        let mut values = vk::TimelineSemaphoreSubmitInfo::default().wait_semaphore_values(&[5]);
         let waiting = vk::SubmitInfo::default().wait_semaphores(&wait).wait_dst_stage_mask(&stages);
-        taker.queue_submit(taker.queues[0], &[waiting], fence).unwrap();
+        taker.queue_submit(taker.queues[0], &[waiting.push_next(&mut values)], fence).unwrap();
         assert_eq!(taker.wait_for_fences(&[fence], true, 10_000_000), Err(vk::Result::TIMEOUT));
         *written = 42;
-        let signaling = vk::SubmitInfo::default().signal_semaphores(&signal);
-        giver.queue_submit(giver.queues[0], &[signaling], vk::Fence::null()).unwrap();
+        giver
+            .signal_semaphore(&vk::SemaphoreSignalInfo::default().semaphore(signal[0]).value(5))
+            .unwrap();
         taker.wait(fence);
         assert_eq!(*read, 42);
     }

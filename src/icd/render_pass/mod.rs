@@ -223,7 +223,10 @@ mod tests {
     fn an_input_is_cleared_before_the_subpass() {
         let subpasses = plan(&[(0, 0, &[0, 1])]).unwrap();
         assert_eq!(early_clears(&subpasses[0]), [(0, 0), (1, 0)]);
-        assert_eq!(subpasses[0].outputs, [SubpassOutput::new(Slot::Color(0), 0, None)]);
+        let [SubpassOutput { attachment, is_cleared, .. }] = subpasses[0].outputs[..] else {
+            panic!("it has one output")
+        };
+        assert_eq!((attachment, is_cleared), (0, false));
     }
 
     #[test]

@@ -137,7 +137,9 @@ fn pipeline_with(
     let mut shaders = ByStage::default();
     shaders[ShaderStage::Vertex] = Some(shader(&VERTEX));
     shaders[ShaderStage::Fragment] = Some(shader(&fragment));
-    let file_name = |stage| ["", "test.tesc", "test.tese", "test.geom"][stage as usize];
+    let file_name = |stage| {
+        ["test.tesc", "test.tese", "test.geom"][stage as usize - ShaderStage::Control as usize]
+    };
     let between: Vec<_> =
         between.iter().map(|&(stage, text)| (stage, glsl(file_name(stage), text))).collect();
     between.iter().for_each(|(stage, spirv)| shaders[*stage] = Some(shader(spirv)));

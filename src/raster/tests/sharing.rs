@@ -62,7 +62,7 @@ fn a_hundred_states_translate_each_shader_once() {
         kernels.map(std::ptr::from_ref).collect::<HashSet<_>>().len()
     };
     // One vertex kernel, one of tests for each depth state, and one for each blend state.
-    assert_eq!([0, 1, 2, 3, 4, 5].map(distinct), [1, 0, 0, 0, 10, 10]);
+    assert_eq!([2, 3, 4, 5, 6, 7].map(distinct), [1, 0, 0, 0, 10, 10]);
 }
 
 #[test]

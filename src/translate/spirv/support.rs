@@ -55,6 +55,8 @@ const CAPABILITIES: &[Capability] = {
         StencilExportEXT, SampleMaskPostDepthCoverage, FragmentShaderSampleInterlockEXT,
         FragmentShaderPixelInterlockEXT,
         TransformFeedback, GeometryStreams, MeshShadingEXT, FragmentBarycentricKHR,
+        // glslang declares this with the built-ins of a mesh's primitives, used or not.
+        FragmentShadingRateKHR,
         // Rays
         RayQueryKHR, RayTracingKHR, RayTraversalPrimitiveCullingKHR, RayCullMaskKHR,
         RayQueryPositionFetchKHR, RayTracingPositionFetchKHR,

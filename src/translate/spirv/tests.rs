@@ -37,13 +37,9 @@ pub fn assert_refused(bytes: &[u8], start: &str, problem: &str) {
 
 #[test]
 fn names_an_unsupported_feature_and_its_line() {
-    let source = "#extension GL_NV_shader_subgroup_partitioned : require
-        void main() { subgroupPartitionNV(1); }";
-    assert_refused(
-        &glsl(source),
-        "a.comp:3: OpGroupNonUniformPartition",
-        "which Softlane does not support",
-    );
+    let source = "#extension GL_AMD_shader_ballot : require
+        void main() { addInvocationsAMD(1u); }";
+    assert_refused(&glsl(source), "a.comp:3: OpGroupIAdd", "which Softlane does not support");
     let declared = compute_module("OpCapability RayTracingMotionBlurNV", "");
     assert_refused(&declared, "OpCapability", "which Softlane does not support");
 }
@@ -82,7 +78,7 @@ fn a_host_address_cannot_be_made_from_data() {
     let refused =
         |body, op, problem| assert_refused(&compute_module(declarations, body), op, problem);
     refused("%x = OpCopyObject %pointer %null", "OpCopyObject", "stands where one of type");
-    refused("%x = OpBitcast %pointer %one", "OpBitcast", "has no bit pattern");
+    refused("%x = OpBitcast %pointer %one", "OpBitcast", "is not a pointer");
     refused("%x = OpLoad %pointer %shared", "OpLoad", "may hold logical pointers");
 }
 
