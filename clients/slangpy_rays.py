@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import slangpy as spy
+import slangpy as spy  # type: ignore[import-untyped]
 from expectations import expect, expect_close, expect_softlane
 from numpy.typing import NDArray
 
