@@ -49,7 +49,8 @@ fn main() {
         bytemuck::cast_slice::<u8, [f32; 4]>(&hits.get_mapped_range(..)).iter().enumerate()
     {
         let [x, y] = [at % SIDE, at / SIDE].map(|it| it as f32);
-        let wanted = if at / SIDE % 2 == 0 { [1.0 + x + 2.0 * y, x, y, 0.25] } else { [-1.0; 4] };
+        let wanted =
+            if (at / SIDE).is_multiple_of(2) { [1.0 + x + 2.0 * y, x, y, 0.25] } else { [-1.0; 4] };
         assert!(hit.iter().zip(wanted).all(|(a, b)| (a - b).abs() < 1e-4), "{hit:?} at {x}, {y}");
     }
     println!("ok    {} ray queries on {name}", SIDE * SIDE);
