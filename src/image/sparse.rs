@@ -38,7 +38,7 @@ impl Blocks {
         const DEEP: [[u32; 3]; 5] =
             [[64, 32, 32], [32, 32, 32], [32, 32, 16], [32, 16, 16], [16, 16, 16]];
         let is_plain = format.aspects() == ImageAspectFlags::COLOR
-            && format.ycbcr().is_none()
+            && !format.is_for_video()
             && format.bytes.is_power_of_two();
         let all = if is_3d { DEEP } else { FLAT };
         all.get(format.bytes.ilog2() as usize).copied().filter(|_| is_plain)

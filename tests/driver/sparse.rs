@@ -118,6 +118,28 @@ fn a_shader_learns_which_blocks_of_an_image_are_resident() {
 }
 
 #[test]
+fn blocks_have_the_standard_shapes_and_formats_for_video_have_none() {
+    let gpu = Gpu::new();
+    let widths = [vk::Format::R8_UNORM, vk::Format::R16G16_UNORM, vk::Format::R10X6_UNORM_PACK16]
+        .map(|format| {
+            let vk::ImageCreateInfo { image_type, samples, usage, tiling, .. } =
+                picture_info(format, 1, 1);
+            let all = unsafe {
+                gpu.instance.get_physical_device_sparse_image_format_properties(
+                    gpu.physical,
+                    format,
+                    image_type,
+                    samples,
+                    usage,
+                    tiling,
+                )
+            };
+            all.first().map(|it| it.image_granularity.width)
+        });
+    assert_eq!(widths, [Some(256), Some(128), None]);
+}
+
+#[test]
 fn two_devices_share_memory_and_a_semaphore_through_files() {
     const MEMORY: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::OPAQUE_FD;
     const SIGNAL: vk::ExternalSemaphoreHandleTypeFlags =

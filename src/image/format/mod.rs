@@ -136,6 +136,11 @@ impl Format {
         self.ycbcr().map_or(self, Ycbcr::luma)
     }
 
+    /// Whether it is Y′CbCr, or has the unused low bits of a plane of one.
+    pub fn is_for_video(&self) -> bool {
+        self.ycbcr().is_some() || ["X6_", "X4_"].iter().any(|unused| self.name.contains(unused))
+    }
+
     /// Whether it can be sampled only with a Y′CbCr conversion.
     pub fn needs_conversion(&self) -> bool {
         self.ycbcr().is_some() || self.name.ends_with("_4PACK16")
