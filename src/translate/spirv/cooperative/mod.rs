@@ -63,7 +63,7 @@ impl<'b> Translator<'b> {
             Op::CooperativeMatrixStoreKHR => self.store_matrix(inst),
             Op::CooperativeMatrixMulAddKHR => self.multiply_add(inst),
             _ => {
-                let matrix = self.matrix_type(self.module.ty(inst.operands[0])?)?;
+                let matrix = self.matrix_shape(self.module.ty(inst.operands[0])?)?;
                 self.define_scalars(inst, smallvec![self.b.u32(matrix.length)])
             }
         }
@@ -79,8 +79,8 @@ impl<'b> Translator<'b> {
         self.define_scalars(inst, smallvec![component; matrix.length as usize])
     }
 
-    /// Refuses a type that is no cooperative matrix, or one that this shader cannot have.
-    fn matrix_type(&self, ty: TypeId) -> Result<CooperativeMatrix> {
+    /// Refuses a type that is no cooperative matrix, or one that Softlane lacks.
+    fn matrix_shape(&self, ty: TypeId) -> Result<CooperativeMatrix> {
         let TypeKind::CooperativeMatrix(matrix) = self.module[ty] else {
             return Err(invalid!("type %{} is not a cooperative matrix", self.module.type_id(ty)));
         };
@@ -96,6 +96,12 @@ impl<'b> Translator<'b> {
         if !SIDES.contains(&rows) || !SIDES.contains(&columns) || rows * columns > MAX_COMPONENTS {
             return Err(unsupported(&format!("of {rows} × {columns}")));
         }
+        Ok(matrix)
+    }
+
+    /// The same, for a shader that has values of it.
+    fn matrix_type(&self, ty: TypeId) -> Result<CooperativeMatrix> {
+        let matrix = self.matrix_shape(ty)?;
         let (invocations, lanes) =
             (self.workgroup_size.iter().product::<u32>(), self.b.subgroup_size());
         if !invocations.is_multiple_of(lanes) {
