@@ -229,9 +229,15 @@ fn damaged_modules_give_an_error_or_valid_ir() {
         for _ in 0..ROUNDS {
             let mut bytes = module.clone();
             (0..random.u8(1..=2)).for_each(|_| corrupt(&mut bytes, &mut random));
-            let is_accepted = try_translate(&bytes).is_ok();
+            let error = try_translate(&bytes).err();
+            let is_accepted = error.is_none();
             let reflection = reflect::reflect(&bytes, &Specialization::new());
-            assert_eq!(reflection.is_ok_and(|r| r.entry_points[0].refusal.is_none()), is_accepted);
+            // Damage may make it a valid shader of another stage, which `translate` does not take.
+            let is_runnable = reflection.is_ok_and(|it| {
+                let entry = &it.entry_points[0];
+                entry.refusal.is_none() && entry.stage == reflect::Stage::Compute
+            });
+            assert_eq!(is_runnable, is_accepted, "{error:?}");
             assert!(disassemble(&bytes).is_ok() || !is_accepted);
             *(if is_accepted { &mut accepted } else { &mut refused }) += 1;
         }
