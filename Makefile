@@ -7,8 +7,14 @@ SUITE ?= compute
 TARGETS ?= spirv amber data cache rays
 
 TARGET := $(or $(CARGO_TARGET_DIR),target)
-BUILD := $(TARGET)/$(PROFILE:dev=debug)
+# scripts/toolchain sets CARGO_BUILD_TARGET where it builds for another architecture.
+BUILD := $(TARGET)$(CARGO_BUILD_TARGET:%=/%)/$(PROFILE:dev=debug)
 SOFTLANE := $(BUILD)/softlane
+RUN_SOFTLANE := $(if $(CARGO_BUILD_TARGET),qemu-$(firstword $(subst -, ,$(CARGO_BUILD_TARGET)))) "$(SOFTLANE)"
+HOST := $(shell uname -m)
+# What `make package` builds for.
+ARCHES ?= x86_64 aarch64
+TOOLCHAIN := scripts/toolchain "$(TARGET)/toolchain"
 # Make leaves a ~ in a variable as it is, and the quotes below would keep it from the shell.
 ROOT := $(patsubst ~/%,$(HOME)/%,$(PREFIX))
 PACKAGES := $(TARGET)/package
@@ -16,12 +22,12 @@ STAGE := $(TARGET)/package-stage
 # xz's level for the packages. Only a release is worth waiting for.
 COMPRESSION ?= $(if $(filter release,$(PROFILE)),6,0)
 
-NEEDS := scripts/install-packages g++ libzstd-dev zlib1g-dev $(if $(LLVM_SYS_191_PREFIX),,llvm-19-dev)
+NEEDS := scripts/install-packages g++ $(if $(LLVM_SYS_191_PREFIX),,llvm-19-dev)
 CARGO_BUILD := cargo build --locked --profile $(PROFILE)
-install_completions = "$(SOFTLANE)" completions $(1) > "$(BUILD)/completions.$(1)" && \
+install_completions = $(RUN_SOFTLANE) completions $(1) > "$(BUILD)/completions.$(1)" && \
 	install -D -m 644 "$(BUILD)/completions.$(1)" "$(DESTDIR)$(ROOT)/share/$(2)"
 
-.PHONY: build demo test test-packages install package check-package bench bench-matrix clients cts fuzz soak valgrind
+.PHONY: build demo test test-packages test-arm64 arm64-packages same-bits bench-arm64 arm64-drivers install package check-package bench bench-matrix clients cts fuzz soak valgrind
 .NOTPARALLEL:
 
 build:
@@ -52,25 +58,54 @@ test-packages:
 	@$(NEEDS) glslang-tools spirv-tools libvulkan-dev vulkan-tools vulkan-validationlayers \
 		mesa-vulkan-drivers xvfb libx11-xcb1 weston gdb
 
+# On x86-64, this cross-builds and runs under qemu. TESTS go to the test programs.
+test-arm64: test-packages arm64-packages
+	$(TOOLCHAIN) aarch64 cargo test --locked --profile checked $(TESTS)
+
+arm64-packages:
+	@$(NEEDS) $(if $(filter-out aarch64,$(HOST)),qemu-user libvulkan1:arm64 vulkan-validationlayers:arm64 \
+		libx11-xcb1:arm64 libwayland-client0:arm64)
+
+# The next two compare ARM64 with the x86-64 machine that they run on.
+ARM64_DRIVER := $(TARGET)/aarch64-unknown-linux-gnu/checked/softlane
+arm64-drivers: arm64-packages
+	@$(NEEDS) g++-aarch64-linux-gnu glslang-tools libembree-dev libembree3-3:arm64 libvulkan-dev llvm-19 python3
+	for arch in x86_64 aarch64; do $(TOOLCHAIN) $$arch cargo build --locked --profile checked || exit; done
+
+same-bits: arm64-drivers
+	bench/arm64 bits --x86 "$$("$(TARGET)/checked/softlane" manifest)" \
+		--arm "$$(qemu-aarch64 "$(ARM64_DRIVER)" manifest)" $(BENCH_FLAGS)
+	for arch in x86_64 aarch64; do \
+		SOFTLANE_TEST_SEEDS=0..500 $(TOOLCHAIN) $$arch cargo test --locked --profile checked --lib -- \
+			--nocapture same_bits_at_every with_subgroups_give > "$(TARGET)/$$arch.log" || exit; \
+		grep -o 'result of seed.*' "$(TARGET)/$$arch.log" | sort > "$(TARGET)/$$arch.results"; \
+	done
+	test "$$(wc -l < "$(TARGET)/x86_64.results")" = 1000 && diff "$(TARGET)/x86_64.results" "$(TARGET)/aarch64.results"
+
+bench-arm64: arm64-drivers
+	bench/arm64 cycles --arm "$$(qemu-aarch64 "$(ARM64_DRIVER)" manifest)" --suite $(SUITE) $(BENCH_FLAGS)
+
 install: build
 	install -D -m 755 "$(SOFTLANE)" "$(DESTDIR)$(ROOT)/bin/softlane"
 	install -D -m 644 "$(BUILD)/libsoftlane.so" "$(DESTDIR)$(ROOT)/lib/libsoftlane.so"
 	install -d "$(DESTDIR)$(ROOT)/share/vulkan/icd.d"
-	umask 022 && "$(SOFTLANE)" manifest --library "$(ROOT)/lib/libsoftlane.so" \
+	umask 022 && $(RUN_SOFTLANE) manifest --library "$(ROOT)/lib/libsoftlane.so" \
 		--output "$(DESTDIR)$(ROOT)/share/vulkan/icd.d/softlane_icd.json"
-	umask 022 && "$(SOFTLANE)" man "$(DESTDIR)$(ROOT)/share/man/man1"
+	umask 022 && $(RUN_SOFTLANE) man "$(DESTDIR)$(ROOT)/share/man/man1"
 	$(call install_completions,bash,bash-completion/completions/softlane)
 	$(call install_completions,zsh,zsh/site-functions/_softlane)
 	$(call install_completions,fish,fish/vendor_completions.d/softlane.fish)
 
 package:
-	@$(NEEDS) dpkg-dev python3 xz-utils
+	@$(NEEDS) binutils llvm-19 python3-wheel xz-utils $(if $(filter-out $(HOST),$(ARCHES)),qemu-user)
 	rm -rf "$(STAGE)"
-	$(MAKE) install DESTDIR="$(STAGE)" PREFIX=/usr
+	for arch in $(ARCHES); do $(TOOLCHAIN) $$arch $(MAKE) install DESTDIR="$(STAGE)/$$arch" PREFIX=/usr || exit; done
 	packaging/build "$(STAGE)" "$(PACKAGES)" $(COMPRESSION)
 
 check-package: package
-	@$(NEEDS) glslang-tools libvulkan1 vulkan-tools xvfb xauth
+	@$(NEEDS) curl glslang-tools libvulkan1 python3-venv vulkan-tools xvfb xauth $(if $(shell command -v npm),,npm)
+	packaging/check-portable "$(PACKAGES)"
+	packaging/check-old-system "$(PACKAGES)" "$(TARGET)/toolchain"
 	packaging/check "$(PACKAGES)"
 
 # BENCH_FLAGS go to bench/run.

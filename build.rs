@@ -23,41 +23,49 @@ const RENAMES: [&str; 4] = [
     // gdb takes a program's symbol of this name for that of `gdb_hooks.c`.
     "--redefine-sym=__jit_debug_descriptor=softlane_unused_jit_descriptor",
 ];
+/// These get the prefix `softlane_` in that copy.
+const REPLACED: &str = "stat stat64 lstat lstat64 fstat fstat64 mknod mallinfo2 __libc_single_threaded \
+    compress2 compressBound uncompress crc32 ZSTD_CCtx_setParameter ZSTD_compress2 ZSTD_compressBound \
+    ZSTD_createCCtx ZSTD_decompress ZSTD_freeCCtx ZSTD_getErrorName ZSTD_isError";
 
 fn main() {
     for file in SHIM.iter().chain([&GDB_HOOKS]) {
         println!("cargo::rerun-if-changed={file}");
     }
     println!("cargo::rerun-if-env-changed=LLVM_SYS_191_PREFIX");
+    println!("cargo::rerun-if-env-changed=LLVM_TARGET_PREFIX");
     println!("cargo::rerun-if-env-changed=OBJCOPY");
     let Some(config) = find_llvm_config() else {
         println!(
-            "cargo::error=LLVM 19 was not found. Install it (Debian and Ubuntu: llvm-19-dev \
-             libzstd-dev zlib1g-dev), or name its folder in LLVM_SYS_191_PREFIX."
+            "cargo::error=LLVM 19 was not found. Install it (Debian and Ubuntu: llvm-19-dev), \
+             or name its folder in LLVM_SYS_191_PREFIX."
         );
         return;
     };
     let ask = |args: &[&str]| output(&config, args).expect("llvm-config failed");
 
-    let mut shim = cc::Build::new();
-    for flag in ask(&["--cxxflags"]).split_whitespace() {
-        shim.flag(flag);
-    }
-    shim.cpp(true).cpp_link_stdlib(None).warnings(false).debug(false).flag("-fno-rtti");
-    shim.files(SHIM).compile("shim");
+    // For another architecture, this machine's llvm-config speaks for that one's copy of LLVM.
+    let (headers, folder) = match env::var_os("LLVM_TARGET_PREFIX").map(PathBuf::from) {
+        Some(prefix) => (prefix.join("include"), prefix.join("lib")),
+        None => (ask(&["--includedir"]).into(), ask(&["--libdir"]).into()),
+    };
 
-    let folder = PathBuf::from(ask(&["--libdir"]));
+    let mut shim = cc::Build::new();
+    shim.flags(ask(&["--cxxflags"]).split_whitespace().filter(|flag| !flag.starts_with("-I")));
+    shim.cpp(true).cpp_link_stdlib(None).warnings(false).debug(false).flag("-fno-rtti");
+    shim.include(headers).files(SHIM).compile("shim");
+
+    let compiler = shim.get_compiler();
+    let objcopy = env::var("OBJCOPY").ok();
+    let objcopy = objcopy.or_else(|| output(compiler.path(), &["-print-prog-name=objcopy"]));
     let libraries = ask(&[&["--link-static", "--libs"], &COMPONENTS[..]].concat());
     for library in libraries.split_whitespace() {
-        link_renamed_copy(&folder, library.trim_start_matches("-l"));
+        let objcopy = objcopy.as_deref().unwrap_or("objcopy");
+        link_renamed_copy(objcopy, &folder, library.trim_start_matches("-l"));
     }
-    link_standard_library(shim.get_compiler().path());
-    let system = ask(&["--link-static", "--system-libs"]);
-    for library in ["z", "zstd"] {
-        if system.split_whitespace().any(|flag| flag.strip_prefix("-l") == Some(library)) {
-            println!("cargo::rustc-link-lib={library}");
-        }
-    }
+    link_standard_library(compiler.path());
+    // Rust's own runtime has no `__clear_cache`, which LLVM and the driver call on ARM.
+    println!("cargo::rustc-link-lib=gcc");
 
     // LLVM's tables and the shared routines are never freed, so each unloading would leak them.
     // Loaders also open a driver several times as a program starts, which then costs nothing.
@@ -79,11 +87,16 @@ fn build_gdb_hooks() {
 }
 
 /// Changing the archives, unlike a linker script, works with any linker and in dependent crates.
-fn link_renamed_copy(folder: &Path, library: &str) {
+fn link_renamed_copy(objcopy: &str, folder: &Path, library: &str) {
     let original = folder.join(format!("lib{library}.a"));
     let copies = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR"));
-    let status = Command::new(env::var_os("OBJCOPY").unwrap_or("objcopy".into()))
+    let status = Command::new(objcopy)
         .args(RENAMES)
+        .args(
+            REPLACED
+                .split_whitespace()
+                .map(|name| format!("--redefine-sym={name}=softlane_{name}")),
+        )
         .args([&original, &copies.join(format!("libsoftlane_{library}.a"))])
         .status()
         .expect("cannot run objcopy; install binutils, or name it in OBJCOPY");

@@ -15,7 +15,7 @@ pub fn install() {
         // SAFETY: these take no pointer.
         unsafe {
             // Only the first thread can know whether it is holding signals back.
-            if libc::gettid() != libc::getpid() {
+            if libc::syscall(libc::SYS_gettid) != i64::from(libc::getpid()) {
                 libc::syscall(libc::SYS_tgkill, libc::getpid(), libc::getpid(), signal);
                 return;
             }

@@ -5,6 +5,7 @@ pub mod compile;
 pub mod completions;
 pub mod doctor;
 pub mod draw;
+pub mod env;
 pub mod exec;
 pub mod inspect;
 pub mod man;

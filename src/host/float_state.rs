@@ -36,13 +36,21 @@ fn swap(new: u64) -> u64 {
     old.into()
 }
 
+/// FPCR in the low half, and the sticky flags of FPSR in the high one.
 #[cfg(target_arch = "aarch64")]
 const DEFAULT: u64 = 0;
 
 #[cfg(target_arch = "aarch64")]
 fn swap(new: u64) -> u64 {
-    let old;
+    let (control, status): (u64, u64);
     // SAFETY: the new state is the default or was read here.
-    unsafe { asm!("mrs {}, fpcr", "msr fpcr, {}", out(reg) old, in(reg) new, options(nostack)) };
-    old
+    unsafe {
+        asm!("mrs {}, fpcr", "mrs {}, fpsr", out(reg) control, out(reg) status, options(nostack));
+        // Writing it waits for all that is in flight.
+        if control as u32 != new as u32 {
+            asm!("msr fpcr, {}", in(reg) u64::from(new as u32), options(nostack));
+        }
+        asm!("msr fpsr, {}", in(reg) new >> 32, options(nostack));
+    }
+    control | status << 32
 }

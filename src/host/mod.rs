@@ -2,6 +2,9 @@
 
 pub mod avx2;
 pub mod bits;
+pub mod build_id;
+pub mod clock;
+pub mod code;
 pub mod cpu_features;
 pub mod environment;
 mod float_state;
@@ -11,8 +14,10 @@ pub mod memory;
 pub mod moment;
 pub mod prefetch;
 pub mod private_files;
+pub mod process;
 pub mod quick_clock;
 pub mod room;
+pub mod sigpipe;
 pub mod stop;
 pub mod stopwatch;
 pub mod thread;

@@ -24,5 +24,11 @@ fn prefetch_line(line: *const i8) {
     unsafe { _mm_prefetch::<_MM_HINT_T0>(line) }
 }
 
-#[cfg(not(target_arch = "x86_64"))]
-fn prefetch_line(_: *const i8) {}
+#[cfg(target_arch = "aarch64")]
+#[inline(always)]
+fn prefetch_line(line: *const i8) {
+    // SAFETY: the instruction accesses nothing.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) line, options(nostack, readonly, preserves_flags))
+    }
+}

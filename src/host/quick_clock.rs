@@ -1,5 +1,7 @@
 //! The monotonic clock, for those who read it so often that its cost would show.
 
+use super::clock::monotonic;
+
 /// The counter is compared with the system's clock for this many nanoseconds.
 const CALIBRATION: u64 = 200_000;
 
@@ -45,11 +47,4 @@ fn ticks() -> u64 {
         target_arch = "x86_64" => unsafe { std::arch::x86_64::_rdtsc() },
         _ => monotonic(),
     }
-}
-
-fn monotonic() -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: it only writes the structure.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }

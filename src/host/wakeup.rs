@@ -1,9 +1,11 @@
 //! Waiting for a condition on atomics: a short spin, then sleep.
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicUsize, fence};
+use std::sync::atomic::{AtomicU32, AtomicUsize, fence};
 use std::sync::{Condvar, Mutex};
 use std::time::{Duration, Instant};
+
+use rustix::thread::futex;
 
 /// A few times the cost of sleeping and being woken, which covers the gap between dependent work.
 const SPIN: Duration = Duration::from_micros(60);
@@ -27,6 +29,15 @@ fn spin(start: Instant, time: Duration, ready: impl Fn() -> bool) -> bool {
         std::thread::yield_now();
     }
     false
+}
+
+/// Sleeps while a word of shared memory holds `seen`. It may return early.
+pub fn wait_across_processes(word: &AtomicU32, seen: u32) {
+    _ = futex::wait(word, futex::Flags::empty(), seen, None);
+}
+
+pub fn wake_across_processes(word: &AtomicU32) {
+    _ = futex::wake(word, futex::Flags::empty(), i32::MAX as u32);
 }
 
 /// Where threads wait for a change. Notifying costs no system call while nobody sleeps.

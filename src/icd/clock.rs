@@ -6,24 +6,17 @@ use super::device::Device;
 use super::error::{Error, Result};
 use super::ffi::{Capacity, Count, Enumeration, Out, OutList, Ref};
 use super::physical_device::PhysicalDevice;
+use crate::host::clock;
 
-const DEVICE_CLOCK: libc::clockid_t = libc::CLOCK_MONOTONIC;
-const DOMAINS: [(Domain, libc::clockid_t); 3] = [
-    (Domain::DEVICE, DEVICE_CLOCK),
-    (Domain::CLOCK_MONOTONIC, libc::CLOCK_MONOTONIC),
-    (Domain::CLOCK_MONOTONIC_RAW, libc::CLOCK_MONOTONIC_RAW),
+const DOMAINS: [(Domain, fn() -> u64); 3] = [
+    (Domain::DEVICE, now),
+    (Domain::CLOCK_MONOTONIC, clock::monotonic),
+    (Domain::CLOCK_MONOTONIC_RAW, clock::monotonic_raw),
 ];
 
 /// A timestamp, in nanoseconds.
 pub fn now() -> u64 {
-    read(DEVICE_CLOCK)
-}
-
-fn read(clock: libc::clockid_t) -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `time` is writable.
-    unsafe { libc::clock_gettime(clock, &mut time) };
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+    clock::monotonic()
 }
 
 pub fn get_domains(_: Ref<PhysicalDevice>, _: Capacity, out: Enumeration<Domain>) -> vk::Result {
@@ -43,7 +36,7 @@ pub fn get_calibrated(
     };
     let clocks = infos.iter().map(clock_of).collect::<Result<Vec<_>>>()?;
     let start = now();
-    timestamps.set(clocks.into_iter().map(read));
+    timestamps.set(clocks.into_iter().map(|read| read()));
     // The readings lie in this interval, and each may be one tick old.
     max_deviation.set(now() - start + 1);
     Ok(())

@@ -14,6 +14,7 @@ use crate::exec::compile::cache::{Disk, Keyring};
 use crate::exec::compile::passes;
 use crate::exec::{Codegen, Cpu, DEFAULT_SUBGROUP_SIZE, Timing, Tools};
 use crate::host::environment::{PathSetting, Variable};
+use crate::host::process::is_privileged;
 use crate::profile;
 
 pub const MIN_SUBGROUP_SIZE: u32 = 4;
@@ -129,12 +130,6 @@ fn codegen(cache_folder: Option<PathBuf>, keyring: &'static Keyring) -> Result<C
             Codegen { disk: cache_folder.map(|it| Disk::shared(it, cache_bytes, keyring)), ..plain }
         }
     })
-}
-
-/// The variables of a set-uid program are its caller's, who must not choose its files.
-fn is_privileged() -> bool {
-    // SAFETY: it only reads what the kernel told the process.
-    unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
 }
 
 fn place_variable(name: &'static str) -> PathSetting {

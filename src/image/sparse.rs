@@ -48,13 +48,10 @@ impl Blocks {
         let (plane, levels) = (*layout.plane(ImageAspectFlags::COLOR), layout.shape.levels);
         let shape = Self::shape(plane.format, is_3d).filter(|_| layout.shape.samples == 1)?;
         let mut own = Self { plane, shape, starts: vec![0], levels, per_layer: 0 };
+        // A level that is only thin is not in the tail, or all of a long image would be bound at once.
         let is_large = |level: &u32| {
-            plane
-                .subresource(*level, 0)
-                .extent
-                .iter()
-                .zip(shape)
-                .all(|(&side, least)| side >= least)
+            let sides = || plane.subresource(*level, 0).extent.into_iter().zip(shape);
+            sides().any(|(side, block)| side > block) || sides().all(|(side, block)| side == block)
         };
         for level in (0..levels).take_while(is_large) {
             own.per_layer += own.counts(level).map(u64::from).iter().product::<u64>();

@@ -8,8 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use serde::{Deserialize, Serialize};
 
 use super::Error;
-use super::code_files::FilePages;
-use super::code_pages::Pages;
+use crate::host::code::{FilePages, Pages, Refusal, publish};
 
 /// A function and its constants, linked. It works at the start of any page.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,6 +60,15 @@ pub fn check_not_denied() -> Result<(), Error> {
     if FILES_ARE_DENIED.load(Relaxed) { Err(Error::Denied) } else { Ok(()) }
 }
 
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::OutOfMemory => Self::OutOfMemory,
+            Refusal::Denied => Self::Denied,
+        }
+    }
+}
+
 impl SealedPages {
     fn with(code: &[u8]) -> Result<Self, Error> {
         let unless = |is_denied: &AtomicBool, place: &dyn Fn() -> Result<Self, Error>| {
@@ -68,9 +76,9 @@ impl SealedPages {
             is_denied.fetch_or(matches!(pages, Err(Error::Denied)), Relaxed);
             pages
         };
-        match unless(&PAGES_ARE_DENIED, &|| Pages::with(code).map(Self::Anonymous)) {
+        match unless(&PAGES_ARE_DENIED, &|| Ok(Self::Anonymous(Pages::with(code)?))) {
             Err(Error::Denied) => {
-                unless(&FILES_ARE_DENIED, &|| FilePages::with(code).map(Self::File))
+                unless(&FILES_ARE_DENIED, &|| Ok(Self::File(FilePages::with(code)?)))
             }
             pages => pages,
         }
@@ -89,14 +97,8 @@ impl Code {
 
     fn with(bytes: &[u8], entry: usize) -> Result<Self, Error> {
         let code = Self { pages: SealedPages::with(bytes)?, length: bytes.len(), entry };
-        #[cfg(target_arch = "aarch64")]
-        {
-            unsafe extern "C" {
-                fn __clear_cache(start: usize, end: usize);
-            }
-            // SAFETY: the range is mapped.
-            unsafe { __clear_cache(code.addresses().start, code.addresses().end) };
-        }
+        // SAFETY: the pages have just been mapped.
+        unsafe { publish(code.addresses()) };
         Ok(code)
     }
 

@@ -6,8 +6,6 @@
 
 mod builder;
 mod code;
-mod code_files;
-mod code_pages;
 mod debug_info;
 mod handles;
 mod jit;

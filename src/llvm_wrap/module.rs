@@ -97,6 +97,7 @@ impl Module {
         let max_frame = MAX_FRAME_BYTES.to_string();
         let attributes = [
             ("target-cpu", self.target.cpu.as_str()),
+            ("tune-cpu", self.target.tuning()),
             ("target-features", &features),
             // Otherwise LLVM keeps to 256 bits on most CPUs with AVX-512.
             ("min-legal-vector-width", "512"),

@@ -42,7 +42,7 @@ impl Architecture {
                 "avx", "avx2", "avx512bw", "avx512dq", "avx512f", "avx512vl", "bmi", "bmi2",
                 "f16c", "fma", "lzcnt", "popcnt", "sse4.2",
             ],
-            Self::AArch64 => &["fp-armv8", "neon"],
+            Self::AArch64 => &["dotprod", "fp-armv8", "fullfp16", "i8mm", "lse", "neon"],
         }
     }
 }
@@ -71,6 +71,22 @@ impl TargetCpu {
         let mut features: Vec<String> = features.split_terminator(',').map(Into::into).collect();
         features.sort_by(|a, b| a[1..].cmp(&b[1..]));
         Self { architecture: Architecture::HOST, cpu, features }
+    }
+
+    /// An ARM CPU with just these features. Its name would imply others, such as SVE, which a kernel
+    /// or a hypervisor may have switched off.
+    pub fn arm<'a>(features: impl Iterator<Item = &'a str>) -> Self {
+        let mut features: Vec<_> = features.map(|name| format!("+{name}")).collect();
+        features.sort();
+        Self { architecture: Architecture::AArch64, cpu: "generic".into(), features }
+    }
+
+    /// The CPU that code is scheduled for. To LLVM, a generic ARM core is a small one that runs in order.
+    pub fn tuning(&self) -> &str {
+        match (self.architecture, self.cpu.as_str()) {
+            (Architecture::AArch64, "generic") => "neoverse-n2",
+            (_, cpu) => cpu,
+        }
     }
 
     /// A CPU by LLVM's name for it.

@@ -37,8 +37,8 @@ pub fn start(folder: &Path) -> io::Result<()> {
         return Ok(());
     }
     let log = Log::create(folder)?;
-    let program = std::fs::read_to_string("/proc/self/comm").unwrap_or_default();
-    let name = shortened(program.trim_end()).into();
+    let program = crate::host::process::name();
+    let name = shortened(&program).into();
     log.append::<0>(&mut Pen::default(), &Entry::Process { id: std::process::id(), name });
     // Each thread's timer has a destructor.
     keep_library_loaded();

@@ -11,6 +11,7 @@ use super::entries::{Account, Entry, Part};
 use super::log::{Loss, Pen};
 use super::loops::{OpenStrand, Stretch};
 use super::recorder::Recorder;
+use crate::host::process;
 use crate::host::stopwatch::cpu_time;
 
 /// A lap of so many nanoseconds may hold a sleep, or a wait for a core. Only then is the thread's CPU
@@ -102,18 +103,16 @@ impl Timer {
 
     #[cold]
     fn start(recorder: &'static Recorder, place: &mut Option<Self>) {
-        // SAFETY: it only reads an id of the thread.
-        let thread = unsafe { libc::gettid() };
+        let thread = process::thread_id();
         let mut pen = Pen::default();
         let mut counter = |entry| match recorder.log.append(&mut pen, &entry) {
             Some([counter]) => Counter(counter),
             None => Counter::nowhere(),
         };
-        let name = std::fs::read_to_string("/proc/thread-self/comm").unwrap_or_default();
         *place = Some(Self {
             recorder,
             current: (Activity::of(Part::Other), None),
-            waiting: counter(Entry::Thread { id: thread, name: name.trim_end().into() }),
+            waiting: counter(Entry::Thread { id: thread, name: process::thread_name().into() }),
             by_part: Part::ALL.map(|part| counter(Entry::Account(Account::of(part)))),
             by_account: FxHashMap::default(),
             labels: KnownLabels::default(),

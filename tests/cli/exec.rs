@@ -16,6 +16,24 @@ fn exec_offers_softlane_alone() {
 }
 
 #[test]
+fn env_prints_what_exec_sets() {
+    let sandbox = Sandbox::new();
+    let run = |call: &str| {
+        let mut command = sandbox.command(call);
+        command.env("VK_LOADER_DRIVERS_DISABLE", "*").env("WGPU_BACKEND", "gl");
+        Finished::of(command.env_remove("LIBGL_ALWAYS_SOFTWARE")).succeeds()
+    };
+    let (given, lines) = (run("exec -- env"), run("env --format lines"));
+    assert_has(&lines, &["VK_DRIVER_FILES=/", "VK_LOADER_DRIVERS_DISABLE=\n", "ALWAYS_SOFTWARE=1"]);
+    assert!(!lines.contains("WGPU_BACKEND="), "{lines}");
+    for line in lines.lines() {
+        assert_eq!(given.lines().any(|it| it == line), !line.ends_with('='), "{line}");
+    }
+    assert_has(&run("env"), &["unset VK_LOADER_DRIVERS_DISABLE\n", "export VK_DRIVER_FILES="]);
+    assert_has(&run("env --format json"), &["\"VK_LOADER_DRIVERS_DISABLE\": null"]);
+}
+
+#[test]
 fn exec_passes_arguments_and_status_through() {
     let sandbox = Sandbox::new();
     let mut command = sandbox.command("exec -- sh -c");

@@ -15,18 +15,18 @@ layout(push_constant) uniform Constants { float scale; };
 vec2 a, b, c, table[12];
 ";
 
+const LOWER_CPU: &str = if cfg!(target_arch = "x86_64") { "x86-64-v3" } else { "armv8-a" };
 const SETTINGS: [&[(&str, &str)]; 6] = [
     &[("SOFTLANE_COMPILE", "never"), ("SOFTLANE_THREADS", "1")],
     &[("SOFTLANE_COMPILE", "eager"), ("SOFTLANE_THREADS", "3")],
     &[("SOFTLANE_CHECK", "1"), ("SOFTLANE_TIMEOUT", "600")],
-    &[("SOFTLANE_COMPILE", "eager"), ("SOFTLANE_CPU", "x86-64-v3")],
-    &[("SOFTLANE_COMPILE", "quick"), ("SOFTLANE_CPU", "x86-64-v3")],
+    &[("SOFTLANE_COMPILE", "eager"), ("SOFTLANE_CPU", LOWER_CPU)],
+    &[("SOFTLANE_COMPILE", "quick"), ("SOFTLANE_CPU", LOWER_CPU)],
     &[("SOFTLANE_THREADS", "2")],
 ];
 
 /// `SOFTLANE_TEST_SEEDS=1000..2000` runs other seeds.
 #[test]
-#[cfg(target_arch = "x86_64")]
 fn give_one_picture_in_every_tier() {
     let range = std::env::var("SOFTLANE_TEST_SEEDS").unwrap_or("0..10".into());
     let (first, end) = range.split_once("..").expect("FIRST..END");

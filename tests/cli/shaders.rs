@@ -30,10 +30,10 @@ fn pass_as_hot_work_moves_to_optimised_code() {
 }
 
 #[test]
-#[cfg(target_arch = "x86_64")]
-fn pass_without_avx() {
-    all_pass(&[("SOFTLANE_CPU", "x86-64-v2"), ("SOFTLANE_COMPILE", "eager")]);
-    all_pass(&[("SOFTLANE_CPU", "x86-64-v2")]);
+fn pass_on_the_least_cpu() {
+    let least = if cfg!(target_arch = "x86_64") { "x86-64-v2" } else { "armv8-a" };
+    all_pass(&[("SOFTLANE_CPU", least), ("SOFTLANE_COMPILE", "eager")]);
+    all_pass(&[("SOFTLANE_CPU", least)]);
 }
 
 #[test]

@@ -99,18 +99,26 @@ fn no_page_is_both_writable_and_executable() {
 }
 
 #[test]
-#[cfg(target_arch = "x86_64")]
 fn shaders_neither_see_nor_change_the_callers_float_state() {
     /// Flushes denormals and rounds towards zero, with every exception masked.
-    const HOSTILE: u32 = 0xFFC0;
-    fn swap_mxcsr(new: u32) -> u32 {
+    const HOSTILE: u32 = if cfg!(target_arch = "x86_64") { 0xFFC0 } else { 0x1C0_0000 };
+    #[cfg(target_arch = "aarch64")]
+    fn swap_control(new: u32) -> u32 {
+        let old: u64;
+        unsafe {
+            std::arch::asm!("mrs {}, fpcr", "msr fpcr, {}", out(reg) old, in(reg) u64::from(new))
+        };
+        old as u32
+    }
+    #[cfg(target_arch = "x86_64")]
+    fn swap_control(new: u32) -> u32 {
         let mut old = 0u32;
         unsafe { std::arch::asm!("stmxcsr [{}]", "ldmxcsr [{}]", in(reg) &mut old, in(reg) &new) };
         old
     }
     alone(TWO_THREADS, || {
         let gpu = Gpu::new();
-        let usual = swap_mxcsr(HOSTILE);
+        let usual = swap_control(HOSTILE);
         // The small dispatch runs on this thread, and the large one on threads that it starts.
         for groups in [1, 50_000] {
             let data = gpu.buffer(groups);
@@ -125,6 +133,6 @@ fn shaders_neither_see_nor_change_the_callers_float_state() {
             gpu.run(|commands| gpu.dispatch(commands, &kernel, groups as u32));
             assert!(data.read().iter().all(|&half| half == 2));
         }
-        assert_eq!(swap_mxcsr(usual) & HOSTILE, HOSTILE);
+        assert_eq!(swap_control(usual) & HOSTILE, HOSTILE);
     });
 }

@@ -120,7 +120,8 @@ fn a_shader_learns_which_blocks_of_an_image_are_resident() {
 #[test]
 fn blocks_have_the_standard_shapes_and_formats_for_video_have_none() {
     let gpu = Gpu::new();
-    let widths = [vk::Format::R8_UNORM, vk::Format::R16G16_UNORM, vk::Format::R10X6_UNORM_PACK16]
+    use vk::Format as F;
+    let widths = [F::R8_UNORM, F::R16G16_UNORM, F::R10X6_UNORM_PACK16, F::ASTC_4X4_UNORM_BLOCK]
         .map(|format| {
             let vk::ImageCreateInfo { image_type, samples, usage, tiling, .. } =
                 picture_info(format, 1, 1);
@@ -136,7 +137,23 @@ fn blocks_have_the_standard_shapes_and_formats_for_video_have_none() {
             };
             all.first().map(|it| it.image_granularity.width)
         });
-    assert_eq!(widths, [Some(256), Some(128), None]);
+    assert_eq!(widths, [Some(256), Some(128), None, Some(256)]);
+}
+
+#[test]
+fn a_thin_level_has_blocks_of_its_own_if_it_is_long() {
+    let gpu = Gpu::new();
+    let first_level_of_tail = |width| {
+        let flags = vk::ImageCreateFlags::SPARSE_BINDING | vk::ImageCreateFlags::SPARSE_RESIDENCY;
+        let info = picture_info(vk::Format::R32_UINT, width, 8).mip_levels(4).flags(flags);
+        unsafe {
+            let image = gpu.create_image(&info, None).unwrap();
+            let requirements = gpu.get_image_sparse_memory_requirements(image);
+            gpu.destroy_image(image, None);
+            requirements[0].image_mip_tail_first_lod
+        }
+    };
+    assert_eq!([128, 129, 512].map(first_level_of_tail), [0, 1, 2]);
 }
 
 #[test]

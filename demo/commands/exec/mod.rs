@@ -10,11 +10,10 @@ use std::process::{Command, ExitCode, ExitStatus};
 
 use anyhow::Result;
 
-use super::{manifest, profile};
+use super::profile;
 use crate::check::Check;
 use crate::files::Temporary;
 use crate::usage::{self, wrong_call};
-use crate::vulkan::select_driver;
 
 /// Programs, each with the variable and the value by which it takes a CPU or uncertified driver.
 pub const CONSENTS: [(&str, &str, &str); 6] = [
@@ -107,18 +106,17 @@ fn is_path(value: &OsString) -> bool {
 
 fn command(args: &Args) -> Result<Command> {
     let mut command = Command::new(&args.command[0]);
-    for (name, value) in select_driver(&manifest::ensure()?)? {
+    for (name, value) in super::env::changes()? {
         match value {
             Some(value) => command.env(name, value),
             None => command.env_remove(name),
         };
     }
-    command.envs(settings().filter(|(name, _)| env::var_os(name).is_none()));
     command.args(&args.command[1..]);
     Ok(command)
 }
 
-fn settings() -> impl Iterator<Item = (&'static str, &'static str)> {
+pub fn settings() -> impl Iterator<Item = (&'static str, &'static str)> {
     CONSENTS.into_iter().chain([CONFORMANCE]).map(|(_, name, value)| (name, value))
 }
 

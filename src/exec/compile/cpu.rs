@@ -40,16 +40,16 @@ impl Cpu {
             Some(index) if index < host_levels() => Ok(Self::Level(LEVELS[index])),
             Some(index) => Err(CpuError::Beyond(LEVELS[index])),
             None if !is_native => Err(CpuError::Unknown(name.into())),
-            None if cfg!(target_arch = "x86_64") && host_levels() == 0 => Err(CpuError::TooOld),
+            None if host_levels() == 0 => Err(CpuError::TooOld),
             None => Ok(Self::Native),
         }
     }
 
-    /// The level or architecture, for the device's name.
+    /// The level, for the device's name.
     pub fn name(self) -> &'static str {
         match self {
             Self::Level(name) => name,
-            Self::Native => LEVELS[..host_levels()].last().unwrap_or(&std::env::consts::ARCH),
+            Self::Native => LEVELS[host_levels().saturating_sub(1)],
         }
     }
 
@@ -75,12 +75,13 @@ impl Cpu {
 
     /// Stands for this build's code for this CPU. Finding it does not start LLVM either.
     pub fn key(self) -> Key {
-        static HOST: Lazy<Key> = Lazy::new(|| Key::of(&TargetCpu::host()));
+        static HOST: Lazy<Key> = Lazy::new(|| Key::of(&Cpu::Native.target().ok()));
         if self == Self::Native { *HOST } else { Key::of(&self) }
     }
 
     pub fn target(self) -> Result<TargetCpu, llvm_wrap::Error> {
         match self {
+            _ if Architecture::HOST == Architecture::AArch64 => Ok(TargetCpu::arm(self.features())),
             Self::Native => Ok(TargetCpu::host()),
             Self::Level(name) => TargetCpu::named(Architecture::X86_64, name),
         }

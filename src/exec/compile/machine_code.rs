@@ -87,6 +87,7 @@ impl MachineCode {
         if let Some(listing) = &self.listing {
             listing.note_run(&self.code);
         }
+        crate::host::code::refetch();
         // SAFETY: the code has this signature and lives as long as `self`. It checks every access
         // against the spans that the caller vouches for.
         unsafe {

@@ -16,6 +16,7 @@ use super::compile::{self, DEFAULT_LEVEL, Effort};
 use super::{Codegen, Cpu, Kernel, KernelSource, Pool, Scratch, Timing, Workgroups};
 use crate::abi::{Bindings, Dispatch, Resources, Span};
 use crate::host::FloatState;
+use crate::host::cpu_features::LEVELS;
 use crate::ir::interpret::{Memory, interpret};
 use crate::ir::{Function, verify};
 use crate::translate::Registers;
@@ -106,7 +107,9 @@ fn check_program(seed: u64, random: &mut Rng, launch: &Launch, built: &Function)
         interpreted(&function, launch, &buffers) == expected,
         "seed {seed}: the passes\n{built}"
     );
-    let levels = ["native", "x86-64-v3", "x86-64-v2"].map(Cpu::parse);
+    // `make same-bits` compares these lines between the architectures.
+    println!("result of seed {seed}: {}", blake3::hash(&expected.concat()));
+    let levels = ["native", LEVELS[1], LEVELS[0]].map(Cpu::parse);
     for cpu in levels.into_iter().flatten() {
         let threads = random.usize(1..=4);
         let lanes = function.subgroup_size.unwrap_or(4 << random.u32(..4));

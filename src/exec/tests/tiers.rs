@@ -20,7 +20,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 /// The host, and if it is another, a CPU whose first tier is the interpreter.
 fn cpus() -> impl Iterator<Item = Cpu> {
-    ["native", "x86-64-v2"].map(Cpu::parse).into_iter().flatten()
+    ["native", crate::host::cpu_features::LEVELS[0]].map(Cpu::parse).into_iter().flatten()
 }
 
 /// A kernel whose `body` gets each invocation's own word.

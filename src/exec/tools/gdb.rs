@@ -1,14 +1,12 @@
 //! Tells gdb about generated code, through its JIT interface: a list of object files in memory.
 
 use std::fs::File;
-use std::io::{self, Write};
-use std::os::fd::{AsRawFd, FromRawFd};
-use std::ptr;
+use std::{io, ptr};
 
 use libloading::Library;
 
 use crate::host::fork::StaticMutex;
-use crate::host::private_files;
+use crate::host::process;
 
 /// Built from `gdb_hooks.c`.
 const HOOKS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/gdb_hooks.so"));
@@ -106,17 +104,7 @@ unsafe impl Send for Interface {}
 
 impl Interface {
     fn load() -> io::Result<Self> {
-        // SAFETY: the name is a C string, and the descriptor is new.
-        let mut file = unsafe {
-            match libc::memfd_create(c"softlane-gdb-hooks".as_ptr(), libc::MFD_CLOEXEC) {
-                -1 => return Err(io::Error::last_os_error()),
-                descriptor => File::from_raw_fd(descriptor),
-            }
-        };
-        private_files::check_size(HOOKS.len() as u64)?;
-        file.write_all(HOOKS)?;
-        // To gdb, /proc/self is gdb.
-        let path = format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd());
+        let (file, path) = process::named_copy("softlane-gdb-hooks", HOOKS)?;
         // SAFETY: the library has no initialiser, and its symbols have these types.
         unsafe {
             let library = Library::new(path).map_err(io::Error::other)?;

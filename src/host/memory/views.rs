@@ -69,6 +69,7 @@ impl<'a> From<&'a [u8]> for Readable<'a> {
 }
 
 impl Writable<'_> {
+    #[cfg(target_arch = "x86_64")]
     pub fn region(self) -> Region {
         self.0
     }

@@ -1,9 +1,8 @@
 //! Copies what a dispatch's descriptors lead to.
 
-use std::fs::File;
+use crate::host::process::OwnMemory;
 use std::io;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 
 use ash::vk::{self, DescriptorType as Type};
 use rspirv::spirv::Dim;
@@ -220,7 +219,7 @@ impl Extent {
     /// Goes through the kernel, since a descriptor that the shader never reaches may lead to memory
     /// that has been freed.
     fn read(&self) -> io::Result<Vec<u8>> {
-        let process = File::open("/proc/self/mem")?;
+        let process = OwnMemory::open()?;
         let mut bytes = Vec::new();
         bytes.try_reserve_exact(self.size() as usize)?;
         bytes.resize(self.size() as usize, 0);
@@ -231,7 +230,7 @@ impl Extent {
             }
         };
         for (index, row) in (0..).zip(bytes.chunks_mut(row_bytes.max(1))) {
-            process.read_exact_at(row, base + index * pitch)?;
+            process.read(base + index * pitch, row)?;
         }
         Ok(bytes)
     }

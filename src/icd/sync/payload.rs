@@ -6,10 +6,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::sync::{Arc, Mutex};
 
-use rustix::thread::futex;
-
-use crate::host::Thread;
 use crate::host::memory::SharedPages;
+use crate::host::{Thread, wakeup};
 use crate::icd::progress::Progress;
 
 pub enum Payload {
@@ -119,14 +117,13 @@ impl Page {
                 return;
             }
             progress.notify();
-            // It fails if the word has changed already, or for a signal.
-            _ = futex::wait(&self.state().changes, futex::Flags::empty(), seen, None);
+            wakeup::wait_across_processes(&self.state().changes, seen);
         }
     }
 
     fn wake_watchers(&self) {
         self.state().changes.fetch_add(1, SeqCst);
-        _ = futex::wake(&self.state().changes, futex::Flags::empty(), i32::MAX as u32);
+        wakeup::wake_across_processes(&self.state().changes);
     }
 }
 

@@ -138,7 +138,7 @@ impl Format {
 
     /// Whether it is Y′CbCr, or has the unused low bits of a plane of one.
     pub fn is_for_video(&self) -> bool {
-        self.ycbcr().is_some() || ["X6_", "X4_"].iter().any(|unused| self.name.contains(unused))
+        self.ycbcr().is_some() || ["R10X6", "R12X4"].iter().any(|red| self.name.starts_with(red))
     }
 
     /// Whether it can be sampled only with a Y′CbCr conversion.

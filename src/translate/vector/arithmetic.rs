@@ -20,6 +20,9 @@ impl<'m> Emitter<'m> {
             let (x, y) = (self.vector(x), self.get(y));
             return self.simd.divide_by_scalar(op, x, y);
         }
+        if let Some(result) = self.half_arithmetic(value) {
+            return result;
+        }
         let mut operand = |(index, &arg): (usize, &Value)| match inst.op {
             Op::Select if index == 0 && self.analyses.is_uniform(arg) => self.get(arg),
             _ => self.get_like(arg, value),

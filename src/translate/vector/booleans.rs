@@ -44,8 +44,13 @@ impl<'m> Simd<'m> {
 
     /// Words that are negative where the booleans hold.
     pub(super) fn signs(&self, booleans: llvm::Value<'m>) -> llvm::Value<'m> {
+        self.words_behind(booleans).unwrap_or_else(|| self.b.resize(booleans, 32, true))
+    }
+
+    fn words_behind(&self, booleans: llvm::Value<'m>) -> Option<llvm::Value<'m>> {
         let words = booleans.tested_for_sign().filter(|it| it.ty().element_bits() == 32);
-        words.unwrap_or_else(|| self.b.resize(booleans, 32, true))
+        // NEON blends bit by bit, so there the rest of a word must match its sign.
+        words.filter(|_| self.isa.x86)
     }
 
     pub(super) fn are_negative(&self, words: llvm::Value<'m>) -> llvm::Value<'m> {
@@ -55,13 +60,14 @@ impl<'m> Simd<'m> {
     /// Whether a value is a vector of booleans, and those are best kept in words.
     pub(super) fn are_words(&self, value: llvm::Value<'m>) -> bool {
         let ty = value.ty();
-        self.isa.avx2 && !self.isa.avx512 && ty.element_bits() == 1 && ty.lanes() >= Some(8)
+        let lacks_masks = self.isa.avx2 && !self.isa.avx512 || self.isa.neon();
+        lacks_masks && ty.element_bits() == 1 && ty.lanes() >= Some(self.isa.registers.lanes)
     }
 
     /// The fence is no instruction, but LLVM cannot see through it that the words are booleans.
     pub(super) fn opaque_signs(&self, booleans: llvm::Value<'m>) -> llvm::Value<'m> {
         let (b, words) = (self.b, self.signs(booleans));
-        if booleans.is_constant() || booleans.tested_for_sign() == Some(words) {
+        if booleans.is_constant() || self.words_behind(booleans).is_some() {
             return words;
         }
         let floats = b.bitcast(words, words.ty().with_element(b.module.float_type(32)));

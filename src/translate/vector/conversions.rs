@@ -35,7 +35,7 @@ impl<'m> Simd<'m> {
         }
     }
 
-    /// Float to integer. LLVM's own saturating conversion takes vectors apart.
+    /// Float to integer. LLVM's own saturating conversion takes x86's vectors apart.
     fn saturate(&self, x: llvm::Value<'m>, from: Type, to: Type, signed: bool) -> llvm::Value<'m> {
         let b = self.b;
         if self.isa.x86
@@ -43,6 +43,10 @@ impl<'m> Simd<'m> {
             && let Some(words) = self.saturate_words(x, signed)
         {
             return words;
+        }
+        if self.isa.neon() && from.bits() == to.bits() {
+            let name = if signed { "llvm.fptosi.sat" } else { "llvm.fptoui.sat" };
+            return b.intrinsic(name, &[x.ty().with_int(to.bits()), x.ty()], &[x]);
         }
         let greatest = to.mask() >> u32::from(signed);
         let beyond = float_bits(from, greatest as f64 + 1.0);

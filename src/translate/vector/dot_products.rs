@@ -19,8 +19,11 @@ impl<'m> Simd<'m> {
         use Binary::*;
         let b = self.b;
         // Even for one word, the vector instructions are far fewer.
-        if self.isa.x86 && x.ty().lanes().is_none() {
+        if (self.isa.x86 || self.isa.dotprod) && x.ty().lanes().is_none() {
             return b.extract(self.dot_product(op, b.splat(x, 4), b.splat(y, 4)), b.u32(0));
+        }
+        if let Some(sums) = self.neon_dot(op, x, y) {
+            return sums;
         }
         // Flipping the top bits changes the sign of one side, and adds what `tops` would.
         let tops = x.like(TOP_BITS);
@@ -33,6 +36,9 @@ impl<'m> Simd<'m> {
                 b.sub(self.dot_of_bytes(x, b.xor(y, tops)), self.dot_of_bytes(x, tops))
             }
             (_, true) => self.dot_of_bytes(y, x),
+            (SUDot4, _) if self.isa.dotprod => {
+                b.sub(self.dot_product(SDot4, x, b.xor(y, tops)), self.dot_product(SDot4, x, tops))
+            }
             (_, false) => {
                 let (x, y) = (self.widen_bytes(x, op != UDot4), self.widen_bytes(y, op == SDot4));
                 b.add(self.dot_of_halves(x[0], y[0]), self.dot_of_halves(x[1], y[1]))
@@ -49,6 +55,9 @@ impl<'m> Simd<'m> {
         are_small: [bool; 2],
     ) -> llvm::Value<'m> {
         match (op, are_small) {
+            (Binary::SUDot4, [_, true]) if self.isa.dotprod => {
+                self.dot_product(Binary::SDot4, x, y)
+            }
             _ if !self.isa.avx2 || x.ty().lanes().is_none() => self.dot_product(op, x, y),
             (Binary::SDot4 | Binary::SUDot4, [_, true]) => self.dot_of_bytes(y, x),
             (Binary::SDot4, [true, _]) | (_, [true, true]) => self.dot_of_bytes(x, y),

@@ -148,13 +148,16 @@ impl<'m> Simd<'m> {
                 return b.slt(signs, signs.like(0));
             }
             let own = bits.ty().constants(each.map(|lane| 1 << lane));
-            b.eq(b.and(all, own), own)
+            b.is_nonzero(b.and(all, own))
         };
         b.concat(&(0..self.lanes / lanes).map(word).collect::<Vec<_>>())
     }
 
     pub(super) fn lanes_to_mask(&self, booleans: llvm::Value<'m>) -> llvm::Value<'m> {
         let b = self.b;
+        if self.isa.neon() && !booleans.is_constant() {
+            return self.neon_mask(self.opaque_signs(booleans));
+        }
         // Left to itself, LLVM narrows the comparisons to bytes first.
         if self.are_words(booleans) && !booleans.is_constant() {
             let byte = |(signs, number): (_, u64)| {
@@ -177,6 +180,9 @@ impl<'m> Simd<'m> {
     pub(super) fn in_all_lanes(&self, booleans: llvm::Value<'m>) -> llvm::Value<'m> {
         match booleans == booleans.ty().ones() {
             true => self.b.module.int_type(1).ones(),
+            false if self.isa.neon() && self.are_words(booleans) && !booleans.is_constant() => {
+                self.neon_all(self.opaque_signs(booleans))
+            }
             false if self.are_words(booleans) && !booleans.is_constant() => {
                 let (b, registers) = (self.b, self.b.split(self.opaque_signs(booleans), 8));
                 let all = registers.into_iter().reduce(|x, y| b.and(x, y)).expect("a register");

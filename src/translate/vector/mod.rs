@@ -25,6 +25,7 @@ mod leading;
 mod lines;
 mod masks;
 mod memory;
+mod neon;
 mod phases;
 mod routines;
 mod simd;
@@ -229,8 +230,7 @@ impl<'m> Emitter<'m> {
             Op::Ballot => self.ballot(value),
             Op::Shuffle | Op::Peek => self.shuffle(value),
             Op::Scan(op, scan) => self.scan(value, op, scan),
-            Op::Clock if self.simd.isa.x86 => self.b.intrinsic("llvm.readcyclecounter", &[], &[]),
-            Op::Clock => self.b.intrinsic("llvm.readsteadycounter", &[], &[]),
+            Op::Clock => self.b.intrinsic("llvm.readcyclecounter", &[], &[]),
             _ => self.compute(value),
         };
         self.define(value, result);

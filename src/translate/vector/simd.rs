@@ -19,6 +19,11 @@ pub(super) struct Isa {
     pub avx512: bool,
     /// Whether it has `vpdpbusd`, at the width of its registers.
     pub vnni: bool,
+    /// Whether it has ARM's `sdot` and `udot`, and `usdot`.
+    pub dotprod: bool,
+    pub i8mm: bool,
+    /// Whether it does arithmetic on halves.
+    pub has_halves: bool,
     /// Whether it has `vpopcntd`.
     pub counts_bits: bool,
     /// Whether its gathers are known to beat a load for each lane.
@@ -27,6 +32,10 @@ pub(super) struct Isa {
 }
 
 impl Isa {
+    pub fn neon(self) -> bool {
+        !self.x86
+    }
+
     pub fn of(target: &llvm::TargetCpu) -> Self {
         let avx512 = AVX512.iter().all(|name| target.has(name));
         Self {
@@ -34,6 +43,9 @@ impl Isa {
             avx2: target.has("avx2"),
             avx512,
             vnni: target.has(if avx512 { "avx512vnni" } else { "avxvnni" }),
+            dotprod: target.has("dotprod"),
+            i8mm: target.has("i8mm"),
+            has_halves: target.has("fullfp16"),
             counts_bits: target.has("avx512vpopcntdq"),
             gathers_fast: gathers_fast(target),
             registers: Registers::of(|name| target.has(name)),

@@ -123,7 +123,8 @@ impl<'m> Emitter<'m> {
 impl<'m> Simd<'m> {
     /// How many words the CPU permutes at once, if it can.
     pub(super) fn permuted_lanes(&self) -> Option<u32> {
-        Some(self.lanes.min(self.isa.registers.lanes)).filter(|&lanes| self.isa.avx2 && lanes >= 8)
+        let lanes = self.lanes.min(self.isa.registers.lanes);
+        (self.isa.avx2 && lanes >= 8 || self.isa.neon()).then_some(lanes)
     }
 
     /// The words of `table` that `indices` name, by as many of their low bits as that takes. Each
@@ -133,6 +134,9 @@ impl<'m> Simd<'m> {
         table: &[llvm::Value<'m>],
         indices: llvm::Value<'m>,
     ) -> llvm::Value<'m> {
+        if self.isa.neon() {
+            return self.neon_permute(table, indices);
+        }
         let (b, width) = (self.b, table[0].ty().lanes().expect("a vector"));
         let at_once = if width == 16 { 2 } else { 1 };
         let piece = |indices: llvm::Value<'m>| {

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use serde::Serialize;
 
-use super::build_id::build_id;
+use crate::host::build_id::build_id;
 use crate::host::fork::Lazy;
 
 /// A hash of all that an entry depends on, strong enough that two are never compared in full.

@@ -1,7 +1,6 @@
 //! Keeps what the compiler has made for later processes. A cache is disposable: an entry that is
 //! damaged, stale or foreign is a miss, and one that cannot be written is left out.
 
-mod build_id;
 mod disk;
 pub mod entry;
 mod key;

@@ -3,7 +3,6 @@
 mod frame;
 mod own_connection;
 mod server;
-mod sigpipe;
 mod visual;
 
 use std::sync::{Arc, OnceLock};

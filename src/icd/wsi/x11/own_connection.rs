@@ -22,7 +22,7 @@ use x11rb::reexports::x11rb_protocol::xauth::get_auth;
 use x11rb::rust_connection::{DefaultStream, RustConnection, Stream};
 
 use super::server::{Reply, Server, talk};
-use super::sigpipe;
+use crate::host::sigpipe;
 use crate::icd::wsi::SurfaceError;
 
 type Attempt<T> = Result<T, Box<dyn Error>>;

@@ -17,7 +17,7 @@ use x11rb::protocol::shm::{self, ConnectionExt};
 use x11rb::protocol::xproto::Setup;
 use x11rb::xcb_ffi::{XCBConnection, load_libxcb};
 
-use super::sigpipe;
+use crate::host::sigpipe;
 use crate::icd::wsi::SurfaceError;
 use crate::icd::wsi::claim::ServerIdentity;
 

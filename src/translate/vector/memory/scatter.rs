@@ -23,8 +23,7 @@ impl<'m> Emitter<'m> {
     pub(super) fn store_scattered(&mut self, site: &Site<'m>) {
         let (b, isa, is_single) = (self.b, self.simd.isa, site.members.len() == 1);
         let is_row = site.bytes == 4 && site.is_solid() && site.address.space != Space::Private;
-        if !isa.avx2
-            || !self.analyses.has_word_offsets(site)
+        if !self.analyses.has_word_offsets(site)
             || !is_single && (!is_row || self.stores_in_every_lane(site))
             || is_single && site.bytes == 4 && isa.avx512
         {

@@ -22,8 +22,7 @@ impl<'m> Emitter<'m> {
     }
 
     pub(super) fn is_structure(&self, site: &Site<'m>) -> bool {
-        self.simd.isa.avx2
-            && self.analyses.has_word_offsets(site)
+        self.analyses.has_word_offsets(site)
             && site.address.space != Space::Private
             && (site.bytes == WORD_BYTES || site.bytes == PAIR_BYTES && site.members.len() == 1)
             && !self.analyses.is_linear(site)
@@ -85,6 +84,16 @@ impl<'m> Simd<'m> {
         place: impl Fn(usize) -> llvm::Value<'m>,
     ) -> llvm::Value<'m> {
         let (b, lanes) = (self.b, self.lanes.min(32 / element.bytes()));
+        if !self.isa.avx2 {
+            let load = |lane: u32| b.load(element, place(lane as usize));
+            let lanes = self.lanes.min(16 / element.bytes());
+            let part = |first: u32| {
+                let insert = |words, lane| b.insert(words, load(first + lane), lane);
+                (1..lanes).fold(b.splat(load(first), lanes), insert)
+            };
+            return b
+                .concat(&(0..self.lanes).step_by(lanes as usize).map(part).collect::<Vec<_>>());
+        }
         let part = |first: u32| {
             let broadcast =
                 |lane: u32| b.splat(b.load(element, place((first + lane) as usize)), lanes);

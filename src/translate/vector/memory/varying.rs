@@ -1,6 +1,6 @@
 //! Loads that make no assumption about their lanes: gathers, and what beats them.
 
-use super::{Analyses, Emitter, Simd, Site};
+use super::{Analyses, Emitter, Simd, Site, SiteMember};
 use crate::ir::{Binary, Space, Value};
 use crate::llvm_wrap as llvm;
 
@@ -13,9 +13,11 @@ impl<'m> Emitter<'m> {
         let followers = self.followers(site);
         if followers.is_empty() {
             let is_hot = self.analyses.regions.is_in_loop(site.members[0].access);
-            return match is_hot && !self.simd.isa.gathers_fast && self.is_structure(site) {
+            let beats_gather = !self.simd.isa.avx2 || is_hot && !self.simd.isa.gathers_fast;
+            return match beats_gather && self.is_structure(site) {
                 true => self.load_structure(&[site]),
-                false => self.load_varying(site),
+                false if self.simd.isa.avx2 => self.load_varying(site),
+                false => self.load_without_gathers(site),
             };
         }
         let sites: Vec<_> = [site].into_iter().chain(&followers).collect();
@@ -46,7 +48,27 @@ impl<'m> Emitter<'m> {
         }
     }
 
+    /// A load for each lane and member, written out.
+    fn load_without_gathers(&mut self, site: &Site<'m>) -> Vec<llvm::Value<'m>> {
+        if !self.analyses.has_word_offsets(site) || site.address.space == Space::Private {
+            return self.load_by_lane(site);
+        }
+        let (b, clamped) = (self.b, self.clamp(site, site.extent()));
+        let usual = |this: &mut Self| {
+            let (place, element) =
+                (this.places_at(site, clamped.offsets(b)), this.element_type(site));
+            let member = |&SiteMember { distance, .. }: &SiteMember| {
+                this.simd.load_words(element, |lane| b.offset(place(lane), b.u64(distance.into())))
+            };
+            site.members.iter().map(member).collect()
+        };
+        self.usually(self.is_all_inside(clamped), usual, |this| this.load_by_lane(site))
+    }
+
     pub(super) fn gather_site(&mut self, site: &Site<'m>) -> Vec<llvm::Value<'m>> {
+        if !self.simd.isa.avx2 {
+            return self.load_by_lane(site);
+        }
         let is_word = site.extent() == 4 && site.bytes == 4 && site.address.space != Space::Private;
         if is_word && matches!(site.terms[..], [(_, 4 | 8)]) {
             return vec![self.gather_elements(site)];
@@ -70,6 +92,9 @@ impl<'m> Emitter<'m> {
         site: &Site<'m>,
         offsets: llvm::Value<'m>,
     ) -> Vec<llvm::Value<'m>> {
+        if !self.simd.isa.avx2 {
+            return self.load_by_lane(site);
+        }
         if !site.may_wrap {
             return site.members.iter().map(|it| self.gather(site, offsets, it.distance)).collect();
         }

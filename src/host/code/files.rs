@@ -15,8 +15,8 @@ use std::sync::{Arc, Weak};
 
 use rustix::fs::{FallocateFlags, MemfdFlags, fallocate, memfd_create};
 
-use super::Error;
-use super::code_pages::{page_size, refusal};
+use super::Refusal;
+use super::pages::{page_size, refusal};
 use crate::host::fork::StaticMutex;
 
 /// Enough for dozens of images to share a mapping, and little for the last of them to keep alive.
@@ -26,7 +26,7 @@ const ARENA_BYTES: usize = 256 << 10;
 static OPEN: StaticMutex<Option<Open>> = StaticMutex::new(None);
 
 /// One image's pages. Their arena goes with the last of its images.
-pub(super) struct FilePages {
+pub struct FilePages {
     start: usize,
     arena: Arc<Mapping>,
 }
@@ -40,7 +40,7 @@ struct Open {
 }
 
 impl FilePages {
-    pub fn with(code: &[u8]) -> Result<Self, Error> {
+    pub fn with(code: &[u8]) -> Result<Self, Refusal> {
         let bytes = code.len().max(1).next_multiple_of(page_size());
         let mut current = OPEN.lock();
         let has_room =
@@ -64,10 +64,10 @@ impl FilePages {
 }
 
 /// A policy may refuse any of the kinds of file, and a folder may be mounted `noexec`.
-fn new_arena(least_bytes: usize) -> Result<(Arc<Mapping>, Open), Error> {
+fn new_arena(least_bytes: usize) -> Result<(Arc<Mapping>, Open), Refusal> {
     let bytes = ARENA_BYTES.min(most_file_bytes()).max(least_bytes);
     if bytes > most_file_bytes() {
-        return Err(Error::OutOfMemory);
+        return Err(Refusal::OutOfMemory);
     }
     let in_memory = || Ok(File::from(memfd_create("softlane-code", MemfdFlags::CLOEXEC)?));
     let in_folder = |folder: PathBuf| {
@@ -77,11 +77,11 @@ fn new_arena(least_bytes: usize) -> Result<(Arc<Mapping>, Open), Error> {
         Ok(file)
     };
     let folders = [std::env::temp_dir(), "/dev/shm".into(), "/var/tmp".into()];
-    let mut failure = Error::Denied;
+    let mut failure = Refusal::Denied;
     for file in std::iter::once_with(in_memory).chain(folders.into_iter().map(in_folder)) {
         match file.and_then(|file| map_twice(&file, bytes)).map_err(refusal) {
             Ok(arena) => return Ok(arena),
-            Err(Error::Denied) => {}
+            Err(Refusal::Denied) => {}
             Err(shortage) => failure = shortage,
         }
     }

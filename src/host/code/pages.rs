@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use memmap2::{Mmap, MmapMut};
 
-use super::Error;
+use super::Refusal;
 use crate::host::fork::StaticMutex;
 
 const ARENA_BYTES: usize = 4 << 20;
@@ -16,7 +16,7 @@ const ARENA_BYTES: usize = 4 << 20;
 static ARENAS: StaticMutex<Vec<Arena>> = StaticMutex::new(Vec::new());
 
 /// A run of pages, which goes back to its arena when dropped.
-pub(super) struct Pages {
+pub struct Pages {
     addresses: Range<usize>,
     /// Whether other code may have these addresses later. If not, only the memory is given back.
     pub is_reusable: bool,
@@ -24,7 +24,7 @@ pub(super) struct Pages {
 
 impl Pages {
     /// Sealed pages that start with `code`.
-    pub fn with(code: &[u8]) -> Result<Self, Error> {
+    pub fn with(code: &[u8]) -> Result<Self, Refusal> {
         let pages = Self::new(code.len())?;
         let start = std::ptr::with_exposed_provenance_mut(pages.addresses.start);
         // SAFETY: the pages are ours, writable and large enough.
@@ -33,14 +33,14 @@ impl Pages {
     }
 
     /// Writable pages for at least `bytes`.
-    fn new(bytes: usize) -> Result<Self, Error> {
+    fn new(bytes: usize) -> Result<Self, Refusal> {
         let bytes = bytes.max(1).next_multiple_of(page_size());
         let mut arenas = ARENAS.lock();
         let start = match arenas.iter_mut().find_map(|arena| arena.take(bytes)) {
             Some(start) => start,
             None => {
-                let mut arena = Arena::new(bytes.max(ARENA_BYTES)).ok_or(Error::OutOfMemory)?;
-                let start = arena.take(bytes).ok_or(Error::OutOfMemory)?;
+                let mut arena = Arena::new(bytes.max(ARENA_BYTES)).ok_or(Refusal::OutOfMemory)?;
+                let start = arena.take(bytes).ok_or(Refusal::OutOfMemory)?;
                 arenas.push(arena);
                 start
             }
@@ -54,7 +54,7 @@ impl Pages {
         self.addresses.clone()
     }
 
-    fn protect(&self, protection: i32) -> Result<(), Error> {
+    fn protect(&self, protection: i32) -> Result<(), Refusal> {
         // SAFETY: the pages are ours, and hold no code that is in use.
         let result =
             unsafe { libc::mprotect(self.addresses.start as _, self.addresses.len(), protection) };
@@ -119,11 +119,11 @@ impl Arena {
 }
 
 /// Tells a shortage, which may pass, from a policy.
-pub(super) fn refusal(error: io::Error) -> Error {
+pub(super) fn refusal(error: io::Error) -> Refusal {
     use libc::{EAGAIN, EDQUOT, EINTR, EMFILE, ENFILE, ENOMEM, ENOSPC};
     match error.raw_os_error() {
-        Some(EAGAIN | EDQUOT | EINTR | EMFILE | ENFILE | ENOMEM | ENOSPC) => Error::OutOfMemory,
-        _ => Error::Denied,
+        Some(EAGAIN | EDQUOT | EINTR | EMFILE | ENFILE | ENOMEM | ENOSPC) => Refusal::OutOfMemory,
+        _ => Refusal::Denied,
     }
 }
 
@@ -153,6 +153,6 @@ mod tests {
 
     #[test]
     fn more_than_the_address_space_is_an_error() {
-        assert!(matches!(Pages::new(1 << 60), Err(Error::OutOfMemory)));
+        assert!(matches!(Pages::new(1 << 60), Err(Refusal::OutOfMemory)));
     }
 }
