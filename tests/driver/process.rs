@@ -80,8 +80,8 @@ pub fn has_machine_code() -> bool {
 
 /// What `malloc` has handed out.
 pub fn heap_bytes() -> usize {
-    let heap = unsafe { libc::mallinfo2() };
-    heap.uordblks + heap.hblkhd
+    let heap = unsafe { libc::mallinfo() };
+    heap.uordblks as u32 as usize + heap.hblkhd as u32 as usize
 }
 
 /// Runs `body` with room for only `bytes` more of address space.

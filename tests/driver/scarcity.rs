@@ -55,10 +55,10 @@ fn a_shader_that_grows_as_it_is_inlined_stops_when_room_runs_out() {
 }
 
 #[test]
-#[cfg(target_arch = "x86_64")]
 fn hot_work_stays_in_the_interpreter_until_there_is_room_to_compile_it() {
     // This level has no quick code, which would look like any other.
-    alone(&[("SOFTLANE_THREADS", "2"), ("SOFTLANE_CPU", "x86-64-v2")], || {
+    let least = if cfg!(target_arch = "x86_64") { "x86-64-v2" } else { "armv8-a" };
+    alone(&[("SOFTLANE_THREADS", "2"), ("SOFTLANE_CPU", least)], || {
         let gpu = Gpu::new();
         let data = gpu.buffer(1 << 18);
         data.write(&vec![3; 1 << 18]);

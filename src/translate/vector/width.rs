@@ -32,7 +32,11 @@ pub fn choose_lanes(function: &Function, target: &TargetCpu) -> u32 {
     let may_widen = function.invocations.is_multiple_of(wide)
         && match is_one_register {
             true => length <= MAX_WIDE_INSTRUCTIONS,
-            false => has_loop && length <= MAX_FOURFOLD_INSTRUCTIONS,
+            // Four of NEON's are no wider than one of AVX-512's, and it has as many.
+            false => {
+                (has_loop || registers > Registers::AVX2.count)
+                    && length <= MAX_FOURFOLD_INSTRUCTIONS
+            }
         };
     if !has_loop && !may_widen {
         return usual;
