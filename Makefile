@@ -27,7 +27,7 @@ CARGO_BUILD := cargo build --locked --profile $(PROFILE)
 install_completions = $(RUN_SOFTLANE) completions $(1) > "$(BUILD)/completions.$(1)" && \
 	install -D -m 644 "$(BUILD)/completions.$(1)" "$(DESTDIR)$(ROOT)/share/$(2)"
 
-.PHONY: build demo test test-packages test-arm64 arm64-packages same-bits bench-arm64 arm64-drivers install package check-package bench bench-matrix clients cts fuzz soak valgrind
+.PHONY: build demo test test-packages test-arm64 try-arm64 arm64-packages same-bits bench-arm64 arm64-drivers install package check-package bench bench-matrix clients cts fuzz soak valgrind
 .NOTPARALLEL:
 
 build:
@@ -61,6 +61,13 @@ test-packages:
 # On x86-64, this cross-builds and runs under qemu. TESTS go to the test programs.
 test-arm64: test-packages arm64-packages
 	$(TOOLCHAIN) aarch64 cargo test --locked --profile checked $(TESTS)
+
+# The quick part of that.
+try-arm64: test-packages arm64-packages
+	for tier in eager never; do \
+		SOFTLANE_CACHE=off SOFTLANE_COMPILE=$$tier $(TOOLCHAIN) aarch64 cargo run --locked --profile $(PROFILE) -- \
+			test --fail-on-skip tests/shaders || exit; \
+	done
 
 arm64-packages:
 	@$(NEEDS) $(if $(filter-out aarch64,$(HOST)),qemu-user libvulkan1:arm64 vulkan-validationlayers:arm64 \

@@ -35,6 +35,10 @@ fn main() {
     println!("cargo::rerun-if-env-changed=LLVM_SYS_191_PREFIX");
     println!("cargo::rerun-if-env-changed=LLVM_TARGET_PREFIX");
     println!("cargo::rerun-if-env-changed=OBJCOPY");
+    // Tests that qemu cannot run are ignored by this.
+    if env::var("HOST") != env::var("TARGET") {
+        println!("cargo::rustc-cfg=emulated");
+    }
     let Some(config) = find_llvm_config() else {
         println!(
             "cargo::error=LLVM 19 was not found. Install it (Debian and Ubuntu: llvm-19-dev), \

@@ -37,6 +37,7 @@ fn memory_past_the_heap_is_refused() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "qemu ignores limits on memory")]
 fn memory_that_the_system_refuses_leaks_nothing() {
     alone(&[], || {
         let gpu = Gpu::new();
@@ -69,6 +70,7 @@ fn memory_that_the_system_refuses_leaks_nothing() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "qemu ignores limits on memory")]
 fn a_submit_that_gets_no_scratch_can_be_repeated() {
     alone(&[("SOFTLANE_THREADS", "8")], || {
         let gpu = Gpu::new();

@@ -66,6 +66,7 @@ fn assert_code_comes_from_files() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "qemu has no seccomp")]
 fn machine_code_runs_under_the_kernels_deny_write_execute() {
     alone(TWO_THREADS, || {
         let refuse_gain = libc::c_ulong::from(libc::PR_MDWE_REFUSE_EXEC_GAIN);
@@ -78,6 +79,7 @@ fn machine_code_runs_under_the_kernels_deny_write_execute() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "qemu has no seccomp")]
 fn machine_code_runs_without_memory_files() {
     alone(TWO_THREADS, || {
         Policy::NoMemoryFiles.impose();
@@ -86,6 +88,7 @@ fn machine_code_runs_without_memory_files() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "qemu has no seccomp")]
 fn a_parent_and_its_child_keep_out_of_each_others_code() {
     alone(TWO_THREADS, || {
         Policy::NoWriteThenExecute.impose();
@@ -111,6 +114,7 @@ fn a_parent_and_its_child_keep_out_of_each_others_code() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "qemu has no seccomp")]
 fn with_no_executable_memory_only_what_cannot_be_interpreted_is_refused() {
     alone(&[("SOFTLANE_COMPILE", "hot")], || {
         Policy::OnlyLibraries.impose();

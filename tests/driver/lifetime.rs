@@ -69,6 +69,7 @@ fn listing_devices_starts_no_thread_and_no_llvm() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "qemu aborts when a forked child starts a thread")]
 fn a_forked_child_gets_workers_of_its_own() {
     alone(TWO_THREADS, || {
         let parent = Gpu::new();
@@ -80,6 +81,7 @@ fn a_forked_child_gets_workers_of_its_own() {
 
 /// The first fork comes while LLVM is being started.
 #[test]
+#[cfg_attr(emulated, ignore = "qemu aborts when a forked child starts a thread")]
 fn a_child_that_is_forked_amid_compilations_and_work_can_compile() {
     alone(TWO_THREADS, || {
         let gpu = Gpu::new();
@@ -109,6 +111,7 @@ fn a_child_that_is_forked_amid_compilations_and_work_can_compile() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "the process's memory is mostly qemu's")]
 fn the_library_can_be_unloaded_and_loaded_again_and_leaves_nothing() {
     fn round() {
         let (_library, entry) = entry_from_library();
@@ -155,6 +158,7 @@ fn the_process_may_exit_amid_compilations_and_work_and_compile_as_it_does() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "qemu aborts when a forked child starts a thread")]
 fn the_process_may_fork_and_exit_while_it_compiles_in_the_background() {
     /// Enough work to be hot, so that LLVM is at it when this returns.
     fn start_hot_work(gpu: &Gpu) -> (vk::Fence, Buffer) {

@@ -67,6 +67,7 @@ fn the_tests_of_valid_usage_pass_under_validation() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "it needs this machine's own programs and libraries")]
 fn vkcube_draws_on_a_wayland_compositor() {
     let weston = Weston::new();
     with_loader(|variables| {

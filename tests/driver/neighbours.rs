@@ -25,6 +25,7 @@ fn lavapipe() -> String {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "it needs this machine's own programs and libraries")]
 fn the_hosts_own_llvm_is_neither_used_nor_disturbed() {
     alone(TWO_THREADS, || unsafe {
         let llvm = Library::open(Some(&shared_llvm()), RTLD_NOW | RTLD_GLOBAL).unwrap();
@@ -43,6 +44,7 @@ fn the_hosts_own_llvm_is_neither_used_nor_disturbed() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "it needs this machine's own programs and libraries")]
 fn it_takes_turns_with_lavapipe_under_one_loader() {
     let manifest = manifest();
     let both = format!("{}:{}", lavapipe(), manifest.path().display());

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use crate::gpu::PATIENCE;
@@ -11,6 +12,7 @@ const CHILD: &str = "DRIVER_TEST_CHILD";
 /// Runs the calling test again in a new process with these variables, where it calls `body`.
 pub fn alone(variables: &[(&str, &str)], body: impl FnOnce()) {
     if std::env::var_os(CHILD).is_some() {
+        LazyLock::force(&CODE_AT_START);
         return body();
     }
     let thread = std::thread::current();
@@ -72,10 +74,28 @@ pub fn mapped_bytes() -> u64 {
     status("/proc/self", "VmSize").unwrap().trim_end_matches(" kB").parse::<u64>().unwrap() << 10
 }
 
-/// Code lives in the only executable pages that belong to no file.
+/// The executable pages that belong to no file.
+fn anonymous_code_bytes() -> u64 {
+    let size = |line: &str| {
+        let &[range, "r-xp", _, _, _] = &Vec::from_iter(line.split_whitespace())[..] else {
+            return None;
+        };
+        let (start, end) = range.split_once('-')?;
+        Some(u64::from_str_radix(end, 16).ok()? - u64::from_str_radix(start, 16).ok()?)
+    };
+    std::fs::read_to_string("/proc/self/maps").unwrap().lines().filter_map(size).sum()
+}
+
+/// Under qemu, a process starts with such a page.
+static CODE_AT_START: LazyLock<u64> = LazyLock::new(anonymous_code_bytes);
+
+/// How much code the driver has generated, in a test that runs `alone`.
+pub fn code_bytes() -> u64 {
+    anonymous_code_bytes() - *CODE_AT_START
+}
+
 pub fn has_machine_code() -> bool {
-    let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
-    maps.lines().any(|line| line.contains(" r-xp ") && line.trim_end().ends_with(" 0"))
+    code_bytes() != 0
 }
 
 /// What `malloc` has handed out.

@@ -35,6 +35,7 @@ fn work(gpu: &Gpu) -> vk::CommandBuffer {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "the process's memory is mostly qemu's")]
 fn a_word_in_each_allocation_costs_a_page() {
     alone(&[], || {
         let gpu = Gpu::new();
@@ -69,6 +70,7 @@ fn large_private_arrays_cost_what_is_touched() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "qemu ignores advice on pages")]
 fn what_the_program_or_a_transfer_fills_asks_for_huge_pages() {
     alone(&[], || {
         let setting = std::fs::read_to_string("/sys/kernel/mm/transparent_hugepage/enabled");

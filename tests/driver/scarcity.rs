@@ -24,6 +24,7 @@ fn info(gpu: &Gpu, glsl: &str) -> vk::ComputePipelineCreateInfo<'static> {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "qemu ignores limits on memory")]
 fn the_code_generator_is_not_started_without_room() {
     alone(&[("SOFTLANE_COMPILE", "eager")], || {
         let gpu = Gpu::new();
@@ -38,6 +39,7 @@ fn the_code_generator_is_not_started_without_room() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "qemu ignores limits on memory")]
 fn a_shader_that_grows_as_it_is_inlined_stops_when_room_runs_out() {
     alone(&[], || {
         let gpu = Gpu::new();
@@ -55,6 +57,7 @@ fn a_shader_that_grows_as_it_is_inlined_stops_when_room_runs_out() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "qemu ignores limits on memory")]
 fn hot_work_stays_in_the_interpreter_until_there_is_room_to_compile_it() {
     // This level has no quick code, which would look like any other.
     let least = if cfg!(target_arch = "x86_64") { "x86-64-v2" } else { "armv8-a" };
@@ -92,6 +95,7 @@ fn workers_that_could_not_be_started_are_started_later() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "qemu ignores limits on memory")]
 fn drawing_without_room_for_bins_is_refused_and_can_be_repeated() {
     alone(&[], || {
         let gpu = Gpu::new();
@@ -111,6 +115,7 @@ fn drawing_without_room_for_bins_is_refused_and_can_be_repeated() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "qemu ignores limits on memory")]
 fn device_memory_runs_out_while_small_objects_can_still_be_made() {
     alone(&[], || {
         let gpu = Gpu::new();

@@ -9,7 +9,7 @@ use crate::gpu::Gpu;
 use crate::images::image_kernel;
 use crate::kernel::with_data;
 use crate::picture::picture_info;
-use crate::process::{alone, heap_bytes, status};
+use crate::process::{alone, code_bytes, heap_bytes, status};
 
 const THREADS: u32 = 8;
 /// Memory is measured after each, when no device is left.
@@ -124,16 +124,4 @@ fn a_pipeline_that_is_made_for_each_dispatch_is_compiled_once() {
         });
         assert_eq!(sizes, [sizes[0]; 3]);
     });
-}
-
-/// The executable memory that comes from no file.
-fn code_bytes() -> u64 {
-    let size = |line: &str| {
-        let &[range, "r-xp", _, _, _] = &Vec::from_iter(line.split_whitespace())[..] else {
-            return None;
-        };
-        let (start, end) = range.split_once('-')?;
-        Some(u64::from_str_radix(end, 16).ok()? - u64::from_str_radix(start, 16).ok()?)
-    };
-    std::fs::read_to_string("/proc/self/maps").unwrap().lines().filter_map(size).sum()
 }

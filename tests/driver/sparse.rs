@@ -28,6 +28,7 @@ fn bind(gpu: &Gpu, info: vk::BindSparseInfo) {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "qemu's mremap cannot map pages twice")]
 fn blocks_of_a_buffer_alias_one_memory_and_leave_it_when_unbound() {
     use vk::BufferCreateFlags as Flags;
     let gpu = Gpu::new();

@@ -101,19 +101,29 @@ mod tests {
             );
         }
         assert_eq!(Cpu::parse("").unwrap(), Cpu::Native);
-        assert!(Cpu::parse("z80").unwrap_err().to_string().contains("x86-64-v3"));
+        assert!(Cpu::parse("z80").unwrap_err().to_string().contains(LEVELS[1]));
     }
 
     #[test]
     fn the_interpreter_and_llvm_agree_on_what_each_level_has() {
         for cpu in LEVELS[..host_levels()].iter().map(|level| Cpu::Level(level)) {
             let target = cpu.target().unwrap();
-            assert_eq!(cpu.has_fma(), target.has("fma"), "{cpu:?}");
+            assert_eq!(cpu.has_fma(), target.has("fma") || target.has("neon"), "{cpu:?}");
             assert_eq!(cpu.registers().lanes, Registers::of(|it| target.has(it)).lanes, "{cpu:?}");
         }
     }
 
     #[test]
+    #[cfg(target_arch = "aarch64")]
+    fn a_level_has_its_features_and_no_more() {
+        let [v8, v82] = ["armv8-a", "armv8.2-a"].map(|name| Cpu::Level(name).target().unwrap());
+        assert!(v8.has("neon") && !v8.has("dotprod") && !v8.has("fullfp16"));
+        assert_eq!(v82.has("dotprod"), host_levels() > 1);
+        assert!(!v82.has("i8mm"));
+    }
+
+    #[test]
+    #[cfg(target_arch = "x86_64")]
     fn a_level_has_its_features_and_no_more() {
         let [v2, v3] = ["x86-64-v2", "x86-64-v3"].map(|name| Cpu::Level(name).target().unwrap());
         assert!(v2.has("sse4.2") && !v2.has("avx2") && !v2.has("fma"));
