@@ -16,6 +16,9 @@ pub struct Check {
     /// Report faults in shaders, such as accesses out of bounds and data races, and fail if there is one
     #[arg(long = "check")]
     pub is_on: bool,
+    /// Save each module that a report names in this folder, as HASH.spv
+    #[arg(long, value_name = "FOLDER", requires = "is_on")]
+    save_shaders: Option<PathBuf>,
 }
 
 impl Check {
@@ -25,10 +28,12 @@ impl Check {
             return Ok(Reports(None));
         }
         let folder = Temporary::folder()?;
+        let shaders = self.save_shaders.as_deref().map(std::path::absolute).transpose()?;
         // SAFETY: the process has one thread.
         unsafe {
             env::set_var(KINDS, chosen_kinds().unwrap_or("1".into()));
             env::set_var(FLAG, flag(&folder));
+            shaders.inspect(|folder| env::set_var("SOFTLANE_CHECK_SHADERS", folder));
         }
         Ok(Reports(Some(folder)))
     }
@@ -39,6 +44,27 @@ impl Check {
         ignore_robustness();
         work().and_then(|result| reports.verdict().map(|()| result))
     }
+}
+
+#[derive(clap::Args)]
+pub struct PixelHistory {
+    /// Say what each draw does to this pixel, or why it does nothing
+    #[arg(long, value_name = "X,Y", value_parser = parse_pixel)]
+    pixel: Option<String>,
+}
+
+impl PixelHistory {
+    /// Changes the environment, so it must be called before any thread is started.
+    pub fn start(&self) {
+        // SAFETY: the process has one thread.
+        self.pixel.iter().for_each(|pixel| unsafe { env::set_var("SOFTLANE_PIXEL", pixel) });
+    }
+}
+
+fn parse_pixel(text: &str) -> Result<String, &'static str> {
+    let is_number = |part: &str| part.trim().parse::<u32>().is_ok();
+    let is_pixel = text.split_once(',').is_some_and(|(x, y)| is_number(x) && is_number(y));
+    is_pixel.then(|| text.to_owned()).ok_or("it must be a column and a row, such as 10,20")
 }
 
 /// Those since [`Check::start`].

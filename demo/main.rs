@@ -77,7 +77,10 @@ fn main() -> ExitCode {
     let out = &mut Printable(io::stdout());
     let result = match cli.command {
         Command::Run(args) => args.check.around(|| run::main(&args, out)),
-        Command::Draw(args) => args.check.around(|| draw::main(&args, out)),
+        Command::Draw(args) => {
+            args.pixel.start();
+            args.check.around(|| draw::main(&args, out))
+        }
         Command::Inspect(args) => inspect::main(&args, out),
         Command::Compile(args) => compile::main(&args, out),
         Command::Test(args) => test::main(&args, out),

@@ -27,9 +27,14 @@ pub fn execute(
     check_requirements(&script, &device)?;
     let modules = shader::compile_all(&script, version)?;
     let mut buffers = Vec::new();
-    for buffer in &mut script.buffers {
+    for (index, buffer) in script.buffers.iter_mut().enumerate() {
         let image = buffer.image.as_ref().filter(|image| !image.usage.is_empty());
-        let created = Buffer::new(&device, &std::mem::take(&mut buffer.contents), image);
+        let created = Buffer::at(
+            &device,
+            &std::mem::take(&mut buffer.contents),
+            image,
+            script.addresses.get(&index).copied(),
+        );
         let created = created.with_context(|| buffer.name.clone());
         buffers.push(created.map_err(|error| Error::of_device(buffer.line, error))?);
     }

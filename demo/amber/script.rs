@@ -23,6 +23,8 @@ pub struct Script {
     pub virtual_files: BTreeMap<String, Located<String>>,
     pub shaders: Vec<Shader>,
     pub buffers: Vec<Buffer>,
+    /// The device addresses that some of them must have.
+    pub addresses: BTreeMap<usize, u64>,
     /// The top levels. On the device they follow the buffers.
     pub scenes: Vec<Located<Vec<Instance>>>,
     pub pipelines: Vec<Pipeline>,

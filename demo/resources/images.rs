@@ -85,7 +85,16 @@ pub fn read(
     let levels = if is_mipmapped { Levels::Generated } else { Levels::Mirrored(1) };
     let samples = if image.multisampled { vk::SampleCountFlags::TYPE_4.as_raw() } else { 1 };
     let bytes = texels.encode(&format)?;
-    let image = Some(ImageInfo { format, view_type, extent, layers, levels, samples, usage });
+    let image = Some(ImageInfo {
+        format,
+        view_type,
+        extent,
+        layers,
+        levels,
+        samples,
+        usage,
+        swizzle: Default::default(),
+    });
     Ok(Input {
         bytes,
         dimensions: Dimensions::OfArray(texels.dimensions),

@@ -29,6 +29,16 @@ impl<'d> Buffer<'d> {
         contents: &[u8],
         image: Option<&ImageInfo>,
     ) -> Result<Buffer<'d>> {
+        Buffer::at(device, contents, image, None)
+    }
+
+    /// The same, perhaps at a device address that was captured.
+    pub fn at(
+        device: &'d Device,
+        contents: &[u8],
+        image: Option<&ImageInfo>,
+        address: Option<u64>,
+    ) -> Result<Buffer<'d>> {
         let len = contents.len();
         let needed = image.map_or(0, ImageInfo::bytes);
         ensure!(len >= needed, "the image needs {needed} bytes, but has {len}");
@@ -41,7 +51,7 @@ impl<'d> Buffer<'d> {
             | Usage::INDEX_BUFFER
             | Usage::TRANSFER_SRC
             | Usage::TRANSFER_DST;
-        let mut buffer = Buffer { image, ..Buffer::unfilled(device, len, usage)? };
+        let mut buffer = Buffer { image, ..Buffer::unfilled(device, len, usage, address)? };
         buffer.bytes_mut().copy_from_slice(contents);
         Ok(buffer)
     }
@@ -54,23 +64,42 @@ impl<'d> Buffer<'d> {
 
     /// The device must have buffer device addresses.
     pub(super) fn addressable(device: &'d Device, len: usize, usage: Usage) -> Result<Buffer<'d>> {
-        Buffer::unfilled(device, len, usage | Usage::SHADER_DEVICE_ADDRESS)
+        Buffer::unfilled(device, len, usage | Usage::SHADER_DEVICE_ADDRESS, None)
     }
 
-    fn unfilled(device: &'d Device, len: usize, usage: Usage) -> Result<Buffer<'d>> {
+    fn unfilled(
+        device: &'d Device,
+        len: usize,
+        usage: Usage,
+        address: Option<u64>,
+    ) -> Result<Buffer<'d>> {
         ensure!(len <= MAX_BUFFER_BYTES, "{len} bytes is more than a buffer can hold");
         // Vulkan has no empty buffers.
         let info = vk::BufferCreateInfo::default().size(len.max(1) as u64).usage(usage);
+        let mut captured = vk::BufferOpaqueCaptureAddressCreateInfo::default()
+            .opaque_capture_address(address.unwrap_or(0));
+        let (mut own, mut memory_flags) = (info, vk::MemoryAllocateFlags::empty());
+        if address.is_some() {
+            own = own
+                .usage(usage | Usage::SHADER_DEVICE_ADDRESS)
+                .flags(vk::BufferCreateFlags::DEVICE_ADDRESS_CAPTURE_REPLAY)
+                .push_next(&mut captured);
+            memory_flags |= vk::MemoryAllocateFlags::DEVICE_ADDRESS_CAPTURE_REPLAY;
+        }
+        if own.usage.contains(Usage::SHADER_DEVICE_ADDRESS) {
+            memory_flags |= vk::MemoryAllocateFlags::DEVICE_ADDRESS;
+        }
         let no_room = || format!("cannot allocate a buffer of {len} bytes");
         // SAFETY: the memory is chosen to fit the buffer, and holds at least `len` bytes.
         unsafe {
-            let buffer = device.create(Api::create_buffer, Api::destroy_buffer, &info);
-            let buffer = buffer.with_context(no_room)?;
+            let buffer = device.create(Api::create_buffer, Api::destroy_buffer, &own);
+            let buffer = buffer.with_context(|| {
+                address.map_or_else(no_room, |it| format!("cannot have the address {it:#x}"))
+            })?;
             let needs = device.api.get_buffer_memory_requirements(buffer.handle);
             let mappable =
                 vk::MemoryPropertyFlags::HOST_VISIBLE | vk::MemoryPropertyFlags::HOST_COHERENT;
-            let has_address = usage.contains(Usage::SHADER_DEVICE_ADDRESS);
-            let memory = device.allocate(needs, mappable, has_address)?;
+            let memory = device.allocate(needs, mappable, memory_flags)?;
             device.api.bind_buffer_memory(buffer.handle, memory.handle, 0)?;
             let info = info.usage(Usage::UNIFORM_TEXEL_BUFFER);
             let uniform_texels = device.create(Api::create_buffer, Api::destroy_buffer, &info)?;

@@ -133,7 +133,7 @@ impl Device {
         &self,
         needs: vk::MemoryRequirements,
         properties: vk::MemoryPropertyFlags,
-        has_address: bool,
+        flags: vk::MemoryAllocateFlags,
     ) -> Result<Owned<'_, vk::DeviceMemory>> {
         let fits = |(index, memory): &(u32, &vk::MemoryType)| {
             needs.memory_type_bits >> index & 1 == 1 && memory.property_flags.contains(properties)
@@ -142,9 +142,8 @@ impl Device {
         let (index, _) = found.context("the device has no suitable type of memory")?;
         let info =
             vk::MemoryAllocateInfo::default().allocation_size(needs.size).memory_type_index(index);
-        let mut flags =
-            vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
-        let info = if has_address { info.push_next(&mut flags) } else { info };
+        let mut more = vk::MemoryAllocateFlagsInfo::default().flags(flags);
+        let info = if flags.is_empty() { info } else { info.push_next(&mut more) };
         // SAFETY: the type is one of the device's.
         unsafe { self.create(ash::Device::allocate_memory, ash::Device::free_memory, &info) }
             .with_context(|| format!("cannot allocate {} bytes", needs.size))

@@ -176,6 +176,7 @@ impl Features {
                 storage_buffer8_bit_access uniform_and_storage_buffer8_bit_access
                 storage_push_constant8 shader_float16 shader_int8 shader_subgroup_extended_types
                 buffer_device_address
+                buffer_device_address_capture_replay
             ]
             self.vulkan13 => [subgroup_size_control compute_full_subgroups]
             self.depth_clamp => [depth_clamp_zero_one]

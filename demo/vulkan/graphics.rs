@@ -14,8 +14,11 @@ use super::pipeline::{Pipeline, Program};
 /// The fixed-function state. By default nothing is culled, tested or blended.
 #[derive(Clone, Copy)]
 pub struct GraphicsState {
-    /// `None` covers the framebuffer.
+    /// For these two, `None` covers the framebuffer.
     pub viewport: Option<vk::Viewport>,
+    pub scissor: Option<vk::Rect2D>,
+    pub restarts_primitives: bool,
+    pub blend_constants: [f32; 4],
     pub rasterization: vk::PipelineRasterizationStateCreateInfo<'static>,
     pub depth_stencil: vk::PipelineDepthStencilStateCreateInfo<'static>,
     /// For every colour attachment.
@@ -30,6 +33,9 @@ impl Default for GraphicsState {
             vk::StencilOpState::default().compare_op(always).compare_mask(!0).write_mask(!0);
         GraphicsState {
             viewport: None,
+            scissor: None,
+            restarts_primitives: false,
+            blend_constants: [0.0; 4],
             rasterization: vk::PipelineRasterizationStateCreateInfo::default().line_width(1.0),
             depth_stencil: vk::PipelineDepthStencilStateCreateInfo::default()
                 .depth_compare_op(always)
@@ -98,19 +104,24 @@ impl<'a, 'd> GraphicsPipeline<'a, 'd> {
         let vertex_input = vk::PipelineVertexInputStateCreateInfo::default()
             .vertex_binding_descriptions(&bindings)
             .vertex_attribute_descriptions(&attributes);
-        let assembly = vk::PipelineInputAssemblyStateCreateInfo::default().topology(draw.topology);
+        let assembly = vk::PipelineInputAssemblyStateCreateInfo::default()
+            .topology(draw.topology)
+            .primitive_restart_enable(state.restarts_primitives);
         let tessellation = vk::PipelineTessellationStateCreateInfo::default()
             .patch_control_points(state.patch_control_points);
         let [width, height] = framebuffer.attachments.size.map(|side| side as f32);
         let whole = vk::Viewport { width, height, max_depth: 1.0, ..Default::default() };
-        let (viewports, scissors) = ([state.viewport.unwrap_or(whole)], [framebuffer.area]);
+        let (viewports, scissors) =
+            ([state.viewport.unwrap_or(whole)], [state.scissor.unwrap_or(framebuffer.area)]);
         let viewport = vk::PipelineViewportStateCreateInfo::default()
             .viewports(&viewports)
             .scissors(&scissors);
         let multisample = vk::PipelineMultisampleStateCreateInfo::default()
             .rasterization_samples(framebuffer.samples);
         let blends = vec![state.blend; framebuffer.attachments.colors.len()];
-        let blend = vk::PipelineColorBlendStateCreateInfo::default().attachments(&blends);
+        let blend = vk::PipelineColorBlendStateCreateInfo::default()
+            .attachments(&blends)
+            .blend_constants(state.blend_constants);
         let pipeline =
             Pipeline::new(device, program, vk::PipelineBindPoint::GRAPHICS, |stages, layout| {
                 let info = vk::GraphicsPipelineCreateInfo::default()

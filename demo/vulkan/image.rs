@@ -21,12 +21,16 @@ pub struct ImageInfo {
     pub samples: u32,
     /// Transfers are always allowed.
     pub usage: vk::ImageUsageFlags,
+    /// Of its views.
+    pub swizzle: vk::ComponentMapping,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Levels {
     /// This many, each mirroring the start of the buffer, as in Amber.
     Mirrored(u32),
+    /// This many, one after another in the buffer.
+    Stored(u32),
     /// A whole chain, filtered down from the first level.
     Generated,
 }
@@ -36,7 +40,16 @@ impl ImageInfo {
     pub fn flat(format: Format, [width, height]: [u32; 2], usage: vk::ImageUsageFlags) -> Self {
         let (view_type, extent) = (vk::ImageViewType::TYPE_2D, [width, height, 1]);
         let levels = Levels::Mirrored(1);
-        ImageInfo { format, view_type, extent, layers: 1, levels, samples: 1, usage }
+        ImageInfo {
+            format,
+            view_type,
+            extent,
+            layers: 1,
+            levels,
+            samples: 1,
+            usage,
+            swizzle: Default::default(),
+        }
     }
 
     /// In the first level.
@@ -47,12 +60,29 @@ impl ImageInfo {
     /// The size of its buffer, where all stencil values follow all depths.
     pub fn bytes(&self) -> usize {
         let stencil = usize::from(self.aspects().count() > 1);
-        self.texels().saturating_mul(self.format.texel_bytes() + stencil)
+        self.stored_texels().saturating_mul(self.format.texel_bytes() + stencil)
+    }
+
+    /// Those that its buffer has.
+    pub fn stored_texels(&self) -> usize {
+        if let Levels::Stored(count) = self.levels {
+            self.texels_before(count)
+        } else {
+            self.texels()
+        }
+    }
+
+    fn texels_before(&self, level: u32) -> usize {
+        let of_level = |level| {
+            let vk::Extent3D { width, height, depth } = self.level_extent(level);
+            ImageInfo { extent: [width, height, depth], ..self.clone() }.texels()
+        };
+        (0..level.min(u32::BITS)).map(of_level).fold(0, usize::saturating_add)
     }
 
     pub fn level_count(&self) -> u32 {
         match self.levels {
-            Levels::Mirrored(count) => count,
+            Levels::Mirrored(count) | Levels::Stored(count) => count,
             Levels::Generated => self.most_levels(),
         }
     }
@@ -107,6 +137,8 @@ impl ImageInfo {
             (1..=x).contains(width) && (1..=y).contains(height) && (1..=z).contains(depth),
             "a size of {width}x{height}x{depth}; the device allows from 1x1x1 to {x}x{y}x{z}"
         );
+        let is_cube = info.flags.contains(vk::ImageCreateFlags::CUBE_COMPATIBLE);
+        ensure!(!is_cube || width == height && layers % 6 == 0, "a cube has six square faces");
         let most = limits.max_array_layers;
         ensure!(*layers <= most, "{layers} layers; the device's limit is {most}");
         let (levels, most) = (info.mip_levels, if *samples > 1 { 1 } else { self.most_levels() });
@@ -148,7 +180,8 @@ impl<'d> Image<'d> {
             let image = device.create(Api::create_image, Api::destroy_image, &create_info);
             let image = image.context("cannot create the image")?;
             let needs = api.get_image_memory_requirements(image.handle);
-            let memory = device.allocate(needs, vk::MemoryPropertyFlags::empty(), false)?;
+            let memory =
+                device.allocate(needs, vk::MemoryPropertyFlags::empty(), Default::default())?;
             api.bind_image_memory(image.handle, memory.handle, 0)?;
             Image { info: info.clone(), image, _memory: memory }
         };
@@ -205,6 +238,7 @@ impl<'d> Image<'d> {
             .image(self.image.handle)
             .view_type(self.info.view_type)
             .format(self.info.format.vk)
+            .components(self.info.swizzle)
             .subresource_range(range);
         // SAFETY: the view has the image's own format, and a range within it.
         Ok(unsafe {
@@ -218,10 +252,19 @@ impl<'d> Image<'d> {
     }
 
     fn regions(&self, level: u32) -> Vec<vk::BufferImageCopy> {
-        let plane_bytes = (self.info.texels() * self.info.format.texel_bytes()) as u64;
+        let texel_bytes = self.info.format.texel_bytes();
+        let plane_bytes = (self.info.stored_texels() * texel_bytes) as u64;
+        let before = if let Levels::Stored(_) = self.info.levels {
+            self.info.texels_before(level)
+        } else {
+            0
+        };
         let region = |(plane, aspect)| {
             vk::BufferImageCopy::default()
-                .buffer_offset(plane * plane_bytes)
+                .buffer_offset(
+                    plane * plane_bytes
+                        + (before * if plane == 0 { texel_bytes } else { 1 }) as u64,
+                )
                 .image_subresource(self.subresource(aspect, level))
                 .image_extent(self.info.level_extent(level))
         };

@@ -7,6 +7,9 @@ pub const MAX_SETS: usize = 8;
 /// `maxPushConstantsSize`.
 pub const MAX_PUSH_CONSTANT_BYTES: usize = 256;
 
+/// Set in the first word of a call to checked mode's monitor, whose other bits number its site.
+pub const MONITOR_CALL: u32 = 1 << 31;
+
 /// What `Op::Call` calls, and a pointer that only that function uses.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default)]

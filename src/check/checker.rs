@@ -1,13 +1,18 @@
 //! What one device has reported so far, so that each place is reported once.
 
+use std::collections::hash_map::Entry::{Occupied, Vacant};
+use std::hash::{BuildHasher, Hash};
+use std::io;
 use std::sync::{Arc, Mutex, Once};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::log::{Entry, Log};
-use super::races::Shadow;
-use super::report::{Report, ReportKey};
+use super::report::{Report, ReportKey, printable};
+use super::shadow::{Shadowed, Shadows};
 use super::{Kind, Request};
+use crate::host::memory::Region;
+use crate::host::memory::huge_pages::Allocation;
 use crate::host::stop::Stop;
 
 /// Text for the user and the application.
@@ -15,6 +20,8 @@ pub enum Message<'a> {
     Report(Kind, &'a str),
     /// How often a place was hit in the end.
     Total(&'a str),
+    /// What was asked for, such as the history of a pixel.
+    Account(&'a str),
     /// A line from `debugPrintfEXT`.
     Print(&'a str),
     /// Some work was left out, since it is past a limit.
@@ -28,8 +35,10 @@ pub struct Checker {
     log: Arc<Log>,
     listener: Box<dyn Fn(Message) + Send + Sync>,
     reported: Mutex<FxHashMap<ReportKey, Reported>>,
-    /// The shadows that no dispatch is using.
-    shadows: Mutex<Vec<Shadow>>,
+    /// If some kind needs them.
+    pub shadows: Option<Arc<Shadows>>,
+    /// How often each account has been true.
+    told: Mutex<FxHashMap<u64, (u64, Option<Entry>)>>,
     limit: Once,
 }
 
@@ -48,17 +57,29 @@ impl Checker {
         log: Arc<Log>,
         stop: Stop,
         listener: impl Fn(Message) + Send + Sync + 'static,
-    ) -> Self {
+    ) -> io::Result<Self> {
         let listener = Box::new(listener);
-        Self {
+        Ok(Self {
             request,
             stop,
             log,
             listener,
             reported: Mutex::default(),
-            shadows: Mutex::default(),
+            shadows: request.kinds.need_shadows().then(Shadows::new).transpose()?.map(Arc::new),
+            told: Mutex::default(),
             limit: Once::new(),
-        }
+        })
+    }
+
+    /// Gives memory a shadow, if any is needed. It starts a page. Unless it is that of an `allocation`,
+    /// others may write it unseen.
+    pub fn shadow(&self, region: Region, allocation: Option<&Arc<Allocation>>) -> Option<Shadowed> {
+        let say = |error: &io::Error| {
+            self.say_past_limit(&format!(
+                "some memory is not checked, for lack of a shadow: {error}"
+            ))
+        };
+        self.shadows.as_ref()?.add(region, allocation.cloned()).inspect_err(say).ok()?
     }
 
     /// Only the first is passed on.
@@ -66,12 +87,29 @@ impl Checker {
         self.limit.call_once(|| self.send(Message::Limit(text)));
     }
 
+    /// Says something that is no fault, unless it has said the like: something with the same `essence`.
+    pub fn tell(&self, essence: &impl Hash, lines: &[String], record: serde_json::Value) {
+        let mut told = self.told.lock().unwrap();
+        match told.entry(FxBuildHasher.hash_one(essence)) {
+            Occupied(mut known) => {
+                let (count, entry) = known.get_mut();
+                *count += 1;
+                entry.iter().for_each(|entry| self.log.recount(entry, *count));
+            }
+            Vacant(place) => {
+                place.insert((1, self.log.append(record, 1)));
+                drop(told);
+                self.send(Message::Account(&printable(lines)));
+            }
+        }
+    }
+
     pub(super) fn send(&self, message: Message) {
         (self.listener)(message);
     }
 
     /// Takes the reports of one command, and merges those that are about one place.
-    pub(super) fn report<'a>(&self, reports: impl Iterator<Item = Report<'a>>) {
+    pub(super) fn report(&self, reports: impl Iterator<Item = Report>) {
         let (mut places, mut indices) = (Vec::<Report>::new(), FxHashMap::default());
         for report in reports {
             let index = *indices.entry(report.key()).or_insert(places.len());
@@ -93,19 +131,16 @@ impl Checker {
             }
             return;
         }
+        self.log.raise_flag();
         let (number, entry) = (reported.len() + 1, self.log.append(report.to_json(), count));
         reported.insert(key, Reported { number, shown: count, count, entry });
         // The lock is not held while the application's code runs.
         drop(reported);
+        report
+            .parties()
+            .filter_map(|it| it.shader.as_ref())
+            .for_each(|it| self.log.save_shader(it));
         self.send(Message::Report(report.kind(), &report.to_text(number)));
-    }
-
-    pub(super) fn take_shadow(&self) -> Shadow {
-        self.shadows.lock().unwrap().pop().unwrap_or_default()
-    }
-
-    pub(super) fn keep_shadow(&self, shadow: Option<Shadow>) {
-        self.shadows.lock().unwrap().extend(shadow.map(Shadow::emptied));
     }
 }
 

@@ -10,6 +10,7 @@ pub enum Kind {
     Address,
     Descriptor,
     Uninitialized,
+    Destroyed,
     Race,
     Barrier,
     Division,
@@ -20,11 +21,12 @@ pub enum Kind {
     Nan,
 }
 
-const NAMES: [(Kind, &str); 12] = [
+const NAMES: [(Kind, &str); 13] = [
     (Kind::Bounds, "bounds"),
     (Kind::Address, "address"),
     (Kind::Descriptor, "descriptor"),
     (Kind::Uninitialized, "uninitialized"),
+    (Kind::Destroyed, "destroyed"),
     (Kind::Race, "race"),
     (Kind::Barrier, "barrier"),
     (Kind::Division, "division"),
@@ -48,7 +50,7 @@ pub struct Kinds(u16);
 impl Kinds {
     /// What [`Self::from_str`] takes, for a message.
     pub const SYNTAX: &str = "on, off, or a list such as 1,nan,-race of: bounds, address, \
-        descriptor, uninitialized, race, barrier, division, shift, shuffle, derivative, ray, nan, robust";
+        descriptor, uninitialized, destroyed, race, barrier, division, shift, shuffle, derivative, ray, nan, robust";
     /// Every kind that is a fault in any shader.
     const USUAL: u16 = (1 << Kind::Nan as u16) - 1;
     const ROBUST: u16 = 1 << NAMES.len();
@@ -59,6 +61,13 @@ impl Kinds {
 
     pub fn is_empty(self) -> bool {
         self.0 & !Self::ROBUST == 0
+    }
+
+    /// Whether device memory must have shadows.
+    pub fn need_shadows(self) -> bool {
+        [Kind::Uninitialized, Kind::Destroyed, Kind::Race, Kind::Nan]
+            .into_iter()
+            .any(|kind| self.has(kind))
     }
 
     /// Whether accesses that a robustness feature makes legal are reported too.
@@ -108,13 +117,13 @@ mod tests {
         assert_eq!(names("0"), "");
         assert_eq!(
             names("1"),
-            "bounds address descriptor uninitialized race barrier division shift shuffle derivative ray"
+            "bounds address descriptor uninitialized destroyed race barrier division shift shuffle derivative ray"
         );
         assert_eq!([names("Off"), names("TRUE,nan")], [names("0"), names("1,nan")]);
         assert_eq!(names("Race, nan"), "race nan");
         assert_eq!(
             names("-race,-bounds,-address"),
-            "descriptor uninitialized barrier division shift shuffle derivative ray"
+            "descriptor uninitialized destroyed barrier division shift shuffle derivative ray"
         );
         assert_eq!(names("-race,1,nan"), names("-race") + " nan");
         assert_eq!("races".parse::<Kinds>(), Err(UnknownKind));

@@ -5,6 +5,7 @@ use std::io::{self, Seek, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use super::ShaderId;
 use crate::host::fork::NoFork;
 
 /// The digits of the largest count. Each count is padded to them, so that it can grow in place.
@@ -16,6 +17,8 @@ pub struct Log {
     records: Option<PathBuf>,
     /// Exists once there has been a report.
     flag: Option<PathBuf>,
+    /// The folder for the modules that reports name.
+    shaders: Option<PathBuf>,
 }
 
 /// Where a report's count is in the file.
@@ -30,14 +33,33 @@ impl Log {
     pub fn new(records: Option<&Path>, flag: Option<&Path>) -> io::Result<Self> {
         records.map(open).transpose()?;
         let [records, flag] = [records, flag].map(|path| path.map(std::path::absolute).transpose());
-        Ok(Self { records: records?, flag: flag? })
+        Ok(Self { records: records?, flag: flag?, shaders: None })
+    }
+
+    /// The folder is created.
+    pub fn saving_shaders_in(self, folder: Option<&Path>) -> io::Result<Self> {
+        folder.map(std::fs::create_dir_all).transpose()?;
+        Ok(Self { shaders: folder.map(std::path::absolute).transpose()?, ..self })
+    }
+
+    pub(super) fn save_shader(&self, shader: &ShaderId) {
+        if let Some(folder) = &self.shaders {
+            let path = folder.join(format!("{}.spv", shader.hash()));
+            let mut file = complain(&path, tempfile::NamedTempFile::new_in(folder));
+            let written =
+                file.as_mut().and_then(|file| complain(&path, file.write_all(&shader.spirv)));
+            if let Some(file) = written.and(file) {
+                complain(&path, file.persist(&path).map_err(|failure| failure.error));
+            }
+        }
+    }
+
+    pub(super) fn raise_flag(&self) {
+        self.flag.iter().for_each(|flag| _ = complain(flag, open(flag)));
     }
 
     /// Adds a line: the object `report`, with `count` as its last field.
     pub(super) fn append(&self, report: serde_json::Value, count: u64) -> Option<Entry> {
-        if let Some(flag) = &self.flag {
-            complain(flag, open(flag));
-        }
         let mut record = report.to_string();
         record.replace_range(record.len() - 1.., ",\"count\":");
         let line = format!("{record}{count:<COUNT_WIDTH$}}}\n");

@@ -5,23 +5,36 @@
 //! [`Monitor`] serves the calls; afterwards the device's [`Checker`] reports what they found.
 
 mod checker;
+mod findings;
+mod history;
 mod instrument;
 mod kinds;
 mod log;
 mod monitor;
+mod names;
 mod origin;
+mod party;
 mod printf;
 mod probes;
 mod races;
 mod report;
+mod shadow;
+mod shuffle;
 
 use std::time::Duration;
 
 pub use checker::{Checker, Message};
+pub use history::{Deed, Occasion};
+pub use instrument::without_doubts;
 pub use kinds::{Kind, Kinds};
 pub use log::Log;
 pub use monitor::{Monitor, Monitors, Timeout, serve_call};
+pub use names::{CommandName, Labels, ShaderId, module_hash};
 pub use probes::{Probes, Sites};
+pub use report::still_running;
+pub use shadow::stamp::Scope;
+pub use shadow::{Lease, Shadowed};
+pub use shuffle::Seed;
 
 use crate::ir::marks::Marking;
 
@@ -34,6 +47,7 @@ pub struct Request {
     pub timeout: Option<Duration>,
     /// The byte that fills variables with no initialiser.
     pub poison: Option<u8>,
+    pub shuffle: Option<Seed>,
 }
 
 /// What a shader may legally reach outside of. Texel buffers count as buffers.
@@ -76,11 +90,16 @@ impl Request {
     /// Without what the code does not depend on, so that it can be part of a cache's key.
     pub fn in_code(self) -> Self {
         let checked = if self.kinds.is_empty() { Self::default() } else { self };
-        Self { timeout: self.timeout.and(Some(Duration::ZERO)), poison: self.poison, ..checked }
+        Self {
+            timeout: self.timeout.and(Some(Duration::ZERO)),
+            poison: self.poison,
+            shuffle: self.shuffle,
+            ..checked
+        }
     }
 
     /// Whether the code differs from what a device with no settings runs.
     pub fn changes_code(self) -> bool {
-        self.marking() > Marking::Prints || self.poison.is_some()
+        self.marking() > Marking::Prints || self.poison.is_some() || self.shuffle.is_some()
     }
 }

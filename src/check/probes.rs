@@ -2,16 +2,16 @@
 
 use std::sync::{Arc, Mutex};
 
+use rspirv::spirv::ExecutionModel;
 use serde::{Deserialize, Serialize};
 
-use super::Kind;
 use super::origin::Origin;
 use super::printf::Format;
 use super::races::Watch;
+use super::shadow::stamp::Scope;
+use super::{Kind, ShaderId};
 use crate::ir::marks::RayFault;
 
-/// Set in the first word of a call to the monitor, whose other bits number its [`Site`].
-pub const MONITOR_CALL: u32 = 1 << 31;
 /// The words before a call's operands: its site, and four that identify the invocation.
 pub const HEADER_WORDS: usize = 5;
 
@@ -20,9 +20,15 @@ pub const HEADER_WORDS: usize = 5;
 pub struct Probes {
     pub(super) sites: Vec<Site>,
     pub(super) workgroup_size: [u32; 3],
-    /// The name that `vkSetDebugUtilsObjectNameEXT` gave the pipeline.
     #[serde(skip)]
-    pub(super) pipeline_name: Mutex<Option<String>>,
+    pub(super) names: Mutex<Names>,
+}
+
+#[derive(Default)]
+pub struct Names {
+    /// The one that `vkSetDebugUtilsObjectNameEXT` gave.
+    pub pipeline: Option<String>,
+    pub shaders: Vec<(CheckedStage, Arc<ShaderId>)>,
 }
 
 /// The sites of one kernel.
@@ -37,7 +43,7 @@ impl Probes {
 
     /// The same sites, for another pipeline.
     pub fn unnamed(&self) -> Arc<Self> {
-        Arc::new(Self { sites: self.sites.clone(), pipeline_name: Mutex::default(), ..*self })
+        Arc::new(Self { sites: self.sites.clone(), names: Mutex::default(), ..*self })
     }
 
     /// Whether it only keeps a time limit, and so neither reports nor prints.
@@ -58,7 +64,11 @@ impl Probes {
     }
 
     pub fn set_pipeline_name(&self, name: &str) {
-        *self.pipeline_name.lock().unwrap() = (!name.is_empty()).then(|| name.into());
+        self.names.lock().unwrap().pipeline = (!name.is_empty()).then(|| name.into());
+    }
+
+    pub fn add_shader(&self, model: ExecutionModel, shader: &Arc<ShaderId>) {
+        self.names.lock().unwrap().shaders.push((CheckedStage::of(model), shader.clone()));
     }
 }
 
@@ -82,12 +92,41 @@ pub enum CheckedStage {
     Evaluation,
     /// `PrimitiveId` and `InvocationId`.
     Geometry,
-    /// The pixel's x and y.
+    /// The pixel's x and y, and `PrimitiveId`.
     Fragment,
     /// `LaunchIdKHR`, for any stage of a ray pipeline.
     Ray,
-    /// As for compute, in a task or a mesh shader.
+    /// These two are as for compute.
+    Task,
     Mesh,
+}
+
+impl CheckedStage {
+    pub fn of(model: ExecutionModel) -> Self {
+        match model {
+            ExecutionModel::Vertex => Self::Vertex,
+            ExecutionModel::TessellationControl => Self::Control,
+            ExecutionModel::TessellationEvaluation => Self::Evaluation,
+            ExecutionModel::Geometry => Self::Geometry,
+            ExecutionModel::Fragment => Self::Fragment,
+            ExecutionModel::GLCompute => Self::Compute,
+            ExecutionModel::TaskEXT => Self::Task,
+            ExecutionModel::MeshEXT => Self::Mesh,
+            _ => Self::Ray,
+        }
+    }
+
+    pub fn has_workgroups(self) -> bool {
+        matches!(self, Self::Compute | Self::Task | Self::Mesh)
+    }
+
+    pub fn scope(self) -> Scope {
+        match self {
+            Self::Compute | Self::Ray => Scope::Compute,
+            Self::Fragment => Scope::Painting,
+            _ => Scope::Geometry,
+        }
+    }
 }
 
 /// What a call from a site asks of the monitor.
@@ -103,10 +142,52 @@ pub enum Action {
     Use { first: u32, index_bits: u32 },
     /// See [`Watch`].
     Watch(Watch),
+    /// The shadow of some device memory gives reason for doubt. It says whether the access is a flag.
+    /// The operands are the two halves of the base, the offset, the size of the memory, the bytes
+    /// of the access, its index, and the length of its array.
+    Touch(Verb, bool),
+    /// The site is never called: its event names what made a value.
+    NanOrigin(NanResult),
+    /// A NaN leaves the shader. The operands are as for `Touch`, and then its origin.
+    NanSink(Sink),
     /// This loop has been running for a while.
     Poll,
     /// The operands are words of a print's arguments, from the word with this number on.
     Print(Arc<Format>, usize),
+}
+
+impl Action {
+    pub fn verb(&self) -> Option<Verb> {
+        match *self {
+            Self::Watch(Watch { verb, .. }) | Self::Touch(verb, _) => Some(verb),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum NanResult {
+    Infinity,
+    Nan,
+    /// No shader has computed the operand that was to blame.
+    NanOfGiven,
+}
+
+impl NanResult {
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::Infinity => "an infinity",
+            Self::Nan => "a NaN",
+            Self::NanOfGiven => "a NaN, since the program gave an operand that is not finite",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Sink {
+    Memory,
+    Attachment(u8),
+    NextStage,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -129,8 +210,6 @@ pub enum Fault {
     /// A derivative in a quad that lacks an invocation.
     Derivative,
     Ray(RayFault),
-    Nan,
-    Infinity,
 }
 
 impl Fault {
@@ -146,7 +225,6 @@ impl Fault {
             Self::Shuffle => Kind::Shuffle,
             Self::Derivative => Kind::Derivative,
             Self::Ray(_) => Kind::Ray,
-            Self::Nan | Self::Infinity => Kind::Nan,
         }
     }
 }

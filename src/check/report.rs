@@ -1,117 +1,140 @@
-//! A finding in words, and as JSON.
+//! A fault in words, and as JSON.
 
-use std::array;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::monitor::{Finding, Witness};
-use super::origin::Origin;
-use super::probes::{Action, CheckedStage, Fault, Site, Verb};
-use super::{Kind, Probes};
+use super::origin::{Origin, Origins};
+use super::party::{Party, tuple};
+use super::probes::{Fault, Verb};
+use super::{Kind, ShaderId};
 use crate::ir::marks::RayFault;
+use crate::spirv_parse::Module;
 
 /// Reports with equal keys are about one place, and are shown as one.
 #[derive(PartialEq, Eq, Hash)]
-pub struct ReportKey(Kind, Vec<Origin>);
+pub struct ReportKey(Kind, Vec<Result<Origin, &'static str>>);
 
-pub struct Report<'a> {
+pub struct Report {
+    pub what: What,
+    pub at: Party,
+    pub other: Option<Party>,
+    pub index: Vec<i64>,
+    pub size: Vec<i64>,
     pub count: u64,
-    finding: &'a Finding,
-    at: Invocation<'a>,
-    other: Option<Invocation<'a>>,
-    pipeline: Option<String>,
 }
 
-impl<'a> Report<'a> {
-    pub fn new(probes: &'a Probes, finding: &'a Finding) -> Self {
-        Self {
-            count: finding.count,
-            finding,
-            at: Invocation::new(probes, finding.witness),
-            other: finding.other.map(|other| Invocation::new(probes, other)),
-            pipeline: probes.pipeline_name.lock().unwrap().clone(),
+pub enum What {
+    Fault(Fault),
+    /// Within a command. It has the verbs of both parties, as does the next.
+    Race([Verb; 2]),
+    MissingBarrier([Verb; 2]),
+    /// Whether it is the memory that is gone, and not only the buffer or the image.
+    Destroyed(Verb, bool),
+    /// What the result is, and where the other party puts it.
+    Nan(&'static str, String),
+}
+
+impl Report {
+    pub fn kind(&self) -> Kind {
+        match self.what {
+            What::Fault(fault) => fault.kind(),
+            What::Race(_) | What::MissingBarrier(_) => Kind::Race,
+            What::Destroyed(..) => Kind::Destroyed,
+            What::Nan(..) => Kind::Nan,
         }
     }
 
-    pub fn kind(&self) -> Kind {
-        self.fault().map_or(Kind::Race, Fault::kind)
+    pub fn parties(&self) -> impl Iterator<Item = &Party> {
+        [Some(&self.at), self.other.as_ref()].into_iter().flatten()
     }
 
     /// The key is the same whichever access of a race came first.
     pub fn key(&self) -> ReportKey {
-        let sides = [Some(&self.at), self.other.as_ref()].into_iter().flatten();
-        let mut origins: Vec<_> = sides.map(|side| side.site.origin.clone()).collect();
-        origins.sort();
-        ReportKey(self.kind(), origins)
+        let mut places: Vec<_> =
+            self.parties().map(|it| it.origin.clone().ok_or(it.command.noun)).collect();
+        places.sort();
+        ReportKey(self.kind(), places)
     }
 
     pub fn to_text(&self, number: usize) -> String {
-        let (place, kind) = (&self.at.site.origin.place, self.kind().name());
-        let mut lines = vec![format!("{place}: {kind}: {}", self.message())];
-        lines.extend(self.at.lines());
+        let (at, kind) = (&self.at, self.kind().name());
+        let mut lines = vec![format!("{}: {kind}: {}", at.place(), self.message())];
+        lines.extend(at.lines());
+        let mut setting = at.setting();
         if let Some(other) = &self.other {
-            let (verb, place) = (noun(other.verb()), &other.site.origin.place);
-            lines.push(format!("  the other is {verb} at {place}"));
+            let others = other.setting();
+            lines.extend(
+                std::mem::replace(&mut setting, others.clone())
+                    .filter(|it| Some(it) != others.as_ref()),
+            );
+            let place =
+                format!("{} {}", if other.origin.is_some() { "at" } else { "by" }, other.place());
+            lines.push(match &self.what {
+                What::Race([_, verb]) | What::MissingBarrier([_, verb]) => {
+                    format!("  the other is {} {place}", noun(*verb))
+                }
+                _ => format!("  it is written {place}"),
+            });
             lines.extend(other.lines());
         }
-        let times = match self.count {
-            1 => "1 time".to_owned(),
-            count => format!("{count} times"),
-        };
-        lines.push(format!("  {}, {times} (report {number})", pipeline(&self.pipeline)));
+        lines.extend(setting);
+        let times = if self.count == 1 { "time" } else { "times" };
+        let pipeline = at.pipeline.as_ref().map(|name| format!("pipeline '{name}', "));
+        let pipeline = pipeline.unwrap_or_default();
+        lines.push(format!("  {pipeline}{} {times} (report {number})", self.count));
         printable(&lines)
     }
 
     /// The report as JSON, but for its count, which the log adds.
     pub fn to_json(&self) -> Value {
-        let mut object = json!({"kind": self.kind().name(), "message": self.message()});
-        let more = json!({
-            "index": numbers(&self.index()),
-            "size": numbers(&self.size()),
-            "pipeline": self.pipeline,
-            "other": self.other.as_ref().map(Invocation::to_json),
-        });
-        for part in [self.at.to_json(), more] {
-            if let (Value::Object(object), Value::Object(part)) = (&mut object, part) {
-                object.extend(part);
-            }
-        }
-        object
-    }
-
-    fn fault(&self) -> Option<Fault> {
-        match self.at.site.action {
-            Action::Report(fault, _) | Action::Taint(fault, _) => Some(fault),
-            _ => None,
-        }
-    }
-
-    /// An index past 2^31 is nearly always a negative one.
-    fn index(&self) -> Vec<i64> {
-        let is_offset = matches!(self.fault(), Some(Fault::Bytes(_) | Fault::Address(_)));
-        let number = |&index: &u32| if is_offset { index.into() } else { (index as i32).into() };
-        self.finding.index.iter().map(number).collect()
-    }
-
-    fn size(&self) -> Vec<i64> {
-        self.finding.size.iter().map(|&size| size.into()).collect()
+        let first = [("kind", json!(self.kind().name())), ("message", json!(self.message()))];
+        let last = [
+            ("index", numbers(&self.index)),
+            ("size", numbers(&self.size)),
+            ("other", json!(self.other.as_ref().map(Party::to_json))),
+        ];
+        let own = |(name, value): (&str, Value)| (name.to_owned(), value);
+        Value::Object(
+            first.map(own).into_iter().chain(self.at.to_json()).chain(last.map(own)).collect(),
+        )
     }
 
     fn message(&self) -> String {
-        let variable = self.at.site.origin.variable.as_ref().map(|name| format!("'{name}'"));
-        let [index, size] = [self.index(), self.size()].map(|numbers| tuple(&numbers));
-        let element = match &self.finding.index[..] {
+        let [index, size] = [&self.index, &self.size].map(|numbers| tuple(numbers));
+        let element = match &self.index[..] {
             [] => String::new(),
             _ => format!(" at index {index} of {size}"),
         };
-        let named = variable.as_ref().map(|name| format!(" {name}")).unwrap_or_default();
-        let name = variable.as_deref().unwrap_or("memory");
+        let name = self.at.variable();
+        let named = if name.starts_with('\'') { format!(" {name}") } else { String::new() };
         let access = |verb| {
             format!("{} {} {name}", noun(verb), if verb == Verb::Read { "of" } else { "to" })
         };
-        let Some(fault) = self.fault() else {
-            return format!("{}{element} races with another access", access(self.at.verb()));
+        let fault = match self.what {
+            What::Fault(fault) => fault,
+            What::Race([verb, _]) => {
+                return format!("{}{element} races with another access", access(verb));
+            }
+            What::MissingBarrier([verb, other]) => {
+                let other = noun(other);
+                return format!(
+                    "{}{element} races with {other} by another command: no barrier is between them",
+                    access(verb)
+                );
+            }
+            What::Destroyed(verb, true) => {
+                return format!("{}{element} is in memory that has been freed", access(verb));
+            }
+            What::Destroyed(verb, false) => {
+                return format!(
+                    "{}{element} is in a buffer or image that has been destroyed",
+                    access(verb)
+                );
+            }
+            What::Nan(result, ref target) => {
+                return format!("the result is {result}, and reaches {target}{element}");
+            }
         };
         match fault {
             Fault::Element(verb) => {
@@ -126,7 +149,7 @@ impl<'a> Report<'a> {
             Fault::Level => {
                 format!("{} is out of bounds: level {index} of {size}", access(Verb::Read))
             }
-            Fault::Address(verb) if self.finding.size[..] == [0] => {
+            Fault::Address(verb) if self.size[..] == [0] => {
                 format!("{} is through a device address that is null or of no buffer", access(verb))
             }
             Fault::Address(verb) => format!(
@@ -149,7 +172,7 @@ impl<'a> Report<'a> {
             Fault::Shuffle if index.is_empty() => {
                 format!("a value is taken from a lane far outside the subgroup of {size}")
             }
-            Fault::Shuffle if self.finding.index >= self.finding.size => {
+            Fault::Shuffle if self.index >= self.size => {
                 format!("a value is taken from lane {index}, but the subgroup has {size} lanes")
             }
             Fault::Shuffle => {
@@ -170,104 +193,46 @@ impl<'a> Report<'a> {
             Fault::Ray(RayFault::Recursion) => {
                 format!("a ray is traced at depth {index}, but the pipeline allows {size}")
             }
-            Fault::Nan => "the result is the invocation's first NaN".to_owned(),
-            Fault::Infinity => "the result is the invocation's first infinity".to_owned(),
         }
     }
 }
 
 /// Why the device is lost.
-pub fn timeout(probes: &Probes, witness: Witness, limit: Duration) -> String {
-    let at = Invocation::new(probes, witness);
-    let (place, seconds) = (&at.site.origin.place, limit.as_secs_f64());
+pub fn timeout(at: &Party, limit: Duration) -> String {
+    let (place, seconds) = (at.place(), limit.as_secs_f64());
     let mut lines =
         vec![format!("{place}: this loop was still running after {seconds} s (SOFTLANE_TIMEOUT)")];
     lines.extend(at.lines());
-    lines.push(format!("  {}", pipeline(&probes.pipeline_name.lock().unwrap())));
+    lines.extend(at.setting());
+    lines.extend(at.pipeline.iter().map(|name| format!("  pipeline '{name}'")));
     printable(&lines)
 }
 
-/// A witness, in the terms of its stage.
-struct Invocation<'a> {
-    site: &'a Site,
-    /// `LocalInvocationId`, `VertexIndex`, the pixel, or `PrimitiveId` and any `InvocationId`.
-    id: Vec<i64>,
-    workgroup: Option<[i64; 3]>,
-    /// `GlobalInvocationId`.
-    global: Option<[i64; 3]>,
-    instance: Option<u32>,
-}
-
-impl<'a> Invocation<'a> {
-    fn new(probes: &'a Probes, Witness { site, identity }: Witness) -> Self {
-        let site = &probes.sites[site as usize];
-        let [x, y, z, index] = identity.map(i64::from);
-        let plain = |id, instance| Self { site, id, workgroup: None, global: None, instance };
-        match site.stage {
-            CheckedStage::Vertex => plain(vec![y], Some(identity[0])),
-            CheckedStage::Ray => plain(vec![x, y, z], None),
-            CheckedStage::Mesh => Self { workgroup: Some([x, y, z]), ..plain(vec![index], None) },
-            CheckedStage::Evaluation => plain(vec![x], None),
-            CheckedStage::Control | CheckedStage::Geometry | CheckedStage::Fragment => {
-                plain(vec![x, y], None)
-            }
-            CheckedStage::Compute => {
-                let (group, size) = ([x, y, z], probes.workgroup_size.map(i64::from));
-                let id =
-                    vec![index % size[0], index / size[0] % size[1], index / (size[0] * size[1])];
-                let global = Some(array::from_fn(|axis| group[axis] * size[axis] + id[axis]));
-                Self { workgroup: Some(group), global, ..plain(id, None) }
-            }
+/// What the watchdog says. It may know the position of a loop, and then also the workgroup.
+pub fn still_running(
+    shader: &ShaderId,
+    time: Duration,
+    found: Option<(u32, Option<[u32; 3]>)>,
+) -> String {
+    let module =
+        Module::parse_for_subgroups(&shader.spirv, &shader.specialization, shader.subgroup_size);
+    let place = found
+        .zip(module.ok())
+        .map(|((position, _), module)| Origins::new(&module).at(position).place);
+    let rest = format!(
+        "has been running for {} s, and goes on. SOFTLANE_TIMEOUT would stop it",
+        time.as_secs_f64()
+    );
+    let mut lines = match place {
+        Some(place) => {
+            vec![format!("{place}: this loop {rest}"), format!("    | {}", place.text())]
         }
-    }
-
-    fn verb(&self) -> Verb {
-        if let Action::Watch(watch) = &self.site.action { watch.verb() } else { Verb::Access }
-    }
-
-    fn lines(&self) -> [String; 2] {
-        let id = tuple(&self.id);
-        let who = match (self.workgroup.zip(self.global), self.instance) {
-            (Some((workgroup, global)), _) => {
-                let (workgroup, global) = (tuple(&workgroup), tuple(&global));
-                format!("invocation {id} of workgroup {workgroup}, global {global}")
-            }
-            (None, Some(instance)) => format!("vertex {id} of instance {instance}"),
-            (None, None) => match (self.site.stage, &self.id[..]) {
-                (CheckedStage::Control, [patch, own]) => {
-                    format!("invocation {own} of patch {patch}")
-                }
-                (CheckedStage::Evaluation, _) => format!("a vertex of patch {id}"),
-                (CheckedStage::Geometry, [primitive, own]) => {
-                    format!("invocation {own} of primitive {primitive}")
-                }
-                (CheckedStage::Mesh, _) => {
-                    format!(
-                        "invocation {id} of workgroup {}",
-                        tuple(&self.workgroup.unwrap_or_default())
-                    )
-                }
-                (CheckedStage::Ray, _) => format!("the launch's invocation {id}"),
-                _ => format!("the fragment at {id}"),
-            },
-        };
-        [format!("    | {}", self.site.origin.place.text()), format!("  in {who}")]
-    }
-
-    fn to_json(&self) -> Value {
-        let Origin { place, variable } = &self.site.origin;
-        let (file, line) = place.file_and_line().unzip();
-        json!({
-            "file": file,
-            "line": line,
-            "text": place.text(),
-            "variable": variable,
-            "stage": format!("{:?}", self.site.stage).to_lowercase(),
-            "invocation": self.id,
-            "workgroup": self.workgroup,
-            "instance": self.instance,
-        })
-    }
+        None => vec![format!("a shader {rest}")],
+    };
+    let workgroup = found.and_then(|it| it.1).filter(|_| shader.stage == "compute");
+    let workgroup = workgroup.map(|it| format!("workgroup {} of ", tuple(&it.map(i64::from))));
+    lines.push(format!("  in {}shader {shader}", workgroup.unwrap_or_default()));
+    printable(&lines)
 }
 
 fn noun(verb: Verb) -> &'static str {
@@ -276,15 +241,6 @@ fn noun(verb: Verb) -> &'static str {
         Verb::Write => "a write",
         Verb::Access => "an access",
     }
-}
-
-fn pipeline(name: &Option<String>) -> String {
-    name.as_ref().map_or("an unnamed pipeline".into(), |name| format!("pipeline '{name}'"))
-}
-
-fn tuple(numbers: &[i64]) -> String {
-    let list = numbers.iter().map(i64::to_string).collect::<Vec<_>>().join(", ");
-    if numbers.len() > 1 { format!("({list})") } else { list }
 }
 
 fn numbers(numbers: &[i64]) -> Value {
@@ -296,7 +252,7 @@ fn numbers(numbers: &[i64]) -> Value {
 }
 
 /// Names and source text must not steer a terminal, nor pass for lines of a report.
-fn printable(lines: &[String]) -> String {
+pub fn printable(lines: &[String]) -> String {
     let escape = |c: char| match c {
         '\t' => " ".to_owned(),
         _ if c.is_control() => c.escape_default().to_string(),

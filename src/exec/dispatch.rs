@@ -6,6 +6,7 @@ use super::image::BoundSets;
 use super::schedule::{Footprint, Scratch};
 use super::{Choice, CompileError, Kernel, Workgroups};
 use crate::abi::{Bindings, Dispatch, Span};
+use crate::check::Seed;
 use crate::host::stop::Stop;
 
 /// The most workgroups that a thread runs without asking whether to stop.
@@ -21,6 +22,7 @@ pub struct Launch<'a> {
     pub monitor: u64,
     pub base: [u32; 3],
     pub count: [u32; 3],
+    pub shuffle: Option<Seed>,
 }
 
 impl Launch<'_> {
@@ -86,14 +88,23 @@ impl Launch<'_> {
         let id = |run: u32| {
             base[0].saturating_add(run.saturating_mul(kernel.groups_per_run()).min(count[0]))
         };
-        for (x, y, z) in rows(self.runs(), items).take_while(|_| !stop.is_some_and(Stop::is_raised))
-        {
-            let x = id(x.start)..id(x.end);
-            let row = Workgroups { x, y: base[1].wrapping_add(y), z: base[2].wrapping_add(z) };
-            // SAFETY: the memory is alive, the choice was made for it, and the part is this thread's.
-            unsafe { kernel.run(choice, &context, &(), |it| scratch.part(worker, it), row) }?;
+        let run_rows = |items| {
+            for (x, y, z) in
+                rows(self.runs(), items).take_while(|_| !stop.is_some_and(Stop::is_raised))
+            {
+                let x = id(x.start)..id(x.end);
+                let row = Workgroups { x, y: base[1].wrapping_add(y), z: base[2].wrapping_add(z) };
+                // SAFETY: the memory is alive, the choice was made for it, and the part is this thread's.
+                unsafe { kernel.run(choice, &context, &(), |it| scratch.part(worker, it), row) }?;
+            }
+            Ok(())
+        };
+        match self.shuffle.map(|seed| seed.permutation(self.items())) {
+            Some(order) => {
+                items.map(|item| order.of(item)).try_for_each(|item| run_rows(item..item + 1))
+            }
+            None => run_rows(items),
         }
-        Ok(())
     }
 
     fn runs(&self) -> [u32; 3] {

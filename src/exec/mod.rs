@@ -34,6 +34,7 @@ pub use compile::kind::{Kernel, Kind};
 pub use compile::policy::note_repeats;
 pub use compile::shared::SharedKernels;
 pub use compile::variant::KernelSource;
+pub use compile::watchdog::{PERIOD as WATCHDOG_PERIOD, Watchdog};
 pub use compile::{CompileError, DEFAULT_SUBGROUP_SIZE, ShaderSource, compile_compute};
 pub use dispatch::{Launch, workgroups};
 pub use group::{Cause, Failure, Group, Surroundings, run_if_cheap};

@@ -8,7 +8,7 @@ use std::cell::Cell;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicI32, AtomicU32};
+use std::sync::atomic::{AtomicI32, AtomicU8, AtomicU32};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread::sleep;
 use std::time::Duration;
@@ -24,10 +24,17 @@ const FORKING: u32 = u32::MAX;
 /// How many threads have a [`NoFork`].
 static HOLDERS: AtomicU32 = AtomicU32::new(0);
 static WAITING_FORKS: AtomicU32 = AtomicU32::new(0);
+static GENERATION: AtomicU8 = AtomicU8::new(0);
 
 thread_local! {
     /// How many this thread has.
     static DEPTH: Cell<u32> = const { Cell::new(0) };
+}
+
+/// It is one more in the child of a fork.
+#[inline]
+pub fn generation() -> u8 {
+    GENERATION.load(Relaxed)
 }
 
 /// Makes other threads' forks wait until it is dropped. It may be nested, and must not be held
@@ -146,6 +153,7 @@ extern "C" fn after_in_parent() {
 extern "C" fn after_in_child() {
     HOLDERS.store(own_share(), Release);
     WAITING_FORKS.store(0, Relaxed);
+    GENERATION.fetch_add(1, Relaxed);
 }
 
 #[cfg(test)]

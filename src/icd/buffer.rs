@@ -11,6 +11,7 @@ use super::error::{Error, Result, check_limit};
 use super::ffi::{Allocator, Count, List, Object, Out, Output, Ref, Valid, members};
 use super::memory::{self, Memory};
 use super::physical_device::limits::MAX_BUFFER_BYTES;
+use crate::check::{Lease, Shadowed};
 use crate::host::memory::{Region, Reservation};
 
 pub struct Buffer {
@@ -18,6 +19,9 @@ pub struct Buffer {
     bound: OnceLock<Region>,
     /// It is emptied before the reservation goes.
     slot: Option<Arc<AddressSlot>>,
+    /// In checked mode. Only a sparse buffer has a shadow of its own.
+    lease: OnceLock<Lease>,
+    _shadow: Option<Shadowed>,
     /// If it is sparse.
     pub reservation: Option<Arc<Reservation>>,
 }
@@ -71,7 +75,8 @@ pub fn create(
     let is_captured = info.flags.intersects(
         Flags::DEVICE_ADDRESS_CAPTURE_REPLAY | Flags::DESCRIPTOR_BUFFER_CAPTURE_REPLAY_EXT,
     );
-    let slot = if is_captured {
+    // A dump replays the addresses that its data has.
+    let slot = if is_captured || addressable && device.physical.settings.dump.is_some() {
         let asked = info
             .next::<vk::BufferOpaqueCaptureAddressCreateInfo>()
             .map(|it| it.opaque_capture_address);
@@ -85,8 +90,15 @@ pub fn create(
     };
     let is_sparse = info.flags.contains(Flags::SPARSE_BINDING);
     let reservation = is_sparse.then(|| memory::sparse::reserve(&device, info.size)).transpose()?;
-    let buffer =
-        Buffer { size: info.size, bound: OnceLock::new(), slot: slot.map(Arc::new), reservation };
+    let _shadow = reservation.as_ref().and_then(|it| device.checker.shadow(it.region(), None));
+    let buffer = Buffer {
+        size: info.size,
+        bound: OnceLock::new(),
+        lease: OnceLock::new(),
+        _shadow,
+        slot: slot.map(Arc::new),
+        reservation,
+    };
     if let Some(reservation) = &buffer.reservation {
         buffer.place_at(reservation.region())?;
     }
@@ -106,6 +118,10 @@ pub fn bind2(_: Ref<Device>, _: Count, binds: List<vk::BindBufferMemoryInfo>) ->
 
 fn bind_memory(buffer: &Buffer, memory: &Memory, offset: u64) -> Result<()> {
     buffer.place_at(memory.region().slice(offset, buffer.size))?;
+    memory
+        .lease(buffer.slice(0, vk::WHOLE_SIZE))
+        .into_iter()
+        .for_each(|it| _ = buffer.lease.set(it));
     buffer.slot.iter().for_each(|slot| memory.watch(slot));
     Ok(())
 }

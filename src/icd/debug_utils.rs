@@ -17,7 +17,7 @@ use super::pipeline::Pipeline;
 use super::pipeline::object::ShaderObject;
 use super::pipeline::shader::ShaderModule;
 use super::queue::Queue;
-use crate::check::Message;
+use crate::check::{Labels, Message};
 use crate::host::fork::NoFork;
 use crate::profile::{self, Id, Note};
 
@@ -38,6 +38,7 @@ pub fn relay(messengers: &Messengers, message: Message) {
             ((Severity::ERROR, Kind::VALIDATION), format!("Softlane-{}", kind.name()), text)
         }
         Message::Total(text) => ((Severity::INFO, Kind::GENERAL), "Softlane-total".into(), text),
+        Message::Account(text) => ((Severity::INFO, Kind::GENERAL), "Softlane".into(), text),
         Message::Limit(text) => ((Severity::WARNING, Kind::GENERAL), "Softlane".into(), text),
         // The validation layer sends its own as validation messages, so programs listen for those.
         Message::Print(text) => {
@@ -193,13 +194,20 @@ pub fn begin_marker(commands: Ref<CommandBuffer>, marker: Valid<vk::DebugMarkerM
 }
 
 fn record_label(commands: &CommandBuffer, name: Option<&CStr>) {
+    let text = || name.unwrap_or_default().to_string_lossy();
+    if commands.keeps_labels {
+        commands.record(Command::Label(Some(Labels::shortened(&text()))));
+    }
     if profile::is_on() {
-        let text = name.unwrap_or_default().to_string_lossy();
+        let text = text();
         commands.record(Command::Profile(Note::begin_label(&text)));
     }
 }
 
 pub fn end_label(commands: Ref<CommandBuffer>) {
+    if commands.keeps_labels {
+        commands.record(Command::Label(None));
+    }
     if profile::is_on() {
         commands.record(Command::Profile(Note::EndLabel));
     }
@@ -207,9 +215,13 @@ pub fn end_label(commands: Ref<CommandBuffer>) {
 
 pub fn begin_queue_label(queue: Ref<Queue>, label: Valid<vk::DebugUtilsLabelEXT>) {
     let text = label.name().unwrap_or_default().to_string_lossy();
-    queue.labels.lock().unwrap().begin(&text, Id::NONE);
+    let (for_profile, for_reports) = &mut *queue.labels.lock().unwrap();
+    for_profile.begin(&text, Id::NONE);
+    for_reports.iter_mut().for_each(|labels| labels.begin(Labels::shortened(&text)));
 }
 
 pub fn end_queue_label(queue: Ref<Queue>) {
-    queue.labels.lock().unwrap().end();
+    let (for_profile, for_reports) = &mut *queue.labels.lock().unwrap();
+    for_profile.end();
+    for_reports.iter_mut().for_each(Labels::end);
 }

@@ -15,12 +15,12 @@ use super::ffi::{Allocator, List, Object, Out, Owned, Ref, Shared, Unused, Valid
 use super::image::residency::Residents;
 use super::newer::vk::DEVICE_QUEUE_CREATE_INTERNALLY_SYNCHRONIZED_KHR;
 use super::physical_device::{PhysicalDevice, QUEUE_FAMILIES, features};
-use super::pipeline::program::Programs;
+use super::pipeline::program::{DeviceState, Programs};
 use super::pipeline::recent::Recent;
 use super::progress::Progress;
 use super::queue::Queue;
 use crate::check::{Checker, Message, Request, Robustness};
-use crate::exec::{Compiler, Kernel, Pool};
+use crate::exec::{Compiler, Kernel, Pool, Watchdog};
 use crate::host::memory::{Lookout, Spares};
 use crate::host::stop::Stop;
 use crate::profile::{self, Part};
@@ -84,12 +84,24 @@ pub fn create(
     out: Out<vk::Device>,
 ) -> Result<()> {
     let enabled = physical.enabled.clone().with(extensions::DEVICE, info.extensions().strings())?;
-    features::check(info)?;
+    physical
+        .settings
+        .device_profile
+        .iter()
+        .try_for_each(|it| it.check(info.extensions().strings()))?;
+    features::check(&physical, info)?;
     physical.settings.start_profile()?;
     let pool = Pool::shared(physical.settings.threads);
-    let (progress, addresses) = (Arc::<Progress>::default(), Arc::<AddressTable>::default());
+    let (progress, addresses) =
+        (Arc::new(Progress::new(watchdog(&physical))), Arc::<AddressTable>::default());
     let programs = Arc::new(Programs::new(
-        enabled.extensions.contains(&ash::ext::depth_range_unrestricted::NAME),
+        DeviceState {
+            has_unrestricted_depth: enabled
+                .extensions
+                .contains(&ash::ext::depth_range_unrestricted::NAME),
+            logs_pixel: physical.settings.pixel.is_some(),
+        },
+        physical.settings.dump.clone(),
     ));
     let mut device = Device {
         physical: physical.share(),
@@ -97,7 +109,7 @@ pub fn create(
         catalog: Arc::new(Catalog::new(addresses.clone())),
         addresses,
         has_aliases: Arc::default(),
-        checker: Arc::new(checker(&physical, info, progress.stop.clone())),
+        checker: Arc::new(checker(&physical, info, progress.stop.clone())?),
         progress,
         programs,
         residents: Arc::default(),
@@ -132,16 +144,28 @@ pub fn create(
     Ok(())
 }
 
-fn checker(physical: &PhysicalDevice, info: Valid<vk::DeviceCreateInfo>, stop: Stop) -> Checker {
+fn watchdog(physical: &PhysicalDevice) -> Option<Watchdog> {
+    let messengers = physical.messengers.clone();
+    Some(Watchdog::new(physical.settings.patience?, move |text| {
+        debug_utils::warn(Some(&messengers), text)
+    }))
+}
+
+fn checker(
+    physical: &PhysicalDevice,
+    info: Valid<vk::DeviceCreateInfo>,
+    stop: Stop,
+) -> Result<Checker> {
     let (settings, messengers) = (&physical.settings, physical.messengers.clone());
     let robustness = match settings.checks.ignores_robustness() {
         true => Robustness::default(),
         false => features::robustness(info),
     };
     let (kinds, timeout, poison) = (settings.checks, settings.timeout, settings.poison);
-    let request = Request { kinds, robustness, timeout, poison };
+    let request = Request { kinds, robustness, timeout, poison, shuffle: settings.shuffle };
     let listener = move |message: Message| debug_utils::relay(&messengers, message);
     Checker::new(request, settings.check_log.clone(), stop, listener)
+        .map_err(|error| Error::System("the shadows of checked mode", error))
 }
 
 pub fn destroy(_: Owned<Device>, _: Allocator) {}

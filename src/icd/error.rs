@@ -28,6 +28,10 @@ pub enum Error {
     Extension(String),
     #[error("Softlane does not have the feature {0}")]
     Feature(String),
+    #[error("SOFTLANE_DEVICE_PROFILE leaves out the extension {0}")]
+    NotInProfile(String),
+    #[error("SOFTLANE_DEVICE_PROFILE leaves out the feature {0}")]
+    FeatureNotInProfile(String),
     #[error("Softlane does not support the format {0:?} for this")]
     Format(vk::Format),
     #[error("the image has more than {0} texels, counting its levels, layers, samples and padding")]
@@ -84,8 +88,10 @@ impl Error {
             | Self::Queues { .. }
             | Self::SurfaceFormat(_) => vk::Result::ERROR_INITIALIZATION_FAILED,
             Self::Layer(_) => vk::Result::ERROR_LAYER_NOT_PRESENT,
-            Self::Extension(_) => vk::Result::ERROR_EXTENSION_NOT_PRESENT,
-            Self::Feature(_) => vk::Result::ERROR_FEATURE_NOT_PRESENT,
+            Self::Extension(_) | Self::NotInProfile(_) => vk::Result::ERROR_EXTENSION_NOT_PRESENT,
+            Self::Feature(_) | Self::FeatureNotInProfile(_) => {
+                vk::Result::ERROR_FEATURE_NOT_PRESENT
+            }
             Self::HostMemory(..) | Self::Thread(_) | Self::Build(BuildError::OutOfMemory(_)) => {
                 vk::Result::ERROR_OUT_OF_HOST_MEMORY
             }

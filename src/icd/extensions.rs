@@ -275,14 +275,14 @@ impl Enabled {
 
 /// Answers `vkEnumerate*ExtensionProperties`.
 pub fn enumerate(
-    table: &[Extension],
+    table: impl IntoIterator<Item = &'static Extension>,
     layer: Option<&CStr>,
     out: Enumeration<vk::ExtensionProperties>,
 ) -> vk::Result {
     if layer.is_some() {
         return vk::Result::ERROR_LAYER_NOT_PRESENT;
     }
-    out.set(table.iter().map(|extension| {
+    out.set(Vec::from_iter(table).into_iter().map(|extension| {
         let properties = vk::ExtensionProperties::default().spec_version(extension.version);
         properties.extension_name(extension.name).expect("the names are Vulkan's own")
     }))

@@ -4,14 +4,15 @@
 //! is *lost* only when all of it has ended, because a program that hears of the loss may free
 //! whatever that work was using. In between, the host sees work that has not finished yet.
 
-use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicUsize, fence};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, fence};
 use std::sync::{Arc, Mutex};
 use std::task::Waker;
 use std::time::Duration;
 
 use ash::vk;
 
+use crate::exec::{WATCHDOG_PERIOD, Watchdog};
 use crate::host::Wakeup;
 use crate::host::stop::Stop;
 
@@ -26,17 +27,30 @@ pub struct Progress {
     /// How many [`Running`] there are.
     running: AtomicUsize,
     lost: AtomicBool,
+    host_waits: AtomicU64,
+    watchdog: Option<Watchdog>,
 }
 
 /// The right to touch the program's memory. The device is not lost while there is one.
 pub struct Running(Arc<Progress>);
 
 impl Progress {
+    pub fn new(watchdog: Option<Watchdog>) -> Self {
+        Self { watchdog, ..Self::default() }
+    }
+
     /// Waits on the host's behalf. Returns `SUCCESS` once `ready`, or `TIMEOUT`, or `ERROR_DEVICE_LOST`.
     pub fn wait(&self, nanoseconds: u64, ready: impl Fn() -> bool) -> vk::Result {
-        let ended =
-            self.wakeup.wait_for(Duration::from_nanos(nanoseconds), || ready() || self.is_lost());
-        self.status(ended, vk::Result::TIMEOUT)
+        let mut rest = Duration::from_nanos(nanoseconds);
+        loop {
+            let part = if self.watchdog.is_some() { rest.min(WATCHDOG_PERIOD) } else { rest };
+            let ended = self.wakeup.wait_for(part, || ready() || self.is_lost());
+            rest -= part;
+            if ended || rest.is_zero() {
+                return self.status(ended, vk::Result::TIMEOUT);
+            }
+            self.watchdog.iter().for_each(Watchdog::look);
+        }
     }
 
     /// For a queue. Returns true if it has to wait: `waker` is then called after the next change. It does not
@@ -78,6 +92,11 @@ impl Progress {
         self.settle();
     }
 
+    /// It grows whenever the host learns that something has ended.
+    pub fn host_waits(&self) -> u64 {
+        self.host_waits.load(Relaxed)
+    }
+
     pub fn is_lost(&self) -> bool {
         self.lost.load(SeqCst)
     }
@@ -86,8 +105,12 @@ impl Progress {
     pub fn status(&self, ready: bool, otherwise: vk::Result) -> vk::Result {
         match ready {
             _ if self.is_lost() => vk::Result::ERROR_DEVICE_LOST,
-            true => vk::Result::SUCCESS,
+            true => {
+                self.host_waits.fetch_add(1, Relaxed);
+                vk::Result::SUCCESS
+            }
             false => {
+                self.watchdog.iter().for_each(Watchdog::look);
                 // A program that polls would keep a core from the work that it is waiting for.
                 std::thread::yield_now();
                 otherwise

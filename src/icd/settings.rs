@@ -9,7 +9,8 @@ use ash::vk;
 
 use super::dump;
 use super::error::{Error, Result};
-use crate::check::{Kinds, Log};
+use super::physical_device::profile::DeviceProfile;
+use crate::check::{Kinds, Log, Seed};
 use crate::exec::compile::cache::{Disk, Keyring};
 use crate::exec::compile::passes;
 use crate::exec::{Codegen, Cpu, DEFAULT_SUBGROUP_SIZE, Timing, Tools};
@@ -21,6 +22,7 @@ pub const MIN_SUBGROUP_SIZE: u32 = 4;
 pub const MAX_SUBGROUP_SIZE: u32 = 64;
 const MAX_THREADS: usize = 1024;
 const DEFAULT_CACHE_BYTES: u64 = 256 << 20;
+const DEFAULT_PATIENCE: Duration = Duration::from_secs(60);
 const PROFILE: &str = "SOFTLANE_PROFILE";
 const KEY_FILE: &str = "key.softlane";
 
@@ -39,6 +41,13 @@ pub struct Settings {
     pub timeout: Option<Duration>,
     /// The byte that fills memory which nothing has written.
     pub poison: Option<u8>,
+    /// What decides the orders that Vulkan leaves open.
+    pub shuffle: Option<Seed>,
+    /// When a workgroup that still runs is spoken of.
+    pub patience: Option<Duration>,
+    /// The one whose history is told.
+    pub pixel: Option<[u32; 2]>,
+    pub device_profile: Option<DeviceProfile>,
     pub dump: Option<Arc<dump::Folder>>,
     /// The folder in which the process is to be recorded.
     profile: Option<PathBuf>,
@@ -69,17 +78,38 @@ impl Settings {
             .on_is("0xff")
             .parse("a byte such as 255 or 0xff, on or off", |_| true)?;
         let dump = path_variable("SOFTLANE_DUMP", "the path of a folder, or off")?;
+        let wants_pictures = Variable::read("SOFTLANE_DUMP_PICTURES").is_on()?;
+        let seed = |name| {
+            Variable::read(name)
+                .off_is("")
+                .on_is("1")
+                .parse("a seed from 1 to 4294967295, or off", |_| true)
+        };
+        let portability = seed("SOFTLANE_PORTABILITY")?.map(Seed);
+        let shuffle = seed("SOFTLANE_SHUFFLE")?.map(Seed).or(portability);
+        let pixel = Variable::read("SOFTLANE_PIXEL")
+            .off_is("")
+            .parse("a column and a row, such as 10,20", |_| true)?;
+        let device_profile = device_profile()?;
+        let subgroup_size = subgroup_size
+            .or(device_profile.as_ref().and_then(|it| it.subgroup_size).filter(is_subgroup_size))
+            .or(portability.map(Seed::subgroup_size));
         let cache_folder = cache_folder();
         let keyring = keyring(cache_folder.as_deref())?;
         Ok(Self {
             checks: checks.unwrap_or_default(),
-            timeout: timeout()?,
-            poison: poison.map(|Byte(byte)| byte),
-            dump: dump.map(|path| Arc::new(dump::Folder::new(path))),
+            timeout: seconds("SOFTLANE_TIMEOUT", Duration::ZERO)?,
+            patience: seconds("SOFTLANE_PATIENCE", DEFAULT_PATIENCE)?,
+            poison: poison.map(|Byte(byte)| byte).or(portability.map(Seed::poison)),
+            shuffle,
+            pixel: pixel.map(|Pixel(at)| at),
+            device_profile,
+            dump: dump.map(|path| Arc::new(dump::Folder::new(path, wants_pictures))),
             profile: path_variable(PROFILE, "the path of a folder, or off")?,
             device_flag: path_variable("SOFTLANE_DEVICE_FLAG", "the path of a file, or off")?,
             // The standard library heeds the affinity mask and the cgroup's quota.
             threads: threads
+                .or(shuffle.map(|_| 1))
                 .and_then(NonZeroUsize::new)
                 .or_else(|| std::thread::available_parallelism().ok())
                 .unwrap_or(NonZeroUsize::MIN),
@@ -91,6 +121,14 @@ impl Settings {
         })
     }
 
+    /// Whether anything may be said about a command as it runs.
+    pub fn names_commands(&self) -> bool {
+        !self.checks.is_empty()
+            || self.timeout.is_some()
+            || self.dump.is_some()
+            || self.pixel.is_some()
+    }
+
     /// It is done for each device, since the process may be a fork of the one that made the instance.
     pub fn start_profile(&self) -> Result<()> {
         let started = self.profile.as_deref().map_or(Ok(()), profile::start);
@@ -98,14 +136,21 @@ impl Settings {
     }
 }
 
-fn timeout() -> Result<Option<Duration>> {
+fn seconds(name: &'static str, default: Duration) -> Result<Option<Duration>> {
     let is_time = |&seconds: &f64| {
         Duration::try_from_secs_f64(seconds).is_ok_and(|time| time.is_zero() == (seconds == 0.0))
     };
-    let seconds = Variable::read("SOFTLANE_TIMEOUT")
-        .off_is("")
-        .parse("a number of seconds, or off", is_time)?;
-    Ok(seconds.map(Duration::from_secs_f64).filter(|time| !time.is_zero()))
+    let seconds = Variable::read(name).off_is("0").parse("a number of seconds, or off", is_time)?;
+    Ok(Some(seconds.map_or(default, Duration::from_secs_f64)).filter(|time| !time.is_zero()))
+}
+
+fn device_profile() -> Result<Option<DeviceProfile>> {
+    const VARIABLE: &str = "SOFTLANE_DEVICE_PROFILE";
+    let read = |path: PathBuf| match path == Path::new("minimum") {
+        true => Ok(DeviceProfile::minimum()),
+        false => DeviceProfile::read(&path).map_err(|cause| unusable_file(VARIABLE, cause)),
+    };
+    path_variable(VARIABLE, "the path of a file, minimum, or off")?.map(read).transpose()
 }
 
 fn codegen(cache_folder: Option<PathBuf>, keyring: &'static Keyring) -> Result<Codegen> {
@@ -177,9 +222,13 @@ fn keyring(cache_folder: Option<&Path>) -> Result<&'static Keyring> {
 
 fn check_log() -> Result<Log> {
     const RECORDS: &str = "SOFTLANE_CHECK_FILE";
+    const SHADERS: &str = "SOFTLANE_CHECK_SHADERS";
     let [records, flag] = [RECORDS, "SOFTLANE_CHECK_FLAG"]
         .map(|name| path_variable(name, "the path of a file, or off"));
-    Log::new(records?.as_deref(), flag?.as_deref()).map_err(|cause| unusable_file(RECORDS, cause))
+    let log = Log::new(records?.as_deref(), flag?.as_deref())
+        .map_err(|cause| unusable_file(RECORDS, cause))?;
+    let shaders = path_variable(SHADERS, "the path of a folder, or off")?;
+    log.saving_shaders_in(shaders.as_deref()).map_err(|cause| unusable_file(SHADERS, cause))
 }
 
 /// A number of bytes, which may end in K, M or G for a power of 1024, and then in B or iB.
@@ -198,6 +247,19 @@ impl std::str::FromStr for Size {
             _ => return Err(()),
         };
         digits.parse::<u64>().ok().and_then(|it| it.checked_mul(1 << shift)).map(Self).ok_or(())
+    }
+}
+
+/// Written as `x,y`.
+struct Pixel([u32; 2]);
+
+impl std::str::FromStr for Pixel {
+    type Err = ();
+
+    fn from_str(text: &str) -> std::result::Result<Self, ()> {
+        let parts: Option<Vec<u32>> =
+            text.split(',').map(|part| part.trim().parse().ok()).collect();
+        parts.and_then(|parts| parts.try_into().ok()).map(Self).ok_or(())
     }
 }
 

@@ -21,4 +21,5 @@ pub mod state;
 #[cfg(test)]
 mod tests;
 pub mod texel;
+pub mod touch;
 pub mod view;

@@ -42,6 +42,8 @@ pub enum Mark {
     Read,
     /// (value): it is the result of float arithmetic.
     Float,
+    /// (whether the fragment has passed its tests, its four components): it goes to this attachment.
+    Color(u8),
     SubgroupBarrier,
     /// Earlier accesses are published to whoever sees a later atomic.
     Release,
@@ -63,6 +65,10 @@ pub enum RayFault {
 }
 
 impl Mark {
+    pub fn changes_invocation(self) -> bool {
+        matches!(self, Self::Begin | Self::Demote | Self::Terminate)
+    }
+
     /// Whether it goes when nothing else needs its value.
     pub fn is_weak(self) -> bool {
         matches!(self, Self::Read | Self::Float)
@@ -80,6 +86,14 @@ pub enum Reach {
         is_uniform: bool,
     },
     DeviceAddress,
+    /// Through the binding of a vertex buffer.
+    Attribute,
+}
+
+impl Reach {
+    pub fn is_in_device_memory(self) -> bool {
+        !matches!(self, Self::Variable | Self::Workgroup)
+    }
 }
 
 /// The conditions of the `if`s that a mark stood in before they became selects. They are its last

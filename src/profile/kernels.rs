@@ -47,11 +47,6 @@ pub struct Run<'a> {
     tag: &'a KernelTag,
 }
 
-/// What a report calls a shader that has no name.
-pub fn shader_name(stage: &str, entry_point: &str, spirv: &[u8]) -> String {
-    format!("{stage} {entry_point} {}", &blake3::hash(spirv).to_hex()[..8])
-}
-
 impl KernelTag {
     pub fn new(name: &str, sample_price: impl FnOnce() -> Duration) -> Self {
         let Some(id) = Timer::with(|_| Id::new()) else { return Self::default() };

@@ -44,6 +44,8 @@ pub struct FixedState {
     pub skips_depth_clip: bool,
     /// Whether a depth that is stored as a float may lie outside 0 to 1.
     pub has_unrestricted_depth: bool,
+    /// Whether each draw has a `PixelDraw`.
+    pub logs_pixel: bool,
     pub multisample: Multisample,
     /// By attachment. `None` is one that is not written.
     pub colors: [Option<ColorOutput>; MAX_COLOR_ATTACHMENTS],
@@ -152,7 +154,7 @@ impl FixedState {
     }
 
     /// Whether what reaches the screen is filled triangles.
-    pub(super) fn draws_triangles(&self) -> bool {
+    pub fn draws_triangles(&self) -> bool {
         self.vertices_per_primitive() == 3 && self.polygon_mode == vk::PolygonMode::FILL
     }
 

@@ -14,6 +14,7 @@ mod footprints;
 mod frame;
 mod front;
 mod geometry;
+pub mod history;
 mod kernels;
 mod kinds;
 mod mask;

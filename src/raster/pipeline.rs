@@ -115,6 +115,10 @@ impl Pipeline {
         SavedPipeline { kernels, plan: self.plan.clone(), behavior: self.behavior }
     }
 
+    pub fn fixed(&self) -> &FixedState {
+        &self.fixed
+    }
+
     pub fn kernels(&self) -> impl Iterator<Item = &AnyKernel> {
         self.kernels.all().into_iter().flatten()
     }
@@ -140,7 +144,7 @@ impl Pipeline {
     }
 
     /// A bit, by `Slot::index`, for each attachment that a draw uses, and for each that it writes.
-    pub(super) fn slots(&self, state: &DrawState) -> (u32, u32) {
+    pub fn slots(&self, state: &DrawState) -> (u32, u32) {
         let tests = self.fixed.depth_stencil.unwrap_or(state.depth_stencil);
         let slots = |depth: bool, stencil: bool| {
             self.behavior.written_colors

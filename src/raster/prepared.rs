@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use wide::f32x4;
 
 use super::behavior::EarlyTests;
+use super::history::PixelDraw;
 use super::records::{Constants, DrawContext, FragmentCounts, PIXEL, TILE_SIDE, address_of};
 use super::statistics::Tally;
 use super::topology::Topology;
@@ -25,6 +26,8 @@ pub struct GivenDraw<'a> {
     pub parameters: Draw,
     /// As in `Resources`.
     pub monitor: u64,
+    /// It must be there if the pipeline logs a pixel.
+    pub pixel: Option<&'a PixelDraw<'a>>,
     pub profile_id: profile::Id,
 }
 
@@ -63,6 +66,7 @@ pub struct PreparedDraw {
     pub is_captured: bool,
     pub counting: Counting,
     pub tally: &'static Tally,
+    pub pixel: Option<&'static PixelDraw<'static>>,
     pub profile_id: profile::Id,
 }
 
@@ -78,7 +82,8 @@ impl PreparedDraw {
         tally: &'static Tally,
     ) -> Self {
         let &ListedDraw { ref given, is_captured, counting, .. } = listed;
-        let GivenDraw { pipeline, state, bindings, parameters, monitor, profile_id } = *given;
+        let GivenDraw { pipeline, state, bindings, parameters, monitor, pixel, profile_id } =
+            *given;
         let is_same =
             |last: &&Self| std::ptr::eq(last.state.given, state) || last.state.given == state;
         let new = || Arc::new(PreparedState::new(state, area));
@@ -100,6 +105,7 @@ impl PreparedDraw {
             context: DrawContext {
                 resources,
                 constants: address_of(std::slice::from_ref(&prepared.constants)),
+                pixel_draw: pixel.map_or(0, |it| address_of(std::slice::from_ref(it))),
                 base_vertex: parameters
                     .indices
                     .map_or(parameters.first, |it| it.vertex_offset as u32),
@@ -115,6 +121,7 @@ impl PreparedDraw {
             is_captured,
             counting,
             tally,
+            pixel,
             profile_id,
         }
     }

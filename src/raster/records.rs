@@ -45,7 +45,7 @@ pub const SLOT_WORDS: usize = MAX_TEXEL_WORDS * MAX_SAMPLES as usize * PLANE_PIT
 
 impl Slot {
     /// Its place among the [`SLOTS`].
-    pub(super) fn index(self) -> usize {
+    pub fn index(self) -> usize {
         match self {
             Self::Color(location) => location.min(MAX_COLOR_ATTACHMENTS - 1),
             Self::Depth => MAX_COLOR_ATTACHMENTS,
@@ -66,6 +66,8 @@ pub struct DrawContext {
     pub resources: Resources,
     /// The address of its [`Constants`].
     pub constants: u64,
+    /// That of a `PixelDraw`, if the pipeline logs a pixel.
+    pub pixel_draw: u64,
     pub base_vertex: u32,
     pub base_instance: u32,
     pub draw_index: u32,

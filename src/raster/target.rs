@@ -27,6 +27,12 @@ pub struct RenderTarget {
 }
 
 impl RenderTarget {
+    pub fn attachments(&self) -> impl Iterator<Item = (Slot, &Attachment)> {
+        let colors = (0..).map(Slot::Color).zip(&self.colors);
+        let all = colors.chain([(Slot::Depth, &self.depth), (Slot::Stencil, &self.stencil)]);
+        all.filter_map(|(slot, attachment)| Some((slot, attachment.as_ref()?)))
+    }
+
     /// All that a pass may write of its attachments.
     pub(super) fn footprint(&self) -> Footprint {
         let layers = self.view_mask.checked_ilog2().unwrap_or(self.layers.saturating_sub(1));

@@ -12,7 +12,7 @@ use super::table::Table;
 use super::{MAX_RECURSION, Pipeline, Stage, TableRegion};
 use crate::abi::{Bindings, RAYS_IN_FLIGHT, RayDispatch, RayRecord, Span};
 use crate::acceleration::Addresses;
-use crate::check::{Checker, Monitors, Timeout};
+use crate::check::{Checker, Monitor, Monitors, Occasion, Timeout};
 use crate::exec::schedule::{Footprint, Pace, Worker};
 use crate::exec::{Choice, CompileError, Job};
 use crate::host::stop::Stop;
@@ -39,11 +39,12 @@ impl<'a> Launch<'a> {
         (bindings, allocations): (Bindings, Span),
         tables: [TableRegion; 4],
         size: [u32; 3],
-        checker: &Arc<Checker>,
+        (checker, occasion): (&Arc<Checker>, Occasion),
     ) -> Self {
         let mut monitors = Monitors::default();
         let probes = pipeline.shaders().map(|shader| shader.kernel.probes.as_ref());
-        let addresses = probes.map(|it| it.map_or(0, |it| monitors.address_for(checker, it)));
+        let monitor = |probes| Monitor::new(checker, probes, occasion.clone(), [0; 2], true);
+        let addresses = probes.map(|it| it.map_or(0, |it| monitors.share(it, || monitor(it))));
         let shaders = addresses.map(|address| (address, OnceLock::new())).collect();
         // The axes take turns, so the rays of any vector are neighbours.
         let mut tile = [1; 3];

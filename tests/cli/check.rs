@@ -30,12 +30,16 @@ RUN pipeline 3 1 1\nRUN pipeline 2 1 1\nEXPECT data IDX 20 EQ 7\n"
 #[test]
 fn a_report_has_every_field_and_changes_no_result() {
     let sandbox = Sandbox::with_shader(OVERRUN);
-    let checked = with("SOFTLANE_CHECK_FILE", "log", sandbox.command(&format!("{RUN} --check")));
+    let command = sandbox.command(&format!("{RUN} --check --save-shaders shaders"));
+    let checked = with("SOFTLANE_CHECK_FILE", "log", command);
+    let module = std::fs::read_dir(sandbox.path("shaders")).unwrap().next().unwrap().unwrap();
+    let hash = module.file_name().into_string().unwrap();
+    sandbox.run(&format!("inspect shaders/{hash}")).succeeds();
     let parts = [
         "softlane: a.comp:4: bounds: a write to 'data' is out of bounds: index 6, size 6\n",
         "= 7; } // \"\\u{1b}[2J\n",
         "in invocation (0, 1, 0) of workgroup (1, 0, 0), global (2, 1, 0)\n",
-        "6 times",
+        &format!("of shader compute main {}, in dispatch 1 of submission 1\n  6 times", &hash[..8]),
     ];
     assert_has(&checked.stderr, &parts);
     assert_eq!(checked.exits(1), sandbox.run(RUN).succeeds());
@@ -43,7 +47,8 @@ fn a_report_has_every_field_and_changes_no_result() {
         "kind": "bounds", "message": "a write to 'data' is out of bounds: index 6, size 6",
         "file": "a.comp", "line": 4, "text": OVERRUN.lines().last(), "variable": "data",
         "stage": "compute", "invocation": [0, 1, 0], "workgroup": [1, 0, 0], "instance": null,
-        "index": 6, "size": 6, "pipeline": null, "other": null, "count": 6,
+        "shader": format!("compute main {}", &hash[..8]), "pipeline": null, "labels": [],
+        "command": "dispatch 1 of submission 1", "index": 6, "size": 6, "other": null, "count": 6,
     });
     assert_eq!(sandbox.json_lines("log"), [expected]);
 }
@@ -201,15 +206,48 @@ fn a_loop_that_never_ends_is_named_in_every_stage() {
 }
 
 #[test]
-fn a_straight_run_of_arithmetic_has_one_call_to_report_its_first_nan() {
-    let sandbox = Sandbox::with_shader(&format!(
-        "layout(binding = 0) buffer B {{ float x; }};
-        void main() {{ float y = x; {} x = y; }}",
-        "y = sqrt(y) / x;".repeat(50)
-    ));
-    let mut command = sandbox.command("run a.comp -b 0.0=1");
-    command.env("SOFTLANE_PRINT_IR", "1").env("SOFTLANE_COMPILE", "eager");
-    let printed = with("SOFTLANE_CHECK", "nan", command).stderr;
-    let last = printed.rsplit("; after ").next().unwrap();
-    assert_eq!([" = Sqrt ", " Call "].map(|op| last.matches(op).count()), [50, 1], "{last}");
+fn a_nan_in_a_pixel_leads_back_to_the_vertex_shader_unless_it_is_discarded() {
+    let vertex = format!(
+        "#version 450\nlayout(location = 0) out float shade;\nvoid main() {{ {CORNERS}
+        shade = sqrt(1.0 - gl_VertexIndex); }}"
+    );
+    let fragment = "#version 450\nlayout(location = 0) in float shade;
+        layout(location = 0) out vec4 colour;
+        layout(push_constant) uniform Push { float width; };
+        void main() { if (gl_FragCoord.x > width) discard; colour = vec4(shade * 2); }";
+    let sandbox = Sandbox::new().with("a.vert", vertex).with("a.frag", fragment);
+    let draw = |width| {
+        let arguments =
+            format!("draw a.vert a.frag --check -o a.png --size 2x2 --push width={width}");
+        with("SOFTLANE_CHECK", "nan", sandbox.command(&arguments))
+    };
+    draw(0).succeeds();
+    let message = "a.vert:4: nan: the result is a NaN, and reaches colour attachment 0";
+    draw(1).fails(1, &[message, "vertex 2 of instance 0", "the fragment at (0, 0)"]);
+}
+
+#[test]
+fn a_workgroup_that_runs_for_long_is_named_once_and_goes_on() {
+    let sandbox = Sandbox::with_shader(
+        "layout(binding = 0) buffer Data { uint data[]; };
+        void main() { uint sum = 0;
+            for (uint a = 0; a < data[0] + 2; a++)
+            while (data[0] == gl_WorkGroupID.x - 1) {
+            for (uint b = 0; b < data[0] + 50; b++) sum = sum * 3 + b; }
+            data[1] = sum; }",
+    );
+    let finished = sandbox.shell(
+        "SOFTLANE_PATIENCE=0.1 $S run a.comp -g 2 -b data=0,0 2>said & until [ -s said ]; do kill -0 $! || exit; sleep 0.1; done
+        sleep 1.2; kill $! && cat said",
+    );
+    let said = finished.succeeds();
+    assert_has(
+        &said,
+        &[
+            "a.comp:5: this loop has been running for 0.1 s",
+            "| while (data[0]",
+            "workgroup (1, 0, 0) of shader compute main",
+        ],
+    );
+    assert_eq!(said.lines().count(), 3, "{said}");
 }

@@ -51,6 +51,91 @@ fn a_dispatch_replays_with_its_results() {
 }
 
 #[test]
+fn a_draw_replays_with_its_state_and_its_large_data_is_stored_once() {
+    let sandbox = Sandbox::new()
+        .with("stone.comp", include_str!("../../examples/scene/stone.comp"))
+        .with("scene.vert", include_str!("../../examples/scene/scene.vert"))
+        .with("scene.frag", include_str!("../../examples/scene/scene.frag"))
+        .with("column.obj", include_str!("../../examples/scene/column.obj"));
+    sandbox.run("run stone.comp -g 16,16 -i stone=zeros:256x256 -o stone=stone.png").succeeds();
+    let draw = |height| {
+        let call = format!(
+            "draw scene.vert scene.frag --mesh column.obj --instances 64 --cull back --blend -i stone=@stone.png \
+            --sampler mipmap -p eye=3,{height},18 -p sun=-0.8,0.55,0.1 -p aspect=2 --size 64x32 -o {height}.png"
+        );
+        let mut command = sandbox.command(&call);
+        Finished::of(command.env("SOFTLANE_DUMP", "new/dump").env("SOFTLANE_DUMP_PICTURES", "1"))
+            .succeeds();
+    };
+    [14, 9].map(draw);
+    assert_eq!((dumped(&sandbox, "amber").len(), dumped(&sandbox, "bin").len()), (2, 1));
+    sandbox.run("test new --fail-on-skip").succeeds();
+    let pixels = |file: &[u8]| {
+        let mut reader = png::Decoder::new(std::io::Cursor::new(file)).read_info().unwrap();
+        let mut pixels = vec![0; reader.output_buffer_size().unwrap()];
+        reader.next_frame(&mut pixels).map(|_| pixels).unwrap()
+    };
+    assert!(
+        dumped(&sandbox, "png").iter().any(|file| pixels(file) == pixels(&sandbox.read("9.png")))
+    );
+
+    let script = String::from_utf8(dumped(&sandbox, "amber").remove(0)).unwrap();
+    for (name, old, new) in
+        [("cull", "CULL_MODE back", "CULL_MODE front"), ("mip", "MIPMAP_MODE linear", "")]
+    {
+        fs::write(sandbox.path(&format!("new/dump/{name}.amber")), script.replace(old, new))
+            .unwrap();
+        assert_has(&sandbox.run(&format!("test new/dump/{name}.amber")).exits(1), &["differ"]);
+    }
+}
+
+#[test]
+fn layers_cubes_and_device_addresses_replay() {
+    let script = "#!amber
+SHADER compute main GLSL
+#version 450
+#extension GL_EXT_buffer_reference : require
+layout(buffer_reference) buffer Leaf { float value; };
+layout(buffer_reference) buffer Root { Leaf leaf; };
+layout(push_constant) uniform Push { Root root; };
+layout(binding = 0) uniform samplerCube sky;
+layout(binding = 1, r32f) uniform image2DArray sheets;
+void main() {
+  root.leaf.value += textureLod(sky, vec3(0, -1, 0), 0).y;
+  imageStore(sheets, ivec3(1, 0, 2), imageLoad(sheets, ivec3(0, 0, 1)) + root.leaf.value);
+}
+END
+BUFFER leaf DATA_TYPE float DATA 0.5 END
+BUFFER root DATA_TYPE uint32 DATA 0 0x200007 END
+BUFFER push DATA_TYPE uint32 DATA 0 0x200009 END
+DEVICE_ADDRESS leaf 0x20000700000000
+DEVICE_ADDRESS root 0x20000900000000
+IMAGE sky FORMAT R32_SFLOAT DIM_2D WIDTH 1 HEIGHT 1 VIEW cube LAYERS 6 SWIZZLE zero r zero one SERIES_FROM 10 INC_BY 10
+IMAGE sheets FORMAT R32_SFLOAT DIM_2D WIDTH 2 HEIGHT 1 VIEW 2d_array LAYERS 3 SERIES_FROM 0 INC_BY 1
+SAMPLER nearest
+PIPELINE compute pipeline
+  ATTACH main
+  BIND BUFFER push AS push_constant
+  BIND BUFFER sky AS combined_image_sampler SAMPLER nearest DESCRIPTOR_SET 0 BINDING 0
+  BIND BUFFER sheets AS storage_image DESCRIPTOR_SET 0 BINDING 1
+END
+RUN pipeline 1 1 1
+EXPECT leaf IDX 0 EQ 40.5
+EXPECT sheets IDX 20 EQ 42.5
+";
+    let sandbox = Sandbox::new().with("a.amber", script);
+    dumping(&sandbox, "test a.amber --fail-on-skip").succeeds();
+    let [saved] = &dumped(&sandbox, "amber")[..] else { panic!("not one script") };
+    let saved = String::from_utf8_lossy(saved);
+    assert_eq!(
+        ["\nDEVICE_ADDRESS ", "\nEXPECT "].map(|it| saved.matches(it).count()),
+        [2, 2],
+        "{saved}"
+    );
+    sandbox.run("test new --fail-on-skip").succeeds();
+}
+
+#[test]
 fn the_runners_own_kinds_of_binding_replay() {
     let sandbox = Sandbox::new()
         .with("a.amber", include_str!("../shaders/amber_bindings.amber"))
@@ -90,8 +175,8 @@ EXPECT data IDX 0 EQ 18
 #[test]
 fn what_cannot_be_saved_is_said_and_the_program_goes_on() {
     let sandbox = Sandbox::new().with("a.comp", DOUBLE);
-    let large = dumping(&sandbox, "run a.comp -b values=zeros:9000000 -o values=/dev/null");
-    large.fails(0, &["is not saved: it has more than 32 MiB"]);
+    let large = dumping(&sandbox, "run a.comp -b values=zeros:70000000 -o values=/dev/null");
+    large.fails(0, &["is not saved: it has more than 256 MiB"]);
     assert_eq!((dumped(&sandbox, "spv").len(), dumped(&sandbox, "amber").len()), (1, 0));
 
     let blocked = Sandbox::new().with("a.comp", DOUBLE).with("new", "a file");

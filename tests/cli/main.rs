@@ -26,6 +26,7 @@ mod meshes;
 mod names;
 mod outputs;
 mod pieces;
+mod pixel;
 #[path = "../shared/policy.rs"]
 mod policy;
 mod portability;

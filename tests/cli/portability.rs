@@ -85,3 +85,39 @@ fn poison_fills_every_variable_that_has_no_first_value() {
     );
     run("256").fails(1, &["SOFTLANE_POISON", "a byte"]);
 }
+
+#[test]
+fn a_seed_shuffles_workgroups_and_subgroups_repeatably() {
+    let sandbox = Sandbox::with_shader(
+        "layout(local_size_x = 72) in;
+        layout(binding = 0) buffer Data { uint next, order[]; };
+        void main() {
+            if (gl_LocalInvocationID.x % 32 == 0) order[atomicAdd(next, 1)] = 10 * gl_WorkGroupID.x + gl_LocalInvocationID.x / 32;
+        }",
+    );
+    let order = |seed: &str| {
+        let mut command = sandbox.command("run a.comp -g 5 -b 0.0=@zeros.bin -o 0.0=out.bin");
+        std::fs::write(sandbox.path("zeros.bin"), [0; 64]).unwrap();
+        Finished::of(command.env("SOFTLANE_SHUFFLE", seed).env("SOFTLANE_THREADS", "1")).succeeds();
+        bytemuck::pod_collect_to_vec::<u8, u32>(&sandbox.read("out.bin")[4..])
+    };
+    let (plain, mut shuffled) = (order("off"), order("7"));
+    assert_eq!((&plain[..4], &order("1")[..4]), (&[0, 1, 2, 10][..], &[41, 40, 42, 31][..]));
+    assert!(shuffled != plain && shuffled == order("7"));
+    shuffled.sort();
+    assert_eq!(shuffled, plain);
+}
+
+#[test]
+fn exec_names_the_first_seed_with_which_a_program_fails() {
+    let sandbox = Sandbox::with_shader(
+        "#extension GL_KHR_shader_subgroup_basic : require
+        layout(binding = 0) buffer Data { uint size; }; void main() { size = gl_SubgroupSize; }",
+    );
+    let exec = |options, test| {
+        sandbox.shell(&format!("$S exec {options} -- sh -c '$S run a.comp -b 0.0=0 | {test}'"))
+    };
+    exec("--portability", "grep -qv 64").fails(1, &["--portability --seed 3 repeats"]);
+    exec("--portability --seed 3", "grep -q 64").succeeds();
+    exec("--portability", "grep -qv \"= 32\"").succeeds();
+}

@@ -58,9 +58,23 @@ impl Messages {
     }
 
     /// Takes the one message that there must be, which must contain `text`.
+    #[track_caller]
     pub fn expect(&self, text: &str) {
         let messages = std::mem::take(&mut *self.0.lock().unwrap());
         assert!(matches!(&messages[..], [one] if one.contains(text)), "{text:?} in {messages:?}");
+    }
+
+    /// Takes all messages, of which the first must contain all of `texts`.
+    #[track_caller]
+    pub fn expect_all(&self, texts: &[&str]) {
+        let messages = std::mem::take(&mut *self.0.lock().unwrap());
+        let has_all = |first: &String| texts.iter().all(|text| first.contains(text));
+        assert!(messages.first().is_some_and(has_all), "{texts:?} in {messages:?}");
+    }
+
+    #[track_caller]
+    pub fn expect_none(&self) {
+        assert_eq!(*self.0.lock().unwrap(), [""; 0]);
     }
 }
 

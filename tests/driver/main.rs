@@ -21,6 +21,7 @@ mod foreign_surfaces;
 mod gpu;
 mod graphics_pipelines;
 mod guest;
+mod hazards;
 mod heaps;
 mod images;
 mod kernel;
@@ -38,6 +39,7 @@ mod perf;
 mod picture;
 #[path = "../shared/policy.rs"]
 mod policy;
+mod portability;
 mod presentation;
 mod process;
 mod profile;

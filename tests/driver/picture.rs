@@ -40,7 +40,7 @@ pub fn picture_info(format: vk::Format, width: u32, height: u32) -> vk::ImageCre
 }
 
 impl Picture {
-    fn whole(self) -> [vk::BufferImageCopy; 1] {
+    pub fn whole(self) -> [vk::BufferImageCopy; 1] {
         let vk::ImageSubresourceRange { aspect_mask, layer_count, .. } = self.range;
         let layers = FIRST_LEVEL.aspect_mask(aspect_mask).layer_count(layer_count);
         [vk::BufferImageCopy::default().image_subresource(layers).image_extent(self.extent)]

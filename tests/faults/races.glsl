@@ -113,3 +113,29 @@ void main() {
   }
   data[GLOBAL] = 1;
 }
+// case: vectors that overlap
+layout(binding = 0) buffer Vectors { uvec4 vectors[]; };
+void main() {
+  if (GLOBAL < 16) vectors[GLOBAL] = uvec4(1, 2, 3, GLOBAL); // <- race
+  if (GLOBAL < 16 && data[4 * GLOBAL + EITHER(7, 3) & 63] > 99) data[0] = 0; // <- race
+}
+// case: an atomic beside a plain read
+void main() {
+  atomicAdd(data[0], 1); // <- race
+  data[1 + GLOBAL % 32] = EITHER(data[0], atomicOr(data[0], 0)) / 100; // <- race
+}
+// case: texels of an image
+// with: --image picture=zeros:64x1
+layout(binding = 1, r32ui) uniform uimage2D picture;
+void main() {
+  uint next = imageLoad(picture, ivec2(GLOBAL ^ EITHER(1, 0), 0)).x; // <- race
+  imageStore(picture, ivec2(GLOBAL, 0), uvec4(next + 1)); // <- race
+  data[GLOBAL] = 1;
+}
+// case: neighbouring texels of a byte each
+// with: --image picture=zeros:64x1
+layout(binding = 1, r8ui) uniform uimage2D picture;
+void main() {
+  imageStore(picture, ivec2(GLOBAL / EITHER(2, 1), 0), uvec4(GLOBAL)); // <- a write to 'picture' races
+  data[GLOBAL] = 1;
+}

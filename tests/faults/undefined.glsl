@@ -95,43 +95,57 @@ void main() {
   uint by = LOCAL + EITHER(33, 32);
   data[GLOBAL] = uint((1ul << by) >> 40); // <- the count 'by' is 64, for 64 bits
 }
-// case: only the first NaN
+// case: a NaN is blamed on the line that made it
 // kinds: 1,nan
 void main() {
   float x = float(data[GLOBAL]) - EITHER(1, 0);
-  float root = sqrt(x); // <- nan: the result is the invocation's first NaN
-  data[GLOBAL] = floatBitsToUint(root * 2 + 1);
+  float root = sqrt(x); // <- nan: the result is a NaN, and reaches 'data' at index 0 of 64
+  float more = root * 2 + 1;
+  data[GLOBAL] = floatBitsToUint(more); // <- reaches 'data'
+}
+// case: harmless ones come first
+// kinds: nan
+void main() {
+  float x = float(data[GLOBAL]);
+  float unused = x > 0 ? log(x) : 0, limited = min(1 / x, 9), weight = exp(-1 / x);
+  float ratio = weight / EITHER(x, 1); // <- the result is a NaN
+  data[GLOBAL] = floatBitsToUint(unused + limited + ratio); // <- reaches
 }
 // case: a half that overflows
 // kinds: nan
 void main() {
   float16_t x = float16_t(data[GLOBAL] + EITHER(300, 200));
-  x *= x; // <- the invocation's first infinity
-  data[GLOBAL] = uint(x);
+  x *= x; // <- the result is an infinity
+  data[GLOBAL] = packFloat2x16(f16vec2(x, 1)); // <- reaches
 }
-// case: each invocation has its own first, on whichever way it leaves
+// case: through a loop, an array and workgroup memory
+// kinds: nan
+shared float tile[32];
+void main() {
+  float x = float(data[GLOBAL]) + EITHER(0, 1), parts[40];
+  for (uint k = 0; k < 40 + data[GLOBAL]; k++) parts[k] = k;
+  if (LOCAL == 3) parts[LOCAL] = log(x); // <- the result is an infinity
+  float sum = 0;
+  for (uint k = 0; k <= LOCAL; k++) sum += parts[k];
+  tile[LOCAL] = sum;
+  barrier();
+  data[GLOBAL] = floatBitsToUint(tile[31 - LOCAL] - tile[31 - LOCAL]); // <- reaches
+}
+// case: an infinity that the program means is harmless until it makes a NaN
 // kinds: nan
 void main() {
-  float x = float(data[GLOBAL]) + EITHER(0, 1), y = 1;
-  if (LOCAL == 0) {
-    y = 1 / x; // <- the invocation's first infinity
-    data[GLOBAL] = floatBitsToUint(y - y);
-    return;
-  }
-  if (LOCAL == 1) data[GLOBAL] = floatBitsToUint(y = sqrt(x - 0.5)); // <- the invocation's first NaN
-  for (uint k = 0; k < LOCAL; k++) {
-    if (k == 5) break;
-    y *= LOCAL == 2 ? EITHER(1e30, 2) : 1; // <- the invocation's first infinity
-  }
-  data[GLOBAL] = floatBitsToUint(y * x);
+  float masked = float(data[GLOBAL]) + uintBitsToFloat(0xff800000u);
+  float shifted = masked - EITHER(masked, 1); // <- the program gave an operand that is not finite
+  data[GLOBAL] = floatBitsToUint(shifted); // <- reaches
 }
 // case: a double may be too large for a float
 // kinds: nan
+layout(binding = 0) buffer Doubles { double doubles[]; };
 void main() {
-  double x = double(data[GLOBAL]) + 1e100lf;
+  double x = double(GLOBAL) + 1e100lf;
   x = x * x;
-  x = x * EITHER(x, 2); // <- the invocation's first infinity
-  data[GLOBAL] = unpackDouble2x32(x).y;
+  x = x * EITHER(x, 2); // <- the result is an infinity
+  if (GLOBAL < 32) doubles[GLOBAL] = x; // <- reaches
 }
 // case: NaN is not reported unless asked for
 void main() { data[GLOBAL] = floatBitsToUint(0.0 / float(data[GLOBAL])); }

@@ -112,11 +112,10 @@ impl Parser<'_> {
                 _ => return Err(words.unexpected(keyword, "an option of DRAW_ARRAY")),
             }
         }
-        let first = graphics
-            .attributes
-            .first()
-            .ok_or_else(|| words.error("the pipeline has no VERTEX_DATA"))?;
-        let counted = &self.script.buffers[indices.map_or(first.buffer, |(buffer, _)| buffer)];
+        let counted =
+            indices.map(|(buffer, _)| buffer).or(graphics.attributes.first().map(|it| it.buffer));
+        let counted = &self.script.buffers
+            [counted.ok_or_else(|| words.error("the pipeline has no VERTEX_DATA"))?];
         let length = (counted.contents.len() / counted.element.size) as u32;
         let left = length.checked_sub(first_vertex);
         let count = count.or(left).filter(|&count| Some(count) <= left).ok_or_else(|| {

@@ -30,6 +30,36 @@ impl Parser<'_> {
                 state.rasterization.polygon_mode =
                     words.enumerant("a polygon mode", vk::PolygonMode::from_raw)?;
             }
+            "CULL_MODE" => {
+                state.rasterization.cull_mode = words.choice(&[
+                    ("front", vk::CullModeFlags::FRONT),
+                    ("back", vk::CullModeFlags::BACK),
+                    ("front_and_back", vk::CullModeFlags::FRONT_AND_BACK),
+                ])?;
+            }
+            "FRONT_FACE" => {
+                state.rasterization.front_face =
+                    words.enumerant("a winding", vk::FrontFace::from_raw)?
+            }
+            "LINE_WIDTH" => state.rasterization.line_width = words.float("a width")?,
+            "PRIMITIVE_RESTART" => state.restarts_primitives = true,
+            "WRITE_MASK" => {
+                let mask = words.integer("a bit for each component")?;
+                state.blend.color_write_mask =
+                    vk::ColorComponentFlags::from_raw(mask) & vk::ColorComponentFlags::RGBA;
+            }
+            "SCISSOR" => {
+                let mut number = || words.integer::<u16>("a number of pixels");
+                let offset = vk::Offset2D { x: number()?.into(), y: number()?.into() };
+                state.scissor = Some(vk::Rect2D {
+                    offset,
+                    extent: vk::Extent2D { width: number()?.into(), height: number()?.into() },
+                });
+            }
+            "BLEND_CONSTANTS" => {
+                let mut number = || words.float("four numbers");
+                state.blend_constants = [number()?, number()?, number()?, number()?];
+            }
             "PATCH_CONTROL_POINTS" => state.patch_control_points = words.integer("a count")?,
             "DEPTH" => depth(words, state)?,
             "STENCIL" => stencil(words, &mut state.depth_stencil)?,

@@ -1,6 +1,6 @@
 //! `IMAGE`, `SAMPLER`, and buffers with a `FORMAT`.
 
-use ash::vk;
+use ash::vk::{self, ImageViewType as View};
 
 use super::{BUFFER, Parser, SAMPLER};
 use crate::amber::Result;
@@ -17,24 +17,33 @@ impl Parser<'_> {
         self.words.choice(&[("FORMAT", ()), ("DATA_TYPE", ())])?;
         let (element, format) = self.format()?;
         let mut image = ImageInfo::flat(format.clone(), [0, 1], Default::default());
-        while self.levels_or_samples(&mut image)? || self.dimension(&mut image)? {}
-        let [width, height, depth] = image.extent;
+        while self.levels_or_samples(&mut image)?
+            || self.dimension(&mut image)?
+            || self.view(&mut image)?
+        {}
+        let ([width, height, depth], layers) = (image.extent, image.layers);
         let fits = match image.view_type {
-            vk::ImageViewType::TYPE_1D => height == 1 && depth == 1,
-            vk::ImageViewType::TYPE_2D => depth == 1,
-            _ => true,
+            View::TYPE_1D => [height, depth, layers] == [1; 3],
+            View::TYPE_1D_ARRAY => [height, depth] == [1; 2],
+            View::TYPE_2D => [depth, layers] == [1; 2],
+            View::TYPE_3D => layers == 1,
+            View::CUBE => [depth, layers] == [1, 6],
+            _ => depth == 1,
         };
-        if !fits || image.texels() == 0 {
-            return Err(self.words.error(format!("the image cannot be {width}x{height}x{depth}")));
+        if !fits || image.stored_texels() == 0 {
+            return Err(self.words.error(format!(
+                "the image cannot be {width}x{height}x{depth}{}",
+                if layers == 1 { String::new() } else { format!(" with {layers} layers") }
+            )));
         }
         let mut contents = if self.words.accept("DATA") {
             self.data(&element)?
         } else if self.words.peek().is_some() {
-            self.initializer(&element, image.texels())?
+            self.initializer(&element, image.stored_texels())?
         } else {
-            self.zeros(image.texels().saturating_mul(element.size))?
+            self.zeros(image.stored_texels().saturating_mul(element.size))?
         };
-        let (found, texels) = (contents.len() / element.size, image.texels());
+        let (found, texels) = (contents.len() / element.size, image.stored_texels());
         if found != texels {
             return Err(self
                 .words
@@ -120,6 +129,30 @@ impl Parser<'_> {
         Ok(false)
     }
 
+    /// Whether there was one of Softlane's own options to read.
+    fn view(&mut self, image: &mut ImageInfo) -> Result<bool> {
+        if let Some(layers) = self.words.option("LAYERS", "a number of layers")? {
+            image.layers = layers;
+        } else if let Some(levels) = self.words.option("STORED_LEVELS", "a number of levels")? {
+            image.levels = Levels::Stored(levels);
+        } else if self.words.accept("VIEW") {
+            image.view_type = self.words.choice(&[
+                ("1d_array", View::TYPE_1D_ARRAY),
+                ("2d_array", View::TYPE_2D_ARRAY),
+                ("cube", View::CUBE),
+                ("cube_array", View::CUBE_ARRAY),
+            ])?;
+        } else if self.words.accept("SWIZZLE") {
+            let mut source =
+                || self.words.enumerant("r, g, b, a, zero or one", vk::ComponentSwizzle::from_raw);
+            image.swizzle =
+                vk::ComponentMapping { r: source()?, g: source()?, b: source()?, a: source()? };
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
     pub(super) fn zeros(&self, bytes: usize) -> Result<Vec<u8>> {
         if bytes > MAX_BUFFER_BYTES {
             return Err(self
@@ -149,6 +182,12 @@ impl Parser<'_> {
                 }
                 "BORDER_COLOR" => sampler
                     .border_color(words.enumerant("a border colour", vk::BorderColor::from_raw)?),
+                "MIPMAP_MODE" => sampler
+                    .mipmap_mode(words.enumerant("a filter", vk::SamplerMipmapMode::from_raw)?),
+                "LOD_BIAS" => sampler.mip_lod_bias(words.float("a bias")?),
+                "ANISOTROPY" => {
+                    sampler.anisotropy_enable(true).max_anisotropy(words.float("a ratio")?)
+                }
                 "MIN_LOD" => sampler.min_lod(words.float("a level of detail")?),
                 "MAX_LOD" => sampler.max_lod(words.float("a level of detail")?),
                 "NORMALIZED_COORDS" => sampler.unnormalized_coordinates(false),

@@ -83,6 +83,12 @@ impl Parser<'_> {
             "SHADER" => self.shader()?,
             "STRUCT" => self.structure()?,
             "BUFFER" => self.buffer()?,
+            "DEVICE_ADDRESS" => {
+                let (buffer, address) =
+                    (self.reference(BUFFER)?, self.words.integer("an address")?);
+                self.script.addresses.insert(buffer, address);
+                self.require_feature("bufferDeviceAddressCaptureReplay");
+            }
             "PIPELINE" => self.pipeline()?,
             "DERIVE_PIPELINE" => self.derived_pipeline()?,
             "IMAGE" => self.image()?,

@@ -15,7 +15,7 @@ use softlane::reflect;
 
 use super::compare::{self, Finished, Output, Values};
 use super::milliseconds;
-use crate::check::Check;
+use crate::check::{Check, PixelHistory};
 use crate::data::Shape;
 use crate::data::print::Value;
 use crate::data::save::{Contents, Layout, Save};
@@ -48,6 +48,8 @@ pub struct Args {
     json: bool,
     #[command(flatten)]
     pub check: Check,
+    #[command(flatten)]
+    pub pixel: PixelHistory,
     #[command(flatten)]
     driver: Driver,
     #[command(flatten)]

@@ -1,5 +1,6 @@
 //! `softlane exec`: runs a program with Softlane as its only Vulkan driver.
 
+mod portability;
 mod supervise;
 
 use std::env;
@@ -11,7 +12,7 @@ use std::process::{Command, ExitCode, ExitStatus};
 use anyhow::Result;
 
 use super::profile;
-use crate::check::Check;
+use crate::check::{Check, PixelHistory};
 use crate::files::Temporary;
 use crate::usage::{self, wrong_call};
 
@@ -51,6 +52,10 @@ pub struct Args {
     #[command(flatten)]
     check: Check,
     #[command(flatten)]
+    pixel: PixelHistory,
+    #[command(flatten)]
+    portability: portability::Portability,
+    #[command(flatten)]
     profile: profile::Options,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true)]
@@ -69,6 +74,7 @@ pub fn main(args: &Args) -> Result<ExitCode> {
 fn run(args: &Args) -> Result<ExitStatus> {
     let program = args.command[0].display();
     let mut command = command(args)?;
+    args.pixel.start();
     let reports = args.check.start()?;
     let profile = args.profile.start(&mut command)?;
     // The program runs even where nothing can be written.
@@ -77,8 +83,9 @@ fn run(args: &Args) -> Result<ExitStatus> {
     });
     let flag = folder.as_ref().ok().map(|folder| folder.path().join("device"));
     command.envs(flag.iter().map(|flag| (DEVICE_FLAG, flag)));
-    let status = supervise::run(&mut command)
-        .map_err(|error| wrong_call!("cannot run {program}: {error}"))?;
+    let status = args.portability.run(&mut command, |command| {
+        supervise::run(command).map_err(|error| wrong_call!("cannot run {program}: {error}"))
+    })?;
     match flag.map(|flag| flag.exists()) {
         // This command may itself run under `exec`.
         Some(true) => _ = env::var_os(DEVICE_FLAG).filter(is_path).map(File::create),

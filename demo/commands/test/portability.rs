@@ -10,9 +10,10 @@ type Variation = (&'static str, &'static str, &'static str);
 
 const SIZE: &str = "SOFTLANE_SUBGROUP_SIZE";
 const POISON: &str = "SOFTLANE_POISON";
+const SHUFFLE: &str = "SOFTLANE_SHUFFLE";
 /// One thread keeps the order of atomics fixed, and zeros keep unwritten memory so.
 const REFERENCE: [(&str, &str); 3] = [("SOFTLANE_THREADS", "1"), (SIZE, "32"), (POISON, "0")];
-const VARIATIONS: [Variation; 6] = [
+const VARIATIONS: [Variation; 8] = [
     (SIZE, "4", "the subgroup size"),
     (SIZE, "8", "the subgroup size"),
     (SIZE, "16", "the subgroup size"),
@@ -20,6 +21,8 @@ const VARIATIONS: [Variation; 6] = [
     // A NaN or -1, which spreads through arithmetic, and a large number, which wins comparisons.
     (POISON, "0xff", "uninitialised memory"),
     (POISON, "0x5a", "uninitialised memory"),
+    (SHUFFLE, "1", "the order of workgroups or subgroups"),
+    (SHUFFLE, "2", "the order of workgroups or subgroups"),
 ];
 
 pub fn run(args: &Args, script: &Path) -> Outcome {

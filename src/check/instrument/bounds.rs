@@ -14,6 +14,10 @@ impl Check for Bounds {
     fn before(&mut self, cx: Context, mark: Value) {
         let (shader, inst) = (cx.shader, &cx.shader.function[mark]);
         let Op::Mark(Mark::Access { subscripts, bytes, reach }, _) = inst.op else { return };
+        // Vulkan defines what an attribute outside its buffer is.
+        if reach == Reach::Attribute {
+            return;
+        }
         let (subscripts, address) = shader.marked(mark).split_at(2 * usize::from(subscripts));
         let module = shader.origins.module;
         let source = module.binary.instruction(inst.position);
@@ -73,7 +77,7 @@ impl Check for Bounds {
     }
 }
 
-fn is_of_push_constants(module: &Module, access: &Instruction) -> bool {
+pub fn is_of_push_constants(module: &Module, access: &Instruction) -> bool {
     let pointer = access.operands.first().and_then(|&id| module.binary.definition(id));
     let ty = pointer.and_then(|pointer| module.ty(pointer.result_type).ok());
     ty.is_some_and(|ty| {

@@ -1,15 +1,24 @@
 //! What every check needs: the old function, the new one's builder, and a way to call the monitor.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::mem::{Discriminant, discriminant, offset_of};
 
 use rustc_hash::FxHashMap;
 
+use super::accesses::Accesses;
+use crate::abi::{MONITOR_CALL, Resources};
 use crate::check::Request;
+use crate::check::monitor::Board;
 use crate::check::origin::Origins;
-use crate::check::probes::{Action, CheckedStage, Fault, MONITOR_CALL, Site};
+use crate::check::probes::{Action, CheckedStage, Fault, Site, Verb};
+use crate::check::shadow::stamp::Stamp;
+use crate::ir::image::Action as ImageAction;
 use crate::ir::marks::Mark;
 use crate::ir::passes::Rewriter;
-use crate::ir::{Address, Builder, Expr, Function, Op, Pointer, Regions, Value, Variable};
+use crate::ir::{
+    Address, Builder, Expr, Function, Op, Pointer, Regions, Space, Type, Value, Variable,
+};
+use crate::spirv_parse::{EntryPoint, Module};
 
 /// The code being instrumented.
 pub struct Shader<'a> {
@@ -18,9 +27,17 @@ pub struct Shader<'a> {
     pub origins: Origins<'a>,
     pub stage: CheckedStage,
     pub request: Request,
+    /// Those of a workgroup, as its source has it.
+    pub invocations: u32,
+    /// Whether its fragments take turns at each pixel.
+    pub has_interlock: bool,
+    /// It stands in for that of what the driver has added.
+    entry_position: u32,
+    accesses: OnceCell<Accesses>,
     sites: &'a RefCell<Vec<Site>>,
     /// Unrolled and inlined copies of an instruction share a site.
     reports: RefCell<FxHashMap<(u32, Fault, usize), u32>>,
+    others: RefCell<FxHashMap<SiteKey, u32>>,
     /// The invocation that the latest [`Mark::Begin`] has started.
     invocation: Cell<Option<InvocationState>>,
     /// For each position, the index and the length of the array that was last accessed there.
@@ -28,6 +45,9 @@ pub struct Shader<'a> {
     /// The end of the workgroup memory that is taken.
     shared_end: Cell<u32>,
 }
+
+/// A position, and what is asked of the monitor there.
+type SiteKey = (u32, Discriminant<Action>, Option<Verb>);
 
 /// The values of the new function that describe an invocation.
 #[derive(Clone, Copy)]
@@ -43,16 +63,25 @@ impl<'a> Shader<'a> {
     pub fn new(
         function: &'a Function,
         regions: &'a Regions,
-        origins: Origins<'a>,
-        stage: CheckedStage,
+        (module, entry): (&'a Module, &EntryPoint),
         request: Request,
         sites: &'a RefCell<Vec<Site>>,
     ) -> Self {
         Self {
             function,
             regions,
-            origins,
-            stage,
+            origins: Origins::new(module),
+            stage: CheckedStage::of(entry.model),
+            invocations: entry.workgroup_size.map_or(1, |size| size.iter().product()),
+            has_interlock: module
+                .modes(entry)
+                .any(|(mode, _)| format!("{mode:?}").contains("Interlock")),
+            entry_position: module
+                .binary
+                .definition(module.binary.functions[entry.function].id)
+                .map_or(0, |it| it.position),
+            accesses: OnceCell::new(),
+            others: RefCell::default(),
             request,
             sites,
             reports: RefCell::default(),
@@ -69,9 +98,30 @@ impl<'a> Shader<'a> {
 
     /// Adds a site for the instruction at `position`.
     pub fn add_site(&self, position: u32, action: Action) -> u32 {
+        let position = if position == 0 { self.entry_position } else { position };
         let (number, origin) = (self.next_site(), self.origins.at(position));
         self.sites.borrow_mut().push(Site { origin, stage: self.stage, action });
         number
+    }
+
+    /// The same, but copies of an instruction share a site.
+    pub fn site_for(&self, value: Value, action: Action) -> u32 {
+        let position = self.function[value].position;
+        let key = (position, discriminant(&action), action.verb());
+        *self.others.borrow_mut().entry(key).or_insert_with(|| self.add_site(position, action))
+    }
+
+    pub fn accesses(&self) -> &Accesses {
+        self.accesses.get_or_init(|| Accesses::new(self))
+    }
+
+    /// Whether an access needs no barrier between it and another of its like.
+    pub fn is_flag(&self, access: Value) -> bool {
+        match self.function[access].op {
+            Op::Atomic(..) => true,
+            Op::Image(op) if matches!(op.action, ImageAction::Atomic(..)) => true,
+            _ => self.has_interlock,
+        }
     }
 
     /// Sets workgroup memory aside for a check, and returns its offset.
@@ -163,6 +213,39 @@ impl<'r> Context<'r> {
         invocation.map_or(self.b.bool(false), |it| !self.variable(it.is_helper).get())
     }
 
+    /// The built-ins that tell the invocation from others.
+    pub fn identity(self) -> [Expr<'r>; 4] {
+        self.shader
+            .invocation
+            .get()
+            .map_or([self.b.u32(0); 4], |it| it.identity.map(|word| self.b.expr(word)))
+    }
+
+    /// A field of the monitor's [`Board`] that never changes.
+    pub fn board(self, offset: usize, ty: Type) -> Expr<'r> {
+        self.board_in(Space::Constant).offset(offset as u32).load(ty)
+    }
+
+    /// A word of it that does.
+    pub fn changing_board(self, offset: usize) -> Expr<'r> {
+        self.board_in(Space::Buffer).offset(offset as u32).volatile(true).load(Type::I32)
+    }
+
+    fn board_in(self, space: Space) -> Pointer<'r> {
+        let monitor =
+            self.b.context(size_of::<Resources>()).offset(offset_of!(Resources, monitor) as u32);
+        Pointer::new(space, monitor.load(Type::I64), self.b.u32(size_of::<Board>() as u32))
+    }
+
+    /// This command's stamp for one whose event is a site.
+    pub fn stamp(self, of_site: Stamp) -> Expr<'r> {
+        self.board(offset_of!(Board, first_stamp), Type::I32) + of_site.0
+    }
+
+    pub fn is_own_stamp(self, stamp: Expr<'r>) -> Expr<'r> {
+        (stamp - self.stamp(Stamp(0))).ult(self.board(offset_of!(Board, stamps), Type::I32))
+    }
+
     /// Calls the monitor, for a site that may differ between lanes.
     pub fn call(self, site: Expr<'r>, operands: &[Expr<'r>]) {
         if let Some(InvocationState { identity, .. }) = self.shader.invocation.get() {
@@ -205,6 +288,11 @@ impl<'r> Context<'r> {
     pub fn set_element(self, mark: Value, element: [Expr<'r>; 2]) {
         let position = self.shader.function[mark].position;
         self.shader.elements.borrow_mut().insert(position, element.map(Expr::value));
+    }
+
+    /// The same as the next, with zeros for none.
+    pub fn element_or_none(self, access: Value) -> [Expr<'r>; 2] {
+        self.element(access).unwrap_or([self.b.u32(0); 2])
     }
 
     /// The index and the length of the array that an access is in, if it is in one.

@@ -76,7 +76,7 @@ fn is_in_set(descriptor: Descriptor<'_>) -> Expr<'_> {
 
 /// The dimensionality of the image that the instruction at `position` reads, writes or has a texel
 /// pointer into.
-fn dimensionality(module: &Module, position: u32) -> Option<Dim> {
+pub fn dimensionality(module: &Module, position: u32) -> Option<Dim> {
     let first_operand = |operands: &[u32]| module.binary.definition(*operands.first()?);
     let mut source = first_operand(module.binary.instruction(position).operands)?;
     if source.op == rspirv::spirv::Op::ImageTexelPointer {

@@ -3,11 +3,10 @@
 use std::mem::offset_of;
 
 use super::{Check, Context};
-use crate::abi::Resources;
-use crate::check::Monitor;
+use crate::check::monitor::Board;
 use crate::check::probes::Action;
 use crate::ir::marks::Mark;
-use crate::ir::{Label, Op, Pointer, Space, Type, Value};
+use crate::ir::{Label, Op, Type, Value};
 
 /// An invocation asks the time once in this many iterations, of whichever loops.
 const POLL_INTERVAL: u32 = 1024;
@@ -75,10 +74,7 @@ impl Loops {
             }
             cx.call(site, &[]);
         });
-        let resources = b.context(size_of::<Resources>());
-        let monitor = resources.offset(offset_of!(Resources, monitor) as u32).load(Type::I64);
-        let flag = monitor + offset_of!(Monitor, is_stopped) as u32;
-        let is_stopped = Pointer::new(Space::Buffer, flag, b.u32(4)).volatile(true).load(Type::I32);
+        let is_stopped = cx.changing_board(offset_of!(Board, is_stopped));
         b.exit_if(is_stopped.ne(0), Label::ROOT);
     }
 }

@@ -3,12 +3,17 @@
 
 #![forbid(unsafe_code)]
 
+mod accesses;
 mod barriers;
 mod bounds;
+mod carrier;
 mod context;
-mod floats;
+mod history;
 mod images;
+mod locate;
 mod loops;
+mod nans;
+mod phases;
 mod prints;
 mod publication;
 mod races;
@@ -18,23 +23,23 @@ mod taint;
 
 use std::cell::RefCell;
 
-use rspirv::spirv::ExecutionModel;
-
-use super::origin::Origins;
 use super::probes::CheckedStage;
 use super::{Kind, Probes, Request};
-use crate::ir::marks::Mark;
 use crate::ir::passes::{promote, rewrite, shorten_copies, sweep};
 use crate::ir::{Function, Op, Regions, Value, verify};
 use crate::spirv_parse::{EntryPoint, Module};
 use context::{Context, Shader};
+pub use history::without_doubts;
 
 /// A kind of check.
 trait Check {
     /// Writes what goes before an instruction. For [`Value::ROOT`], that starts the function.
     fn before(&mut self, cx: Context, value: Value);
 
-    /// Writes what is left to do for an invocation, before the next begins.
+    /// Writes what needs the result of an instruction that is not a marker or an exit.
+    fn after(&mut self, _cx: Context, _value: Value) {}
+
+    /// Writes what is left to do for an invocation, before it ends or the next begins.
     fn before_invocation(&mut self, _cx: Context) {}
 }
 
@@ -49,27 +54,23 @@ impl Probes {
         if !function.has_marks() {
             return function;
         }
-        let stage = match entry.model {
-            ExecutionModel::Vertex => CheckedStage::Vertex,
-            ExecutionModel::TessellationControl => CheckedStage::Control,
-            ExecutionModel::TessellationEvaluation => CheckedStage::Evaluation,
-            ExecutionModel::Geometry => CheckedStage::Geometry,
-            ExecutionModel::Fragment => CheckedStage::Fragment,
-            ExecutionModel::GLCompute => CheckedStage::Compute,
-            ExecutionModel::TaskEXT | ExecutionModel::MeshEXT => CheckedStage::Mesh,
-            _ => CheckedStage::Ray,
-        };
         self.workgroup_size = entry.workgroup_size.unwrap_or([1; 3]);
         let (regions, sites) =
             (Regions::new(&function), RefCell::new(std::mem::take(&mut self.sites)));
-        let shader = Shader::new(&function, &regions, Origins::new(module), stage, request, &sites);
+        let shader = Shader::new(&function, &regions, (module, entry), request, &sites);
         let mut checks = checks(&shader);
         let checked = rewrite(&function, |rewriter, value| {
             let (cx, inst) = (Context::new(rewriter, &shader), &function[value]);
-            if let Op::Mark(Mark::Begin, _) = inst.op {
+            let previous = value.index().checked_sub(1).map(Value::at);
+            if let Some(previous) = previous.filter(|&it| !function[it].op.is_control()) {
+                checks.iter_mut().for_each(|check| check.after(cx, previous));
+            }
+            if matches!(inst.op, Op::Mark(mark, _) if mark.changes_invocation()) {
                 checks.iter_mut().for_each(|check| check.before_invocation(cx));
             }
-            if let Op::Mark(mark @ (Mark::Begin | Mark::Demote | Mark::Terminate), _) = inst.op {
+            if let Op::Mark(mark, _) = inst.op
+                && mark.changes_invocation()
+            {
                 cx.follow_invocation(mark, value);
             }
             checks.iter_mut().for_each(|check| check.before(cx, value));
@@ -97,14 +98,18 @@ fn checks(shader: &Shader) -> Vec<Box<dyn Check>> {
         checks.push(Box::new(rays::Rays));
         checks.push(Box::new(taint::Taint::new(shader)));
     }
-    if kinds.has(Kind::Race) && is_compute {
+    if [Kind::Uninitialized, Kind::Destroyed, Kind::Race].into_iter().any(|kind| kinds.has(kind)) {
+        checks.push(Box::<history::History>::default());
+    }
+    // The barriers of a control shader are gone, and those who call a ray shader order it.
+    if kinds.has(Kind::Race) && !matches!(shader.stage, CheckedStage::Control | CheckedStage::Ray) {
         checks.push(Box::new(races::Races::new(shader)));
     }
     if kinds.has(Kind::Barrier) && is_compute {
         checks.push(Box::new(barriers::Barriers::new(shader)));
     }
     if kinds.has(Kind::Nan) {
-        checks.push(Box::<floats::Floats>::default());
+        checks.push(Box::new(nans::Nans::new(shader)));
     }
     if timeout.is_some() {
         checks.push(Box::<loops::Loops>::default());

@@ -6,7 +6,6 @@ use rustc_hash::FxHashMap;
 use super::Context;
 use super::context::Shader;
 use super::taint::UNWRITTEN;
-use crate::check::Kind;
 use crate::ir::marks::Mark;
 use crate::ir::{Binary, Expr, Function, Input, Op, Pointer, Space, Type, Value};
 
@@ -49,8 +48,8 @@ pub struct ShadowMemory {
 }
 
 impl ShadowMemory {
-    /// Gives a shadow to each memory that starts unwritten, if reading that is to be reported.
-    pub fn new(shader: &Shader) -> Self {
+    /// If it `follows_unwritten` memory, it gives a shadow to each that starts so.
+    pub fn new(shader: &Shader, follows_unwritten: bool) -> Self {
         let function = shader.function;
         let mut this = Self {
             shadows: FxHashMap::default(),
@@ -66,9 +65,7 @@ impl ShadowMemory {
                 }
                 _ => None,
             };
-            if let Some(memory) =
-                unwritten.filter(|_| shader.request.kinds.has(Kind::Uninitialized))
-            {
+            if let Some(memory) = unwritten.filter(|_| follows_unwritten) {
                 this.shadows.insert(memory, Shadow { initial: UNWRITTEN, base: Value::ROOT });
             }
         }
@@ -161,7 +158,7 @@ impl ShadowMemory {
 }
 
 /// Where a base is in workgroup memory, if that is a constant.
-fn offset_in_workgroup(function: &Function, base: Value) -> Option<u64> {
+pub fn offset_in_workgroup(function: &Function, base: Value) -> Option<u64> {
     let is_start = |value: Value| function[value].op == Op::Input(Input::Shared);
     match (function[base].op, &function[base].args[..]) {
         (Op::Binary(Binary::Add), &[start, offset]) if is_start(start) => function.constant(offset),

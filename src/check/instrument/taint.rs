@@ -8,9 +8,11 @@
 use rustc_hash::FxHashMap;
 
 use super::bounds::word;
+use super::carrier::Carrier;
 use super::context::Shader;
 use super::shadow_memory::{Memory, ShadowMemory};
 use super::{Check, Context};
+use crate::check::Kind;
 use crate::check::probes::{Action, Fault};
 use crate::image::sample::uses_gradients;
 use crate::ir::image::{self, Action as ImageAction, ImageOp, ImageOperands};
@@ -24,13 +26,9 @@ pub struct Taint {
     /// Whether each value of the old function can be tainted at all.
     is_suspect: Vec<bool>,
     memory: ShadowMemory,
-    /// The taint of each old value, as a value of the new function.
-    taints: FxHashMap<Value, Value>,
-    /// The variable that carries the taint of each phi.
-    phis: FxHashMap<Value, Value>,
+    taints: Carrier,
     /// For each value that has been read: its taint before that, and the variable that it was in.
     reads: FxHashMap<Value, (Value, Option<String>)>,
-    replaced: Vec<Replaced>,
     /// For each position at which a taint can arise, the number that it has above its index.
     origins: FxHashMap<u32, u32>,
     index_bits: u32,
@@ -38,16 +36,9 @@ pub struct Taint {
     use_site: u32,
 }
 
-/// A taint that a read has replaced, until the end of the arm or region that the read is in.
-struct Replaced {
-    region: Value,
-    subject: Value,
-    taint: Value,
-}
-
 impl Taint {
     pub fn new(shader: &Shader) -> Self {
-        let mut memory = ShadowMemory::new(shader);
+        let mut memory = ShadowMemory::new(shader, shader.request.kinds.has(Kind::Uninitialized));
         let is_suspect = suspects(shader, &mut memory);
         let (first, origins) = (shader.next_site(), add_origins(shader, &is_suspect));
         let index_bits = (origins.len() as u32 + 1).leading_zeros();
@@ -57,21 +48,11 @@ impl Taint {
             use_site: any_position.map_or(0, add_use),
             is_suspect,
             memory,
-            taints: FxHashMap::default(),
-            phis: FxHashMap::default(),
+            taints: Carrier::default(),
             reads: FxHashMap::default(),
-            replaced: Vec::new(),
             origins,
             index_bits,
         }
-    }
-
-    fn of<'r>(&self, cx: Context<'r>, value: Value) -> Expr<'r> {
-        self.taints.get(&value).map_or(cx.b.u32(0), |&taint| cx.b.expr(taint))
-    }
-
-    fn of_any<'r>(&self, cx: Context<'r>, values: &[Value]) -> Expr<'r> {
-        values.iter().fold(cx.b.u32(0), |any, &value| any.umax(self.of(cx, value)))
     }
 
     /// The taint that arises at `value`. That of a helper stays without a site, so is never reported.
@@ -92,7 +73,7 @@ impl Taint {
     /// Blames a read for the taint of `subject`. Of several reads of one variable the latest is to
     /// blame, and a read of a copy in another variable changes nothing.
     fn read(&mut self, cx: Context, mark: Value, subject: Value) {
-        let (Some(&current), origins) = (self.taints.get(&subject), &cx.shader.origins) else {
+        let (Some(current), origins) = (self.taints.get(subject), &cx.shader.origins) else {
             return;
         };
         let inst = origins.module.binary.instruction(cx.shader.function[mark].position);
@@ -100,52 +81,14 @@ impl Taint {
         let (unread, first) =
             self.reads.entry(subject).or_insert((current, variable.clone())).clone();
         if first == variable || unread == current {
-            let region = cx.shader.regions.parent(mark);
-            self.replaced.push(Replaced { region, subject, taint: current });
-            self.taints.insert(subject, self.as_read(cx, mark, cx.b.expr(unread)).value());
+            self.taints.replace(cx, mark, subject, self.as_read(cx, mark, cx.b.expr(unread)));
         }
     }
 
     fn report_use(&self, cx: Context, value: Value, operands: &[Value]) {
-        let taint = self.of_any(cx, operands);
+        let taint = self.taints.of_any(cx, operands);
         if !self.origins.is_empty() {
             cx.when(value, taint.ugt(UNWRITTEN), || cx.call(cx.b.u32(self.use_site), &[taint]));
-        }
-    }
-
-    /// Gives the phis of a region the taints of the operands of a loop, an exit or an invoke.
-    fn feed_phis(&self, cx: Context, region: Value, operands: &[Value]) {
-        let function = cx.shader.function;
-        for (phi, &operand) in
-            function.phis(cx.shader.regions.phi_marker(function, region)).zip(operands)
-        {
-            if let Some(&variable) = self.phis.get(&phi) {
-                cx.variable(variable).set(self.of(cx, operand));
-            }
-        }
-    }
-
-    fn control(&mut self, cx: Context, value: Value) {
-        let (b, function, regions) = (cx.b, cx.shader.function, cx.shader.regions);
-        let inst = &function[value];
-        if inst.op.opens_region() {
-            for phi in function.phis(regions.phi_marker(function, value)) {
-                if self.is_suspect[phi.index()] {
-                    self.phis.insert(phi, b.variable(b.u32(0)).value());
-                }
-            }
-        }
-        match inst.op {
-            Op::If => self.report_use(cx, value, &inst.args),
-            Op::Loop => self.feed_phis(cx, value, &inst.args),
-            Op::Exit(target) => self.feed_phis(cx, target, &inst.args),
-            Op::Else | Op::End => {
-                let region = regions.parent(value);
-                while let Some(replaced) = self.replaced.pop_if(|it| it.region == region) {
-                    self.taints.insert(replaced.subject, replaced.taint);
-                }
-            }
-            _ => {}
         }
     }
 
@@ -155,7 +98,7 @@ impl Taint {
         let (_, first) = inst.op.memory()?;
         let leaves_shader = Memory::of(cx.shader.function, access).is_none();
         self.report_use(cx, access, &inst.args[if leaves_shader { 0 } else { first }..]);
-        let new = self.of_any(cx, &inst.args[..first]);
+        let new = self.taints.of_any(cx, &inst.args[..first]);
         let Op::Atomic(_, atomic, _) = inst.op else {
             self.memory.store(cx, access, new);
             return None;
@@ -173,7 +116,7 @@ impl Taint {
     fn of_sample<'r>(&self, cx: Context<'r>, value: Value, op: ImageOp) -> Expr<'r> {
         let (b, old) = (cx.b, &cx.shader.function[value].args);
         let args: Vec<_> = old.iter().map(|&arg| cx.get(arg)).collect();
-        let taints: Vec<_> = old.iter().map(|&arg| self.of(cx, arg)).collect();
+        let taints: Vec<_> = old.iter().map(|&arg| self.taints.of(cx, arg)).collect();
         let ([image, sampler], words) = image::split_arguments(&args);
         let (of_descriptors, of_words) = taints.split_at(args.len() - words.len());
         let all = ImageOperands::from_words(b, op, of_words.iter().copied());
@@ -189,14 +132,14 @@ impl Taint {
     fn result<'r>(&self, cx: Context<'r>, value: Value) -> Expr<'r> {
         let (b, inst) = (cx.b, &cx.shader.function[value]);
         let (operand, taint) =
-            (|at: usize| cx.get(inst.args[at]), |at: usize| self.of(cx, inst.args[at]));
-        let any = || self.of_any(cx, &inst.args);
+            (|at: usize| cx.get(inst.args[at]), |at: usize| self.taints.of(cx, inst.args[at]));
+        let any = || self.taints.of_any(cx, &inst.args);
         let arises = |condition: Expr<'r>, index| match condition.constant() {
             Some(0) => any(),
             _ => (condition & any().eq(0)).select(self.origin(cx, value, index), any()),
         };
         match inst.op {
-            Op::Phi => cx.variable(self.phis[&value]).get(),
+            Op::Phi => self.taints.of_phi(cx, value),
             Op::Suspect(Suspect::Unwritten) => b.u32(UNWRITTEN),
             Op::Suspect(Suspect::Division) => arises(operand(1).eq(0), None),
             Op::Suspect(Suspect::Shift) => {
@@ -240,18 +183,19 @@ impl Check for Taint {
         if value == Value::ROOT || matches!(inst.op, Op::Local(_)) {
             return self.memory.declare(cx, value);
         }
+        self.taints.follow(cx, value, |phi| self.is_suspect[phi.index()]);
         match inst.op {
-            op if op.is_control() => self.control(cx, value),
-            Op::Invoke(routine) => self.feed_phis(cx, routine, &inst.args),
+            Op::If => self.report_use(cx, value, &inst.args),
             Op::Mark(Mark::Read, _) => self.read(cx, value, inst.args[0]),
             Op::Mark(Mark::Print, _) => self.report_use(cx, value, cx.shader.marked(value)),
             Op::Store(_) | Op::Atomic(..) => {
-                let old = self.write(cx, value);
-                self.taints.extend(old.map(|taint| (value, taint.value())));
+                if let Some(old) = self.write(cx, value) {
+                    self.taints.set(value, old);
+                }
             }
             op @ Op::Image(_) if op.has_effect() => self.report_use(cx, value, &inst.args),
             _ if self.is_suspect[value.index()] => {
-                self.taints.insert(value, self.result(cx, value).value());
+                self.taints.set(value, self.result(cx, value));
             }
             _ => {}
         }

@@ -96,7 +96,7 @@ impl AnyKernel {
     }
 
     /// `lowered` is the function of one of its variants.
-    fn has_effect_outside(&self, lowered: &Function, value: Value) -> bool {
+    pub(super) fn has_effect_outside(&self, lowered: &Function, value: Value) -> bool {
         let Instruction { op, args, .. } = &lowered[value];
         match *op {
             Op::Call if lowered.call_kind(value) == Some(QUERY_CALL) => false,

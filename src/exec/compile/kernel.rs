@@ -3,6 +3,7 @@
 //! It starts as IR, and has a *variant* for each set of states that its image descriptors are found
 //! in. `tiers` runs those that have no optimised code yet.
 
+use std::cell::Cell;
 use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::AtomicBool;
@@ -14,10 +15,13 @@ use serde::{Deserialize, Serialize};
 
 use super::background;
 use super::census::Census;
+use super::kind::Kernel;
 use super::machine_code::SavedCode;
 use super::reach::Reach;
 use super::variant::{KernelSource, Variant};
+use super::watchdog::Run;
 use crate::abi::{CallFrame, Callee, QUERY_CALL, Resources};
+use crate::check::ShaderId;
 use crate::exec::image::{SeenStates, inlining, may_reach, serve_call};
 use crate::exec::interpreter::Interpreter;
 use crate::exec::journal::JOURNAL_BYTES;
@@ -41,7 +45,7 @@ const USUAL_LANES: u32 = 16;
 /// About the most memory that a workgroup of a modest function takes.
 const MODEST_BYTES: u64 = 4 << 20;
 
-/// All of a [`Kernel`](super::kind::Kernel) that does not depend on its kind.
+/// All of a [`Kernel`] that does not depend on its kind.
 pub struct AnyKernel {
     pub(super) source: Arc<KernelSource>,
     interpreter: OnceLock<Option<Interpreter>>,
@@ -52,6 +56,8 @@ pub struct AnyKernel {
     /// They are filled in order, and never emptied, so many threads choose without a lock.
     specialized: Box<[OnceLock<Arc<Variant>>]>,
     reach: OnceLock<Reach>,
+    /// See [`Kernel::without_doubts`].
+    pub(super) trusting: OnceLock<Option<Kernel>>,
     /// Why a call was not served. None is after that.
     failure: OnceLock<CompileError>,
     scratch_bytes: usize,
@@ -59,6 +65,10 @@ pub struct AnyKernel {
     /// That of its dispatches, if it has no `cost`.
     pub(in crate::exec) pace: Pace,
     has_run: AtomicBool,
+    /// If pipelines share it, that of the first.
+    shader: OnceLock<Arc<ShaderId>>,
+    /// Whether the watchdog has spoken of it.
+    pub(super) is_known_slow: AtomicBool,
 }
 
 /// What a cache keeps of a [`AnyKernel`].
@@ -150,11 +160,14 @@ impl AnyKernel {
             general,
             specialized: (0..room).map(|_| restored.next().unwrap_or_default()).collect(),
             reach: OnceLock::new(),
+            trusting: OnceLock::new(),
             census: Census::default(),
             failure: OnceLock::new(),
             scratch_bytes: 0,
             pace: Pace::default(),
             has_run: false.into(),
+            shader: OnceLock::new(),
+            is_known_slow: false.into(),
         };
         kernel.scratch_bytes = kernel.make_sure_of_a_tier()?;
         Ok(kernel)
@@ -243,6 +256,14 @@ impl AnyKernel {
     /// Its place in the profile.
     pub fn tag(&self) -> &KernelTag {
         &self.source.tag
+    }
+
+    pub fn shader(&self) -> Option<&Arc<ShaderId>> {
+        self.shader.get()
+    }
+
+    pub fn set_shader(&self, shader: &Arc<ShaderId>) {
+        self.shader.get_or_init(|| shader.clone());
     }
 
     /// Gives tools the name that the application has for it.
@@ -374,6 +395,9 @@ impl AnyKernel {
             // SAFETY: the variant is the chosen one, and the rest is as the caller says.
             unsafe { self.sample_lines(variant, given, &row) };
         }
+        let run =
+            Run { kernel: self, variant, given, row: row.clone(), first_seen: Cell::new(None) };
+        let _shown = self.cost.is_none().then(|| run.show());
         match variant.code().and_then(|code| Some((code, scratch(code.scratch_bytes()).ok()?))) {
             Some((code, scratch)) => {
                 let _run = self.tag().run(Part::Optimized);

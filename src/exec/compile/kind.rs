@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use super::kernel::{Addresses, AnyKernel};
 use crate::abi::Dispatch;
-use crate::check::Probes;
+use crate::check::{self, Probes};
 use crate::exec::{Choice, Codegen, CompileError, KernelSource, SavedKernel, Workgroups};
 use crate::host::room::OutOfMemory;
+use crate::profile;
 
 /// Both types are `#[repr(C)]`, or empty.
 pub trait Kind {
@@ -75,6 +76,23 @@ impl<K: Kind> Kernel<K> {
         let given = Addresses { context, arguments: std::ptr::from_ref(arguments).cast() };
         // SAFETY: both addresses are of this kind's types, and are borrowed for the whole run.
         unsafe { self.code.run_untyped(choice, given, scratch, row) }
+    }
+}
+
+impl Kernel {
+    /// The code for a dispatch whose memory may all be read. The thread must be in a `FloatState`.
+    pub fn without_doubts(&self) -> &Self {
+        let KernelSource { function, name, codegen, lanes, .. } = &*self.source;
+        let make = || {
+            // Tools know a pipeline's code by the one kernel that it has.
+            let function = check::without_doubts(function)
+                .filter(|_| !codegen.tools.any() && !profile::is_on())?;
+            let kernel =
+                Self::new(KernelSource::new(function, name.clone(), *codegen, *lanes)).ok()?;
+            self.shader().inspect(|shader| kernel.set_shader(shader));
+            Some(kernel)
+        };
+        self.trusting.get_or_init(make).as_ref().unwrap_or(self)
     }
 }
 

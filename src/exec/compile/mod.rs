@@ -16,6 +16,7 @@ pub(super) mod shared;
 mod tiers;
 mod units;
 pub(super) mod variant;
+pub(super) mod watchdog;
 
 use std::sync::Arc;
 
@@ -108,10 +109,11 @@ pub fn compile_compute(shader: &ShaderSource) -> Result<Kernel, CompileError> {
         Module::parse_for_subgroups(shader.spirv, shader.specialization, shader.subgroup_size)?;
     let entry = module.entry_point(shader.entry_point, ExecutionModel::GLCompute)?;
     let options = shader.options();
-    let function = optimize_compute(
-        &verified(spirv::translate(&module, entry, &options)?)?,
-        options.registers,
-    );
+    let mut function = verified(spirv::translate(&module, entry, &options)?)?;
+    if let Some(seed) = shader.checks.shuffle {
+        function = seed.shuffle_subgroups(&function, shader.subgroup_size);
+    }
+    let function = optimize_compute(&function, options.registers);
     let mut probes = Probes::default();
     let function = probes.instrument(function, (&module, entry), shader.checks);
     let mut kernel =

@@ -128,7 +128,8 @@ fn origin(function: &Function, value: Value, earlier: &[Origin]) -> Origin {
             (Origin::Set(place), Op::Const(step)) => {
                 Origin::Set(Place { offset: place.offset.wrapping_add(step), ..place })
             }
-            (same @ (Origin::Buffer(_) | Origin::Driver), Op::Const(_) | Op::Convert(_)) => same,
+            (same @ Origin::Buffer(_), Op::Const(_) | Op::Convert(_)) => same,
+            _ if inst.args.iter().any(|&it| matches!(of(it), Origin::Driver)) => Origin::Driver,
             _ => Origin::Unknown,
         },
         Op::Load(access) if access.space == Space::Constant => {

@@ -59,6 +59,12 @@ impl Footprint {
         }
     }
 
+    /// `None` if it may reach anything.
+    pub fn regions(&self) -> Option<impl Iterator<Item = Region>> {
+        let region = |it: &Access| Region::at(it.start as u64, it.end - it.start);
+        (!self.reads_anything).then(|| self.ranges.iter().map(region))
+    }
+
     /// Whether [`Self::include`] would lose nothing.
     pub fn has_room_for(&self, other: &Self) -> bool {
         self.ranges.len() + other.ranges.len() <= MAX_RANGES

@@ -88,7 +88,7 @@ struct Node<T> {
 }
 
 impl Stage {
-    const ALL: [Self; 5] =
+    pub const ALL: [Self; 5] =
         [Self::Transfer, Self::Compute, Self::Geometry, Self::Painting, Self::Other];
 }
 
@@ -99,7 +99,7 @@ impl Stages {
         Self(1 << stage as u8)
     }
 
-    fn indices(self) -> impl Iterator<Item = usize> {
+    pub fn indices(self) -> impl Iterator<Item = usize> {
         (0..Stage::ALL.len()).filter(move |at| self.0 >> at & 1 != 0)
     }
 }

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use smallvec::SmallVec;
 
 use super::streaming;
+use crate::abi::ImageDescriptor;
 use crate::exec::image::decoding::Decoder;
 use crate::exec::schedule::Footprint;
 use crate::exec::{Choice, CompileError, Kernel, Pool, Scratch, Workgroups};
@@ -13,6 +14,8 @@ use crate::host::memory::{Region, huge_pages};
 use crate::image::blit::{self, RUN_TEXELS};
 use crate::image::descriptor::memory_of;
 use crate::image::format::Format;
+use crate::image::layout::row_pitch;
+use crate::image::state::ViewState;
 
 /// A multiple of the size of every texel, and of a cache line.
 const PATTERN_BYTES: usize = 960;
@@ -27,6 +30,14 @@ pub struct Grid {
     pub row_pitch: u64,
     /// The distance from one slice, layer or sample to the next.
     pub slice_pitch: u64,
+}
+
+/// A box of blocks.
+#[derive(Clone, Copy)]
+pub struct Rows {
+    grid: Grid,
+    /// The first is in bytes.
+    extent: [u64; 3],
 }
 
 /// One region of an image command.
@@ -73,6 +84,34 @@ impl Transfer {
         };
         footprint.add(source, false);
         footprint.add(target, true);
+    }
+
+    /// What it reads, if anything, and what it writes. A blit's source is the box around what it filters.
+    pub fn sides(&self) -> (Option<Rows>, Rows) {
+        let rows =
+            |grid: &Grid, block_bytes: usize| Rows::new(*grid, self.extent, block_bytes as u32);
+        match &self.action {
+            &Action::Copy { ref source, ref target, block_bytes } => {
+                (Some(rows(source, block_bytes as usize)), rows(target, block_bytes as usize))
+            }
+            Action::Clear { target, texel } => (None, rows(target, texel.len())),
+            Action::Decode { format, texels, .. } => {
+                (None, rows(texels, format.decoded().bytes as usize))
+            }
+            Action::Blit { context, .. } => {
+                let blit::Context { source, target, source_start, scale, target_start, .. } =
+                    &**context;
+                let ends = [0, 1, 2].map(|axis| {
+                    let start = source_start[axis] as f32;
+                    let end = start + scale[axis] * self.extent[axis] as f32;
+                    [start.min(end), start.max(end)]
+                        .map(|it| (it.round() as u32).min(source.extent[axis]))
+                });
+                let source =
+                    Rows::of_view(source, ends.map(|it| it[0]), ends.map(|it| it[1] - it[0]));
+                (Some(source), Rows::of_view(target, *target_start, self.extent))
+            }
+        }
     }
 
     /// The scratch memory that each thread needs.
@@ -199,6 +238,28 @@ impl Transfer {
                         * u64::from(kernel.cost().unwrap_or(u32::MAX))
                 }
             }
+    }
+}
+
+impl Rows {
+    pub fn new(grid: Grid, extent: [u32; 3], block_bytes: u32) -> Self {
+        let [width, height, depth] = extent.map(u64::from);
+        Self { grid, extent: [width * u64::from(block_bytes), height, depth] }
+    }
+
+    /// In the first level and layer of a view.
+    fn of_view(view: &ImageDescriptor, start: [u32; 3], extent: [u32; 3]) -> Self {
+        let bytes = ViewState::from_bits(view.state).map_or(0, |state| state.format.bytes);
+        let row_pitch = row_pitch(view.extent[0], view.row_padding) * u64::from(bytes);
+        let memory = memory_of(view).unwrap_or_default().into();
+        let grid = Grid { memory, row_pitch, slice_pitch: row_pitch * u64::from(view.extent[1]) };
+        let [x, y, z] = start.map(u64::from);
+        Self::new(grid.skip(x * u64::from(bytes), y, z), extent, bytes)
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = Region> {
+        let [bytes, height, depth] = self.extent;
+        (0..depth).flat_map(move |z| (0..height).map(move |y| self.grid.row(y, z, bytes)))
     }
 }
 

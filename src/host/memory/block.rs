@@ -13,7 +13,7 @@ pub const BLOCK_ALIGNMENT: usize = 64;
 /// From this size on, fresh pages beat clearing the heap's, and freeing returns them to the system.
 const MAPPED_BYTES: usize = 128 << 10;
 /// Memory that lasts is mapped from this size on: its untouched pages save more than the calls cost.
-const LASTING_MAPPED_BYTES: usize = 32 << 10;
+pub const LASTING_MAPPED_BYTES: usize = 32 << 10;
 pub(super) const HUGE_PAGE_BYTES: usize = 2 << 20;
 
 /// Owned memory that starts as zeros. It is aligned and padded to [`BLOCK_ALIGNMENT`].

@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
 use super::block::HUGE_PAGE_BYTES;
-use super::{MemoryBlock, Region, Spares};
+use super::{MemoryBlock, Region, Spares, resident_pages};
 use crate::host::fork::StaticMutex;
 use crate::host::room::OutOfMemory;
 
@@ -50,6 +50,14 @@ impl Allocation {
 
     pub fn region(&self) -> Region {
         self.region
+    }
+
+    /// Gives its pages back, and keeps its addresses. It must be one that has pages of its own.
+    pub fn discard(&self) {
+        // SAFETY: the pages are this allocation's, and nothing holds a reference to their contents.
+        unsafe {
+            libc::madvise(self.region.as_ptr().cast(), self.region.len(), libc::MADV_DONTNEED)
+        };
     }
 
     pub fn has_sparse_chunks(&self) -> bool {
@@ -147,19 +155,7 @@ pub(super) fn allocations() -> Vec<Weak<Allocation>> {
 
 /// `region` starts a page. If the system does not say, none of it counts.
 fn resident_bytes(region: Region) -> usize {
-    // SAFETY: it only reads a setting.
-    let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
-    let mut states = [0u8; 512];
-    let step = states.len() * page;
-    let resident_pages = |offset: usize| {
-        let part = region.slice(offset as u64, step as u64);
-        // SAFETY: it only writes a byte for each page, for which `states` has room.
-        let result =
-            unsafe { libc::mincore(part.as_ptr().cast(), part.len(), states.as_mut_ptr()) };
-        let pages = if result == 0 { part.len().div_ceil(page) } else { 0 };
-        states[..pages].iter().filter(|&state| state & 1 == 1).count()
-    };
-    page * (0..region.len()).step_by(step).map(resident_pages).sum::<usize>()
+    resident_pages(region).map(|page| page.len()).sum()
 }
 
 #[cfg(test)]

@@ -32,6 +32,10 @@ impl Region {
         with_exposed_provenance_mut(self.address)
     }
 
+    pub fn addresses(self) -> std::ops::Range<u64> {
+        self.address as u64..(self.address + self.len) as u64
+    }
+
     pub fn len(self) -> usize {
         self.len
     }

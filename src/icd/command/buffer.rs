@@ -9,6 +9,7 @@ use super::binding::bind_points;
 use super::bound::{Bound, EncodedSet, Snapshot};
 use super::{Command, Dispatch, GroupCount, Recording, Trace, reserve};
 use crate::abi::{MAX_PUSH_CONSTANT_BYTES, Span};
+use crate::check::Seed;
 use crate::exec::{Codegen, Kernel};
 use crate::host::memory::Region;
 use crate::icd::address_table::AddressTable;
@@ -41,6 +42,8 @@ pub struct CommandBuffer {
     is_secondary: bool,
     /// What the kernels of blits are compiled for.
     pub codegen: Codegen,
+    pub keeps_labels: bool,
+    shuffle: Option<Seed>,
     pub addresses: Arc<AddressTable>,
     pub catalog: Arc<Catalog>,
     messengers: Arc<Messengers>,
@@ -265,6 +268,8 @@ pub fn allocate(
         state: Mutex::new(Lifecycle::Initial),
         is_secondary: info.level == vk::CommandBufferLevel::SECONDARY,
         codegen: device.physical.settings.codegen,
+        shuffle: device.physical.settings.shuffle,
+        keeps_labels: device.physical.settings.names_commands(),
         addresses: device.addresses.clone(),
         catalog: device.catalog.clone(),
         messengers: device.physical.messengers.clone(),
@@ -307,7 +312,8 @@ pub fn begin(buffer: Ref<CommandBuffer>, info: Valid<vk::CommandBufferBeginInfo>
 pub fn end(buffer: Ref<CommandBuffer>) -> Result<()> {
     let mut state = buffer.state.lock().unwrap();
     match std::mem::replace(&mut *state, Lifecycle::Initial) {
-        Lifecycle::Recording(recorder) => {
+        Lifecycle::Recording(mut recorder) => {
+            buffer.shuffle.inspect(|&seed| recorder.recording.shuffle(seed));
             *state = Lifecycle::Executable(Arc::new(recorder.recording));
             Ok(())
         }

@@ -33,7 +33,8 @@ use super::query::{QueryPool, Request};
 use super::rays::commands::Parameters;
 use super::rays::work::Work;
 use super::sync::Event;
-use crate::exec::transfer::images::Transfer;
+use crate::check::Seed;
+use crate::exec::transfer::images::{Action, Transfer};
 use crate::exec::{self, AnyKernel, Kernel, transfer};
 use crate::host::memory::Region;
 use crate::host::room::OutOfMemory;
@@ -56,6 +57,8 @@ pub enum Command {
     /// Describes the pipeline of the dispatches that follow.
     DumpDispatches(Arc<Recipe>),
     Profile(Note),
+    /// The start of a debug-utils label, or its end. It is for reports.
+    Label(Option<Arc<str>>),
     PrepareDraws(Box<Prepared>),
     Draw(Draw, Snapshot),
     DrawIndirect(Box<IndirectDraws>, Snapshot),
@@ -180,7 +183,7 @@ impl Command {
         };
         match self {
             // The same work must run on the same thread, whether it is recorded or not.
-            Self::Profile(_) => Needs::default(),
+            Self::Profile(_) | Self::Label(_) => Needs::default(),
             Self::DumpDispatches(_)
             | Self::EndRendering
             | Self::Draw(..)
@@ -300,6 +303,24 @@ impl Recording {
 
     pub fn needs(&self) -> Needs {
         self.needs
+    }
+
+    /// Reorders the dispatches and transfers that have nothing between them.
+    fn shuffle(&mut self, seed: Seed) {
+        let is_free = |command: &Command| match command {
+            Command::Transfer(transfer) => !matches!(transfer.action, Action::Decode { .. }),
+            other => matches!(
+                other,
+                Command::Dispatch(_)
+                    | Command::Copy { .. }
+                    | Command::Fill { .. }
+                    | Command::Update { .. }
+            ),
+        };
+        for run in self.commands.split_mut(|command| !is_free(command)) {
+            let (order, mut place) = (seed.permutation(run.len() as u64), 0..);
+            run.sort_by_cached_key(|_| place.next().map(|it| order.of(it)));
+        }
     }
 
     /// The kernel of each direct dispatch, with its workgroups.

@@ -32,6 +32,13 @@ impl Boundary {
         Feedback { buffers: self.buffers, offsets }
     }
 
+    /// All that `feedback` and [`Self::pause`] have written.
+    pub fn written(&self, feedback: &Feedback) -> impl Iterator<Item = Region> {
+        let buffers = feedback.buffers.into_iter().zip(feedback.offsets);
+        let counters = self.counters.map(|counter| (counter, size_of::<u32>() as u64));
+        buffers.chain(counters).filter_map(|(region, bytes)| Some(region?.slice(0, bytes)))
+    }
+
     /// Saves in the counters how far `feedback` has come.
     ///
     /// # Safety

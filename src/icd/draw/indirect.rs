@@ -85,6 +85,23 @@ impl IndirectDraws {
         self.count.into_iter().chain([self.parameters])
     }
 
+    /// The part of that which it really does.
+    ///
+    /// # Safety
+    /// As for [`Self::read`].
+    pub unsafe fn regions_read(&self) -> impl Iterator<Item = Region> {
+        let bytes = match self.kind {
+            DrawKind::Plain => size_of::<vk::DrawIndirectCommand>(),
+            DrawKind::Indexed => size_of::<vk::DrawIndexedIndirectCommand>(),
+            DrawKind::Meshes => size_of::<vk::DrawMeshTasksIndirectCommandEXT>(),
+        };
+        let own = move |draw: Draw| {
+            self.parameters.slice(u64::from(draw.draw_index) * u64::from(self.stride), bytes as u64)
+        };
+        // SAFETY: the caller vouches for both buffers.
+        self.count.into_iter().chain(unsafe { self.read(0) }.map(own))
+    }
+
     /// The draws from the `first` on. They end where the buffer does.
     ///
     /// # Safety

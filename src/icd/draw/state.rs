@@ -9,6 +9,7 @@ use super::objects::BoundObjects;
 use super::target::Formats;
 use super::values::{CodeValues, Values, class_of, items, locations};
 use crate::host::memory::Region;
+use crate::icd::dump::Recipe;
 use crate::icd::error::{Error, Result};
 use crate::icd::ffi::{Shared, Valid};
 use crate::icd::pipeline::graphics::GraphicsPipeline;
@@ -20,6 +21,7 @@ use crate::raster::{self, DrawState, Indices, MAX_VERTEX_INPUTS, ShaderStage};
 pub struct Prepared {
     pub pipeline: Arc<raster::Pipeline>,
     pub state: DrawState,
+    pub recipe: Option<Arc<Recipe>>,
 }
 
 /// What has been bound and set so far.
@@ -158,7 +160,7 @@ impl GraphicsState {
             let (pipeline, state) =
                 (self.objects.code_for(&self.values)?, self.values.draw.clone());
             self.is_prepared = true;
-            return Ok(Some(Box::new(Prepared { pipeline, state })));
+            return Ok(Some(Box::new(Prepared { pipeline, state, recipe: None })));
         };
         let code = match &self.code {
             Some(code) => code.clone(),
@@ -170,7 +172,11 @@ impl GraphicsState {
             buffer.bytes = bound.bytes;
         }
         self.is_prepared = true;
-        Ok(Some(Box::new(Prepared { pipeline: code, state })))
+        Ok(Some(Box::new(Prepared {
+            pipeline: code,
+            state,
+            recipe: pipeline.program.recipe.clone(),
+        })))
     }
 
     fn find_code(&self, pipeline: &GraphicsPipeline) -> Result<Arc<raster::Pipeline>> {

@@ -1,26 +1,25 @@
-//! Copies what a dispatch's descriptors lead to.
+//! Copies what a command's descriptors and addresses lead to.
 
-use crate::host::process::OwnMemory;
+use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
 
-use ash::vk::{self, DescriptorType as Type};
-use rspirv::spirv::Dim;
+use ash::vk::DescriptorType as Type;
 
+use super::extent::Extent;
 use super::{Interface, Refusal, UsedBinding, samplers};
 use crate::abi::{ImageDescriptor, SamplerDescriptor, Span, descriptor_size};
 use crate::exec::image::BoundSets;
-use crate::host::memory::Readable;
-use crate::image::format::{Class, Format};
-use crate::image::layout::row_pitch;
-use crate::image::state::{Swizzle, ViewState};
+use crate::host::memory::{Readable, Region};
 
-/// The most data of one dispatch. As text, it is about three times as large.
-pub const MAX_BYTES: u64 = 32 << 20;
+/// The most data of one command.
+pub const MAX_BYTES: u64 = 256 << 20;
 const MAX_ARRAY_LENGTH: u32 = 1024;
 
 pub struct Capture {
     pub memories: Vec<CapturedMemory>,
+    /// The device address of each that is a whole buffer, and that a shader may reach so.
+    pub addresses: BTreeMap<usize, u64>,
     pub bindings: Vec<Bound>,
     pub push_constants: Option<Vec<u8>>,
     /// Whether the results may depend on the subgroup size.
@@ -30,15 +29,8 @@ pub struct Capture {
 /// An image, a texel buffer, or all the ranges of a buffer that overlap.
 pub struct CapturedMemory {
     pub extent: Extent,
-    /// Before the dispatch, without the padding of rows.
+    /// Before the command, without the padding of rows.
     pub bytes: Vec<u8>,
-}
-
-/// Where a [`CapturedMemory`] is in this process.
-#[derive(Clone, PartialEq)]
-pub enum Extent {
-    Bytes(Range<u64>),
-    Texels { base: u64, format: &'static Format, dim: Dim, size: [u32; 3], row_texels: u64 },
 }
 
 pub struct Bound {
@@ -52,19 +44,42 @@ pub struct Bound {
 }
 
 impl Capture {
-    pub(super) fn new(interface: &Interface, sets: BoundSets) -> Result<Self, Refusal> {
+    /// A draw has `others` besides what its descriptors lead to.
+    pub(super) fn new(
+        interface: &Interface,
+        sets: BoundSets,
+        others: Vec<Extent>,
+    ) -> Result<Self, Refusal> {
         let bind = |used| Bound::new(used, sets);
         let bindings: Vec<_> = interface.bindings.iter().map(bind).collect::<Result<_, _>>()?;
-        let extents = merge(bindings.iter().flat_map(|bound| &bound.extents).cloned().collect());
+        let mut extents: Vec<_> =
+            bindings.iter().flat_map(|bound| &bound.extents).cloned().chain(others).collect();
+        let push_constants: Option<Vec<u8>> =
+            interface.has_push_constants.then(|| sets.resources().push_constants.into());
+        let mut addressed = BTreeMap::new();
+        if interface.has_addresses {
+            addressed = buffers_reached(
+                &extents,
+                push_constants.as_deref().unwrap_or_default(),
+                sets.resources().allocations,
+            )?;
+            extents.extend(addressed.values().cloned());
+        }
+        let extents = merge(extents);
         if extents.iter().map(Extent::size).fold(0, u64::saturating_add) > MAX_BYTES {
             return Err(Refusal::TooLarge);
         }
+        let address = |(address, own): (u64, Extent)| {
+            Some((extents.iter().position(|it| *it == own)?, address))
+        };
+        let count = addressed.len();
+        let addresses: BTreeMap<_, _> = addressed.into_iter().filter_map(address).collect();
+        Refusal::if_any([(addresses.len() < count, "buffers with addresses that share memory")])?;
         let copy = |extent: Extent| Ok(CapturedMemory { bytes: extent.read()?, extent });
         let memories = extents.into_iter().map(copy).collect::<io::Result<_>>()?;
-        let push_constants =
-            interface.has_push_constants.then(|| sets.resources().push_constants.into());
         Ok(Self {
             memories,
+            addresses,
             bindings,
             push_constants,
             observes_subgroups: interface.observes_subgroups,
@@ -97,6 +112,37 @@ impl Capture {
             (whole, _) => (whole == extent).then_some((index, 0)),
         });
         found.expect("the memories were made from the descriptors")
+    }
+}
+
+/// By their addresses: the buffers that some word names, in the push constants, these extents, or those
+/// buffers. While a program is dumped, its addresses are captured, so few other words look like one.
+fn buffers_reached(
+    extents: &[Extent],
+    pushed: &[u8],
+    allocations: Span,
+) -> Result<BTreeMap<u64, Extent>, Refusal> {
+    // SAFETY: the table is the device's, and outlives its commands.
+    let table = unsafe { Region::from(allocations).readable() };
+    let (mut found, mut total) = (BTreeMap::new(), 0);
+    let mut unread: Vec<_> =
+        extents.iter().filter(|it| matches!(it, Extent::Bytes(_))).cloned().collect();
+    let mut bytes = pushed.to_vec();
+    loop {
+        for slot in bytes.as_chunks().0.iter().map(|&word| u64::from(u32::from_ne_bytes(word))) {
+            if let Some(Ok(extent)) =
+                table.read(slot * size_of::<Span>() as u64).map(Extent::of_span)
+                && found.insert(slot << 32, extent.clone()).is_none()
+            {
+                total += extent.size();
+                unread.push(extent);
+            }
+        }
+        match unread.pop() {
+            Some(extent) if total.max(extent.size()) > MAX_BYTES => return Err(Refusal::TooLarge),
+            Some(extent) => bytes = extent.read()?,
+            None => return Ok(found),
+        }
     }
 }
 
@@ -163,7 +209,13 @@ impl Bound {
     }
 
     fn add(&mut self, used: &UsedBinding, descriptor: Readable) -> Result<(), Refusal> {
-        let image = || Extent::of_image(&descriptor.read(0).unwrap_or_default(), used);
+        let image = || {
+            Extent::of_image(
+                &descriptor.read(0).unwrap_or_default(),
+                used.image,
+                self.ty == Type::STORAGE_IMAGE,
+            )
+        };
         let sampler = |offset: usize| {
             let sampler: SamplerDescriptor = descriptor.read(offset as u64).unwrap_or_default();
             samplers::describe(&sampler)
@@ -178,60 +230,5 @@ impl Bound {
             _ => self.extents.push(Extent::of_span(descriptor.read(0).unwrap_or_default())?),
         }
         Ok(())
-    }
-}
-
-impl Extent {
-    fn of_span(Span { base, size }: Span) -> Result<Self, Refusal> {
-        let bytes = (size > 0).then(|| Self::Bytes(base..base + u64::from(size)));
-        bytes.ok_or(Refusal::Inexpressible("a null descriptor"))
-    }
-
-    fn of_image(descriptor: &ImageDescriptor, used: &UsedBinding) -> Result<Self, Refusal> {
-        let (Some(view), Some(image)) = (ViewState::from_bits(descriptor.state), used.image) else {
-            return Err(Refusal::Inexpressible("a null descriptor"));
-        };
-        let obstacles = [
-            (image.arrayed || image.dim == Dim::DimCube, "an image with layers"),
-            (image.multisampled, "the samples of an image"),
-            (view.is_mipmapped, "the contents of mip levels"),
-            (view.swizzle != Swizzle::IDENTITY, "a swizzled view"),
-            (view.format.vk > vk::Format::D32_SFLOAT, "the format of an image"),
-            (view.format.class == Class::Long, "64-bit texels"),
-        ];
-        if let Some((_, obstacle)) = obstacles.into_iter().find(|&(applies, _)| applies) {
-            return Err(Refusal::Inexpressible(obstacle));
-        }
-        let (base, size) = (descriptor.base, descriptor.extent);
-        let row_texels = row_pitch(size[0], descriptor.row_padding);
-        Ok(Self::Texels { base, format: view.format, dim: image.dim, size, row_texels })
-    }
-
-    pub fn size(&self) -> u64 {
-        match self {
-            Self::Bytes(range) => range.end - range.start,
-            Self::Texels { format, size, .. } => {
-                size.map(u64::from).into_iter().fold(format.bytes.into(), u64::saturating_mul)
-            }
-        }
-    }
-
-    /// Goes through the kernel, since a descriptor that the shader never reaches may lead to memory
-    /// that has been freed.
-    fn read(&self) -> io::Result<Vec<u8>> {
-        let process = OwnMemory::open()?;
-        let mut bytes = Vec::new();
-        bytes.try_reserve_exact(self.size() as usize)?;
-        bytes.resize(self.size() as usize, 0);
-        let (base, row_bytes, pitch) = match *self {
-            Self::Bytes(ref range) => (range.start, bytes.len(), 0),
-            Self::Texels { base, format, size, row_texels, .. } => {
-                (base, (size[0] * format.bytes) as usize, row_texels * u64::from(format.bytes))
-            }
-        };
-        for (index, row) in (0..).zip(bytes.chunks_mut(row_bytes.max(1))) {
-            process.read(base + index * pitch, row)?;
-        }
-        Ok(bytes)
     }
 }

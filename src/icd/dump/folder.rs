@@ -5,13 +5,17 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::{fmt, fs};
 
+use crate::check::module_hash;
 use crate::host::fork::{NoFork, StaticMutex};
 
 /// What one process may write.
-const MAX_FILES: usize = 1000;
+const MAX_FILES: usize = 10_000;
 const MAX_BYTES: usize = 1 << 30;
 
-pub struct Folder(PathBuf);
+pub struct Folder {
+    path: PathBuf,
+    pub wants_pictures: bool,
+}
 
 /// What this process has written. Programs make many instances, so it is not theirs to count.
 struct DumpLedger {
@@ -25,24 +29,24 @@ static LEDGER: StaticMutex<DumpLedger> =
 
 impl Folder {
     /// The folder itself is made only when there is something to save.
-    pub fn new(path: PathBuf) -> Self {
-        Self(path)
+    pub fn new(path: PathBuf, wants_pictures: bool) -> Self {
+        Self { path, wants_pictures }
     }
 
     pub fn save_module(&self, spirv: &[u8]) {
-        self.save(&format!("{}.spv", name_of(spirv)), spirv);
+        self.save(&format!("{}.spv", module_hash(spirv)), spirv);
     }
 
     /// A name stands for its contents, so a file that has been saved is left alone.
     pub(super) fn save(&self, name: &str, bytes: &[u8]) {
-        let (path, mut ledger) = (self.0.join(name), LEDGER.lock());
+        let (path, mut ledger) = (self.path.join(name), LEDGER.lock());
         if !ledger.files.contains_key(&path) {
             self.write(&mut ledger, path, bytes);
         }
     }
 
     pub(super) fn replace(&self, name: &str, bytes: &[u8]) {
-        self.write(&mut LEDGER.lock(), self.0.join(name), bytes);
+        self.write(&mut LEDGER.lock(), self.path.join(name), bytes);
     }
 
     /// A failure is said once, and does not affect the program.
@@ -52,8 +56,8 @@ impl Folder {
                 let limit = format!("{MAX_FILES} files or {} MiB", MAX_BYTES >> 20);
                 return Err(io::Error::other(format!("a process may save only {limit}")));
             }
-            fs::create_dir_all(&self.0)?;
-            let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
+            fs::create_dir_all(&self.path)?;
+            let mut file = tempfile::NamedTempFile::new_in(&self.path)?;
             file.write_all(bytes)?;
             Ok(file.persist(&path)?)
         };

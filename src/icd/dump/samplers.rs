@@ -21,8 +21,8 @@ pub(super) fn describe(sampler: &SamplerDescriptor) -> Result<String, Refusal> {
     let border = BORDERS.iter().find(|border| border.0 == sampler.border);
     let (_, border) = border.ok_or(Refusal::Inexpressible("a custom border colour"))?;
     let averages = state.reduction == vk::SamplerReductionMode::WEIGHTED_AVERAGE;
-    if state.is_anisotropic || sampler.lod_bias != 0.0 || !averages {
-        return Err(Refusal::Inexpressible("a sampler's anisotropy, bias or reduction"));
+    if !averages || state.has_seams {
+        return Err(Refusal::Inexpressible("a sampler's reduction or seams"));
     }
     if state.conversion != Default::default() {
         return Err(Refusal::Inexpressible("a Y′CbCr conversion"));
@@ -38,12 +38,18 @@ pub(super) fn describe(sampler: &SamplerDescriptor) -> Result<String, Refusal> {
         vk::CompareOp::ALWAYS => String::new(),
         other => format!(" COMPARE on COMPARE_OP {}", lower_case(other)),
     };
+    let own = [
+        (state.blends_levels && sampler.max_lod > 0.0).then(|| " MIPMAP_MODE linear".into()),
+        (sampler.lod_bias != 0.0).then(|| format!(" LOD_BIAS {}", sampler.lod_bias)),
+        state.is_anisotropic.then(|| format!(" ANISOTROPY {}", sampler.max_anisotropy)),
+    ];
+    let own: String = own.into_iter().flatten().collect();
     Ok(format!(
         "MAG_FILTER {magnifier} MIN_FILTER {minifier} ADDRESS_MODE_U {u} ADDRESS_MODE_V {v} \
-         ADDRESS_MODE_W {w} BORDER_COLOR {border} {coordinates}{comparison}"
+         ADDRESS_MODE_W {w} BORDER_COLOR {border} {coordinates}{comparison}{own}"
     ))
 }
 
-fn lower_case(enumerant: impl std::fmt::Debug) -> String {
+pub(super) fn lower_case(enumerant: impl std::fmt::Debug) -> String {
     format!("{enumerant:?}").to_lowercase()
 }

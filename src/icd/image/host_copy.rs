@@ -130,6 +130,9 @@ fn run(device: &Device, transfers: Vec<Transfer>) -> Result<()> {
     for transfer in transfers {
         // SAFETY: the application keeps both sides alive and to itself, and none of these is a blit.
         unsafe { transfer.run(&device.pool, &scratch) }?;
+        if let Some(shadows) = &device.checker.shadows {
+            transfer.sides().1.iter().for_each(|row| shadows.mark_written(row));
+        }
     }
     Ok(())
 }

@@ -11,7 +11,7 @@ pub mod sparse_properties;
 pub mod view;
 
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use ash::vk::{self, ImageAspectFlags as Aspect, ImageCreateFlags as Flags};
 
@@ -23,6 +23,7 @@ use super::memory::{self, Memory};
 use super::physical_device::limits::{MAX_IMAGE_SIDE, MAX_LAYERS};
 use super::wsi::swapchain::Swapchain;
 use crate::abi::ImageDescriptor;
+use crate::check::Lease;
 use crate::host::memory::Region;
 use crate::image::descriptor::Selection;
 use crate::image::format::{Format, PLANE_ASPECTS};
@@ -37,6 +38,8 @@ pub struct Image {
     /// Only a disjoint image has more than the first.
     bound: [OnceLock<Region>; PLANE_ASPECTS.len()],
     pub sparse: Option<Sparse>,
+    /// In checked mode, until it is destroyed.
+    leases: Mutex<Vec<Lease>>,
 }
 
 impl Object for Image {
@@ -76,6 +79,7 @@ impl Image {
             flags: info.flags,
             bound: Default::default(),
             sparse: None,
+            leases: Mutex::default(),
         })
     }
 
@@ -204,7 +208,10 @@ pub fn create(
 }
 
 pub fn destroy(device: Ref<Device>, image: Owned<Image>, _: Allocator) {
-    image.0.inspect(|image| device.catalog.remove_views_of(image));
+    if let Some(image) = image.0 {
+        device.catalog.remove_views_of(&image);
+        image.leases.lock().unwrap().clear();
+    }
 }
 
 pub fn bind(_: Ref<Device>, image: Ref<Image>, memory: Ref<Memory>, offset: u64) -> Result<()> {
@@ -226,7 +233,9 @@ pub fn bind2(_: Ref<Device>, _: Count, binds: List<vk::BindImageMemoryInfo>) -> 
 }
 
 fn bind_memory(image: &Image, aspect: Aspect, memory: &Memory, offset: u64) -> Result<()> {
-    image.bind(aspect, memory.region().slice(offset, vk::WHOLE_SIZE))
+    image.bind(aspect, memory.region().slice(offset, vk::WHOLE_SIZE))?;
+    image.leases.lock().unwrap().extend(memory.lease(image.memory(image.layout.plane(aspect))));
+    Ok(())
 }
 
 pub fn get_requirements(_: Ref<Device>, image: Ref<Image>, out: Out<vk::MemoryRequirements>) {

@@ -17,8 +17,9 @@ use super::device::Device;
 use super::error::{Error, Result};
 use super::ffi::{Allocator, Count, List, Object, Out, Output, Ref, Unused, Valid, members};
 use super::newer::vk::MEMORY_ALLOCATE_ZERO_INITIALIZE_EXT;
+use crate::check::{Lease, Shadowed};
 use crate::host::memory::huge_pages::{self, Allocation};
-use crate::host::memory::{BLOCK_ALIGNMENT, Region, SharedPages};
+use crate::host::memory::{BLOCK_ALIGNMENT, LASTING_MAPPED_BYTES, Region, SharedPages};
 pub use external::{
     external_properties, get_fd, get_fd_properties, get_host_pointer_properties, take_file,
 };
@@ -30,6 +31,8 @@ const TYPES: usize = 2;
 const SPARSE_TYPE: u32 = 1;
 
 pub struct Memory {
+    /// In checked mode. It goes before the backing.
+    shadow: Option<Shadowed>,
     backing: Backing,
     /// None if the memory is imported.
     _charge: Option<Charge>,
@@ -62,7 +65,14 @@ impl Memory {
         self.backing.region()
     }
 
-    fn address(&self, offset: u64) -> *mut c_void {
+    /// Tells checked mode that a resource has these bytes.
+    pub fn lease(&self, region: Region) -> Option<Lease> {
+        self.shadow.as_ref().map(|shadow| shadow.lease(region))
+    }
+
+    fn map(&self, device: &Device, offset: u64) -> *mut c_void {
+        self.expect_filling(device);
+        self.shadow.iter().for_each(|shadow| shadow.block().map());
         self.region().slice(offset, vk::WHOLE_SIZE).as_ptr().cast()
     }
 
@@ -143,7 +153,13 @@ pub fn allocate(
             (fresh(&device, info)?, Some(charge))
         }
     };
-    let memory = Memory { backing, _charge: charge, slots: Mutex::default() };
+    let own = match &backing {
+        Backing::Own(allocation) => Some(allocation),
+        _ => None,
+    };
+    let shadow = device.checker.shadow(backing.region(), own);
+    shadow.iter().filter(|_| wants_zeros(info)).for_each(|shadow| shadow.block().trust());
+    let memory = Memory { shadow, backing, _charge: charge, slots: Mutex::default() };
     memory.expect_filling(&device);
     out.create(memory);
     Ok(())
@@ -156,19 +172,24 @@ fn fresh(device: &Device, info: Valid<vk::MemoryAllocateInfo>) -> Result<Backing
             SharedPages::new(size).map_err(|error| Error::System("shared memory", error))?;
         Backing::Shared(Arc::new(if is_exported { pages } else { pages.closed() }))
     } else {
+        // A shadow needs whole pages.
+        let least = if device.checker.shadows.is_some() { LASTING_MAPPED_BYTES as u64 } else { 0 };
         Backing::Own(
-            Allocation::new(size, &device.spares)
+            Allocation::new(size.max(least), &device.spares)
                 .map_err(|e| Error::DeviceMemory("an allocation", e))?,
         )
     };
-    let flags = info.next::<vk::MemoryAllocateFlagsInfo>().map(|it| it.flags);
-    let wants_zeros = flags.is_some_and(|it| it.contains(MEMORY_ALLOCATE_ZERO_INITIALIZE_EXT));
-    if let Some(byte @ 1..) = device.physical.settings.poison.filter(|_| !wants_zeros) {
+    if let Some(byte @ 1..) = device.physical.settings.poison.filter(|_| !wants_zeros(info)) {
         huge_pages::will_fill(backing.region());
         // SAFETY: the memory is alive, and so new that no other thread uses it.
         unsafe { backing.region().writable() }.fill_bytes(byte);
     }
     Ok(backing)
+}
+
+fn wants_zeros(info: Valid<vk::MemoryAllocateInfo>) -> bool {
+    let flags = info.next::<vk::MemoryAllocateFlagsInfo>().map(|it| it.flags);
+    flags.is_some_and(|it| it.contains(MEMORY_ALLOCATE_ZERO_INITIALIZE_EXT))
 }
 
 pub fn map(
@@ -179,8 +200,7 @@ pub fn map(
     _: Unused<vk::MemoryMapFlags>,
     out: Out<*mut c_void>,
 ) -> Result<()> {
-    memory.expect_filling(&device);
-    out.set(memory.address(offset));
+    out.set(memory.map(&device, offset));
     Ok(())
 }
 
@@ -189,8 +209,7 @@ pub fn map2(
     info: Valid<vk::MemoryMapInfoKHR>,
     out: Out<*mut c_void>,
 ) -> Result<()> {
-    info.memory().expect_filling(&device);
-    out.set(info.memory().address(info.offset));
+    out.set(info.memory().map(&device, info.offset));
     Ok(())
 }
 

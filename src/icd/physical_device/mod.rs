@@ -3,6 +3,7 @@
 pub mod cooperative_matrix;
 pub mod features;
 pub mod limits;
+pub mod profile;
 pub mod properties;
 
 use std::ffi::CStr;
@@ -59,12 +60,16 @@ impl Object for PhysicalDevice {
 }
 
 pub fn enumerate_extensions(
-    _: Ref<PhysicalDevice>,
+    device: Ref<PhysicalDevice>,
     layer: Option<&CStr>,
     _: Capacity,
     out: Enumeration<vk::ExtensionProperties>,
 ) -> vk::Result {
-    extensions::enumerate(extensions::DEVICE, layer, out)
+    let profile = device.settings.device_profile.as_ref();
+    let offered = extensions::DEVICE
+        .iter()
+        .filter(|it| profile.is_none_or(|profile| profile.has_extension(it.name)));
+    extensions::enumerate(offered, layer, out)
 }
 
 /// Layers and tools add themselves to these lists; the driver has none.

@@ -81,7 +81,7 @@ fn compile(
     let known = device.kernels.get(key).filter(|_| may_compile);
     let found = cache::get_or_compile(cache, &inputs, known, compilation, flags)?;
     if let Some((kernel, is_hit)) = &found {
-        inputs.stage.introduce(kernel, *is_hit);
+        inputs.stage.introduce(kernel, kernel.probes.as_deref(), *is_hit);
     }
     // Reports and tools name one pipeline, so their kernels are not passed on.
     let kept =
@@ -93,7 +93,8 @@ fn compile(
         spirv_bytes: inputs.stage.spirv.len(),
     });
     profile::name(profile::item(), &inputs.stage.profile_name);
-    let recipe = |folder| Arc::new(Recipe::new(folder, inputs.stage, inputs.layout));
+    let recipe =
+        |folder| Arc::new(Recipe::new(folder, vec![Arc::new(inputs.stage)], inputs.layout));
     let recipe = device.physical.settings.dump.clone().map(recipe);
     Ok(found.map(|(kernel, cache_hit)| Built {
         pipeline: Pipeline::Compute(kernel, recipe, bequest, profile::item()),

@@ -13,6 +13,7 @@ use crate::abi::Layout;
 use crate::check::{Probes, Request};
 use crate::exec::compile::cache::Key;
 use crate::exec::{AnyKernel, Codegen, SavedKernel};
+use crate::icd::dump::{Folder, Recipe};
 use crate::icd::error::Result;
 use crate::profile::{self, Part};
 use crate::raster::{self, ByStage, FixedState, Reusable, ShaderStage};
@@ -21,15 +22,24 @@ use crate::raster::{self, ByStage, FixedState, Reusable, ShaderStage};
 const MAX_VARIANTS: usize = 64;
 
 pub struct Program {
+    /// If draws are dumped.
+    pub recipe: Option<Arc<Recipe>>,
     shaders: Arc<Shaders>,
     compilation: Compilation,
-    has_unrestricted_depth: bool,
+    of_device: DeviceState,
     reusable: Arc<Reusable>,
     variants: Mutex<Variants>,
     /// The pipeline that it was made for, which is charged with the linking at draws.
     profile_id: profile::Id,
     /// Where other pipelines find it.
     listing: Option<(Arc<Programs>, Key)>,
+}
+
+/// The parts of a [`FixedState`] that a device decides.
+#[derive(Clone, Copy, Default)]
+pub struct DeviceState {
+    pub has_unrestricted_depth: bool,
+    pub logs_pixel: bool,
 }
 
 #[derive(Default, Hash)]
@@ -50,25 +60,31 @@ struct Variants {
 /// quickly and once for good, and with many states; they then share their machine code.
 #[derive(Default)]
 pub struct Programs {
-    has_unrestricted_depth: bool,
+    dump: Option<Arc<Folder>>,
+    of_device: DeviceState,
     listed: Mutex<BTreeMap<Key, Weak<Program>>>,
     /// What programs that differ can still have in common.
     reusable: Arc<Reusable>,
 }
 
 impl Programs {
-    pub fn new(has_unrestricted_depth: bool) -> Self {
-        Self { has_unrestricted_depth, ..Self::default() }
+    pub fn new(of_device: DeviceState, dump: Option<Arc<Folder>>) -> Self {
+        Self { of_device, dump, ..Self::default() }
     }
 }
 
 impl Program {
     pub fn new(programs: &Programs, shaders: Shaders, compilation: Compilation) -> Self {
         let reusable = programs.reusable.clone();
+        let stages = || shaders.stages.iter().map(|(_, stage)| stage.clone()).collect();
         Self {
+            recipe: programs
+                .dump
+                .clone()
+                .map(|it| Arc::new(Recipe::new(it, stages(), shaders.layout.clone()))),
             shaders: Arc::new(shaders),
             compilation,
-            has_unrestricted_depth: programs.has_unrestricted_depth,
+            of_device: programs.of_device,
             reusable,
             variants: Mutex::default(),
             profile_id: profile::item(),
@@ -141,12 +157,14 @@ impl Program {
     }
 
     fn on_its_device(&self, fixed: FixedState) -> FixedState {
-        FixedState { has_unrestricted_depth: self.has_unrestricted_depth, ..fixed }
+        let DeviceState { has_unrestricted_depth, logs_pixel } = self.of_device;
+        FixedState { has_unrestricted_depth, logs_pixel, ..fixed }
     }
 
     fn introduce_shaders(&self, code: &raster::Pipeline, is_hit: bool) {
         for (stage, shader) in self.shaders.stages.iter() {
-            code.kernel_of(stage).inspect(|kernel| shader.introduce(kernel, is_hit));
+            code.kernel_of(stage)
+                .inspect(|kernel| shader.introduce(kernel, code.probes.as_deref(), is_hit));
         }
     }
 }

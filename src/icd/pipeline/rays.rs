@@ -124,7 +124,7 @@ fn build(
         else {
             return Ok(None);
         };
-        inputs.stage.introduce(&shader.kernel, is_hit);
+        inputs.stage.introduce(&shader.kernel, shader.kernel.probes.as_deref(), is_hit);
         if kind == rays::Stage::Generation {
             profile::name(profile::item(), &inputs.stage.profile_name);
         }

@@ -2,13 +2,13 @@
 
 use std::ffi::CStr;
 use std::hash::{Hash, Hasher};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use ash::vk;
-use rspirv::spirv::BuiltIn;
+use rspirv::spirv::{BuiltIn, ExecutionModel};
 
 use crate::abi::Layout;
-use crate::check::Request;
+use crate::check::{Probes, Request, ShaderId};
 use crate::exec::{AnyKernel, Codegen, ShaderSource};
 use crate::icd::descriptor::mappings::Mappings;
 use crate::icd::device::Device;
@@ -107,8 +107,8 @@ pub struct Stage {
     pub subgroup_size: u32,
     /// With descriptor heaps, it takes the place of its pipeline's.
     own_layout: Option<Layout>,
-    module_name: String,
-    is_compute: bool,
+    pub id: Arc<ShaderId>,
+    pub model: ExecutionModel,
     /// Empty unless the process is being recorded.
     pub profile_name: String,
 }
@@ -122,8 +122,8 @@ impl Hash for Stage {
             specialization,
             subgroup_size,
             own_layout,
-            module_name: _,
-            is_compute: _,
+            id: _,
+            model: _,
             profile_name: _,
         } = self;
         (spirv, entry_point, specialization, subgroup_size, own_layout).hash(hasher);
@@ -162,17 +162,30 @@ impl Stage {
         if !is_subgroup_size(&subgroup_size) {
             return Err(Error::Usage("the required subgroup size is not 4, 8, 16, 32 or 64"));
         }
-        let name = || profile_name(&module_name, stage, &entry_point, &spirv);
+        let (stage, model) = kind_of(stage);
+        let id = Arc::new(ShaderId {
+            spirv: spirv.clone(),
+            entry_point: entry_point.clone(),
+            specialization: specialization.clone(),
+            subgroup_size,
+            stage,
+            module_name,
+            hash: OnceLock::new(),
+        });
         Ok(Self {
-            profile_name: profile::is_on().then(name).unwrap_or_default(),
-            is_compute: stage == vk::ShaderStageFlags::COMPUTE,
+            profile_name: profile::is_on().then(|| id.to_string()).unwrap_or_default(),
+            model,
             spirv,
             entry_point,
             specialization,
             subgroup_size,
             own_layout: mappings.map(|it| it.to_layout(&device.catalog)).transpose()?,
-            module_name,
+            id,
         })
+    }
+
+    pub fn uses_heaps(&self) -> bool {
+        self.own_layout.is_some()
     }
 
     pub fn shader(&self) -> raster::Shader<'_> {
@@ -206,25 +219,27 @@ impl Stage {
 
     /// Tells tools whose code `kernel` is. Unless the application's cache had it, it has the name of
     /// its module until its pipeline gets one.
-    pub fn introduce(&self, kernel: &AnyKernel, is_cache_hit: bool) {
-        kernel.tag().set_shader(&self.profile_name, &self.spirv, self.is_compute);
+    pub fn introduce(&self, kernel: &AnyKernel, probes: Option<&Probes>, is_cache_hit: bool) {
+        kernel.set_shader(&self.id);
+        probes.inspect(|probes| probes.add_shader(self.model, &self.id));
+        kernel.tag().set_shader(
+            &self.profile_name,
+            &self.spirv,
+            self.model == ExecutionModel::GLCompute,
+        );
         if !is_cache_hit {
-            kernel.set_name(&self.module_name);
+            kernel.set_name(&self.id.module_name);
         }
     }
 }
 
-/// Modules may share a name, so it always has the hash.
-fn profile_name(
-    module: &str,
-    stage: vk::ShaderStageFlags,
-    entry_point: &str,
-    spirv: &[u8],
-) -> String {
-    let other = rays::Stage::of(stage).map_or("compute", rays::Stage::name);
-    let stage = ShaderStage::of(stage).map_or(other.into(), |it| format!("{it:?}").to_lowercase());
-    let name = profile::shader_name(&stage, entry_point, spirv);
-    if module.is_empty() { name } else { format!("{module} ({name})") }
+/// Its name in messages, and its execution model as far as reports tell those apart.
+fn kind_of(stage: vk::ShaderStageFlags) -> (String, ExecutionModel) {
+    match (ShaderStage::of(stage), rays::Stage::of(stage)) {
+        (Some(stage), _) => (format!("{stage:?}").to_lowercase(), stage.model()),
+        (_, Some(stage)) => (stage.name().into(), ExecutionModel::RayGenerationKHR),
+        _ => ("compute".into(), ExecutionModel::GLCompute),
+    }
 }
 
 fn constants(info: Valid<vk::SpecializationInfo>) -> Result<Specialization> {

@@ -12,6 +12,7 @@ use std::task::{Wake, Waker};
 use std::time::Duration;
 
 use super::Batch;
+use crate::check::Labels;
 use crate::exec::schedule::{Actor, Crew, Done, Loop, NodeId, Panic, Work, Worker};
 use crate::exec::{self, AnyKernel, Pool, Scratch};
 use crate::host::memory::Lookout;
@@ -50,6 +51,7 @@ pub struct Submitted {
     /// Until it begins.
     pub scratch: Option<Arc<Scratch>>,
     pub label: Id,
+    pub labels: Option<Labels>,
 }
 
 struct State {
@@ -61,6 +63,8 @@ struct State {
     begun: usize,
     running: Option<Running>,
     has_failed: bool,
+    /// Whether the latest batch that has begun signals anything.
+    has_signalled: bool,
 }
 
 impl Runner {
@@ -68,6 +72,7 @@ impl Runner {
         let replay = Replay::new(
             device.progress.clone(),
             device.checker.clone(),
+            &device.physical.settings,
             device.catalog.clone(),
             device.residents.clone(),
             pool.threads(),
@@ -87,6 +92,7 @@ impl Runner {
                 begun: 0,
                 running: None,
                 has_failed: false,
+                has_signalled: false,
             }),
             waker: Arc::new(Alarm(runner.clone())).into(),
             inbox: Mutex::default(),
@@ -190,9 +196,14 @@ impl Runner {
     }
 
     fn feed_batch(self: &Arc<Self>, state: &mut State, worker: &Worker) -> Result<Feed> {
-        let State { replay, batches, fed, begun, running, .. } = state;
-        let Submitted { batch: Batch { waits, recordings, binds, .. }, scratch, label, .. } =
-            &mut batches[*fed];
+        let State { replay, batches, fed, begun, running, has_signalled, .. } = state;
+        let Submitted {
+            batch: Batch { waits, recordings, binds, signals },
+            scratch,
+            label,
+            labels,
+            fence,
+        } = &mut batches[*fed];
         if scratch.is_some()
             && self.progress.park_unless(&self.waker, || waits.iter().all(TimePoint::is_reached))
         {
@@ -209,7 +220,16 @@ impl Runner {
             AnyKernel::announce(cold.flat_map(|recording| recording.dispatches()));
             let (allocations, has_aliases) =
                 (self.addresses.span(), self.has_aliases.load(Relaxed));
-            replay.begin_batch(Setting { scratch, allocations, has_aliases });
+            let may_be_ordered =
+                std::mem::replace(has_signalled, fence.is_some() || !signals.is_empty())
+                    || !waits.is_empty();
+            replay.begin_batch(Setting {
+                scratch,
+                allocations,
+                has_aliases,
+                labels: labels.take(),
+                may_be_ordered,
+            });
         }
         while replay.feed(worker, self)? == Feed::AtEnd {
             let Some(recording) = recordings.get(*begun) else {

@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashSet;
 
 use super::{Scope, Shape, Shapes};
+use crate::abi::MONITOR_CALL;
 use crate::ir::{Atomic, Binary, Function, Op, Ordering, Regions, Space, Type, Value};
 
 /// Each pair of spans is compared on every run.
@@ -57,6 +58,7 @@ impl Sums {
         for (value, inst) in function.iter() {
             match inst.op {
                 _ if accesses.contains(&value) => _ = own.insert(span(value)?),
+                Op::Call if function.call_kind(value).is_some_and(|it| it & MONITOR_CALL != 0) => {}
                 Op::Call | Op::Invoke(_) => return None,
                 Op::Fence(order) | Op::Atomic(.., order)
                     if order != Ordering::Relaxed && value > start =>

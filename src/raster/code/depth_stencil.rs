@@ -3,11 +3,13 @@
 
 use ash::vk::{CompareOp, StencilOp};
 
+use super::history::Facts;
 use super::planes::Planes;
 use super::{constants, field, load_array};
 use crate::image::format::{Format, Numeric};
 use crate::image::texel;
 use crate::ir::{Builder, Expr, Type};
+use crate::raster::history::{Number, Topic};
 use crate::raster::records::{Constants, Tests};
 use crate::raster::{FixedState, Slot, StencilValues};
 
@@ -88,6 +90,30 @@ impl<'b> DepthStencilTests<'b> {
         });
         b.when(self.writes_depth, || stored.store_where(survives.get(), encoded));
         survives.get()
+    }
+
+    /// How [`Self::run`] would judge a sample.
+    pub fn facts(&self, planes: Planes<'b>, sample: Expr<'b>, depth: Expr<'b>) -> Facts<'b> {
+        let (mut facts, stored) = (Facts::default(), planes.word(Slot::Depth, 0, sample).load());
+        facts.add_flag(Topic::IsInDepthBounds, self.is_within_bounds(stored));
+        facts.add_flag(Topic::PassesDepth, self.passes_depth(stored, self.encode(depth)));
+        if let Some(format) = self.depth_format {
+            facts.add(Topic::Depth, Number::Float, [0, 0], depth);
+            facts.add(
+                Topic::Depth,
+                Number::Float,
+                [0, 1],
+                texel::unpack_component(format, &[stored], 0),
+            );
+        }
+        if self.tests_stencil.constant() != Some(0) {
+            let (old, mask) = (planes.word(Slot::Stencil, 0, sample).load(), self.compare_mask);
+            let passes = compare(self.stencil_ops[3], self.reference & mask, old & mask);
+            facts.add_flag(Topic::PassesStencil, passes | !self.tests_stencil);
+            facts.add(Topic::Stencil, Number::Unsigned, [0, 0], self.reference);
+            facts.add(Topic::Stencil, Number::Unsigned, [0, 1], old);
+        }
+        facts
     }
 
     /// False for a sample that is sure to fail and to change nothing, even after the draw has

@@ -3,6 +3,7 @@
 use std::array;
 
 use super::depth_stencil::DepthStencilTests;
+use super::history::Logged;
 use super::planes::Planes;
 use super::primitive::{DEPTH, Primitives};
 use super::sample::Sample;
@@ -47,6 +48,16 @@ fn build_for<M>(fixed: &FixedState, early: EarlyTests) -> Function {
             to_pixel.mul_add(1.0 / f64::from(PIXEL), sample.position[axis])
         });
         let depth = primitive.clamp_depth(fixed, primitive.interpolate(DEPTH, at));
+        if fixed.logs_pixel {
+            let pixel = array::from_fn(|axis| first[axis] + in_stamp(&b, axis));
+            let logged = Logged {
+                arguments: &arguments,
+                primitives: &primitive,
+                pixel,
+                sample: sample.number,
+            };
+            logged.log(live, || tests.facts(planes, sample.number, depth));
+        }
         match early {
             EarlyTests::Whole => tests.run(planes, sample.number, live, depth),
             _ => live & tests.may_matter(planes, sample.number, depth),

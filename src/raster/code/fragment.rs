@@ -23,6 +23,7 @@ use crate::ir::image::has_few_lookups;
 use crate::ir::marks::Mark;
 use crate::ir::{Builder, Expr, Function, Op, Pointer, Quad, Space, Type, Value};
 use crate::raster::behavior::{Behavior, EarlyTests};
+use crate::raster::history::Topic;
 use crate::raster::kinds::FragmentKind;
 use crate::raster::records::{DrawContext, FragmentCounts, TileArguments};
 use crate::raster::{FixedState, Slot};
@@ -143,6 +144,8 @@ struct Work<'b> {
 struct Merged<'b> {
     /// By sample.
     stores: Vec<Stores<'b>>,
+    /// What the shader gives each attachment that is written.
+    colors: Vec<(usize, Color<'b>)>,
     /// A bit for each attachment that is written, and for each of those that is not read.
     written: u32,
     replaced: u32,
@@ -200,8 +203,10 @@ impl<'b> Writer<'b> {
             outputs.discards || mask.is_some() || fixed.multisample.alpha_to_coverage;
         let early_tests = self.early_tests(changes_coverage, depth.or(stencil).is_some());
 
-        let Merged { stores, written, replaced } = self.merge_colors(&fragments, &outputs);
+        let Merged { stores, colors, written, replaced } = self.merge_colors(&fragments, &outputs);
         if early_tests == EarlyTests::Whole && !changes_coverage {
+            self.mark_colors(&colors, || !is_dead);
+            self.log_shading(&Work::new(fragments.clone()), &colors, &stores);
             b.begin_if(fragments.quads.is_whole(&fragments.samples));
             stores.iter().flatten().for_each(|(word, new)| word.store(*new));
             b.begin_else();
@@ -210,9 +215,11 @@ impl<'b> Writer<'b> {
         } else {
             let mut work = Work::new(fragments);
             self.narrow_by_shader(&mut work, &outputs, mask);
+            self.log_shading(&work, &colors, &stores);
             if early_tests != EarlyTests::Whole {
                 self.test(&mut work, depth.map(|bits| bits.bitcast(Type::F32)), stencil);
             }
+            self.mark_colors(&colors, || work.live.iter().fold(b.bool(false), |any, &it| any | it));
             work.store(&stores);
         }
         let may_ask =
@@ -222,7 +229,8 @@ impl<'b> Writer<'b> {
             written_colors: written,
             replaced_colors: replaced,
             changes_coverage,
-            has_effects: self.traits.has_effects,
+            // A fragment that is logged must keep its place, and never be hidden.
+            has_effects: self.traits.has_effects || fixed.logs_pixel,
             sees_helpers: may_ask
                 || masks_after_tests
                 || requests.helper.get()
@@ -234,11 +242,52 @@ impl<'b> Writer<'b> {
         (behavior, shader)
     }
 
+    /// `work` has the samples that the shader has left.
+    fn log_shading(&self, work: &Work<'b>, colors: &[(usize, Color<'b>)], stores: &[Stores<'b>]) {
+        let Work { fragments, live } = work;
+        for ((sample, &live), stores) in
+            fragments.samples.iter().zip(live).zip(stores).filter(|_| self.fixed.logs_pixel)
+        {
+            fragments.log(sample, fragments.quads.is_live(sample), || {
+                let (mut facts, mut words) =
+                    (fragments.input_facts(), stores.iter().map(|&(_, word)| word));
+                facts.add_flag(Topic::IsDiscarded, fragments.is_helper.get());
+                facts.add_flag(Topic::IsInSampleMask, live);
+                for &(attachment, color) in colors {
+                    let format = self.fixed.colors[attachment]
+                        .and_then(|it| Format::of(it.format))
+                        .expect("it is written");
+                    let words =
+                        Vec::from_iter(words.by_ref().take(format.bytes.div_ceil(4) as usize));
+                    facts.add_color(Topic::Output, attachment, format, color);
+                    facts.add_color(
+                        Topic::Blended,
+                        attachment,
+                        format,
+                        texel::unpack(format, &words),
+                    );
+                }
+                facts
+            });
+        }
+    }
+
+    fn mark_colors(&self, colors: &[(usize, Color<'b>)], is_live: impl Fn() -> Expr<'b>) {
+        if self.source.code.function.has_marks() {
+            for (attachment, color) in colors.iter().filter(|(_, color)| color[0].ty().is_float()) {
+                self.b.mark(Mark::Color(*attachment as u8), &[&[is_live()][..], color].concat());
+            }
+        }
+    }
+
     /// A shader `gives_operands` if it writes the depth or the stencil reference.
     fn early_tests(&self, changes_coverage: bool, gives_operands: bool) -> EarlyTests {
         if self.source.has_mode(ExecutionMode::EarlyFragmentTests) {
             EarlyTests::Whole
-        } else if gives_operands || self.traits.has_effects {
+        } else if gives_operands
+            || self.traits.has_effects
+            || changes_coverage && self.fixed.logs_pixel
+        {
             EarlyTests::Impossible
         } else if changes_coverage {
             EarlyTests::Forecast
@@ -291,7 +340,9 @@ impl<'b> Writer<'b> {
             let tests = DepthStencilTests::new(b, fixed, primitives.is_back_facing())
                 .with_reference(stencil);
             let depth = depth.unwrap_or_else(|| fragments.depth(sample));
-            tests.run(*planes, sample.number, live, primitives.clamp_depth(fixed, depth))
+            let depth = primitives.clamp_depth(fixed, depth);
+            fragments.log(sample, live, || tests.facts(*planes, sample.number, depth));
+            tests.run(*planes, sample.number, live, depth)
         });
         b.when(field!(context(b), DrawContext, counts_fragments).load(Type::I32).ne(0), || {
             let address = field!(self.arguments, TileArguments, counts).load(Type::I64);
@@ -305,7 +356,7 @@ impl<'b> Writer<'b> {
 
     fn merge_colors(&self, fragments: &Fragments<'b>, outputs: &Outputs<'b>) -> Merged<'b> {
         let mut stores: Vec<_> = fragments.samples.iter().map(|_| Stores::new()).collect();
-        let (mut written, mut replaced) = (0, 0);
+        let (mut colors, mut written, mut replaced) = (Vec::new(), 0, 0);
         let (planes, logic_op) = (fragments.quads.planes, self.fixed.logic_op);
         for (attachment, output) in self.fixed.colors.iter().enumerate() {
             let Some(output) = output.filter(|output| !output.write_mask.is_empty()) else {
@@ -332,10 +383,11 @@ impl<'b> Writer<'b> {
                 let new = blend::merge(format, &output, logic_op, sources, &old);
                 stores.extend(words.into_iter().zip(new));
             }
+            colors.push((attachment, color));
             written |= 1 << attachment;
             replaced |= u32::from(blend::replaces(format, &output, logic_op)) << attachment;
         }
-        Merged { stores, written, replaced }
+        Merged { stores, colors, written, replaced }
     }
 
     /// The colour that the shader gives an attachment, unless it gives no part of one.

@@ -6,6 +6,7 @@ use std::cell::{Cell, OnceCell, RefCell};
 use ash::vk;
 use rspirv::spirv::BuiltIn;
 
+use super::history::{Facts, Logged};
 use super::primitive::{DEPTH, INVERSE_W, WEIGHTS};
 use super::quads::QuadVector;
 use super::sample::Sample;
@@ -13,6 +14,7 @@ use super::{element_by_lane, field, load_array, record_at};
 use crate::image::format::Format;
 use crate::image::texel;
 use crate::ir::{Expr, Pointer, Type, Variable};
+use crate::raster::history::{Number, Topic};
 use crate::raster::records::{MAX_TEXEL_WORDS, Primitive, SLOTS, TileArguments};
 use crate::raster::{FixedState, Slot};
 use crate::translate::spirv::{Interpolation, Position, Stage, Word};
@@ -28,6 +30,8 @@ type Offset<'b> = [Expr<'b>; 2];
 pub struct Requests {
     /// The outputs of the vertex shader, in the order in which they are stored.
     pub varyings: RefCell<Vec<Word>>,
+    /// Those of them that are its own inputs, with whether each is flat and whether it is linear.
+    pub inputs: RefCell<Vec<(Word, [bool; 2])>>,
     /// Whether an input makes it run once for each sample.
     pub sample_shading: Cell<bool>,
     /// Whether it reads which samples are covered, whether it is a helper, and anything that is
@@ -57,6 +61,10 @@ pub struct Fragments<'b> {
 impl<'b> Stage<'b> for Fragments<'b> {
     fn input(&self, word: Word, interpolation: Interpolation<'b>) -> Option<Expr<'b>> {
         let Word::BuiltIn(built_in, index) = word else {
+            let mut inputs = self.requests.inputs.borrow_mut();
+            if self.fixed.logs_pixel && inputs.iter().all(|&(known, _)| known != word) {
+                inputs.push((word, [interpolation.is_flat, interpolation.is_linear]));
+            }
             return Some(self.varying(word, interpolation));
         };
         let (index, own) = (index as usize, self.offset(Position::Pixel));
@@ -151,6 +159,35 @@ impl<'b> Fragments<'b> {
     pub fn line_coverage(&self) -> Expr<'b> {
         let centre = self.arguments.base().builder().float(Type::F32, 0.5);
         self.quads.primitives.line_coverage(self.in_primitive([centre; 2]))
+    }
+
+    /// Logs a record for one of its samples.
+    pub fn log(&self, sample: &Sample<'b>, covered: Expr<'b>, facts: impl FnOnce() -> Facts<'b>) {
+        if self.fixed.logs_pixel {
+            let QuadVector { corner, primitives, .. } = &self.quads;
+            let lane = covered.builder().lane();
+            let pixel = [0, 1]
+                .map(|axis| corner[axis].float_to_signed(Type::I32) + (lane >> axis as u32 & 1));
+            Logged { arguments: &self.arguments, primitives, pixel, sample: sample.number }
+                .log(covered, facts);
+        }
+    }
+
+    /// The inputs that the shader has read, as they are where it is shaded.
+    pub fn input_facts(&self) -> Facts<'b> {
+        let mut facts = Facts::default();
+        for &(word, [is_flat, is_linear]) in self.requests.inputs.borrow().iter() {
+            let Word::Location { location, component, .. } = word else { continue };
+            let value =
+                self.varying(word, Interpolation { is_flat, is_linear, position: Position::Pixel });
+            facts.add(
+                Topic::Input,
+                if is_flat { Number::Unknown } else { Number::Float },
+                [location, component],
+                value,
+            );
+        }
+        facts
     }
 
     fn view(&self) -> Expr<'b> {

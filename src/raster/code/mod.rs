@@ -11,6 +11,7 @@ mod depth_stencil;
 pub mod early;
 pub mod fragment;
 pub mod geometry;
+mod history;
 mod inputs;
 pub mod mesh;
 pub mod outputs;

@@ -6,6 +6,7 @@ use super::outputs::{self, Consumer, VertexLayout};
 use super::{StageSource, arguments, constants, context, field, own_element};
 use crate::image::format::Format;
 use crate::image::texel;
+use crate::ir::marks::Reach;
 use crate::ir::{Binary, Expr, Function, Pointer, Space, Type};
 use crate::raster::kinds::{VertexArguments, VertexKind};
 use crate::raster::records::{Constants, DrawContext};
@@ -21,7 +22,12 @@ pub fn build(
     let (arguments, first) = (arguments::<VertexKind>(&b), b.group_id(0) * source.lanes());
     let indices = field!(arguments, VertexArguments, indices).load(Type::I64);
     let index = own_element(Space::Constant, indices, first, 4).load(Type::I32);
-    let stage = Vertex { attributes, arguments: arguments.clone(), index };
+    let stage = Vertex {
+        attributes,
+        is_marked: source.code.function.has_marks(),
+        arguments: arguments.clone(),
+        index,
+    };
 
     b.begin_if(
         (first + b.invocation_index())
@@ -37,6 +43,7 @@ pub fn build(
 
 struct Vertex<'b> {
     attributes: &'b [Attribute],
+    is_marked: bool,
     arguments: Pointer<'b>,
     /// `VertexIndex`.
     index: Expr<'b>,
@@ -93,6 +100,9 @@ impl<'b> Vertex<'b> {
         let end = attribute.offset.saturating_add(format.bytes);
         let is_inside = offset.binary(Binary::UAddSat, end).ule(bytes.size());
         let place = bytes.offset(attribute.offset).index(is_inside.select(offset, u32::MAX), 1);
+        if self.is_marked {
+            b.mark_access(&[], (&place, format.bytes), Reach::Attribute);
+        }
         Some(texel::unpack(format, &texel::load(format, &place)))
     }
 }

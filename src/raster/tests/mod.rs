@@ -287,6 +287,7 @@ impl Scene {
                 bindings: Bindings { sets: &sets, push_constants: &[] },
                 parameters: Draw { first: number * count, count, ..draw },
                 monitor: 0,
+                pixel: None,
                 profile_id: Default::default(),
             };
             // SAFETY: all the memory above outlives the pass.

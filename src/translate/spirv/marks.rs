@@ -100,17 +100,20 @@ impl<'b> Translator<'b> {
             let [x, y, z] = [0, 1, 2].map(|axis| b.group_id(axis));
             return b.mark(Mark::Begin, &[b.bool(false), x, y, z, b.invocation_index()]);
         };
-        let ([first, second], helper) = match stage.helper() {
+        let ([first, second, third], helper) = match stage.helper() {
             None => {
                 let names = match model {
                     ExecutionModel::Vertex => [BuiltIn::InstanceIndex, BuiltIn::VertexIndex],
                     _ => [BuiltIn::PrimitiveId, BuiltIn::InvocationId],
                 };
-                (names.map(|name| input(name, 0)), b.bool(false))
+                ([input(names[0], 0), input(names[1], 0), b.u32(0)], b.bool(false))
             }
-            Some(helper) => ([0, 1].map(pixel), helper.get()),
+            Some(helper) if self.marks.level() < Marking::Faults => {
+                ([pixel(0), pixel(1), b.u32(0)], helper.get())
+            }
+            Some(helper) => ([pixel(0), pixel(1), input(BuiltIn::PrimitiveId, 0)], helper.get()),
         };
-        b.mark(Mark::Begin, &[helper, first, second, b.u32(0), b.u32(0)]);
+        b.mark(Mark::Begin, &[helper, first, second, third, b.u32(0)]);
     }
 
     /// The subscripts of the element of `place` at `index`.

@@ -28,6 +28,7 @@ impl Replay {
         match *command {
             _ if self.state.discards && command.is_conditional() => {}
             Command::Profile(ref note) => self.tracker.note(note),
+            Command::Label(ref text) => self.watcher.label(text),
             Command::DumpDispatches(ref recipe) => self.state.recipe = Some(recipe),
             Command::PrepareDraws(ref prepared) => self.state.prepared = Some(prepared),
             Command::Dispatch(ref dispatch) => {
@@ -84,14 +85,24 @@ impl Replay {
                 self.state.discards = (word.unwrap_or(0) == 0) != is_inverted;
             }
             Command::EndCondition => self.state.discards = false,
-            Command::Barrier(dependency) => self.barrier(dependency, turn)?,
+            Command::Barrier(dependency) => {
+                self.barrier(dependency, turn)?;
+                if self.watcher.follows_memory() {
+                    self.watcher.barrier(dependency);
+                }
+            }
             Command::SetEvent { ref event, signaled } => {
                 self.flush_pass(turn)?;
                 self.close_group(turn)?;
                 self.after(Effect::SetEvent { event, signaled })?;
+                self.watcher.order_all();
                 self.announce();
             }
-            Command::WaitEvent(ref event) => self.wait_for_event(event, turn)?,
+            Command::WaitEvent(ref event) => {
+                self.wait_for_event(event, turn)?;
+                self.watcher.look_for_host_writes();
+                self.watcher.order_all();
+            }
             Command::ResetQueries { ref pool, ref queries } => {
                 self.after(Effect::ResetQueries { pool, queries })?;
             }
@@ -198,7 +209,10 @@ impl Replay {
         pool.fetch(
             request,
             |_| (),
-            |offset, bytes| target.slice(offset, vk::WHOLE_SIZE).write(bytes),
+            |offset, bytes| {
+                target.slice(offset, vk::WHOLE_SIZE).write(bytes);
+                self.watcher.mark_written(target.region().slice(offset, bytes.len() as u64));
+            },
         );
         Ok(())
     }

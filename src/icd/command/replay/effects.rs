@@ -6,15 +6,15 @@ use std::sync::Arc;
 use ash::vk::QueryPipelineStatisticFlags as Statistic;
 
 use super::rays::StructureJob;
+use super::rendering::Observers;
 use super::{Flow, Job, Node, Replay};
-use crate::check::{Monitor, Monitors};
+use crate::check::Monitor;
 use crate::exec::Cause;
 use crate::icd::dump::Dump;
 use crate::icd::error::Result;
 use crate::icd::ffi::panic_error;
 use crate::icd::query::QueryPool;
 use crate::icd::sync::Event;
-use crate::profile;
 use crate::raster::Tally;
 use crate::rays::Launch;
 
@@ -48,7 +48,7 @@ pub enum Effect {
     /// These two own an operation's job.
     EndLaunch(Arc<Launch<'static>>),
     EndStructure(Arc<StructureJob>),
-    EndPass(Box<(profile::Pass, Monitors)>),
+    EndPass(Box<Observers>),
     EndBatch(super::late::Kept),
 }
 
@@ -120,9 +120,12 @@ impl Replay {
             Effect::EndLaunch(launch) => launch.finish()?,
             Effect::EndStructure(job) => job.finish()?,
             Effect::EndPass(ended) => {
-                let (pass, monitors) = *ended;
-                self.tracker.end_pass(pass);
+                let Observers { profile, monitors, watched, pixel, pictures } = *ended;
+                self.tracker.end_pass(profile);
                 monitors.finish()?;
+                watched.into_iter().for_each(|pass| self.watcher.end_pass(pass));
+                pictures.inspect(|(folder, name, target)| folder.save_pictures(name, target));
+                pixel.inspect(|pixel| pixel.report(&self.watcher.checker));
             }
             _ if self.progress.stop.is_raised() => {}
             Effect::EndBatch(kept) => {

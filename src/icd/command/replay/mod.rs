@@ -10,14 +10,18 @@
 //! | `rays` | Builds of acceleration structures, and launches of rays |
 //! | `rendering` | The commands of a pass |
 //! | `late` | Descriptor buffers, and commands that come from memory |
+//! | `watching` | What checked mode must know |
+//! | `pixel` | The history of one pixel |
 //! | `effects` | What happens in the order of submission, as nodes retire |
 
 mod commands;
 mod effects;
 mod late;
 mod operations;
+mod pixel;
 mod rays;
 mod rendering;
+mod watching;
 
 use std::sync::Arc;
 use std::task::Waker;
@@ -25,22 +29,24 @@ use std::task::Waker;
 use super::bound::Snapshots;
 use super::{Command, Commands, Recording};
 use crate::abi::Span;
-use crate::check::Checker;
+use crate::check::{Checker, Labels};
 use crate::exec::schedule::{Done, Graph, NodeId, Worker};
 use crate::exec::{Group, Scratch, Surroundings};
 use crate::icd::descriptor::catalog::Catalog;
 use crate::icd::descriptor::decoded::DecodedSets;
 use crate::icd::draw::state::Prepared;
-use crate::icd::dump::Recipe;
+use crate::icd::dump::{Dump, Folder, Recipe};
 use crate::icd::error::{Error, Result};
 use crate::icd::image::residency::Residents;
 use crate::icd::progress::Progress;
 use crate::icd::query::Counters;
+use crate::icd::settings::Settings;
 use crate::profile::{Id, Tracker};
 use crate::raster::{Flush, Workspace};
 use effects::Effect;
 use operations::OpenGroup;
 use rendering::OpenPass;
+use watching::Watcher;
 
 /// A thread that has read so many commands in a row may read many more, so it gives its task away.
 const MAX_COMMANDS_BEFORE_TASK: usize = 8;
@@ -48,7 +54,17 @@ const MAX_COMMANDS_BEFORE_TASK: usize = 8;
 /// The references in it are to recordings, and last until [`Self::take_retired`] has counted their batch.
 pub struct Replay {
     progress: Arc<Progress>,
-    checker: Arc<Checker>,
+    watcher: Watcher,
+    /// Where the attachments of each pass are saved.
+    pictures: Option<Arc<Folder>>,
+    /// One that has been listed, and waits for its results.
+    dumped_draw: Option<Box<Dump<'static>>>,
+    /// The one whose history is told.
+    pixel: Option<[u32; 2]>,
+    /// How often the host had waited when the latest batch began.
+    host_waits: u64,
+    /// Whether the next command may follow all others for a reason that is no barrier.
+    is_ordered_outside: bool,
     workspace: Arc<Workspace>,
     tracker: Tracker,
     graph: Graph<Node>,
@@ -91,6 +107,10 @@ pub struct Setting {
     pub allocations: Span,
     /// As in [`Graph`].
     pub has_aliases: bool,
+    /// The queue's, if reports may need them.
+    pub labels: Option<Labels>,
+    /// Whether a batch before it has signalled anything, or it has waited.
+    pub may_be_ordered: bool,
 }
 
 /// The queue that a replay belongs to.
@@ -161,13 +181,19 @@ impl Replay {
     pub fn new(
         progress: Arc<Progress>,
         checker: Arc<Checker>,
+        settings: &Settings,
         catalog: Arc<Catalog>,
         residents: Arc<Residents>,
         threads: usize,
     ) -> Self {
         Self {
             progress,
-            checker,
+            watcher: Watcher::new(checker),
+            pixel: settings.pixel,
+            pictures: settings.dump.clone().filter(|folder| folder.wants_pictures),
+            dumped_draw: None,
+            host_waits: 0,
+            is_ordered_outside: false,
             workspace: Arc::new(Workspace::new(threads)),
             tracker: Tracker::default(),
             graph: Graph::new(threads),
@@ -188,7 +214,12 @@ impl Replay {
         }
     }
 
-    pub fn begin_batch(&mut self, Setting { scratch, allocations, has_aliases }: Setting) {
+    pub fn begin_batch(&mut self, setting: Setting) {
+        let Setting { scratch, allocations, has_aliases, labels, may_be_ordered } = setting;
+        self.watcher.begin_batch(labels);
+        let waits = self.progress.host_waits();
+        let has_waited = std::mem::replace(&mut self.host_waits, waits) != waits;
+        self.is_ordered_outside |= self.watcher.follows_memory() && (has_waited || may_be_ordered);
         match &mut self.surroundings {
             Some(surroundings) => surroundings.scratch = scratch,
             none => *none = Some(Surroundings { scratch, stop: self.progress.stop.clone() }),
@@ -259,7 +290,7 @@ impl Replay {
     /// Forgets all commands, after work has stopped. It must have no nodes.
     pub fn abandon(&mut self) -> Result<()> {
         (self.commands, self.paused, self.state) = Default::default();
-        self.retired_batches = 0;
+        (self.retired_batches, self.dumped_draw) = (0, None);
         let grouped = std::mem::take(&mut self.group).effects;
         let drawn = self.pass.take().into_iter().flat_map(|pass| pass.abandon());
         let _kept = std::mem::take(&mut self.kept);
@@ -273,11 +304,17 @@ impl Replay {
                 break;
             };
             // A thread that is alone gains nothing by reading ahead.
-            let waits = (self.is_draining || turn.worker.is_alone()) && self.has_nodes();
+            let goes_alone =
+                self.is_draining || turn.worker.is_alone() || self.watcher.follows_memory();
+            let waits = goes_alone && self.has_nodes();
             let has_news = count > 0 && turn.owner.has_finished_nodes();
             let flow =
                 pause_if(waits || has_news || self.progress.stop.is_raised()).and_then(|()| {
                     self.is_draining = false;
+                    if std::mem::take(&mut self.is_ordered_outside) {
+                        self.watcher.order_all();
+                    }
+                    self.finish_dumped_draw(turn)?;
                     self.execute(command, snapshots, turn)
                 });
             flow.inspect_err(|_| self.paused = Some((command, snapshots)))?;

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use super::effects::{Effect, check};
 use super::{Flow, Job, Node, Replay, Turn, pause_if};
 use crate::abi::Bindings;
-use crate::check::Monitor;
 use crate::exec::schedule::{Demand, Footprint, Overlap, Stage};
 use crate::exec::{self, Group, Launch, Operation};
 use crate::icd::command::dependency::Dependency;
@@ -61,6 +60,12 @@ impl Replay {
         operation: Operation<'static>,
         turn: Turn,
     ) -> Flow {
+        if self.watcher.follows_memory() {
+            self.drain(turn)?;
+            self.watcher.name("transfer");
+            self.watcher.transfer(&operation);
+        }
+        // After that, it cannot pause.
         self.make_room_for(&operation, turn)?;
         let errand = self.tracker.transfer(kind);
         self.add_operation(&operation, errand, false, turn)
@@ -78,8 +83,9 @@ impl Replay {
         let Dispatch { ref kernel, base, count, repeats, .. } = *dispatch;
         let recipe = self.state.recipe.filter(|recipe| recipe.wants_more());
         // So reports and prints come in the order of the commands, and a dump has the memory to itself.
-        let is_exclusive =
-            recipe.is_some() || kernel.probes.as_ref().is_some_and(|it| !it.is_silent());
+        let is_exclusive = recipe.is_some()
+            || self.watcher.follows_memory()
+            || kernel.probes.as_ref().is_some_and(|it| !it.is_silent());
         if is_exclusive {
             self.drain(turn)?;
         } else if repeats {
@@ -89,21 +95,30 @@ impl Replay {
             GroupCount::Direct(count) => count,
             GroupCount::Indirect(arguments) => {
                 self.wait_to_read(arguments, turn)?;
+                self.watcher.consult("dispatch", [arguments.slice(0, 12)].into_iter());
                 // SAFETY: the command's buffer is alive, and no node writes the counts.
                 unsafe { arguments.readable() }.read(0).unwrap_or_default()
             }
         };
-        let mut launch =
-            Launch { kernel, bindings, allocations: self.allocations, monitor: 0, base, count };
+        let mut launch = Launch {
+            kernel,
+            bindings,
+            allocations: self.allocations,
+            monitor: 0,
+            base,
+            count,
+            shuffle: self.watcher.checker.request.shuffle,
+        };
         self.make_room_for(&Operation::Dispatch(launch), turn)?;
 
-        let monitor =
-            kernel.probes.as_ref().map(|it| Monitor::new(&self.checker, it, [base, count]));
-        launch.monitor = monitor.as_deref().map_or(0, Monitor::address);
+        self.watcher.name("dispatch");
+        let monitor = kernel.probes.as_ref().map(|it| self.watcher.monitor(it, &mut launch));
         // SAFETY: the recording keeps the bound sets alive.
-        let dump = recipe.and_then(|recipe| unsafe { recipe.save(&launch.context(), base) });
+        let dump = recipe.and_then(|recipe| unsafe {
+            recipe.save(&self.watcher.command(), &launch.context(), base)
+        });
         // A loop may wait for an earlier workgroup, which can be left out only if that loop ends too.
-        let can_stop = self.checker.request.timeout.is_some() || kernel.cost().is_some();
+        let can_stop = self.watcher.checker.request.timeout.is_some() || kernel.cost().is_some();
         let errand = self.tracker.dispatch(count);
         self.add_operation(&Operation::Dispatch(launch), errand, can_stop, turn)?;
 

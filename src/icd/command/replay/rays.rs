@@ -9,7 +9,7 @@ use super::effects::Effect;
 use super::{Flow, Replay, Turn};
 use crate::abi::{Bindings, Span};
 use crate::acceleration::{Addresses, Pointers, Threads};
-use crate::exec::schedule::{Footprint, Worker};
+use crate::exec::schedule::{Footprint, Stage, Worker};
 use crate::exec::{CompileError, Job, Operation};
 use crate::host::memory::Region;
 use crate::host::stop::Stop;
@@ -74,8 +74,11 @@ impl Replay {
             invocations,
             MAX_RAY_INVOCATIONS.into(),
         )?;
+        self.watcher.name("launch of rays");
+        let occasion = self.watcher.occasion([Stage::Compute; 2]);
+        let checks = (&self.watcher.checker, occasion);
         let launch =
-            Launch::new(&trace.pipeline, (bindings, self.allocations), tables, size, &self.checker);
+            Launch::new(&trace.pipeline, (bindings, self.allocations), tables, size, checks);
         self.add_job(
             &Arc::new(launch),
             Effect::EndLaunch,

@@ -3,15 +3,18 @@
 use ash::vk;
 
 use super::effects::Effect;
+use super::pixel::PixelPass;
+use super::watching::WatchedPass;
 use super::{Flow, Interruption, Job, Node, Replay, Turn, pause_if};
 use crate::abi::Bindings;
-use crate::check::Monitors;
+use crate::check::{CommandName, Monitors};
 use crate::exec::schedule::{Demand, Stage};
 use crate::host::memory::{Region, huge_pages};
 use crate::icd::command::Command;
 use crate::icd::command::dependency::Dependency;
 use crate::icd::draw::feedback::Boundary;
 use crate::icd::draw::indirect::IndirectDraws;
+use crate::icd::dump::Folder;
 use crate::icd::error::Error;
 use crate::image::format::Format;
 use crate::profile;
@@ -19,11 +22,12 @@ use crate::raster::{
     ClearRegion, ClearValue, Draw, Flushed, GivenDraw, ROUND_BYTES, ROUNDS_AHEAD, RenderTarget,
     Renderer, Slot,
 };
+use std::sync::Arc;
 
 pub struct OpenPass {
     renderer: Renderer,
-    profile: profile::Pass,
-    monitors: Monitors,
+    target: &'static RenderTarget,
+    observers: Observers,
     /// Whether some draw reports or prints. Its flushes then run alone, so that the order is fixed.
     is_exclusive: bool,
     /// How many consecutive queries a command writes: with multiview, one for each view.
@@ -34,6 +38,15 @@ pub struct OpenPass {
     listed_indirect: u32,
 }
 
+/// All that has something to say when a pass has ended.
+pub struct Observers {
+    pub profile: profile::Pass,
+    pub monitors: Monitors,
+    pub watched: Option<WatchedPass>,
+    pub pixel: Option<PixelPass>,
+    pub pictures: Option<(Arc<Folder>, Arc<CommandName>, &'static RenderTarget)>,
+}
+
 impl OpenPass {
     /// Has an effect follow the draws so far.
     pub fn defer(&mut self, effect: Effect) {
@@ -41,7 +54,7 @@ impl OpenPass {
     }
 
     pub fn abandon(self) -> Option<(usize, Effect)> {
-        Some((0, Effect::EndPass(Box::new((self.profile, self.monitors)))))
+        Some((0, Effect::EndPass(Box::new(self.observers))))
     }
 }
 
@@ -55,21 +68,32 @@ impl Replay {
         self.pass.as_ref().map_or(1, |pass| pass.views)
     }
 
-    pub(super) fn begin_pass(&mut self, target: &RenderTarget, turn: Turn) -> Flow {
+    pub(super) fn begin_pass(&mut self, target: &'static RenderTarget, turn: Turn) -> Flow {
         if self.pass.is_some() {
             return Err(Error::Usage("a render pass begins inside another").into());
         }
         self.close_group(turn)?;
+        pause_if(self.watcher.follows_memory() && self.has_nodes())?;
         let own = self.commands.clone().take_while(|(it, _)| !matches!(it, Command::EndRendering));
         let vk::Extent2D { width, height } = target.area.extent;
         let profile = self.tracker.pass([width, height], own.map(|(it, _)| it.as_note()));
         announce_clears(target);
+        let watched = self.watcher.begin_pass(target);
+        let pictures = self.pictures.clone().map(|folder| (folder, self.watcher.command(), target));
+        let pixel =
+            self.pixel.map(|it| PixelPass::new(it, self.watcher.command(), target)).transpose()?;
         let (workspace, errand) = (self.workspace.clone(), profile.errand.clone());
         let surroundings = self.surroundings.clone().expect("a batch has begun");
         self.pass = Some(Box::new(OpenPass {
             renderer: Renderer::begin(target, workspace, surroundings, self.allocations, errand),
-            profile,
-            monitors: Monitors::default(),
+            target,
+            observers: Observers {
+                profile,
+                monitors: Monitors::default(),
+                watched,
+                pixel,
+                pictures,
+            },
             is_exclusive: false,
             views: target.view_mask.count_ones().max(1),
             effects: Vec::new(),
@@ -80,8 +104,19 @@ impl Replay {
 
     pub(super) fn end_pass(&mut self, turn: Turn) -> Flow {
         self.flush(true, turn)?;
-        let OpenPass { profile, monitors, .. } = *self.pass.take().expect("it has been flushed");
-        self.after(Effect::EndPass(Box::new((profile, monitors))))
+        let OpenPass { observers, .. } = *self.pass.take().expect("it has been flushed");
+        self.is_draining |= observers.pictures.is_some();
+        self.after(Effect::EndPass(Box::new(observers)))
+    }
+
+    /// It comes before anything else is drawn or done.
+    #[inline]
+    pub(super) fn finish_dumped_draw(&mut self, turn: Turn) -> Flow {
+        if self.dumped_draw.is_some() {
+            self.drain(turn)?;
+            self.dumped_draw.take().inspect(|dump| dump.add_results());
+        }
+        Ok(())
     }
 
     #[inline]
@@ -95,7 +130,20 @@ impl Replay {
             self.state.prepared.expect("the first draw of a recording has been prepared");
         let (pipeline, state, profile_id) =
             (&*prepared.pipeline, &prepared.state, profile::Id::NONE);
-        let mut draw = GivenDraw { pipeline, state, bindings, parameters, monitor: 0, profile_id };
+        let mut draw = GivenDraw {
+            pipeline,
+            state,
+            bindings,
+            parameters,
+            monitor: 0,
+            pixel: None,
+            profile_id,
+        };
+        self.finish_dumped_draw(turn)?;
+        let recipe = prepared.recipe.as_deref().filter(|recipe| recipe.wants_more());
+        if recipe.is_some() {
+            self.drain(turn)?;
+        }
         let renderer = &inside(&mut self.pass)?.renderer;
         // SAFETY: the recording keeps the bound sets alive.
         if unsafe { renderer.needs_clears_painted(&draw) } {
@@ -104,8 +152,26 @@ impl Replay {
             self.flush(false, turn)?;
         }
         let (counting, pass) = (self.counting(), inside(&mut self.pass)?);
+        self.watcher.name("draw");
+        if let Some(recipe) = recipe {
+            // SAFETY: the recording keeps the bound sets alive.
+            let dump = unsafe {
+                recipe.save_draw(&self.watcher.command(), pass.target, &draw, self.allocations)
+            };
+            self.dumped_draw = dump.map(Box::new);
+        }
+        let Observers { monitors, watched, pixel, .. } = &mut pass.observers;
+        // SAFETY: the observers go only when the pass has retired.
+        draw.pixel =
+            pixel.as_mut().map(|pixel| unsafe { pixel.draw(self.watcher.command(), pipeline) });
+        if let Some(watched) = watched {
+            watched.written_slots |= pipeline.slots(state).1;
+            self.watcher.use_indices(&parameters);
+        }
         if let Some(probes) = &pipeline.probes {
-            draw.monitor = pass.monitors.address_for(&self.checker, probes);
+            let reports = !self.watcher.checker.request.kinds.is_empty();
+            let mut new = || self.watcher.monitor_of_draw(probes, watched.as_ref());
+            draw.monitor = if reports { monitors.add(new()) } else { monitors.share(probes, new) };
             pass.is_exclusive = pass.is_exclusive || !probes.is_silent();
         }
         draw.profile_id = self.tracker.draw(parameters.count, parameters.instance_count);
@@ -124,6 +190,8 @@ impl Replay {
         let first = inside(&mut self.pass)?.listed_indirect;
         if first == 0 {
             draws.sources().try_for_each(|region| self.wait_to_read(region, turn))?;
+            // SAFETY: the command's buffers are alive, and no earlier node writes what it reads.
+            self.watcher.consult("draw", unsafe { draws.regions_read() });
         }
         // SAFETY: the command's buffers are alive, and no earlier node writes what it reads.
         for draw in unsafe { draws.read(first) } {
@@ -142,7 +210,13 @@ impl Replay {
         if inside(&mut self.pass)?.renderer.must_flush_before(region) {
             self.flush(false, turn)?;
         }
-        inside(&mut self.pass)?.renderer.clear(*slot, *value, region);
+        let pass = inside(&mut self.pass)?;
+        pass.renderer.clear(*slot, *value, region);
+        pass.observers.pixel.iter_mut().for_each(|pixel| pixel.clear(*slot, *value, region));
+        pass.observers
+            .watched
+            .iter_mut()
+            .for_each(|watched| watched.written_slots |= 1 << slot.index());
         Ok(())
     }
 
@@ -158,6 +232,7 @@ impl Replay {
         if let Some(feedback) = inside(&mut self.pass)?.renderer.replace_feedback(None) {
             // SAFETY: the counters' buffers are alive, and no command is running.
             unsafe { end.pause(&feedback) };
+            end.written(&feedback).for_each(|region| self.watcher.mark_written(region));
         }
         Ok(())
     }

@@ -32,13 +32,30 @@ pub struct Structure {
 
 impl Structure {
     /// The array as the driver reports it.
-    fn values(&self) -> impl Iterator<Item = vk::Bool32> {
-        (0..self.count).map(|index| self.supported.contains(&index).into())
+    fn values(&self, device: &PhysicalDevice) -> impl Iterator<Item = vk::Bool32> {
+        (0..self.count).map(|index| {
+            (self.supported.contains(&index) && self.is_in_profile(device, index)).into()
+        })
+    }
+
+    fn is_in_profile(&self, device: &PhysicalDevice, index: usize) -> bool {
+        device
+            .settings
+            .device_profile
+            .as_ref()
+            .is_none_or(|it| it.has_feature(&self.feature_name(index)))
     }
 
     /// Refuses the array that an application asks for, if it has a feature that is not supported.
-    fn check(&self, asked: &[vk::Bool32]) -> Result<()> {
-        match (0..self.count).find(|at| asked[*at] != vk::FALSE && !self.supported.contains(at)) {
+    fn check(&self, device: &PhysicalDevice, asked: &[vk::Bool32]) -> Result<()> {
+        match asked
+            .iter()
+            .zip(self.values(device))
+            .position(|(&asked, has)| asked != vk::FALSE && has == vk::FALSE)
+        {
+            Some(index) if self.supported.contains(&index) => {
+                Err(Error::FeatureNotInProfile(self.feature_name(index)))
+            }
             Some(index) => Err(Error::Feature(self.feature_name(index))),
             None => Ok(()),
         }
@@ -62,15 +79,16 @@ fn known(
     })
 }
 
-pub fn get(_: Ref<PhysicalDevice>, out: Out<vk::PhysicalDeviceFeatures>) {
-    let values: CoreFeatures = std::array::from_fn(|index| CORE.supported.contains(&index).into());
+pub fn get(device: Ref<PhysicalDevice>, out: Out<vk::PhysicalDeviceFeatures>) {
+    let mut all = CORE.values(&device);
+    let values: CoreFeatures = std::array::from_fn(|_| all.next().unwrap_or(vk::FALSE));
     // SAFETY: the structure is `repr(C)`, and consists of just these booleans.
     out.set(unsafe { transmute::<CoreFeatures, vk::PhysicalDeviceFeatures>(values) });
 }
 
-pub fn get2(_: Ref<PhysicalDevice>, out: Output<vk::PhysicalDeviceFeatures2>) {
+pub fn get2(device: Ref<PhysicalDevice>, out: Output<vk::PhysicalDeviceFeatures2>) {
     for (structure, features) in known(out.chain()) {
-        for (index, value) in structure.values().enumerate() {
+        for (index, value) in structure.values(&device).enumerate() {
             // SAFETY: the chain is writable, and a structure with this tag has `count` booleans.
             unsafe { features.add(index).write(value) };
         }
@@ -84,14 +102,17 @@ members! {
 }
 
 /// Refuses a device that asks for a feature that is not in the table.
-pub fn check(info: Valid<vk::DeviceCreateInfo>) -> Result<()> {
+pub fn check(device: &PhysicalDevice, info: Valid<vk::DeviceCreateInfo>) -> Result<()> {
     if let Some(features) = info.core_features() {
         // SAFETY: the structure is `repr(C)`, and consists of just these booleans.
-        CORE.check(&unsafe { transmute::<vk::PhysicalDeviceFeatures, CoreFeatures>(*features) })?;
+        CORE.check(device, &unsafe {
+            transmute::<vk::PhysicalDeviceFeatures, CoreFeatures>(*features)
+        })?;
     }
     for (structure, features) in known(info.chain()) {
         // SAFETY: the chain outlives the call, and a structure with this tag has `count` booleans.
-        structure.check(unsafe { std::slice::from_raw_parts(features, structure.count) })?;
+        structure
+            .check(device, unsafe { std::slice::from_raw_parts(features, structure.count) })?;
     }
     Ok(())
 }

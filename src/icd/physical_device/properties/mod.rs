@@ -90,15 +90,16 @@ pub fn vulkan10(device: &PhysicalDevice) -> vk::PhysicalDeviceProperties {
         env!("CARGO_PKG_VERSION_PATCH"),
     ]
     .map(|part| part.parse().unwrap_or(0));
+    let profile = device.settings.device_profile.as_ref();
     vk::PhysicalDeviceProperties {
-        api_version: API_VERSION,
+        api_version: profile.map_or(API_VERSION, |it| it.api_version),
         driver_version: vk::make_api_version(0, major, minor, patch),
         vendor_id: 0,
         device_id: 0,
         device_type: vk::PhysicalDeviceType::CPU,
         device_name: c_array(&format!("Softlane ({})", device.settings.codegen.cpu.name())),
         pipeline_cache_uuid: uuid(Key::of(device.settings.codegen.cpu.name())),
-        limits: limits(),
+        limits: profile.map_or_else(limits, |it| it.limits),
         sparse_properties: vk::PhysicalDeviceSparseProperties::default()
             .residency_standard2_d_block_shape(true)
             .residency_standard2_d_multisample_block_shape(true)

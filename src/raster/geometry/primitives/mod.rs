@@ -2,6 +2,7 @@
 
 mod general;
 mod plain;
+mod rejections;
 
 use std::cell::Cell;
 
@@ -40,6 +41,7 @@ impl Shaded<'_> {
         if projected.is_empty() {
             self.project(projected);
         }
+        self.draw.pixel.inspect(|log| self.log_rejections(log));
         let mut setup = Setup::new(self.draw, 0);
         let (mut next, mut survivors) = (0, 0);
         while let Some(&places) = self.primitives.get(next) {
