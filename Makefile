@@ -131,7 +131,8 @@ bench-matrix:
 
 # tinygrad would take PROFILE for a setting of its own.
 clients:
-	@$(NEEDS) gfxreconstruct glmark2-x11 glslang-tools libgl1-mesa-dri libvulkan-dev mesa-utils python3-venv vkd3d-demos xvfb
+	@$(NEEDS) gfxreconstruct glmark2-x11 glslang-tools libgl1-mesa-dri libvulkan-dev mesa-utils python3-numpy python3-renderdoc \
+		python3-venv renderdoccmd vkd3d-demos vulkan-tools xvfb
 	$(CARGO_BUILD)
 	python3 -m venv "$(TARGET)/clients"
 	"$(TARGET)/clients/bin/pip" install --quiet --disable-pip-version-check \
@@ -142,6 +143,7 @@ clients:
 		--example wgpu-rays --target-dir "$(TARGET)/wgpu-rays"
 	"$(SOFTLANE)" exec -- "$(TARGET)/clients/bin/python" clients/vkd3d_triangle.py
 	"$(SOFTLANE)" exec -- "$(TARGET)/clients/bin/python" clients/gfxreconstruct_replay.py
+	"$(SOFTLANE)" exec -- /usr/bin/python3 clients/renderdoc_history.py
 	"$(SOFTLANE)" exec -- "$(TARGET)/clients/bin/python" clients/zink_opengl.py
 	env -u PROFILE "$(SOFTLANE)" exec -- "$(TARGET)/clients/bin/python" clients/tinygrad_training.py
 	llama=$$(scripts/llama-cpp "$(TARGET)/llama-cpp") && \

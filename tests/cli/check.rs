@@ -229,7 +229,7 @@ fn a_nan_in_a_pixel_leads_back_to_the_vertex_shader_unless_it_is_discarded() {
 #[test]
 fn a_workgroup_that_runs_for_long_is_named_once_and_goes_on() {
     let sandbox = Sandbox::with_shader(
-        "layout(binding = 0) buffer Data { uint data[]; };
+        "layout(local_size_x = 64) in; layout(binding = 0) buffer Data { uint data[]; };
         void main() { uint sum = 0;
             for (uint a = 0; a < data[0] + 2; a++)
             while (data[0] == gl_WorkGroupID.x - 1) {

@@ -54,6 +54,7 @@ fn a_dispatch_replays_with_its_results() {
 fn a_draw_replays_with_its_state_and_its_large_data_is_stored_once() {
     let sandbox = Sandbox::new()
         .with("stone.comp", include_str!("../../examples/scene/stone.comp"))
+        .with("terrain.glsl", include_str!("../../examples/scene/terrain.glsl"))
         .with("scene.vert", include_str!("../../examples/scene/scene.vert"))
         .with("scene.frag", include_str!("../../examples/scene/scene.frag"))
         .with("column.obj", include_str!("../../examples/scene/column.obj"));
@@ -67,7 +68,8 @@ fn a_draw_replays_with_its_state_and_its_large_data_is_stored_once() {
         Finished::of(command.env("SOFTLANE_DUMP", "new/dump").env("SOFTLANE_DUMP_PICTURES", "1"))
             .succeeds();
     };
-    [14, 9].map(draw);
+    draw(14);
+    draw(9);
     assert_eq!((dumped(&sandbox, "amber").len(), dumped(&sandbox, "bin").len()), (2, 1));
     sandbox.run("test new --fail-on-skip").succeeds();
     let pixels = |file: &[u8]| {

@@ -79,8 +79,9 @@ impl Run<'_> {
             // SAFETY: the run is held, so all that it was given is still alive.
             let counts =
                 unsafe { rehearsal.run(self.given, one, None, Instant::now() + REHEARSAL) }.ok()?;
+            let is_known = !counts.is_whole && self.kernel.groups_per_run() == 1;
             last = busiest_loop(&function, &counts.by_instruction)
-                .map(|it| (it, (!counts.is_whole).then_some([x, y, z])));
+                .map(|it| (it, is_known.then_some([x, y, z])));
             if !counts.is_whole {
                 break;
             }

@@ -159,6 +159,7 @@ fn dispatching(kernel: &Kernel) -> impl FnOnce(&Pool, &Scratch, &Dispatch) {
             bindings,
             allocations: Span::default(),
             monitor: 0,
+            shuffle: None,
             base: [0; 3],
             count,
         };

@@ -173,7 +173,7 @@ impl Stage {
             hash: OnceLock::new(),
         });
         Ok(Self {
-            profile_name: profile::is_on().then(|| id.to_string()).unwrap_or_default(),
+            profile_name: if profile::is_on() { id.to_string() } else { String::new() },
             model,
             spirv,
             entry_point,

@@ -267,9 +267,9 @@ impl<'b> Translator<'b> {
         let node = &graph.nodes[block];
         if node.is_loop {
             self.open_joins(&node.joins[node.inner_joins..], tasks)?;
-            self.calls.innermost().targets[block].label = Some(self.b.begin_loop());
             let header = self.calls.innermost().function.blocks[block];
             self.progress.move_to(header.merge.unwrap_or(header.terminator))?;
+            self.calls.innermost().targets[block].label = Some(self.b.begin_loop());
             self.marks.add(Marking::Loops, Mark::Loop, &[]);
             tasks.push(Task::End(Some(block)));
         }

@@ -111,8 +111,8 @@ pub fn check(device: &PhysicalDevice, info: Valid<vk::DeviceCreateInfo>) -> Resu
     }
     for (structure, features) in known(info.chain()) {
         // SAFETY: the chain outlives the call, and a structure with this tag has `count` booleans.
-        structure
-            .check(device, unsafe { std::slice::from_raw_parts(features, structure.count) })?;
+        let features = unsafe { std::slice::from_raw_parts(features, structure.count) };
+        structure.check(device, features)?;
     }
     Ok(())
 }
