@@ -126,6 +126,7 @@ fn processes_share_a_folder() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "qemu writes files of its own")]
 fn a_limit_on_the_size_of_files_does_not_kill_the_program() {
     let sandbox = doubling();
     let mut shell = Command::new("sh");

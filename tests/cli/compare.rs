@@ -8,6 +8,7 @@ use crate::fake_driver::{CRASHES, HANGS, lavapipe};
 use crate::sandbox::{DOUBLE, Finished, Sandbox, assert_has};
 
 #[test]
+#[cfg_attr(emulated, ignore = "lavapipe is the host's")]
 fn repeated_runs_start_from_the_same_data_even_from_a_pipe() {
     let sandbox = Sandbox::new().with("a.comp", DOUBLE);
     sandbox.run("manifest -o ours.json").succeeds();
@@ -30,6 +31,7 @@ fn repeated_runs_start_from_the_same_data_even_from_a_pipe() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "lavapipe is the host's")]
 fn differences_are_counted_and_measured() {
     // lavapipe's subgroups have at most 16 invocations.
     let sandbox = Sandbox::with_shader(
@@ -54,6 +56,7 @@ fn differences_are_counted_and_measured() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "cc builds for the host")]
 fn a_peer_that_fails_is_a_row() {
     let sandbox = Sandbox::new()
         .with("a.comp", DOUBLE)
@@ -70,6 +73,7 @@ fn a_peer_that_fails_is_a_row() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "lavapipe is the host's")]
 fn frames_are_compared_channel_by_channel() {
     let sandbox = Sandbox::new().with(
         "a.frag",

@@ -127,6 +127,7 @@ fn each_variable_that_hides_softlane_is_named() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "lavapipe is the host's")]
 fn a_driver_that_is_listed_first_is_named() {
     let both = format!("{}:ours.json", lavapipe());
     let mesa_first = ("VK_LOADER_DEVICE_SELECT", "0x10005:0x0");
@@ -153,6 +154,7 @@ fn every_bad_setting_is_reported_and_a_misspelt_one_is_noted() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "cc builds for the host")]
 fn broken_manifests_and_drivers_are_rows_of_the_report() {
     let sandbox = sandbox()
         .with("text.json", "not JSON")
@@ -182,6 +184,7 @@ fn broken_manifests_and_drivers_are_rows_of_the_report() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "cc builds for the host")]
 fn a_driver_that_hangs_is_given_up_on() {
     let sandbox = Sandbox::new().with_fake_driver("hangs", HANGS);
     let variables = [("VK_DRIVER_FILES", "hangs.json"), ("VK_LOADER_DRIVERS_DISABLE", "*")];
@@ -202,6 +205,7 @@ fn a_broken_loader_is_named_with_its_package() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "qemu has no seccomp")]
 fn a_policy_on_executable_memory_is_reported_and_a_run_mentions_it_once() {
     let sandbox = sandbox().with("a.comp", DOUBLE);
     let cases = [(Policy::NoWriteThenExecute, "files", 0), (Policy::OnlyLibraries, "denied", 1)];

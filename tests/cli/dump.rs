@@ -61,7 +61,7 @@ fn a_draw_replays_with_its_state_and_its_large_data_is_stored_once() {
     sandbox.run("run stone.comp -g 16,16 -i stone=zeros:256x256 -o stone=stone.png").succeeds();
     let draw = |height| {
         let call = format!(
-            "draw scene.vert scene.frag --mesh column.obj --instances 64 --cull back --blend -i stone=@stone.png \
+            "draw scene.vert scene.frag --mesh column.obj --instances 4096 --cull back --blend -i stone=@stone.png \
             --sampler mipmap -p eye=3,{height},18 -p sun=-0.8,0.55,0.1 -p aspect=2 --size 64x32 -o {height}.png"
         );
         let mut command = sandbox.command(&call);
@@ -87,7 +87,7 @@ fn a_draw_replays_with_its_state_and_its_large_data_is_stored_once() {
     {
         fs::write(sandbox.path(&format!("new/dump/{name}.amber")), script.replace(old, new))
             .unwrap();
-        assert_has(&sandbox.run(&format!("test new/dump/{name}.amber")).exits(1), &["differ"]);
+        assert_has(&sandbox.run(&format!("test new/dump/{name}.amber")).exits(1), &["expected"]);
     }
 }
 
@@ -208,6 +208,7 @@ fn a_subgroup_size_is_demanded_only_if_the_shader_can_observe_it() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "lavapipe is the host's")]
 fn a_dump_replays_on_lavapipe() {
     let sandbox = Sandbox::new().with("a.comp", DOUBLE);
     dumping(&sandbox, "run a.comp -b values=1,2").succeeds();

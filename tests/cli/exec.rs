@@ -7,6 +7,7 @@ use std::process::Stdio;
 use crate::sandbox::{DOUBLE, Finished, Sandbox, assert_has};
 
 #[test]
+#[cfg_attr(emulated, ignore = "vulkaninfo is the host's")]
 fn exec_offers_softlane_alone() {
     let sandbox = Sandbox::new();
     let mut command = sandbox.command("exec -- vulkaninfo --summary");
@@ -110,6 +111,7 @@ fn exec_passes_signals_in_and_out() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "qemu takes signals for itself")]
 fn exec_leaves_signals_blocked_and_ignored_as_they_were() {
     let show = "grep -E 'Sig(Blk|Ign)' /proc/self/status";
     let state =

@@ -55,6 +55,7 @@ fn assert_in_order(text: &str, parts: &[&str]) {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "gdb would debug qemu")]
 fn it_steps_through_a_compute_shader_and_its_calls() {
     let commands = [
         "break a.comp:8",
@@ -95,6 +96,7 @@ fn it_steps_through_a_compute_shader_and_its_calls() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "gdb would debug qemu")]
 fn it_steps_through_a_fragment_shader() {
     let sandbox = Sandbox::new().with("a.frag", FRAGMENT);
     let draw = "draw a.frag --texture picture=zeros:2x2 --size 4x4 -o out.png";
@@ -104,6 +106,7 @@ fn it_steps_through_a_fragment_shader() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "gdb would debug qemu")]
 fn it_forgets_code_that_has_gone() {
     let commands = [
         "break a.comp:11",
@@ -121,6 +124,7 @@ fn it_forgets_code_that_has_gone() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "gdb would debug qemu")]
 fn it_finds_the_caller_of_a_function_that_is_not_inlined() {
     let source = COMPUTE.replace("float x) {", "float x) { LARGE");
     let source = source.replace("float square", &format!("{}\nfloat square", crate::calls::LARGE));

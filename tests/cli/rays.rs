@@ -34,6 +34,13 @@ fn a_mesh_or_a_list_of_corners_fills_a_structure() {
 }
 
 #[test]
+fn what_a_query_reads_of_its_structure_is_not_reported() {
+    let source = QUERY.replace("IntersectionTEXT", "IntersectionInstanceCustomIndexEXT");
+    let call = "run a.comp --check -b scene=@square.obj -b distances=zeros:3 -p 0";
+    sandbox().with("a.comp", source).run(call).succeeds();
+}
+
+#[test]
 fn a_structure_needs_whole_triangles() {
     let run = |scene| sandbox().run(&format!("run a.comp -b distances=zeros:3 -p 0 {scene}"));
     run("").fails(2, &["add --buffer scene=@FILE.obj"]);

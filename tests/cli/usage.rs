@@ -74,6 +74,7 @@ fn source_errors_name_the_line() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "under qemu, a failed spawn looks like a failed program")]
 fn a_missing_tool_is_named_with_its_package() {
     let sandbox = Sandbox::new().with("a.comp", DOUBLE);
     Finished::of(sandbox.command("inspect a.comp").env("PATH", sandbox.path("none")))

@@ -1,5 +1,6 @@
 //! The shader's accesses to memory that others can see, with the parts of each vector joined again.
 
+use rspirv::grammar::INSTRUCTION_TABLE;
 use rustc_hash::FxHashSet;
 
 use super::Context;
@@ -43,6 +44,7 @@ impl Accesses {
             is_open &= !inst.op.is_control() && inst.op != Op::Barrier;
             // In other stages, the driver's own memory is in these spaces too.
             match (inst.op.memory(), shader.stage) {
+                (Some(_), _) if is_of_ray_query(shader, inst.position) => continue,
                 (Some((Space::Buffer | Space::Shared, _)), CheckedStage::Compute) => {}
                 (Some((Space::Buffer, _)), _) if positions.contains(&inst.position) => {}
                 _ => continue,
@@ -122,6 +124,12 @@ impl Access {
         };
         self.parts.iter().map(alone).collect()
     }
+}
+
+/// What such an instruction reads is the driver's: the inside of an acceleration structure.
+fn is_of_ray_query(shader: &Shader, position: u32) -> bool {
+    let opcode = || shader.origins.module.binary.instruction(position).op;
+    position != 0 && INSTRUCTION_TABLE.get(opcode()).opname.starts_with("RayQuery")
 }
 
 fn verb(op: Op) -> Verb {

@@ -63,18 +63,22 @@ impl Work {
         }
     }
 
-    /// For a queue's.
-    pub fn add_to(&self, footprint: &mut Footprint, addresses: Addresses) {
-        let written = match self {
-            Self::Build(build) => {
-                let bytes = Sizes::of(build.contents, build.most_primitives()).scratch;
-                footprint.add(Some(addresses.at(build.scratch).region().slice(0, bytes)), true);
-                build.target
-            }
+    /// The memory in which its result may lie.
+    pub fn target(&self, addresses: Addresses) -> Region {
+        match self {
+            Self::Build(build) => build.target,
             Self::Copy { target, .. } | Self::Deserialize { target, .. } => *target,
             Self::Serialize { target, .. } => addresses.at(*target).region(),
-        };
-        footprint.add(Some(written), true);
+        }
+    }
+
+    /// For a queue's.
+    pub fn add_to(&self, footprint: &mut Footprint, addresses: Addresses) {
+        if let Self::Build(build) = self {
+            let bytes = Sizes::of(build.contents, build.most_primitives()).scratch;
+            footprint.add(Some(addresses.at(build.scratch).region().slice(0, bytes)), true);
+        }
+        footprint.add(Some(self.target(addresses)), true);
         footprint.add(None, false);
     }
 

@@ -32,6 +32,8 @@ pub struct StructureJob {
 
 impl Replay {
     pub(super) fn work_on_structure(&mut self, work: &'static Work, turn: Turn) -> Flow {
+        // SAFETY: the replay keeps its table of allocations alive.
+        self.watcher.mark_written(work.target(unsafe { Addresses::new(self.allocations) }));
         let job = Arc::new(StructureJob {
             work,
             allocations: self.allocations,
