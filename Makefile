@@ -60,7 +60,7 @@ test-packages:
 
 # On x86-64, this cross-builds and runs under qemu. TESTS go to the test programs.
 test-arm64: test-packages arm64-packages
-	$(TOOLCHAIN) aarch64 cargo test --locked --profile checked $(TESTS)
+	$(TOOLCHAIN) aarch64 cargo test --locked --profile checked --tests $(TESTS)
 
 # The quick part of that.
 try-arm64: test-packages arm64-packages

@@ -44,6 +44,7 @@ fn only_the_loaders_entry_points_are_exported() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "qemu's thread outlives the one that it runs")]
 fn threads_start_with_real_work_and_end_with_the_last_device() {
     alone(TWO_THREADS, || {
         let threads = || status("/proc/self", "Threads");

@@ -58,6 +58,7 @@ fn a_word_in_each_allocation_costs_a_page() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "qemu asks for huge pages itself")]
 fn large_private_arrays_cost_what_is_touched() {
     alone(&[("SOFTLANE_THREADS", "8"), ("SOFTLANE_COMPILE", "eager")], || {
         let gpu = Gpu::new();
