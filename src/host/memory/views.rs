@@ -69,7 +69,6 @@ impl<'a> From<&'a [u8]> for Readable<'a> {
 }
 
 impl Writable<'_> {
-    #[cfg(target_arch = "x86_64")]
     pub fn region(self) -> Region {
         self.0
     }
