@@ -62,11 +62,11 @@ test-packages:
 test-arm64: test-packages arm64-packages
 	$(TOOLCHAIN) aarch64 cargo test --locked --profile checked --tests $(TESTS)
 
-# The quick part of that.
+# The quick part of that: a third of the scripts, of which every other one is compiled.
 try-arm64: test-packages arm64-packages
-	for tier in eager never; do \
-		SOFTLANE_CACHE=off SOFTLANE_COMPILE=$$tier $(TOOLCHAIN) aarch64 cargo run --locked --profile $(PROFILE) -- \
-			test --fail-on-skip tests/shaders || exit; \
+	for part in eager:1 never:4; do \
+		SOFTLANE_CACHE=off SOFTLANE_COMPILE=$${part%:*} $(TOOLCHAIN) aarch64 cargo run --locked --profile $(PROFILE) -- \
+			test --fail-on-skip --timeout 600 $$(ls tests/shaders/*.amber | sed -n "$${part#*:}~6p") || exit; \
 	done
 
 arm64-packages:
